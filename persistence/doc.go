@@ -1,0 +1,40 @@
+// Package persistence keeps a broker's journal: an ordered chain of opaque
+// entries in a JetStream stream.
+//
+// [Open] finds the journal, [Journal.Read] reads it, and [Journal.Lead] makes
+// the caller its only [Writer]. A journal that has lost or changed anything
+// gives a [DamageError], and is never read past the damage.
+//
+// # Records
+//
+// Each message of the stream is one record, which holds any number of entries.
+// In format 1, with integers in little-endian order:
+//
+//	bytes  field
+//	1      format version, 1
+//	4      checksum of the record before, 0 in the first record
+//	8      epoch
+//	8      writer id, drawn at random for each attempt to lead
+//	8      position of the first entry, or of the next one if there is none
+//	...    entries, each an unsigned varint length and that many bytes
+//	4      checksum: CRC-32C of all the bytes above
+//
+// Every format starts with its version and ends with this checksum, so a reader
+// can tell a newer record from a damaged one. Each epoch opens with a record
+// that has no entries.
+//
+// # The high-water mark
+//
+// A stream that loses its tail looks like a shorter stream, so a file outside it
+// holds the [Cursor] of the latest append. The file is made once the first
+// record is stored: if it exists, so did the journal. It has two slots, at
+// offsets 0 and 4096, written in turn, and the higher intact one counts:
+//
+//	bytes  field
+//	1      format version, 1
+//	8      sequence
+//	8      position
+//	8      epoch
+//	4      checksum of that record
+//	4      CRC-32C of all the bytes above
+package persistence

@@ -1,0 +1,152 @@
+package persistence
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	markSlotBytes = 33
+	// markSlotSpacing puts the slots on separate pages, so one torn write spares the other.
+	markSlotSpacing = 4096
+	// markSyncInterval is how far the mark may lag after a power cut.
+	markSyncInterval = time.Second
+)
+
+// mark is what the high-water mark says. If both slots are torn, it says only
+// that the journal existed.
+type mark struct {
+	Cursor
+	exists bool
+}
+
+func loadMark(path string) (mark, error) {
+	content, err := os.ReadFile(path) //nolint:gosec // The operator chooses the path.
+	if errors.Is(err, fs.ErrNotExist) {
+		return mark{}, nil
+	}
+	if err != nil {
+		return mark{}, fmt.Errorf("read the high-water mark: %w", err)
+	}
+	highest := mark{exists: true}
+	for page := range slices.Chunk(content, markSlotSpacing) {
+		slot, _, intact := unseal(page[:min(len(page), markSlotBytes)])
+		if !intact || len(page) < markSlotBytes {
+			continue
+		}
+		if slot[0] != formatVersion {
+			return mark{}, fmt.Errorf("read %s: %w %d", path, ErrUnknownFormat, slot[0])
+		}
+		if cursor := decodeSlot(slot); cursor.Sequence > highest.Sequence {
+			highest.Cursor = cursor
+		}
+	}
+	return highest, nil
+}
+
+func encodeSlot(buffer []byte, cursor Cursor) []byte {
+	buffer = append(buffer[:0], formatVersion)
+	buffer = binary.LittleEndian.AppendUint64(buffer, cursor.Sequence)
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Position))
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Epoch))
+	buffer = binary.LittleEndian.AppendUint32(buffer, cursor.Checksum)
+	buffer, _ = seal(buffer)
+	return buffer
+}
+
+func decodeSlot(slot []byte) Cursor {
+	return Cursor{
+		Sequence: binary.LittleEndian.Uint64(slot[1:]),
+		Position: Position(binary.LittleEndian.Uint64(slot[9:])),
+		Epoch:    Epoch(binary.LittleEndian.Uint64(slot[17:])),
+		Checksum: binary.LittleEndian.Uint32(slot[25:]),
+	}
+}
+
+// markWriter moves the mark after each append, and syncs it in the background.
+// The mark follows the journal's own fsync, so it is never ahead.
+type markWriter struct {
+	file     *os.File
+	log      *slog.Logger
+	slot     [markSlotBytes]byte
+	failing  bool
+	unsynced atomic.Bool
+	stop     chan struct{}
+	syncer   sync.WaitGroup
+}
+
+// openMark sets the mark to cursor, durably.
+func openMark(path string, cursor Cursor, log *slog.Logger) (*markWriter, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // The operator chooses the path.
+	if err != nil {
+		return nil, fmt.Errorf("open the high-water mark: %w", err)
+	}
+	m := &markWriter{file: file, log: log, stop: make(chan struct{})}
+	if err := errors.Join(m.write(cursor), file.Sync(), syncFolder(filepath.Dir(path))); err != nil {
+		return nil, fmt.Errorf("write the high-water mark: %w", errors.Join(err, file.Close()))
+	}
+	m.syncer.Go(m.syncUntilStopped)
+	return m, nil
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" { // It cannot sync a folder.
+		return nil
+	}
+	folder, err := os.Open(path) //nolint:gosec // The operator chooses the path.
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func (m *markWriter) write(cursor Cursor) error {
+	_, err := m.file.WriteAt(encodeSlot(m.slot[:], cursor), int64(cursor.Sequence%2)*markSlotSpacing) //nolint:gosec // 0 or 1.
+	return err
+}
+
+// advance only logs a failure: the record is stored, and a mark that lags is still true.
+func (m *markWriter) advance(cursor Cursor) {
+	err := m.write(cursor)
+	if err != nil && !m.failing {
+		m.log.Error("cannot write the high-water mark", "error", err)
+	}
+	m.failing = err != nil
+	m.unsynced.Store(true)
+}
+
+func (m *markWriter) syncUntilStopped() {
+	ticker := time.NewTicker(markSyncInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-m.stop:
+			return
+		case <-ticker.C:
+		}
+		if m.unsynced.Swap(false) {
+			if err := m.file.Sync(); err != nil {
+				m.log.Error("cannot sync the high-water mark", "error", err)
+			}
+		}
+	}
+}
+
+func (m *markWriter) close() error {
+	close(m.stop)
+	m.syncer.Wait()
+	if err := errors.Join(m.file.Sync(), m.file.Close()); err != nil {
+		return fmt.Errorf("close the high-water mark: %w", err)
+	}
+	return nil
+}

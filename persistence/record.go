@@ -1,0 +1,137 @@
+package persistence
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+// Position numbers the entries of a journal: 1, 2, 3 and so on.
+type Position uint64
+
+// Epoch numbers the writers of a journal: each takes the next one, from 1.
+type Epoch uint64
+
+// Cursor is the place in the chain just after a record. The zero value is the
+// start of the journal.
+type Cursor struct {
+	Sequence uint64   // of the record in the stream
+	Position Position // of the last entry up to here
+	Epoch    Epoch    // of the record
+	Checksum uint32   // of the record, and through it of all before
+}
+
+// Record is what one append stored.
+type Record struct {
+	Epoch Epoch
+	// First is the position of Entries[0].
+	First Position
+	// Entries is empty in a record that opens an epoch or confirms a writer. The
+	// entries share one buffer, which is never reused: keeping one keeps it all.
+	Entries [][]byte
+	// End is the place after this record, from which a reader can go on.
+	End Cursor
+}
+
+// EntryOverheadBytes is the most that framing adds to an entry in a record.
+const EntryOverheadBytes = 4
+
+const (
+	formatVersion = 1
+
+	previousOffset = 1
+	epochOffset    = 5
+	writerOffset   = 13
+	firstOffset    = 21
+	headerBytes    = 29
+	checksumBytes  = 4
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// seal appends the checksum of data to it.
+func seal(data []byte) (sealed []byte, checksum uint32) {
+	checksum = crc32.Checksum(data, castagnoli)
+	return binary.LittleEndian.AppendUint32(data, checksum), checksum
+}
+
+// unseal undoes seal. Data that is intact has at least its version byte.
+func unseal(sealed []byte) (data []byte, checksum uint32, intact bool) {
+	if len(sealed) <= checksumBytes {
+		return nil, 0, false
+	}
+	data = sealed[:len(sealed)-checksumBytes]
+	checksum = binary.LittleEndian.Uint32(sealed[len(data):])
+	return data, checksum, checksum == crc32.Checksum(data, castagnoli)
+}
+
+// next is the cursor after a record that follows c.
+func (c Cursor) next(epoch Epoch, entries int, checksum uint32) Cursor {
+	return Cursor{
+		Sequence: c.Sequence + 1,
+		Position: c.Position + Position(entries), //nolint:gosec // A count is never negative.
+		Epoch:    epoch,
+		Checksum: checksum,
+	}
+}
+
+// encodeRecord overwrites buffer with the record that follows after.
+func encodeRecord(buffer []byte, after Cursor, epoch Epoch, writerID uint64, entries [][]byte) ([]byte, Cursor) {
+	buffer = append(buffer[:0], formatVersion)
+	buffer = binary.LittleEndian.AppendUint32(buffer, after.Checksum)
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(epoch))
+	buffer = binary.LittleEndian.AppendUint64(buffer, writerID)
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(after.Position+1))
+	for _, entry := range entries {
+		buffer = binary.AppendUvarint(buffer, uint64(len(entry)))
+		buffer = append(buffer, entry...)
+	}
+	buffer, checksum := seal(buffer)
+	return buffer, after.next(epoch, len(entries), checksum)
+}
+
+// decodeRecord decodes any bytes, and checks that they are the record that
+// follows after.
+func decodeRecord(sealed []byte, after Cursor) (Record, error) {
+	data, checksum, intact := unseal(sealed)
+	switch {
+	case !intact:
+		return Record{}, errors.New("its checksum is wrong")
+	case data[0] != formatVersion:
+		return Record{}, fmt.Errorf("%w %d", ErrUnknownFormat, data[0])
+	case len(data) < headerBytes:
+		return Record{}, errors.New("its header is cut short")
+	}
+	previous := binary.LittleEndian.Uint32(data[previousOffset:epochOffset])
+	epoch := Epoch(binary.LittleEndian.Uint64(data[epochOffset:writerOffset]))
+	first := Position(binary.LittleEndian.Uint64(data[firstOffset:headerBytes]))
+	switch {
+	case previous != after.Checksum:
+		return Record{}, errors.New("it is not chained to the record before")
+	case epoch == 0 || (epoch != after.Epoch && epoch != after.Epoch+1):
+		return Record{}, fmt.Errorf("its epoch %d cannot follow epoch %d", epoch, after.Epoch)
+	case first != after.Position+1:
+		return Record{}, fmt.Errorf("it starts at position %d", first)
+	}
+	entries, err := splitEntries(data[headerBytes:])
+	if err != nil {
+		return Record{}, err
+	}
+	return Record{Epoch: epoch, First: first, Entries: entries, End: after.next(epoch, len(entries), checksum)}, nil
+}
+
+func splitEntries(data []byte) ([][]byte, error) {
+	var entries [][]byte
+	for len(data) > 0 {
+		length, width := binary.Uvarint(data)
+		if width <= 0 || length > uint64(len(data[width:])) {
+			return nil, fmt.Errorf("its entry %d is cut short", len(entries)+1)
+		}
+		data = data[width:]
+		// The capacity is capped so that appending to one entry cannot overwrite the next.
+		entries = append(entries, data[:length:length])
+		data = data[length:]
+	}
+	return entries, nil
+}

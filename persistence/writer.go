@@ -1,0 +1,156 @@
+package persistence
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// appendTimeout is how long an append is tried for.
+	appendTimeout = 15 * time.Second
+	// attemptTimeout is how long silence lasts before a record is sent again.
+	attemptTimeout = 2 * time.Second
+	// The pause between attempts doubles from the first of these to the second.
+	minResendPause = 5 * time.Millisecond
+	maxResendPause = 250 * time.Millisecond
+	// minLoadBytesPerSecond is the slowest read-back that is waited for.
+	minLoadBytesPerSecond = 4 << 20
+	// maxKeptBufferBytes stops one huge record from holding its memory for good.
+	maxKeptBufferBytes = 4 << 20
+)
+
+// Writer appends to a journal for one epoch. It is safe for concurrent use.
+type Writer struct {
+	journal *Journal
+	epoch   Epoch
+	// id tells apart the otherwise equal records of two rivals for one epoch.
+	id     uint64
+	cursor atomic.Pointer[Cursor]
+
+	// appending keeps one append in flight: a fenced writer's second one could
+	// land after its successor's first.
+	appending sync.Mutex
+	buffer    []byte
+	mark      *markWriter
+	failure   error
+}
+
+func newWriter(journal *Journal, end Cursor) *Writer {
+	writer := &Writer{journal: journal, epoch: end.Epoch + 1, id: rand.Uint64()} //nolint:gosec // Distinct, not secret.
+	writer.cursor.Store(&end)
+	return writer
+}
+
+// Epoch returns the epoch that this writer opened.
+func (w *Writer) Epoch() Epoch { return w.epoch }
+
+// Cursor returns the place after the last record that this writer has stored. It
+// does not wait for an append in flight.
+func (w *Writer) Cursor() Cursor { return *w.cursor.Load() }
+
+// Append stores the entries as one record, at the next positions, and returns
+// once it is on disk. It does not keep entries. With no entries it confirms that
+// this writer still leads.
+//
+// [ErrTooLarge] leaves the writer usable. Any other error ends it, and is
+// returned by every later call: [ErrFenced] if another writer leads, or
+// [ErrOutcomeUnknown] if 15 seconds pass, ctx ends or the connection closes first.
+func (w *Writer) Append(ctx context.Context, entries [][]byte) error {
+	w.appending.Lock()
+	defer w.appending.Unlock()
+	if w.failure != nil {
+		return w.failure
+	}
+	size := 0
+	for _, entry := range entries {
+		size += len(entry) + EntryOverheadBytes
+	}
+	if room := w.journal.MaxRecordBytes(); size > room {
+		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, size, room)
+	}
+	w.buffer = slices.Grow(w.buffer[:0], headerBytes+size+checksumBytes)
+	if w.failure = w.store(ctx, entries); w.failure != nil {
+		return w.failure
+	}
+	w.mark.advance(w.Cursor())
+	if cap(w.buffer) > maxKeptBufferBytes {
+		w.buffer = nil
+	}
+	return nil
+}
+
+// Close waits for an append in flight, and syncs the high-water mark. Closing
+// again does nothing.
+func (w *Writer) Close() error {
+	w.appending.Lock()
+	defer w.appending.Unlock()
+	if w.mark == nil {
+		return nil
+	}
+	mark := w.mark
+	w.mark, w.buffer, w.failure = nil, nil, ErrClosed
+	return mark.close()
+}
+
+func (w *Writer) store(ctx context.Context, entries [][]byte) error {
+	var end Cursor
+	w.buffer, end = encodeRecord(w.buffer, w.Cursor(), w.epoch, w.id, entries)
+	if err := w.send(ctx, end.Sequence, w.buffer); err != nil {
+		return err
+	}
+	w.cursor.Store(&end)
+	return nil
+}
+
+// send repeats the same bytes until it knows their fate. At most one copy can
+// land, because each names its sequence.
+func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error {
+	deadline := time.Now().Add(appendTimeout)
+	for pause := minResendPause; ; pause = min(2*pause, maxResendPause) {
+		err := w.attempt(ctx, deadline, sequence, record)
+		if err == nil || errors.Is(err, ErrFenced) {
+			return err
+		}
+		if errors.Is(err, ErrClosed) || time.Until(deadline) <= pause {
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, ctx.Err())
+		case <-time.After(pause):
+		}
+		if pause == minResendPause {
+			w.journal.log.WarnContext(ctx, "the journal did not confirm an append; sending it again",
+				"sequence", sequence, "error", err)
+		}
+	}
+}
+
+func (w *Writer) attempt(ctx context.Context, deadline time.Time, sequence uint64, record []byte) error {
+	appending, cancelAppend := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
+	defer cancelAppend()
+	if err := w.journal.stream.Append(appending, sequence, record); !errors.Is(err, ErrWrongSequence) {
+		return err
+	}
+	// The refusal is the same whether a rival or an earlier copy took the
+	// sequence, or a copy is still on its way. Only the stored bytes can tell.
+	// A large record is slow to load, so it gets more time.
+	patience := attemptTimeout + time.Duration(len(record)/minLoadBytesPerSecond)*time.Second
+	loading, cancelLoad := context.WithTimeout(ctx, min(patience, time.Until(deadline)))
+	defer cancelLoad()
+	stored, err := w.journal.stream.Load(loading, sequence)
+	if err != nil {
+		return fmt.Errorf("read back record %d: %w", sequence, err)
+	}
+	if !bytes.Equal(stored, record) {
+		return ErrFenced
+	}
+	return nil
+}
