@@ -50,8 +50,8 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	defer cancel()
 	stream, err := openJetStream(ctx, config.JetStream, config.Broker, !mark.exists)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had reached position %d",
-			config.Broker, config.MarkFile, mark.Position)
+		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records",
+			config.Broker, config.MarkFile)
 	}
 	if err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func start(name string, options *server.Options, dir *Directory, log *slog.Logge
 // them as options.
 func (s *Server) Connect(options ...nats.Option) (*nats.Conn, error) {
 	defaults := []nats.Option{
-		nats.InProcessServer(s.nats),
+		nats.InProcessServer(dialer{s.nats}),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(reconnectWait),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {

@@ -1,0 +1,94 @@
+package persistence
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"testing"
+)
+
+var exampleStart = Cursor{Sequence: 7, Position: 9, Epoch: 2, Checksum: 0x0a0b0c0d}
+
+func exampleRecord() ([]byte, Cursor) {
+	return encodeRecord(nil, exampleStart, 3, 0x1122334455667788, [][]byte{[]byte("hi"), nil})
+}
+
+func TestFormatOneDoesNotChange(t *testing.T) {
+	t.Parallel()
+	record, end := exampleRecord()
+	for _, test := range []struct {
+		got  []byte
+		want string
+	}{
+		{record, "01" + "0d0c0b0a" + "0300000000000000" + "8877665544332211" + "0a00000000000000" + "026869" + "00" + "1d253a2e"},
+		{encodeSlot(nil, end), "01" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "1d253a2e" + "ca16371e"},
+	} {
+		if got := hex.EncodeToString(test.got); got != test.want {
+			t.Errorf("got %s, want %s", got, test.want)
+		}
+	}
+}
+
+func TestEveryFlipAndCutIsNoticed(t *testing.T) {
+	t.Parallel()
+	record, _ := exampleRecord()
+	for bit := range 8 * len(record) {
+		flipped := bytes.Clone(record)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		for _, bad := range [][]byte{flipped, record[:bit/8]} {
+			if _, err := decodeRecord(bad, exampleStart); err == nil || errors.Is(err, ErrUnknownFormat) {
+				t.Fatalf("%x: got %v, want damage", bad, err)
+			}
+		}
+	}
+}
+
+func TestARecordFitsOnlyItsPlace(t *testing.T) {
+	t.Parallel()
+	record, end := exampleRecord()
+	if got, err := decodeRecord(record, exampleStart); err != nil || got.End != end {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for name, move := range map[string]func(*Cursor){
+		"other chain":    func(c *Cursor) { c.Checksum++ },
+		"other position": func(c *Cursor) { c.Position++ },
+		"later epoch":    func(c *Cursor) { c.Epoch = 4 },
+		"skipped epoch":  func(c *Cursor) { c.Epoch = 1 },
+	} {
+		after := exampleStart
+		move(&after)
+		if _, err := decodeRecord(record, after); err == nil {
+			t.Errorf("%s: accepted", name)
+		}
+	}
+}
+
+func TestANewerFormatIsNotCalledDamage(t *testing.T) {
+	t.Parallel()
+	record, _ := seal([]byte{formatVersion + 1})
+	if _, err := decodeRecord(record, Cursor{}); !errors.Is(err, ErrUnknownFormat) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+// The input is sealed here, or the checksum would hide the rest of the decoder.
+func FuzzDecodeRecord(f *testing.F) {
+	example, _ := exampleRecord()
+	for length := range len(example) {
+		f.Add(example[:length])
+	}
+	f.Add(append(example[:headerBytes:headerBytes], bytes.Repeat([]byte{0xff}, 11)...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		sealed, _ := seal(bytes.Clone(data))
+		record, err := decodeRecord(sealed, exampleStart)
+		if err != nil {
+			return
+		}
+		encoded, _ := encodeRecord(nil, exampleStart, record.Epoch, 0, record.Entries)
+		again, err := decodeRecord(encoded, exampleStart)
+		if err != nil || !slices.EqualFunc(again.Entries, record.Entries, bytes.Equal) {
+			t.Fatalf("got %q, %v; want %q", again.Entries, err, record.Entries)
+		}
+	})
+}
