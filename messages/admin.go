@@ -1,0 +1,86 @@
+package messages
+
+// Verbs of the admin subjects, each with its request and reply. Any may be answered by a [Refusal].
+const (
+	VerbApply       Verb = "apply"        // [Apply], [CatalogChanges]
+	VerbDrop        Verb = "drop"         // [Drop], [CatalogChanges]
+	VerbCatalog     Verb = "catalog"      // [CatalogQuery], [Catalog]
+	VerbStatus      Verb = "status"       // [StatusQuery], [Status]
+	VerbGroups      Verb = "groups"       // [GroupsQuery], [Groups]
+	VerbDialogs     Verb = "dialogs"      // [DialogsQuery], [Dialogs]
+	VerbPeek        Verb = "peek"         // [PeekQuery], [Peeked]
+	VerbPause       Verb = "pause"        // [Pause], [Affected]
+	VerbResume      Verb = "resume"       // [Resume], [Affected]
+	VerbUnlock      Verb = "unlock"       // [Unlock], [Affected]
+	VerbSkip        Verb = "skip"         // [Skip], [Affected]
+	VerbDeadList    Verb = "dead.list"    // [DeadQuery], [DeadLetters]
+	VerbDeadShow    Verb = "dead.show"    // [DeadShow], [DeadLetter]
+	VerbDeadRedrive Verb = "dead.redrive" // [DeadRedrive], [Affected]
+	VerbDeadDelete  Verb = "dead.delete"  // [DeadDelete], [Affected]
+	VerbStateList   Verb = "state.list"   // [KeysQuery], [Keys]
+)
+
+// Refusal is the reply to any request that was refused.
+type Refusal struct {
+	Error *Error `json:"error,omitzero"`
+}
+
+// Page asks for part of a listing. A page may be short, or empty, and still have a next.
+type Page struct {
+	// Limit defaults to [DefaultPage].
+	Limit int `json:"limit,omitzero"`
+	// After is the Next of the page before.
+	After string `json:"after,omitzero"`
+}
+
+// Paged is part of every listing.
+type Paged struct {
+	// Next is absent on the last page.
+	Next string `json:"next,omitzero"`
+}
+
+// CatalogQuery asks for the catalog, with its defaults filled in.
+type CatalogQuery struct{}
+
+// Pause stops deliveries from a service's queue. It still takes messages in.
+type Pause struct {
+	Service string `json:"service"`
+	Reason  string `json:"reason,omitzero"`
+}
+
+// GroupFilter picks groups of one service for an operator's command.
+type GroupFilter struct {
+	Service string `json:"service"`
+	// Group picks one group. All, Prefix and Reason pick many.
+	Group  string `json:"group,omitzero"`
+	All    bool   `json:"all,omitzero"`
+	Prefix string `json:"prefix,omitzero"`
+	// Reason is text that the last failure of the group's first message contains.
+	Reason string `json:"reason,omitzero"`
+	// DryRun only reports what would be affected.
+	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// Resume gives parked groups a new round of attempts, in the order in which they failed. With
+// only Service, it resumes that service's paused queue. One named group may also be retrying.
+type Resume struct{ GroupFilter }
+
+// Unlock ends the transactions that hold groups, without counting an attempt.
+type Unlock struct {
+	GroupFilter
+	// Client is text that the holder's Parley-Client header contains.
+	Client string `json:"client,omitzero"`
+}
+
+// Skip makes the first message of parked groups a dead letter, so that the rest flow. One named
+// group may also be retrying or ready.
+type Skip struct{ GroupFilter }
+
+// Affected answers an operator's command.
+type Affected struct {
+	Position uint64 `json:"position,omitzero"`
+	// Count is how many queues, groups or dead letters it changed, or in a dry run would change.
+	Count int `json:"count"`
+	// Sample names the first of them, at most [DefaultPage].
+	Sample []string `json:"sample,omitzero"`
+}

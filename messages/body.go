@@ -1,0 +1,71 @@
+package messages
+
+// Body is the content of a message, in at most one of three forms. It arrives in the form in
+// which it was sent.
+type Body struct {
+	JSON   JSON    `json:"body,omitzero"`
+	Text   *string `json:"body_text,omitzero"`
+	Binary []byte  `json:"body_base64,omitzero"`
+}
+
+// Bytes returns the content, whatever its form.
+func (b *Body) Bytes() []byte {
+	switch {
+	case b.JSON != nil:
+		return b.JSON
+	case b.Text != nil:
+		return []byte(*b.Text)
+	default:
+		return b.Binary
+	}
+}
+
+// Validate refuses a body in two forms, or one that a receive could not return.
+func (b *Body) Validate(limits Limits) *Error {
+	switch {
+	case b.JSON != nil && (b.Text != nil || b.Binary != nil), b.Text != nil && b.Binary != nil:
+		return BadRequest.Errorf("give only one of body, body_text and body_base64")
+	case b.Text == nil && b.JSON == nil:
+		return checkSize("body_base64", len(b.Binary), limits)
+	case b.Text == nil:
+		return checkValue("body", b.JSON, limits)
+	case len(*b.Text) <= limits.BodyBytes() && QuotedSize(*b.Text) > limits.RequestBytes():
+		return TooLarge.Errorf("body_text takes over %d bytes once it is escaped; send it as body_base64", limits.RequestBytes())
+	default:
+		return checkSize("body_text", len(*b.Text), limits)
+	}
+}
+
+func checkValue(what string, value JSON, limits Limits) *Error {
+	if refusal := checkSize(what, len(value), limits); refusal != nil {
+		return refusal
+	}
+	return checkDepth(what, value)
+}
+
+func checkSize(what string, size int, limits Limits) *Error {
+	if size > limits.BodyBytes() {
+		return TooLarge.Errorf("%s is %d bytes long; the limit is %d, a quarter of max_payload", what, size, limits.BodyBytes())
+	}
+	return nil
+}
+
+// Headers travel with a message.
+type Headers map[string]string
+
+// Size returns the most bytes that the headers take as JSON.
+func (h Headers) Size() int {
+	size := 0
+	for name, value := range h {
+		size += QuotedSize(name) + QuotedSize(value) + len(":,")
+	}
+	return size
+}
+
+// Validate refuses headers that are too large.
+func (h Headers) Validate() *Error {
+	if size := h.Size(); size > MaxHeaderBytes {
+		return TooLarge.Errorf("headers take %d bytes; the limit is %d", size, MaxHeaderBytes)
+	}
+	return nil
+}

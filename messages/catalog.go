@@ -1,0 +1,128 @@
+package messages
+
+// Catalog declares services and the rules of their dialogs.
+type Catalog struct {
+	MessageTypes map[string]MessageType `json:"message_types,omitempty"`
+	Contracts    map[string]Contract    `json:"contracts,omitempty"`
+	Services     map[string]Service     `json:"services,omitempty"`
+	Priorities   []Priority             `json:"priorities,omitempty"`
+	State        *TTLBounds             `json:"state,omitzero"`
+}
+
+// Validation says what the body of a message type must be.
+type Validation string
+
+// The validations of a message type.
+const (
+	ValidateNone       Validation = "none"
+	ValidateEmpty      Validation = "empty"
+	ValidateJSON       Validation = "json"
+	ValidateJSONSchema Validation = "json_schema"
+	ValidateXML        Validation = "xml"
+)
+
+// MessageType gives the rule for the bodies of one type.
+type MessageType struct {
+	// Validation defaults to json_schema if there is a schema, else to none.
+	Validation Validation `json:"validation,omitzero"`
+	// Schema is a JSON Schema. It cannot refer to a file or URL.
+	Schema JSON `json:"schema,omitzero"`
+}
+
+// Contract says, for each message type, which side may send it.
+type Contract map[string]Role
+
+// Poison says what happens when a message has used up its attempts.
+type Poison string
+
+// The choices of on_poison.
+const (
+	// PoisonPark holds the message's group until an operator resumes it or skips the message.
+	PoisonPark Poison = "park"
+	// PoisonFail makes the message a dead letter and errors its dialog.
+	PoisonFail Poison = "fail"
+	// PoisonPause stops the service's whole queue.
+	PoisonPause Poison = "pause"
+)
+
+// Service is a name with a queue.
+type Service struct {
+	// Contracts are those that it accepts as a target. Nil means [DefaultContract]; empty means
+	// that it may only initiate.
+	Contracts []string `json:"contracts,omitzero"`
+	// Lifetime is for dialogs that it begins without one. By default they have none.
+	Lifetime *Duration `json:"lifetime,omitzero"`
+	// MaxAttempts defaults to [DefaultMaxAttempts].
+	MaxAttempts *int `json:"max_attempts,omitzero"`
+	// RetryDelay defaults to [DefaultRetryDelay], and doubles per attempt up to [MaxRetryDelay].
+	RetryDelay *Duration `json:"retry_delay,omitzero"`
+	// OnPoison defaults to [PoisonPark].
+	OnPoison Poison `json:"on_poison,omitzero"`
+}
+
+// PriorityMatch picks endpoints, and identifies a [Priority]. An empty field matches all.
+type PriorityMatch struct {
+	Contract string `json:"contract,omitzero"`
+	// Local is the endpoint's own service, Remote its peer.
+	Local  string `json:"local,omitzero"`
+	Remote string `json:"remote,omitzero"`
+}
+
+// Priority is a rule that gives new endpoints their priority.
+type Priority struct {
+	PriorityMatch
+	Level int `json:"level"`
+}
+
+// TTLBounds are the shortest and longest TTL of a key.
+type TTLBounds struct {
+	Min Duration `json:"min_ttl,omitzero"`
+	Max Duration `json:"max_ttl,omitzero"`
+}
+
+// ObjectKind is a kind of thing in the catalog.
+type ObjectKind string
+
+// The kinds of thing in the catalog.
+const (
+	KindMessageType ObjectKind = "message_type"
+	KindContract    ObjectKind = "contract"
+	KindService     ObjectKind = "service"
+	KindPriority    ObjectKind = "priority"
+	KindState       ObjectKind = "state"
+)
+
+// Apply creates or replaces the objects named, all or nothing, and removes none.
+type Apply struct {
+	Catalog
+	// DryRun only reports the changes.
+	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// Drop removes one object that no other refers to. Dropping a service errors its dialogs and makes
+// its messages dead letters.
+type Drop struct {
+	Kind ObjectKind `json:"kind"`
+	Name string     `json:"name,omitzero"`
+	// PriorityMatch names a priority rule.
+	PriorityMatch
+	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// CatalogChanges answers [Apply] and [Drop].
+type CatalogChanges struct {
+	Position uint64          `json:"position,omitzero"`
+	Changes  []CatalogChange `json:"changes"`
+	// Endpoints and Messages count what a dropped service held.
+	Endpoints int `json:"endpoints,omitzero"`
+	Messages  int `json:"messages,omitzero"`
+}
+
+// CatalogChange is one object that differs, with its defaults filled in. Before is absent for a
+// new object, After for a dropped one.
+type CatalogChange struct {
+	Kind   ObjectKind `json:"kind"`
+	Name   string     `json:"name,omitzero"`
+	Before JSON       `json:"before,omitzero"`
+	After  JSON       `json:"after,omitzero"`
+}

@@ -1,0 +1,142 @@
+package messages
+
+import "cmp"
+
+// Commit is operations that all take effect, in order, or not at all.
+type Commit struct {
+	Identity
+	// Tx is the token of a delivery. Its messages are consumed first and its locks released. If
+	// the commit is refused, the transaction stays open.
+	Tx string `json:"tx,omitzero"`
+	// Consume, if set, consumes only this many of the transaction's messages.
+	Consume *int `json:"consume,omitzero"`
+	Ops     []Op `json:"ops,omitzero"`
+	// Next is a receive that runs after the commit and does not wait.
+	Next *Receive `json:"next,omitzero"`
+}
+
+// OpKind names an operation.
+type OpKind string
+
+// The operations of a commit.
+const (
+	OpBegin    OpKind = "begin"
+	OpSend     OpKind = "send"
+	OpEnd      OpKind = "end"
+	OpPost     OpKind = "post"
+	OpTimer    OpKind = "timer"
+	OpMove     OpKind = "move"
+	OpSetState OpKind = "set_state"
+	OpState    OpKind = "state"
+)
+
+// Op is one operation of a commit. A field that its kind does not take is refused.
+type Op struct {
+	Kind OpKind `json:"op"`
+
+	// Handle names the endpoint. For begin, the caller may choose it. Without a transaction it
+	// defaults to the dialog last begun in this commit.
+	Handle string `json:"handle,omitzero"`
+	// Handles sends one message on several dialogs.
+	Handles []string `json:"handles,omitzero"`
+	// Group is one of the caller's groups. It defaults to the first that the transaction locked.
+	Group string `json:"group,omitzero"`
+
+	// To is the target service of begin or post.
+	To string `json:"to,omitzero"`
+	// ToGroup is the group that the target joins; by default a new one.
+	ToGroup string `json:"to_group,omitzero"`
+	// Contract defaults to the target's first.
+	Contract string `json:"contract,omitzero"`
+	// Lifetime defaults to that of the caller's service.
+	Lifetime *Duration `json:"lifetime,omitzero"`
+	// Label comes back with every message that the initiator receives on this dialog.
+	Label string `json:"label,omitzero"`
+	// Related is a handle whose group the new dialog joins.
+	Related string `json:"related,omitzero"`
+	// Strict refuses begin at once if the target is missing or does not accept the contract.
+	Strict bool `json:"strict,omitzero"`
+
+	// Type defaults to the only one that the contract lets this side send, else to "default".
+	Type string `json:"type,omitzero"`
+	Body
+	Headers Headers `json:"headers,omitzero"`
+	// Delay holds a post back.
+	Delay Duration `json:"delay,omitzero"`
+
+	// Error ends the dialog as failed.
+	Error *DialogError `json:"error,omitzero"`
+	// Discard drops unread messages at end, which otherwise become dead letters.
+	Discard bool `json:"discard,omitzero"`
+	// Cleanup removes the endpoint and tells nobody.
+	Cleanup bool `json:"cleanup,omitzero"`
+
+	// Name is that of a group's timer.
+	Name string `json:"name,omitzero"`
+	// After is when the timer fires.
+	After *Duration `json:"after,omitzero"`
+	// Cancel withdraws the timer, and its firing if that has not been consumed.
+	Cancel bool `json:"cancel,omitzero"`
+
+	// StateCommand is what a state operation runs. Its Value also serves set_state.
+	StateCommand
+}
+
+// DialogError is the body of a [TypeError] message. Callers use codes above 0.
+type DialogError struct {
+	Code        int64  `json:"code"`
+	Description string `json:"description"`
+}
+
+// Codes of the errors that the broker sends. They are Service Broker's, negated.
+const (
+	ErrorContractRefused int64 = -8408
+	ErrorPeerGone        int64 = -8462
+	ErrorServiceDropped  int64 = -8470
+	ErrorLifetime        int64 = -8489
+	ErrorNoSuchService   int64 = -8490
+	ErrorPoison          int64 = -9617
+)
+
+// Result is the outcome of one operation. Each kind sets its own fields.
+type Result struct {
+	// Dialog answers begin and post.
+	Dialog string `json:"dialog,omitzero"`
+	// Handle and Group answer begin.
+	Handle string `json:"handle,omitzero"`
+	Group  string `json:"group,omitzero"`
+	// Seq is the number of a sent message.
+	Seq *int64 `json:"seq,omitzero"`
+	// Delivered is false, in place of Seq, when the message had nowhere to go.
+	Delivered *bool `json:"delivered,omitzero"`
+	// Sends answers a send with handles, one each.
+	Sends []Result `json:"sends,omitzero"`
+	// StateResult answers state.
+	*StateResult
+}
+
+func (c *Commit) validate(limits Limits) *Error {
+	if refusal := cmp.Or(c.Identity.validate(), CheckID("tx", c.Tx)); refusal != nil {
+		return refusal
+	}
+	if c.Consume != nil && (c.Tx == "" || *c.Consume < 0) {
+		return BadRequest.Errorf("consume needs tx, and must be 0 or more")
+	}
+	if weight := (&Request{Commit: c}).Weight(); weight > MaxOps {
+		return TooLarge.Errorf("the commit has %d operations; the limit is %d", weight, MaxOps)
+	}
+	for i := range c.Ops {
+		if refusal := c.Ops[i].validate(limits); refusal != nil {
+			refusal.Op = new(i)
+			return refusal
+		}
+	}
+	switch {
+	case c.Next == nil:
+		return nil
+	case c.Next.Wait != 0 || c.Next.Tx != "":
+		return BadRequest.Errorf("next takes neither wait nor tx; send a receive for those")
+	default:
+		return c.Next.validate()
+	}
+}

@@ -1,0 +1,96 @@
+package messages
+
+import "time"
+
+// DeadCause tells how a message came to be a dead letter.
+type DeadCause string
+
+// The causes of dead letters.
+const (
+	// DeadUnread was waiting when its side ended.
+	DeadUnread DeadCause = "unread"
+	// DeadUndelivered found no target, or a dialog that was closed.
+	DeadUndelivered DeadCause = "undelivered"
+	// DeadSkipped was skipped by an operator.
+	DeadSkipped DeadCause = "skipped"
+	// DeadFailed used up its attempts under on_poison: fail.
+	DeadFailed DeadCause = "failed"
+	// DeadDropped was waiting when its service was dropped.
+	DeadDropped DeadCause = "dropped"
+	// DeadRejected is a post that its target ended with an error.
+	DeadRejected DeadCause = "rejected"
+	// DeadInvalid was refused, with no sender to tell.
+	DeadInvalid DeadCause = "invalid"
+)
+
+// DeadLetter is a message that was accepted and will never be consumed.
+type DeadLetter struct {
+	// ID rises in the order in which the messages arrived.
+	ID uint64 `json:"id"`
+	// Service and Group are where it was going.
+	Service  string    `json:"service"`
+	Group    string    `json:"group,omitzero"`
+	Cause    DeadCause `json:"cause"`
+	Reason   string    `json:"reason"`
+	DiedAt   time.Time `json:"died_at"`
+	Dialog   string    `json:"dialog,omitzero"`
+	From     string    `json:"from,omitzero"`
+	Contract string    `json:"contract,omitzero"`
+	Type     string    `json:"type"`
+	SentAt   time.Time `json:"sent_at"`
+	Attempts int       `json:"attempts,omitzero"`
+	// Size is the length of the body in bytes.
+	Size int `json:"size"`
+	// Body and Headers are left out of listings.
+	Body
+	Headers Headers `json:"headers,omitzero"`
+}
+
+// DeadFilter picks dead letters. Every field is optional.
+type DeadFilter struct {
+	IDs     []uint64  `json:"ids,omitzero"`
+	Service string    `json:"service,omitzero"`
+	Group   string    `json:"group,omitzero"`
+	Type    string    `json:"type,omitzero"`
+	Cause   DeadCause `json:"cause,omitzero"`
+	// Reason is text that the reason contains.
+	Reason string `json:"reason,omitzero"`
+	// OlderThan picks those that have been dead for this long.
+	OlderThan Duration `json:"older_than,omitzero"`
+}
+
+// DeadQuery lists dead letters by id.
+type DeadQuery struct {
+	DeadFilter
+	Page
+}
+
+// DeadLetters answers [DeadQuery].
+type DeadLetters struct {
+	DeadLetters []DeadLetter `json:"dead_letters"`
+	Paged
+}
+
+// DeadShow asks for one dead letter, with its body.
+type DeadShow struct {
+	ID uint64 `json:"id"`
+}
+
+// DeadSelection picks the dead letters that a command changes. It needs a filter, or All.
+type DeadSelection struct {
+	DeadFilter
+	All bool `json:"all,omitzero"`
+	// DryRun only reports what would be affected.
+	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// DeadDelete removes dead letters for good.
+type DeadDelete struct{ DeadSelection }
+
+// DeadRedrive posts dead letters into their groups again, in their original order. It stops with
+// a refusal at the first whose service is missing or whose body is not valid.
+type DeadRedrive struct {
+	DeadSelection
+	// To sends them to another service, as after a misspelled name.
+	To string `json:"to,omitzero"`
+}

@@ -1,0 +1,135 @@
+package messages
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Code tells why a request was refused. It is an error, so errors.Is(err, messages.LockLost) works.
+type Code string
+
+// These refusals change nothing.
+const (
+	BadRequest        Code = "bad_request"
+	TooLarge          Code = "too_large"
+	UnknownService    Code = "unknown_service"
+	UnknownContract   Code = "unknown_contract"
+	UnknownHandle     Code = "unknown_handle"
+	NotFound          Code = "not_found"
+	HandleInUse       Code = "handle_in_use"
+	ContractViolation Code = "contract_violation"
+	InvalidBody       Code = "invalid_body"
+	DialogClosed      Code = "dialog_closed"
+	GroupLocked       Code = "group_locked"
+	LockLost          Code = "lock_lost"
+	StateFailed       Code = "state_failed"
+	Conflict          Code = "conflict"
+	IDReused          Code = "id_reused"
+	Forbidden         Code = "forbidden"
+	Full              Code = "full"
+)
+
+// These leave the outcome unknown: send the request again with the same id.
+const (
+	Busy     Code = "busy"
+	Timeout  Code = "timeout"
+	Internal Code = "internal"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Retryable reports whether the outcome is unknown, so that the request should be sent again.
+func (c Code) Retryable() bool { return c == Busy || c == Timeout || c == Internal }
+
+// Status returns the HTTP-like number of the Nats-Service-Error-Code header.
+func (c Code) Status() int {
+	switch c {
+	case BadRequest:
+		return http.StatusBadRequest
+	case Forbidden:
+		return http.StatusForbidden
+	case UnknownService, UnknownContract, UnknownHandle, NotFound:
+		return http.StatusNotFound
+	case HandleInUse, DialogClosed, StateFailed, Conflict, IDReused:
+		return http.StatusConflict
+	case LockLost:
+		return http.StatusGone
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case ContractViolation, InvalidBody:
+		return http.StatusUnprocessableEntity
+	case GroupLocked:
+		return http.StatusLocked
+	case Busy:
+		return http.StatusServiceUnavailable
+	case Timeout:
+		return http.StatusGatewayTimeout
+	case Full:
+		return http.StatusInsufficientStorage
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// Errorf returns a refusal with this code.
+func (c Code) Errorf(format string, args ...any) *Error {
+	return &Error{Code: c, Message: Clip(fmt.Sprintf(format, args...), MaxReasonBytes)}
+}
+
+// Error is a refusal.
+type Error struct {
+	Code Code `json:"code"`
+	// Message names the thing at fault and the way out.
+	Message string `json:"message"`
+	// Op is the index of the operation at fault.
+	Op *int `json:"op,omitzero"`
+	// Path is a JSON pointer to the field at fault.
+	Path string `json:"path,omitzero"`
+}
+
+func (e *Error) Error() string {
+	if e.Op != nil {
+		return fmt.Sprintf("%s: op %d: %s", e.Code, *e.Op, e.Message)
+	}
+	return fmt.Sprintf("%s: %s", e.Code, e.Message)
+}
+
+// Unwrap returns the code.
+func (e *Error) Unwrap() error { return e.Code }
+
+// Quote makes a user's text safe and short enough for an error message.
+func Quote(text string) string { return strconv.Quote(Clip(text, MaxNameBytes)) }
+
+// Clip returns text as valid UTF-8 of at most limit bytes.
+func Clip(text string, limit int) string {
+	const ellipsis = "…"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}
+
+// Suggest returns a clause naming the valid name nearest to a wrong one, or nothing if there are
+// no valid names.
+func Suggest(wrong string, valid []string) string {
+	wrong = strings.ToLower(Clip(wrong, MaxNameBytes))
+	nearest, shortest := "", 0
+	for _, name := range valid {
+		distance := levenshtein.ComputeDistance(wrong, strings.ToLower(name))
+		if nearest == "" || distance < shortest || distance == shortest && name < nearest {
+			nearest, shortest = name, distance
+		}
+	}
+	switch {
+	case nearest == "":
+		return ""
+	case shortest <= max(2, len(nearest)/2):
+		return "; did you mean " + Quote(nearest) + "?"
+	default:
+		return "; the nearest is " + Quote(nearest)
+	}
+}

@@ -1,0 +1,158 @@
+package messages
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// JSON is a JSON value kept as text, so that no digit or string of it changes. Nil means absent,
+// which differs from null.
+type JSON = jsontext.Value
+
+var (
+	// What is encoded here was checked on its way in, so the search for repeated names is spared.
+	encoding = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+	ordered  = json.JoinOptions(encoding, json.Deterministic(true))
+	strict   = json.RejectUnknownMembers(true)
+)
+
+// Encode returns a request or reply as compact JSON.
+func Encode[T any](value T) ([]byte, error) {
+	return json.Marshal(value, encoding)
+}
+
+// EncodeSorted is like [Encode] with maps in key order, so that equal values give equal bytes.
+func EncodeSorted[T any](value T) ([]byte, error) {
+	return json.Marshal(value, ordered)
+}
+
+// Decode reads a reply. It passes over unknown fields, which a newer broker may send.
+func Decode[T any](data []byte, into *T) error {
+	return json.Unmarshal(data, into, encoding)
+}
+
+// DecodeRequest reads a request, refusing unknown and repeated fields. Empty data means {}.
+func DecodeRequest[T any](data []byte, into *T) *Error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(data, into, strict); err != nil {
+		return explainDecoding(err)
+	}
+	return nil
+}
+
+// CheckJSON says why data is not one JSON value that a request may carry, if it is not.
+func CheckJSON(data []byte) *Error {
+	var value JSON
+	if err := json.Unmarshal(data, &value); err != nil {
+		return explainDecoding(err)
+	}
+	return checkDepth("JSON", value)
+}
+
+func explainDecoding(err error) *Error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return BadRequest.Errorf("not valid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err).at(syntax.JSONPointer)
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return BadRequest.Errorf("not valid JSON: %v", err)
+	}
+	field := Quote(semantic.JSONPointer.LastToken())
+	var refusal *Error
+	switch {
+	case errors.Is(semantic.Err, json.ErrUnknownName):
+		refusal = BadRequest.Errorf("unknown field %s%s", field, Suggest(semantic.JSONPointer.LastToken(), fieldNames(semantic.GoType)))
+	case semantic.JSONPointer == "":
+		refusal = BadRequest.Errorf("expected %s", describeType(semantic.GoType))
+	default:
+		refusal = BadRequest.Errorf("field %s must be %s", field, describeType(semantic.GoType))
+	}
+	return refusal.at(semantic.JSONPointer)
+}
+
+// at records where in the request the mistake is, and in which operation.
+func (e *Error) at(pointer jsontext.Pointer) *Error {
+	var op int
+	if _, err := fmt.Sscanf(string(pointer), "/ops/%d", &op); err == nil {
+		e.Op = &op
+	}
+	e.Path = Clip(string(pointer), MaxIDBytes)
+	return e
+}
+
+func describeType(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[Duration]():
+		return durationHint
+	case t == reflect.TypeFor[[]byte]():
+		return "a base64 string"
+	case t.Kind() == reflect.String:
+		return "a string"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return "an object"
+	case t.Kind() == reflect.Uint64:
+		return "a whole number, 0 or more"
+	default:
+		return "a whole number"
+	}
+}
+
+func fieldNames(t reflect.Type) []string {
+	var names []string
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// checkDepth refuses valid JSON that nests deeper than MaxDepth.
+func checkDepth(what string, value JSON) *Error {
+	if len(value) <= 2*MaxDepth || bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= MaxDepth {
+		return nil
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), encoding)
+	for decoder.StackDepth() <= MaxDepth {
+		if _, err := decoder.ReadToken(); err != nil {
+			return nil //nolint:nilerr // The value is valid, so this is its end.
+		}
+	}
+	return TooLarge.Errorf("%s is nested more than %d deep", what, MaxDepth)
+}
+
+// QuotedSize returns the most bytes that text takes as a JSON string.
+func QuotedSize[Text string | []byte](text Text) int {
+	size := len(text) + len(`""`)
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c >= ' ' && c != '"' && c != '\\':
+		case c == '"', c == '\\', c == '\n', c == '\r', c == '\t', c == '\b', c == '\f':
+			size++
+		default:
+			size += len(`\u0000`) - 1
+		}
+	}
+	return size
+}
+
+// Pointer joins tokens into a JSON pointer, as used by [Error.Path].
+func Pointer(tokens ...string) string {
+	var pointer jsontext.Pointer
+	for _, token := range tokens {
+		pointer = pointer.AppendToken(token)
+	}
+	return string(pointer)
+}

@@ -1,0 +1,102 @@
+package messages
+
+import "time"
+
+// Limits on what a request may hold.
+const (
+	// EmbeddedMaxPayloadBytes is max_payload of the embedded NATS server.
+	EmbeddedMaxPayloadBytes = 8 << 20
+	// MaxNameBytes bounds the names of services, contracts, message types and sources.
+	MaxNameBytes = 256
+	// MaxIDBytes bounds keys, group names, handles, labels, timer names and request ids.
+	MaxIDBytes = 1024
+	// MaxHeaderBytes bounds the headers of one message, as JSON.
+	MaxHeaderBytes = 32 << 10
+	// MaxReasonBytes is where the reason of a rollback is cut.
+	MaxReasonBytes = 4096
+	// MaxOps bounds the operations of a request, counting each handle of a multicast send, and
+	// the requests of a batch.
+	MaxOps = 10_000
+	// MaxDepth bounds the nesting of a JSON body, value or state.
+	MaxDepth = 1000
+	// MaxIntegerDigits bounds the numbers that Increment works on.
+	MaxIntegerDigits = 256
+	// MaxDuration bounds every duration but Never.
+	MaxDuration = Duration(100 * 365 * day)
+)
+
+// Defaults and limits of receiving.
+const (
+	// MaxWait bounds how long a receive waits.
+	MaxWait = Duration(time.Minute)
+	// DefaultLock is how long a transaction holds its groups unless it is renewed.
+	DefaultLock = Duration(30 * time.Second)
+	// MaxLock bounds one grant or renewal of a lock.
+	MaxLock = Duration(day)
+	// MaxGroupsPerReceive is where a receive stops locking groups.
+	MaxGroupsPerReceive = 10_000
+	// MaxHeld bounds the messages, and the receives, of one transaction.
+	MaxHeld = 10_000
+	// MaxListedEndpoints is where the endpoints of a delivery are cut.
+	MaxListedEndpoints = 1000
+)
+
+// Defaults and limits of the catalog.
+const (
+	// DefaultMaxAttempts is how often a message may fail before on_poison applies.
+	DefaultMaxAttempts = 20
+	// DefaultRetryDelay is the wait after a first failure.
+	DefaultRetryDelay = Duration(100 * time.Millisecond)
+	// MaxRetryDelay is where the doubling of the retry delay stops.
+	MaxRetryDelay = Duration(time.Minute)
+	// DefaultMinTTL is the shortest TTL of a key.
+	DefaultMinTTL = Duration(time.Minute)
+	// DefaultMaxTTL is the longest TTL of a key.
+	DefaultMaxTTL = Duration(30 * day)
+	// MinPriority is the priority served last.
+	MinPriority = 1
+	// DefaultPriority is that of an endpoint that no rule matches.
+	DefaultPriority = 5
+	// MaxPriority is the priority served first.
+	MaxPriority = 10
+)
+
+// Bounds on the broker's own work.
+const (
+	// IDWindow is how long the reply to a request with an id is remembered.
+	IDWindow = 10 * time.Minute
+	// MaxAdmitted bounds the requests that have been taken in and not yet run.
+	MaxAdmitted = 16_384
+	// MaxAdmittedBytes bounds their size.
+	MaxAdmittedBytes = 256 << 20
+	// MaxUnstoredBytes bounds the entries and replies that wait for the journal.
+	MaxUnstoredBytes = 64 << 20
+	// MaxEntryBytes bounds what one request may add to the journal.
+	MaxEntryBytes = 24 << 20
+	// MaxTransactions bounds the open transactions of one service.
+	MaxTransactions = 100_000
+	// MaxWaiting bounds the waiting receives of one service.
+	MaxWaiting = 10_000
+	// SweepStep bounds the expiries, or items of a big job, between two requests.
+	SweepStep = 256
+	// DefaultPage is the length of a listing.
+	DefaultPage = 100
+	// MaxPage bounds it.
+	MaxPage = 10_000
+	// MaxScan bounds the items that one page of a filtered listing looks at.
+	MaxScan = 20_000
+)
+
+// Limits are the sizes that follow from the max_payload of the clients' NATS server.
+type Limits struct {
+	PayloadBytes int
+}
+
+// BodyBytes bounds a body, value or state.
+func (l Limits) BodyBytes() int { return l.PayloadBytes / 4 }
+
+// RequestBytes bounds a request.
+func (l Limits) RequestBytes() int { return l.PayloadBytes / 2 }
+
+// ReplyBytes bounds a reply, leaving room for its headers.
+func (l Limits) ReplyBytes() int { return l.PayloadBytes - 1024 }

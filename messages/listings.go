@@ -1,0 +1,122 @@
+package messages
+
+import "time"
+
+// GroupStatus tells why a group is or is not being worked on.
+type GroupStatus string
+
+// The statuses of a group.
+const (
+	GroupIdle     GroupStatus = "idle"
+	GroupReady    GroupStatus = "ready"
+	GroupHeld     GroupStatus = "locked"
+	GroupRetrying GroupStatus = "retrying"
+	GroupParked   GroupStatus = "parked"
+)
+
+// GroupsQuery lists a service's groups by name.
+type GroupsQuery struct {
+	Service string      `json:"service"`
+	Status  GroupStatus `json:"status,omitzero"`
+	Prefix  string      `json:"prefix,omitzero"`
+	Page
+}
+
+// Groups answers [GroupsQuery].
+type Groups struct {
+	Groups []Group `json:"groups"`
+	Paged
+}
+
+// Group describes a conversation group.
+type Group struct {
+	Name       string      `json:"name"`
+	Status     GroupStatus `json:"status"`
+	Depth      int         `json:"depth"`
+	Endpoints  int         `json:"endpoints"`
+	Priority   int         `json:"priority,omitzero"`
+	OldestWait Duration    `json:"oldest_wait,omitzero"`
+	// LockedBy is the Parley-Client header of the holder.
+	LockedBy    string    `json:"locked_by,omitzero"`
+	LockedUntil time.Time `json:"locked_until,omitzero"`
+	// Attempts, Reason and RetryAt tell of the failures of its first message.
+	Attempts int       `json:"attempts,omitzero"`
+	Reason   string    `json:"reason,omitzero"`
+	RetryAt  time.Time `json:"retry_at,omitzero"`
+	// Deadline is when its next lifetime or timer falls due.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// DialogsQuery lists endpoints, oldest dialog first. Every filter is optional.
+type DialogsQuery struct {
+	Service string         `json:"service,omitzero"`
+	Group   string         `json:"group,omitzero"`
+	Dialog  string         `json:"dialog,omitzero"`
+	Peer    string         `json:"peer,omitzero"`
+	Status  EndpointStatus `json:"status,omitzero"`
+	// HalfEnded picks endpoints that only wait to be ended.
+	HalfEnded bool `json:"half_ended,omitzero"`
+	// OlderThan picks endpoints that have had their status for this long.
+	OlderThan Duration `json:"older_than,omitzero"`
+	Page
+}
+
+// Dialogs answers [DialogsQuery].
+type Dialogs struct {
+	Endpoints []PlacedEndpoint `json:"endpoints"`
+	Paged
+}
+
+// PlacedEndpoint is an endpoint with the place where it lives.
+type PlacedEndpoint struct {
+	Service string `json:"service"`
+	Group   string `json:"group"`
+	Endpoint
+}
+
+// PeekQuery shows waiting messages and locks nothing: group by group, each in delivery order.
+type PeekQuery struct {
+	Service string `json:"service"`
+	Group   string `json:"group,omitzero"`
+	Page
+}
+
+// Peeked answers [PeekQuery].
+type Peeked struct {
+	Groups []PeekedGroup `json:"groups"`
+	Paged
+}
+
+// PeekedGroup is a group's state and some of its waiting messages.
+type PeekedGroup struct {
+	Group    string      `json:"group"`
+	Status   GroupStatus `json:"status"`
+	State    JSON        `json:"state"`
+	Version  uint64      `json:"version"`
+	Messages []Message   `json:"messages"`
+}
+
+// KeysQuery lists the keys of one scope, in order.
+type KeysQuery struct {
+	// Name is the process whose scope is listed, unless Global is set.
+	Name   string `json:"name,omitzero"`
+	Global bool   `json:"global,omitzero"`
+	Prefix string `json:"prefix,omitzero"`
+	Page
+}
+
+// Keys answers [KeysQuery].
+type Keys struct {
+	Keys []Key `json:"keys"`
+	Paged
+}
+
+// Key describes a key of shared state.
+type Key struct {
+	Key string `json:"key"`
+	// Value is absent if it is secret.
+	Value     JSON      `json:"value,omitzero"`
+	Secret    bool      `json:"secret,omitzero"`
+	Version   uint64    `json:"version"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}

@@ -1,0 +1,149 @@
+package messages
+
+import (
+	"cmp"
+	"time"
+)
+
+// Receive locks conversation groups and returns their messages.
+type Receive struct {
+	// Wait is how long to wait for a message, at most [MaxWait]. By default it does not wait.
+	Wait Duration `json:"wait,omitzero"`
+	// Max is the most messages per group, by default 1. With 0 it only locks the group.
+	Max *int `json:"max,omitzero"`
+	// Groups is the most deliveries, by default 1.
+	Groups int `json:"groups,omitzero"`
+	// LockFor defaults to [DefaultLock].
+	LockFor Duration `json:"lock_for,omitzero"`
+	// Group narrows the choice to one group.
+	Group string `json:"group,omitzero"`
+	// Handle narrows the choice to one dialog.
+	Handle string `json:"handle,omitzero"`
+	// Endpoints asks for the group's endpoints.
+	Endpoints bool `json:"endpoints,omitzero"`
+	// Tx adds to an open transaction. The delivery has a new token for it.
+	Tx string `json:"tx,omitzero"`
+}
+
+// Delivery is one conversation group, locked by a transaction.
+type Delivery struct {
+	// Tx is the token with which to commit, roll back or renew.
+	Tx    string `json:"tx"`
+	Group string `json:"group"`
+	// State is the group's state, or null.
+	State JSON `json:"state"`
+	// Version is the position at which State was set, or 0 if there is none.
+	Version   uint64     `json:"version"`
+	Messages  []Message  `json:"messages"`
+	Endpoints []Endpoint `json:"endpoints,omitzero"`
+	// MoreEndpoints tells that Endpoints was cut short.
+	MoreEndpoints bool `json:"more_endpoints,omitzero"`
+}
+
+// Message is a message as it is received. The firing of a group's timer has no dialog.
+type Message struct {
+	Dialog string `json:"dialog,omitzero"`
+	// Handle is the receiver's own, with which it replies or ends.
+	Handle string `json:"handle,omitzero"`
+	// Seq counts from 0 in each direction. It is -1 for a timer and for an error from the broker.
+	Seq      int64  `json:"seq"`
+	Type     string `json:"type"`
+	Contract string `json:"contract,omitzero"`
+	// From is the other side of the dialog.
+	From   string    `json:"from,omitzero"`
+	SentAt time.Time `json:"sent_at"`
+	// Attempt counts from 1.
+	Attempt int `json:"attempt"`
+	// LastFailure is the reason of the attempt before.
+	LastFailure string `json:"last_failure,omitzero"`
+	Body
+	Headers Headers `json:"headers,omitzero"`
+	Label   string  `json:"label,omitzero"`
+	// OneWay marks a post: its dialog closes by itself when it is consumed.
+	OneWay bool `json:"one_way,omitzero"`
+	// Name is that of a group's timer.
+	Name string `json:"name,omitzero"`
+}
+
+// Role is the side of a dialog.
+type Role string
+
+// The sides of a dialog. In a contract, Any lets both send a type.
+const (
+	Initiator Role = "initiator"
+	Target    Role = "target"
+	Any       Role = "any"
+)
+
+// EndpointStatus tells whether an endpoint can still send.
+type EndpointStatus string
+
+// An endpoint that is not open only waits to be ended.
+const (
+	EndpointOpen      EndpointStatus = "open"
+	EndpointPeerEnded EndpointStatus = "peer_ended"
+	EndpointError     EndpointStatus = "error"
+)
+
+// Endpoint is one side of a dialog.
+type Endpoint struct {
+	Dialog   string         `json:"dialog"`
+	Handle   string         `json:"handle"`
+	Label    string         `json:"label,omitzero"`
+	Peer     string         `json:"peer"`
+	Role     Role           `json:"role"`
+	Status   EndpointStatus `json:"status"`
+	Contract string         `json:"contract"`
+	Priority int            `json:"priority"`
+	OneWay   bool           `json:"one_way,omitzero"`
+	// Waiting counts its unconsumed messages.
+	Waiting int `json:"waiting,omitzero"`
+	// Since is when it got its status.
+	Since time.Time `json:"since"`
+	// ExpiresAt is when the lifetime runs out.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// TimerAt is when its timer fires, or a delayed post is due.
+	TimerAt time.Time `json:"timer_at,omitzero"`
+}
+
+// Rollback ends a transaction and returns its messages to the queue, in order.
+type Rollback struct {
+	Tx string `json:"tx"`
+	// Reason is kept with the messages, up to [MaxReasonBytes].
+	Reason string `json:"reason,omitzero"`
+	// Delay replaces the service's retry delay.
+	Delay *Duration `json:"delay,omitzero"`
+	// Release does not count as an attempt.
+	Release bool `json:"release,omitzero"`
+	// GiveUp applies the service's on_poison now, whatever attempts are left.
+	GiveUp bool `json:"give_up,omitzero"`
+}
+
+// Renew extends a transaction's locks.
+type Renew struct {
+	Tx string `json:"tx"`
+	// LockFor counts from now, and defaults to [DefaultLock].
+	LockFor Duration `json:"lock_for,omitzero"`
+}
+
+func (r *Receive) validate() *Error {
+	switch {
+	case r.Max != nil && *r.Max < 0, r.Groups < 0:
+		return BadRequest.Errorf("max and groups cannot be below 0")
+	case r.Group != "" && r.Handle != "":
+		return BadRequest.Errorf("give only one of group and handle")
+	case r.Tx != "" && r.Groups > 1:
+		return BadRequest.Errorf("a receive with tx adds one group at a time; leave out groups")
+	}
+	return cmp.Or(atMost("wait", &r.Wait, MaxWait), checkLock(r.LockFor),
+		CheckID("group", r.Group), CheckID("handle", r.Handle), CheckID("tx", r.Tx))
+}
+
+func (r *Rollback) validate() *Error {
+	if r.Release && r.GiveUp {
+		return BadRequest.Errorf("give only one of release and give_up")
+	}
+	return cmp.Or(required("tx", r.Tx), atMost("delay", r.Delay, MaxDuration))
+}
+
+func checkLock(lockFor Duration) *Error { return atMost("lock_for", &lockFor, MaxLock) }

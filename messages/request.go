@@ -1,0 +1,111 @@
+package messages
+
+import (
+	"cmp"
+	"time"
+)
+
+// Request is one request of the API. Exactly one field is set.
+type Request struct {
+	Commit   *Commit   `json:"commit,omitzero"`
+	Receive  *Receive  `json:"receive,omitzero"`
+	Rollback *Rollback `json:"rollback,omitzero"`
+	Renew    *Renew    `json:"renew,omitzero"`
+	State    *State    `json:"state,omitzero"`
+}
+
+// Validate refuses a request that is wrong whatever the broker holds.
+func (r *Request) Validate(limits Limits) *Error {
+	switch {
+	case count(r.Commit != nil, r.Receive != nil, r.Rollback != nil, r.Renew != nil, r.State != nil) != 1:
+		return BadRequest.Errorf("a request in a batch has exactly one of commit, receive, rollback, renew and state")
+	case r.Commit != nil:
+		return r.Commit.validate(limits)
+	case r.Receive != nil:
+		return r.Receive.validate()
+	case r.Rollback != nil:
+		return r.Rollback.validate()
+	case r.Renew != nil:
+		return cmp.Or(required("tx", r.Renew.Tx), checkLock(r.Renew.LockFor))
+	default:
+		return cmp.Or(r.State.Identity.validate(), r.State.StateCommand.Validate(limits))
+	}
+}
+
+// Identity makes a change safe to send again: for [IDWindow], a repeat has no effect and gets the
+// first reply.
+type Identity struct {
+	// ID is chosen by the caller, and is private to its name.
+	ID string `json:"id,omitzero"`
+	// Seq, counted from 1, lets one ID serve many requests, one after another. A higher Seq says
+	// that the last reply was seen, so the broker forgets it; a lower one is refused.
+	Seq uint64 `json:"seq,omitzero"`
+}
+
+func (i Identity) validate() *Error {
+	if i.Seq != 0 && i.ID == "" {
+		return BadRequest.Errorf("seq needs an id")
+	}
+	return CheckChosenID("id", i.ID)
+}
+
+// Reply answers any request of the API. Each verb sets its own fields.
+type Reply struct {
+	Error *Error `json:"error,omitzero"`
+	// StateResult answers state.
+	*StateResult
+	// Position is that of the change in the journal or, if nothing changed, of the last one.
+	Position uint64 `json:"position,omitzero"`
+	// Results answer the operations of a commit, one each.
+	Results []Result `json:"results,omitzero"`
+	// Deliveries answer a receive, or the next of a commit.
+	Deliveries []Delivery `json:"deliveries,omitzero"`
+	// LockedUntil answers renew.
+	LockedUntil time.Time `json:"locked_until,omitzero"`
+}
+
+// Batch is independent requests in one NATS message. None of them waits.
+type Batch struct {
+	Requests []Request `json:"requests"`
+}
+
+// BatchReply has a reply or refusal for each request of a [Batch], unless it is refused whole.
+type BatchReply struct {
+	Error   *Error  `json:"error,omitzero"`
+	Replies []Reply `json:"replies,omitzero"`
+}
+
+// Weight returns how many operations the request counts as against [MaxOps].
+func (r *Request) Weight() int {
+	weight := 0
+	if r.Commit != nil {
+		for i := range r.Commit.Ops {
+			weight += max(1, len(r.Commit.Ops[i].Handles))
+		}
+	}
+	return max(1, weight)
+}
+
+func count(conditions ...bool) int {
+	n := 0
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}
+
+func required(field, value string) *Error {
+	if value == "" {
+		return BadRequest.Errorf("%s is missing", field)
+	}
+	return CheckID(field, value)
+}
+
+func atMost(field string, span *Duration, limit Duration) *Error {
+	if span != nil && (*span < 0 || *span > limit) {
+		return BadRequest.Errorf("%s is %s; it must be from 0s to %s", field, *span, limit)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package messages
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"strconv"
+	"time"
+)
+
+// Stored is a key of shared state as a command finds or leaves it. The zero value is an absent key.
+type Stored struct {
+	Value JSON
+	// ExpiresAt is zero for a key that never expires.
+	ExpiresAt time.Time
+}
+
+// Effect is what a command does to its key.
+type Effect struct {
+	// Failure tells why the command failed, if it did.
+	Failure string
+	// Value is what the command returns.
+	Value JSON
+	// Changed tells whether the key is now After, or stays as it was.
+	Changed bool
+	After   Stored
+}
+
+// Evaluate is the rule of every shared-state command. The command must be valid, and key must not
+// have expired.
+func (s *StateCommand) Evaluate(key Stored, now time.Time, bounds TTLBounds) Effect {
+	if failure := s.checkTTL(bounds); failure != "" {
+		return Effect{Failure: failure}
+	}
+	present := key.Value != nil
+	switch {
+	case s.Command == Increment:
+		return s.increment(key, now)
+	case s.Command == AddOrUpdate, s.Command == TryUpdate && present, !present && (s.Command == TryAdd || s.Command == GetOrAdd):
+		return s.store(s.Value, now)
+	case !present:
+		return Effect{Failure: fmt.Sprintf("key %s does not exist", Quote(s.Key))}
+	case s.Command == TryAdd:
+		return Effect{Failure: fmt.Sprintf("key %s already exists", Quote(s.Key))}
+	case s.Command == GetTTL:
+		return Effect{Value: secondsLeft(key, now)}
+	case s.Command == UpdateTTL:
+		effect := s.store(key.Value, now)
+		effect.Value = secondsLeft(effect.After, now)
+		return effect
+	default:
+		return Effect{Value: key.Value, Changed: s.Command == TryRemove}
+	}
+}
+
+func (s *StateCommand) checkTTL(bounds TTLBounds) string {
+	switch {
+	case !s.Command.SetsTTL():
+		return ""
+	case s.TTL == 0:
+		return fmt.Sprintf("%s needs a ttl, from %s to %s", s.Command, bounds.Min, bounds.Max)
+	case s.TTL < bounds.Min || s.TTL > bounds.Max:
+		return fmt.Sprintf("ttl %s is outside %s to %s; the catalog's state section sets these bounds", s.TTL, bounds.Min, bounds.Max)
+	}
+	return ""
+}
+
+func (s *StateCommand) store(value JSON, now time.Time) Effect {
+	after := Stored{Value: value}
+	if s.TTL != Never {
+		after.ExpiresAt = now.Add(time.Duration(s.TTL))
+	}
+	return Effect{Value: value, Changed: true, After: after}
+}
+
+func (s *StateCommand) increment(key Stored, now time.Time) Effect {
+	sum := new(big.Int)
+	if key.Value != nil {
+		if sum = parseInteger(key.Value); sum == nil {
+			return Effect{Failure: fmt.Sprintf("key %s does not hold an integer", Quote(s.Key))}
+		}
+	}
+	sum.Add(sum, cmp.Or(parseInteger(s.Value), big.NewInt(1)))
+	text := sum.Append(nil, 10)
+	switch {
+	case s.Min != nil && sum.Cmp(big.NewInt(*s.Min)) < 0:
+		return Effect{Failure: fmt.Sprintf("key %s would fall below min %d", Quote(s.Key), *s.Min)}
+	case s.Max != nil && sum.Cmp(big.NewInt(*s.Max)) > 0:
+		return Effect{Failure: fmt.Sprintf("key %s would rise above max %d", Quote(s.Key), *s.Max)}
+	case len(text) > MaxIntegerDigits:
+		return Effect{Failure: fmt.Sprintf("key %s would have more than %d digits", Quote(s.Key), MaxIntegerDigits)}
+	}
+	return s.store(text, now)
+}
+
+func parseInteger(value JSON) *big.Int {
+	if len(value) > MaxIntegerDigits {
+		return nil
+	}
+	integer, _ := new(big.Int).SetString(string(value), 10)
+	return integer
+}
+
+// secondsLeft rounds up, so that a key that is there never reports 0.
+func secondsLeft(key Stored, now time.Time) JSON {
+	if key.ExpiresAt.IsZero() {
+		return JSON("null")
+	}
+	return strconv.AppendInt(nil, int64((key.ExpiresAt.Sub(now)+time.Second-1)/time.Second), 10)
+}

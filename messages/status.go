@@ -1,0 +1,90 @@
+package messages
+
+import "time"
+
+// StatusQuery asks how the broker and its services are doing.
+type StatusQuery struct {
+	// Service narrows the answer to one.
+	Service string `json:"service,omitzero"`
+	Page
+}
+
+// Status answers [StatusQuery].
+type Status struct {
+	Broker   string    `json:"broker"`
+	Epoch    uint64    `json:"epoch"`
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
+	Totals
+	Services []ServiceStatus `json:"services"`
+	Paged
+}
+
+// Totals count all that the broker holds.
+type Totals struct {
+	Groups        int `json:"groups"`
+	Endpoints     int `json:"endpoints"`
+	Messages      int `json:"messages"`
+	Transactions  int `json:"transactions"`
+	DeadLetters   int `json:"dead_letters"`
+	Scopes        int `json:"scopes"`
+	Keys          int `json:"keys"`
+	RememberedIDs int `json:"remembered_ids"`
+}
+
+// ServiceStatus is the state of one service's queue.
+type ServiceStatus struct {
+	Name        string `json:"name"`
+	Paused      bool   `json:"paused,omitzero"`
+	PauseReason string `json:"pause_reason,omitzero"`
+	// Dropped marks a name that is not in the catalog and still has groups or dead letters.
+	Dropped bool `json:"dropped,omitzero"`
+	// Depth counts unconsumed messages, those in open transactions too.
+	Depth int `json:"depth"`
+	// OldestWait is the age of the oldest of them.
+	OldestWait Duration `json:"oldest_wait,omitzero"`
+	// Readers counts waiting receives.
+	Readers   int `json:"readers"`
+	Groups    int `json:"groups"`
+	Endpoints int `json:"endpoints"`
+	// Ready, Locked, Retrying and Parked count groups.
+	Ready    int `json:"ready"`
+	Locked   int `json:"locked"`
+	Retrying int `json:"retrying"`
+	Parked   int `json:"parked"`
+	// ParkedDeadline is the first lifetime or timer that falls due in a parked group.
+	ParkedDeadline time.Time `json:"parked_deadline,omitzero"`
+	HalfEnded      HalfEnded `json:"half_ended,omitzero"`
+	DeadLetters    int       `json:"dead_letters"`
+}
+
+// HalfEnded counts, by age, the dialogs that only wait for a service to end its side. Each dialog
+// is in one count. Old ones point to a handler that forgets to end.
+type HalfEnded struct {
+	UnderMinute int `json:"under_1m"`
+	UnderHour   int `json:"under_1h"`
+	UnderDay    int `json:"under_1d"`
+	Older       int `json:"older"`
+}
+
+// AdvisoryKind names something that an operator should hear of.
+type AdvisoryKind string
+
+// The kinds of advisory.
+const (
+	AdvisoryParked     AdvisoryKind = "parked"
+	AdvisoryDeadLetter AdvisoryKind = "dead_letter"
+	AdvisoryPaused     AdvisoryKind = "paused"
+)
+
+// Advisory is published, once and unacknowledged, when the change that it tells of is on disk.
+type Advisory struct {
+	Kind     AdvisoryKind `json:"kind"`
+	Service  string       `json:"service"`
+	Group    string       `json:"group,omitzero"`
+	Dialog   string       `json:"dialog,omitzero"`
+	Reason   string       `json:"reason,omitzero"`
+	Position uint64       `json:"position"`
+	// Count is how many dead letters were made.
+	Count int `json:"count,omitzero"`
+}

@@ -1,0 +1,161 @@
+package messages
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"slices"
+)
+
+// opFields lists the fields of an Op in the order of the bits of [Op.present].
+var opFields = [...]string{
+	"handle", "handles", "group", "to", "to_group", "contract", "lifetime", "label", "related", "strict",
+	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
+	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
+}
+
+func (o *Op) present() uint64 {
+	var mask uint64
+	for bit, set := range [len(opFields)]bool{
+		o.Handle != "", o.Handles != nil, o.Group != "", o.To != "", o.ToGroup != "", o.Contract != "",
+		o.Lifetime != nil, o.Label != "", o.Related != "", o.Strict,
+		o.Type != "", o.JSON != nil, o.Text != nil, o.Binary != nil, o.Headers != nil, o.Delay != 0,
+		o.Error != nil, o.Discard, o.Cleanup,
+		o.Name != "", o.After != nil, o.Cancel, o.Command != "", o.Key != "", o.Value != nil, o.TTL != 0,
+		o.Global, o.Throw != nil, o.IfVersion != nil, o.Min != nil, o.Max != nil, o.Secret,
+	} {
+		if set {
+			mask |= 1 << bit
+		}
+	}
+	return mask
+}
+
+func fields(names ...string) (mask uint64) {
+	for _, name := range names {
+		mask |= 1 << slices.Index(opFields[:], name)
+	}
+	return mask
+}
+
+type opRule struct {
+	allowed uint64
+	check   func(*Op, Limits) *Error
+}
+
+var contentFields = fields("body", "body_text", "body_base64", "headers")
+
+var opRules = map[OpKind]opRule{
+	OpBegin:    {fields("to", "contract", "lifetime", "handle", "label", "group", "related", "to_group", "strict"), checkBegin},
+	OpSend:     {fields("handle", "handles", "type") | contentFields, checkSend},
+	OpEnd:      {fields("handle", "error", "discard", "cleanup"), checkEnd},
+	OpPost:     {fields("to", "contract", "type", "to_group", "delay") | contentFields, checkPost},
+	OpTimer:    {fields("handle", "name", "group", "after", "cancel"), checkTimer},
+	OpMove:     {fields("handle", "group"), func(*Op, Limits) *Error { return nil }},
+	OpSetState: {fields("value", "group"), checkSetState},
+	OpState: {
+		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret"),
+		func(o *Op, limits Limits) *Error { return o.StateCommand.Validate(limits) },
+	},
+}
+
+func (o *Op) validate(limits Limits) *Error {
+	rule, known := opRules[o.Kind]
+	if !known {
+		return unknownChoice("op", o.Kind, slices.Sorted(maps.Keys(opRules))...)
+	}
+	if extra := o.present() &^ rule.allowed; extra != 0 {
+		return BadRequest.Errorf("unknown field %q for op %q", opFields[bits.TrailingZeros64(extra)], o.Kind)
+	}
+	return cmp.Or(CheckID("handle", o.Handle), CheckID("group", o.Group), rule.check(o, limits))
+}
+
+func checkBegin(o *Op, _ Limits) *Error {
+	switch {
+	case o.Group != "" && o.Related != "":
+		return BadRequest.Errorf("give only one of group and related")
+	case o.Lifetime != nil && *o.Lifetime <= 0:
+		return BadRequest.Errorf(`lifetime must be above 0s; "never" means that it does not run out`)
+	}
+	return cmp.Or(checkTarget(o), CheckChosenID("handle", o.Handle), CheckID("label", o.Label), CheckID("related", o.Related))
+}
+
+func checkTarget(o *Op) *Error {
+	return cmp.Or(CheckServiceName("to", o.To), optionalName("contract", o.Contract), CheckChosenID("to_group", o.ToGroup))
+}
+
+func checkSend(o *Op, limits Limits) *Error {
+	if o.Handles != nil && (o.Handle != "" || len(o.Handles) == 0) {
+		return BadRequest.Errorf("give either handle, or handles with at least one")
+	}
+	for _, handle := range o.Handles {
+		if refusal := required("a handle", handle); refusal != nil {
+			return refusal
+		}
+	}
+	return checkContent(o, limits)
+}
+
+func checkPost(o *Op, limits Limits) *Error {
+	return cmp.Or(checkTarget(o), atMost("delay", &o.Delay, MaxDuration), checkContent(o, limits))
+}
+
+func checkContent(o *Op, limits Limits) *Error {
+	return cmp.Or(optionalName("type", o.Type), o.Body.Validate(limits), o.Headers.Validate())
+}
+
+func checkEnd(o *Op, limits Limits) *Error {
+	switch {
+	case o.Error == nil:
+		return nil
+	case o.Cleanup:
+		return BadRequest.Errorf("cleanup tells nobody, so it takes no error")
+	case o.Error.Code <= 0:
+		return BadRequest.Errorf("error code must be above 0; the others are the broker's")
+	default:
+		return checkSize("description", QuotedSize(o.Error.Description), limits)
+	}
+}
+
+func checkTimer(o *Op, _ Limits) *Error {
+	switch {
+	case o.Cancel == (o.After != nil):
+		return BadRequest.Errorf("a timer takes either after or cancel")
+	case o.Name != "" && o.Handle != "", o.Name == "" && o.Group != "":
+		return BadRequest.Errorf("a timer takes either handle, or name and group")
+	}
+	return cmp.Or(CheckID("name", o.Name), atMost("after", o.After, MaxDuration))
+}
+
+func checkSetState(o *Op, limits Limits) *Error {
+	if o.Value == nil {
+		return BadRequest.Errorf("value is missing; null clears the state")
+	}
+	return checkValue("value", o.Value, limits)
+}
+
+func optionalName(what, name string) *Error {
+	if name == "" {
+		return nil
+	}
+	return CheckName(what, name)
+}
+
+// CheckChoice refuses a value that is neither empty nor one of those valid.
+func CheckChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
+	if value == "" || slices.Contains(valid, value) {
+		return nil
+	}
+	return unknownChoice(field, value, valid...)
+}
+
+func unknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
+	names := make([]string, len(valid))
+	for i, choice := range valid {
+		names[i] = string(choice)
+	}
+	if value == "" {
+		return BadRequest.Errorf("%s is missing; it is one of %v", field, names)
+	}
+	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, Suggest(string(value), names))
+}
