@@ -24,7 +24,7 @@ func edit(t *testing.T, path string, change func([]byte) []byte) {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Clean(path))
 	check(t, err)
-	check(t, os.WriteFile(path, change(content), 0o600)) //nolint:gosec // The test's own folder.
+	check(t, os.WriteFile(path, change(content), 0o600))
 }
 
 func flip(text string) func([]byte) []byte {

@@ -18,6 +18,8 @@ const (
 	// pullBytes bounds what a scan has on its way. It has to exceed the largest
 	// message, and stay below the 64 MiB at which a server drops a slow client.
 	pullBytes = maxMessageBytes + 1<<20
+	// pullRecords bounds the same when records are small.
+	pullRecords = 16 << 10
 	// scanPatience is how long a scan waits for a record. A consumer says nothing
 	// about records it cannot read, so silence is the only sign of a lost tail.
 	scanPatience = time.Second
@@ -130,25 +132,45 @@ func (s *jetStream) Scan(ctx context.Context, first uint64, each func(uint64, []
 		return fmt.Errorf("create a consumer: %w", err)
 	}
 	defer s.deleteConsumer(ctx, consumer.CachedInfo().Name)
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(pullBytes))
-	if err != nil {
-		return fmt.Errorf("pull records: %w", err)
-	}
-	defer messages.Stop()
-	for ctx.Err() == nil {
-		message, err := messages.Next(jetstream.NextMaxWait(scanPatience))
-		if err != nil {
-			break // The reader finds out why by loading the record that it lacks.
-		}
-		metadata, err := message.Metadata()
-		if err != nil {
+	for more := true; more; {
+		if more, err = pull(ctx, consumer, each); err != nil {
 			return fmt.Errorf("pull records: %w", err)
-		}
-		if !each(metadata.Sequence.Stream, message.Data()) {
-			return nil
 		}
 	}
 	return ctx.Err()
+}
+
+// pull passes one batch to each, and says whether to ask for another. Pulls do
+// not overlap: the library's iterator splits its byte limit over several, and
+// stalls on a record that fits none of them.
+func pull(ctx context.Context, consumer jetstream.Consumer, each func(uint64, []byte) bool) (more bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	batch, err := consumer.Fetch(pullRecords, jetstream.FetchMaxBytes(pullBytes), jetstream.FetchContext(ctx))
+	if err != nil {
+		return false, err
+	}
+	silence := time.NewTimer(scanPatience)
+	defer silence.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-silence.C:
+			return false, nil // The reader finds out why by loading the record that it lacks.
+		case message, open := <-batch.Messages():
+			if !open {
+				return more, nil
+			}
+			metadata, err := message.Metadata()
+			if err != nil {
+				return false, err
+			}
+			if more = each(metadata.Sequence.Stream, message.Data()); !more {
+				return false, nil
+			}
+			silence.Reset(scanPatience)
+		}
+	}
+	return false, ctx.Err()
 }
 
 func (s *jetStream) deleteConsumer(ctx context.Context, name string) {

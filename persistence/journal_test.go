@@ -137,7 +137,7 @@ func TestTheLargestRecordSurvivesARestart(t *testing.T) {
 	tooLarge := bytes.Repeat([]byte{'x'}, journal.MaxRecordBytes()-persistence.EntryOverheadBytes+1)
 	wantError(t, writer.Append(t.Context(), [][]byte{tooLarge}), persistence.ErrTooLarge)
 	check(t, writer.Append(t.Context(), [][]byte{tooLarge[1:]}))
-	check(t, writer.Append(t.Context(), record("after")))
+	check(t, writer.Append(t.Context(), [][]byte{tooLarge[:2<<20]})) // Needs a second pull.
 	s.server.Stop()
 	s.start()
 	end, err := s.journal().Read(t.Context(), persistence.Cursor{}, ignore)

@@ -111,7 +111,7 @@ func syncFolder(path string) error {
 }
 
 func (m *markWriter) write(cursor Cursor) error {
-	_, err := m.file.WriteAt(encodeSlot(m.slot[:], cursor), int64(cursor.Sequence%2)*markSlotSpacing) //nolint:gosec // 0 or 1.
+	_, err := m.file.WriteAt(encodeSlot(m.slot[:], cursor), int64(cursor.Sequence%2)*markSlotSpacing)
 	return err
 }
 
