@@ -87,8 +87,8 @@ type DeadSelection struct {
 // DeadDelete removes dead letters for good.
 type DeadDelete struct{ DeadSelection }
 
-// DeadRedrive posts dead letters into their groups again, in their original order. It stops with
-// a refusal at the first whose service is missing or whose body is not valid.
+// DeadRedrive posts dead letters into their groups again, in their original order. It is refused
+// if the service of any is missing, or its body is not valid.
 type DeadRedrive struct {
 	DeadSelection
 	// To sends them to another service, as after a misspelled name.

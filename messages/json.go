@@ -19,7 +19,9 @@ var (
 	// What is encoded here was checked on its way in, so the search for repeated names is spared.
 	encoding = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 	ordered  = json.JoinOptions(encoding, json.Deterministic(true))
-	strict   = json.RejectUnknownMembers(true)
+	strict   = json.JoinOptions(json.RejectUnknownMembers(true))
+	// tolerant only splits JSON into parts, which are then read strictly.
+	tolerant = json.JoinOptions(strict, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
 
 // Encode returns a request or reply as compact JSON.
@@ -42,11 +44,69 @@ func DecodeRequest[T any](data []byte, into *T) *Error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
+	if refusal := checkLists(data); refusal != nil {
+		return refusal
+	}
 	if err := json.Unmarshal(data, into, strict); err != nil {
 		return explainDecoding(err)
 	}
 	return nil
 }
+
+// DecodeBatch reads a [Batch]. A request that cannot be read gets a refusal of its own, under its
+// index, and does not spoil the others.
+func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refusal *Error) {
+	var batch Batch
+	if refusal = DecodeRequest(data, &batch); refusal == nil || refusal.Code == TooLarge {
+		return batch.Requests, nil, refusal
+	}
+	var parts struct {
+		Requests []JSON `json:"requests"`
+	}
+	if err := json.Unmarshal(data, &parts, tolerant); err != nil {
+		return nil, nil, explainDecoding(err)
+	}
+	requests, refusals = make([]Request, len(parts.Requests)), map[int]*Error{}
+	for i, part := range parts.Requests {
+		if refusals[i] = DecodeRequest(part, &requests[i]); refusals[i] != nil {
+			requests[i] = Request{}
+		}
+	}
+	return requests, refusals, nil
+}
+
+// checkLists refuses too many operations or requests before they are decoded, since each takes
+// over a hundred times the memory of its shortest spelling.
+func checkLists(data []byte) *Error {
+	if len(data) < 2*MaxOps || bytes.Count(data, []byte(",")) < MaxOps {
+		return nil
+	}
+	type commit struct {
+		Ops []skipped `json:"ops"`
+	}
+	var shape struct {
+		commit
+		Requests []struct {
+			Commit *commit `json:"commit"`
+		} `json:"requests"`
+	}
+	// Whatever else is wrong, decoding stops there too, and explains it.
+	_ = json.Unmarshal(data, &shape, encoding, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(skipping))
+	ops := len(shape.Ops)
+	for _, request := range shape.Requests {
+		if request.Commit != nil {
+			ops += len(request.Commit.Ops)
+		}
+	}
+	if most := max(ops, len(shape.Requests)); most > MaxOps {
+		return TooLarge.Errorf("the request has %d operations; the limit is %d", most, MaxOps)
+	}
+	return nil
+}
+
+type skipped struct{}
+
+var skipping = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *skipped) error { return decoder.SkipValue() })
 
 // CheckJSON says why data is not one JSON value that a request may carry, if it is not.
 func CheckJSON(data []byte) *Error {
@@ -81,7 +141,7 @@ func explainDecoding(err error) *Error {
 // at records where in the request the mistake is, and in which operation.
 func (e *Error) at(pointer jsontext.Pointer) *Error {
 	var op int
-	if _, err := fmt.Sscanf(string(pointer), "/ops/%d", &op); err == nil {
+	if _, err := fmt.Sscanf(strings.TrimPrefix(string(pointer), "/commit"), "/ops/%d", &op); err == nil {
 		e.Op = &op
 	}
 	e.Path = Clip(string(pointer), MaxIDBytes)

@@ -17,10 +17,14 @@ const (
 	// MaxOps bounds the operations of a request, counting each handle of a multicast send, and
 	// the requests of a batch.
 	MaxOps = 10_000
+	// BatchReplyBytes is kept in a batch's reply for each request, so that all can be answered.
+	BatchReplyBytes = 160
 	// MaxDepth bounds the nesting of a JSON body, value or state.
 	MaxDepth = 1000
 	// MaxIntegerDigits bounds the numbers that Increment works on.
 	MaxIntegerDigits = 256
+	// MaxSchemaDigits bounds the digits and the exponent of a number that meets a JSON Schema.
+	MaxSchemaDigits = 1000
 	// MaxDuration bounds every duration but Never.
 	MaxDuration = Duration(100 * 365 * day)
 )
@@ -97,6 +101,9 @@ func (l Limits) BodyBytes() int { return l.PayloadBytes / 4 }
 
 // RequestBytes bounds a request.
 func (l Limits) RequestBytes() int { return l.PayloadBytes / 2 }
+
+// BatchRequests bounds the requests of a batch.
+func (l Limits) BatchRequests() int { return min(MaxOps, l.PayloadBytes/4/BatchReplyBytes) }
 
 // ReplyBytes bounds a reply, leaving room for its headers.
 func (l Limits) ReplyBytes() int { return l.PayloadBytes - 1024 }

@@ -39,7 +39,7 @@ func ParseCommand(name string) (Command, *Error) {
 			return command, nil
 		}
 	}
-	return "", unknownChoice("command", Command(name), commands...)
+	return "", UnknownChoice("command", Command(name), commands...)
 }
 
 // Writes reports whether the command may change its key.

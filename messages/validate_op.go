@@ -62,7 +62,7 @@ var opRules = map[OpKind]opRule{
 func (o *Op) validate(limits Limits) *Error {
 	rule, known := opRules[o.Kind]
 	if !known {
-		return unknownChoice("op", o.Kind, slices.Sorted(maps.Keys(opRules))...)
+		return UnknownChoice("op", o.Kind, slices.Sorted(maps.Keys(opRules))...)
 	}
 	if extra := o.present() &^ rule.allowed; extra != 0 {
 		return BadRequest.Errorf("unknown field %q for op %q", opFields[bits.TrailingZeros64(extra)], o.Kind)
@@ -146,10 +146,11 @@ func CheckChoice[Choice ~string](field string, value Choice, valid ...Choice) *E
 	if value == "" || slices.Contains(valid, value) {
 		return nil
 	}
-	return unknownChoice(field, value, valid...)
+	return UnknownChoice(field, value, valid...)
 }
 
-func unknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
+// UnknownChoice refuses a value, and names the nearest of those valid.
+func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
 	names := make([]string, len(valid))
 	for i, choice := range valid {
 		names[i] = string(choice)

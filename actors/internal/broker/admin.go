@@ -1,0 +1,119 @@
+package broker
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+)
+
+// Admin is an operator's request, decoded and ready to run.
+type Admin func(b *Broker, caller *Caller) *messages.Error
+
+type adminDecoder func(data []byte) (Admin, *messages.Error)
+
+var adminVerbs = map[messages.Verb]adminDecoder{
+	messages.VerbApply:       command((*Broker).applyCatalog),
+	messages.VerbDrop:        command((*Broker).drop),
+	messages.VerbCatalog:     query((*Broker).showCatalog),
+	messages.VerbStatus:      query((*Broker).status),
+	messages.VerbGroups:      query((*Broker).listGroups),
+	messages.VerbDialogs:     query((*Broker).listDialogs),
+	messages.VerbPeek:        query((*Broker).peek),
+	messages.VerbStateList:   query((*Broker).listKeys),
+	messages.VerbPause:       command((*Broker).pauseQueue),
+	messages.VerbResume:      command((*Broker).resume),
+	messages.VerbUnlock:      command((*Broker).unlockGroups),
+	messages.VerbSkip:        command((*Broker).skip),
+	messages.VerbDeadList:    query((*Broker).listDead),
+	messages.VerbDeadShow:    query((*Broker).showDead),
+	messages.VerbDeadRedrive: command((*Broker).redrive),
+	messages.VerbDeadDelete:  command((*Broker).deleteDead),
+}
+
+// DecodeAdmin reads an operator's request. Any goroutine may call it.
+func DecodeAdmin(verb messages.Verb, data []byte) (Admin, *messages.Error) {
+	decode := adminVerbs[verb]
+	if decode == nil {
+		return nil, messages.UnknownChoice("admin verb", verb, slices.Sorted(maps.Keys(adminVerbs))...)
+	}
+	return decode(data)
+}
+
+// HandleAdmin runs an operator's request. A big one is answered once sweeps have finished it.
+func (b *Broker) HandleAdmin(caller *Caller, request Admin) {
+	var refusal *messages.Error
+	if failure := b.run(func() { refusal = request(b, caller) }); failure != nil {
+		refusal = b.internal(failure)
+	}
+	if refusal != nil {
+		b.Refuse(caller.ReplyTo, refusal)
+	}
+	b.mustRun(b.wake)
+}
+
+// command is a verb that answers by itself, unless it refuses at once.
+func command[Request any](run func(*Broker, *Caller, *Request) *messages.Error) adminDecoder {
+	return func(data []byte) (Admin, *messages.Error) {
+		var request Request
+		return func(b *Broker, caller *Caller) *messages.Error { return run(b, caller, &request) }, messages.DecodeRequest(data, &request)
+	}
+}
+
+// query is a verb that changes nothing.
+func query[Request, Reply any](run func(*Broker, *Request) (*Reply, *messages.Error)) adminDecoder {
+	return command(func(b *Broker, caller *Caller, request *Request) *messages.Error {
+		reply, refusal := run(b, request)
+		if refusal == nil {
+			answer(b, caller.ReplyTo, reply, 0)
+		}
+		return refusal
+	})
+}
+
+// pager tells a listing when its page is full.
+type pager struct {
+	left, scans, room int
+	next              *messages.Paged
+}
+
+func (b *Broker) newPager(page messages.Page, next *messages.Paged) (*pager, *messages.Error) {
+	const envelopeBytes = 8 * messages.MaxIDBytes
+	if page.Limit < 0 || page.Limit > messages.MaxPage {
+		return nil, messages.BadRequest.Errorf("limit must be from 1 to %d", messages.MaxPage)
+	}
+	if page.Limit == 0 {
+		page.Limit = messages.DefaultPage
+	}
+	return &pager{left: page.Limit, scans: messages.MaxScan, room: b.config.Limits.ReplyBytes() - envelopeBytes, next: next}, nil
+}
+
+// scan reports whether the listing may look at one more item. If not, the next page starts there.
+func (p *pager) scan(cursor string) bool {
+	if p.scans--; p.scans < 0 {
+		p.next.Next = cursor
+	}
+	return p.scans >= 0
+}
+
+// take reports whether an item of this size fits. If not, the next page starts there.
+func (p *pager) take(cursor string, size int) bool {
+	const itemBytes = 512
+	if size += itemBytes; p.left == 0 || size > p.room {
+		p.next.Next = cursor
+		return false
+	}
+	p.left, p.room = p.left-1, p.room-size
+	return true
+}
+
+func badCursor(after string) *messages.Error {
+	return messages.BadRequest.Errorf("after %s is not the next of an earlier page", messages.Quote(after))
+}
+
+func (b *Broker) age(since int64) messages.Duration {
+	if since == 0 {
+		return 0
+	}
+	return messages.Duration(b.now - since)
+}

@@ -1,0 +1,185 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+func (d deadLetter) describe() messages.DeadLetter {
+	return messages.DeadLetter{
+		ID: d.message.Id, Service: d.Service, Group: d.Group, Cause: messages.DeadCause(d.Cause), Reason: d.Reason, DiedAt: events.Time(d.At),
+		Dialog: dialogName(d.Dialog), From: d.From, Contract: d.Contract, Type: d.message.Type, SentAt: events.Time(d.message.SentAt),
+		Attempts: int(d.message.Failure.GetAttempts()), Size: len(d.message.Body),
+	}
+}
+
+func (b *Broker) showDead(query *messages.DeadShow) (*messages.DeadLetter, *messages.Error) {
+	letter, found := b.dead.Get(query.ID)
+	if !found {
+		return nil, noDeadLetter(query.ID)
+	}
+	shown := letter.describe()
+	shown.Body, shown.Headers = letter.message.Form.Body(letter.message.Body), letter.message.Headers
+	return &shown, nil
+}
+
+func noDeadLetter(id uint64) *messages.Error {
+	return messages.NotFound.Errorf("there is no dead letter %d; parley dead list shows those there are", id)
+}
+
+// prepareFilter refuses a mistaken filter, and sorts its ids.
+func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
+	slices.Sort(filter.IDs)
+	filter.IDs = slices.Compact(filter.IDs)
+	if filter.Service != "" && b.deadCounts[filter.Service] == 0 {
+		if _, refusal := b.catalog.Service(filter.Service); refusal != nil {
+			return refusal
+		}
+	}
+	return messages.CheckChoice("cause", filter.Cause, messages.DeadUnread, messages.DeadUndelivered, messages.DeadSkipped,
+		messages.DeadFailed, messages.DeadDropped, messages.DeadRejected, messages.DeadInvalid)
+}
+
+// scanDead passes on dead letters from an id on, with whether the filter picks them.
+func (b *Broker) scanDead(filter *messages.DeadFilter, from uint64, each func(letter deadLetter, picked bool) bool) {
+	visit := func(_ uint64, letter deadLetter) bool {
+		return each(letter, matches(filter.Service, letter.Service) && matches(filter.Group, letter.Group) &&
+			matches(filter.Type, letter.message.Type) && matches(string(filter.Cause), letter.Cause) &&
+			strings.Contains(letter.Reason, filter.Reason) && b.age(letter.At) >= filter.OlderThan)
+	}
+	if filter.IDs == nil {
+		b.dead.Ascend(from, visit)
+		return
+	}
+	first, _ := slices.BinarySearch(filter.IDs, from)
+	for _, id := range filter.IDs[first:] {
+		if letter, found := b.dead.Get(id); found && !visit(id, letter) {
+			return
+		}
+	}
+}
+
+func (b *Broker) listDead(query *messages.DeadQuery) (*messages.DeadLetters, *messages.Error) {
+	list := &messages.DeadLetters{DeadLetters: []messages.DeadLetter{}}
+	pager, badPage := b.newPager(query.Page, &list.Paged)
+	if refusal := cmp.Or(badPage, b.prepareFilter(&query.DeadFilter)); refusal != nil {
+		return nil, refusal
+	}
+	from, err := strconv.ParseUint(cmp.Or(query.After, "0"), 10, 64)
+	if err != nil {
+		return nil, badCursor(query.After)
+	}
+	b.scanDead(&query.DeadFilter, from, func(letter deadLetter, picked bool) bool {
+		cursor := strconv.FormatUint(letter.message.Id, 10)
+		if !picked {
+			return pager.scan(cursor)
+		}
+		shown := letter.describe()
+		if !pager.take(cursor, messages.QuotedSize(shown.Service+shown.Group+shown.Reason+shown.From+shown.Contract+shown.Type)) {
+			return false
+		}
+		list.DeadLetters = append(list.DeadLetters, shown)
+		return true
+	})
+	return list, nil
+}
+
+// deadWalk goes through the dead letters that a selection picks, in bounded steps.
+type deadWalk struct {
+	filter *messages.DeadFilter
+	// last keeps the walk from chasing letters that die again after their redrive.
+	next, last uint64
+}
+
+func (b *Broker) walkDead(selection *messages.DeadSelection) (*deadWalk, *messages.Error) {
+	f := &selection.DeadFilter
+	if !selection.All && f.IDs == nil && f.Service+f.Group+f.Type+f.Reason+string(f.Cause) == "" && f.OlderThan == 0 {
+		return nil, messages.BadRequest.Errorf("say which dead letters: give ids, a filter or all")
+	}
+	if len(f.IDs) > messages.MaxOps {
+		return nil, messages.TooLarge.Errorf("there are %d ids; the limit is %d", len(f.IDs), messages.MaxOps)
+	}
+	for _, id := range f.IDs {
+		if _, found := b.dead.Get(id); !found {
+			return nil, noDeadLetter(id)
+		}
+	}
+	return &deadWalk{filter: f, last: b.last.message}, b.prepareFilter(f)
+}
+
+func (b *Broker) stepDead(walk *deadWalk) (letters []deadLetter, done bool) {
+	scans, bytes := 0, 0
+	done = true
+	b.scanDead(walk.filter, walk.next, func(letter deadLetter, picked bool) bool {
+		if letter.message.Id > walk.last {
+			return false
+		}
+		if walk.next, scans = letter.message.Id+1, scans+1; picked {
+			letters, bytes = append(letters, letter), bytes+len(letter.message.Body)+letter.message.SizeVT()
+		}
+		done = scans < messages.MaxScan && len(letters) < messages.SweepStep && bytes < messages.MaxEntryBytes/16
+		return done
+	})
+	return letters, done
+}
+
+func (b *Broker) removeDead(letter deadLetter, redrivenAs uint64) {
+	removed := &events.DeadLetterRemoved{Id: letter.message.Id, RedrivenAs: redrivenAs}
+	b.emit(&events.Event{Fact: &events.Event_DeadLetterRemoved{DeadLetterRemoved: removed}})
+}
+
+func (b *Broker) deleteDead(caller *Caller, request *messages.DeadDelete) *messages.Error {
+	walk, refusal := b.walkDead(&request.DeadSelection)
+	if refusal != nil {
+		return refusal
+	}
+	b.bulk(caller, messages.VerbDeadDelete, func(affected *tally) (bool, *messages.Error) {
+		letters, done := b.stepDead(walk)
+		for _, letter := range letters {
+			if affected.add(strconv.FormatUint(letter.message.Id, 10)); !request.DryRun {
+				b.removeDead(letter, 0)
+			}
+		}
+		return done, nil
+	})
+	return nil
+}
+
+// redrive walks twice, so that a letter that cannot go is found before any has gone.
+func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *messages.Error {
+	walk, refusal := b.walkDead(&request.DeadSelection)
+	if refusal != nil {
+		return refusal
+	}
+	checking := true
+	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
+		letters, done := b.stepDead(walk)
+		for _, letter := range letters {
+			to, m := cmp.Or(request.To, letter.Service), letter.message
+			_, refusal := b.service(to)
+			if body := m.Form.Body(m.Body); refusal == nil && checking {
+				refusal = b.catalog.CheckBody(m.Type, &body)
+			}
+			if refusal != nil {
+				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", m.Id, refusal.Message)
+			}
+			if affected.add(strconv.FormatUint(m.Id, 10)); !checking {
+				again := &events.Message{Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers}
+				endpoint := &events.Endpoint{Peer: letter.From, Contract: letter.Contract}
+				b.removeDead(letter, b.postTo(to, letter.Group, endpoint, &group.Deliver{Message: again, Body: m.Body}))
+			}
+		}
+		if done && checking && !request.DryRun {
+			checking, walk.next, *affected = false, 0, tally{}
+			return false, nil
+		}
+		return done, nil
+	})
+	return nil
+}

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+func (b *Broker) rollback(call *call, request *messages.Rollback) (messages.Reply, *messages.Error) {
+	v, refusal := b.findView(call.Name, request.Tx)
+	switch {
+	case refusal != nil:
+		return messages.Reply{}, refusal
+	case !request.Release:
+		b.fail(v, call.cause(messages.VerbRollback), request)
+	default:
+		if request.Delay != nil {
+			for _, own := range v.views {
+				own.group.notBefore = b.now + int64(*request.Delay)
+			}
+		}
+		b.unlock(v.transaction, false)
+	}
+	return messages.Reply{Position: b.position}, nil
+}
+
+func (b *Broker) lapse(t *transaction) {
+	cause := &events.Cause{Name: t.queue.name, Client: t.client, Verb: "lapse"}
+	b.fail(t.views[len(t.views)-1], cause, &messages.Rollback{Reason: "the lock lapsed before a commit, rollback or renew"})
+}
+
+// fail ends a transaction, and counts an attempt on each message that a view has shown.
+func (b *Broker) fail(v *view, cause *events.Cause, rollback *messages.Rollback) {
+	policy, _ := b.catalog.Service(v.queue.name)
+	// Each message keeps the reason, and all must fit in one entry.
+	reason := messages.Clip(cmp.Or(rollback.Reason, "rolled back"), min(messages.MaxReasonBytes, messages.MaxEntryBytes/16/max(1, v.held)))
+	var groups []*groupRef
+	refs := map[*groupRef][]group.Ref{}
+	for _, earlier := range v.lineage() {
+		if len(refs[earlier.group]) == 0 && len(earlier.refs) > 0 {
+			groups = append(groups, earlier.group)
+		}
+		refs[earlier.group] = append(refs[earlier.group], earlier.refs...)
+	}
+	b.alone(v.explain(cause), func() {
+		for _, ref := range groups {
+			failed := &group.Fail{Refs: refs[ref], Reason: reason, Policy: policy, Delay: rollback.Delay, GiveUp: rollback.GiveUp}
+			if b.tell(ref, failed); failed.Poisoned {
+				b.poisoned(ref, failed.Refs[0], policy.OnPoison, reason)
+			}
+		}
+	}, func() { b.unlock(v.transaction, true) })
+}
+
+func (b *Broker) poisoned(ref *groupRef, message group.Ref, policy messages.Poison, reason string) {
+	advisory := messages.Advisory{Kind: messages.AdvisoryParked, Service: ref.queue.name, Group: ref.name, Reason: reason}
+	if message.Endpoint != 0 {
+		advisory.Dialog = events.DialogName(message.Endpoint.Dialog())
+	}
+	switch policy {
+	case messages.PoisonPark:
+		b.advisories = append(b.advisories, advisory)
+	case messages.PoisonPause:
+		b.pause(advisory)
+	case messages.PoisonFail:
+		if s := b.abandon(ref, message, messages.DeadFailed, reason); s != nil {
+			description := fmt.Sprintf("service %s gave up on a message: %s", messages.Quote(ref.queue.name), reason)
+			b.fault(s.Side(), &messages.DialogError{Code: messages.ErrorPoison, Description: description})
+		}
+	}
+}
+
+// pause stops a queue, and reports whether it was running.
+func (b *Broker) pause(advisory messages.Advisory) bool {
+	if _, paused := b.paused[advisory.Service]; paused {
+		return false
+	}
+	b.emit(&events.Event{Name: advisory.Service, Fact: &events.Event_QueuePaused{QueuePaused: &events.QueuePaused{Reason: advisory.Reason}}})
+	advisory.Kind = messages.AdvisoryPaused
+	b.advisories = append(b.advisories, advisory)
+	return true
+}
+
+// abandon takes a message out unconsumed; by default the one at the head. It returns the message's
+// endpoint if that lives on.
+func (b *Broker) abandon(ref *groupRef, message group.Ref, cause messages.DeadCause, reason string) *side {
+	removed := &group.Remove{Ref: message}
+	b.tell(ref, removed)
+	s, messageType := b.side(removed.Ref.Endpoint), b.shared.Hand.Messages[0].Type
+	if s == nil {
+		return nil
+	}
+	b.buryHand(s, cause, reason)
+	switch {
+	case s.OneWay:
+		b.endSide(s, ending{how: events.Closing_CLOSING_ONE_WAY})
+	case messageType == messages.TypeEnd, messageType == messages.TypeError:
+		// Nothing more will prompt the service to end its side.
+		b.endSide(s, ending{how: events.Closing_CLOSING_ABANDONED, cause: messages.DeadUnread, reason: "its dialog's error could not be handled: " + reason})
+	default:
+		return s
+	}
+	return nil
+}

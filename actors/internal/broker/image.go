@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Image is all of a broker's stored state at one position. Another goroutine may use it.
+type Image struct {
+	Position uint64
+	// Totals come from the broker's indexes, not from its actors.
+	Totals messages.Totals
+
+	header    *events.Entry
+	catalog   *catalog.Catalog
+	contracts []*events.ContractDefined
+	paused    map[string]string
+	groups    []group.Image
+	scopes    []scope.Image
+	dead      *btree.Map[uint64, deadLetter]
+	receipts  []*receipt
+}
+
+// Freeze returns the broker's image.
+func (b *Broker) Freeze() *Image {
+	image := &Image{
+		Position: b.position, Totals: b.totals(), catalog: b.catalog, contracts: slices.Clone(b.contracts), paused: maps.Clone(b.paused),
+		dead: b.dead.Copy(), receipts: b.receiptsByAge.Items(),
+		header: &events.Entry{Time: b.last.time, LastDialog: b.last.dialog, LastMessage: b.last.message},
+	}
+	b.mustRun(func() {
+		var frozenGroup group.Freeze
+		for _, name := range slices.Sorted(maps.Keys(b.queues)) {
+			for _, ref := range b.queues[name].groups.Scan {
+				b.askGroup(ref, &frozenGroup)
+				image.groups = append(image.groups, frozenGroup.Image)
+			}
+		}
+		var frozenScope scope.Freeze
+		for _, name := range slices.Sorted(maps.Keys(b.scopes)) {
+			ask(b, b.scopes[name].pid, &b.scopeAsk, scope.Command(&frozenScope))
+			image.scopes = append(image.scopes, frozenScope.Image)
+		}
+	})
+	return image
+}
+
+// Write passes on entries whose events rebuild the state. Equal states give equal entries.
+func (im *Image) Write(each func(*events.Entry)) {
+	w := &chunker{header: im.header, each: each}
+	w.start()
+	w.Add(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: im.catalog.Encode()}}})
+	for _, contract := range im.contracts {
+		w.Add(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: contract}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(im.paused)) {
+		w.Add(&events.Event{Name: name, Fact: &events.Event_QueuePaused{QueuePaused: &events.QueuePaused{Reason: im.paused[name]}}})
+	}
+	for i := range im.groups {
+		im.groups[i].Write(w)
+	}
+	for i := range im.scopes {
+		im.scopes[i].Write(w)
+	}
+	for _, letter := range im.dead.Scan {
+		w.Add(letter.event(w))
+	}
+	slices.SortFunc(im.receipts, func(a, b *receipt) int { return cmp.Compare(a.Position, b.Position) })
+	for _, r := range im.receipts {
+		w.Add(r.event(w))
+	}
+	each(w.entry)
+}
+
+// chunker cuts a stream of events into entries of a handy size.
+type chunker struct {
+	header, entry *events.Entry
+	bytes         int
+	each          func(*events.Entry)
+}
+
+var _ change.Writer = (*chunker)(nil)
+
+func (c *chunker) start() {
+	c.entry, c.bytes = &events.Entry{Time: c.header.Time, LastDialog: c.header.LastDialog, LastMessage: c.header.LastMessage}, 0
+}
+
+func (c *chunker) AddBody(content []byte) uint32 {
+	if len(content) == 0 {
+		return 0
+	}
+	c.entry.Bodies, c.bytes = append(c.entry.Bodies, content), c.bytes+len(content)
+	return uint32(len(c.entry.Bodies))
+}
+
+func (c *chunker) Add(event *events.Event) {
+	const chunkBytes = 256 << 10
+	c.entry.Events = append(c.entry.Events, event)
+	if c.bytes += event.SizeVT(); c.bytes >= chunkBytes {
+		c.each(c.entry)
+		c.start()
+	}
+}

@@ -1,0 +1,153 @@
+package broker
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// receipt is the remembered outcome of a request with an id. It never changes, but for its slot.
+type receipt struct {
+	*events.Receipt
+	name   string
+	values [][]byte
+	slot   heap.Slot
+}
+
+type receiptKey struct{ name, id string }
+
+func (r *receipt) key() receiptKey { return receiptKey{r.name, r.Id} }
+
+type receiptOrder struct{}
+
+func (receiptOrder) Slot(r *receipt) *heap.Slot { return &r.slot }
+func (receiptOrder) Less(a, b *receipt) bool    { return a.Position < b.Position }
+
+// once runs a request unless it is a repeat, and returns its first results and their position.
+func (b *Broker) once(call *call, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
+	first := b.receipts[receiptKey{call.Name, identity.ID}]
+	switch {
+	case first == nil, first.ExpiresAt <= b.now, first.Seq != 0 && identity.Seq > first.Seq:
+		results, refusal := run()
+		return results, b.position, refusal
+	case first.Seq != identity.Seq || !bytes.Equal(first.Digest, call.item.Digest):
+		return nil, 0, messages.IDReused.Errorf("id %s was used for another request, at position %d; give each request its own id, or a higher seq",
+			messages.Quote(identity.ID), first.Position)
+	}
+	values := first.values
+	results := recallResults(first.Results, &values)
+	return results, first.Position, call.reserve(results)
+}
+
+// conclude is the last step of a change that has results: it makes sure that they can be sent,
+// now and for a repeat.
+func (b *Broker) conclude(call *call, identity messages.Identity, results []messages.Result) *messages.Error {
+	if refusal := call.reserve(results); refusal != nil || identity.ID == "" {
+		return refusal
+	}
+	var values [][]byte
+	remembered := &receipt{name: call.Name, Receipt: &events.Receipt{
+		Id: identity.ID, Seq: identity.Seq, Digest: call.item.Digest, Position: b.change.Position,
+		ExpiresAt: b.now + int64(messages.IDWindow), Results: storeResults(results, &values),
+	}}
+	remembered.values = values
+	b.emit(remembered.event(&b.change))
+	return nil
+}
+
+func (r *receipt) event(w change.Writer) *events.Event {
+	remembered := &events.RequestRemembered{Receipt: r.Receipt}
+	for _, value := range r.values {
+		remembered.Values = append(remembered.Values, w.AddBody(value))
+	}
+	return &events.Event{Name: r.name, Fact: &events.Event_RequestRemembered{RequestRemembered: remembered}}
+}
+
+func (b *Broker) applyRemembered(name string, remembered *events.RequestRemembered) {
+	r := &receipt{Receipt: remembered.Receipt, name: name}
+	for _, body := range remembered.Values {
+		r.values = append(r.values, b.change.Body(body))
+	}
+	b.setReceipt(r.key(), r)
+}
+
+func (b *Broker) setReceipt(key receiptKey, after *receipt) {
+	before := b.swapReceipt(key, after)
+	b.change.OnUndo(&b.log, func() { b.swapReceipt(key, before) })
+}
+
+func (b *Broker) swapReceipt(key receiptKey, in *receipt) (out *receipt) {
+	if out = b.receipts[key]; out != nil {
+		b.receiptsByAge.Place(out, false)
+	}
+	if in == nil {
+		delete(b.receipts, key)
+	} else {
+		b.receipts[key] = in
+		b.receiptsByAge.Place(in, true)
+	}
+	return out
+}
+
+// receiptsDue rounds up to a second, so that receipts are forgotten many to an entry.
+func (b *Broker) receiptsDue() int64 {
+	oldest := b.receiptsByAge.First()
+	if oldest == nil {
+		return 0
+	}
+	const second = int64(time.Second)
+	return (oldest.ExpiresAt + second - 1) / second * second
+}
+
+func (b *Broker) forgetReceipts() {
+	forgotten := &events.RequestsForgotten{}
+	for pending := []*receipt{b.receiptsByAge.First()}; len(pending) > 0 && forgotten.Count < messages.SweepStep; pending = pending[1:] {
+		// Receipts expire in the order of their positions, so as many of the oldest are due too.
+		if pending[0].ExpiresAt <= b.now {
+			forgotten.Count++
+			pending = append(pending, b.receiptsByAge.Children(pending[0])...)
+		}
+	}
+	b.emit(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
+}
+
+func storeResults(results []messages.Result, values *[][]byte) []*events.Result {
+	if len(results) == 0 {
+		return nil
+	}
+	stored := make([]*events.Result, len(results))
+	for i, result := range results {
+		stored[i] = &events.Result{
+			Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
+			Seq: result.Seq, Delivered: result.Delivered, Sends: storeResults(result.Sends, values),
+		}
+		if state := result.StateResult; state != nil {
+			stored[i].State = &events.StateResult{Failure: state.Message, Version: state.Version, ExpiresAt: events.Nanos(state.ExpiresAt)}
+			if state.Success {
+				*values = append(*values, state.Value)
+			}
+		}
+	}
+	return stored
+}
+
+func recallResults(stored []*events.Result, values *[][]byte) []messages.Result {
+	results := make([]messages.Result, len(stored))
+	for i, result := range stored {
+		results[i] = messages.Result{Dialog: result.Dialog, Handle: result.Handle, Group: result.Group, Seq: result.Seq, Delivered: result.Delivered}
+		if len(result.Sends) > 0 {
+			results[i].Sends = recallResults(result.Sends, values)
+		}
+		if state := result.State; state != nil {
+			results[i].StateResult = &messages.StateResult{Success: state.Failure == "", Message: state.Failure, Version: state.Version, ExpiresAt: events.Time(state.ExpiresAt)}
+			if state.Failure == "" {
+				results[i].Value, *values = (*values)[0], (*values)[1:]
+			}
+		}
+	}
+	return results
+}

@@ -1,0 +1,150 @@
+package broker
+
+import (
+	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Caller is who sent a request, and where the answer goes.
+type Caller struct {
+	// Name is empty for an operator.
+	Name   string
+	Client string
+	// ReplyTo is empty if there is nobody to answer.
+	ReplyTo string
+}
+
+func (c *Caller) cause(verb messages.Verb) *events.Cause {
+	return &events.Cause{Name: c.Name, Client: c.Client, Verb: string(verb)}
+}
+
+// Request is one NATS message to the API.
+type Request struct {
+	Caller
+	// Items has one, unless this is a batch.
+	Items []Item
+	Batch bool
+}
+
+// Item is a request that has been decoded and validated.
+type Item struct {
+	messages.Request
+	// Refusal is set if it was not valid.
+	Refusal *messages.Error
+	// Digest tells requests with one id apart.
+	Digest   []byte
+	Verdicts catalog.Verdicts
+}
+
+// call is the item in hand.
+type call struct {
+	*Caller
+	item  *Item
+	batch bool
+	// room is how many bytes the reply has left.
+	room int
+}
+
+// Handle runs a request. Its reply is part of the next work, unless it waits.
+func (b *Broker) Handle(request *Request) {
+	call := &call{Caller: &request.Caller, batch: request.Batch}
+	call.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
+	room, replies := call.room, make([]messages.Reply, len(request.Items))
+	out := Outgoing{Subject: request.ReplyTo, Tokens: Tokens{After: b.lastView}}
+	for i := range request.Items {
+		call.item = &request.Items[i]
+		replies[i] = b.serve(call)
+	}
+	out.Tokens.Last = b.lastView
+	if request.Batch {
+		out.Payload = jsonPayload[messages.BatchReply]{&messages.BatchReply{Replies: replies}}
+	} else {
+		out.Payload, out.Refusal = jsonPayload[messages.Reply]{&replies[0]}, replies[0].Error
+	}
+	b.mustRun(func() {
+		if receive := call.waitingReceive(replies); receive != nil {
+			b.wait(call.Caller, receive)
+		} else {
+			b.send(out, room-call.room)
+		}
+		b.wake()
+	})
+}
+
+func (c *call) waitingReceive(replies []messages.Reply) *messages.Receive {
+	if c.batch || c.item.Receive == nil || c.item.Receive.Wait == 0 || replies[0].Error != nil || len(replies[0].Deliveries) > 0 {
+		return nil
+	}
+	return c.item.Receive
+}
+
+func (b *Broker) serve(call *call) messages.Reply {
+	var reply messages.Reply
+	refusal := call.item.Refusal
+	if refusal == nil {
+		if failure := b.run(func() { reply, refusal = b.dispatch(call) }); failure != nil {
+			refusal = b.internal(failure)
+		}
+	}
+	if refusal == nil {
+		return reply
+	}
+	if size := messages.QuotedSize(refusal.Message + refusal.Path); size <= call.room {
+		call.room -= size
+	} else {
+		refusal = &messages.Error{Code: refusal.Code, Op: refusal.Op, Message: "the reply has no room for the reason; send this request alone"}
+	}
+	return messages.Reply{Error: refusal}
+}
+
+func (b *Broker) internal(failure error) *messages.Error {
+	b.config.Logger.Error("a request failed and was undone", "error", failure)
+	return messages.Internal.Errorf("the broker failed on this request; its log has the cause. Send it again with the same id")
+}
+
+func (b *Broker) dispatch(call *call) (messages.Reply, *messages.Error) {
+	switch item := call.item; {
+	case item.Commit != nil:
+		return b.commit(call, item.Commit)
+	case item.State != nil:
+		return b.state(call, item.State)
+	case item.Receive != nil:
+		deliveries, refusal := b.receive(call, item.Receive)
+		return messages.Reply{Deliveries: deliveries}, refusal
+	case item.Rollback != nil:
+		return b.rollback(call, item.Rollback)
+	default:
+		return b.renew(call, item.Renew)
+	}
+}
+
+// noRoom refuses a request whose reply would not fit.
+func (c *call) noRoom() *messages.Error {
+	if c.batch {
+		return messages.Busy.Errorf("the reply to this batch is full; send this request alone")
+	}
+	return messages.TooLarge.Errorf("the reply would not fit in the NATS server's max_payload; ask for less, or raise that")
+}
+
+// reserve takes room in the reply for these results.
+func (c *call) reserve(results []messages.Result) *messages.Error {
+	size := resultsSize(results)
+	if size > c.room {
+		return c.noRoom()
+	}
+	c.room -= size
+	return nil
+}
+
+func resultsSize(results []messages.Result) (size int) {
+	const resultBytes, stateBytes = 96, 64
+	for i := range results {
+		result := &results[i]
+		size += resultBytes + messages.QuotedSize(result.Handle) + messages.QuotedSize(result.Group) + resultsSize(result.Sends)
+		if result.StateResult != nil {
+			size += stateBytes + len(result.Value) + messages.QuotedSize(result.Message)
+		}
+	}
+	return size
+}

@@ -1,0 +1,95 @@
+package broker
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// scopeRef is what the broker knows of a scope actor.
+type scopeRef struct {
+	name    string
+	pid     *actor.PID
+	summary scope.Summary
+	dueAt   int64
+	dueSlot heap.Slot
+	touched bool
+}
+
+type scopeDueOrder struct{}
+
+func (scopeDueOrder) Slot(s *scopeRef) *heap.Slot { return &s.dueSlot }
+func (scopeDueOrder) Less(a, b *scopeRef) bool {
+	return a.dueAt < b.dueAt || a.dueAt == b.dueAt && a.name < b.name
+}
+
+// tellScope sends a command that may change a scope, which is spawned if need be.
+func (b *Broker) tellScope(name string, command scope.Command) {
+	ref := b.scopes[name]
+	if ref == nil {
+		ref = &scopeRef{name: name, pid: b.context.Spawn(scope.Props(&b.runQueue, &b.change, name))}
+		b.scopes[name] = ref
+	}
+	if !ref.touched {
+		ref.touched = true
+		b.touchedScopes = append(b.touchedScopes, ref)
+	}
+	ask(b, ref.pid, &b.scopeAsk, command)
+}
+
+func (b *Broker) placeScope(ref *scopeRef) {
+	ref.dueAt = ref.summary.Deadline
+	b.scopesDue.Place(ref, ref.dueAt != 0)
+	if ref.summary.Keys == 0 {
+		delete(b.scopes, ref.name)
+		b.context.Stop(ref.pid)
+	}
+}
+
+func scopeName(process string, global bool) string {
+	if global {
+		return scope.Global
+	}
+	return process
+}
+
+// runState carries out a shared-state command for the cause of the change.
+func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
+	cause := b.change.Cause
+	run := &scope.Run{Command: command, Bounds: *b.catalog.Declared().State}
+	b.tellScope(scopeName(cause.Name, command.Global), run)
+	if command.Throw != nil {
+		throw = *command.Throw
+	}
+	switch {
+	case run.Refusal != nil:
+		return nil, run.Refusal
+	case throw && !run.Result.Success:
+		return nil, messages.StateFailed.Errorf("%s failed: %s", command.Command, run.Result.Message)
+	}
+	if command.Command != messages.AddOrUpdate || command.IfVersion != nil {
+		cause.Reads = append(cause.Reads, &events.Read{Global: command.Global, Key: command.Key, Version: run.Read})
+	}
+	return &run.Result, nil
+}
+
+func (b *Broker) state(call *call, request *messages.State) (messages.Reply, *messages.Error) {
+	results, position, refusal := b.once(call, request.Identity, func() (results []messages.Result, refusal *messages.Error) {
+		refusal = b.atomically(call.cause(messages.VerbState), func() *messages.Error {
+			result, refusal := b.runState(&request.StateCommand, false)
+			if refusal != nil {
+				return refusal
+			}
+			results = []messages.Result{{StateResult: result}}
+			return b.conclude(call, request.Identity, results)
+		}, nil)
+		return results, refusal
+	})
+	if refusal != nil {
+		return messages.Reply{}, refusal
+	}
+	return messages.Reply{StateResult: results[0].StateResult, Position: position}, nil
+}

@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// transaction holds groups until it commits, rolls back or lapses. It lives in memory only.
+type transaction struct {
+	queue       *queue
+	client      string
+	lockedUntil int64
+	slot        heap.Slot
+	// views has one for each receive, in order.
+	views []*view
+	// shown caches the ids that the last view and its ancestors have shown.
+	shown map[uint64]bool
+}
+
+// view is what one token of a transaction stands for: a delivery, and all that the token with which
+// it was asked for stood for. A delivery whose reply was lost is thus never consumed.
+type view struct {
+	*transaction
+	number uint64
+	parent *view
+	group  *groupRef
+	refs   []group.Ref
+	// held counts the refs of this view and its ancestors.
+	held int
+}
+
+type lockOrder struct{}
+
+func (lockOrder) Slot(t *transaction) *heap.Slot { return &t.slot }
+func (lockOrder) Less(a, b *transaction) bool {
+	return a.lockedUntil < b.lockedUntil || a.lockedUntil == b.lockedUntil && a.views[0].number < b.views[0].number
+}
+
+func (b *Broker) token(v *view) string {
+	var buffer [41]byte
+	return string(strconv.AppendUint(append(strconv.AppendUint(buffer[:0], b.epoch, 10), '.'), v.number, 10))
+}
+
+// findView returns what a service's token stands for.
+func (b *Broker) findView(service, token string) (*view, *messages.Error) {
+	epochText, numberText, _ := strings.Cut(token, ".")
+	epoch, _ := strconv.ParseUint(epochText, 10, 64)
+	number, _ := strconv.ParseUint(numberText, 10, 64)
+	if v := b.views[number]; epoch == b.epoch && v != nil && v.queue.name == service && v.lockedUntil > b.now {
+		return v, nil
+	}
+	return nil, messages.LockLost.Errorf("service %s has no open transaction %s: it has ended or lapsed, or the broker has restarted. Receive again",
+		messages.Quote(service), messages.Quote(token))
+}
+
+// lineage returns the view and its ancestors, first received first.
+func (v *view) lineage() []*view {
+	if v.parent == nil {
+		return v.views[:1]
+	}
+	var views []*view
+	for ; v != nil; v = v.parent {
+		views = append(views, v)
+	}
+	slices.Reverse(views)
+	return views
+}
+
+func (v *view) shownIDs() map[uint64]bool {
+	if v == nil {
+		return nil
+	}
+	latest := v == v.views[len(v.views)-1]
+	if latest && v.shown != nil {
+		return v.shown
+	}
+	shown := make(map[uint64]bool, v.held)
+	for _, earlier := range v.lineage() {
+		for _, ref := range earlier.refs {
+			shown[ref.ID] = true
+		}
+	}
+	if latest {
+		v.shown = shown
+	}
+	return shown
+}
+
+// explain adds to a cause what the token's holder had received.
+func (v *view) explain(cause *events.Cause) *events.Cause {
+	cause.Group, cause.Received = v.views[0].group.name, make([]uint64, 0, v.held)
+	for _, earlier := range v.lineage() {
+		for _, ref := range earlier.refs {
+			cause.Received = append(cause.Received, ref.ID)
+		}
+	}
+	return cause
+}
+
+// lock gives a group to a new transaction, or to that of parent.
+func (b *Broker) lock(client string, parent *view, ref *groupRef, refs []group.Ref, lockFor messages.Duration) *view {
+	b.lastView++
+	v := &view{number: b.lastView, parent: parent, group: ref, refs: refs, held: len(refs)}
+	if parent == nil {
+		v.transaction = &transaction{queue: ref.queue, client: client}
+		ref.queue.transactions++
+	} else {
+		v.transaction, v.held = parent.transaction, v.held+parent.held
+		shown := parent.shownIDs()
+		for _, ref := range refs {
+			shown[ref.ID] = true
+		}
+		v.shown = shown
+	}
+	v.views = append(v.views, v)
+	b.views[v.number] = v
+	b.extend(v.transaction, lockFor)
+	ref.holder = v.transaction
+	b.place(ref)
+	return v
+}
+
+func (b *Broker) extend(t *transaction, lockFor messages.Duration) {
+	t.lockedUntil = max(t.lockedUntil, b.now+int64(cmp.Or(lockFor, messages.DefaultLock)))
+	b.locks.Place(t, true)
+}
+
+// unlock ends a transaction. Groups that have had their turn go to the back of the line.
+func (b *Broker) unlock(t *transaction, hadTurn bool) {
+	b.locks.Place(t, false)
+	t.queue.transactions--
+	for _, v := range t.views {
+		delete(b.views, v.number)
+		if ref := v.group; ref.holder == t {
+			if ref.holder = nil; hadTurn {
+				ref.ticket = 0
+			}
+			if !ref.touched {
+				b.place(ref)
+			}
+		}
+	}
+}
+
+func (b *Broker) renew(call *call, request *messages.Renew) (messages.Reply, *messages.Error) {
+	v, refusal := b.findView(call.Name, request.Tx)
+	if refusal != nil {
+		return messages.Reply{}, refusal
+	}
+	b.extend(v.transaction, request.LockFor)
+	return messages.Reply{LockedUntil: events.Time(v.lockedUntil)}, nil
+}
+
+// Release ends the transactions that these tokens opened, whose receiver is gone.
+func (b *Broker) Release(tokens Tokens) {
+	b.mustRun(func() {
+		b.releaseTokens(tokens)
+		b.wake()
+	})
+}
+
+func (b *Broker) releaseTokens(tokens Tokens) {
+	for number := tokens.After + 1; number <= tokens.Last; number++ {
+		if v := b.views[number]; v != nil && len(v.views) == 1 {
+			b.unlock(v.transaction, false)
+		}
+	}
+}

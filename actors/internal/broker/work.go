@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Work is what the broker needs done: store the entries, and only then send the messages.
+type Work struct {
+	Entries  []*events.Entry
+	Outgoing []Outgoing
+	// Bytes is roughly the size of both.
+	Bytes int
+}
+
+// Outgoing is a reply or an announcement. What it refers to never changes.
+type Outgoing struct {
+	Subject string
+	Payload Payload
+	// Refusal is set if the payload is one.
+	Refusal *messages.Error
+	// Tokens are those that the payload hands out.
+	Tokens Tokens
+}
+
+// Payload is a message that is yet to be encoded.
+type Payload interface {
+	Encode() ([]byte, error)
+}
+
+// Tokens is a run of transaction tokens: those above After, up to Last.
+type Tokens struct {
+	After, Last uint64
+}
+
+type jsonPayload[T any] struct{ value *T }
+
+func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.Encode(p.value) }
+
+// Refusal returns the message that refuses a request.
+func Refusal(subject string, refusal *messages.Error) Outgoing {
+	return Outgoing{Subject: subject, Payload: jsonPayload[messages.Refusal]{&messages.Refusal{Error: refusal}}, Refusal: refusal}
+}
+
+// Take moves the work that has built up to the end of into.
+func (b *Broker) Take(into *Work) {
+	into.Entries = append(into.Entries, b.work.Entries...)
+	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
+	into.Bytes += b.work.Bytes
+	b.work.Reset()
+}
+
+// Reset empties the work, and keeps its room.
+func (w *Work) Reset() {
+	clear(w.Entries)
+	clear(w.Outgoing)
+	*w = Work{Entries: w.Entries[:0], Outgoing: w.Outgoing[:0]}
+}
+
+// Empty reports whether there is nothing to do.
+func (w *Work) Empty() bool { return len(w.Entries) == 0 && len(w.Outgoing) == 0 }
+
+func (b *Broker) send(message Outgoing, size int) {
+	const overheadBytes = 256
+	if message.Subject == "" {
+		// Nobody can learn these tokens, so nobody could commit them.
+		b.releaseTokens(message.Tokens)
+		return
+	}
+	b.work.Outgoing = append(b.work.Outgoing, message)
+	b.work.Bytes += size + overheadBytes
+}
+
+// Refuse answers a request with a refusal, in its turn.
+func (b *Broker) Refuse(subject string, refusal *messages.Error) {
+	b.send(Refusal(subject, refusal), 0)
+}
+
+func answer[T any](b *Broker, subject string, reply *T, size int) {
+	b.send(Outgoing{Subject: subject, Payload: jsonPayload[T]{reply}}, size)
+}

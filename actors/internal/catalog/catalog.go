@@ -1,0 +1,124 @@
+// Package catalog holds services, contracts, message types and priorities, and their rules.
+package catalog
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+)
+
+// Catalog never changes, so any goroutine may use it. Every default in it is filled in.
+type Catalog struct {
+	declared   messages.Catalog
+	validators map[string]*validator
+	priorities map[messages.PriorityMatch]int
+}
+
+// Empty returns the catalog of a new broker.
+func Empty() *Catalog {
+	return index(messages.Catalog{State: &messages.TTLBounds{Min: messages.DefaultMinTTL, Max: messages.DefaultMaxTTL}}, &Catalog{})
+}
+
+// Load reads a catalog that [Catalog.Encode] wrote. It shares compiled schemas with c.
+func (c *Catalog) Load(stored []byte) (*Catalog, error) {
+	var declared messages.Catalog
+	if err := messages.Decode(stored, &declared); err != nil {
+		return nil, fmt.Errorf("read catalog: %w", err)
+	}
+	return index(declared, c), nil
+}
+
+// Encode returns the catalog as it is stored.
+func (c *Catalog) Encode() []byte { return encode(c.declared) }
+
+func encode[T any](object T) messages.JSON {
+	encoded, err := messages.EncodeSorted(object)
+	if err != nil {
+		panic(fmt.Sprintf("what was read as JSON cannot be written as JSON: %v", err))
+	}
+	return encoded
+}
+
+func index(declared messages.Catalog, before *Catalog) *Catalog {
+	c := &Catalog{declared: declared, validators: map[string]*validator{}, priorities: map[messages.PriorityMatch]int{}}
+	for name, messageType := range declared.MessageTypes {
+		known := before.validators[name]
+		if known == nil || known.Validation != messageType.Validation || !bytes.Equal(known.Schema, messageType.Schema) {
+			known = newValidator(messageType)
+		}
+		c.validators[name] = known
+	}
+	for _, rule := range declared.Priorities {
+		c.priorities[rule.PriorityMatch] = rule.Level
+	}
+	return c
+}
+
+// Declared returns the objects of the catalog. The caller must not change them.
+func (c *Catalog) Declared() *messages.Catalog { return &c.declared }
+
+// HasService reports whether name is a service.
+func (c *Catalog) HasService(name string) bool {
+	_, found := c.declared.Services[name]
+	return found
+}
+
+// Service returns a service, or a refusal that names the nearest.
+func (c *Catalog) Service(name string) (*messages.Service, *messages.Error) {
+	service, found := c.declared.Services[name]
+	if !found {
+		return nil, messages.UnknownService.Errorf("there is no service %s (parley apply declares services)%s",
+			messages.Quote(name), suggest(name, c.declared.Services))
+	}
+	return &service, nil
+}
+
+// CheckContract refuses a name that is not a contract.
+func (c *Catalog) CheckContract(name string) *messages.Error {
+	if _, found := c.declared.Contracts[name]; found || name == messages.DefaultContract {
+		return nil
+	}
+	return messages.UnknownContract.Errorf("there is no contract %s%s", messages.Quote(name), suggest(name, c.declared.Contracts, messages.DefaultContract))
+}
+
+// FirstContract returns the contract of a dialog with this target that names none.
+func (c *Catalog) FirstContract(target string) string {
+	if accepted := c.declared.Services[target].Contracts; len(accepted) > 0 {
+		return accepted[0]
+	}
+	return messages.DefaultContract
+}
+
+// CheckTarget refuses a target that is missing or does not accept the contract.
+func (c *Catalog) CheckTarget(target, contract string) *messages.Error {
+	service, refusal := c.Service(target)
+	if refusal == nil && !slices.Contains(service.Contracts, contract) {
+		return messages.ContractViolation.Errorf("service %s does not accept contract %s; it accepts %q",
+			messages.Quote(target), messages.Quote(contract), service.Contracts)
+	}
+	return refusal
+}
+
+// Priority returns that of a new endpoint. Contract outranks local, which outranks remote.
+func (c *Catalog) Priority(contract, local, remote string) int {
+	if len(c.priorities) == 0 {
+		return messages.DefaultPriority
+	}
+	for _, contract := range [...]string{contract, ""} {
+		for _, local := range [...]string{local, ""} {
+			for _, remote := range [...]string{remote, ""} {
+				if level, found := c.priorities[messages.PriorityMatch{Contract: contract, Local: local, Remote: remote}]; found {
+					return level
+				}
+			}
+		}
+	}
+	return messages.DefaultPriority
+}
+
+func suggest[Object any](wrong string, objects map[string]Object, builtIn ...string) string {
+	return messages.Suggest(wrong, slices.AppendSeq(builtIn, maps.Keys(objects)))
+}

@@ -1,0 +1,39 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// ResolveType returns the type of a message that role sends, or a refusal. Nil terms are those of
+// the built-in contract.
+func ResolveType(terms *events.ContractDefined, role messages.Role, messageType string) (string, *messages.Error) {
+	if terms == nil {
+		return cmp.Or(messageType, messages.DefaultType), nil
+	}
+	maySend := func(name string) bool {
+		sender := messages.Role(terms.Senders[name])
+		return sender == role || sender == messages.Any
+	}
+	if maySend(messageType) {
+		return messageType, nil
+	}
+	allowed := slices.DeleteFunc(slices.Sorted(maps.Keys(terms.Senders)), func(name string) bool { return !maySend(name) })
+	switch {
+	case messageType == "" && len(allowed) == 1:
+		return allowed[0], nil
+	case messageType == "" && maySend(messages.DefaultType):
+		return messages.DefaultType, nil
+	case len(allowed) == 0:
+		return "", messages.ContractViolation.Errorf("contract %s lets the %s send nothing; it can only end", messages.Quote(terms.Contract), role)
+	case messageType == "":
+		return "", messages.ContractViolation.Errorf("type is missing, and contract %s lets the %s send several: %q", messages.Quote(terms.Contract), role, allowed)
+	default:
+		return "", messages.ContractViolation.Errorf("contract %s does not let the %s send %s, only %q",
+			messages.Quote(terms.Contract), role, messages.Quote(messageType), allowed)
+	}
+}

@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/parley/parley/messages"
+)
+
+type validator struct {
+	messages.MessageType
+	// compiled is lazy, so that replaying a stored catalog never depends on the schema library.
+	compiled func() (*jsonschema.Schema, error)
+}
+
+func newValidator(t messages.MessageType) *validator {
+	return &validator{t, sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(t.Schema) })}
+}
+
+// CheckBody refuses a body that its type does not allow. An undeclared type allows any.
+func (c *Catalog) CheckBody(messageType string, body *messages.Body) *messages.Error {
+	v := c.validators[messageType]
+	if v == nil {
+		return nil
+	}
+	if err := v.check(body); err != nil {
+		return messages.InvalidBody.Errorf("the body is not valid for type %s: %v", messages.Quote(messageType), err)
+	}
+	return nil
+}
+
+func (v *validator) check(body *messages.Body) error {
+	switch v.Validation {
+	case messages.ValidateEmpty:
+		if len(body.Bytes()) > 0 {
+			return errors.New("it must be empty")
+		}
+	case messages.ValidateXML:
+		return checkXML(body)
+	case messages.ValidateJSON:
+		return checkJSON(body)
+	case messages.ValidateJSONSchema:
+		if err := checkJSON(body); err != nil {
+			return err
+		}
+		schema, err := v.compiled()
+		if err != nil {
+			return err
+		}
+		return checkSchema(schema, body.Bytes())
+	case messages.ValidateNone:
+	}
+	return nil
+}
+
+func checkJSON(body *messages.Body) error {
+	switch {
+	case body.JSON != nil:
+		return nil
+	case len(body.Bytes()) == 0:
+		return errors.New("it must be JSON, and is empty")
+	}
+	if refusal := messages.CheckJSON(body.Bytes()); refusal != nil {
+		return errors.New(refusal.Message)
+	}
+	return nil
+}
+
+// Verdicts are the checks of one commit's bodies, made ahead so that they do not hold up the
+// broker. They cover the operations that name their type, and hold while the catalog is the same.
+type Verdicts struct {
+	catalog  *Catalog
+	refusals map[*messages.Body]*messages.Error
+}
+
+// CheckAhead checks the bodies of those operations that name their type.
+func (c *Catalog) CheckAhead(ops []messages.Op) Verdicts {
+	verdicts := Verdicts{catalog: c}
+	for i := range ops {
+		if refusal := c.CheckBody(ops[i].Type, &ops[i].Body); refusal != nil {
+			if verdicts.refusals == nil {
+				verdicts.refusals = map[*messages.Body]*messages.Error{}
+			}
+			verdicts.refusals[&ops[i].Body] = refusal
+		}
+	}
+	return verdicts
+}
+
+// CheckOp is [Catalog.CheckBody], spared if it was done ahead.
+func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *messages.Error {
+	if ahead.catalog == c && op.Type == messageType {
+		return ahead.refusals[&op.Body]
+	}
+	return c.CheckBody(messageType, &op.Body)
+}

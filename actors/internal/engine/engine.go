@@ -1,0 +1,185 @@
+// Package engine drives a broker. One goroutine feeds it requests and time; a second stores its
+// entries, many to a record; a third lets its replies go once those are on disk.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/messages"
+)
+
+// ErrStopped means that the engine takes no more tasks.
+var ErrStopped = errors.New("the broker has stopped")
+
+// Config holds the parts of an engine.
+type Config struct {
+	Broker  *broker.Broker
+	Journal Journal
+	// RecordBytes is the room for entries in one record.
+	RecordBytes int
+	Clock       Clock
+	// Prepare encodes a message while its entries are being stored, and returns what sends it.
+	Prepare func(*broker.Outgoing) (send func())
+}
+
+// Task is something for the broker to do.
+type Task struct {
+	// Ready, if set, is closed when Run may be called. Later tasks wait for it, to keep their order.
+	Ready <-chan struct{}
+	Run   func(*broker.Broker)
+	// Bytes counts against the limit on admitted requests.
+	Bytes int
+	// released is called once all work up to this task has been stored and sent.
+	released func()
+}
+
+// Engine is a running broker.
+type Engine struct {
+	broker   *broker.Broker
+	clock    steadyClock
+	store    *store
+	tasks    chan Task
+	admitted atomic.Int64
+	catalog  atomic.Pointer[catalog.Catalog]
+	stopping chan struct{}
+	done     chan struct{}
+	err      error
+}
+
+// Start runs a broker that leads its journal.
+func Start(config Config) *Engine {
+	e := &Engine{
+		broker: config.Broker, clock: newSteadyClock(config.Clock), store: startStore(config),
+		tasks: make(chan Task, messages.MaxAdmitted), stopping: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	e.catalog.Store(e.broker.Catalog())
+	go func() {
+		defer close(e.done)
+		defer e.clock.disarm()
+		e.err = errors.Join(e.loop(), e.store.close())
+	}()
+	return e
+}
+
+// Catalog returns a recent catalog.
+func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
+
+// Submit queues a task, unless too many are waiting.
+func (e *Engine) Submit(task Task) bool {
+	if e.admitted.Add(int64(task.Bytes)) <= messages.MaxAdmittedBytes {
+		select {
+		case e.tasks <- task:
+			return true
+		default:
+		}
+	}
+	e.admitted.Add(-int64(task.Bytes))
+	return false
+}
+
+// Do runs a function on the broker after all earlier tasks. It returns once what the function saw
+// is stored, and all earlier replies have been sent.
+func (e *Engine) Do(ctx context.Context, run func(*broker.Broker)) error {
+	released := make(chan struct{})
+	for tasks := e.tasks; ; tasks = nil {
+		select {
+		case tasks <- Task{Run: run, released: func() { close(released) }}:
+		case <-released:
+			return nil
+		case <-e.done:
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Settle is like [Engine.Do], and returns only when nothing is due.
+func (e *Engine) Settle(ctx context.Context) error {
+	return e.Do(ctx, func(*broker.Broker) {
+		for e.due() && e.broker.Err() == nil {
+			e.broker.Sweep()
+		}
+	})
+}
+
+// Done is closed when the engine has stopped, on request or on a fault.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
+// Stop finishes the tasks that have been submitted, and returns the fault if there was one.
+func (e *Engine) Stop() error {
+	select {
+	case e.stopping <- struct{}{}:
+	default:
+	}
+	<-e.done
+	return e.err
+}
+
+func (e *Engine) loop() error {
+	for stopping := false; ; {
+		var task Task
+		select {
+		case task = <-e.tasks:
+		default:
+			if stopping {
+				e.broker.Resign()
+				return e.hand(nil)
+			}
+			task, stopping = e.await()
+		}
+		if err := e.step(task); err != nil || e.store.hasFailed() {
+			return err
+		}
+	}
+}
+
+// await returns the next task or, if something falls due first, an empty one.
+func (e *Engine) await() (task Task, stopping bool) {
+	select {
+	case task = <-e.tasks:
+	case <-e.clock.ringAt(e.broker.Due(), e.broker.Now()):
+		e.clock.disarm()
+	case <-e.store.failed:
+	case <-e.stopping:
+		stopping = true
+	}
+	return task, stopping
+}
+
+// step takes one sweep before each task, so that neither can starve the other.
+func (e *Engine) step(task Task) error {
+	if task.Ready != nil {
+		<-task.Ready
+	}
+	e.broker.Advance(e.clock.after(e.broker.Now()))
+	if e.due() {
+		e.broker.Sweep()
+	}
+	if task.Run != nil && e.broker.Err() == nil {
+		task.Run(e.broker)
+		e.admitted.Add(-int64(task.Bytes))
+		if latest := e.broker.Catalog(); latest != e.catalog.Load() {
+			e.catalog.Store(latest)
+		}
+	}
+	return e.hand(task.released)
+}
+
+func (e *Engine) due() bool {
+	due := e.broker.Due()
+	return !due.IsZero() && !due.After(e.broker.Now())
+}
+
+func (e *Engine) hand(released func()) error {
+	if err := e.broker.Err(); err != nil {
+		return fmt.Errorf("the broker halted on an internal fault, and nothing acknowledged is lost: %w", err)
+	}
+	e.store.take(e.broker, released)
+	return nil
+}

@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/messages"
+)
+
+// Prepare encodes a message, and returns what sends it.
+func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
+	data, err := out.Payload.Encode()
+	if err != nil {
+		g.log.Error("a reply could not be encoded", "error", err)
+		return func() {
+			g.refuseNow(out.Subject, messages.Internal.Errorf("the reply could not be encoded; the broker's log has the cause"))
+		}
+	}
+	message := &nats.Msg{Subject: out.Subject, Data: data}
+	if out.Refusal != nil {
+		message.Header = nats.Header{
+			messages.HeaderError:     {headerText(out.Refusal.Message)},
+			messages.HeaderErrorCode: {strconv.Itoa(out.Refusal.Code.Status())},
+		}
+	}
+	if out.Tokens.Last > out.Tokens.After {
+		message.Reply = g.gone.subject(out.Tokens)
+	}
+	return func() {
+		if err := g.conn.PublishMsg(message); err != nil {
+			g.log.Warn("a reply could not be sent", "error", err)
+		}
+	}
+}
+
+// refuseNow sends a refusal that depends on nothing in the journal.
+func (g *Gateway) refuseNow(subject string, refusal *messages.Error) {
+	if subject != "" {
+		g.Prepare(new(broker.Refusal(subject, refusal)))()
+	}
+}
+
+// headerText keeps a message on one short line.
+func headerText(message string) string {
+	const headerBytes = 512
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, messages.Clip(message, headerBytes))
+}

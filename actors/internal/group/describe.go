@@ -1,0 +1,67 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// DescribeEndpoint shows one endpoint.
+type DescribeEndpoint struct {
+	ID events.EndpointID
+
+	Endpoint messages.Endpoint
+}
+
+func (d *DescribeEndpoint) run(g *group) { d.Endpoint = g.endpoints[d.ID].describe() }
+
+// ListEndpoints shows the oldest endpoints that fit.
+type ListEndpoints struct {
+	// Room is how many bytes the reply has left. The answer's size is taken off.
+	Room int
+
+	Endpoints []messages.Endpoint
+	More      bool
+}
+
+func (s *ListEndpoints) run(g *group) {
+	s.Endpoints = []messages.Endpoint{}
+	for _, id := range slices.Sorted(maps.Keys(g.endpoints)) {
+		endpoint := g.endpoints[id].describe()
+		size := EndpointSize(&endpoint)
+		if s.More = size > s.Room || len(s.Endpoints) == messages.MaxListedEndpoints; s.More {
+			return
+		}
+		s.Room -= size
+		s.Endpoints = append(s.Endpoints, endpoint)
+	}
+}
+
+// EndpointSize returns the most bytes that an endpoint takes as JSON.
+func EndpointSize(e *messages.Endpoint) int {
+	const fixedBytes = 352
+	return fixedBytes + messages.QuotedSize(e.Handle+e.Label+e.Peer+e.Contract)
+}
+
+func (l *lane) describe() messages.Endpoint {
+	e := l.endpoint
+	return messages.Endpoint{
+		Dialog: events.DialogName(e.Side().Dialog()), Handle: e.HandleName(), Label: e.Label, Peer: e.Peer, Role: e.Side().Role(),
+		Status:   [...]messages.EndpointStatus{messages.EndpointOpen, messages.EndpointPeerEnded, messages.EndpointError}[l.status],
+		Contract: e.Contract, Priority: int(e.Priority), OneWay: e.OneWay, Waiting: l.inbox.len(),
+		Since: events.Time(cmp.Or(l.haltedAt, e.OpenedAt)), ExpiresAt: events.Time(e.ExpiresAt), TimerAt: events.Time(l.timerAt),
+	}
+}
+
+func (g *group) sortedLanes() []*lane {
+	lanes := slices.AppendSeq(slices.Collect(maps.Values(g.endpoints)), maps.Values(g.timers))
+	slices.SortFunc(lanes, compareLanes)
+	return lanes
+}
+
+func compareLanes(a, b *lane) int {
+	return cmp.Or(cmp.Compare(a.endpoint.GetId(), b.endpoint.GetId()), cmp.Compare(a.timer, b.timer))
+}

@@ -1,0 +1,82 @@
+package group
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Fail counts an attempt on messages that were received together, in the order given.
+type Fail struct {
+	Refs   []Ref
+	Reason string
+	// Policy is the service, with its defaults filled in.
+	Policy *messages.Service
+	// Delay replaces the backoff.
+	Delay  *messages.Duration
+	GiveUp bool
+
+	// Poisoned tells that the first message has used up its attempts. The others have not yet been
+	// tried alone, so they are not blamed.
+	Poisoned bool
+}
+
+func (f *Fail) run(g *group) {
+	for i, ref := range f.Refs {
+		before := g.message(ref).Failure
+		failure := &events.Failure{Attempts: before.GetAttempts() + 1, Reason: f.Reason, Rank: before.GetRank(), Forgiven: before.GetForgiven()}
+		if before == nil {
+			failure.Rank = g.shared.NextMessage()
+		}
+		counted := int(failure.Attempts - failure.Forgiven)
+		switch {
+		case i > 0:
+			// It waits behind the first, which carries the delay.
+		case f.GiveUp || counted >= *f.Policy.MaxAttempts:
+			f.Poisoned = true
+			failure.Forgiven, failure.Parked = failure.Attempts, f.Policy.OnPoison == messages.PoisonPark
+		case f.Delay != nil:
+			failure.RetryAt = g.shared.Time + int64(*f.Delay)
+		default:
+			failure.RetryAt = g.shared.Time + int64(backoff(*f.Policy.RetryDelay, counted))
+		}
+		g.emit(&events.Event{Fact: &events.Event_MessageFailed{MessageFailed: &events.MessageFailure{Message: ref.stored(), Failure: failure}}})
+	}
+}
+
+// backoff doubles per attempt, up to MaxRetryDelay or a first delay that is longer.
+func backoff(first messages.Duration, attempt int) time.Duration {
+	delay := first
+	for ; attempt > 1 && 0 < delay && delay < messages.MaxRetryDelay; attempt-- {
+		delay = min(2*delay, messages.MaxRetryDelay)
+	}
+	return time.Duration(delay)
+}
+
+// Resume lets the failed message at the head be delivered now.
+type Resume struct{}
+
+func (Resume) run(g *group) {
+	head := g.byTurn.First().turn()
+	failure := proto.CloneOf(head.head.Failure)
+	failure.Parked, failure.RetryAt = false, 0
+	resumed := &events.MessageFailure{Message: Ref{head.lane.name(), head.head.Id}.stored(), Failure: failure}
+	g.emit(&events.Event{Fact: &events.Event_MessageResumed{MessageResumed: resumed}})
+}
+
+// Remove puts a message in hand, unconsumed.
+type Remove struct {
+	// Ref defaults to the message at the head, and is then filled in.
+	Ref Ref
+}
+
+func (r *Remove) run(g *group) {
+	if r.Ref.ID == 0 {
+		head := g.byTurn.First().turn()
+		r.Ref = Ref{head.lane.name(), head.head.Id}
+	}
+	g.withdraw(r.Ref)
+}

@@ -1,0 +1,135 @@
+// Package group is the conversation-group actor. It owns the group's endpoints, their waiting
+// messages, its timers and its state. It decides commands into events, and applies events.
+package group
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/runqueue"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Command is a message to a group. The fields after a blank line are the group's answer.
+type Command interface {
+	run(g *group)
+}
+
+// Shared is what all the groups of a broker work on during a request.
+type Shared struct {
+	*change.Change
+	// Hand carries what one event takes out of a group to the event that puts it elsewhere, so
+	// that moving or burying a long queue does not write it to the journal again.
+	Hand Hand
+}
+
+// Hand is an endpoint, or one message, that has been taken out of its group.
+type Hand struct {
+	// Messages are in the order of delivery.
+	Messages []*Message
+	lane     *lane
+}
+
+type group struct {
+	shared        *Shared
+	service, name string
+
+	state   []byte
+	version uint64
+
+	endpoints map[events.EndpointID]*lane
+	timers    map[string]*lane
+	depth     int
+
+	// These index the lanes; see place.
+	byTurn     heap.Heap[lane, turnOrder]
+	byAge      heap.Heap[lane, ageOrder]
+	byDeadline heap.Heap[lane, deadlineOrder]
+	byPriority [messages.MaxPriority + 1]int32
+
+	log change.Log
+}
+
+// Props returns the props of an empty group.
+func Props(queue *runqueue.Queue, shared *Shared, service, name string) *actor.Props {
+	g := &group{shared: shared, service: service, name: name}
+	return runqueue.Child(queue, func(command Command) { command.run(g) })
+}
+
+// Summary is what the broker needs to know to schedule a group.
+type Summary struct {
+	Depth int
+	// Priority is the highest among the waiting messages.
+	Priority int
+	// OldestID and OldestAt tell when the oldest of them arrived.
+	OldestID uint64
+	OldestAt int64
+	// Failure is that of the message at the head, if it has failed.
+	Failure *events.Failure
+	// Deadline is when the next lifetime, timer or delay runs out.
+	Deadline int64
+	// Empty tells that the group holds nothing at all.
+	Empty bool
+}
+
+// Keep makes the group's part of the change final.
+type Keep struct {
+	Summary Summary
+}
+
+func (k *Keep) run(g *group) {
+	g.log = 0
+	k.Summary = Summary{Depth: g.depth, Empty: g.idle() && g.state == nil}
+	if next := g.byDeadline.First(); next != nil {
+		k.Summary.Deadline = next.deadline()
+	}
+	if g.depth == 0 {
+		return
+	}
+	oldest := g.byAge.First().oldest
+	k.Summary.OldestID, k.Summary.OldestAt = oldest.Id, max(oldest.SentAt, oldest.ArrivedAt)
+	k.Summary.Failure = g.byTurn.First().inbox.all()[0].Failure
+	k.Summary.Priority = messages.MaxPriority
+	for g.byPriority[k.Summary.Priority] == 0 {
+		k.Summary.Priority--
+	}
+}
+
+// Undo takes the group's part of the change back.
+type Undo struct{}
+
+func (Undo) run(g *group) { g.shared.Undo(&g.log) }
+
+// SetState replaces the group's state. Nil clears it.
+type SetState struct {
+	Value []byte
+}
+
+func (s *SetState) run(g *group) {
+	set := &events.StateSet{}
+	if s.Value != nil {
+		set.Body, set.Version = g.shared.AddBody(s.Value), g.shared.Position
+	} else if g.state == nil {
+		return
+	}
+	g.emit(&events.Event{Fact: &events.Event_StateSet{StateSet: set}})
+}
+
+// Retire clears the state of a group that has no dialog and no timer left.
+type Retire struct{}
+
+func (Retire) run(g *group) {
+	if g.idle() {
+		(&SetState{}).run(g)
+	}
+}
+
+func (g *group) idle() bool { return len(g.endpoints) == 0 && len(g.timers) == 0 }
+
+func (g *group) emit(event *events.Event) {
+	event.Name, event.Group = g.service, g.name
+	g.shared.Add(event)
+	g.apply(event)
+}

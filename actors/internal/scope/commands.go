@@ -1,0 +1,83 @@
+package scope
+
+import (
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Run carries out a shared-state command.
+type Run struct {
+	Command *messages.StateCommand
+	Bounds  messages.TTLBounds
+
+	Result  messages.StateResult
+	Refusal *messages.Error
+	// Read is the version that the command found.
+	Read uint64
+}
+
+func (r *Run) run(s *scope) {
+	command := r.Command
+	var found key
+	if k, present := s.keys.Get(command.Key); present && events.Due(k.expiresAt, s.change.Time) {
+		s.remove(k.name, true)
+	} else if present {
+		found = *k
+	}
+	if r.Read = found.version; command.IfVersion != nil && *command.IfVersion != found.version {
+		r.Refusal = messages.Conflict.Errorf("key %s is at version %d, not %d (0 means absent); read it again",
+			messages.Quote(command.Key), found.version, *command.IfVersion)
+		return
+	}
+	stored := messages.Stored{Value: found.value, ExpiresAt: events.Time(found.expiresAt)}
+	effect := command.Evaluate(stored, events.Time(s.change.Time), r.Bounds)
+	r.Result = messages.StateResult{Success: effect.Failure == "", Value: effect.Value, Message: effect.Failure, Version: found.version, ExpiresAt: stored.ExpiresAt}
+	if !effect.Changed {
+		return
+	}
+	r.Result.Version, r.Result.ExpiresAt = 0, effect.After.ExpiresAt
+	if effect.After.Value == nil {
+		s.remove(command.Key, false)
+		return
+	}
+	r.Result.Version = s.change.Position
+	s.emit(&events.Event{Fact: &events.Event_KeySet{KeySet: &events.KeySet{
+		Key: command.Key, Body: s.change.AddBody(effect.After.Value), Version: s.change.Position,
+		ExpiresAt: events.Nanos(effect.After.ExpiresAt), Secret: command.Secret || found.secret,
+	}}})
+}
+
+// Expire removes up to Max keys whose time has come.
+type Expire struct {
+	Max int
+}
+
+func (e *Expire) run(s *scope) {
+	for range e.Max {
+		next := s.byExpiry.First()
+		if next == nil || next.expiresAt > s.change.Time {
+			return
+		}
+		s.remove(next.name, true)
+	}
+}
+
+func (s *scope) remove(name string, expired bool) {
+	s.emit(&events.Event{Fact: &events.Event_KeyRemoved{KeyRemoved: &events.KeyRemoved{Key: name, Expired: expired}}})
+}
+
+// Scan shows keys in order, from From on, until Each returns false. Secret values are left out.
+type Scan struct {
+	From string
+	Each func(messages.Key) bool
+}
+
+func (c *Scan) run(s *scope) {
+	s.keys.Ascend(c.From, func(name string, k *key) bool {
+		shown := messages.Key{Key: name, Secret: k.secret, Version: k.version, ExpiresAt: events.Time(k.expiresAt)}
+		if !k.secret {
+			shown.Value = k.value
+		}
+		return c.Each(shown)
+	})
+}

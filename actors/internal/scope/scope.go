@@ -1,0 +1,123 @@
+// Package scope is the key-scope actor. It owns the shared state of one process, or the global
+// one: keys, their versions and their TTLs.
+package scope
+
+import (
+	"fmt"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/tidwall/btree"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/runqueue"
+	"github.com/parley/parley/messages/events"
+)
+
+// Global is the name of the scope that all callers share.
+const Global = ""
+
+// Command is a message to a scope. The fields after a blank line are the scope's answer.
+type Command interface {
+	run(s *scope)
+}
+
+type scope struct {
+	change *change.Change
+	name   string
+	// keys is a B-tree so that it can be listed in order, and copied at once for a snapshot.
+	keys     btree.Map[string, *key]
+	byExpiry heap.Heap[key, expiryOrder]
+	log      change.Log
+}
+
+// key never changes, but for its slot, so that snapshots can share it.
+type key struct {
+	name      string
+	value     []byte
+	version   uint64
+	expiresAt int64
+	secret    bool
+	slot      heap.Slot
+}
+
+type expiryOrder struct{}
+
+func (expiryOrder) Slot(k *key) *heap.Slot { return &k.slot }
+func (expiryOrder) Less(a, b *key) bool {
+	return a.expiresAt < b.expiresAt || a.expiresAt == b.expiresAt && a.name < b.name
+}
+
+// Props returns the props of an empty scope.
+func Props(queue *runqueue.Queue, shared *change.Change, name string) *actor.Props {
+	s := &scope{change: shared, name: name}
+	return runqueue.Child(queue, func(command Command) { command.run(s) })
+}
+
+// Summary is what the broker needs to know of a scope.
+type Summary struct {
+	Keys int
+	// Deadline is when the next key expires.
+	Deadline int64
+}
+
+// Keep makes the scope's part of the change final.
+type Keep struct {
+	Summary Summary
+}
+
+func (k *Keep) run(s *scope) {
+	s.log = 0
+	k.Summary = Summary{Keys: s.keys.Len()}
+	if next := s.byExpiry.First(); next != nil {
+		k.Summary.Deadline = next.expiresAt
+	}
+}
+
+// Undo takes the scope's part of the change back.
+type Undo struct{}
+
+func (Undo) run(s *scope) { s.change.Undo(&s.log) }
+
+// Apply replays a stored event.
+type Apply struct {
+	Event *events.Event
+}
+
+func (a *Apply) run(s *scope) { s.apply(a.Event) }
+
+func (s *scope) emit(event *events.Event) {
+	event.Name = s.name
+	s.change.Add(event)
+	s.apply(event)
+}
+
+func (s *scope) apply(event *events.Event) {
+	var name string
+	var after *key
+	switch fact := event.Fact.(type) {
+	case *events.Event_KeySet:
+		set := fact.KeySet
+		name, after = set.Key, &key{name: set.Key, value: s.change.Body(set.Body), version: set.Version, expiresAt: set.ExpiresAt, secret: set.Secret}
+	case *events.Event_KeyRemoved:
+		name = fact.KeyRemoved.Key
+	default:
+		panic(fmt.Sprintf("a scope has no event %T", fact))
+	}
+	before := s.replace(name, after)
+	s.change.OnUndo(&s.log, func() { s.replace(name, before) })
+}
+
+// replace sets a key, or removes it if after is nil, and returns what it was.
+func (s *scope) replace(name string, after *key) (before *key) {
+	if after == nil {
+		before, _ = s.keys.Delete(name)
+	} else {
+		before, _ = s.keys.Set(name, after)
+		s.byExpiry.Place(after, after.expiresAt != 0)
+	}
+	if before != nil {
+		s.byExpiry.Place(before, false)
+	}
+	return before
+}
