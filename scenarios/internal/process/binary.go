@@ -1,0 +1,80 @@
+// Package process runs the real parley binary for tests. A package that uses it calls [Main] from
+// its TestMain.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	binaryDir string
+	buildOnce = sync.OnceValues(build)
+)
+
+// Main runs a package's tests, and then removes the binary that they built.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "parley-binary-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	binaryDir = dir
+	m.Run()
+}
+
+// Binary returns the path of the parley binary, which the first call builds. It has the race
+// detector if the tests do.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	path, err := buildOnce()
+	if err != nil {
+		tb.Fatalf("build parley: %v", err)
+	}
+	return path
+}
+
+func build() (string, error) {
+	if binaryDir == "" {
+		return "", errors.New("TestMain must call process.Main")
+	}
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	if err := dependOnSources(root); err != nil {
+		return "", err
+	}
+	path := filepath.Join(binaryDir, "parley")
+	command := exec.Command("go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", raceDetector()), "-o", path, "./cmd/parley")
+	command.Dir = root
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, output)
+	}
+	return path, nil
+}
+
+// dependOnSources opens the product's folders. go test notes what a test opens but not what its
+// children do, and would otherwise serve a cached pass after the product has changed.
+func dependOnSources(root string) error {
+	_, err := os.Stat(filepath.Join(root, "go.mod"))
+	for _, dir := range []string{"actors", "cmd", "messages", "persistence"} {
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+	return err
+}
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}

@@ -1,0 +1,141 @@
+package process
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// patience is how long a start or a stop may take before it counts as hung.
+const patience = time.Minute
+
+var clientAddress = regexp.MustCompile(`nats://(\S+:\d+)`)
+
+// Server is `parley serve` on a temporary folder and a free port. Its methods fail the test, so
+// they belong on the test's goroutine.
+type Server struct {
+	tb      testing.TB
+	dir     string
+	flags   []string
+	address string
+	// running is nil while the server is down.
+	running *exec.Cmd
+}
+
+// Serve starts a server with these extra flags, and returns when it takes requests. The end of the
+// test kills it and, if the test failed, shows its log.
+func Serve(tb testing.TB, flags ...string) *Server {
+	tb.Helper()
+	s := &Server{tb: tb, dir: tb.TempDir(), flags: flags, address: "127.0.0.1:0"}
+	tb.Cleanup(func() {
+		if s.running != nil {
+			s.Kill()
+		}
+		if tb.Failed() {
+			tb.Logf("log of parley serve:\n%s", s.Log())
+		}
+	})
+	s.Start()
+	return s
+}
+
+// URL returns the address for clients, which stays the same across restarts.
+func (s *Server) URL() string { return "nats://" + s.address }
+
+// DataDir returns the server's data directory.
+func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
+
+// Log returns what all of the server's runs have written to standard error.
+func (s *Server) Log() string {
+	s.tb.Helper()
+	log, err := os.ReadFile(s.logPath())
+	if err != nil {
+		s.tb.Errorf("read the server's log: %v", err)
+	}
+	return string(log)
+}
+
+func (s *Server) logPath() string { return filepath.Join(s.dir, "log") }
+
+// Start starts the server again after Kill or Stop, and returns when it takes requests.
+func (s *Server) Start() {
+	s.tb.Helper()
+	if s.running != nil {
+		s.tb.Fatal("parley serve is already running")
+	}
+	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	s.must(err)
+	defer func() { _ = log.Close() }()
+
+	command := exec.Command(Binary(s.tb), append([]string{"serve", "--data", s.DataDir(), "--listen", s.address}, s.flags...)...)
+	// A killed process never gets to report its races by its exit code, so it halts at the first.
+	command.Env = append(os.Environ(), "GORACE=halt_on_error=1")
+	command.Stderr = log
+	stdout, err := command.StdoutPipe()
+	s.must(err)
+	s.must(command.Start())
+	s.running = command
+
+	defer killIfHung(command).Stop()
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	match := clientAddress.FindStringSubmatch(line)
+	if match == nil {
+		s.tb.Fatalf("parley serve gave no address: its first line is %q (read error: %v)", line, err)
+	}
+	s.address = match[1]
+	go func() { _, _ = io.Copy(io.Discard, stdout) }()
+}
+
+// Kill ends the server with SIGKILL. The test fails if it had already exited.
+func (s *Server) Kill() {
+	s.tb.Helper()
+	if state := s.end(os.Kill); state.Exited() {
+		s.tb.Errorf("parley serve had already ended: %s", state)
+	}
+}
+
+// Stop ends the server with SIGTERM. The test fails unless it exits with 0.
+func (s *Server) Stop() {
+	s.tb.Helper()
+	if state := s.end(syscall.SIGTERM); !state.Success() {
+		s.tb.Errorf("parley serve did not stop cleanly: %s", state)
+	}
+}
+
+// Restart is Stop and then Start.
+func (s *Server) Restart() {
+	s.tb.Helper()
+	s.Stop()
+	s.Start()
+}
+
+func (s *Server) end(signal os.Signal) *os.ProcessState {
+	s.tb.Helper()
+	command := s.running
+	if command == nil {
+		s.tb.Fatal("parley serve is not running")
+	}
+	s.running = nil
+	defer killIfHung(command).Stop()
+	// The process state tells all that these errors would.
+	_ = command.Process.Signal(signal)
+	_ = command.Wait()
+	return command.ProcessState
+}
+
+func (s *Server) must(err error) {
+	s.tb.Helper()
+	if err != nil {
+		s.tb.Fatalf("start parley serve: %v", err)
+	}
+}
+
+func killIfHung(command *exec.Cmd) *time.Timer {
+	return time.AfterFunc(patience, func() { _ = command.Process.Kill() })
+}
