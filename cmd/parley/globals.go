@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/synadia-io/orbit.go/natscontext"
+
+	"github.com/parley/parley/messages"
+)
+
+// globals are the flags of every command. Those for the connection have the names and
+// environment variables that they have in the nats CLI.
+type globals struct {
+	Broker  string            `default:"main" env:"PARLEY_BROKER" placeholder:"NAME" help:"Name of the broker (default: main)."`
+	JSON    bool              `help:"Print JSON, one value a line."`
+	Timeout messages.Duration `default:"10s" env:"NATS_TIMEOUT" help:"How long to wait for an answer."`
+
+	Server      string `group:"Connection" short:"s" env:"NATS_URL" placeholder:"URL" help:"NATS servers, with commas between (default: nats://127.0.0.1:4222)."`
+	Context     string `group:"Connection" env:"NATS_CONTEXT" placeholder:"NAME" help:"A context of the nats CLI, or its .json file (default: the selected one)."`
+	Creds       string `group:"Connection" env:"NATS_CREDS" placeholder:"FILE" help:"User credentials."`
+	User        string `group:"Connection" env:"NATS_USER" help:"User name; without a password, a token."`
+	Password    string `group:"Connection" env:"NATS_PASSWORD" help:"Password."`
+	Token       string `group:"Connection" env:"NATS_TOKEN" help:"Token."`
+	NKey        string `group:"Connection" name:"nkey" env:"NATS_NKEY" placeholder:"FILE" help:"NKey seed."`
+	TLSCert     string `group:"Connection" name:"tlscert" env:"NATS_CERT" and:"certificate" placeholder:"FILE" help:"Client certificate."`
+	TLSKey      string `group:"Connection" name:"tlskey" env:"NATS_KEY" and:"certificate" placeholder:"FILE" help:"Its private key."`
+	TLSCA       string `group:"Connection" name:"tlsca" env:"NATS_CA" placeholder:"FILE" help:"Certificate authorities to trust."`
+	TLSFirst    bool   `group:"Connection" name:"tlsfirst" help:"Do the TLS handshake before the server's greeting."`
+	InboxPrefix string `group:"Connection" placeholder:"PREFIX" help:"Prefix of reply subjects."`
+}
+
+func (g *globals) validate() error {
+	if g.Timeout <= 0 || g.Timeout == messages.Never {
+		return errors.New("--timeout must be a duration above 0s")
+	}
+	return usage(messages.CheckBrokerName(g.Broker))
+}
+
+// usage turns the refusal of a flag or argument, if there is one, into an error for Validate.
+func usage(refusal *messages.Error) error {
+	if refusal == nil {
+		return nil
+	}
+	return errors.New(refusal.Message)
+}
+
+// connect opens a connection as the nats CLI would: flags outrank the context.
+func (g *globals) connect() (*nats.Conn, error) {
+	options, err := g.options()
+	if err != nil {
+		return nil, err
+	}
+	name := g.Context
+	if filepath.Ext(name) == ".json" {
+		if name, err = filepath.Abs(name); err != nil {
+			return nil, fmt.Errorf("find the context: %w", err)
+		}
+	}
+	var servers []string
+	conn, _, err := natscontext.Connect(name, append(options, func(o *nats.Options) error {
+		if g.Server != "" {
+			o.Servers = strings.Fields(strings.ReplaceAll(g.Server, ",", " "))
+		}
+		servers = strings.Split(cmp.Or(strings.Join(o.Servers, ","), nats.DefaultURL), ",")
+		return nil
+	})...)
+	switch {
+	case err == nil:
+		return conn, nil
+	case servers == nil:
+		return nil, fmt.Errorf("read the connection settings: %w", err)
+	case errors.Is(err, nats.ErrNoServers):
+		return nil, fmt.Errorf("nothing listens at %s: start a broker with `parley serve`, or give its address with --server", redact(servers))
+	case errors.Is(err, nats.ErrAuthorization):
+		return nil, fmt.Errorf("%s refused the credentials: give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
+	}
+	if malformed, ok := errors.AsType[*url.Error](err); ok {
+		err = malformed.Err // The whole of it repeats the URL, with any password.
+	}
+	return nil, fmt.Errorf("connect to %s: %w", redact(servers), err)
+}
+
+func (g *globals) options() ([]nats.Option, error) {
+	options := []nats.Option{nats.Name("parley"), nats.Timeout(time.Duration(g.Timeout))}
+	if cmp.Or(g.User, g.Creds, g.NKey, g.Token) != "" {
+		options = append(options, forgetCredentials)
+	}
+	switch {
+	case g.User != "" && g.Password == "":
+		options = append(options, nats.Token(g.User))
+	case g.User != "":
+		options = append(options, nats.UserInfo(g.User, g.Password))
+	case g.Password != "":
+		options = append(options, func(o *nats.Options) error { o.Password = g.Password; return nil })
+	}
+	if g.Creds != "" {
+		options = append(options, nats.UserCredentials(g.Creds))
+	}
+	if g.NKey != "" {
+		option, err := nats.NkeyOptionFromSeed(g.NKey)
+		if err != nil {
+			return nil, fmt.Errorf("read --nkey: %w", err)
+		}
+		options = append(options, option)
+	}
+	if g.Token != "" {
+		options = append(options, nats.Token(g.Token))
+	}
+	if g.TLSCert != "" {
+		options = append(options, nats.ClientCert(g.TLSCert, g.TLSKey))
+	}
+	if g.TLSCA != "" {
+		options = append(options, nats.RootCAs(g.TLSCA))
+	}
+	if g.TLSFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
+	if g.InboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(g.InboxPrefix))
+	}
+	return options, nil
+}
+
+// forgetCredentials drops those of the context, so that a connection has one identity.
+func forgetCredentials(o *nats.Options) error {
+	o.User, o.Password, o.Token, o.Nkey, o.UserJWT, o.SignatureCB = "", "", "", "", nil, nil
+	return nil
+}
+
+// redact lists servers without the passwords and tokens that their URLs may hold.
+func redact(servers []string) string {
+	hosts := make([]string, len(servers))
+	for i, server := range servers {
+		hosts[i] = server[strings.LastIndex(server, "@")+1:]
+	}
+	return strings.Join(hosts, ", ")
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/parley/parley/messages"
+)
+
+// plain makes users' text safe for a terminal. It escapes, as JSON does, whatever could move the
+// cursor, start a line or reorder the text, so JSON stays valid and keeps its meaning.
+func plain(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// printLines writes lines to standard output in one piece, each made safe by [plain].
+func printLines(lines ...string) error {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(plain(line) + "\n")
+	}
+	if _, err := os.Stdout.WriteString(text.String()); err != nil {
+		return fmt.Errorf("print the result: %w", err)
+	}
+	return nil
+}
+
+// show prints a command's result: value under --json, else the lines.
+func show[T any](g *globals, value T, lines ...string) error {
+	if !g.JSON {
+		return printLines(lines...)
+	}
+	encoded, err := messages.EncodeSorted(value)
+	if err != nil {
+		return fmt.Errorf("encode the result: %w", err)
+	}
+	return printLines(string(encoded))
+}
+
+// codeFailed is the code, under --json, of a failure that is not the broker's refusal.
+const codeFailed messages.Code = "failed"
+
+// report tells on standard error why a command failed.
+func (g *globals) report(err error) {
+	line := "parley: " + strings.ReplaceAll(err.Error(), "\n", "; ")
+	if g.JSON {
+		failure := messages.Error{Code: codeFailed}
+		if refusal, ok := errors.AsType[*messages.Error](err); ok {
+			failure = *refusal
+		}
+		failure.Message = strings.ToValidUTF8(strings.TrimPrefix(err.Error(), string(failure.Code)+": "), "\uFFFD")
+		if encoded, err := messages.Encode(messages.Refusal{Error: &failure}); err == nil {
+			line = string(encoded)
+		}
+	}
+	fmt.Fprintln(os.Stderr, plain(line))
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/messages"
+)
+
+type serveCommand struct {
+	Data       string     `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
+	Listen     string     `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
+	NATSConfig string     `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
+	LogLevel   slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
+	LogFormat  string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
+}
+
+func (*serveCommand) Help() string {
+	return `The first line of output has the broker's URL, and comes when it takes requests. The log goes to standard error. SIGINT or SIGTERM stops it cleanly.
+
+Example:
+
+  parley serve --data /var/lib/parley --listen 127.0.0.1:4222`
+}
+
+// serving is what serve prints once it takes requests.
+type serving struct {
+	Broker string `json:"broker"`
+	URL    string `json:"url"`
+	Data   string `json:"data"`
+}
+
+func (c *serveCommand) Run(ctx context.Context, g *globals) error {
+	// A broker outlives the reader of its output.
+	signal.Ignore(syscall.SIGPIPE)
+	log := c.logger()
+	data, err := filepath.Abs(c.Data)
+	if err != nil {
+		return fmt.Errorf("find the data directory: %w", err)
+	}
+	broker, err := actors.Start(ctx, actors.Config{DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Logger: log})
+	switch {
+	case errors.Is(err, context.Canceled):
+		return nil
+	case err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()): // NATS tells it only as text.
+		return fmt.Errorf("%w: stop the program that has the port, or choose another with --listen HOST:PORT", err)
+	case err != nil:
+		return err
+	}
+
+	try := "parley status --server " + broker.URL()
+	if g.Broker != messages.DefaultBroker {
+		try += " --broker " + g.Broker
+	}
+	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data},
+		fmt.Sprintf("Broker %s takes requests at %s", g.Broker, broker.URL()), "Data: "+data, "Try:  "+try); err != nil {
+		log.Warn("cannot print the address", "url", broker.URL(), "error", err)
+	}
+
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case <-broker.Done():
+	}
+	if err := broker.Stop(); err != nil {
+		return fmt.Errorf("the broker halted: %w", err)
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func (c *serveCommand) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
