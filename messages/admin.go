@@ -33,6 +33,17 @@ type Page struct {
 	After string `json:"after,omitzero"`
 }
 
+// Continue asks for the page that follows.
+func (p *Page) Continue(after string) { p.After = after }
+
+// Listing is one page of a listing.
+type Listing interface {
+	NextPage() string
+}
+
+// NextPage returns Next.
+func (p *Paged) NextPage() string { return p.Next }
+
 // Paged is part of every listing.
 type Paged struct {
 	// Next is absent on the last page.

@@ -2,6 +2,7 @@ package messages
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -13,6 +14,8 @@ const (
 	ReservedPrefix = "parley/"
 	// GeneratedPrefix starts the dialog ids, handles and group names that the broker makes.
 	GeneratedPrefix = "~"
+	// BegunPrefix starts the handles that [BegunBy] returns.
+	BegunPrefix = GeneratedPrefix + "op"
 	// DefaultContract lets either side send any type.
 	DefaultContract = "default"
 	// DefaultType is the type of a message that names none, where the contract leaves a choice.
@@ -27,6 +30,10 @@ const (
 
 // IsGenerated reports whether the broker made this handle or group name.
 func IsGenerated(name string) bool { return strings.HasPrefix(name, GeneratedPrefix) }
+
+// BegunBy returns a handle that, within one commit, stands for the dialog begun by the operation
+// at this index.
+func BegunBy(op int) string { return BegunPrefix + strconv.Itoa(op) }
 
 // IsReserved reports whether this service, contract or type name is the broker's.
 func IsReserved(name string) bool { return strings.HasPrefix(name, ReservedPrefix) }

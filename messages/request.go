@@ -73,6 +73,8 @@ type Batch struct {
 type BatchReply struct {
 	Error   *Error  `json:"error,omitzero"`
 	Replies []Reply `json:"replies,omitzero"`
+	// Epoch answers an empty batch. It rises at each start or takeover, which ends every wait.
+	Epoch uint64 `json:"epoch,omitzero"`
 }
 
 // Weight returns how many operations the request counts as against [MaxOps].

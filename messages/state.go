@@ -76,13 +76,26 @@ type StateCommand struct {
 	Secret bool `json:"secret,omitzero"`
 }
 
+// StateFailure tells why a command failed.
+type StateFailure string
+
+// The reasons for which a command fails.
+const (
+	KeyAbsent  StateFailure = "absent"
+	KeyPresent StateFailure = "present"
+	BadTTL     StateFailure = "bad_ttl"
+	NotInteger StateFailure = "not_integer"
+	OutOfRange StateFailure = "out_of_range"
+)
+
 // StateResult is the outcome of a [StateCommand].
 type StateResult struct {
 	Success bool `json:"success"`
 	// Value is absent when the command failed.
 	Value JSON `json:"value,omitzero"`
-	// Message tells why it failed.
-	Message string `json:"message,omitzero"`
+	// Reason and Message tell why it failed, to a program and to a person.
+	Reason  StateFailure `json:"reason,omitzero"`
+	Message string       `json:"message,omitzero"`
 	// Version is the position of the key's last change, or 0 if the key is now absent.
 	Version uint64 `json:"version"`
 	// ExpiresAt is zero if the key is absent or never expires.

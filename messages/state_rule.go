@@ -17,7 +17,8 @@ type Stored struct {
 
 // Effect is what a command does to its key.
 type Effect struct {
-	// Failure tells why the command failed, if it did.
+	// Reason and Failure tell why the command failed, if it did.
+	Reason  StateFailure
 	Failure string
 	// Value is what the command returns.
 	Value JSON
@@ -30,7 +31,7 @@ type Effect struct {
 // have expired.
 func (s *StateCommand) Evaluate(key Stored, now time.Time, bounds TTLBounds) Effect {
 	if failure := s.checkTTL(bounds); failure != "" {
-		return Effect{Failure: failure}
+		return Effect{Reason: BadTTL, Failure: failure}
 	}
 	present := key.Value != nil
 	switch {
@@ -39,9 +40,9 @@ func (s *StateCommand) Evaluate(key Stored, now time.Time, bounds TTLBounds) Eff
 	case s.Command == AddOrUpdate, s.Command == TryUpdate && present, !present && (s.Command == TryAdd || s.Command == GetOrAdd):
 		return s.store(s.Value, now)
 	case !present:
-		return Effect{Failure: fmt.Sprintf("key %s does not exist", Quote(s.Key))}
+		return Effect{Reason: KeyAbsent, Failure: fmt.Sprintf("key %s does not exist", Quote(s.Key))}
 	case s.Command == TryAdd:
-		return Effect{Failure: fmt.Sprintf("key %s already exists", Quote(s.Key))}
+		return Effect{Reason: KeyPresent, Failure: fmt.Sprintf("key %s already exists", Quote(s.Key))}
 	case s.Command == GetTTL:
 		return Effect{Value: secondsLeft(key, now)}
 	case s.Command == UpdateTTL:
@@ -77,18 +78,18 @@ func (s *StateCommand) increment(key Stored, now time.Time) Effect {
 	sum := new(big.Int)
 	if key.Value != nil {
 		if sum = parseInteger(key.Value); sum == nil {
-			return Effect{Failure: fmt.Sprintf("key %s does not hold an integer", Quote(s.Key))}
+			return Effect{Reason: NotInteger, Failure: fmt.Sprintf("key %s does not hold an integer", Quote(s.Key))}
 		}
 	}
 	sum.Add(sum, cmp.Or(parseInteger(s.Value), big.NewInt(1)))
 	text := sum.Append(nil, 10)
 	switch {
 	case s.Min != nil && sum.Cmp(big.NewInt(*s.Min)) < 0:
-		return Effect{Failure: fmt.Sprintf("key %s would fall below min %d", Quote(s.Key), *s.Min)}
+		return Effect{Reason: OutOfRange, Failure: fmt.Sprintf("key %s would fall below min %d", Quote(s.Key), *s.Min)}
 	case s.Max != nil && sum.Cmp(big.NewInt(*s.Max)) > 0:
-		return Effect{Failure: fmt.Sprintf("key %s would rise above max %d", Quote(s.Key), *s.Max)}
+		return Effect{Reason: OutOfRange, Failure: fmt.Sprintf("key %s would rise above max %d", Quote(s.Key), *s.Max)}
 	case len(text) > MaxIntegerDigits:
-		return Effect{Failure: fmt.Sprintf("key %s would have more than %d digits", Quote(s.Key), MaxIntegerDigits)}
+		return Effect{Reason: OutOfRange, Failure: fmt.Sprintf("key %s would have more than %d digits", Quote(s.Key), MaxIntegerDigits)}
 	}
 	return s.store(text, now)
 }

@@ -262,6 +262,7 @@ type StateResult struct {
 	Failure       string                 `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	ExpiresAt     int64                  `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +316,13 @@ func (x *StateResult) GetExpiresAt() int64 {
 		return x.ExpiresAt
 	}
 	return 0
+}
+
+func (x *StateResult) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // RequestsForgotten drops the receipts with the lowest positions.
@@ -800,12 +808,13 @@ const file_broker_proto_rawDesc = "" +
 	"\x05state\x18\a \x01(\v2\x1a.parley.events.StateResultR\x05stateB\x06\n" +
 	"\x04_seqB\f\n" +
 	"\n" +
-	"_delivered\"`\n" +
+	"_delivered\"x\n" +
 	"\vStateResult\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1d\n" +
 	"\n" +
-	"expires_at\x18\x03 \x01(\x03R\texpiresAt\")\n" +
+	"expires_at\x18\x03 \x01(\x03R\texpiresAt\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\")\n" +
 	"\x11RequestsForgotten\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\"$\n" +
 	"\x0eCatalogChanged\x12\x12\n" +

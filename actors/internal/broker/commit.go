@@ -2,6 +2,8 @@ package broker
 
 import (
 	"cmp"
+	"strconv"
+	"strings"
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
@@ -125,11 +127,16 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 
 // handle returns the handle that an operation means.
 func (c *commit) handle(given string) (string, *messages.Error) {
-	switch {
+	switch index, refers := strings.CutPrefix(given, messages.BegunPrefix); {
+	case refers:
+		if op, err := strconv.ParseUint(index, 10, 31); err == nil && int(op) < len(c.results) && c.results[op].Handle != "" {
+			return c.results[op].Handle, nil
+		}
+		return "", messages.BadRequest.Errorf("handle %s names no earlier begin of this commit", messages.Quote(given))
 	case given != "":
 		return given, nil
 	case c.view != nil:
-		return "", messages.BadRequest.Errorf("handle is missing; with tx it is always needed")
+		return "", messages.BadRequest.Errorf("handle is missing; with tx it is always needed (%s is the dialog that op 0 begins)", messages.BegunBy(0))
 	case c.lastBegun == "":
 		return "", messages.BadRequest.Errorf("handle is missing, and this commit has begun no dialog")
 	}

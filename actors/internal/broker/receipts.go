@@ -126,7 +126,7 @@ func storeResults(results []messages.Result, values *[][]byte) []*events.Result 
 			Seq: result.Seq, Delivered: result.Delivered, Sends: storeResults(result.Sends, values),
 		}
 		if state := result.StateResult; state != nil {
-			stored[i].State = &events.StateResult{Failure: state.Message, Version: state.Version, ExpiresAt: events.Nanos(state.ExpiresAt)}
+			stored[i].State = &events.StateResult{Reason: string(state.Reason), Failure: state.Message, Version: state.Version, ExpiresAt: events.Nanos(state.ExpiresAt)}
 			if state.Success {
 				*values = append(*values, state.Value)
 			}
@@ -143,7 +143,10 @@ func recallResults(stored []*events.Result, values *[][]byte) []messages.Result 
 			results[i].Sends = recallResults(result.Sends, values)
 		}
 		if state := result.State; state != nil {
-			results[i].StateResult = &messages.StateResult{Success: state.Failure == "", Message: state.Failure, Version: state.Version, ExpiresAt: events.Time(state.ExpiresAt)}
+			results[i].StateResult = &messages.StateResult{
+				Success: state.Failure == "", Reason: messages.StateFailure(state.Reason), Message: state.Failure,
+				Version: state.Version, ExpiresAt: events.Time(state.ExpiresAt),
+			}
 			if state.Failure == "" {
 				results[i].Value, *values = (*values)[0], (*values)[1:]
 			}

@@ -58,7 +58,11 @@ func (b *Broker) Handle(request *Request) {
 	}
 	out.Tokens.Last = b.lastView
 	if request.Batch {
-		out.Payload = jsonPayload[messages.BatchReply]{&messages.BatchReply{Replies: replies}}
+		reply := &messages.BatchReply{Replies: replies}
+		if len(replies) == 0 {
+			reply.Epoch = b.epoch
+		}
+		out.Payload = jsonPayload[messages.BatchReply]{reply}
 	} else {
 		out.Payload, out.Refusal = jsonPayload[messages.Reply]{&replies[0]}, replies[0].Error
 	}
@@ -138,7 +142,7 @@ func (c *call) reserve(results []messages.Result) *messages.Error {
 }
 
 func resultsSize(results []messages.Result) (size int) {
-	const resultBytes, stateBytes = 96, 64
+	const resultBytes, stateBytes = 96, 96
 	for i := range results {
 		result := &results[i]
 		size += resultBytes + messages.QuotedSize(result.Handle) + messages.QuotedSize(result.Group) + resultsSize(result.Sends)

@@ -31,7 +31,7 @@ func (r *Run) run(s *scope) {
 	}
 	stored := messages.Stored{Value: found.value, ExpiresAt: events.Time(found.expiresAt)}
 	effect := command.Evaluate(stored, events.Time(s.change.Time), r.Bounds)
-	r.Result = messages.StateResult{Success: effect.Failure == "", Value: effect.Value, Message: effect.Failure, Version: found.version, ExpiresAt: stored.ExpiresAt}
+	r.Result = messages.StateResult{Success: effect.Failure == "", Value: effect.Value, Reason: effect.Reason, Message: effect.Failure, Version: found.version, ExpiresAt: stored.ExpiresAt}
 	if !effect.Changed {
 		return
 	}

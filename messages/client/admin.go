@@ -1,0 +1,175 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// Admin gives an operator's commands. It is safe for concurrent use.
+//
+// A command that would do harm if it ran twice is not sent again once a broker may have seen it;
+// it fails with [ErrOutcomeUnknown].
+type Admin struct {
+	link *link
+}
+
+// NewAdmin returns an operator's client.
+func NewAdmin(conn *nats.Conn, options ...Option) *Admin { return &Admin{newLink(conn, options)} }
+
+// Close frees the client's subscription. It leaves the connection open.
+func (a *Admin) Close() { a.link.close() }
+
+// Apply creates or replaces objects of the catalog, all or nothing.
+func (a *Admin) Apply(ctx context.Context, request messages.Apply) (*messages.CatalogChanges, error) {
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbApply, request, repeatable)
+}
+
+// Drop removes one object from the catalog.
+func (a *Admin) Drop(ctx context.Context, request messages.Drop) (*messages.CatalogChanges, error) {
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbDrop, request, once)
+}
+
+// Catalog returns the catalog, with its defaults filled in.
+func (a *Admin) Catalog(ctx context.Context) (*messages.Catalog, error) {
+	return ask[messages.Catalog](ctx, a, messages.VerbCatalog, messages.CatalogQuery{}, reading)
+}
+
+// Status tells how the broker and a page of its services are doing.
+func (a *Admin) Status(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
+	return ask[messages.Status](ctx, a, messages.VerbStatus, query, reading)
+}
+
+// Groups returns a page of a service's groups.
+func (a *Admin) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
+	return ask[messages.Groups](ctx, a, messages.VerbGroups, query, reading)
+}
+
+// Dialogs returns a page of endpoints.
+func (a *Admin) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
+	return ask[messages.Dialogs](ctx, a, messages.VerbDialogs, query, reading)
+}
+
+// Peek returns a page of waiting messages, and locks nothing.
+func (a *Admin) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
+	return ask[messages.Peeked](ctx, a, messages.VerbPeek, query, reading)
+}
+
+// Keys returns a page of one scope's keys.
+func (a *Admin) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
+	return ask[messages.Keys](ctx, a, messages.VerbStateList, query, reading)
+}
+
+// Pause stops deliveries from a service's queue.
+func (a *Admin) Pause(ctx context.Context, request messages.Pause) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbPause, request, repeatable)
+}
+
+// Resume lets parked groups, or a paused queue, flow again.
+func (a *Admin) Resume(ctx context.Context, request messages.Resume) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbResume, request, once)
+}
+
+// Unlock ends the transactions that hold groups.
+func (a *Admin) Unlock(ctx context.Context, request messages.Unlock) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbUnlock, request, once)
+}
+
+// Skip makes the first message of groups a dead letter.
+func (a *Admin) Skip(ctx context.Context, request messages.Skip) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbSkip, request, once)
+}
+
+// DeadLetters returns a page of dead letters, without their bodies.
+func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
+	return ask[messages.DeadLetters](ctx, a, messages.VerbDeadList, query, reading)
+}
+
+// DeadLetter returns one dead letter, with its body.
+func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
+	return ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
+}
+
+// Redrive posts dead letters into their groups again.
+func (a *Admin) Redrive(ctx context.Context, request messages.DeadRedrive) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbDeadRedrive, request, once)
+}
+
+// DeleteDead removes dead letters for good.
+func (a *Admin) DeleteDead(ctx context.Context, request messages.DeadDelete) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbDeadDelete, request, once)
+}
+
+// Pages goes through a listing, given one of [Admin]'s methods and its query for the first page.
+// It stops after an error.
+func Pages[Query any, Listing messages.Listing, Asking interface {
+	*Query
+	Continue(after string)
+}](ctx context.Context, list func(context.Context, Query) (Listing, error), query Query) iter.Seq2[Listing, error] {
+	return func(yield func(Listing, error) bool) {
+		for query := query; ; {
+			page, err := list(ctx, query)
+			if !yield(page, err) || err != nil || page.NextPage() == "" {
+				return
+			}
+			Asking(&query).Continue(page.NextPage())
+		}
+	}
+}
+
+// effect tells what it would mean to send a command twice.
+type effect int
+
+const (
+	reading effect = iota
+	repeatable
+	once
+)
+
+// bulkPatience is for commands that are answered only when a big job is done.
+const bulkPatience = time.Hour
+
+func ask[Reply, Request any](ctx context.Context, a *Admin, verb messages.Verb, request Request, kind effect) (*Reply, error) {
+	data, err := messages.Encode(request)
+	if err != nil {
+		return nil, unencodable(err)
+	}
+	patience := replyPatience
+	if kind == once {
+		patience = bulkPatience
+	}
+	for retrying := (retry{link: a.link, changes: kind != reading}); ; {
+		sent := time.Now()
+		answer, failure := a.link.request(ctx, &nats.Msg{Subject: a.link.subjects.Admin(verb), Data: data}, patience)
+		if failure == nil {
+			if failure = refusalIn(answer); failure == nil {
+				reply := new(Reply)
+				return reply, readReply(answer.Data, reply)
+			}
+		}
+		if answer == nil && !errors.Is(failure, ErrNoBroker) && (ctx.Err() != nil || kind == once && errors.Is(failure, errUnanswered)) {
+			retrying.doubt(sent)
+			return nil, retrying.giveUp(failure)
+		}
+		if err := retrying.again(ctx, sent, failure); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// refusalIn returns the refusal that an answer holds, if it holds one.
+func refusalIn(answer *nats.Msg) error {
+	if answer.Header.Get(messages.HeaderErrorCode) == "" {
+		return nil
+	}
+	var refusal messages.Refusal
+	if err := readReply(answer.Data, &refusal); err != nil || refusal.Error == nil {
+		return errors.Join(errors.New(answer.Header.Get(messages.HeaderError)), err)
+	}
+	return refusal.Error
+}

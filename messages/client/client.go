@@ -1,0 +1,142 @@
+// Package client talks to a Parley broker over a NATS connection.
+//
+// A [Client] acts under one name. It makes every change safe to send again, and sends it again
+// until the broker answers or the context ends, so callers need no retry loop and ride out a
+// restart. Concurrent requests are merged into batches. An [Admin] gives the operator's commands.
+//
+// A refusal is a [*messages.Error], which matches its code: errors.Is(err, messages.LockLost).
+// After [ErrOutcomeUnknown] a change may or may not have taken effect; after any other error it
+// has not.
+package client
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// Client acts as one service or process. It is safe for concurrent use, and the more goroutines
+// share one, the larger its batches.
+type Client struct {
+	name   string
+	link   *link
+	slots  slots
+	merger merger
+	// invalid is why no request can be sent under this name.
+	invalid error
+}
+
+// New returns a client that acts as name: the service whose dialogs it uses, and the process whose
+// shared state it sees.
+func New(conn *nats.Conn, name string, options ...Option) *Client {
+	c := &Client{name: name, link: newLink(conn, options)}
+	if refusal := messages.CheckServiceName("the client's name", name); refusal != nil {
+		c.invalid = refusal
+	}
+	c.link.probeSubject = c.subject(messages.VerbBatch)
+	c.merger.client = c
+	return c
+}
+
+// Name returns the name under which the client acts.
+func (c *Client) Name() string { return c.name }
+
+// Conn returns the client's NATS connection.
+func (c *Client) Conn() *nats.Conn { return c.link.conn }
+
+// Subjects returns those of the client's broker.
+func (c *Client) Subjects() messages.Subjects { return c.link.subjects }
+
+// Close frees the client's subscription, and releases deliveries that nobody awaits. It leaves the
+// connection open. A program that is about to close the connection need not call it.
+func (c *Client) Close() { c.link.close() }
+
+// Do commits the operations that build collects, all or none, outside any transaction.
+func (c *Client) Do(ctx context.Context, build func(*Ops)) (messages.Reply, error) {
+	return c.Consume(ctx, messages.Delivery{}, build)
+}
+
+// Consume commits a delivery's transaction together with the operations that build collects.
+// Build may be nil. If the commit is refused, the transaction stays open.
+func (c *Client) Consume(ctx context.Context, delivery messages.Delivery, build func(*Ops)) (messages.Reply, error) {
+	var ops Ops
+	if build != nil {
+		build(&ops)
+	}
+	list, err := ops.List()
+	if err != nil {
+		return messages.Reply{}, err
+	}
+	return c.Commit(ctx, messages.Commit{Tx: delivery.Tx, Ops: list})
+}
+
+// Commit sends a commit as it is on the wire. Give it an ID only if the change must also be safe
+// to repeat from another process. If the first reply was lost, Next delivers nothing.
+func (c *Client) Commit(ctx context.Context, commit messages.Commit) (messages.Reply, error) {
+	return c.request(ctx, messages.Request{Commit: &commit})
+}
+
+// Receive locks groups and returns their messages, or nothing once its Wait has passed. Each
+// delivery must be committed or rolled back.
+func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messages.Delivery, error) {
+	reply, err := c.request(ctx, messages.Request{Receive: &receive})
+	return reply.Deliveries, err
+}
+
+// Rollback ends a transaction and returns its messages to the queue.
+func (c *Client) Rollback(ctx context.Context, rollback messages.Rollback) error {
+	rollback.Reason = messages.Clip(rollback.Reason, messages.MaxReasonBytes)
+	_, err := c.request(ctx, messages.Request{Rollback: &rollback})
+	return err
+}
+
+// Renew extends a transaction's locks.
+func (c *Client) Renew(ctx context.Context, renew messages.Renew) error {
+	_, err := c.request(ctx, messages.Request{Renew: &renew})
+	return err
+}
+
+// State runs a shared-state command. [Key] gives the same with types.
+func (c *Client) State(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
+	reply, err := c.request(ctx, messages.Request{State: &messages.State{StateCommand: command}})
+	if err != nil {
+		return messages.StateResult{}, err
+	}
+	return *reply.StateResult, nil
+}
+
+// Batch sends independent requests at once, and returns a reply for each, with its refusal in its
+// Error. They may take effect in any order. If err is not nil, some have an empty reply.
+func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replies []messages.Reply, err error) {
+	calls := make([]*call, len(requests))
+	for i, request := range requests {
+		if calls[i], err = c.newCall(ctx, request); err != nil {
+			for _, made := range calls[:i] {
+				c.slots.put(made.slot)
+			}
+			return nil, err
+		}
+	}
+	attempts := c.merger.submit(calls...)
+	replies = make([]messages.Reply, len(requests))
+	for i, first := range attempts {
+		var failure error
+		if replies[i], failure = c.finish(ctx, first); replies[i].Error == nil && (err == nil || errors.Is(failure, ErrOutcomeUnknown)) {
+			err = failure
+		}
+	}
+	return replies, err
+}
+
+func (c *Client) request(ctx context.Context, request messages.Request) (messages.Reply, error) {
+	made, err := c.newCall(ctx, request)
+	if err != nil {
+		return messages.Reply{}, err
+	}
+	return c.finish(ctx, c.merger.submit(made)[0])
+}
+
+func (c *Client) subject(verb messages.Verb) string { return c.link.subjects.API(verb, c.name) }

@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// replyPatience is how long a request that does not wait may go unanswered before it counts as lost.
+const replyPatience = 5 * time.Second
+
+// link matches replies to requests. Unlike [nats.Conn.Request], it passes on a reply that comes
+// late, whose groups must be released, and notices early when none will come.
+type link struct {
+	settings
+	conn     *nats.Conn
+	subjects messages.Subjects
+	header   nats.Header
+	inbox    string
+	// probeSubject takes an empty batch; see watch.
+	probeSubject string
+
+	mutex        sync.Mutex
+	subscription *nats.Subscription
+	closed       bool
+	flights      map[uint64]*flight
+	lastFlight   uint64
+	watcher
+}
+
+// flight is a message that has not been answered.
+type flight struct {
+	subject        string
+	sent, deadline time.Time
+	reconnects     uint64
+	// land gets the answer or a failure. After errUnanswered it may still get the answer.
+	land func(*nats.Msg, error)
+	lost bool
+}
+
+func newLink(conn *nats.Conn, options []Option) *link {
+	l := &link{conn: conn, inbox: conn.NewInbox() + ".", flights: map[uint64]*flight{}}
+	for _, option := range append([]Option{WithBroker(messages.DefaultBroker), WithInstance(thisInstance())}, options...) {
+		option(&l.settings)
+	}
+	l.subjects, l.header = messages.Subjects(l.broker), nats.Header{messages.HeaderClient: {l.instance}}
+	return l
+}
+
+// send publishes a request. One that waits is lost, with no other sign, if the broker restarts.
+func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land func(*nats.Msg, error)) {
+	if waits {
+		l.learnEpoch()
+	}
+	now := time.Now()
+	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, land: land})
+	if err != nil {
+		land(nil, err)
+		return
+	}
+	if message.Reply = l.inbox + strconv.FormatUint(number, 36); message.Header == nil {
+		message.Header = l.header
+	}
+	if err := l.conn.PublishMsg(message); err != nil && l.take(number) != nil {
+		land(nil, l.explain(err, len(message.Data)))
+	}
+}
+
+func (l *link) register(f *flight) (uint64, error) {
+	status := l.conn.Status()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	switch {
+	case l.closed || status == nats.CLOSED:
+		return 0, ErrClosed
+	case status == nats.RECONNECTING || status == nats.CONNECTING:
+		// NATS would keep the request, and send it along with all its repeats.
+		return 0, fmt.Errorf("%w: the connection to NATS is down", ErrNoBroker)
+	case l.subscription == nil:
+		if refusal := messages.CheckBrokerName(l.broker); refusal != nil {
+			return 0, refusal
+		}
+		subscription, err := l.conn.Subscribe(l.inbox+"*", l.arrive)
+		if err == nil {
+			// What can arrive is bounded by the requests in flight.
+			l.subscription, err = subscription, subscription.SetPendingLimits(-1, -1)
+		}
+		if err != nil {
+			return 0, l.explain(err, 0)
+		}
+	}
+	l.lastFlight++
+	l.flights[l.lastFlight] = f
+	l.startWatching()
+	return l.lastFlight, nil
+}
+
+func (l *link) explain(err error, size int) error {
+	switch {
+	case errors.Is(err, nats.ErrMaxPayload):
+		return messages.TooLarge.Errorf("the request is %d bytes long; the limit is half of the NATS server's max_payload, which is %d", size, l.conn.MaxPayload())
+	case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrConnectionDraining):
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	default:
+		return fmt.Errorf("%w: %w", errUnanswered, err)
+	}
+}
+
+func (l *link) take(number uint64) *flight {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	f := l.flights[number]
+	delete(l.flights, number)
+	return f
+}
+
+func (l *link) arrive(answer *nats.Msg) {
+	const noResponders = "503"
+	number, _ := strconv.ParseUint(strings.TrimPrefix(answer.Subject, l.inbox), 36, 64)
+	switch f := l.take(number); {
+	case f == nil:
+	case len(answer.Data) == 0 && answer.Header.Get("Status") == noResponders:
+		f.land(nil, fmt.Errorf("%w under the name %q", ErrNoBroker, l.broker))
+	default:
+		f.land(answer, nil)
+	}
+}
+
+func (l *link) close() {
+	l.mutex.Lock()
+	subscription := l.subscription
+	l.closed, l.subscription = true, nil
+	l.mutex.Unlock()
+	// Answers that are on their way are still taken, so that their groups are released.
+	if subscription != nil && l.conn.IsConnected() {
+		drained := subscription.StatusChanged(nats.SubscriptionClosed)
+		if subscription.Drain() == nil {
+			select {
+			case <-drained:
+			case <-time.After(replyPatience):
+			}
+			_ = l.conn.FlushTimeout(replyPatience)
+		}
+	} else if subscription != nil {
+		_ = subscription.Unsubscribe()
+	}
+	l.giveUpOn(func(uint64, *flight) error { return ErrClosed })
+}
+
+// request sends one message, and waits for its first outcome.
+func (l *link) request(ctx context.Context, message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
+	type outcome struct {
+		answer  *nats.Msg
+		failure error
+	}
+	// There is room for a failure and the late answer.
+	outcomes := make(chan outcome, 2)
+	l.send(message, patience, false, func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} })
+	select {
+	case first := <-outcomes:
+		return first.answer, first.failure
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

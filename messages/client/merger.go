@@ -1,0 +1,166 @@
+package client
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+const (
+	// maxBatches are in flight at once: enough to keep the client, the broker and the disk all busy.
+	maxBatches = 4
+	// batchBytes is where a batch is cut, so that the broker can start on it while more is sent.
+	batchBytes = 256 << 10
+)
+
+// merger sends the requests that are waiting at one moment as one NATS message. The number of
+// messages, more than their size, sets the speed.
+type merger struct {
+	client *Client
+
+	mutex    sync.Mutex
+	queue    []*attempt
+	inFlight int
+	sending  bool
+}
+
+func (m *merger) submit(calls ...*call) []*attempt {
+	attempts, now := make([]*attempt, len(calls)), time.Now()
+	for i, c := range calls {
+		attempts[i] = &attempt{call: c, sent: now, done: make(chan struct{})}
+		if c.wait != 0 {
+			m.send(attempts[i:i+1], func() {})
+		}
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, a := range attempts {
+		if a.wait == 0 {
+			m.queue = append(m.queue, a)
+		}
+	}
+	m.startSending()
+	return attempts
+}
+
+func (m *merger) startSending() {
+	if !m.sending && len(m.queue) > 0 && m.inFlight < maxBatches {
+		m.sending = true
+		go m.sendAll()
+	}
+}
+
+func (m *merger) sendAll() {
+	for {
+		// The callers that one reply has woken are about to send too.
+		runtime.Gosched()
+		batch := m.next()
+		if batch == nil {
+			return
+		}
+		m.send(batch, m.landed)
+	}
+}
+
+func (m *merger) landed() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.inFlight--
+	m.startSending()
+}
+
+// next returns nil when there is nothing to send, or no room to.
+func (m *merger) next() []*attempt {
+	limits := messages.Limits{PayloadBytes: int(m.client.link.conn.MaxPayload())}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for len(m.queue) > 0 && m.queue[0].over.Load() {
+		m.queue = m.queue[1:]
+	}
+	if len(m.queue) == 0 || m.inFlight >= maxBatches {
+		m.sending = false
+		return nil
+	}
+	count, size, weight := 0, 0, 0
+	for _, a := range m.queue {
+		size, weight = size+len(a.data)+len(`{"rollback":},`), weight+a.weight
+		full := count == limits.BatchRequests() || weight > messages.MaxOps || size > min(batchBytes, limits.RequestBytes()/2)
+		if count > 0 && (full || a.alone || m.queue[0].alone) {
+			break
+		}
+		count++
+	}
+	batch := slices.Clone(m.queue[:count])
+	clear(m.queue[:count])
+	m.queue = m.queue[count:]
+	m.inFlight++
+	return batch
+}
+
+// send calls landed once, when the message has been answered or given up on.
+func (m *merger) send(batch []*attempt, landed func()) {
+	verb, data := batch[0].verb, batch[0].data
+	if len(batch) > 1 {
+		verb, data = messages.VerbBatch, join(batch)
+	}
+	landed = sync.OnceFunc(landed)
+	m.client.link.send(&nats.Msg{Subject: m.client.subject(verb), Data: data}, replyPatience+batch[0].wait, batch[0].wait != 0, func(answer *nats.Msg, failure error) {
+		landed()
+		var replies []messages.Reply
+		if failure == nil {
+			replies, failure = split(answer.Data, len(batch))
+		}
+		for i, a := range batch {
+			if failure != nil {
+				m.client.settle(a, nil, failure)
+			} else {
+				m.client.settle(a, &replies[i], nil)
+			}
+		}
+	})
+}
+
+func join(batch []*attempt) []byte {
+	size := len(`{"requests":[]}`)
+	for _, a := range batch {
+		size += len(a.data) + len(a.verb) + len(`{"":},`)
+	}
+	data := append(make([]byte, 0, size), `{"requests":[`...)
+	for _, a := range batch {
+		data = append(append(append(data, `{"`...), a.verb...), `":`...)
+		data = append(append(data, a.data...), `},`...)
+	}
+	return append(data[:len(data)-1], `]}`...)
+}
+
+// split returns the replies in the answer to this many requests.
+func split(answer []byte, count int) ([]messages.Reply, error) {
+	if count == 1 {
+		replies := make([]messages.Reply, 1)
+		return replies, readReply(answer, &replies[0])
+	}
+	batch := messages.BatchReply{Replies: make([]messages.Reply, 0, count)}
+	switch err := readReply(answer, &batch); {
+	case err != nil:
+		return nil, err
+	case batch.Error != nil:
+		// One request may be at fault, and busy sends each again alone.
+		return nil, messages.Busy.Errorf("the batch was refused: %s", batch.Error.Message)
+	case len(batch.Replies) != count:
+		return nil, fmt.Errorf("%w: %d requests got %d replies", ErrOutcomeUnknown, count, len(batch.Replies))
+	}
+	return batch.Replies, nil
+}
+
+func readReply[T any](answer []byte, into *T) error {
+	if err := messages.Decode(answer, into); err != nil {
+		return fmt.Errorf("%w: the reply is not Parley's: %w", ErrOutcomeUnknown, err)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// Ops collects the operations of one commit. Nothing happens until that commit, whose reply has a
+// result for each, in order. The zero value is empty.
+type Ops struct {
+	list []messages.Op
+	err  error
+}
+
+// List returns the operations, or the first error in making them.
+func (o *Ops) List() ([]messages.Op, error) { return o.list, o.err }
+
+// Add appends an operation as it is on the wire.
+func (o *Ops) Add(op messages.Op, options ...OpOption) {
+	o.list = append(o.list, op)
+	for _, option := range options {
+		option(&o.list[len(o.list)-1])
+	}
+}
+
+func (o *Ops) addContent(op messages.Op, content Content, options []OpOption) {
+	op.Type, op.Body, op.Headers, o.err = content.Type, content.Body, content.Headers, cmp.Or(o.err, content.err)
+	o.Add(op, options...)
+}
+
+// Begin opens a dialog with a service. It takes [Contract], [Lifetime], [Handle], [Label], [Group],
+// [Related], [ToGroup] and [Strict].
+func (o *Ops) Begin(to string, options ...OpOption) Dialog {
+	index := len(o.list)
+	o.Add(messages.Op{Kind: messages.OpBegin, To: to}, options...)
+	return o.On(cmp.Or(o.list[index].Handle, messages.BegunBy(index)))
+}
+
+// On returns this service's side of the dialog with a handle.
+func (o *Ops) On(handle string) Dialog { return Dialog{o, handle} }
+
+// Post sends a one-way message. It takes [Contract], [ToGroup] and [Delay].
+func (o *Ops) Post(to string, content Content, options ...OpOption) {
+	o.addContent(messages.Op{Kind: messages.OpPost, To: to}, content, options)
+}
+
+// Multicast sends one message on several dialogs, and stores its body once.
+func (o *Ops) Multicast(handles []string, content Content) {
+	if len(handles) > 0 {
+		o.addContent(messages.Op{Kind: messages.OpSend, Handles: handles}, content, nil)
+	}
+}
+
+// SetState replaces a group's state with the JSON of a value; nil clears it. It takes [Group].
+func (o *Ops) SetState(value any, options ...OpOption) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		o.err = cmp.Or(o.err, fmt.Errorf("encode the group's state: %w", err))
+	}
+	o.Add(messages.Op{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: encoded}}, options...)
+}
+
+// SetTimer sets or replaces one of a group's timers. It takes [Group].
+func (o *Ops) SetTimer(name string, after time.Duration, options ...OpOption) {
+	o.Add(messages.Op{Kind: messages.OpTimer, Name: name, After: fromNow(after)}, options...)
+}
+
+// CancelTimer withdraws one of a group's timers, even if it has just fired. It takes [Group].
+func (o *Ops) CancelTimer(name string, options ...OpOption) {
+	o.Add(messages.Op{Kind: messages.OpTimer, Name: name, Cancel: true}, options...)
+}
+
+// fromNow takes a time that has passed as now, as [time.After] does.
+func fromNow(after time.Duration) *messages.Duration { return new(messages.Duration(max(0, after))) }
+
+// Dialog adds operations on one side of a dialog to a commit.
+type Dialog struct {
+	ops    *Ops
+	handle string
+}
+
+// Send sends a message, and returns the dialog for more.
+func (d Dialog) Send(content Content) Dialog {
+	d.ops.addContent(messages.Op{Kind: messages.OpSend, Handle: d.handle}, content, nil)
+	return d
+}
+
+// End ends this side. It takes [Discard] and [Cleanup].
+func (d Dialog) End(options ...OpOption) {
+	d.ops.Add(messages.Op{Kind: messages.OpEnd, Handle: d.handle}, options...)
+}
+
+// Fail ends this side with an error, whose code is above 0. It takes [Discard].
+func (d Dialog) Fail(code int64, description string, options ...OpOption) {
+	fault := &messages.DialogError{Code: code, Description: messages.Clip(description, messages.MaxReasonBytes)}
+	d.ops.Add(messages.Op{Kind: messages.OpEnd, Handle: d.handle, Error: fault}, options...)
+}
+
+// SetTimer sets or replaces this side's timer, and returns the dialog for more.
+func (d Dialog) SetTimer(after time.Duration) Dialog {
+	d.ops.Add(messages.Op{Kind: messages.OpTimer, Handle: d.handle, After: fromNow(after)})
+	return d
+}
+
+// CancelTimer withdraws this side's timer, even if it has just fired.
+func (d Dialog) CancelTimer() {
+	d.ops.Add(messages.Op{Kind: messages.OpTimer, Handle: d.handle, Cancel: true})
+}
+
+// Move takes this side, with its waiting messages, to another group of the service.
+func (d Dialog) Move(group string) {
+	d.ops.Add(messages.Op{Kind: messages.OpMove, Handle: d.handle, Group: group})
+}

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+var (
+	// ErrNoBroker means that no broker was there to take a request.
+	ErrNoBroker = errors.New("no Parley broker is answering")
+	// ErrOutcomeUnknown means that a change was sent and never answered, so it may or may not have
+	// taken effect.
+	ErrOutcomeUnknown = errors.New("the change may or may not have taken effect")
+	// ErrClosed means that the client or its connection has been closed.
+	ErrClosed = errors.New("the client is closed")
+
+	errUnanswered = errors.New("the broker did not answer")
+)
+
+const (
+	firstPause = 2 * time.Millisecond
+	lastPause  = 250 * time.Millisecond
+	// retryWindow ends well before the broker forgets an id, after which a repeat would run again.
+	retryWindow = messages.IDWindow - time.Minute
+)
+
+// retry decides whether, and when, a request is sent again.
+type retry struct {
+	link *link
+	// changes is false for a request that leaves nothing behind.
+	changes bool
+	pause   time.Duration
+	// doubtSince is when the first attempt that may have taken effect was sent.
+	doubtSince time.Time
+	faults     int
+	last       error
+}
+
+// doubt notes that an attempt sent at this time may have taken effect.
+func (r *retry) doubt(sent time.Time) {
+	if r.doubtSince.IsZero() {
+		// Without its monotonic part, so that time for which the machine slept counts.
+		r.doubtSince = sent.Round(0)
+	}
+}
+
+// again returns nil when it is time for the next attempt, or else the request's error.
+func (r *retry) again(ctx context.Context, sent time.Time, failure error) error {
+	const maxFaults = 3
+	r.last = failure
+	switch {
+	case errors.Is(failure, ErrNoBroker):
+		if r.link.impatient && r.doubtSince.IsZero() {
+			return failure
+		}
+	case errors.Is(failure, errUnanswered), errors.Is(failure, messages.Timeout):
+		r.doubt(sent)
+	case errors.Is(failure, messages.Internal):
+		// A fault that comes from the request itself would come again for ever.
+		r.doubt(sent)
+		if r.faults++; r.faults == maxFaults {
+			return r.giveUp(nil)
+		}
+	case errors.Is(failure, messages.Busy):
+	case errors.Is(failure, ErrClosed):
+		return r.giveUp(nil)
+	default:
+		return failure
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(r.pause):
+	}
+	r.pause = min(max(2*r.pause, firstPause), lastPause)
+	if expired := r.changes && !r.doubtSince.IsZero() && time.Since(r.doubtSince) > retryWindow; expired || ctx.Err() != nil {
+		return r.giveUp(context.Cause(ctx))
+	}
+	return nil
+}
+
+// giveUp returns the error of a request that has no answer. The reason may be nil.
+func (r *retry) giveUp(reason error) error {
+	err := r.last
+	switch {
+	case err == nil:
+		err = reason
+	case reason != nil:
+		err = fmt.Errorf("%w (%w)", err, reason)
+	}
+	if r.changes && !r.doubtSince.IsZero() {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return err
+}

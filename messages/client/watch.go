@@ -1,0 +1,124 @@
+package client
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+const (
+	watchInterval = 100 * time.Millisecond
+	// probeAfter is how long a request may go unanswered before the broker is asked for its epoch.
+	probeAfter = 500 * time.Millisecond
+	// lateWindow is how long the answer to a lost request is still taken.
+	lateWindow = 2 * time.Duration(messages.MaxWait)
+)
+
+// watcher finds the requests that will never be answered.
+type watcher struct {
+	watching bool
+	probed   time.Time
+	// epoch is the broker's, as of the last probe.
+	epoch uint64
+}
+
+func (l *link) startWatching() {
+	if !l.watching {
+		l.watching = true
+		time.AfterFunc(watchInterval, l.watch)
+	}
+}
+
+func (l *link) watch() {
+	now, reconnects, closed, lastErr := time.Now(), l.conn.Stats().Reconnects, l.conn.IsClosed(), l.conn.LastError()
+	slow := false
+	l.giveUpOn(func(_ uint64, f *flight) error {
+		switch {
+		case closed:
+			return ErrClosed
+		case errors.Is(lastErr, nats.ErrPermissionViolation) && l.isDenied(f, lastErr.Error()):
+			return messages.Forbidden.Errorf("this NATS user may not do that: %v", lastErr)
+		case f.reconnects != reconnects || now.After(f.deadline):
+			return errUnanswered
+		}
+		slow = slow || now.Sub(f.sent) > probeAfter
+		return nil
+	})
+	l.mutex.Lock()
+	probe := slow && l.probeSubject != "" && now.Sub(l.probed) > probeAfter
+	for number, f := range l.flights {
+		if f.lost && (closed || l.closed || now.Sub(f.sent) > lateWindow) {
+			delete(l.flights, number)
+		}
+	}
+	if l.watching = false; len(l.flights) > 0 {
+		l.startWatching()
+	}
+	l.mutex.Unlock()
+	if probe {
+		l.probe(false)
+	}
+}
+
+// isDenied reads the only word that NATS gives of a missing permission.
+func (l *link) isDenied(f *flight, violation string) bool {
+	return strings.Contains(violation, strconv.Quote(f.subject)) || strings.Contains(violation, strconv.Quote(l.inbox+"*"))
+}
+
+// giveUpOn fails the flights for which judge returns an error.
+func (l *link) giveUpOn(judge func(number uint64, f *flight) error) {
+	failures := map[*flight]error{}
+	l.mutex.Lock()
+	for number, f := range l.flights {
+		if f.lost {
+			continue
+		}
+		if err := judge(number, f); err != nil {
+			f.lost, failures[f] = true, err
+		}
+	}
+	l.mutex.Unlock()
+	for f, err := range failures {
+		f.land(nil, err)
+	}
+}
+
+// learnEpoch gives later probes something to compare with.
+func (l *link) learnEpoch() {
+	l.mutex.Lock()
+	stale := time.Since(l.probed) > 4*probeAfter
+	l.mutex.Unlock()
+	if stale {
+		l.probe(true)
+	}
+}
+
+// probe asks for the broker's epoch. If there is another broker now, or none, the requests sent
+// before the probe went to one that is gone.
+func (l *link) probe(first bool) {
+	l.mutex.Lock()
+	l.probed = time.Now()
+	before := l.lastFlight
+	l.mutex.Unlock()
+	l.send(&nats.Msg{Subject: l.probeSubject}, replyPatience, false, func(answer *nats.Msg, err error) {
+		var reply messages.BatchReply
+		if !errors.Is(err, ErrNoBroker) && (err != nil || messages.Decode(answer.Data, &reply) != nil || reply.Error != nil) {
+			return
+		}
+		l.mutex.Lock()
+		same := reply.Epoch != 0 && (reply.Epoch == l.epoch || first && l.epoch == 0)
+		l.epoch = reply.Epoch
+		l.mutex.Unlock()
+		l.giveUpOn(func(number uint64, _ *flight) error {
+			if same || number > before {
+				return nil
+			}
+			return errUnanswered
+		})
+	})
+}
