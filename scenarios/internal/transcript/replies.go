@@ -1,0 +1,81 @@
+package transcript
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// checkHeaders checks that a message has the error headers if it is a refusal, and only then.
+func checkHeaders(message *nats.Msg) (refused bool, err error) {
+	var reply messages.Refusal
+	wantCode := ""
+	if refused = json.Unmarshal(message.Data, &reply) == nil && reply.Error != nil; refused {
+		wantCode = strconv.Itoa(reply.Error.Code.Status())
+	}
+	if message.Header.Get(messages.HeaderErrorCode) != wantCode || (message.Header.Get(messages.HeaderError) != "") != refused {
+		return refused, fmt.Errorf("headers %v do not go with %s", message.Header, message.Data)
+	}
+	return refused, nil
+}
+
+// layOut starts a line for each object in the lists of a long JSON payload. It drops nothing.
+func layOut(payload []byte) string {
+	const width = 120
+	if payload = shorten(payload); len(payload) <= width || !json.Valid(payload) {
+		return string(payload)
+	}
+	var text strings.Builder
+	decoder, written := jsontext.NewDecoder(bytes.NewReader(payload)), 0
+	for {
+		depth := decoder.StackDepth()
+		within, _ := decoder.StackIndex(depth)
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return text.String() + string(payload[written:])
+		}
+		if within == '[' && token.Kind() == '{' {
+			brace := int(decoder.InputOffset()) - 1
+			text.WriteString(string(payload[written:brace]) + "\n" + strings.Repeat(" ", depth))
+			written = brace
+		}
+	}
+}
+
+var repetition = regexp.MustCompile(`\{\{(.+?)\*([0-9]{1,7})\}\}`)
+
+// expand writes out each {{text*count}}.
+func expand(text string) string {
+	return repetition.ReplaceAllStringFunc(text, func(match string) string {
+		parts := repetition.FindStringSubmatch(match)
+		count, _ := strconv.Atoi(parts[2])
+		return strings.Repeat(parts[1], count)
+	})
+}
+
+// shorten is the reverse of expand, for long runs of one byte.
+func shorten(payload []byte) []byte {
+	const longRun = 64
+	var short []byte
+	for len(payload) > 0 {
+		run := 1
+		for run < len(payload) && payload[run] == payload[0] {
+			run++
+		}
+		if run >= longRun {
+			short = fmt.Appendf(short, "{{%c*%d}}", payload[0], run)
+		} else {
+			short = append(short, payload[:run]...)
+		}
+		payload = payload[run:]
+	}
+	return short
+}
