@@ -1,0 +1,173 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	ordersPerDialog = 7
+	// window keeps a customer from running far ahead of the workers, so that both are busy at a kill.
+	window = 16
+	// A receive whose reply was lost holds its group for this long.
+	lockFor = messages.Duration(time.Second)
+	keyTTL  = messages.Duration(24 * time.Hour)
+)
+
+var loadCatalog = messages.Catalog{Services: map[string]messages.Service{
+	"shop":   {},
+	"orders": {MaxAttempts: new(1000), RetryDelay: new(messages.Duration(time.Millisecond))},
+	"ledger": {},
+}}
+
+// customer has a conversation group in each service, and a key in two scopes, all under its name.
+type customer struct {
+	name      string
+	unhandled chan struct{}
+
+	mutex sync.Mutex
+	history
+}
+
+// load is customers who send numbered orders on dialogs, and workers who pass them on to a ledger.
+// Each commit also moves a group's state and a shared key, so half of one shows as a difference.
+type load struct {
+	shop, orders *client.Client
+	customers    map[string]*customer
+	closing      atomic.Bool
+	// progress gets a signal for each acknowledged commit, if anyone is listening.
+	progress chan struct{}
+}
+
+func (l *load) acknowledged() {
+	select {
+	case l.progress <- struct{}{}:
+	default:
+	}
+}
+
+// place sends orders until the load is closing and the dialog is complete, and waits until the
+// workers have consumed them all.
+func (l *load) place(ctx context.Context, c *customer) error {
+	for number := 0; number%ordersPerDialog != 0 || !l.closing.Load(); number++ {
+		sends := 1
+		handle := fmt.Sprintf("%s/%d", c.name, number/ordersPerDialog)
+		ops := []messages.Op{increment(c.name, 1, false)}
+		if number%ordersPerDialog == 0 {
+			ops = append(ops, messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name})
+		}
+		ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}, setState(c.name, number+1))
+		if number%ordersPerDialog == ordersPerDialog-1 {
+			ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: handle})
+			sends++
+		}
+		if err := c.reserve(ctx, sends); err != nil {
+			return err
+		}
+		reply, err := l.shop.Commit(ctx, messages.Commit{Ops: ops})
+		if err != nil {
+			return fmt.Errorf("%s: place order %d: %w", c.name, number, err)
+		}
+		if sum := reply.Results[0].Value; string(sum) != strconv.Itoa(number+1) {
+			return fmt.Errorf("%s: the shop's key is %s after %d orders", c.name, sum, number+1)
+		}
+		c.placed++
+		l.acknowledged()
+	}
+	return c.reserve(ctx, window)
+}
+
+// reserve waits until the workers have left room for this many more messages.
+func (c *customer) reserve(ctx context.Context, room int) error {
+	for range room {
+		select {
+		case c.unhandled <- struct{}{}:
+		case <-ctx.Done():
+			return fmt.Errorf("%s: wait for the workers: %w", c.name, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// work handles deliveries until the context ends.
+func (l *load) work(ctx context.Context, most int) error {
+	for {
+		deliveries, err := l.orders.Receive(ctx, messages.Receive{Wait: messages.Duration(time.Second), Max: &most, LockFor: lockFor})
+		if err != nil {
+			return fmt.Errorf("receive: %w", err)
+		}
+		for _, delivery := range deliveries {
+			// A kill ends every open transaction. Its messages come again.
+			if err := l.handle(ctx, delivery); err != nil && !errors.Is(err, messages.LockLost) {
+				return fmt.Errorf("%s: %w", delivery.Group, err)
+			}
+		}
+	}
+}
+
+func (l *load) handle(ctx context.Context, delivery messages.Delivery) error {
+	var (
+		next    int
+		handled []int
+		ops     []messages.Op
+	)
+	if err := messages.Decode(delivery.State, &next); err != nil {
+		return err
+	}
+	for _, message := range delivery.Messages {
+		if message.Type == messages.TypeEnd && message.Seq == ordersPerDialog {
+			ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: message.Handle})
+			continue
+		}
+		if string(message.JSON) != strconv.Itoa(next) || message.Seq != int64(next%ordersPerDialog) {
+			return fmt.Errorf("the group's state expects order %d, but got %s %s with seq %d", next, message.Type, message.JSON, message.Seq)
+		}
+		ops = append(ops, messages.Op{Kind: messages.OpPost, To: "ledger", ToGroup: delivery.Group, Body: message.Body})
+		handled = append(handled, next)
+		next++
+	}
+	ops = append(ops, setState(delivery.Group, next), increment(delivery.Group, len(handled), true))
+	reply, err := l.orders.Commit(ctx, messages.Commit{Tx: delivery.Tx, Ops: ops})
+	if err != nil {
+		return err
+	}
+	if sum := reply.Results[len(ops)-1].Value; string(sum) != strconv.Itoa(next) {
+		return fmt.Errorf("the global key is %s, but the group's state is %d", sum, next)
+	}
+	l.acknowledged()
+	return l.customers[delivery.Group].record(handled, len(delivery.Messages))
+}
+
+func (c *customer) record(handled []int, consumed int) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.handled = append(c.handled, handled...)
+	for range consumed {
+		select {
+		case <-c.unhandled:
+		default:
+			return errors.New("more messages were consumed than were sent")
+		}
+	}
+	return nil
+}
+
+func integer(n int) messages.JSON { return messages.JSON(strconv.Itoa(n)) }
+
+func setState(group string, n int) messages.Op {
+	return messages.Op{Kind: messages.OpSetState, Group: group, StateCommand: messages.StateCommand{Value: integer(n)}}
+}
+
+func increment(key string, by int, global bool) messages.Op {
+	return messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
+		Command: messages.Increment, Key: key, Value: integer(by), TTL: keyTTL, Global: global,
+	}}
+}
