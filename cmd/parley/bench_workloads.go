@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const benchService = "bench"
+
+func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn, service *client.Client) error {
+	catalog := messages.Catalog{Services: map[string]messages.Service{benchService: {}}}
+	if _, err := client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: catalog}); err != nil {
+		return err
+	}
+	perCommit, ball := max(1, min(1000, 1<<20/c.Size)), client.Content{Body: messages.Body{JSON: c.body()}}
+	for left := c.Dialogs; left > 0; left -= perCommit {
+		if _, err := service.Do(ctx, func(ops *client.Ops) {
+			for range min(left, perCommit) {
+				ops.Begin(benchService).Send(ball)
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) error {
+	service := client.New(conn, benchService)
+	if err := c.beginDialogs(ctx, conn, service); err != nil {
+		return err
+	}
+	next := &messages.Receive{}
+	return m.each(ctx, func() func(context.Context) (int, error) {
+		var held []messages.Delivery
+		return func(ctx context.Context) (_ int, err error) {
+			if len(held) == 0 {
+				held, err = service.Receive(ctx, messages.Receive{Groups: c.Batch, Wait: messages.Duration(time.Second)})
+				return 0, err
+			}
+			commits := make([]messages.Request, len(held))
+			for i := range held {
+				commits[i].Commit = &messages.Commit{Tx: held[i].Tx, Ops: bounce(&held[i]), Next: next}
+			}
+			replies, err := service.Batch(ctx, commits)
+			held = held[:0]
+			for _, reply := range replies {
+				if reply.Error != nil {
+					return 0, reply.Error
+				}
+				held = append(held, reply.Deliveries...)
+			}
+			return len(replies), err
+		}
+	})
+}
+
+func bounce(delivery *messages.Delivery) []messages.Op {
+	count, _ := strconv.Atoi(string(delivery.State)) // A new group's null counts as 0.
+	ball := &delivery.Messages[0]
+	return []messages.Op{
+		{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: strconv.AppendInt(nil, int64(count+1), 10)}},
+		{Kind: messages.OpSend, Handle: ball.Handle, Body: ball.Body},
+	}
+}
+
+func (c *benchCommand) state(ctx context.Context, conn *nats.Conn, m *meter) error {
+	const keys = 100_000
+	process, value := client.New(conn, benchService), c.body()
+	return m.each(ctx, func() func(context.Context) (int, error) {
+		writes := make([]messages.Request, c.Batch)
+		return func(ctx context.Context) (int, error) {
+			for i := range writes {
+				writes[i].State = &messages.State{StateCommand: messages.StateCommand{
+					Command: messages.AddOrUpdate, Key: strconv.Itoa(rand.N(keys)), Value: value, TTL: messages.Duration(time.Hour),
+				}}
+			}
+			replies, err := process.Batch(ctx, writes)
+			for _, reply := range replies {
+				if reply.Error != nil {
+					return 0, reply.Error
+				}
+			}
+			return len(replies), err
+		}
+	})
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/messages/client"
+)
+
+type demoCommand struct{}
+
+func (*demoCommand) Help() string {
+	return `Starts a broker in a temporary folder, runs an order conversation with shared state, restarts the broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
+
+Example:
+
+  parley demo`
+}
+
+// stage is a broker in a temporary folder, and a connection that outlives its restarts.
+type stage struct {
+	config actors.Config
+	broker *actors.Broker
+	conn   *nats.Conn
+	admin  *client.Admin
+}
+
+func (*demoCommand) Run(ctx context.Context, g *globals) (err error) {
+	dir, err := os.MkdirTemp("", "parley-demo-")
+	if err != nil {
+		return fmt.Errorf("make the broker's folder: %w", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	s := &stage{config: actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: quiet}}
+	if s.broker, err = actors.Start(ctx, s.config); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.broker.Stop()) }()
+	s.config.Listen = strings.TrimPrefix(s.broker.URL(), "nats://")
+	if s.conn, err = nats.Connect(s.broker.URL(), nats.ReconnectWait(0), nats.MaxReconnects(-1)); err != nil {
+		return fmt.Errorf("connect to the broker: %w", err)
+	}
+	defer s.conn.Close()
+	s.admin = client.NewAdmin(s.conn)
+	return tellOrderStory(ctx, s, g)
+}
+
+func (s *stage) restart(ctx context.Context) error {
+	if err := s.broker.Stop(); err != nil {
+		return err
+	}
+	again, err := actors.Start(ctx, s.config)
+	if err == nil {
+		s.broker = again
+	}
+	return err
+}
