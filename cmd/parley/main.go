@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/parley/parley/messages"
 )
 
 const (
@@ -24,6 +28,14 @@ type cli struct {
 	Globals globals `embed:""`
 
 	Serve   serveCommand   `cmd:"" help:"Run a broker."`
+	Demo    demoCommand    `cmd:"" help:"Watch an order go through a temporary broker."`
+	Bench   benchCommand   `cmd:"" help:"Measure a temporary broker."`
+	Apply   applyCommand   `cmd:"" help:"Declare services, contracts and message types from a file."`
+	Status  statusCommand  `cmd:"" help:"Show the broker and its queues."`
+	Post    postCommand    `cmd:"" help:"Send a one-way message to a service."`
+	Receive receiveCommand `cmd:"" help:"Print a service's next messages, and consume them."`
+	Dialog  dialogCommand  `cmd:"" help:"Begin, send on or end a dialog."`
+	State   stateCommand   `cmd:"" help:"Read and write shared state."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
@@ -41,6 +53,10 @@ func run(args []string) int {
 		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
+	// The parser would replace the faulty bytes without a word.
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		err = fmt.Errorf("argument %s is not UTF-8; give a body of other bytes on standard input, with -", messages.Quote(args[i]))
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), commandPath(err))
 		return exitUsage
@@ -58,7 +74,16 @@ func newParser(commands *cli) *kong.Kong {
 		kong.Name("parley"),
 		kong.Description("Dialogs and shared state for services on NATS, in one atomic commit."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
+		kong.Help(printHelp),
 	)
+}
+
+// printHelp shows, for a command with a default subcommand, the arguments and flags of that.
+func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
+	if command := parsed.Selected(); command != nil && command.DefaultCmd != nil {
+		parsed.Path = append(parsed.Path, &kong.Path{Command: command.DefaultCmd})
+	}
+	return kong.DefaultHelpPrinter(options, parsed)
 }
 
 // commandPath names the command that the parser had reached when it failed.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 
 	"github.com/parley/parley/messages"
@@ -65,4 +66,27 @@ func (g *globals) report(err error) {
 		}
 	}
 	fmt.Fprintln(os.Stderr, plain(line))
+}
+
+// table lines up cells in columns.
+func table(rows [][]string) []string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = plain(cell)
+		}
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) // A Builder takes every write.
+	}
+	_ = columns.Flush()
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+}
+
+// counted gives "1 key" or "2 keys".
+func counted(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
 }

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+)
+
+type dialogCommand struct {
+	Begin dialogBeginCommand `cmd:"" help:"Open a dialog and print its handle."`
+	Send  dialogSendCommand  `cmd:"" help:"Send a message on a dialog."`
+	End   dialogEndCommand   `cmd:"" help:"End one side of a dialog."`
+}
+
+func (*dialogCommand) Help() string {
+	return `Example:
+
+  parley dialog begin orders --as shop --handle order-1
+  parley dialog send order-1 '{"sku":"a"}' --as shop
+  parley dialog end order-1 --as shop`
+}
+
+// sideFlags say on whose behalf a dialog command acts.
+type sideFlags struct {
+	As      callerName `required:"" placeholder:"SERVICE" help:"The service whose side this is."`
+	Request idFlag     `embed:""`
+}
+
+func (s sideFlags) commit(ctx context.Context, g *globals, ops ...messages.Op) (messages.Reply, error) {
+	return s.Request.commit(ctx, g, s.As, ops...)
+}
+
+type dialogBeginCommand struct {
+	Service  string             `arg:"" help:"The target service."`
+	Side     sideFlags          `embed:""`
+	Message  messageFlags       `embed:""`
+	Contract string             `placeholder:"CONTRACT" help:"Default: the target's first."`
+	Handle   string             `placeholder:"HANDLE" help:"This side's handle (default: a generated one)."`
+	Label    string             `placeholder:"TEXT" help:"Comes back with every message that this side receives."`
+	Lifetime *messages.Duration `placeholder:"DURATION" help:"Default: that of the service."`
+	Group    string             `xor:"group" placeholder:"GROUP" help:"The group that this side joins (default: a new one)."`
+	Related  string             `xor:"group" placeholder:"HANDLE" help:"Join the group of this handle."`
+	ToGroup  string             `placeholder:"GROUP" help:"The group that the target joins (default: a new one)."`
+	Strict   bool               `default:"true" negatable:"" help:"Refuse at once a target that is missing or does not accept the contract (default)."`
+}
+
+func (*dialogBeginCommand) Help() string {
+	return `With a body, --type or --header, it sends the first message in the same commit.
+
+Example:
+
+  handle=$(parley dialog begin orders '{"sku":"a"}' --as shop --lifetime 1h)`
+}
+
+func (c *dialogBeginCommand) Run(ctx context.Context, g *globals) error {
+	ops := []messages.Op{{
+		Kind: messages.OpBegin, To: c.Service, Contract: c.Contract, Handle: c.Handle, Label: c.Label,
+		Lifetime: c.Lifetime, Group: c.Group, Related: c.Related, ToGroup: c.ToGroup, Strict: c.Strict,
+	}}
+	if c.Message.given() {
+		send, err := c.Message.fill(ctx, messages.Op{Kind: messages.OpSend})
+		if err != nil {
+			return err
+		}
+		ops = append(ops, send)
+	}
+	reply, err := c.Side.commit(ctx, g, ops...)
+	if err != nil {
+		return err
+	}
+	return show(g, reply, reply.Results[0].Handle)
+}
+
+type dialogSendCommand struct {
+	Handle  string       `arg:"" help:"This side's handle."`
+	Side    sideFlags    `embed:""`
+	Message messageFlags `embed:""`
+}
+
+func (*dialogSendCommand) Help() string {
+	return `Example:
+
+  parley dialog send '~t1' '{"total":12.50}' --as orders --type receipt`
+}
+
+func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
+	send, err := c.Message.fill(ctx, messages.Op{Kind: messages.OpSend, Handle: c.Handle})
+	if err != nil {
+		return err
+	}
+	reply, err := c.Side.commit(ctx, g, send)
+	if err != nil {
+		return err
+	}
+	if seq := reply.Results[0].Seq; seq != nil {
+		return show(g, reply, fmt.Sprintf("Sent message %d on %s at position %d.", *seq, c.Handle, reply.Position))
+	}
+	return errors.Join(show(g, reply), fmt.Errorf("the message was not delivered; `parley receive %s` tells why", c.Side.As))
+}
+
+type dialogEndCommand struct {
+	Handle  string    `arg:"" help:"This side's handle."`
+	Side    sideFlags `embed:""`
+	Error   *string   `and:"error" placeholder:"TEXT" help:"End with an error that has this description."`
+	Code    *int64    `and:"error" placeholder:"N" help:"The error's code, above 0."`
+	Discard bool      `help:"Drop unread messages, which otherwise become dead letters."`
+	Cleanup bool      `help:"Remove this side and tell nobody."`
+}
+
+func (*dialogEndCommand) Help() string {
+	return `Each side must end, also after an error.
+
+Example:
+
+  parley dialog end '~t1' --as orders --code 409 --error 'out of stock'`
+}
+
+func (c *dialogEndCommand) Run(ctx context.Context, g *globals) error {
+	end := messages.Op{Kind: messages.OpEnd, Handle: c.Handle, Discard: c.Discard, Cleanup: c.Cleanup}
+	if c.Error != nil {
+		end.Error = &messages.DialogError{Code: *c.Code, Description: *c.Error}
+	}
+	reply, err := c.Side.commit(ctx, g, end)
+	if err != nil {
+		return err
+	}
+	return show(g, reply, fmt.Sprintf("Ended %s at position %d.", c.Handle, reply.Position))
+}

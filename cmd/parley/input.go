@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/parley/parley/messages"
+)
+
+// standardInput stands in place of a file or a value.
+const standardInput = "-"
+
+// maxInputBytes is more than any broker takes in one request.
+const maxInputBytes = messages.MaxEntryBytes / 2
+
+func inputName(path string) string {
+	if path == standardInput {
+		return "<stdin>"
+	}
+	return path
+}
+
+// readInput returns the content of a file or of standard input.
+func readInput(ctx context.Context, path string) ([]byte, error) {
+	var content []byte
+	// A read from a terminal cannot be interrupted, so it is left behind.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file := os.Stdin
+		if path != standardInput {
+			if file, err = os.Open(path); err != nil { //nolint:gosec // The user chooses the path.
+				done <- err
+				return
+			}
+		}
+		content, err = io.ReadAll(io.LimitReader(file, maxInputBytes+1))
+		done <- errors.Join(err, file.Close())
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, errInterrupted
+	case err := <-done:
+		if err == nil && len(content) > maxInputBytes {
+			return nil, messages.TooLarge.Errorf("%s is over %d bytes long, more than a request can hold", inputName(path), maxInputBytes)
+		}
+		return content, err
+	}
+}
+
+// readArgument returns a body or value that is given as it is, or as - for standard input.
+func readArgument(ctx context.Context, argument string) ([]byte, error) {
+	if argument == standardInput {
+		return readInput(ctx, standardInput)
+	}
+	return []byte(argument), nil
+}
+
+// toBody gives content the form that it has: JSON, else text, else bytes. What starts like a JSON
+// object or list and is not one is refused, since that is nearly always a slip in quoting.
+func toBody(content []byte, asText bool) (messages.Body, error) {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil && !asText {
+		decoded = bytes.TrimSpace(decoded)
+		refusal := messages.CheckJSON(decoded)
+		if refusal == nil {
+			return messages.Body{JSON: decoded}, nil
+		}
+		if bytes.IndexAny(decoded, "{[") == 0 {
+			return messages.Body{}, fmt.Errorf("%w; correct it, or pass --text if it is not meant as JSON", refusal)
+		}
+	}
+	switch {
+	case utf8.Valid(content):
+		return messages.Body{Text: new(string(content))}, nil
+	case asText:
+		return messages.Body{}, errors.New("--text needs UTF-8, and the input is not")
+	default:
+		return messages.Body{Binary: content}, nil
+	}
+}
+
+// messageFlags describe a message, for every command that sends one.
+type messageFlags struct {
+	Body   *string           `arg:"" optional:"" help:"JSON, or else text or bytes; - reads standard input."`
+	Type   string            `placeholder:"TYPE" help:"Message type (default: the only one that the contract allows)."`
+	Header map[string]string `short:"H" mapsep:"none" placeholder:"NAME=VALUE" help:"A header; may be repeated."`
+	Text   bool              `xor:"form" help:"Send the body as text, whatever it looks like."`
+	Binary bool              `xor:"form" help:"Send the body as bytes, whatever it looks like."`
+}
+
+func (m *messageFlags) given() bool { return m.Body != nil || m.Type != "" || m.Header != nil }
+
+// fill returns op with the message in it.
+func (m *messageFlags) fill(ctx context.Context, op messages.Op) (messages.Op, error) {
+	op.Type, op.Headers = m.Type, m.Header
+	if m.Body == nil {
+		return op, nil
+	}
+	content, err := readArgument(ctx, *m.Body)
+	if err != nil {
+		return op, err
+	}
+	if m.Binary {
+		op.Binary = content
+		return op, nil
+	}
+	op.Body, err = toBody(content, m.Text)
+	return op, err
+}

@@ -1,0 +1,128 @@
+// Package catalogfile reads a catalog from YAML or JSON, and finds the line of a mistake in it.
+package catalogfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/parley/parley/messages"
+)
+
+// anchorPrefix starts the top-level keys that only hold anchors.
+const anchorPrefix = "x-"
+
+// File is a catalog as it was written.
+type File struct {
+	Catalog messages.Catalog
+
+	name string
+	root *yaml.Node
+}
+
+// Parse reads the content of the file called name. Its errors start with name:line.
+func Parse(name string, content []byte) (*File, error) {
+	f := &File{name: name}
+	if err := f.parse(content); err != nil {
+		return nil, f.Locate(err)
+	}
+	return f, nil
+}
+
+func (f *File) parse(content []byte) error {
+	var documents []yaml.Node
+	if err := yaml.Load(joinSurrogates(content), &documents, yaml.WithAllDocuments()); err != nil {
+		return err
+	}
+	documents = slices.DeleteFunc(documents, func(document yaml.Node) bool {
+		return len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null"
+	})
+	switch {
+	case len(documents) == 0:
+		return errors.New("it declares nothing; start with a section such as services")
+	case len(documents) > 1:
+		return mistakeAt(&documents[1], "a second document starts here; join the two, or apply each from its own file")
+	}
+	f.root = documents[0].Content[0]
+	if f.root.Kind != yaml.MappingNode {
+		return mistakeAt(f.root, "expected the sections of a catalog, such as services")
+	}
+	keepNullKeys(f.root)
+	// Loading it whole refuses cycles and runaway aliases, which the walk below would follow.
+	var whole any
+	if err := f.root.Load(&whole); err != nil {
+		return err
+	}
+	sections, err := members(f.root)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(sections, func(name string, _ yaml.Node) bool { return strings.HasPrefix(name, anchorPrefix) })
+	text, err := objectJSON(sections)
+	if err != nil {
+		return err
+	}
+	if refusal := messages.DecodeRequest(text, &f.Catalog); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+// Locate puts the file's name in front of an error about its catalog, and the line if that is known.
+func (f *File) Locate(err error) error {
+	if refusal, ok := errors.AsType[*messages.Error](err); ok {
+		if refusal.Path == "" {
+			return fmt.Errorf("%s: %w", f.name, err)
+		}
+		return fmt.Errorf("%s:%d: %w", f.name, f.line(refusal.Path), err)
+	}
+	mistake, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case !ok:
+		return fmt.Errorf("%s: %w", f.name, err)
+	case mistake.Mark.Line == 0:
+		return fmt.Errorf("%s: %s", f.name, mistake.Message)
+	case mistake.ContextMsg != "":
+		return fmt.Errorf("%s:%d: %s, %s from line %d", f.name, mistake.Mark.Line, mistake.Message, mistake.ContextMsg, mistake.ContextMark.Line)
+	default:
+		return fmt.Errorf("%s:%d: %s", f.name, mistake.Mark.Line, mistake.Message)
+	}
+}
+
+// line follows a JSON pointer as far as the file has it.
+func (f *File) line(path string) int {
+	node, line := f.root, f.root.Line
+	for token := range jsontext.Pointer(path).Tokens() {
+		if node.Kind == yaml.AliasNode {
+			node = node.Alias
+		}
+		if index, err := strconv.Atoi(token); node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
+			node, line = node.Content[index], node.Content[index].Line
+			continue
+		}
+		// What is not a mapping has no members.
+		values, _ := members(node)
+		value, found := values[token]
+		if !found {
+			break
+		}
+		line = value.Line
+		for pair := range slices.Chunk(node.Content, 2) {
+			if pair[0].Value == token {
+				line = pair[0].Line
+			}
+		}
+		node = &value
+	}
+	return line
+}
+
+func mistakeAt(node *yaml.Node, format string, args ...any) error {
+	return &yaml.LoadError{Message: fmt.Sprintf(format, args...), Mark: yaml.Mark{Line: node.Line}}
+}

@@ -1,0 +1,113 @@
+package catalogfile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/parley/parley/cmd/parley/internal/catalogfile"
+	"github.com/parley/parley/messages"
+)
+
+func parse(t *testing.T, content string) messages.Catalog {
+	t.Helper()
+	file, err := catalogfile.Parse("c.yaml", []byte(content))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file.Catalog
+}
+
+func TestSavedFormsReadAlike(t *testing.T) {
+	const clean = "services:\n  café: {max_attempts: 3}\n  no: {max_attempts: 3, lifetime: 1h}\n"
+	const want = `{"services":{"café":{"max_attempts":3},"no":{"lifetime":"1h","max_attempts":3}}}`
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return text
+	}
+	for name, content := range map[string]string{
+		"clean":    clean,
+		"BOM":      "\uFEFF" + clean,
+		"CRLF":     strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16LE": utf16(unicode.LittleEndian),
+		"UTF-16BE": utf16(unicode.BigEndian),
+		"markers":  "# top\n---\n" + clean + "---\n# nothing more\n",
+		"merge":    "services:\n  café: &a {max_attempts: 3}\n  no: {<<: *a, lifetime: 1h}\n",
+		"override": "x-base: &a {max_attempts: 9}\nx-more: &b {lifetime: 1h}\nservices:\n  café: {max_attempts: &n 3, <<: *a}\n  no: {<<: [*a, *b], max_attempts: *n}\n",
+		"JSON":     "\uFEFF" + strings.NewReplacer("{", "{\r\n\t", "é", `\u00e9`).Replace(want),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got, err := messages.EncodeSorted(parse(t, content)); err != nil || string(got) != want {
+				t.Errorf("got %s (%v), want %s", got, err, want)
+			}
+		})
+	}
+}
+
+func TestScalarsKeepTheirMeaning(t *testing.T) {
+	for written, want := range map[string]string{
+		"123456789012345678901234567890": "123456789012345678901234567890",
+		"0.10000000000000000000001":      "0.10000000000000000000001",
+		"1.50":                           "1.50",
+		"1e400":                          "1e400",
+		"+.10000000000000000000001":      "0.10000000000000000000001",
+		"0x1F":                           "31",
+		"1_000":                          "1000",
+		"2024-01-02":                     `"2024-01-02"`,
+		"2024-01-02T03:04:05.0+01:00":    `"2024-01-02T03:04:05.0+01:00"`,
+		"12:30":                          `"12:30"`,
+		"'12'":                           `"12"`,
+		"!!str 12":                       `"12"`,
+		"yes":                            `"yes"`,
+		"True":                           "true",
+		"~":                              "null",
+		"{1.50: a, 2024-01-02: b}":       `{"1.50":"a","2024-01-02":"b"}`,
+		"{null: a}":                      `{"null":"a"}`,
+	} {
+		t.Run(written, func(t *testing.T) {
+			catalog := parse(t, "message_types:\n  t:\n    schema:\n      const: "+written+"\n")
+			if got := string(catalog.MessageTypes["t"].Schema); got != `{"const":`+want+`}` {
+				t.Errorf("got %s, want const %s", got, want)
+			}
+		})
+	}
+}
+
+func TestMistakesHaveALine(t *testing.T) {
+	runaway := "x-0: &a0 [1, 1, 1, 1, 1, 1, 1, 1]\n"
+	for level := 1; level < 12; level++ {
+		runaway += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", level, strings.Repeat(fmt.Sprintf("*a%d, ", level-1), 8))
+	}
+	for content, want := range map[string]string{
+		"# nothing\n":                                     "c.yaml: it declares nothing",
+		"\n- a\n":                                         "c.yaml:2: expected the sections",
+		"services: {}\n---\nservices: {}\n":               "c.yaml:2: a second document",
+		"services: {}\nservises:\n  a: {}\n":              `c.yaml:2: bad_request: unknown field "servises"; did you mean "services"?`,
+		"services:\n  a: {}\n  a: {}\n":                   "c.yaml:3: ",
+		"services:\n\ta: {}\n":                            "c.yaml:2: ",
+		"services:\n  a/b~:\n    lifetime: 60\n":          `c.yaml:3: bad_request: field "lifetime" must be a duration`,
+		"services:\n  a:\n    max_attempts: 010\n":        `c.yaml:3: "010" could be octal`,
+		"services:\n  a:\n    max_attempts: .inf\n":       `c.yaml:3: ".inf" is not a number`,
+		"services:\n  a:\n    lifetime: !env X\n":         `c.yaml:3: the tag "!env"`,
+		"priorities:\n- level: 1\n- level: high\n":        "c.yaml:3: ",
+		"x-a: &a\n  lifetme: 1h\nservices: {b: {<<: *a}}": `c.yaml:2: bad_request: unknown field "lifetme"`,
+		"services: &a\n  b: *a\n":                         "contains itself",
+		runaway:                                           "excessive aliasing",
+	} {
+		if _, err := catalogfile.Parse("c.yaml", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", content, err, want)
+		}
+	}
+}
+
+func TestJSONEscapes(t *testing.T) {
+	catalog := parse(t, `{"message_types": {"t": {"schema": {"const": "\ud83d\uDE00 \\ud83d \/"}}}}`)
+	if got, want := string(catalog.MessageTypes["t"].Schema), `{"const":"😀 \\ud83d /"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// callerName is the name that a command acts as.
+type callerName string
+
+func (n callerName) Validate() error {
+	if n == "" {
+		return nil // The parser tells what is missing.
+	}
+	return usage(messages.CheckServiceName("name", string(n)))
+}
+
+// clientOptions make a command fail at once where no broker runs.
+func (g *globals) clientOptions() []client.Option {
+	return []client.Option{client.WithBroker(g.Broker), client.WithoutWaiting()}
+}
+
+// within runs a request under --timeout, plus the time for which the broker may hold it. If it
+// fails, the error names the cause and the next step.
+func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait messages.Duration, request func(context.Context) (Reply, error)) (Reply, error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	// NATS tells of a forbidden subject only here; the request itself would time out.
+	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			abort(err)
+		}
+	})
+	limited, cancel := context.WithTimeout(ctx, time.Duration(g.Timeout+wait))
+	defer cancel()
+
+	reply, err := request(limited)
+	var explained error
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		return reply, nil
+	case errors.Is(cause, nats.ErrPermissionViolation):
+		explained = fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", cause)
+	case cause != nil:
+		explained = errInterrupted
+	case errors.Is(err, client.ErrNoBroker):
+		explained = fmt.Errorf("no broker %q answers at %s: start it with `parley serve`, or check --broker and --server", g.Broker, cmp.Or(conn.ConnectedAddr(), "the server"))
+	case limited.Err() != nil:
+		explained = messages.Timeout.Errorf("broker %q did not answer within %s: see its log, or raise --timeout", g.Broker, g.Timeout)
+	default:
+		return reply, err
+	}
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		return reply, fmt.Errorf("%w; %w", explained, client.ErrOutcomeUnknown)
+	}
+	return reply, explained
+}
+
+// ask connects for one request.
+func ask[Reply any](ctx context.Context, g *globals, request func(context.Context, *nats.Conn) (Reply, error)) (reply Reply, err error) {
+	conn, err := g.connect()
+	if err != nil {
+		return reply, err
+	}
+	defer conn.Close()
+	return within(ctx, g, conn, 0, func(ctx context.Context) (Reply, error) { return request(ctx, conn) })
+}
+
+// askAdmin calls one method of [client.Admin].
+func askAdmin[Query, Reply any](ctx context.Context, g *globals, method func(*client.Admin, context.Context, Query) (Reply, error), query Query) (Reply, error) {
+	return ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (Reply, error) {
+		return method(client.NewAdmin(conn, g.clientOptions()...), ctx, query)
+	})
+}
+
+// idFlag makes a command that changes something safe to run again.
+type idFlag struct {
+	ID string `placeholder:"ID" help:"Run again with this id within 10 minutes, the command has no further effect."`
+}
+
+// commit runs operations as one commit. If its outcome is unknown, the error tells how to repeat it.
+func (f idFlag) commit(ctx context.Context, g *globals, as callerName, ops ...messages.Op) (messages.Reply, error) {
+	id := cmp.Or(f.ID, rand.Text())
+	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
+		return client.New(conn, string(as), g.clientOptions()...).Commit(ctx, messages.Commit{Identity: messages.Identity{ID: id}, Ops: ops})
+	})
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		return reply, fmt.Errorf("%w, so repeat it only with --id %s, within 10 minutes", err, messages.Quote(id))
+	}
+	if refusal, ok := errors.AsType[*messages.Error](err); ok {
+		refusal.Op = nil // The user wrote no list of operations.
+	}
+	return reply, err
+}

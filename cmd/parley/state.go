@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// stateCommand gives any first word that is not a subcommand to Key.
+type stateCommand struct {
+	Key stateKeyCommand `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
+}
+
+func (*stateCommand) Help() string { return new(stateKeyCommand).Help() }
+
+type stateKeyCommand struct {
+	Command   string            `arg:"" help:"add-or-update, get-or-add, try-add, try-get-value, try-update, try-remove, get-ttl, update-ttl or increment."`
+	Key       string            `arg:"" help:"Any text."`
+	Value     *string           `arg:"" optional:"" help:"JSON, or else a string; - reads standard input."`
+	As        callerName        `required:"" placeholder:"NAME" help:"The process whose keys these are."`
+	Global    bool              `help:"Use the scope that all callers share."`
+	TTL       messages.Duration `placeholder:"DURATION" help:"Needed by every command that may set one."`
+	IfVersion *uint64           `placeholder:"N" help:"Refuse unless the key has this version; 0 means absent."`
+	Min       *int64            `placeholder:"N" help:"The lowest sum that increment allows."`
+	Max       *int64            `placeholder:"N" help:"The highest sum that increment allows."`
+	Secret    bool              `help:"Mask the value wherever operators see it."`
+	Text      bool              `help:"Store the value as a string, whatever it looks like."`
+	Request   idFlag            `embed:""`
+}
+
+func (*stateKeyCommand) Help() string {
+	return `Prints the value as JSON. A command that fails, such as try-add of a key that is present, exits with 1. Put -- before a negative value.
+
+Example:
+
+  parley state try-add order/1042 '{"paid":true}' --as billing --ttl 1h
+  parley state try-get-value order/1042 --as billing
+  parley state increment stock/a --as shop --global --ttl 30d --min 0 -- -1`
+}
+
+func (c *stateKeyCommand) Validate() error {
+	if c.Command == "" || c.Key == "" {
+		return nil // The parser, or the broker, tells what is missing.
+	}
+	command, refusal := messages.ParseCommand(c.Command)
+	switch takesValue := command.SetsTTL() && command != messages.UpdateTTL; {
+	case refusal != nil:
+		return usage(refusal)
+	case c.Value != nil && !takesValue:
+		return fmt.Errorf("%s takes no value", command)
+	case c.Value == nil && takesValue && command != messages.Increment:
+		return fmt.Errorf("%s needs a value after the key", command)
+	}
+	c.Command = string(command)
+	return nil
+}
+
+func (c *stateKeyCommand) Run(ctx context.Context, g *globals) error {
+	value, err := c.value(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := c.run(ctx, g, messages.StateCommand{
+		Command: messages.Command(c.Command), Key: c.Key, Value: value, TTL: c.TTL, Global: c.Global,
+		IfVersion: c.IfVersion, Min: c.Min, Max: c.Max, Secret: c.Secret, Throw: new(false),
+	})
+	switch {
+	case err != nil:
+		return err
+	case !result.Success:
+		return errors.Join(show(g, result), messages.StateFailed.Errorf("%s", result.Message))
+	default:
+		return show(g, result, string(result.Value))
+	}
+}
+
+func (c *stateKeyCommand) run(ctx context.Context, g *globals, command messages.StateCommand) (messages.StateResult, error) {
+	if !command.Command.Writes() {
+		return ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.StateResult, error) {
+			return client.New(conn, string(c.As), g.clientOptions()...).State(ctx, command)
+		})
+	}
+	reply, err := c.Request.commit(ctx, g, c.As, messages.Op{Kind: messages.OpState, StateCommand: command})
+	if err != nil {
+		return messages.StateResult{}, err
+	}
+	return *reply.Results[0].StateResult, nil
+}
+
+func (c *stateKeyCommand) value(ctx context.Context) (messages.JSON, error) {
+	if c.Value == nil {
+		return nil, nil
+	}
+	content, err := readArgument(ctx, *c.Value)
+	if err != nil {
+		return nil, err
+	}
+	body, err := toBody(content, c.Text)
+	switch {
+	case err != nil || body.JSON != nil:
+		return body.JSON, err
+	case body.Text == nil:
+		return nil, errors.New("a value must be JSON or UTF-8 text; encode other bytes first, as with base64")
+	default:
+		return messages.Encode(*body.Text)
+	}
+}
