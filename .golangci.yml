@@ -30,6 +30,10 @@ linters:
       require-specific: true
   exclusions:
     generated: strict
+    rules:
+      # Refusal codes carry their names on the wire, as syscall.Errno carries the system's.
+      - path: ^messages/errors\.go$
+        linters: [errname]
 
 formatters:
   enable:
