@@ -37,4 +37,8 @@ func TestLargeCommitSurvivesKillAtItsReply(t *testing.T) {
 		_, err = archive.Commit(patient(t), messages.Commit{Tx: deliveries[0].Tx})
 		must(t, err)
 	}
+	server.Restart()
+	if left := totals(t, connect(t, server)); left.Messages != 0 {
+		t.Errorf("%d consumed messages came back", left.Messages)
+	}
 }
