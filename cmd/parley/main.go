@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +22,8 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
+
+var negativeAsFlag = regexp.MustCompile(`^unknown flag -\d`)
 
 // cli has a field for each command. A command has a Help method with an example, and
 // Run(context.Context, *globals) error. An error from its Validate method is wrong usage.
@@ -58,6 +61,9 @@ func run(args []string) int {
 		err = fmt.Errorf("argument %s is not UTF-8; give a body of other bytes on standard input, with -", messages.Quote(args[i]))
 	}
 	if err != nil {
+		if negativeAsFlag.MatchString(err.Error()) {
+			err = errors.New("a negative number reads as a flag; put it last, after --")
+		}
 		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), commandPath(err))
 		return exitUsage
 	}

@@ -49,14 +49,11 @@ func show[T any](g *globals, value T, lines ...string) error {
 	return printLines(string(encoded))
 }
 
-// codeFailed is the code, under --json, of a failure that is not the broker's refusal.
-const codeFailed messages.Code = "failed"
-
 // report tells on standard error why a command failed.
 func (g *globals) report(err error) {
 	line := "parley: " + strings.ReplaceAll(err.Error(), "\n", "; ")
 	if g.JSON {
-		failure := messages.Error{Code: codeFailed}
+		failure := messages.Error{Code: "failed"} // Unless it is a refusal.
 		if refusal, ok := errors.AsType[*messages.Error](err); ok {
 			failure = *refusal
 		}

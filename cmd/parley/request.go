@@ -34,6 +34,10 @@ func (g *globals) clientOptions() []client.Option {
 // within runs a request under --timeout, plus the time for which the broker may hold it. If it
 // fails, the error names the cause and the next step.
 func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait messages.Duration, request func(context.Context) (Reply, error)) (Reply, error) {
+	if ctx.Err() != nil {
+		return *new(Reply), errInterrupted
+	}
+	address := conn.ConnectedAddr()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	// NATS tells of a forbidden subject only here; the request itself would time out.
@@ -55,7 +59,7 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 	case cause != nil:
 		explained = errInterrupted
 	case errors.Is(err, client.ErrNoBroker):
-		explained = fmt.Errorf("no broker %q answers at %s: start it with `parley serve`, or check --broker and --server", g.Broker, cmp.Or(conn.ConnectedAddr(), "the server"))
+		explained = fmt.Errorf("no broker %q answers at %s: start it with `parley serve`, or check --broker and --server", g.Broker, cmp.Or(address, "the NATS server"))
 	case limited.Err() != nil:
 		explained = messages.Timeout.Errorf("broker %q did not answer within %s: see its log, or raise --timeout", g.Broker, g.Timeout)
 	default:

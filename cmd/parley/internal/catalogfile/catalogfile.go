@@ -53,10 +53,12 @@ func (f *File) parse(content []byte) error {
 	if f.root.Kind != yaml.MappingNode {
 		return mistakeAt(f.root, "expected the sections of a catalog, such as services")
 	}
-	keepNullKeys(f.root)
+	if err := checkKeys(f.root); err != nil {
+		return err
+	}
 	// Loading it whole refuses cycles and runaway aliases, which the walk below would follow.
 	var whole any
-	if err := f.root.Load(&whole); err != nil {
+	if err := f.root.Load(&whole, keysChecked); err != nil {
 		return err
 	}
 	sections, err := members(f.root)
@@ -88,6 +90,8 @@ func (f *File) Locate(err error) error {
 		return fmt.Errorf("%s: %w", f.name, err)
 	case mistake.Mark.Line == 0:
 		return fmt.Errorf("%s: %s", f.name, mistake.Message)
+	case strings.Contains(mistake.Message, "cannot start any token"):
+		return fmt.Errorf("%s:%d: %s; indent with spaces, not tabs, and quote text that starts with a sign such as @ or `", f.name, mistake.Mark.Line, mistake.Message)
 	case mistake.ContextMsg != "":
 		return fmt.Errorf("%s:%d: %s, %s from line %d", f.name, mistake.Mark.Line, mistake.Message, mistake.ContextMsg, mistake.ContextMark.Line)
 	default:

@@ -88,8 +88,8 @@ func TestMistakesHaveALine(t *testing.T) {
 		"\n- a\n":                                         "c.yaml:2: expected the sections",
 		"services: {}\n---\nservices: {}\n":               "c.yaml:2: a second document",
 		"services: {}\nservises:\n  a: {}\n":              `c.yaml:2: bad_request: unknown field "servises"; did you mean "services"?`,
-		"services:\n  a: {}\n  a: {}\n":                   "c.yaml:3: ",
-		"services:\n\ta: {}\n":                            "c.yaml:2: ",
+		"services:\n  a: {}\n  a: {}\n":                   `c.yaml:3: "a" is already given on line 2`,
+		"services:\n\ta: {}\n":                            "c.yaml:2: found character that cannot start any token; indent with spaces",
 		"services:\n  a/b~:\n    lifetime: 60\n":          `c.yaml:3: bad_request: field "lifetime" must be a duration`,
 		"services:\n  a:\n    max_attempts: 010\n":        `c.yaml:3: "010" could be octal`,
 		"services:\n  a:\n    max_attempts: .inf\n":       `c.yaml:3: ".inf" is not a number`,
@@ -109,5 +109,17 @@ func TestJSONEscapes(t *testing.T) {
 	catalog := parse(t, `{"message_types": {"t": {"schema": {"const": "\ud83d\uDE00 \\ud83d \/"}}}}`)
 	if got, want := string(catalog.MessageTypes["t"].Schema), `{"const":"😀 \\ud83d /"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func BenchmarkParseManyServices(b *testing.B) {
+	content := []byte("services:\n")
+	for i := range 50_000 {
+		content = fmt.Appendf(content, "  s%d: {}\n", i)
+	}
+	for b.Loop() {
+		if _, err := catalogfile.Parse("c.yaml", content); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 var (
 	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
 	jsonEscape  = regexp.MustCompile(`(?i)\\ud[89ab]..\\u....|\\.`)
+	// keysChecked turns off the loader's search for repeated keys, whose time is quadratic.
+	keysChecked = yaml.WithUniqueKeys(false)
 )
 
 // joinSurrogates spells out the one escape of JSON that YAML lacks: a pair such as \ud83d\ude00.
@@ -31,14 +33,24 @@ func joinSurrogates(content []byte) []byte {
 	})
 }
 
-// keepNullKeys makes a key such as null text, which the loader would otherwise drop.
-func keepNullKeys(node *yaml.Node) {
+// checkKeys refuses a repeated key, and makes a key such as null text, which the loader would drop.
+func checkKeys(node *yaml.Node) error {
+	lines := map[string]int{}
 	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.ShortTag() == "!!null" {
-			child.SetString(child.Value)
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.ScalarNode {
+			if first, repeated := lines[child.Value]; repeated {
+				return mistakeAt(child, "%s is already given on line %d", messages.Quote(child.Value), first)
+			}
+			lines[child.Value] = child.Line
+			if child.ShortTag() == "!!null" {
+				child.SetString(child.Value)
+			}
 		}
-		keepNullKeys(child)
+		if err := checkKeys(child); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // toJSON works on nodes, since Go values would round numbers and respell dates.
@@ -68,7 +80,7 @@ func toJSON(node *yaml.Node) (messages.JSON, error) {
 
 // members returns those of a mapping, with its merge keys resolved.
 func members(node *yaml.Node) (values map[string]yaml.Node, err error) {
-	err = node.Load(&values)
+	err = node.Load(&values, keysChecked)
 	return values, err
 }
 
