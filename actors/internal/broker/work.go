@@ -35,7 +35,7 @@ type Tokens struct {
 
 type jsonPayload[T any] struct{ value *T }
 
-func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.Encode(p.value) }
+func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.EncodeSorted(p.value) }
 
 // Refusal returns the message that refuses a request.
 func Refusal(subject string, refusal *messages.Error) Outgoing {
