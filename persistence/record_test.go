@@ -75,7 +75,7 @@ func TestANewerFormatIsNotCalledDamage(t *testing.T) {
 // The input is sealed here, or the checksum would hide the rest of the decoder.
 func FuzzDecodeRecord(f *testing.F) {
 	example, _ := exampleRecord()
-	for length := range len(example) {
+	for length := range example {
 		f.Add(example[:length])
 	}
 	f.Add(append(example[:headerBytes:headerBytes], bytes.Repeat([]byte{0xff}, 11)...))

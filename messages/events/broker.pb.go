@@ -82,7 +82,7 @@ type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Seq   uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
-	// Of the request's content or, since seq tells requests apart, with seq only of its verb.
+	// Of the request's content or, with seq, of its outline. See gateway/digest.go.
 	Digest        []byte    `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	Position      uint64    `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
 	ExpiresAt     int64     `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`

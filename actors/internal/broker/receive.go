@@ -90,7 +90,10 @@ func (r *reception) choose() {
 	}
 	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive, max(1, messages.MaxTransactions-r.queue.transactions))
 	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.queue.ready.Len()))
-	for len(r.deliveries) < wanted && !r.cramped && r.offer(r.queue.ready.First()) {
+	for len(r.deliveries) < wanted && !r.cramped {
+		if !r.offer(r.queue.ready.First()) {
+			return
+		}
 	}
 }
 

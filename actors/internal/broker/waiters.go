@@ -112,8 +112,10 @@ func (b *Broker) stirAll(q *queue) {
 }
 
 func (b *Broker) wake() {
-	for i := 0; i < len(b.stirred); i++ {
-		waiting := b.stirred[i]
+	// Answering one waiter may stir more.
+	for next := 0; next < len(b.stirred); {
+		waiting := b.stirred[next]
+		next++
 		waiting.stirred = false
 		for element := waiting.Front(); element != nil; {
 			w, _ := element.Value.(*waiter)

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
-
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
 )
@@ -76,28 +74,8 @@ func (g *Gateway) check(item *broker.Item) {
 	case item.Refusal != nil:
 	case item.Commit != nil:
 		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops)
-		if item.Digest = commitDigest; item.Commit.ID != "" && item.Commit.Seq == 0 {
-			content := *item.Commit
-			content.Next = nil
-			item.Digest, item.Refusal = digest(&messages.Request{Commit: &content})
-		}
+		item.Digest, item.Refusal = commitDigest(item.Commit)
 	case item.State != nil:
-		if item.Digest = stateDigest; item.State.ID != "" && item.State.Seq == 0 {
-			item.Digest, item.Refusal = digest(&item.Request)
-		}
+		item.Digest, item.Refusal = stateDigest(item.State)
 	}
-}
-
-// A seq tells requests apart by itself, so only their verbs are compared.
-var commitDigest, stateDigest = []byte("c"), []byte("s")
-
-// digest is the same for requests that differ only in spacing or in the order of their fields.
-func digest(request *messages.Request) ([]byte, *messages.Error) {
-	const keptBytes = 16
-	content, err := messages.EncodeSorted(request)
-	if err != nil {
-		return nil, messages.BadRequest.Errorf("the request cannot be encoded: %v", err)
-	}
-	sum := sha256.Sum256(content)
-	return sum[:keptBytes], nil
 }
