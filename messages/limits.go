@@ -25,6 +25,10 @@ const (
 	MaxIntegerDigits = 256
 	// MaxSchemaDigits bounds the digits and the exponent of a number that meets a JSON Schema.
 	MaxSchemaDigits = 1000
+	// MaxSubschemas bounds the objects and booleans in a JSON Schema, which compiles in quadratic time.
+	MaxSubschemas = 5000
+	// MaxSchemaSteps bounds how often a subschema is applied to a value in the check of one body.
+	MaxSchemaSteps = 2_000_000
 	// MaxDuration bounds every duration but Never.
 	MaxDuration = Duration(100 * 365 * day)
 )

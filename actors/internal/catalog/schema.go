@@ -16,10 +16,13 @@ import (
 
 const schemaURL = "parley:///schema"
 
-func compileSchema(text []byte) (*jsonschema.Schema, error) {
+func compileSchema(text []byte) (*budgetedSchema, error) {
 	document, err := readForSchema(text)
 	if err != nil {
 		return nil, err
+	}
+	if subschemas, _ := measure(document); subschemas > messages.MaxSubschemas {
+		return nil, fmt.Errorf("it has %d objects and booleans; the limit is %d", subschemas, messages.MaxSubschemas)
 	}
 	compiler := jsonschema.NewCompiler()
 	// With no scheme known, a $ref can reach neither a file nor a URL.
@@ -27,7 +30,7 @@ func compileSchema(text []byte) (*jsonschema.Schema, error) {
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
 	}
-	return compiler.Compile(schemaURL)
+	return compileBudgeted(compiler, schemaURL)
 }
 
 func explainSchema(messageType string, err error) *messages.Error {
@@ -45,12 +48,12 @@ func explainSchema(messageType string, err error) *messages.Error {
 	return refusal
 }
 
-func checkSchema(schema *jsonschema.Schema, body []byte) error {
+func checkSchema(schema *budgetedSchema, body []byte) error {
 	document, err := readForSchema(body)
 	if err != nil {
 		return err
 	}
-	err = schema.Validate(document)
+	err = schema.validate(document, len(body))
 	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return firstFault(mismatch)
 	}

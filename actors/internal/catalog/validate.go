@@ -4,19 +4,17 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"github.com/parley/parley/messages"
 )
 
 type validator struct {
 	messages.MessageType
 	// compiled is lazy, so that replaying a stored catalog never depends on the schema library.
-	compiled func() (*jsonschema.Schema, error)
+	compiled func() (*budgetedSchema, error)
 }
 
 func newValidator(t messages.MessageType) *validator {
-	return &validator{t, sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(t.Schema) })}
+	return &validator{t, sync.OnceValues(func() (*budgetedSchema, error) { return compileSchema(t.Schema) })}
 }
 
 // CheckBody refuses a body that its type does not allow. An undeclared type allows any.

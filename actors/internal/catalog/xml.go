@@ -26,8 +26,9 @@ func checkXML(body *messages.Body) error {
 	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(body.Bytes()), unicode.BOMOverride(transform.Nop)))
 	decoder.Entity = map[string]string{}
 	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
-		// Text is decoded already, whatever it declares, and so is UTF-16 that could be read this far.
-		if body.Text != nil || strings.HasPrefix(strings.ToLower(label), "utf-16") {
+		// Text and what has a BOM are decoded already, whatever they declare, and so is UTF-16 that
+		// could be read this far.
+		if body.Text != nil || hasBOM(body.Binary) || strings.HasPrefix(strings.ToLower(label), "utf-16") {
 			return input, nil
 		}
 		return charset.NewReaderLabel(label, input)
@@ -48,6 +49,10 @@ func checkXML(body *messages.Body) error {
 			return fmt.Errorf("XML syntax error on line %d: %w", line, err)
 		}
 	}
+}
+
+func hasBOM(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) || bytes.HasPrefix(text, []byte("\ufeff"))
 }
 
 // xmlDocument checks the rules of well-formedness that encoding/xml leaves out.
