@@ -28,7 +28,7 @@ func (r *Request) Validate(limits Limits) *Error {
 	case r.Renew != nil:
 		return cmp.Or(required("tx", r.Renew.Tx), checkLock(r.Renew.LockFor))
 	default:
-		return cmp.Or(r.State.Identity.validate(), r.State.Validate(limits))
+		return cmp.Or(r.State.validate(), r.State.Validate(limits))
 	}
 }
 
