@@ -16,6 +16,12 @@ type Ops struct {
 	err  error
 }
 
+// OpsIn returns an empty Ops that reuses the memory of a list which is no longer needed.
+func OpsIn(used []messages.Op) Ops {
+	clear(used)
+	return Ops{list: used[:0]}
+}
+
 // List returns the operations, or the first error in making them.
 func (o *Ops) List() ([]messages.Op, error) { return o.list, o.err }
 
@@ -53,6 +59,13 @@ func (o *Ops) Multicast(handles []string, content Content) {
 	if len(handles) > 0 {
 		o.addContent(messages.Op{Kind: messages.OpSend, Handles: handles}, content, nil)
 	}
+}
+
+// Publish sends a message, whose Type is not used, to a JetStream subject under one of the catalog's
+// sinks, once the commit is on disk.
+func (o *Ops) Publish(subject string, content Content) {
+	content.Type = ""
+	o.addContent(messages.Op{Kind: messages.OpPublish, Subject: subject}, content, nil)
 }
 
 // SetState replaces a group's state with the JSON of a value; nil clears it. It takes [Group].

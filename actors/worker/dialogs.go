@@ -1,0 +1,77 @@
+package worker
+
+import (
+	"fmt"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// Endpoints returns the group's endpoints, oldest first, without the turn's own changes. The first
+// call in a turn asks the broker. If that fails, or there are over [messages.MaxListedEndpoints],
+// the turn fails.
+func (tx *Tx) Endpoints() []messages.Endpoint {
+	endpoints := tx.listed()
+	tx.needAllEndpoints()
+	return endpoints
+}
+
+// Dialog returns the group's dialog that was begun with this [client.Label], in this turn or an
+// earlier one. If there is none, the turn fails: see [Tx.FindDialog]. Give each dialog of a group a
+// label of its own.
+func (tx *Tx) Dialog(label string) client.Dialog {
+	dialog, found := tx.FindDialog(label)
+	if !found {
+		tx.fail(fmt.Errorf("group %s has no dialog with the label %s: it has ended, or was never begun", messages.Quote(tx.Group()), messages.Quote(label)))
+	}
+	return dialog
+}
+
+// FindDialog is [Tx.Dialog] for one that may have ended. Operations on a dialog that was not found
+// do nothing.
+func (tx *Tx) FindDialog(label string) (dialog client.Dialog, found bool) {
+	changed := tx.changed()
+	if handle := changed.begun[label]; handle != "" && !changed.gone(handle) {
+		return tx.On(handle), true
+	}
+	if message := &tx.Delivery.Messages[max(0, tx.taken-1)]; label != "" && message.Label == label && !changed.gone(message.Handle) {
+		return tx.On(message.Handle), true
+	}
+	return tx.find(func(e *messages.Endpoint) bool { return label != "" && e.Label == label })
+}
+
+// Origin returns the dialog that brought the group its work: the oldest that another service began.
+// If the work came as a post, or this side has ended, nobody awaits an answer, and operations on
+// it do nothing.
+func (tx *Tx) Origin() client.Dialog {
+	dialog, _ := tx.find(func(e *messages.Endpoint) bool { return e.Role == messages.Target && !e.OneWay })
+	return dialog
+}
+
+func (tx *Tx) find(matches func(*messages.Endpoint) bool) (client.Dialog, bool) {
+	endpoints, changed := tx.listed(), tx.changed()
+	for i := range endpoints {
+		if e := &endpoints[i]; matches(e) && !changed.gone(e.Handle) {
+			return tx.On(e.Handle), true
+		}
+	}
+	tx.needAllEndpoints()
+	return new(client.Ops).On(""), false
+}
+
+func (tx *Tx) listed() []messages.Endpoint {
+	if tx.Delivery.Endpoints == nil && tx.err == nil {
+		listing, err := tx.outside.endpoints(tx.ctx, &tx.Delivery)
+		if err != nil {
+			tx.fail(fmt.Errorf("list the group's endpoints: %w", err))
+		}
+		tx.Delivery.Endpoints, tx.Delivery.MoreEndpoints = listing.Endpoints, listing.MoreEndpoints
+	}
+	return tx.Delivery.Endpoints
+}
+
+func (tx *Tx) needAllEndpoints() {
+	if tx.Delivery.MoreEndpoints {
+		tx.fail(fmt.Errorf("group %s has more endpoints than the %d listed; keep the handles that it needs in its state", messages.Quote(tx.Group()), len(tx.Delivery.Endpoints)))
+	}
+}

@@ -1,0 +1,112 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// maxRenewInterval bounds how long a handler works on, unaware, after a restart has taken its lock.
+const maxRenewInterval = 2 * time.Second
+
+// leases renews the locks of slow turns. One ticker serves all readers, so a quick turn costs no
+// timer and no request.
+type leases struct {
+	client  *client.Client
+	lockFor time.Duration
+
+	mutex sync.Mutex
+	all   map[*lease]bool
+}
+
+// lease is the lock that a reader holds, if it has a token.
+type lease struct {
+	mutex sync.Mutex
+	token string
+	// since is about when the broker last granted it.
+	since    time.Time
+	renewing bool
+	lost     context.CancelCauseFunc
+}
+
+func (l *lease) begin(token string, lost context.CancelCauseFunc) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.token, l.since, l.renewing, l.lost = token, time.Now(), false, lost
+}
+
+func (l *lease) end() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.token = ""
+}
+
+func (s *leases) add(l *lease) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.all[l] = true
+}
+
+func (s *leases) remove(l *lease) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.all, l)
+}
+
+// keep renews until stop is called.
+func (s *leases) keep() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	interval := min(s.lockFor/4, maxRenewInterval)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(interval / 2); ; {
+			select {
+			case <-ticks:
+				s.renewOlder(ctx, time.Now().Add(-interval), &running)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (s *leases) renewOlder(ctx context.Context, than time.Time, running *sync.WaitGroup) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for l := range s.all {
+		l.mutex.Lock()
+		if token, since := l.token, l.since; token != "" && !l.renewing && since.Before(than) {
+			l.renewing = true
+			running.Go(func() { s.renew(ctx, l, token, since.Add(s.lockFor)) })
+		}
+		l.mutex.Unlock()
+	}
+}
+
+func (s *leases) renew(ctx context.Context, l *lease, token string, lapses time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, lapses)
+	defer cancel()
+	sent := time.Now()
+	err := s.client.Renew(ctx, messages.Renew{Tx: token, LockFor: messages.Duration(s.lockFor)})
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	switch {
+	case l.token != token:
+	case err == nil:
+		l.since, l.renewing = sent, false
+	case errors.Is(err, messages.LockLost):
+		l.lost(err)
+	case ctx.Err() != nil:
+		l.lost(messages.LockLost.Errorf("the lock could not be renewed in time: %v", err))
+	default:
+		l.renewing = false
+	}
+}

@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	// receiveWait also bounds how long the broker counts a stopped worker as a reader.
+	receiveWait = messages.Duration(20 * time.Second)
+	// lookAgain is how often a drain looks for work while some of its readers are busy.
+	lookAgain = 50 * time.Millisecond
+	// troublePause follows a failure that is not the handler's.
+	troublePause = time.Second
+	// lastCalls is how long commits and releases may take once handlers have been cancelled.
+	lastCalls = 2 * time.Second
+)
+
+// loop hands deliveries to readers. It has one receive out at a time, for as many groups as there
+// is room for. A reader then feeds itself, through the next of each commit, until it finds nothing.
+type loop struct {
+	settings
+	client  *client.Client
+	handler Handler
+	// next is the receive of one reader.
+	next messages.Receive
+
+	// These end one after the other: taking work, running handlers, talking to the broker.
+	stopping, handling, calling context.Context
+
+	readers    sync.WaitGroup
+	busy       atomic.Int64
+	freed      chan struct{}
+	deliveries atomic.Int64
+	answered   bool
+	leases     leases
+	gates      gates
+}
+
+// run follows a strategy, and then stops gracefully.
+func run(ctx context.Context, c *client.Client, handler Handler, options []Option, strategy func(*loop) error) (int, error) {
+	settings, err := newSettings(options)
+	if err != nil {
+		return 0, err
+	}
+	settings.logger = settings.logger.With("service", c.Name())
+	stopping, stop := context.WithCancel(ctx)
+	handling, stopHandling := context.WithCancelCause(context.WithoutCancel(ctx))
+	calling, stopCalling := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCalling()
+	defer stopHandling(ErrStopped)
+	l := &loop{
+		settings: settings, client: c, handler: handler, freed: make(chan struct{}, 1),
+		stopping: stopping, handling: handling, calling: calling,
+		next:   messages.Receive{Endpoints: settings.endpoints},
+		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
+	}
+	// Defaults stay off the wire, where every turn would pay for them.
+	if l.maxMessages > 1 {
+		l.next.Max = &l.maxMessages
+	}
+	if lockFor := messages.Duration(l.lockFor); lockFor != messages.DefaultLock {
+		l.next.LockFor = lockFor
+	}
+	defer l.leases.keep()()
+
+	err = strategy(l)
+	stop()
+	defer time.AfterFunc(l.stopTimeout, func() { stopHandling(ErrStopped) }).Stop()
+	defer time.AfterFunc(l.stopTimeout+lastCalls, stopCalling).Stop()
+	l.readers.Wait()
+	return int(l.deliveries.Load()), err
+}
+
+func (l *loop) serve() error {
+	for l.awaitRoom() {
+		if _, err := l.receive(receiveWait); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loop) drain() error {
+	for l.awaitRoom() {
+		// Before the receive, since a turn that ends during it may have made more work.
+		idle := l.busy.Load() == 0
+		switch empty, err := l.receive(0); {
+		case err != nil || empty && idle:
+			return err
+		case empty:
+			select {
+			case <-l.freed:
+			case <-time.After(lookAgain):
+			case <-l.stopping.Done():
+			}
+		}
+	}
+	return nil
+}
+
+// awaitRoom returns true when another reader may start, and false when it is time to stop.
+func (l *loop) awaitRoom() bool {
+	for l.busy.Load() >= int64(l.maxReaders) && l.stopping.Err() == nil {
+		select {
+		case <-l.freed:
+		case <-l.stopping.Done():
+		}
+	}
+	return l.stopping.Err() == nil
+}
+
+// receive starts a reader for each group that it gets, and reports whether the broker had none.
+func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
+	request := l.next
+	request.Wait, request.Groups = wait, l.maxReaders-int(l.busy.Load())
+	deliveries, err := l.client.Receive(l.stopping, request)
+	switch {
+	case err == nil:
+		l.answered = true
+	case l.stopping.Err() != nil:
+	case errors.Is(err, messages.Internal), l.answered && errors.Is(err, client.ErrNoBroker):
+		l.logger.Warn("cannot receive; trying again", "error", err)
+		l.pause(troublePause)
+	default:
+		return false, fmt.Errorf("receive for service %s: %w", messages.Quote(l.client.Name()), err)
+	}
+	l.busy.Add(int64(len(deliveries)))
+	for i := range deliveries {
+		l.readers.Go(func() {
+			defer signal(l.freed)
+			defer l.busy.Add(-1)
+			(&reader{loop: l}).work(deliveries[i : i+1])
+		})
+	}
+	return err == nil && len(deliveries) == 0, nil
+}
+
+func (l *loop) pause(span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-l.stopping.Done():
+	}
+}

@@ -1,0 +1,86 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// Defaults of the options.
+const (
+	DefaultMaxReaders  = 64
+	DefaultStopTimeout = 10 * time.Second
+)
+
+// minLock leaves time for a renewal to reach the broker.
+const minLock = 10 * time.Millisecond
+
+// Option adjusts how a handler is run.
+type Option func(*settings)
+
+type settings struct {
+	maxReaders, maxMessages           int
+	lockFor, turnTimeout, stopTimeout time.Duration
+	endpoints                         bool
+	logger                            *slog.Logger
+	now                               func() time.Time
+}
+
+// MaxReaders is how many turns may run at once, by default [DefaultMaxReaders]. Turns that run at
+// once share their requests and disk writes, so more readers are faster even for a quick handler.
+func MaxReaders(count int) Option { return func(s *settings) { s.maxReaders = count } }
+
+// MaxMessages is how many waiting messages of its group a turn may take in one commit, by default
+// one. If one of them fails, those before it are run again and committed without it.
+func MaxMessages(count int) Option { return func(s *settings) { s.maxMessages = count } }
+
+// LockFor is how long a group stays locked after its worker has died in a turn, by default
+// [messages.DefaultLock]. It does not limit a turn, whose lock is renewed.
+func LockFor(span time.Duration) Option { return func(s *settings) { s.lockFor = span } }
+
+// TurnTimeout cancels a handler's context after this long. By default there is no limit.
+func TurnTimeout(span time.Duration) Option { return func(s *settings) { s.turnTimeout = span } }
+
+// StopTimeout is how long running turns may go on once the worker is told to stop, by default
+// [DefaultStopTimeout]. Then their contexts are cancelled, and those that fail count no attempt.
+func StopTimeout(span time.Duration) Option { return func(s *settings) { s.stopTimeout = span } }
+
+// WithEndpoints has every delivery list its group's endpoints. Without it, a turn that needs them
+// makes one more request.
+func WithEndpoints() Option { return func(s *settings) { s.endpoints = true } }
+
+// WithLogger sets where failed turns and lost locks are told, by default [slog.Default].
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+// WithClock sets the source of [Tx.Now], by default [time.Now]. Locks are renewed in real time.
+func WithClock(now func() time.Time) Option { return func(s *settings) { s.now = now } }
+
+func newSettings(options []Option) (settings, error) {
+	s := settings{
+		maxReaders: DefaultMaxReaders, maxMessages: 1, lockFor: time.Duration(messages.DefaultLock),
+		stopTimeout: DefaultStopTimeout, logger: slog.Default(), now: time.Now,
+	}
+	for _, option := range options {
+		option(&s)
+	}
+	if s.logger == nil || s.now == nil {
+		return s, errors.New("WithLogger and WithClock do not take nil")
+	}
+	longest := time.Duration(messages.MaxDuration)
+	return s, errors.Join(
+		within("MaxReaders", s.maxReaders, 1, messages.MaxTransactions),
+		within("MaxMessages", s.maxMessages, 1, messages.MaxHeld),
+		within("LockFor", s.lockFor, minLock, time.Duration(messages.MaxLock)),
+		within("TurnTimeout", s.turnTimeout, 0, longest),
+		within("StopTimeout", s.stopTimeout, 0, longest))
+}
+
+func within[Number int | time.Duration](option string, value, least, most Number) error {
+	if value < least || value > most {
+		return fmt.Errorf("%s is %v; it must be from %v to %v", option, value, least, most)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	// maxReruns are made in a row. Then the group is let go for a while, as the turn in its way may
+	// be waiting for it.
+	maxReruns = 8
+	// rerunPause doubles with each rerun, and a random part of it is taken.
+	rerunPause = 500 * time.Microsecond
+)
+
+// reader runs turns, one after another.
+type reader struct {
+	*loop
+	lease lease
+	// buffer holds the operations of each turn.
+	buffer []messages.Op
+	// gate is the one that the turn holds, if any.
+	gate *gate
+}
+
+// work takes a delivery, and each that a commit brings.
+func (r *reader) work(next []messages.Delivery) {
+	r.leases.add(&r.lease)
+	defer r.leases.remove(&r.lease)
+	for len(next) > 0 {
+		if r.stopping.Err() != nil {
+			r.rollBack(messages.Rollback{Tx: next[0].Tx, Release: true})
+			return
+		}
+		r.deliveries.Add(1)
+		next = r.take(next[0])
+	}
+}
+
+// take sees a delivery through to a commit or a rollback, and returns the next, if any.
+func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
+	ctx, cancel := context.WithCancelCause(r.handling)
+	defer cancel(nil)
+	r.lease.begin(delivery.Tx, cancel)
+	defer r.lease.end()
+	received := len(delivery.Messages)
+	for reruns := 0; ; {
+		tx := &Tx{Ops: client.OpsIn(r.buffer), Delivery: delivery, outside: r, logger: r.logger, time: r.now()}
+		next, refused, err := r.turn(ctx, tx, received)
+		switch {
+		case err == nil:
+			return next
+		case ctx.Err() != nil:
+			r.release(tx, context.Cause(ctx), 0)
+		case refused && (errors.Is(err, messages.Conflict) || errors.Is(err, messages.GroupLocked)):
+			pause := rand.N(rerunPause << reruns)
+			if reruns++; reruns > maxReruns || r.stopping.Err() != nil {
+				r.release(tx, err, pause)
+				break
+			}
+			if reruns > 1 {
+				r.pause(pause)
+			}
+			continue
+		case errors.Is(err, messages.LockLost) && (refused || errors.Is(tx.err, messages.LockLost)):
+			r.release(tx, err, 0)
+		case refused && isTrouble(err):
+			r.release(tx, err, troublePause)
+		case len(delivery.Messages) > 1 && tx.taken != 1:
+			// The broker blames the first message, so the one at fault has to become the first.
+			if tx.taken == 0 || refused {
+				delivery.Messages = delivery.Messages[:len(delivery.Messages)/2]
+			} else {
+				delivery.Messages = delivery.Messages[:tx.taken-1]
+			}
+			continue
+		default:
+			first := &delivery.Messages[0]
+			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", err)
+			r.rollBack(rollbackFor(delivery.Tx, err))
+		}
+		return nil
+	}
+}
+
+// isTrouble reports whether a commit failed for a reason that is not its turn's.
+func isTrouble(err error) bool {
+	if errors.Is(err, messages.Internal) {
+		return false
+	}
+	return errors.Is(err, messages.Full) || errors.Is(err, client.ErrNoBroker) || errors.Is(err, client.ErrOutcomeUnknown) || errors.Is(err, client.ErrClosed)
+}
+
+// turn runs the handler once, and commits. Refused tells that the error is the commit's.
+func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []messages.Delivery, refused bool, err error) {
+	if r.turnTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.turnTimeout)
+		defer cancel()
+	}
+	var reply messages.Reply
+	if err = tx.run(ctx, r.handler); err == nil {
+		commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops()}
+		if tx.finished < received {
+			commit.Consume = &tx.finished
+		}
+		if r.stopping.Err() == nil {
+			commit.Next = &r.next
+		}
+		reply, err = r.client.Commit(r.calling, commit)
+		refused = err != nil
+	}
+	r.gates.pass(r.gate, tx.ops(), err)
+	r.gate = nil
+	if panicked := tx.conclude(reply, err); panicked != nil {
+		tx.Logger().Error("a function given to Finally panicked", "error", panicked)
+	}
+	// A turn that was wrongly kept must not write into the next.
+	r.buffer, tx.Ops = tx.ops(), client.Ops{}
+	return reply.Deliveries, refused, err
+}
+
+// release lets a group go and counts no attempt. The reader sits out the delay, so that a drain
+// does not end before the group is back.
+func (r *reader) release(tx *Tx, reason error, delay time.Duration) {
+	tx.Logger().Warn("turn abandoned; its message will come again", "error", reason)
+	r.rollBack(messages.Rollback{Tx: tx.Delivery.Tx, Release: true, Delay: new(messages.Duration(delay))})
+	r.pause(delay)
+}
+
+func (r *reader) rollBack(rollback messages.Rollback) {
+	if err := r.client.Rollback(r.calling, rollback); err != nil && !errors.Is(err, messages.LockLost) {
+		r.logger.Warn("cannot roll back; the lock will lapse", "error", err)
+	}
+}
+
+func (r *reader) read(ctx context.Context, key keyID) (_ messages.StateResult, err error) {
+	// A turn holds one gate at most, so none can wait for another in a circle.
+	if r.gate == nil {
+		if r.gate, err = r.gates.enter(ctx, key); err != nil {
+			return messages.StateResult{}, err
+		}
+	}
+	return r.client.State(ctx, messages.StateCommand{Command: messages.TryGetValue, Key: key.name, Global: key.global})
+}
+
+func (r *reader) endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error) {
+	listed, err := r.client.Receive(ctx, messages.Receive{Tx: held.Tx, Group: held.Group, Max: new(0), Endpoints: true, LockFor: r.next.LockFor})
+	switch {
+	case err != nil:
+		return messages.Delivery{}, err
+	case len(listed) == 0:
+		return messages.Delivery{}, messages.LockLost.Errorf("group %s is gone", messages.Quote(held.Group))
+	}
+	return listed[0], nil
+}

@@ -1,0 +1,68 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// ErrNotRecorded means that a rerun asked for something that the recorded turn did not.
+var ErrNotRecorded = errors.New("it is not in the recording")
+
+// Recording is all that a turn was given. It can be kept as JSON. It holds secret values as they are.
+type Recording struct {
+	Time time.Time `json:"time"`
+	// Delivery lists the endpoints if the turn asked for them.
+	Delivery messages.Delivery `json:"delivery"`
+	Reads    []Read            `json:"reads,omitzero"`
+}
+
+// Read is a key of shared state as a turn found it. An absent key has no Value.
+type Read struct {
+	Key       string        `json:"key"`
+	Global    bool          `json:"global,omitzero"`
+	Value     messages.JSON `json:"value,omitzero"`
+	Version   uint64        `json:"version"`
+	ExpiresAt time.Time     `json:"expires_at,omitzero"`
+}
+
+// Recording returns what the turn has been given so far.
+func (tx *Tx) Recording() Recording {
+	return Recording{Time: tx.time, Delivery: tx.Delivery, Reads: slices.Clone(tx.reads)}
+}
+
+// Rerun runs a handler on a recorded turn, with no broker, and returns the operations that it would
+// commit, or its error. The functions given to [Tx.Finally] are told that nothing was committed.
+func Rerun(ctx context.Context, handler Handler, recording Recording) ([]messages.Op, error) {
+	if len(recording.Delivery.Messages) == 0 {
+		return nil, errors.New("the recording has no message")
+	}
+	keys := make(recorded, len(recording.Reads))
+	for _, read := range recording.Reads {
+		keys[keyID{read.Key, read.Global}] = read
+	}
+	tx := &Tx{Delivery: recording.Delivery, outside: keys, logger: slog.Default(), time: recording.Time}
+	err := tx.run(ctx, handler)
+	if err = errors.Join(err, tx.conclude(messages.Reply{}, errors.Join(err, errors.New("a rerun commits nothing")))); err != nil {
+		return nil, err
+	}
+	return tx.List()
+}
+
+type recorded map[keyID]Read
+
+func (r recorded) read(_ context.Context, key keyID) (messages.StateResult, error) {
+	read, found := r[key]
+	if !found {
+		return messages.StateResult{}, ErrNotRecorded
+	}
+	return messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: read.ExpiresAt}, nil
+}
+
+func (recorded) endpoints(context.Context, *messages.Delivery) (messages.Delivery, error) {
+	return messages.Delivery{}, ErrNotRecorded
+}

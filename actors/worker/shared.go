@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+var (
+	// A service cannot read the broker's bounds, so the commit is where they are checked.
+	anyTTL  = messages.TTLBounds{Min: 1, Max: messages.Never}
+	anySize = messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes}
+)
+
+type keyID struct {
+	name   string
+	global bool
+}
+
+// keyView is a key of shared state as a turn sees it.
+type keyView struct {
+	messages.Stored
+	// known is set once Stored has been read or overwritten; version is the one read.
+	known   bool
+	version uint64
+	// pending are the indexes of the operations on the key that Stored does not show yet.
+	pending []int
+}
+
+// SharedState runs a command of shared state inside the turn, which makes it a [client.Store].
+//
+// The first use of a key reads it from the broker, except for AddOrUpdate. The commit holds only if
+// the key is still as it was read. Writes take effect with the commit, and the turn sees them at
+// once; the result's Version stays the one read. A TTL outside the catalog's bounds fails the commit.
+func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
+	if refusal := command.Validate(anySize); refusal != nil {
+		return messages.StateResult{}, refusal
+	}
+	id := keyID{command.Key, command.Global}
+	view := tx.changed().key(id)
+	first := &command
+	if len(view.pending) > 0 {
+		first = &tx.ops()[view.pending[0]].StateCommand
+	}
+	var condition *uint64
+	if blind := first.Command == messages.AddOrUpdate && command.IfVersion == nil; !view.known && !blind {
+		if err := tx.read(ctx, id, view); err != nil {
+			return messages.StateResult{}, err
+		}
+		// It goes on the first operation on the key, as later ones find the turn's own version.
+		if condition = new(view.version); first != &command {
+			if first.IfVersion == nil {
+				first.IfVersion = condition
+			}
+			condition = nil
+		}
+	}
+	tx.catchUp(view)
+
+	result, err := view.try(&command, tx.time)
+	switch command.IfVersion = condition; {
+	case result.Success && command.Command.Writes():
+		view.known = true
+		tx.Add(messages.Op{Kind: messages.OpState, StateCommand: command})
+	case condition != nil:
+		// GetTTL, since its result is short.
+		tx.Add(messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.GetTTL, Key: id.name, Global: id.global, IfVersion: condition}})
+	}
+	return result, err
+}
+
+func (tx *Tx) read(ctx context.Context, id keyID, view *keyView) error {
+	found, err := tx.outside.read(ctx, id)
+	if err != nil {
+		return fmt.Errorf("read key %s: %w", messages.Quote(id.name), err)
+	}
+	view.Stored, view.version, view.known = messages.Stored{Value: found.Value, ExpiresAt: found.ExpiresAt}, found.Version, true
+	tx.reads = append(tx.reads, Read{Key: id.name, Global: id.global, Value: found.Value, Version: found.Version, ExpiresAt: found.ExpiresAt})
+	return nil
+}
+
+// catchUp shows in a view what the turn's operations, staged ones too, have done to its key.
+func (tx *Tx) catchUp(view *keyView) {
+	for _, index := range view.pending {
+		if command := tx.ops()[index].StateCommand; command.Validate(anySize) == nil {
+			if effect := command.Evaluate(view.Stored, tx.time, anyTTL); effect.Changed {
+				view.Stored = effect.After
+			}
+		}
+	}
+	view.pending = view.pending[:0]
+}
+
+// try returns what a command would answer.
+func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.StateResult, error) {
+	if command.IfVersion != nil && *command.IfVersion != v.version {
+		return messages.StateResult{}, messages.Conflict.Errorf("key %s has version %d, not %d", messages.Quote(command.Key), v.version, *command.IfVersion)
+	}
+	effect := command.Evaluate(v.Stored, now, anyTTL)
+	result := messages.StateResult{Success: effect.Reason == "", Value: effect.Value, Reason: effect.Reason, Message: effect.Failure, Version: v.version, ExpiresAt: v.ExpiresAt}
+	if effect.Changed {
+		result.ExpiresAt = effect.After.ExpiresAt
+	}
+	if !result.Success && command.Throw != nil && *command.Throw {
+		return result, messages.StateFailed.Errorf("%s failed: %s", command.Command, result.Message)
+	}
+	return result, nil
+}

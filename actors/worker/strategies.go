@@ -1,0 +1,69 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages/client"
+)
+
+// Serve runs a handler for the client's service until the context ends. It keeps one receive
+// waiting at the broker, and rides out restarts of the broker and of NATS for as long as the
+// connection goes on reconnecting.
+//
+// When the context ends it takes no more work, lets running turns finish (see [StopTimeout]), and
+// returns nil once every handler has returned. It stops in the same way, with an error, on what
+// waiting cannot mend: an unknown service, a missing permission or a closed connection.
+func Serve(ctx context.Context, c *client.Client, handler Handler, options ...Option) error {
+	_, err := run(ctx, c, handler, options, (*loop).serve)
+	return err
+}
+
+// Drain runs a handler until no group of the service is ready and no turn is running, and returns
+// how many deliveries it took. It does not wait for timers, retry delays, or groups that another
+// process holds. If the context ends first, it stops as [Serve] does, and returns the cause.
+func Drain(ctx context.Context, c *client.Client, handler Handler, options ...Option) (deliveries int, err error) {
+	return run(ctx, c, handler, options, func(l *loop) error {
+		if err := l.drain(); err != nil {
+			return err
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// ServeOnActivation is [Serve] with no receive waiting. It drains the service at the start, and
+// then each time the broker announces on the activation subject that work waits for a reader. As
+// the broker does that only while no receive waits, it also serves as the overflow of a [Serve].
+func ServeOnActivation(ctx context.Context, c *client.Client, handler Handler, options ...Option) error {
+	_, err := run(ctx, c, handler, options, func(l *loop) error {
+		activated, closed := make(chan struct{}, 1), c.Conn().StatusChanged(nats.CLOSED)
+		defer c.Conn().RemoveStatusListener(closed)
+		subscription, err := c.Conn().Subscribe(c.Subjects().Activation(c.Name()), func(*nats.Msg) { signal(activated) })
+		if err != nil {
+			return fmt.Errorf("subscribe to activations: %w", err)
+		}
+		defer func() { _ = subscription.Unsubscribe() }() // It fails only if it is gone already.
+		for l.stopping.Err() == nil {
+			if err := l.drain(); err != nil {
+				return err
+			}
+			select {
+			case <-activated:
+			case <-closed:
+				return client.ErrClosed
+			case <-l.stopping.Done():
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func signal(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,82 @@
+package worker
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// Turn is what a [Worker]'s handler works with. Through [Tx] it has the operations of
+// [client.Ops], such as Begin, Post and SetTimer, and is a [client.Store] for shared state.
+type Turn[S any] struct {
+	*Tx
+	// State is the group's, or the zero value if it has none. Change it in place: it is written
+	// with the commit if its JSON differs.
+	State S
+	// Message is the one being handled.
+	Message *messages.Message
+
+	cleared bool
+}
+
+// Sender returns the dialog on which the message came. A group's timer has none, and using that
+// fails the turn.
+func (t *Turn[S]) Sender() client.Dialog {
+	if t.Message.Handle == "" {
+		t.fail(fmt.Errorf("timer %s has no sender; use Origin or Dialog", messages.Quote(t.Message.Name)))
+	}
+	return t.On(t.Message.Handle)
+}
+
+// Reply sends on the dialog on which the message came, and returns it for more. A reply to a post
+// goes nowhere.
+func (t *Turn[S]) Reply(content client.Content) client.Dialog { return t.Sender().Send(content) }
+
+// ClearState sets State to its zero value and, if it stays so, removes it from the broker. A named
+// group takes memory there until its state is cleared.
+func (t *Turn[S]) ClearState() {
+	var zero S
+	t.State, t.cleared = zero, true
+}
+
+// load returns the state as this program writes it, so that another's spelling is not a change.
+func (t *Turn[S]) load() ([]byte, error) {
+	if t.hasState() {
+		if err := json.Unmarshal(t.Delivery.State, &t.State); err != nil {
+			return nil, fmt.Errorf("decode the group's state: %w", err)
+		}
+	}
+	return encodeState(&t.State)
+}
+
+func (t *Turn[S]) hasState() bool {
+	return len(t.Delivery.State) > 0 && string(t.Delivery.State) != "null"
+}
+
+func (t *Turn[S]) store(before []byte) error {
+	after, err := encodeState(&t.State)
+	if err != nil {
+		return err
+	}
+	changed := !bytes.Equal(after, before)
+	if t.cleared {
+		if zero, _ := encodeState(new(S)); bytes.Equal(after, zero) {
+			after, changed = []byte("null"), t.hasState()
+		}
+	}
+	if changed {
+		t.Add(messages.Op{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: after}})
+	}
+	return nil
+}
+
+func encodeState[S any](state *S) ([]byte, error) {
+	encoded, err := json.Marshal(state)
+	if err != nil {
+		return nil, fmt.Errorf("encode the group's state: %w", err)
+	}
+	return encoded, nil
+}

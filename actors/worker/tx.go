@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// Handler runs a turn: it reads the delivery and adds operations. It is called from many readers at
+// once, each with another group.
+//
+// If it returns nil, the operations are committed and the messages consumed. A dialog that has
+// brought parley/end or parley/error is ended in the same commit, unless the handler has ended it.
+type Handler interface {
+	Handle(ctx context.Context, tx *Tx) error
+}
+
+// HandlerFunc makes a function a [Handler].
+type HandlerFunc func(ctx context.Context, tx *Tx) error
+
+// Handle calls the function.
+func (f HandlerFunc) Handle(ctx context.Context, tx *Tx) error { return f(ctx, tx) }
+
+// Tx is a turn without types: a delivery, and the operations that will be committed with it. It is
+// not safe for concurrent use, and must not be kept once the turn is over.
+//
+// What it sends, posts and publishes carries the traceparent and tracestate headers of the message
+// in hand, unless it has a traceparent of its own.
+type Tx struct {
+	client.Ops
+	// Delivery is the group, its state and its messages. A turn may be run again on it, so leave
+	// it as it is.
+	Delivery messages.Delivery
+
+	ctx     context.Context
+	outside outside
+	logger  *slog.Logger
+	time    time.Time
+	// err fails the turn whatever the handler returns.
+	err     error
+	finally []func(messages.Reply, error)
+
+	// taken counts the messages that Messages has handed out, and finished those that are done with.
+	taken, finished int
+	// traced counts the operations that have got their trace headers.
+	traced  int
+	changes changes
+	reads   []Read
+}
+
+// outside is all that a turn can ask beyond its delivery: of the broker, or of a [Recording].
+type outside interface {
+	read(ctx context.Context, key keyID) (messages.StateResult, error)
+	// endpoints returns a delivery that lists them.
+	endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error)
+}
+
+// Now returns when the turn began. Use it in place of [time.Now], so that tests and [Rerun]
+// control it.
+func (tx *Tx) Now() time.Time { return tx.time }
+
+// Group returns the name of the conversation group.
+func (tx *Tx) Group() string { return tx.Delivery.Group }
+
+// Logger returns the worker's logger, with the service and the group.
+func (tx *Tx) Logger() *slog.Logger { return tx.logger.With("group", tx.Delivery.Group) }
+
+// Finally calls done when this run of the handler has its outcome: the commit's reply, or the error
+// for which it was not committed. After [client.ErrOutcomeUnknown] it may have been. The process
+// may die first, so work that must follow a commit belongs in a message.
+func (tx *Tx) Finally(done func(reply messages.Reply, err error)) {
+	tx.finally = append(tx.finally, done)
+}
+
+// Messages yields the delivery's messages in order. It stops before one that the turn has
+// overtaken, by ending or moving its dialog or by changing its timer, so that several messages in a
+// turn fare as they would in a turn each. Only those yielded are consumed; a handler that does not
+// call it consumes all.
+func (tx *Tx) Messages() iter.Seq[*messages.Message] {
+	return func(yield func(*messages.Message) bool) {
+		for tx.taken < len(tx.Delivery.Messages) {
+			tx.finishUpTo(tx.taken)
+			message := &tx.Delivery.Messages[tx.taken]
+			if tx.taken > 0 && tx.changed().overtake(message) {
+				return
+			}
+			if tx.taken++; !yield(message) {
+				return
+			}
+		}
+	}
+}
+
+// run calls a handler and completes the operations. It reaches the broker only through outside.
+func (tx *Tx) run(ctx context.Context, handler Handler) (err error) {
+	defer Recover(&err)
+	tx.ctx = ctx
+	if err := handler.Handle(ctx, tx); err != nil || tx.err != nil {
+		return cmp.Or(tx.err, err)
+	}
+	tx.finishUpTo(cmp.Or(tx.taken, len(tx.Delivery.Messages)))
+	_, err = tx.List()
+	return err
+}
+
+// finishUpTo does what is owed to the first messages once they have been handled.
+func (tx *Tx) finishUpTo(count int) {
+	for ; tx.finished < count; tx.finished++ {
+		message := &tx.Delivery.Messages[tx.finished]
+		if last := message.Type == messages.TypeEnd || message.Type == messages.TypeError; last && !tx.changed().ended[message.Handle] {
+			tx.On(message.Handle).End()
+		}
+		ops := tx.ops()
+		passTrace(message.Headers, ops[tx.traced:])
+		tx.traced = len(ops)
+	}
+}
+
+func (tx *Tx) ops() []messages.Op {
+	ops, _ := tx.List() // The error waits for the end of the turn.
+	return ops
+}
+
+func (tx *Tx) fail(err error) { tx.err = cmp.Or(tx.err, err) }
+
+// conclude calls the functions given to Finally, and returns the panic of one, if any.
+func (tx *Tx) conclude(reply messages.Reply, failure error) (panicked error) {
+	for _, done := range tx.finally {
+		func() {
+			defer Recover(&panicked)
+			done(reply, failure)
+		}()
+	}
+	return panicked
+}

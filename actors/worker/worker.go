@@ -1,0 +1,128 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// Worker is a [Handler] that passes each message to the function for its type. S is the state of a
+// group, kept as encoding/json writes it; use struct{} for none.
+//
+// Register all functions before it is served. Registering two for the same thing panics.
+type Worker[S any] struct {
+	types, timers map[string]handle[S]
+	other         handle[S]
+}
+
+type handle[S any] = func(ctx context.Context, t *Turn[S]) error
+
+// New returns a worker with no handlers.
+func New[S any]() *Worker[S] { return &Worker[S]{} }
+
+// On handles the messages of a type. It gives up on one whose body does not decode as a T.
+func On[S, T any](w *Worker[S], messageType client.Type[T], handler func(ctx context.Context, t *Turn[S], body T) error) {
+	register(&w.types, "type", string(messageType), func(ctx context.Context, t *Turn[S]) error {
+		body, err := messageType.Read(t.Message)
+		if err != nil {
+			return GiveUp(err)
+		}
+		return handler(ctx, t, body)
+	})
+}
+
+// OnMessage handles the messages of a type whose body is not JSON. It is in the turn's Message.
+func (w *Worker[S]) OnMessage(messageType string, handler func(ctx context.Context, t *Turn[S]) error) {
+	register(&w.types, "type", messageType, handler)
+}
+
+// OnTimer handles the group timers with this name. The empty name stands for the timers of dialogs.
+func (w *Worker[S]) OnTimer(name string, handler func(ctx context.Context, t *Turn[S]) error) {
+	register(&w.timers, "timer", name, handler)
+}
+
+// OnEnd is called when the other side has ended a dialog. This side is ended with or without it.
+func (w *Worker[S]) OnEnd(handler func(ctx context.Context, t *Turn[S]) error) {
+	w.OnMessage(messages.TypeEnd, handler)
+}
+
+// OnError is called when a dialog has failed: the other side ended it with an error, or the broker
+// did, with a code below 0. This side is then ended.
+//
+// Without it, an error on a dialog that this service began fails the turn with [ErrUnhandled], since
+// the group will never get its answer. An error on a dialog that another began, such as a caller's
+// timeout, is logged.
+func (w *Worker[S]) OnError(handler func(ctx context.Context, t *Turn[S], fault messages.DialogError) error) {
+	On(w, faults, handler)
+}
+
+// OnOther handles the types and timers that have no function of their own, but not ends and errors.
+// Without it they fail the turn with [ErrUnhandled], so they wait for a newer worker until the
+// service's on_poison applies.
+func (w *Worker[S]) OnOther(handler func(ctx context.Context, t *Turn[S]) error) {
+	if w.other != nil {
+		panic("worker: OnOther is called twice")
+	}
+	w.other = handler
+}
+
+// Serve is the function [Serve] with this worker as its handler.
+func (w *Worker[S]) Serve(ctx context.Context, c *client.Client, options ...Option) error {
+	return Serve(ctx, c, w, options...)
+}
+
+// Handle decodes the group's state, calls a function for each message, and stores the state if it
+// has changed.
+func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
+	t := &Turn[S]{Tx: tx}
+	before, err := t.load()
+	if err != nil {
+		return err
+	}
+	for t.Message = range tx.Messages() {
+		if err := w.dispatch(ctx, t); err != nil || tx.err != nil {
+			return err
+		}
+	}
+	return t.store(before)
+}
+
+const faults = client.Type[messages.DialogError](messages.TypeError)
+
+func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
+	kind, name, handlers := "type", t.Message.Type, w.types
+	if name == messages.TypeTimer && handlers[name] == nil {
+		kind, name, handlers = "timer", t.Message.Name, w.timers
+	}
+	switch handler := handlers[name]; {
+	case handler != nil:
+		return handler(ctx, t)
+	case t.Message.Type == messages.TypeEnd:
+		return nil
+	case t.Message.Type == messages.TypeError:
+		return unhandledError(t.Tx, t.Message)
+	case w.other != nil:
+		return w.other(ctx, t)
+	}
+	return fmt.Errorf("%w for %s %s%s", ErrUnhandled, kind, messages.Quote(name), messages.Suggest(name, slices.Collect(maps.Keys(handlers))))
+}
+
+func unhandledError(tx *Tx, message *messages.Message) error {
+	err := fmt.Errorf("%w for the error on dialog %s with %s: %s", ErrUnhandled, message.Dialog, messages.Quote(message.From), message.Bytes())
+	if !slices.ContainsFunc(tx.listed(), func(e messages.Endpoint) bool { return e.Handle == message.Handle && e.Role == messages.Target }) {
+		return err
+	}
+	tx.Logger().Warn("a caller's dialog has failed", "error", err)
+	return nil
+}
+
+func register[S any](handlers *map[string]handle[S], kind, name string, handler handle[S]) {
+	if (*handlers)[name] != nil {
+		panic(fmt.Sprintf("worker: %s %q has two handlers", kind, name))
+	}
+	put(handlers, name, handler)
+}

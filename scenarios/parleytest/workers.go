@@ -1,0 +1,59 @@
+package parleytest
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages/client"
+)
+
+// Workers gives the handler of each service.
+type Workers map[string]worker.Handler
+
+// Drain runs workers until none has anything to do, and returns how many deliveries they took. They
+// run one turn at a time, in the order of their names, so a test goes the same way each time. A
+// message whose turn has failed waits for [Broker.Advance] to pass its retry delay.
+func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries int) {
+	b.t.Helper()
+	options = b.options(append([]worker.Option{worker.MaxReaders(1)}, options...))
+	return must(b, func(ctx context.Context) (total int, _ error) {
+		for before := -1; total > before; {
+			before = total
+			b.Settle()
+			for _, service := range slices.Sorted(maps.Keys(workers)) {
+				taken, err := worker.Drain(ctx, b.Client(service), workers[service], options...)
+				if total += taken; err != nil {
+					return total, err
+				}
+			}
+		}
+		return total, nil
+	})
+}
+
+// Serve runs a worker in the background, as in production, until stop is called or the test ends.
+// Stop returns when the worker has.
+func (b *Broker) Serve(service string, handler worker.Handler, options ...worker.Option) (stop func()) {
+	b.t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	conn, stopped := b.Connect(), make(chan error, 1)
+	c := client.New(conn, service)
+	go func() { stopped <- worker.Serve(ctx, c, handler, b.options(options)...) }()
+	halt := sync.OnceValue(func() error {
+		defer conn.Close()
+		defer c.Close()
+		cancel()
+		return <-stopped
+	})
+	stop = func() { b.check(halt()) }
+	b.onClose(stop)
+	return stop
+}
+
+func (b *Broker) options(own []worker.Option) []worker.Option {
+	return append([]worker.Option{worker.WithClock(b.Now), worker.WithLogger(slog.New(slog.NewTextHandler(b.log, nil)))}, own...)
+}
