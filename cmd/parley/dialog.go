@@ -11,6 +11,7 @@ import (
 type dialogCommand struct {
 	Begin dialogBeginCommand `cmd:"" help:"Open a dialog and print its handle."`
 	Send  dialogSendCommand  `cmd:"" help:"Send a message on a dialog."`
+	Move  dialogMoveCommand  `cmd:"" help:"Move one side of a dialog to another group."`
 	End   dialogEndCommand   `cmd:"" help:"End one side of a dialog."`
 }
 
@@ -77,16 +78,23 @@ type dialogSendCommand struct {
 	Handle  string       `arg:"" help:"This side's handle."`
 	Side    sideFlags    `embed:""`
 	Message messageFlags `embed:""`
+	Also    []string     `sep:"none" placeholder:"HANDLE" help:"Send it on this dialog too, in the same commit; may be repeated."`
 }
 
 func (*dialogSendCommand) Help() string {
 	return `Example:
 
-  parley dialog send '~t1' '{"total":12.50}' --as orders --type receipt`
+  parley dialog send '~t1' '{"total":12.50}' --as orders --type receipt
+  parley dialog send order-1 '{"open":false}' --also order-2 --also order-3 --as shop`
 }
 
 func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
-	send, err := c.Message.fill(ctx, messages.Op{Kind: messages.OpSend, Handle: c.Handle})
+	handles := append([]string{c.Handle}, c.Also...)
+	send := messages.Op{Kind: messages.OpSend, Handle: c.Handle}
+	if len(c.Also) > 0 {
+		send.Handle, send.Handles = "", handles
+	}
+	send, err := c.Message.fill(ctx, send)
 	if err != nil {
 		return err
 	}
@@ -94,10 +102,42 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	if seq := reply.Results[0].Seq; seq != nil {
-		return show(g, reply, fmt.Sprintf("Sent message %d on %s at position %d.", *seq, c.Handle, reply.Position))
+	results := reply.Results
+	if len(c.Also) > 0 {
+		results = results[0].Sends
 	}
-	return errors.Join(show(g, reply), fmt.Errorf("the message was not delivered; `parley receive %s` tells why", c.Side.As))
+	var lines []string
+	for i, result := range results {
+		if result.Seq != nil {
+			lines = append(lines, fmt.Sprintf("Sent message %d on %s at position %d.", *result.Seq, handles[i], reply.Position))
+		} else {
+			err = errors.Join(err, fmt.Errorf("the message on %s was not delivered; `%s` tells why",
+				handles[i], g.suggest("receive", string(c.Side.As), option("--handle", handles[i]))))
+		}
+	}
+	return errors.Join(show(g, reply, lines...), err)
+}
+
+type dialogMoveCommand struct {
+	Handle string    `arg:"" help:"This side's handle."`
+	Group  string    `arg:"" help:"The group that it joins, made if absent."`
+	Side   sideFlags `embed:""`
+}
+
+func (*dialogMoveCommand) Help() string {
+	return `Its waiting messages move with it.
+
+Example:
+
+  parley dialog move order-1 customer-7 --as shop`
+}
+
+func (c *dialogMoveCommand) Run(ctx context.Context, g *globals) error {
+	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpMove, Handle: c.Handle, Group: c.Group})
+	if err != nil {
+		return err
+	}
+	return show(g, reply, fmt.Sprintf("Moved %s to group %s at position %d.", c.Handle, c.Group, reply.Position))
 }
 
 type dialogEndCommand struct {

@@ -52,11 +52,12 @@ func usage(refusal *messages.Error) error {
 }
 
 // connect opens a connection as the nats CLI would: flags outrank the context.
-func (g *globals) connect() (*nats.Conn, error) {
+func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 	options, err := g.options()
 	if err != nil {
 		return nil, err
 	}
+	options = append(options, extra...)
 	name := g.Context
 	if filepath.Ext(name) == ".json" {
 		if name, err = filepath.Abs(name); err != nil {

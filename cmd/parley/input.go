@@ -64,17 +64,29 @@ func readArgument(ctx context.Context, argument string) ([]byte, error) {
 	return []byte(argument), nil
 }
 
+// toJSON returns the JSON value in content, as editors save it.
+func toJSON(content []byte) (messages.JSON, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, fmt.Errorf("decode the text: %w", err)
+	}
+	decoded = bytes.TrimSpace(decoded)
+	if refusal := messages.CheckJSON(decoded); refusal != nil {
+		return decoded, refusal
+	}
+	return decoded, nil
+}
+
 // toBody gives content the form that it has: JSON, else text, else bytes. What starts like a JSON
 // object or list and is not one is refused, since that is nearly always a slip in quoting.
 func toBody(content []byte, asText bool) (messages.Body, error) {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil && !asText {
-		decoded = bytes.TrimSpace(decoded)
-		refusal := messages.CheckJSON(decoded)
-		if refusal == nil {
+	if !asText {
+		decoded, err := toJSON(content)
+		if err == nil {
 			return messages.Body{JSON: decoded}, nil
 		}
 		if bytes.IndexAny(decoded, "{[") == 0 {
-			return messages.Body{}, fmt.Errorf("%w; correct it, or pass --text if it is not meant as JSON", refusal)
+			return messages.Body{}, fmt.Errorf("%w; correct it, or pass --text if it is not meant as JSON", err)
 		}
 	}
 	switch {

@@ -30,16 +30,29 @@ var negativeAsFlag = regexp.MustCompile(`^unknown flag -\d`)
 type cli struct {
 	Globals globals `embed:""`
 
-	Serve   serveCommand   `cmd:"" help:"Run a broker."`
-	Demo    demoCommand    `cmd:"" help:"Watch an order go through a temporary broker."`
-	Bench   benchCommand   `cmd:"" help:"Measure a temporary broker."`
-	Apply   applyCommand   `cmd:"" help:"Declare services, contracts and message types from a file."`
-	Status  statusCommand  `cmd:"" help:"Show the broker and its queues."`
-	Post    postCommand    `cmd:"" help:"Send a one-way message to a service."`
-	Receive receiveCommand `cmd:"" help:"Print a service's next messages, and consume them."`
-	Dialog  dialogCommand  `cmd:"" help:"Begin, send on or end a dialog."`
-	State   stateCommand   `cmd:"" help:"Read and write shared state."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve    serveCommand    `cmd:"" help:"Run a broker."`
+	Demo     demoCommand     `cmd:"" help:"Watch an order go through a temporary broker."`
+	Bench    benchCommand    `cmd:"" help:"Measure a temporary broker."`
+	Apply    applyCommand    `cmd:"" help:"Declare services, contracts and message types from a file."`
+	Catalog  catalogCommand  `cmd:"" help:"Print what has been declared."`
+	Drop     dropCommand     `cmd:"" help:"Remove a service, contract, message type or priority rule."`
+	Status   statusCommand   `cmd:"" help:"Show the broker and its queues."`
+	Groups   groupsCommand   `cmd:"" help:"List a service's conversation groups."`
+	Dialogs  dialogsCommand  `cmd:"" help:"List the sides of dialogs."`
+	Peek     peekCommand     `cmd:"" help:"Print waiting messages, and leave them."`
+	Pause    pauseCommand    `cmd:"" help:"Stop deliveries from a service's queue."`
+	Resume   resumeCommand   `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
+	Unlock   unlockCommand   `cmd:"" help:"Take groups away from the workers that hold them."`
+	Skip     skipCommand     `cmd:"" help:"Make the first message of groups a dead letter."`
+	Dead     deadCommand     `cmd:"" help:"List, show, redrive or delete dead letters."`
+	Post     postCommand     `cmd:"" help:"Send a one-way message to a service."`
+	Receive  receiveCommand  `cmd:"" help:"Print a service's next messages, and consume them."`
+	Dialog   dialogCommand   `cmd:"" help:"Begin, send on, move or end a dialog."`
+	Timer    timerCommand    `cmd:"" help:"Set or cancel the timer of a dialog or group."`
+	Commit   commitCommand   `cmd:"" help:"Run operations as one commit."`
+	Rollback rollbackCommand `cmd:"" help:"Return held messages to the queue."`
+	State    stateCommand    `cmd:"" help:"Read and write shared state."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go"
@@ -24,6 +25,8 @@ func TestMain(m *testing.M) {
 //
 //	start NAME ARGS...   run parley in the background until its first line; a URL there sets NATS_URL
 //	signal NAME SIGNAL   signal it and expect exit status 0; its output becomes stdout and stderr
+//	await NAME TEXT      read its output up to a line with this text
+//	paste PURPOSE        give a shell the command that the last output advised for this purpose
 //	exits N ARGS...      run parley and expect this exit status
 //	unread ARGS...       run parley into a pipe that nobody reads, and expect exit status 1
 //	mute SUBJECT         take requests on a subject and answer none
@@ -41,6 +44,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"await": await, "paste": paste,
 			"start": start, "signal": signalAndWait, "exits": exits, "unread": unread, "mute": mute, "unquote-bytes": unquoteBytes,
 		},
 	})
@@ -95,6 +99,25 @@ func signalAndWait(ts *testscript.TestScript, _ bool, args []string) {
 	err = b.command.Wait()
 	_, logErr := ts.Stderr().Write([]byte(b.log.String()))
 	ts.Check(errors.Join(err, logErr))
+}
+
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	b := backgroundsOf(ts)[args[0]]
+	giveUp := time.AfterFunc(time.Minute, func() { _ = b.command.Process.Kill() })
+	defer giveUp.Stop()
+	for line := ""; !strings.Contains(line, args[1]); {
+		var err error
+		line, err = b.output.ReadString('\n')
+		ts.Check(err)
+	}
+}
+
+func paste(ts *testscript.TestScript, _ bool, args []string) {
+	advice := regexp.MustCompile(args[0] + `: +(parley .*)`).FindStringSubmatch(ts.ReadFile("stdout"))
+	if advice == nil {
+		ts.Fatalf("nothing was advised for %q", args[0])
+	}
+	ts.Check(ts.Exec("bash", "-c", advice[1]))
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/parley/parley/messages"
@@ -86,4 +90,44 @@ func counted(count int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", count, noun)
+}
+
+// cellBytes is where long text is cut in a table.
+const cellBytes = 120
+
+// moment spells a time, or nothing for none.
+func moment(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339)
+}
+
+// waited spells the age of the oldest of depth messages, or nothing if there are none.
+func waited(depth int, oldest messages.Duration) string {
+	if depth == 0 {
+		return ""
+	}
+	return time.Duration(oldest).Round(time.Second).String()
+}
+
+// record is lines of one name and value each.
+type record []string
+
+// add leaves out an empty value.
+func (r *record) add(name, value string) {
+	if value != "" {
+		*r = append(*r, fmt.Sprintf("%-12s %s", name+":", value))
+	}
+}
+
+func (r *record) addContent(headers messages.Headers, body messages.Body) {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		r.add("header", name+"="+headers[name])
+	}
+	r.add("body", string(body.JSON))
+	if body.Text != nil {
+		r.add("body_text", fmt.Sprintf("%q", *body.Text))
+	}
+	r.add("body_base64", base64.StdEncoding.EncodeToString(body.Binary))
 }

@@ -2,30 +2,28 @@ package main
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
-	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
+var errNotConsumed = errors.New("the printed messages may come again")
+
 type receiveCommand struct {
-	Service callerName        `arg:"" help:"The service whose queue to read."`
-	Wait    messages.Duration `xor:"wait" placeholder:"DURATION" help:"Wait this long for a message, at most 1m."`
-	Follow  bool              `short:"f" xor:"wait,keep" help:"Go on receiving until interrupted."`
-	Keep    bool              `xor:"keep" help:"Leave the messages in the queue. It counts as no attempt."`
-	Max     int               `default:"1" help:"The most messages to take from the group."`
-	Group   string            `xor:"narrow" placeholder:"GROUP" help:"Only from this group."`
-	Handle  string            `xor:"narrow" placeholder:"HANDLE" help:"Only from this dialog."`
+	Service   callerName         `arg:"" help:"The service whose queue to read."`
+	Wait      messages.Duration  `xor:"wait" placeholder:"DURATION" help:"Wait this long for a message, at most 1m."`
+	Follow    bool               `short:"f" xor:"wait,keep" help:"Go on receiving until interrupted, also across restarts of the broker."`
+	Keep      bool               `xor:"keep" help:"Leave the messages in the queue. It counts as no attempt."`
+	Hold      *messages.Duration `xor:"keep" placeholder:"DURATION" help:"Leave the group locked this long, for commit or rollback."`
+	Endpoints bool               `help:"Also list the dialogs of the group."`
+	Max       int                `default:"1" help:"The most messages to take from the group; with 0, only its state."`
+	Group     string             `xor:"narrow" placeholder:"GROUP" help:"Only from this group."`
+	Handle    string             `xor:"narrow" placeholder:"HANDLE" help:"Only from this dialog."`
 }
 
 func (*receiveCommand) Help() string {
@@ -39,8 +37,8 @@ Example:
 
 func (c *receiveCommand) Validate() error {
 	switch {
-	case c.Max < 1:
-		return errors.New("--max must be 1 or more")
+	case c.Max < 0, c.Max == 0 && c.Follow:
+		return errors.New("--max must be 0 or more, and with --follow 1 or more")
 	case c.Wait > messages.MaxWait:
 		return fmt.Errorf("--wait is at most %s; --follow waits without end", messages.MaxWait)
 	}
@@ -50,39 +48,53 @@ func (c *receiveCommand) Validate() error {
 func (c *receiveCommand) Run(ctx context.Context, g *globals) error {
 	// A closed pipe must fail the write, not end the process with the group locked.
 	signal.Ignore(syscall.SIGPIPE)
+	if c.Follow {
+		return c.follow(ctx, g)
+	}
 	conn, err := g.connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	service := client.New(conn, string(c.Service), g.clientOptions()...)
-	request := messages.Receive{Wait: c.Wait, Max: &c.Max, Group: c.Group, Handle: c.Handle}
-	if c.Follow {
-		request.Wait = messages.MaxWait
-	}
-	for {
-		deliveries, err := within(ctx, g, conn, request.Wait, func(ctx context.Context) ([]messages.Delivery, error) {
-			return service.Receive(ctx, request)
-		})
-		switch {
-		case c.Follow && errors.Is(err, errInterrupted):
-			return nil
-		case err == nil && len(deliveries) > 0:
-			// A signal must not come between printing a message and consuming it.
-			err = c.take(context.WithoutCancel(ctx), g, conn, service, &deliveries[0])
-		case err == nil && !c.Follow:
-			err = showNoDelivery(g)
-		}
-		if err != nil || !c.Follow || ctx.Err() != nil {
-			return err
-		}
+	delivery, err := c.next(ctx, g, service, c.Wait)
+	switch {
+	case err != nil:
+		return err
+	case delivery == nil:
+		return showNoDelivery(g)
+	default:
+		return c.take(ctx, g, service, delivery)
 	}
 }
 
+// next returns a delivery, or nil if none comes in time.
+func (c *receiveCommand) next(ctx context.Context, g *globals, service *client.Client, wait messages.Duration) (*messages.Delivery, error) {
+	request := messages.Receive{Wait: wait, Max: &c.Max, Group: c.Group, Handle: c.Handle, Endpoints: c.Endpoints}
+	if c.Hold != nil {
+		request.LockFor = *c.Hold
+	}
+	deliveries, err := within(ctx, g, service.Conn(), wait, func(ctx context.Context) ([]messages.Delivery, error) {
+		return service.Receive(ctx, request)
+	})
+	if len(deliveries) == 0 {
+		return nil, err
+	}
+	return &deliveries[0], nil
+}
+
 // take prints a delivery, and only then consumes it.
-func (c *receiveCommand) take(ctx context.Context, g *globals, conn *nats.Conn, service *client.Client, delivery *messages.Delivery) error {
-	printErr := errors.Join(show(g, messages.Reply{Deliveries: []messages.Delivery{*delivery}}, describeDelivery(delivery)...), syncOutput())
-	_, err := within(ctx, g, conn, 0, func(ctx context.Context) (messages.Reply, error) {
+func (c *receiveCommand) take(ctx context.Context, g *globals, service *client.Client, delivery *messages.Delivery) error {
+	lines := describeDelivery(delivery)
+	if c.Hold != nil {
+		lines = describeHeld(g, c.Service, delivery)
+	}
+	printErr := errors.Join(show(g, messages.Reply{Deliveries: []messages.Delivery{*delivery}}, lines...), syncOutput())
+	if c.Hold != nil && printErr == nil {
+		return nil
+	}
+	// A signal must not come between printing a message and consuming it.
+	_, err := within(context.WithoutCancel(ctx), g, service.Conn(), 0, func(ctx context.Context) (messages.Reply, error) {
 		if c.Keep || printErr != nil {
 			return messages.Reply{}, service.Rollback(ctx, messages.Rollback{Tx: delivery.Tx, Release: true})
 		}
@@ -92,7 +104,7 @@ func (c *receiveCommand) take(ctx context.Context, g *globals, conn *nats.Conn, 
 	case printErr != nil:
 		return errors.Join(fmt.Errorf("%w; the messages stay in the queue", printErr), err)
 	case err != nil:
-		return fmt.Errorf("the printed messages may come again: %w", err)
+		return fmt.Errorf("%w: %w", errNotConsumed, err)
 	}
 	return nil
 }
@@ -113,38 +125,43 @@ func showNoDelivery(g *globals) error {
 	return show(g, messages.Reply{Deliveries: []messages.Delivery{}})
 }
 
+// describeHeld also tells how to end the delivery's transaction.
+func describeHeld(g *globals, service callerName, delivery *messages.Delivery) []string {
+	flags := option("--as", string(service)) + " " + option("--tx", delivery.Tx)
+	return append(describeDelivery(delivery), step("Consume", g.suggest("commit", "", flags)), step("Or put back", g.suggest("rollback", "", flags)))
+}
+
 func describeDelivery(delivery *messages.Delivery) []string {
-	var lines []string
+	var lines, group record
+	group.add("group", delivery.Group)
+	if delivery.Version != 0 {
+		group.add("state", string(delivery.State))
+	}
+	if len(delivery.Messages) == 0 {
+		lines = append(append(lines, group...), "")
+	}
 	for _, message := range delivery.Messages {
-		field := func(name, value string) {
-			if value != "" {
-				lines = append(lines, fmt.Sprintf("%-12s %s", name+":", value))
-			}
-		}
-		field("type", message.Type)
-		field("from", message.From)
-		field("group", delivery.Group)
-		if delivery.Version != 0 {
-			field("state", string(delivery.State))
-		}
+		lines.add("type", message.Type)
+		lines.add("from", message.From)
+		// The state may be large, so it comes once.
+		lines, group = append(lines, group...), group[:1]
 		if !message.OneWay {
-			field("handle", message.Handle)
+			lines.add("handle", message.Handle)
 		}
-		field("label", message.Label)
-		field("timer", message.Name)
-		field("sent", message.SentAt.Format(time.RFC3339))
+		lines.add("label", message.Label)
+		lines.add("timer", message.Name)
+		lines.add("sent", moment(message.SentAt))
 		if message.Attempt > 1 {
-			field("attempt", fmt.Sprintf("%d, after %q", message.Attempt, message.LastFailure))
+			lines.add("attempt", fmt.Sprintf("%d, after %q", message.Attempt, message.LastFailure))
 		}
-		for _, name := range slices.Sorted(maps.Keys(message.Headers)) {
-			field("header", name+"="+message.Headers[name])
-		}
-		field("body", string(message.JSON))
-		if message.Text != nil {
-			field("body_text", fmt.Sprintf("%q", *message.Text))
-		}
-		field("body_base64", base64.StdEncoding.EncodeToString(message.Binary))
+		lines.addContent(message.Headers, message.Body)
 		lines = append(lines, "")
+	}
+	lines = append(lines, tableOf(delivery.Endpoints, []string{"HANDLE", "DIALOG", "ROLE", "PEER", "STATUS", "LABEL"}, func(side *messages.Endpoint) []string {
+		return []string{side.Handle, side.Dialog, string(side.Role), side.Peer, string(side.Status), side.Label}
+	})...)
+	if delivery.MoreEndpoints {
+		lines = append(lines, "There are more; parley dialogs lists them all.")
 	}
 	return lines
 }

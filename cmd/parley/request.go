@@ -14,7 +14,10 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-var errInterrupted = errors.New("interrupted")
+var (
+	errInterrupted = errors.New("interrupted")
+	errNoBroker    = errors.New("no broker")
+)
 
 // callerName is the name that a command acts as.
 type callerName string
@@ -59,7 +62,7 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 	case cause != nil:
 		explained = errInterrupted
 	case errors.Is(err, client.ErrNoBroker):
-		explained = fmt.Errorf("no broker %q answers at %s: start it with `parley serve`, or check --broker and --server", g.Broker, cmp.Or(address, "the NATS server"))
+		explained = fmt.Errorf("%w %q answers at %s: start it with `parley serve`, or check --broker and --server", errNoBroker, g.Broker, cmp.Or(address, "the NATS server"))
 	case limited.Err() != nil:
 		explained = messages.Timeout.Errorf("broker %q did not answer within %s: see its log, or raise --timeout", g.Broker, g.Timeout)
 	default:
@@ -93,17 +96,23 @@ type idFlag struct {
 	ID string `placeholder:"ID" help:"Run again with this id within 10 minutes, the command has no further effect."`
 }
 
-// commit runs operations as one commit. If its outcome is unknown, the error tells how to repeat it.
+// commit runs a command's operations as one commit.
 func (f idFlag) commit(ctx context.Context, g *globals, as callerName, ops ...messages.Op) (messages.Reply, error) {
-	id := cmp.Or(f.ID, rand.Text())
-	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
-		return client.New(conn, string(as), g.clientOptions()...).Commit(ctx, messages.Commit{Identity: messages.Identity{ID: id}, Ops: ops})
-	})
-	if errors.Is(err, client.ErrOutcomeUnknown) {
-		return reply, fmt.Errorf("%w, so repeat it only with --id %s, within 10 minutes", err, messages.Quote(id))
-	}
+	reply, err := f.send(ctx, g, as, messages.Commit{Ops: ops})
 	if refusal, ok := errors.AsType[*messages.Error](err); ok {
 		refusal.Op = nil // The user wrote no list of operations.
+	}
+	return reply, err
+}
+
+// send runs a commit. If its outcome is unknown, the error tells how to repeat it.
+func (f idFlag) send(ctx context.Context, g *globals, as callerName, commit messages.Commit) (messages.Reply, error) {
+	commit.ID = cmp.Or(f.ID, commit.ID, rand.Text())
+	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
+		return client.New(conn, string(as), g.clientOptions()...).Commit(ctx, commit)
+	})
+	if errors.Is(err, client.ErrOutcomeUnknown) {
+		return reply, fmt.Errorf("%w, so repeat it only with %s, within 10 minutes", err, option("--id", commit.ID))
 	}
 	return reply, err
 }

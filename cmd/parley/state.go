@@ -13,7 +13,8 @@ import (
 
 // stateCommand gives any first word that is not a subcommand to Key.
 type stateCommand struct {
-	Key stateKeyCommand `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
+	Key  stateKeyCommand  `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
+	List stateListCommand `cmd:"" help:"List the keys of a scope."`
 }
 
 func (*stateCommand) Help() string { return new(stateKeyCommand).Help() }
@@ -40,7 +41,8 @@ Example:
 
   parley state try-add order/1042 '{"paid":true}' --as billing --ttl 1h
   parley state try-get-value order/1042 --as billing
-  parley state increment stock/a --as shop --global --ttl 30d --min 0 -- -1`
+  parley state increment stock/a --as shop --global --ttl 30d --min 0 -- -1
+  parley state list --as billing`
 }
 
 func (c *stateKeyCommand) Validate() error {

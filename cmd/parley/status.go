@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -15,7 +14,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, and DEAD dead letters.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Below the table are the commands that mend what needs it.
 
 Example:
 
@@ -36,10 +35,10 @@ func (c *statusCommand) Run(ctx context.Context, g *globals) error {
 		page.Services = append(status.Services, page.Services...)
 		status = page
 	}
-	return show(g, status, describeStatus(status)...)
+	return show(g, status, describeStatus(g, status)...)
 }
 
-func describeStatus(status *messages.Status) []string {
+func describeStatus(g *globals, status *messages.Status) []string {
 	lines := []string{
 		fmt.Sprintf("Broker %s, epoch %d, position %d", status.Broker, status.Epoch, status.Position),
 		fmt.Sprintf("%s, %s, %s, %s, %s, %s", counted(status.Messages, "message"), counted(status.Groups, "group"),
@@ -50,19 +49,52 @@ func describeStatus(status *messages.Status) []string {
 	if len(status.Services) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | parley apply -")
 	}
-	rows := [][]string{{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "DEAD", "STATE"}}
-	for _, service := range status.Services {
-		oldest := "-"
-		if service.Depth > 0 {
-			oldest = time.Duration(service.OldestWait).Round(time.Second).String()
-		}
-		row := []string{service.Name, strconv.Itoa(service.Depth), oldest}
-		for _, count := range []int{service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked, service.DeadLetters} {
+	header := []string{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
+	lines = append(lines, tableOf(status.Services, header, func(service *messages.ServiceStatus) []string {
+		row := []string{service.Name, strconv.Itoa(service.Depth), waited(service.Depth, service.OldestWait)}
+		for _, count := range []int{service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked, total(service.HalfEnded), service.DeadLetters} {
 			row = append(row, strconv.Itoa(count))
 		}
-		rows = append(rows, append(row, queueState(&service)))
+		return append(row, queueState(service))
+	})...)
+	for i := range status.Services {
+		lines = append(lines, adviseOnService(g, &status.Services[i])...)
 	}
-	return append(lines, table(rows)...)
+	return lines
+}
+
+func total(ages messages.HalfEnded) int {
+	return ages.UnderMinute + ages.UnderHour + ages.UnderDay + ages.Older
+}
+
+// adviseOnService names what needs an operator, with the commands for it.
+func adviseOnService(g *globals, service *messages.ServiceStatus) (lines []string) {
+	name := service.Name
+	advise := func(finding string, steps ...string) {
+		lines = append(append(lines, "", name+": "+finding+"."), steps...)
+	}
+	if service.Paused {
+		advise("the queue is paused", step("Resume it", g.suggest("resume", name)))
+	}
+	if service.Parked > 0 {
+		finding := counted(service.Parked, "parked group")
+		if !service.ParkedDeadline.IsZero() {
+			finding += "; the earliest deadline is " + moment(service.ParkedDeadline)
+		}
+		advise(finding, step("See why", g.suggest("groups", name, "--status parked")), step("Try again", g.suggest("resume", name, "--all")))
+	}
+	if service.Retrying > 0 {
+		advise(counted(service.Retrying, "retrying group"), step("See why", g.suggest("groups", name, "--status retrying")))
+	}
+	if ages := service.HalfEnded; total(ages) > 0 {
+		advise(fmt.Sprintf("%s: %d under 1m, %d under 1h, %d under 1d, %d older",
+			counted(total(ages), "half-ended dialog"), ages.UnderMinute, ages.UnderHour, ages.UnderDay, ages.Older),
+			step("List", g.suggest("dialogs", name, "--half-ended")))
+	}
+	if service.DeadLetters > 0 {
+		advise(counted(service.DeadLetters, "dead letter"), step("List", g.suggest("dead list", "", option("--service", name))))
+	}
+	return lines
 }
 
 func queueState(service *messages.ServiceStatus) string {
@@ -70,7 +102,7 @@ func queueState(service *messages.ServiceStatus) string {
 	case service.Dropped:
 		return "dropped"
 	case service.Paused && service.PauseReason != "":
-		return "paused: " + service.PauseReason
+		return "paused: " + messages.Clip(service.PauseReason, cellBytes)
 	case service.Paused:
 		return "paused"
 	default:

@@ -36,8 +36,12 @@ func Parse(name string, content []byte) (*File, error) {
 }
 
 func (f *File) parse(content []byte) error {
+	content, err := asYAML(content)
+	if err != nil {
+		return err
+	}
 	var documents []yaml.Node
-	if err := yaml.Load(joinSurrogates(content), &documents, yaml.WithAllDocuments()); err != nil {
+	if err := yaml.Load(content, &documents, yaml.WithAllDocuments()); err != nil {
 		return err
 	}
 	documents = slices.DeleteFunc(documents, func(document yaml.Node) bool {

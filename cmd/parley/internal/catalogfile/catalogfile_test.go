@@ -84,20 +84,24 @@ func TestMistakesHaveALine(t *testing.T) {
 		runaway += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", level, strings.Repeat(fmt.Sprintf("*a%d, ", level-1), 8))
 	}
 	for content, want := range map[string]string{
-		"# nothing\n":                                     "c.yaml: it declares nothing",
-		"\n- a\n":                                         "c.yaml:2: expected the sections",
-		"services: {}\n---\nservices: {}\n":               "c.yaml:2: a second document",
-		"services: {}\nservises:\n  a: {}\n":              `c.yaml:2: bad_request: unknown field "servises"; did you mean "services"?`,
-		"services:\n  a: {}\n  a: {}\n":                   `c.yaml:3: "a" is already given on line 2`,
-		"services:\n\ta: {}\n":                            "c.yaml:2: found character that cannot start any token; indent with spaces",
-		"services:\n  a/b~:\n    lifetime: 60\n":          `c.yaml:3: bad_request: field "lifetime" must be a duration`,
-		"services:\n  a:\n    max_attempts: 010\n":        `c.yaml:3: "010" could be octal`,
-		"services:\n  a:\n    max_attempts: .inf\n":       `c.yaml:3: ".inf" is not a number`,
-		"services:\n  a:\n    lifetime: !env X\n":         `c.yaml:3: the tag "!env"`,
-		"priorities:\n- level: 1\n- level: high\n":        "c.yaml:3: ",
-		"x-a: &a\n  lifetme: 1h\nservices: {b: {<<: *a}}": `c.yaml:2: bad_request: unknown field "lifetme"`,
-		"services: &a\n  b: *a\n":                         "contains itself",
-		runaway:                                           "excessive aliasing",
+		"# nothing\n":                                           "c.yaml: it declares nothing",
+		"\n- a\n":                                               "c.yaml:2: expected the sections",
+		"services: {}\n---\nservices: {}\n":                     "c.yaml:2: a second document",
+		"services: {}\nservises:\n  a: {}\n":                    `c.yaml:2: bad_request: unknown field "servises"; did you mean "services"?`,
+		"services:\n  a: {}\n  a: {}\n":                         `c.yaml:3: "a" is already given on line 2`,
+		"services:\n\ta: {}\n":                                  "c.yaml:2: found character that cannot start any token; indent with spaces",
+		"services:\n  a/b~:\n    lifetime: 60\n":                `c.yaml:3: bad_request: field "lifetime" must be a duration`,
+		"services:\n  a:\n    max_attempts: 010\n":              `c.yaml:3: "010" could be octal`,
+		"services:\n  a:\n    max_attempts: .inf\n":             `c.yaml:3: ".inf" is not a number`,
+		"services:\n  a:\n    lifetime: !env X\n":               `c.yaml:3: the tag "!env"`,
+		"priorities:\n- level: 1\n- level: high\n":              "c.yaml:3: ",
+		"x-a: &a\n  lifetme: 1h\nservices: {b: {<<: *a}}":       `c.yaml:2: bad_request: unknown field "lifetme"`,
+		"services: &a\n  b: *a\n":                               "contains itself",
+		"// top\n{}":                                            "c.yaml:1: JSON has no comments",
+		"{\"services\": {\n\"//a/b\": {}, // shop\n\"b\": {}}}": "c.yaml:2: JSON has no comments",
+		"{\"services\":\n\n/* none */ {}}":                      "c.yaml:3: JSON has no comments",
+		"{\"services\": {}}\n// end":                            "c.yaml:2: JSON has no comments",
+		runaway:                                                 "excessive aliasing",
 	} {
 		if _, err := catalogfile.Parse("c.yaml", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", content, err, want)
@@ -106,9 +110,36 @@ func TestMistakesHaveALine(t *testing.T) {
 }
 
 func TestJSONEscapes(t *testing.T) {
-	catalog := parse(t, `{"message_types": {"t": {"schema": {"const": "\ud83d\uDE00 \\ud83d \/"}}}}`)
-	if got, want := string(catalog.MessageTypes["t"].Schema), `{"const":"😀 \\ud83d /"}`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	const clean = `{"message_types": {"t": {"schema": {"const": "\ud83d\uDE00 \\ud83d \/"}}}}`
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, content := range []string{clean, "\uFEFF" + clean, utf16} {
+		if got, want := string(parse(t, content).MessageTypes["t"].Schema), `{"const":"😀 \\ud83d /"}`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestFormatReadsBack(t *testing.T) {
+	for _, text := range []string{
+		"", "null", "~", "<<", "true", "no", "1", "010", "1e3", "0x1F", ".inf", "1h", "2024-01-02", "a: b", "#a", "- a", "*a", "!a", "x-a",
+		"//example.com/Orders", " a ", "a\nb\n", "\x00\x1b\u0085\u2028\uFEFF", "😀", `"'\`, strings.Repeat("long name ", 200),
+	} {
+		quoted, err := messages.Encode(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		schema := fmt.Appendf(nil, `{"z":[1.50,1e400,-0,123456789012345678901234567890,null,true,{},[]],%s:%[1]s}`, quoted)
+		catalog := messages.Catalog{MessageTypes: map[string]messages.MessageType{text: {Schema: schema}}}
+		written, err := catalogfile.Format(&catalog)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := parse(t, string(written)).MessageTypes[text].Schema; string(got) != string(schema) {
+			t.Errorf("got %s, want %s, from\n%s", got, schema, written)
+		}
 	}
 }
 

@@ -1,13 +1,19 @@
 package catalogfile
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"maps"
 	"math/big"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/parley/parley/messages"
 )
@@ -15,15 +21,32 @@ import (
 var (
 	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
 	jsonEscape  = regexp.MustCompile(`(?i)\\ud[89ab]..\\u....|\\.`)
+	jsonComment = regexp.MustCompile(`^\s*/[/*]`)
 	// keysChecked turns off the loader's search for repeated keys, whose time is quadratic.
 	keysChecked = yaml.WithUniqueKeys(false)
 )
 
+// asYAML returns content that is JSON in a form that YAML reads alike, and any other as it is.
+func asYAML(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, err
+	}
+	var value messages.JSON
+	if err = messages.Decode(text, &value); err == nil {
+		return joinSurrogates(text), nil
+	}
+	// YAML could take a comment for a part of the next name.
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && jsonComment.Match(text[syntax.ByteOffset:]) {
+		slash := int(syntax.ByteOffset) + bytes.IndexByte(text[syntax.ByteOffset:], '/')
+		return nil, mistakeAt(&yaml.Node{Line: 1 + bytes.Count(text[:slash], []byte("\n"))},
+			"JSON has no comments; remove this one, or start it with # as in YAML")
+	}
+	return content, nil
+}
+
 // joinSurrogates spells out the one escape of JSON that YAML lacks: a pair such as \ud83d\ude00.
 func joinSurrogates(content []byte) []byte {
-	if !messages.JSON(content).IsValid() {
-		return content
-	}
 	return jsonEscape.ReplaceAllFunc(content, func(escape []byte) []byte {
 		var text string
 		if len(escape) == len(`\n`) || messages.Decode([]byte(`"`+string(escape)+`"`), &text) != nil {
@@ -84,15 +107,21 @@ func members(node *yaml.Node) (values map[string]yaml.Node, err error) {
 	return values, err
 }
 
+// objectJSON keeps the order of the file, since the broker compares schemas as they are spelled.
 func objectJSON(values map[string]yaml.Node) (messages.JSON, error) {
-	object := make(map[string]messages.JSON, len(values))
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		var err error
-		if object[name], err = toJSON(new(values[name])); err != nil {
+	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Or(values[a].Line-values[b].Line, values[a].Column-values[b].Column, strings.Compare(a, b))
+	})
+	members := make([][]byte, len(names))
+	for i, name := range names {
+		key, keyErr := messages.Encode(name)
+		value, valueErr := toJSON(new(values[name]))
+		if err := cmp.Or(keyErr, valueErr); err != nil {
 			return nil, err
 		}
+		members[i] = slices.Concat(key, []byte(":"), value)
 	}
-	return messages.EncodeSorted(object)
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
 }
 
 func scalarJSON(node *yaml.Node) (messages.JSON, error) {

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/cmd/parley/internal/catalogfile"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type catalogCommand struct{}
+
+func (*catalogCommand) Help() string {
+	return `Prints YAML with the defaults filled in, which apply reads back.
+
+Example:
+
+  parley catalog > catalog.yaml`
+}
+
+func (*catalogCommand) Run(ctx context.Context, g *globals) error {
+	catalog, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*messages.Catalog, error) {
+		return client.NewAdmin(conn, g.clientOptions()...).Catalog(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	text, err := catalogfile.Format(catalog)
+	if err != nil {
+		return fmt.Errorf("write the catalog as YAML: %w", err)
+	}
+	return show(g, catalog, strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)
+}
+
+type dropCommand struct {
+	Kind     string     `arg:"" enum:"service,contract,message-type,message_type,priority" help:"service, contract, message-type or priority."`
+	Name     string     `arg:"" optional:"" help:"Its name. A priority rule has none."`
+	Contract filterText `placeholder:"CONTRACT" help:"The contract of the priority rule."`
+	Local    filterText `placeholder:"SERVICE" help:"Its local service."`
+	Remote   filterText `placeholder:"SERVICE" help:"Its remote service."`
+	DryRun   bool       `help:"Only show what would go, and what a service holds."`
+}
+
+func (*dropCommand) Help() string {
+	return `Removes one object that no other refers to. Dropping a service errors its dialogs, makes its messages dead letters, and removes its groups with their state.
+
+Example:
+
+  parley drop service audit --dry-run
+  parley drop priority --contract ordering --local orders`
+}
+
+func (c *dropCommand) Validate() error {
+	switch isRule := messages.ObjectKind(c.Kind) == messages.KindPriority; {
+	case c.Kind == "":
+	case isRule && c.Name != "":
+		return fmt.Errorf("a %s rule has no name; pick it with --contract, --local and --remote", c.Kind)
+	case !isRule && (c.Name == "" || c.Contract+c.Local+c.Remote != ""):
+		return fmt.Errorf("a %s is picked by its name alone", c.Kind)
+	}
+	return nil
+}
+
+func (c *dropCommand) Run(ctx context.Context, g *globals) error {
+	kind := messages.ObjectKind(strings.ReplaceAll(c.Kind, "-", "_"))
+	dropped, err := askAdmin(ctx, g, (*client.Admin).Drop, messages.Drop{
+		Kind: kind, Name: c.Name, DryRun: c.DryRun,
+		PriorityMatch: messages.PriorityMatch{Contract: string(c.Contract), Local: string(c.Local), Remote: string(c.Remote)},
+	})
+	if err != nil {
+		return err
+	}
+	lines, err := describeChanges(dropped, c.DryRun)
+	if err != nil {
+		return err
+	}
+	switch held := counted(dropped.Endpoints, "endpoint") + " and " + counted(dropped.Messages, "message"); {
+	case kind != messages.KindService:
+	case c.DryRun:
+		lines = append(lines, "It holds "+held+". Dropping it errors its dialogs, makes its messages dead letters, and removes its groups' state.")
+	default:
+		lines = append(lines, "It held "+held+".")
+		if dropped.Messages > 0 {
+			lines = append(lines, step("Dead letters", g.suggest("dead list", "", option("--service", c.Name))))
+		}
+	}
+	return show(g, dropped, lines...)
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type commitCommand struct {
+	Ops     string     `arg:"" optional:"" default:"[]" help:"A JSON list of operations, or a whole commit; - reads standard input."`
+	As      callerName `required:"" placeholder:"NAME" help:"The service or process that commits."`
+	Tx      filterText `placeholder:"TOKEN" help:"Consume what receive --hold printed with this token."`
+	Consume *int       `placeholder:"N" help:"Consume only the first N of those messages."`
+	Request idFlag     `embed:""`
+}
+
+func (*commitCommand) Help() string {
+	return `The operations are as on the wire, and all take effect or none. It prints the result of each.
+
+Example:
+
+  parley commit '[{"op":"begin","to":"orders"},{"op":"send","body":{"sku":"a"}}]' --as shop
+  parley commit - --as orders --tx 1.7 < ops.json`
+}
+
+func (c *commitCommand) Run(ctx context.Context, g *globals) error {
+	content, err := readArgument(ctx, c.Ops)
+	if err != nil {
+		return err
+	}
+	text, err := toJSON(content)
+	if err != nil {
+		return err
+	}
+	if bytes.HasPrefix(text, []byte("[")) {
+		text = fmt.Appendf(nil, `{"ops":%s}`, text)
+	}
+	var commit messages.Commit
+	if refusal := messages.DecodeRequest(text, &commit); refusal != nil {
+		return refusal
+	}
+	commit.Tx, commit.Consume = cmp.Or(string(c.Tx), commit.Tx), cmp.Or(c.Consume, commit.Consume)
+	reply, err := c.Request.send(ctx, g, c.As, commit)
+	if err != nil {
+		return err
+	}
+	lines := []string{fmt.Sprintf("Committed at position %d.", reply.Position)}
+	for i, result := range reply.Results {
+		encoded, err := messages.Encode(result)
+		if err != nil {
+			return fmt.Errorf("encode the result: %w", err)
+		}
+		lines = append(lines, fmt.Sprintf("  %d %s: %s", i, commit.Ops[i].Kind, encoded))
+	}
+	for i := range reply.Deliveries {
+		lines = append(lines, describeHeld(g, c.As, &reply.Deliveries[i])...)
+	}
+	return show(g, reply, lines...)
+}
+
+type rollbackCommand struct {
+	As      callerName         `required:"" placeholder:"SERVICE" help:"The service that received."`
+	Tx      string             `required:"" placeholder:"TOKEN" help:"The token that receive --hold printed."`
+	Reason  string             `placeholder:"TEXT" help:"Kept with the messages."`
+	Delay   *messages.Duration `placeholder:"DURATION" help:"Default: the service's retry delay."`
+	Release bool               `xor:"verdict" help:"Count no attempt."`
+	GiveUp  bool               `xor:"verdict" help:"Apply the service's on_poison now."`
+}
+
+func (*rollbackCommand) Help() string {
+	return `Example:
+
+  parley rollback --as orders --tx 1.7 --reason 'no such customer'`
+}
+
+func (c *rollbackCommand) Run(ctx context.Context, g *globals) error {
+	rollback := messages.Rollback{Tx: c.Tx, Reason: c.Reason, Delay: c.Delay, Release: c.Release, GiveUp: c.GiveUp}
+	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
+		return messages.Reply{}, client.New(conn, string(c.As), g.clientOptions()...).Rollback(ctx, rollback)
+	})
+	if err != nil {
+		return err
+	}
+	return show(g, reply, "Rolled back.")
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type deadCommand struct {
+	List    deadListCommand    `cmd:"" help:"List dead letters, without their bodies."`
+	Show    deadShowCommand    `cmd:"" help:"Print one dead letter, with its body."`
+	Redrive deadRedriveCommand `cmd:"" help:"Post dead letters into their groups again."`
+	Delete  deadDeleteCommand  `cmd:"" help:"Remove dead letters for good."`
+}
+
+func (*deadCommand) Help() string {
+	return `A dead letter is a message that was accepted and will never be consumed.
+
+Example:
+
+  parley dead list --service orders
+  parley dead show 17
+  parley dead redrive 17`
+}
+
+// deadFlags pick the dead letters that pass all of them.
+type deadFlags struct {
+	Service   filterText         `placeholder:"SERVICE" help:"Those for this service."`
+	Group     filterText         `placeholder:"GROUP" help:"Those for this group."`
+	Type      filterText         `placeholder:"TYPE" help:"Those of this message type."`
+	Cause     filterText         `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected or invalid."`
+	Reason    filterText         `placeholder:"TEXT" help:"Those whose reason contains this."`
+	OlderThan *messages.Duration `placeholder:"DURATION" help:"Those that have been dead for this long."`
+}
+
+func (f *deadFlags) filter(ids []uint64) messages.DeadFilter {
+	filter := messages.DeadFilter{
+		IDs: ids, Service: string(f.Service), Group: string(f.Group), Type: string(f.Type),
+		Cause: messages.DeadCause(f.Cause), Reason: string(f.Reason),
+	}
+	if f.OlderThan != nil {
+		filter.OlderThan = *f.OlderThan
+	}
+	return filter
+}
+
+type deadListCommand struct {
+	Filter deadFlags `embed:""`
+	Paging pageFlags `embed:""`
+}
+
+func (*deadListCommand) Help() string {
+	return `Example:
+
+  parley dead list --service orders --cause failed`
+}
+
+func (c *deadListCommand) Run(ctx context.Context, g *globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.DeadLetters, error) {
+		return admin.DeadLetters(ctx, messages.DeadQuery{DeadFilter: c.Filter.filter(nil), Page: page})
+	}
+	return showPages(ctx, g, c.Paging, "No dead letters.", fetch, func(page *messages.DeadLetters) []string {
+		if len(page.DeadLetters) == 0 {
+			return nil
+		}
+		header := []string{"ID", "SERVICE", "GROUP", "TYPE", "FROM", "DIED", "CAUSE", "REASON"}
+		lines := tableOf(page.DeadLetters, header, func(letter *messages.DeadLetter) []string {
+			return []string{
+				strconv.FormatUint(letter.ID, 10), letter.Service, letter.Group, letter.Type, letter.From,
+				moment(letter.DiedAt), string(letter.Cause), messages.Clip(letter.Reason, cellBytes),
+			}
+		})
+		return append(lines, "", step("See the first", g.suggest("dead show", strconv.FormatUint(page.DeadLetters[0].ID, 10))))
+	})
+}
+
+type deadShowCommand struct {
+	ID uint64 `arg:"" help:"As in the list."`
+}
+
+func (*deadShowCommand) Help() string {
+	return `Example:
+
+  parley dead show 17 --json`
+}
+
+func (c *deadShowCommand) Run(ctx context.Context, g *globals) error {
+	letter, err := askAdmin(ctx, g, (*client.Admin).DeadLetter, c.ID)
+	if err != nil {
+		return err
+	}
+	id := strconv.FormatUint(letter.ID, 10)
+	var lines record
+	lines.add("id", id)
+	lines.add("cause", string(letter.Cause))
+	lines.add("reason", letter.Reason)
+	lines.add("died", moment(letter.DiedAt))
+	lines.add("attempts", strconv.Itoa(letter.Attempts))
+	lines.add("service", letter.Service)
+	lines.add("group", letter.Group)
+	lines.add("dialog", letter.Dialog)
+	lines.add("from", letter.From)
+	lines.add("contract", letter.Contract)
+	lines.add("type", letter.Type)
+	lines.add("sent", moment(letter.SentAt))
+	lines.addContent(letter.Headers, letter.Body)
+	return show(g, letter, append(lines, "", step("Send it again", g.suggest("dead redrive", id)), step("Remove it", g.suggest("dead delete", id)))...)
+}
+
+// deadSelection picks the dead letters that a command changes.
+type deadSelection struct {
+	IDs    []uint64  `arg:"" optional:"" name:"id" help:"As in the list."`
+	Filter deadFlags `embed:""`
+	All    bool      `help:"All dead letters."`
+	DryRun bool      `help:"Only show what would be affected."`
+}
+
+func (s *deadSelection) check() error {
+	if !s.All && len(s.IDs) == 0 && s.Filter == (deadFlags{}) {
+		return errors.New("say which dead letters: give ids, a filter such as --service, or --all")
+	}
+	return nil
+}
+
+func (s *deadSelection) selection() messages.DeadSelection {
+	return messages.DeadSelection{DeadFilter: s.Filter.filter(s.IDs), All: s.All, DryRun: s.DryRun}
+}
+
+type deadRedriveCommand struct {
+	Letters deadSelection `embed:""`
+	To      filterText    `placeholder:"SERVICE" help:"Send them to this service instead."`
+}
+
+func (*deadRedriveCommand) Help() string {
+	return `They go as posts, in their original order. If the service of any is missing, or its body is not valid, none goes.
+
+Example:
+
+  parley dead redrive 17 18
+  parley dead redrive --service ordres --to orders --dry-run`
+}
+
+func (c *deadRedriveCommand) Validate() error { return c.Letters.check() }
+
+func (c *deadRedriveCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).Redrive, messages.DeadRedrive{DeadSelection: c.Letters.selection(), To: string(c.To)})
+	if err != nil {
+		return err
+	}
+	return showAffected(g, affected, c.Letters.DryRun, "redrive", "Redrove", "dead letter")
+}
+
+type deadDeleteCommand struct {
+	Letters deadSelection `embed:""`
+}
+
+func (*deadDeleteCommand) Help() string {
+	return `Example:
+
+  parley dead delete --service orders --older-than 30d --dry-run`
+}
+
+func (c *deadDeleteCommand) Validate() error { return c.Letters.check() }
+
+func (c *deadDeleteCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).DeleteDead, messages.DeadDelete{DeadSelection: c.Letters.selection()})
+	if err != nil {
+		return err
+	}
+	return showAffected(g, affected, c.Letters.DryRun, "delete", "Deleted", "dead letter")
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type dialogsCommand struct {
+	Service   string                  `arg:"" optional:"" help:"Only this service's sides."`
+	Group     string                  `placeholder:"GROUP" help:"Only those in this group."`
+	Dialog    string                  `placeholder:"ID" help:"Only the sides of this dialog."`
+	Peer      string                  `placeholder:"SERVICE" help:"Only those whose other side is this service."`
+	Status    messages.EndpointStatus `enum:",open,peer_ended,error" default:"" placeholder:"STATUS" help:"Only those that are open, peer_ended or error."`
+	HalfEnded bool                    `help:"Only those that just wait to be ended."`
+	OlderThan messages.Duration       `placeholder:"DURATION" help:"Only those that have had their status for this long."`
+	Paging    pageFlags               `embed:""`
+}
+
+func (*dialogsCommand) Help() string {
+	return `Lists each side of a dialog on a row of its own, oldest dialog first.
+
+Example:
+
+  parley dialogs orders --half-ended --older-than 1h
+  parley dialogs --dialog '~d7'`
+}
+
+func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Dialogs, error) {
+		return admin.Dialogs(ctx, messages.DialogsQuery{
+			Service: c.Service, Group: c.Group, Dialog: c.Dialog, Peer: c.Peer, Status: c.Status,
+			HalfEnded: c.HalfEnded, OlderThan: c.OlderThan, Page: page,
+		})
+	}
+	return showPages(ctx, g, c.Paging, "No dialogs.", fetch, func(page *messages.Dialogs) []string {
+		header := []string{"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE", "PEER", "STATUS", "WAITING", "SINCE", "EXPIRES", "TIMER", "LABEL"}
+		lines := tableOf(page.Endpoints, header, func(side *messages.PlacedEndpoint) []string {
+			return []string{
+				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role), side.Peer, string(side.Status), strconv.Itoa(side.Waiting),
+				moment(side.Since), moment(side.ExpiresAt), moment(side.TimerAt), messages.Clip(side.Label, cellBytes),
+			}
+		})
+		// A side with unread messages needs a reader, and ending it would make them dead letters.
+		forgotten := func(side messages.PlacedEndpoint) bool {
+			return side.Status != messages.EndpointOpen && side.Waiting == 0
+		}
+		if i := slices.IndexFunc(page.Endpoints, forgotten); i >= 0 {
+			side := page.Endpoints[i]
+			lines = append(lines, "", "Dialog "+side.Dialog+" only waits for "+messages.Quote(side.Service)+" to end its side.",
+				step("End it", g.suggest("dialog end", side.Handle, option("--as", side.Service))))
+		}
+		return lines
+	})
+}

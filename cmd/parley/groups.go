@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type groupsCommand struct {
+	Service string               `arg:"" help:"The service whose groups to list."`
+	Status  messages.GroupStatus `enum:",idle,ready,locked,retrying,parked" default:"" placeholder:"STATUS" help:"Only those that are idle, ready, locked, retrying or parked."`
+	Prefix  string               `placeholder:"TEXT" help:"Only those whose name starts with this."`
+	Paging  pageFlags            `embed:""`
+}
+
+func (*groupsCommand) Help() string {
+	return `DEADLINE is when the group's next lifetime or timer falls due. DETAIL tells who holds it, or why its first message failed.
+
+Example:
+
+  parley groups orders --status parked`
+}
+
+func (c *groupsCommand) Run(ctx context.Context, g *globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Groups, error) {
+		return admin.Groups(ctx, messages.GroupsQuery{Service: c.Service, Status: c.Status, Prefix: c.Prefix, Page: page})
+	}
+	return showPages(ctx, g, c.Paging, "No groups.", fetch, func(page *messages.Groups) []string {
+		header := []string{"GROUP", "STATUS", "DEPTH", "OLDEST", "ENDPOINTS", "DEADLINE", "DETAIL"}
+		lines := tableOf(page.Groups, header, func(group *messages.Group) []string {
+			return []string{
+				group.Name, string(group.Status), strconv.Itoa(group.Depth), waited(group.Depth, group.OldestWait),
+				strconv.Itoa(group.Endpoints), moment(group.Deadline), groupDetail(group),
+			}
+		})
+		for _, status := range []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupHeld} {
+			if i := slices.IndexFunc(page.Groups, func(group messages.Group) bool { return group.Status == status }); i >= 0 {
+				lines = append(append(lines, ""), adviseOnGroup(g, c.Service, page.Groups[i].Name, status)...)
+			}
+		}
+		return lines
+	})
+}
+
+func groupDetail(group *messages.Group) string {
+	failure := fmt.Sprintf("%s: %s", counted(group.Attempts, "attempt"), messages.Clip(group.Reason, cellBytes))
+	switch {
+	case group.Status == messages.GroupHeld:
+		return fmt.Sprintf("held until %s by %s", moment(group.LockedUntil), messages.Quote(group.LockedBy))
+	case group.Status == messages.GroupRetrying:
+		return fmt.Sprintf("again at %s, after %s", moment(group.RetryAt), failure)
+	case group.Attempts > 0:
+		return failure
+	default:
+		return ""
+	}
+}
+
+// adviseOnGroup names the commands that mend a group, if its status calls for any.
+func adviseOnGroup(g *globals, service, group string, status messages.GroupStatus) []string {
+	command := func(verb string) string { return g.suggest(verb, service, option("--group", group)) }
+	heading := fmt.Sprintf("Group %s is %s.", messages.Quote(group), status)
+	if status == messages.GroupHeld {
+		return []string{heading, step("If it is stuck", command("unlock"))}
+	}
+	if status == messages.GroupParked || status == messages.GroupRetrying {
+		return []string{heading, step("Its messages", command("peek")), step("Try again now", command("resume")), step("Skip the first", command("skip"))}
+	}
+	return nil
+}
+
+type peekCommand struct {
+	Service string    `arg:"" help:"The service whose queue to show."`
+	Group   string    `placeholder:"GROUP" help:"Only this group, also if it has no messages."`
+	Paging  pageFlags `embed:""`
+}
+
+func (*peekCommand) Help() string {
+	return `Shows waiting messages group by group, each in the order of delivery. It locks and consumes nothing.
+
+Example:
+
+  parley peek orders --group customer-7 --limit 1`
+}
+
+func (c *peekCommand) Run(ctx context.Context, g *globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Peeked, error) {
+		return admin.Peek(ctx, messages.PeekQuery{Service: c.Service, Group: c.Group, Page: page})
+	}
+	return showPages(ctx, g, c.Paging, "No messages.", fetch, func(page *messages.Peeked) (lines []string) {
+		for _, group := range page.Groups {
+			lines = append(lines, describeDelivery(&messages.Delivery{Group: group.Group, State: group.State, Version: group.Version, Messages: group.Messages})...)
+			if advice := adviseOnGroup(g, c.Service, group.Group, group.Status); advice != nil {
+				lines = append(append(lines, advice...), "")
+			}
+		}
+		return lines
+	})
+}

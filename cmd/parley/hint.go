@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/parley/parley/messages"
+)
+
+var (
+	shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./:,@+-]+$`)
+	userInfo  = regexp.MustCompile(`(^|[, ]|://)[^, /]*@`)
+)
+
+// shellWord quotes text so that a shell passes it on unchanged.
+func shellWord(text string) string {
+	switch {
+	case shellSafe.MatchString(text):
+		return text
+	case plain(text) == text:
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	// Control characters must not reach the terminal, and only this form of quotes has escapes.
+	var escaped strings.Builder
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || strings.ContainsRune(`'\!`, rune(b)) {
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		} else {
+			escaped.WriteByte(b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}
+
+// option spells a flag with a user's text as its value.
+func option(name, value string) string {
+	if strings.HasPrefix(value, "-") {
+		return name + "=" + shellWord(value)
+	}
+	return name + " " + shellWord(value)
+}
+
+// suggest spells a command that reaches the same broker as this one, less any credentials. The
+// argument is a user's text, or empty; the flags are already quoted.
+func (g *globals) suggest(command, argument string, flags ...string) string {
+	if g.Broker != messages.DefaultBroker || os.Getenv("PARLEY_BROKER") != "" {
+		flags = append(flags, option("--broker", g.Broker))
+	}
+	if g.Server != os.Getenv("NATS_URL") && g.Server != "" {
+		server := userInfo.ReplaceAllString(g.Server, "$1")
+		if strings.Contains(server, "@") {
+			server = redact([]string{server})
+		}
+		flags = append(flags, option("--server", server))
+	}
+	if g.Context != os.Getenv("NATS_CONTEXT") {
+		flags = append(flags, option("--context", g.Context))
+	}
+	switch {
+	case strings.HasPrefix(argument, "-"):
+		flags = append(flags, "--", shellWord(argument))
+	case argument != "":
+		command += " " + shellWord(argument)
+	}
+	return strings.Join(append([]string{"parley", command}, flags...), " ")
+}
+
+// step is a line of advice: what it achieves, and the command.
+func step(purpose, command string) string { return fmt.Sprintf("  %-16s %s", purpose+":", command) }
+
+// note tells a person something that is no part of the result.
+func note(format string, args ...any) { fmt.Fprintln(os.Stderr, plain(fmt.Sprintf(format, args...))) }

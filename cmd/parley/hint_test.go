@@ -1,0 +1,25 @@
+package main
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func TestShellWordsPassUnchanged(t *testing.T) {
+	for _, text := range []string{"", "a", "~t1", "a b", `it's "$HOME" \ *`, "a!b", "{a,b}", "é\n'\\\x1b1\u202e"} {
+		word := shellWord(text)
+		got, err := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+word).Output() //nolint:gosec // The shell is the judge.
+		if err != nil || string(got) != text || plain(word) != word {
+			t.Errorf("%q as %s gave %q (%v)", text, word, got, err)
+		}
+	}
+}
+
+func TestAdviceReachesTheSameBrokerWithoutCredentials(t *testing.T) {
+	t.Setenv("NATS_CONTEXT", "")
+	g := &globals{Broker: "eu", Server: "nats://shop:secret@a:1,token@b:2"}
+	const want = "parley resume --group=-g --broker eu --server nats://a:1,b:2 -- -odd"
+	if got := g.suggest("resume", "-odd", option("--group", "-g")); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// showAffected tells what a bulk command did, or would do, to whom. The advice follows a change.
+func showAffected(g *globals, affected *messages.Affected, dryRun bool, verb, done, noun string, advice ...string) error {
+	var lines []string
+	for _, name := range affected.Sample {
+		lines = append(lines, "  "+name)
+	}
+	if more := affected.Count - len(affected.Sample); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	switch count := counted(affected.Count, noun); {
+	case affected.Count == 0:
+		lines = []string{fmt.Sprintf("No %s to %s.", noun, verb)}
+	case dryRun:
+		lines = append([]string{fmt.Sprintf("Dry run: would %s %s:", verb, count)}, lines...)
+	default:
+		lines = append(append([]string{fmt.Sprintf("%s %s:", done, count)}, lines...), advice...)
+	}
+	return show(g, affected, lines...)
+}
+
+// filterText narrows a command that changes things. An empty one, as from a shell variable that
+// was never set, would widen it instead.
+type filterText string
+
+func (f *filterText) UnmarshalText(text []byte) error {
+	if *f = filterText(text); len(text) == 0 {
+		return errors.New("must not be empty")
+	}
+	return nil
+}
+
+// groupFlags pick groups of one service.
+type groupFlags struct {
+	Service string     `arg:"" help:"The service."`
+	Group   filterText `xor:"all" placeholder:"GROUP" help:"This group."`
+	Prefix  filterText `placeholder:"TEXT" help:"Groups whose name starts with this."`
+	Reason  filterText `placeholder:"TEXT" help:"Groups whose last failure contains this."`
+	All     bool       `xor:"all" help:"All groups that the command applies to."`
+	DryRun  bool       `help:"Only show what would be affected."`
+}
+
+func (f *groupFlags) given() bool { return f.All || f.Group+f.Prefix+f.Reason != "" }
+
+func (f *groupFlags) filter() messages.GroupFilter {
+	return messages.GroupFilter{
+		Service: f.Service, Group: string(f.Group), Prefix: string(f.Prefix), Reason: string(f.Reason), All: f.All, DryRun: f.DryRun,
+	}
+}
+
+type pauseCommand struct {
+	Service string `arg:"" help:"The service whose queue to stop."`
+	Reason  string `placeholder:"TEXT" help:"Shown by status."`
+}
+
+func (*pauseCommand) Help() string {
+	return `A paused queue takes messages in and delivers none. Lifetimes and timers keep running.
+
+Example:
+
+  parley pause orders --reason 'database upgrade'`
+}
+
+func (c *pauseCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).Pause, messages.Pause{Service: c.Service, Reason: c.Reason})
+	if err != nil {
+		return err
+	}
+	outcome := "Paused %s."
+	if affected.Count == 0 {
+		outcome = "%s is already paused."
+	}
+	return show(g, affected, fmt.Sprintf(outcome, c.Service), step("Resume it", g.suggest("resume", c.Service)))
+}
+
+type resumeCommand struct {
+	Groups groupFlags `embed:""`
+}
+
+func (*resumeCommand) Help() string {
+	return `With only a service, resumes its paused queue. With a filter or --all, gives parked groups a new round of attempts, in the order in which they failed. A group named with --group may also be retrying.
+
+Example:
+
+  parley resume orders
+  parley resume orders --reason 'connection refused' --dry-run`
+}
+
+func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).Resume, messages.Resume{GroupFilter: c.Groups.filter()})
+	switch {
+	case err != nil:
+		return err
+	case c.Groups.given():
+		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "group")
+	case affected.Count == 0:
+		return show(g, affected, c.Groups.Service+" is not paused.", step("Parked groups", g.suggest("resume", c.Groups.Service, "--all")))
+	default:
+		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "queue")
+	}
+}
+
+type unlockCommand struct {
+	Groups groupFlags `embed:""`
+	Client filterText `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
+}
+
+func (*unlockCommand) Help() string {
+	return `Ends the transactions that hold the groups. Their messages come again, with no attempt counted, and the holders' commits are refused.
+
+Example:
+
+  parley unlock orders --group customer-7
+  parley unlock orders --client worker-3 --dry-run`
+}
+
+func (c *unlockCommand) Validate() error {
+	if !c.Groups.given() && c.Client == "" {
+		return errors.New("say which groups: give --group, --prefix, --reason, --client or --all")
+	}
+	return nil
+}
+
+func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).Unlock, messages.Unlock{GroupFilter: c.Groups.filter(), Client: string(c.Client)})
+	if err != nil {
+		return err
+	}
+	return showAffected(g, affected, c.Groups.DryRun, "unlock", "Unlocked", "group")
+}
+
+type skipCommand struct {
+	Groups groupFlags `embed:""`
+}
+
+func (*skipCommand) Help() string {
+	return `Makes the first message of parked groups a dead letter, so that the rest flow. A group named with --group may also be retrying or ready.
+
+Example:
+
+  parley skip orders --group customer-7
+  parley skip orders --reason 'unknown sku' --dry-run`
+}
+
+func (c *skipCommand) Validate() error {
+	if !c.Groups.given() {
+		return errors.New("say which groups: give --group, --prefix, --reason or --all")
+	}
+	return nil
+}
+
+func (c *skipCommand) Run(ctx context.Context, g *globals) error {
+	affected, err := askAdmin(ctx, g, (*client.Admin).Skip, messages.Skip{GroupFilter: c.Groups.filter()})
+	if err != nil {
+		return err
+	}
+	return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped the first message of", "group",
+		"Dead letters: "+g.suggest("dead list", "", option("--service", c.Groups.Service), "--cause skipped"))
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// pageFlags pick a part of a listing.
+type pageFlags struct {
+	Limit    *pageLimit `group:"Paging" placeholder:"N" help:"The most entries on a page (default: 100)."`
+	After    string     `group:"Paging" placeholder:"CURSOR" help:"Go on where the page before ended."`
+	AllPages bool       `group:"Paging" help:"Print every page."`
+}
+
+type pageLimit int
+
+func (n *pageLimit) Validate() error {
+	if n != nil && (*n < 1 || *n > messages.MaxPage) {
+		return fmt.Errorf("must be from 1 to %d", messages.MaxPage)
+	}
+	return nil
+}
+
+// showPages prints the first page that has entries, or every one. Describe gives no lines for a
+// page without entries, and none is what to say if there are no others.
+func showPages[Listing messages.Listing](ctx context.Context, g *globals, flags pageFlags, none string,
+	fetch func(*client.Admin, context.Context, messages.Page) (Listing, error), describe func(Listing) []string,
+) error {
+	first := messages.Page{After: flags.After}
+	if flags.Limit != nil {
+		first.Limit = int(*flags.Limit)
+	} else if flags.AllPages {
+		first.Limit = messages.MaxPage
+	}
+	askPage := func(ctx context.Context, page messages.Page) (Listing, error) { return askAdmin(ctx, g, fetch, page) }
+	found := false
+	for page, err := range client.Pages(ctx, askPage, first) {
+		if err != nil {
+			return err
+		}
+		lines, next := describe(page), page.NextPage()
+		if len(lines) == 0 && next != "" {
+			continue // A filter has passed over all that the broker looked at so far.
+		}
+		if err := show(g, page, lines...); err != nil {
+			return err
+		}
+		found = found || len(lines) > 0
+		if next != "" && !flags.AllPages {
+			if !g.JSON {
+				note("There may be more: run it again with %s, or with --all-pages.", option("--after", next))
+			}
+			break
+		}
+	}
+	if !found && !g.JSON {
+		note("%s", none)
+	}
+	return nil
+}
+
+// tableOf has a row for each item, and no lines if there are none. An empty cell shows as -.
+func tableOf[Item any](items []Item, header []string, row func(*Item) []string) []string {
+	if len(items) == 0 {
+		return nil
+	}
+	rows := [][]string{header}
+	for i := range items {
+		cells := row(&items[i])
+		for j, cell := range cells {
+			if cell == "" {
+				cells[j] = "-"
+			}
+		}
+		rows = append(rows, cells)
+	}
+	return table(rows)
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+)
+
+type timerCommand struct {
+	Side   sideFlags          `embed:""`
+	Handle string             `placeholder:"HANDLE" help:"The one timer of this side of a dialog."`
+	Group  string             `and:"named" placeholder:"GROUP" help:"A timer of this group."`
+	Name   string             `and:"named" placeholder:"NAME" help:"Which of the group's timers."`
+	After  *messages.Duration `placeholder:"DURATION" help:"When it fires."`
+	Cancel bool               `help:"Withdraw it, and its firing if that is not yet consumed."`
+}
+
+func (*timerCommand) Help() string {
+	return `A timer puts one parley/timer message in the service's own queue. Setting it again replaces it.
+
+Example:
+
+  parley timer --as shop --handle order-1 --after 5m
+  parley timer --as shop --group customer-7 --name reminder --cancel`
+}
+
+func (c *timerCommand) Validate() error {
+	switch {
+	case (c.Handle == "") == (c.Group+c.Name == ""):
+		return errors.New("give either --handle, or --group and --name")
+	case c.Cancel == (c.After != nil):
+		return errors.New("give either --after or --cancel")
+	}
+	return nil
+}
+
+func (c *timerCommand) Run(ctx context.Context, g *globals) error {
+	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpTimer, Handle: c.Handle, Group: c.Group, Name: c.Name, After: c.After, Cancel: c.Cancel})
+	switch {
+	case err != nil:
+		return err
+	case c.Cancel:
+		return show(g, reply, fmt.Sprintf("Cancelled the timer at position %d.", reply.Position))
+	default:
+		return show(g, reply, fmt.Sprintf("Set the timer to %s at position %d.", c.After, reply.Position))
+	}
+}
