@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// core drives a broker with the one service a, and no journal or network.
+type core struct {
+	*Broker
+	t testing.TB
+}
+
+func newCore(t testing.TB) core {
+	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
+	c := core{New(Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler)}), t}
+	c.Lead(1)
+	c.Advance(time.Unix(1, 0))
+	operate[messages.CatalogChanges](c, messages.VerbApply, `{"services":{"a":{}}}`)
+	return c
+}
+
+// answerOf sweeps until nothing is due, and returns the last thing sent.
+func answerOf[Reply any](c core) *Reply {
+	c.pass(0)
+	last := c.work.Outgoing[len(c.work.Outgoing)-1]
+	if last.Refusal != nil {
+		c.t.Fatal(last.Refusal)
+	}
+	c.work.Reset()
+	return last.Payload.(jsonPayload[Reply]).value
+}
+
+func (c core) pass(span time.Duration) {
+	c.Advance(c.Now().Add(span))
+	for !c.Due().IsZero() && !c.Due().After(c.Now()) && c.Err() == nil {
+		c.Sweep()
+	}
+	if c.Err() != nil {
+		c.t.Fatal(c.Err())
+	}
+}
+
+func operate[Reply any](c core, verb messages.Verb, text string) *Reply {
+	admin, refusal := DecodeAdmin(verb, []byte(text))
+	if refusal != nil {
+		c.t.Fatal(refusal)
+	}
+	c.HandleAdmin(&Caller{ReplyTo: "inbox"}, admin)
+	return answerOf[Reply](c)
+}
+
+func (c core) do(request messages.Request) *messages.Reply {
+	item := Item{Request: request, Refusal: request.Validate(c.config.Limits)}
+	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{item}})
+	return answerOf[messages.Reply](c)
+}
+
+func (c core) run(tx string, ops ...messages.Op) {
+	c.do(messages.Request{Commit: &messages.Commit{Tx: tx, Ops: ops}})
+}
+
+func (c core) take(receive messages.Receive) messages.Delivery {
+	deliveries := c.do(messages.Request{Receive: &receive}).Deliveries
+	if len(deliveries) != 1 {
+		c.t.Fatalf("got %d deliveries; want 1", len(deliveries))
+	}
+	return deliveries[0]
+}
+
+func (c core) giveBack(rollback messages.Rollback) { c.do(messages.Request{Rollback: &rollback}) }
+
+// fill runs count operations, in commits of a size that is allowed.
+func (c core) fill(count int, op func(i int) messages.Op) {
+	var ops []messages.Op
+	for i := range count {
+		if ops = append(ops, op(i)); len(ops) == messages.MaxOps || i == count-1 {
+			c.run("", ops...)
+			ops = nil
+		}
+	}
+}
+
+// fillDialog leaves count messages at the handle ~t1, in the group g.
+func (c core) fillDialog(count int) {
+	c.run("", messages.Op{Kind: messages.OpBegin, To: "a", ToGroup: "g"})
+	c.fill(count, func(int) messages.Op { return messages.Op{Kind: messages.OpSend, Handle: "~i1"} })
+}
+
+func postInto(group string) messages.Op {
+	return messages.Op{Kind: messages.OpPost, To: "a", ToGroup: group}
+}
+
+func postApart(i int) messages.Op { return postInto(fmt.Sprint("g", i)) }
+
+func postTogether(int) messages.Op { return postInto("g") }
+
+func timerIn(group, name string, after time.Duration) messages.Op {
+	return messages.Op{Kind: messages.OpTimer, Group: group, Name: name, After: new(messages.Duration(after))}
+}
+
+// peekAll pages through the group g, and calls between after each page.
+func (c core) peekAll(limit int, between func()) (all []messages.Message) {
+	for after := "0/g"; after != ""; between() {
+		page := operate[messages.Peeked](c, messages.VerbPeek, fmt.Sprintf(`{"service":"a","group":"g","limit":%d,"after":%q}`, limit, after))
+		all, after = append(all, page.Groups[0].Messages...), page.Next
+	}
+	return all
+}

@@ -1,0 +1,134 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/scenarios/internal/rig"
+)
+
+func (g *game) text(value any) string {
+	encoded, err := json.Marshal(value)
+	g.rig.Must(err)
+	return string(encoded)
+}
+
+func (g *game) same(what string, got, want any) {
+	if g.t.Helper(); g.text(got) != g.text(want) {
+		g.t.Fatalf("%s:\n got %s\nwant %s", what, g.text(got), g.text(want))
+	}
+}
+
+func code(refusal *messages.Error) messages.Code {
+	if refusal == nil {
+		return ""
+	}
+	return refusal.Code
+}
+
+func (g *game) call(verb messages.Verb, service string, request any) messages.Reply {
+	reply := g.rig.API(verb, service, request)
+	g.t.Log(service, verb, g.text(request), "→", g.text(reply))
+	return reply
+}
+
+func (g *game) command(verb messages.Verb, request any, count int, refusal messages.Code) {
+	g.t.Log(verb, g.text(request))
+	reply, refused := rig.Try[messages.Affected](g.rig, verb, request)
+	g.same("refusal", code(refused), refusal)
+	g.same("count", reply.Count, count)
+}
+
+func (g *game) playCommit(service string, request *messages.Commit) {
+	reply := g.call(messages.VerbCommit, service, request)
+	results, refusal := g.commit(service, request)
+	g.same("refusal", code(reply.Error), refusal)
+	for i, result := range reply.Results {
+		if result.StateResult != nil {
+			reply.Results[i].StateResult = &messages.StateResult{Success: result.Success, Value: result.Value}
+		}
+	}
+	g.same("results", append([]messages.Result(nil), reply.Results...), results)
+	if refusal == "" && request.Next != nil && g.admit(service, request.Next) == "" {
+		g.checkDeliveries(service, request.Next, reply.Deliveries)
+	} else {
+		g.same("deliveries", len(reply.Deliveries), 0)
+	}
+}
+
+func (g *game) admit(service string, request *messages.Receive) messages.Code {
+	switch _, known := g.endpoint(service, request.Handle); {
+	case request.Tx != "" && g.transaction(request.Tx) == nil:
+		return messages.LockLost
+	case request.Handle != "" && !known:
+		return messages.UnknownHandle
+	default:
+		return ""
+	}
+}
+
+func (g *game) playReceive(service string, request *messages.Receive) {
+	reply := g.call(messages.VerbReceive, service, request)
+	if g.same("refusal", code(reply.Error), g.admit(service, request)); reply.Error == nil {
+		g.checkDeliveries(service, request, reply.Deliveries)
+	}
+}
+
+func (g *game) checkDeliveries(service string, request *messages.Receive, deliveries []messages.Delivery) {
+	for _, delivery := range deliveries {
+		group := place{service, delivery.Group}
+		if choices := g.choices(service, request); !slices.Contains(choices, group) {
+			g.t.Fatalf("got group %v; want one of %v", group, choices)
+		}
+		g.same("state", delivery.State, messages.JSON(cmp.Or(g.states[group], "null")))
+		g.checkMessages(delivery.Messages, g.lock(group, request, delivery.Tx))
+		g.tokens = append(g.tokens, place{service, delivery.Tx})
+	}
+	if left, wanted := g.choices(service, request), max(1, request.Groups); len(deliveries) > wanted || len(deliveries) < wanted && len(left) > 0 {
+		g.t.Fatalf("got %d deliveries for %d, with %v waiting", len(deliveries), wanted, left)
+	}
+}
+
+func (m message) wireType() string { return strings.Fields(m.kind)[0] }
+
+func (g *game) checkMessages(delivered []messages.Message, expected []message) {
+	const format = "%s at %s%s from %s, seq %d, attempt %d, code %d"
+	var got, want []string
+	for _, m := range delivered {
+		var fault messages.DialogError
+		if m.Type == messages.TypeError {
+			g.rig.Must(json.Unmarshal(m.JSON, &fault))
+		} else if !strings.HasPrefix(m.Type, "parley/") {
+			g.same("body", m.Text, m.Type)
+		}
+		got = append(got, fmt.Sprintf(format, m.Type, m.Handle, m.Name, m.From, m.Seq, m.Attempt, fault.Code))
+	}
+	for _, m := range expected {
+		l := g.lanes[m.lane]
+		want = append(want, fmt.Sprintf(format, m.wireType(), l.handle, l.timer, l.peer, m.seq, m.attempts+1, m.code))
+	}
+	g.same("messages", got, want)
+}
+
+func (g *game) checkStatus() {
+	status := g.rig.Status()
+	g.same("keys and transactions", []int{status.Keys, status.Transactions}, []int{len(g.keys), len(g.transactions)})
+	for i, service := range services {
+		got := status.Services[i]
+		got.PauseReason, got.OldestWait, got.HalfEnded = "", 0, messages.HalfEnded{}
+		g.same("status", got, g.serviceStatus(service))
+	}
+	var got, want []string
+	everything := messages.DeadQuery{Page: messages.Page{Limit: messages.MaxPage}}
+	for _, d := range rig.Admin[messages.DeadLetters](g.rig, messages.VerbDeadList, everything).DeadLetters {
+		got = append(got, fmt.Sprint(d.Type, place{d.Service, d.Group}, d.From, " ", d.Cause))
+	}
+	for _, d := range g.dead {
+		want = append(want, fmt.Sprint(d.wireType(), d.group, d.from, " ", d.cause))
+	}
+	g.same("dead letters", got, want)
+}

@@ -1,0 +1,157 @@
+package model
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/parley/parley/messages"
+)
+
+func pick[T any](g *game, items ...T) T { return rapid.SampledFrom(items).Draw(g.t, "") }
+
+func (g *game) oneIn(n int) bool { return rapid.IntRange(1, n).Draw(g.t, "") == n }
+
+// span returns a duration whose deadline ties with no other, since the protocol leaves ties open.
+func (g *game) span(seconds ...time.Duration) *messages.Duration {
+	g.drawn++
+	return new(messages.Duration(pick(g, seconds...)*time.Second + time.Duration(g.drawn)*time.Microsecond))
+}
+
+// handle is mostly a live one of the service, and else any that was ever given out.
+func (g *game) handle(service string) string {
+	if live := filter(g.lanesOf(service), func(l lane) bool { return l.timer == "" }); len(live) > 0 && !g.oneIn(20) {
+		return pick(g, live...).handle
+	}
+	return fmt.Sprint(pick(g, "~i", "~t"), rapid.IntRange(1, g.dialogs+1).Draw(g.t, ""))
+}
+
+func (g *game) groupName(service string) string {
+	names := []string{"x", "y"}
+	for _, existing := range g.groupsOf(service) {
+		names = append(names, existing.name)
+	}
+	return pick(g, names...)
+}
+
+// token is mostly the latest of an open transaction, and else an earlier or a spent one.
+func (g *game) token() place {
+	if len(g.tokens) == 0 || len(g.transactions) == 0 && !g.oneIn(10) {
+		g.t.Skip("no transaction")
+	}
+	if len(g.transactions) == 0 || g.oneIn(20) {
+		return pick(g, g.tokens...)
+	}
+	t := pick(g, g.transactions...)
+	return place{t.groups[0].service, pick(g, t.tokens[len(t.tokens)-1], pick(g, t.tokens...))}
+}
+
+func (g *game) drawReceive(service string) *messages.Receive {
+	r := &messages.Receive{Max: new(pick(g, 1, 3, 100, 0)), LockFor: *g.span(20, 2)}
+	switch pick(g, "any", "several", "any", "group", "handle") {
+	case "several":
+		r.Groups = 3
+	case "group":
+		r.Group = g.groupName(service)
+	case "handle":
+		r.Handle = g.handle(service)
+	}
+	return r
+}
+
+func (g *game) drawOps(service, token string, least int) (ops []messages.Op) {
+	for range rapid.IntRange(least, 3).Draw(g.t, "ops") {
+		op := g.drawOp(service, token)
+		if ops = append(ops, op); op.Kind == messages.OpBegin && !g.oneIn(5) {
+			for range pick(g, 1, 2, 3) {
+				ops = append(ops, g.withContent(messages.Op{Kind: messages.OpSend, Handle: g.lastBegun(ops)}))
+			}
+		}
+	}
+	return ops
+}
+
+func (g *game) lastBegun(ops []messages.Op) string {
+	return fmt.Sprint("~i", g.dialogs+len(filter(ops, func(op messages.Op) bool { return op.Kind == messages.OpBegin || op.Kind == messages.OpPost })))
+}
+
+func (g *game) withContent(op messages.Op) messages.Op {
+	g.drawn++
+	op.Type = fmt.Sprint("m", g.drawn)
+	op.Text = &op.Type
+	return op
+}
+
+func (g *game) drawOp(service, token string) messages.Op {
+	handle, group := g.handle(service), g.groupName(service)
+	if t := g.transaction(token); t != nil && !g.oneIn(3) {
+		// As a handler does, work on what was received.
+		if group = ""; len(t.shown[token]) > 0 {
+			if received := g.lanes[g.find(pick(g, t.shown[token]...)).lane].handle; received != "" {
+				handle = received
+			}
+		}
+	}
+	op := messages.Op{Kind: pick(g, messages.OpBegin, messages.OpSend, messages.OpPost, messages.OpTimer, messages.OpEnd,
+		messages.OpMove, messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd)}
+	switch op.Kind {
+	case messages.OpBegin:
+		op.Strict = g.oneIn(5)
+		if g.oneIn(3) {
+			op.Lifetime = g.span(3, 15)
+		}
+		if op.Group = pick(g, group, ""); g.oneIn(6) {
+			op.Group, op.Related = "", handle
+		}
+		return g.withTarget(op)
+	case messages.OpPost:
+		if g.oneIn(3) {
+			op.Delay = *g.span(1, 5)
+		}
+		return g.withContent(g.withTarget(op))
+	case messages.OpSend:
+		if op.Handle = handle; g.oneIn(4) {
+			op.Handle, op.Handles = "", []string{handle, g.handle(service)}
+		}
+		return g.withContent(op)
+	case messages.OpEnd:
+		op.Handle, op.Discard = handle, g.oneIn(4)
+		if op.Cleanup = g.oneIn(5); !op.Cleanup && g.oneIn(2) {
+			op.Error = &messages.DialogError{Code: 7, Description: "no"}
+		}
+	case messages.OpTimer:
+		if op.Handle = handle; g.oneIn(3) {
+			op.Handle, op.Name, op.Group = "", pick(g, "t", "u"), group
+		}
+		if op.Cancel = g.oneIn(5); !op.Cancel {
+			op.After = g.span(0, 1, 5)
+		}
+	case messages.OpMove:
+		op.Handle, op.Group = handle, group
+	case messages.OpSetState:
+		op.Group, op.Value = group, messages.JSON(pick(g, strconv.Itoa(g.drawn), "null"))
+	case messages.OpState:
+		if op.Command, op.Key = messages.TryRemove, pick(g, "k", "l"); !g.oneIn(4) {
+			op.Command, op.TTL = messages.Increment, *g.span(60)
+		}
+	}
+	return op
+}
+
+func (g *game) withTarget(op messages.Op) messages.Op {
+	if op.To, op.ToGroup = pick(g, services...), pick(g, "x", "", "y"); g.oneIn(20) {
+		op.To = nowhere
+	}
+	return op
+}
+
+func (g *game) drawFilter() messages.GroupFilter {
+	service := pick(g, services...)
+	groups := g.groupsOf(service)
+	if len(groups) == 0 || g.oneIn(3) {
+		return messages.GroupFilter{Service: service, All: true}
+	}
+	return messages.GroupFilter{Service: service, Group: pick(g, groups...).name}
+}

@@ -1,0 +1,176 @@
+package model
+
+import (
+	"flag"
+	"log"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/scenarios/internal/rig"
+)
+
+var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func TestMain(m *testing.M) {
+	// Defaults only: the command line is read after this.
+	for name, value := range map[string]string{"seed": "1", "checks": "15", "steps": "200", "nofailfile": "true"} {
+		if err := flag.Set("rapid."+name, value); err != nil {
+			log.Fatal(err)
+		}
+	}
+	m.Run()
+}
+
+// game makes each move on both the broker and the model.
+type game struct {
+	*world
+	t   *rapid.T
+	rig *rig.Rig
+	// tokens are all that were ever handed out.
+	tokens []place
+	drawn  int
+}
+
+func TestTheBrokerFollowsTheModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g := &game{world: newWorld(), t: t, rig: rig.New(t, start)}
+		g.rig.Apply(catalog)
+		// A move is listed as often as it should come up.
+		moves := []func(){
+			g.commitAlone, g.commitAlone, g.commitAlone, g.receiveNew, g.receiveNew, g.receiveNew, g.receiveMore,
+			g.commitWork, g.commitWork, g.rollBack, g.rollBack, g.passTime, g.intervene,
+		}
+		actions := map[string]func(*rapid.T){"": func(*rapid.T) { g.tidy(); g.checkStatus() }}
+		for i, move := range moves {
+			actions[string(rune('A'+i))] = func(*rapid.T) { move() }
+		}
+		t.Repeat(actions)
+		g.rig.Verify()
+		g.windUp()
+		g.rig.Verify()
+	})
+}
+
+func (g *game) commitAlone() {
+	service := pick(g, services...)
+	g.playCommit(service, &messages.Commit{Ops: g.drawOps(service, "", 1)})
+}
+
+func (g *game) commitWork() {
+	token := g.token()
+	request := &messages.Commit{Tx: token.name, Ops: g.drawOps(token.service, token.name, 0)}
+	if g.oneIn(4) {
+		request.Consume = new(pick(g, 1, 0, 2))
+	}
+	if g.oneIn(4) {
+		request.Next = g.drawReceive(token.service)
+	}
+	g.playCommit(token.service, request)
+}
+
+func (g *game) receiveNew() {
+	service := pick(g, services...)
+	g.playReceive(service, g.drawReceive(service))
+}
+
+func (g *game) receiveMore() {
+	token := g.token()
+	request := g.drawReceive(token.service)
+	request.Tx, request.Groups = token.name, 0
+	g.playReceive(token.service, request)
+}
+
+func (g *game) rollBack() {
+	token := g.token()
+	request := &messages.Rollback{Tx: token.name, Release: g.oneIn(3)}
+	if request.GiveUp = !request.Release && g.oneIn(3); g.oneIn(3) {
+		request.Delay = g.span(0, 4)
+	}
+	g.same("refusal", code(g.call(messages.VerbRollback, token.service, request).Error), g.rollback(request))
+}
+
+func (g *game) passTime() {
+	g.advance(pick(g, 1000*time.Millisecond, 100*time.Millisecond, 2500*time.Millisecond, 6*time.Second, 30*time.Second), g.oneIn(8))
+}
+
+// advance stops at each deadline. With down, the broker is stopped until the first.
+func (g *game) advance(by time.Duration, down bool) {
+	g.t.Log("advance", by, "restart", down)
+	if down {
+		g.rig.Stop()
+		g.restart()
+	}
+	for until := g.now + by; g.now < until; down = false {
+		next := g.nextDeadline(until)
+		if g.rig.Clock.Advance(next - g.now); down {
+			g.rig.Start()
+		}
+		g.rig.Advance(0)
+		g.reach(next)
+	}
+}
+
+func (g *game) intervene() {
+	picked := g.drawFilter()
+	switch pick(g, "resume", "skip", "redrive", "unpause", "drop") {
+	case "resume":
+		g.command(messages.VerbResume, picked, g.resume(picked), "")
+	case "skip":
+		count, refusal := g.skip(picked)
+		g.command(messages.VerbSkip, picked, count, refusal)
+	case "redrive":
+		g.command(messages.VerbDeadRedrive, messages.DeadFilter{Service: picked.Service}, g.redrive(picked.Service), "")
+	case "unpause":
+		g.unpause()
+	case "drop":
+		g.t.Log("drop", pauses)
+		rig.Admin[messages.CatalogChanges](g.rig, messages.VerbDrop, messages.Drop{Kind: messages.KindService, Name: pauses})
+		g.rig.Apply(catalog)
+		g.drop(pauses)
+	}
+}
+
+func (g *game) unpause() {
+	g.command(messages.VerbResume, messages.GroupFilter{Service: pauses}, len(g.paused), "")
+	clear(g.paused)
+}
+
+// windUp consumes all that waits and ends every dialog. Then nothing may be owed or left.
+func (g *game) windUp() {
+	g.advance(2*time.Minute, false)
+	for len(g.lanes)+len(g.states) > 0 {
+		g.unpause()
+		for _, service := range services {
+			all := messages.GroupFilter{Service: service, All: true}
+			g.command(messages.VerbResume, all, g.resume(all), "")
+			g.tidy()
+			g.drain(service)
+		}
+		g.advance(time.Minute, false)
+	}
+	g.checkStatus()
+	for _, d := range g.dead {
+		g.discharge(d.message)
+	}
+	g.command(messages.VerbDeadDelete, messages.DeadSelection{All: true}, len(g.dead), "")
+	g.same("messages unaccounted for", g.owed, map[string]bool{})
+	g.same("totals", g.rig.Status().Totals, messages.Totals{})
+}
+
+func (g *game) drain(service string) {
+	next := &messages.Receive{Max: new(100), LockFor: messages.DefaultLock}
+	for g.playReceive(service, next); len(g.transactions) > 0; {
+		g.playCommit(service, &messages.Commit{Tx: g.transactions[0].tokens[0], Next: next})
+	}
+	var ops []messages.Op
+	for _, l := range filter(g.lanesOf(service), func(l lane) bool { return l.timer == "" }) {
+		ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: l.handle})
+	}
+	for _, name := range []string{"x", "y"} {
+		ops = append(ops, messages.Op{Kind: messages.OpSetState, Group: name, StateCommand: messages.StateCommand{Value: messages.JSON("null")}})
+	}
+	g.playCommit(service, &messages.Commit{Ops: ops})
+}

@@ -1,0 +1,109 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/parley/parley/messages"
+)
+
+// picked returns the one group that a filter names, or else those that are parked.
+func (w *world) picked(f messages.GroupFilter) []place {
+	if f.Group != "" {
+		return []place{{f.Service, f.Group}}
+	}
+	parked := filter(w.groupsOf(f.Service), func(g place) bool { return w.status(g) == messages.GroupParked })
+	slices.SortFunc(parked, func(a, b place) int { return w.waiting(a)[0].failedAs - w.waiting(b)[0].failedAs })
+	return parked
+}
+
+func (w *world) resume(f messages.GroupFilter) (count int) {
+	for _, g := range w.picked(f) {
+		if status := w.status(g); status == messages.GroupParked || status == messages.GroupRetrying {
+			head := w.find(w.waiting(g)[0].arrival)
+			head.parked, head.retryAt = false, 0
+			delete(w.notBefore, g)
+			count++
+		}
+	}
+	return count
+}
+
+func (w *world) skip(f messages.GroupFilter) (count int, refusal messages.Code) {
+	for _, g := range w.picked(f) {
+		switch held := w.holder(g) != nil; {
+		case held && f.Group != "":
+			return 0, messages.GroupLocked
+		case !held && w.status(g) != messages.GroupIdle:
+			w.abandon(w.waiting(g)[0].arrival, messages.DeadSkipped)
+			delete(w.notBefore, g)
+			count++
+		}
+	}
+	return count, ""
+}
+
+func (w *world) deadOf(service string) []letter {
+	return filter(w.dead, func(d letter) bool { return d.group.service == service })
+}
+
+func (w *world) redrive(service string) int {
+	letters := w.deadOf(service)
+	for _, d := range letters {
+		w.post(d.from, d.group, message{kind: d.kind})
+	}
+	w.dead = filter(w.dead, func(d letter) bool { return d.group.service != service })
+	return len(letters)
+}
+
+func (w *world) drop(service string) {
+	w.transactions = filter(w.transactions, func(t *transaction) bool { return t.groups[0].service != service })
+	for _, l := range w.lanesOf(service) {
+		w.close(l, messages.DeadDropped)
+		w.tell(l.peerHandle(), message{kind: messages.TypeError, seq: -1, code: messages.ErrorServiceDropped})
+	}
+	maps.DeleteFunc(w.states, func(g place, _ string) bool { return g.service == service })
+	delete(w.paused, service)
+}
+
+// restart ends all transactions. The order of the groups that are then ready is left open.
+func (w *world) restart() {
+	w.transactions = nil
+	clear(w.notBefore)
+	clear(w.readySince)
+}
+
+func (w *world) serviceStatus(service string) messages.ServiceStatus {
+	s := messages.ServiceStatus{
+		Name: service, Paused: w.paused[service], Ready: len(w.ready(service)), DeadLetters: len(w.deadOf(service)),
+		Endpoints: len(filter(w.lanesOf(service), func(l lane) bool { return l.timer == "" })),
+	}
+	for _, g := range w.groupsOf(service) {
+		s.Groups++
+		s.Depth += len(w.waiting(g))
+		if w.holder(g) != nil {
+			s.Locked++
+		} else if w.status(g) == messages.GroupRetrying {
+			s.Retrying++
+		}
+		if w.status(g) == messages.GroupParked {
+			s.Parked++
+		}
+	}
+	if deadline := w.parkedDeadline(service); deadline != 0 {
+		s.ParkedDeadline = start.Add(deadline)
+	}
+	return s
+}
+
+func (w *world) parkedDeadline(service string) moment {
+	var deadlines []moment
+	for _, l := range filter(w.lanesOf(service), func(l lane) bool { return w.status(l.group) == messages.GroupParked }) {
+		deadlines = append(deadlines, l.timerAt, first(filter(w.messages, func(m message) bool { return m.lane == l.key() })).delayedTo)
+		if !l.failed {
+			deadlines = append(deadlines, l.expiresAt)
+		}
+	}
+	slices.Sort(deadlines)
+	return first(filter(deadlines, func(at moment) bool { return at != 0 }))
+}

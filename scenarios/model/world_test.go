@@ -1,0 +1,218 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// The model has no indexes: it keeps flat lists of values, and searches and sorts them.
+
+const catalog = `{
+	"services": {
+		"a": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "park"},
+		"b": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "fail"},
+		"c": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "pause"}},
+	"priorities": [{"local": "a", "remote": "b", "level": 8}, {"remote": "a", "level": 3}]}`
+
+const (
+	parks, fails, pauses = "a", "b", "c"
+	nowhere              = "nowhere"
+	maxAttempts          = 3
+)
+
+var services = []string{parks, fails, pauses}
+
+func priorityOf(local, remote string) int {
+	switch {
+	case local == "a" && remote == "b":
+		return 8
+	case remote == "a":
+		return 3
+	default:
+		return 5
+	}
+}
+
+// moment is the time since the start; 0 means never.
+type moment = time.Duration
+
+// place is a group, or a key, of one service.
+type place struct{ service, name string }
+
+// lane is an endpoint, or a group's named timer.
+type lane struct {
+	group              place
+	handle, timer      string
+	dialog, priority   int
+	peer, peerGroup    string
+	oneWay             bool
+	peerEnded, failed  bool
+	sent               int64
+	expiresAt, timerAt moment
+}
+
+func (l lane) key() string { return cmp.Or(l.handle, fmt.Sprint(l.group, l.timer)) }
+
+func (l lane) isInitiator() bool { return strings.HasPrefix(l.handle, "~i") }
+
+func (l lane) peerHandle() string {
+	if l.isInitiator() {
+		return fmt.Sprint("~t", l.dialog)
+	}
+	return fmt.Sprint("~i", l.dialog)
+}
+
+// message is known by its type, which is unique if a service sent it.
+type message struct {
+	lane, kind string
+	arrival    int
+	seq, code  int64
+	delayedTo  moment
+
+	attempts, forgiven, failedAs int
+	retryAt                      moment
+	parked                       bool
+}
+
+func (m message) fromService() bool { return !strings.HasPrefix(m.kind, "parley/") }
+
+type letter struct {
+	message
+	group place
+	from  string
+	cause messages.DeadCause
+}
+
+type counter struct {
+	count     int
+	expiresAt moment
+}
+
+type world struct {
+	now            moment
+	dialogs, ticks int
+
+	lanes    map[string]lane
+	messages []message
+	dead     []letter
+	states   map[place]string
+	keys     map[place]counter
+	paused   map[string]bool
+	// owed are the accepted messages that have not been consumed, discarded or deleted.
+	owed map[string]bool
+
+	// These do not survive a restart.
+	transactions []*transaction
+	notBefore    map[place]moment
+	readySince   map[place]int
+}
+
+func newWorld() *world {
+	return &world{
+		lanes: map[string]lane{}, states: map[place]string{}, keys: map[place]counter{}, paused: map[string]bool{},
+		owed: map[string]bool{}, notBefore: map[place]moment{}, readySince: map[place]int{},
+	}
+}
+
+// clone copies what a commit can change before it is refused.
+func (w *world) clone() world {
+	c := *w
+	c.lanes, c.states, c.keys, c.owed = maps.Clone(w.lanes), maps.Clone(w.states), maps.Clone(w.keys), maps.Clone(w.owed)
+	c.messages, c.dead = slices.Clone(w.messages), slices.Clone(w.dead)
+	return c
+}
+
+func (w *world) tick() int { w.ticks++; return w.ticks }
+
+func (w *world) edit(key string, change func(*lane)) {
+	l := w.lanes[key]
+	change(&l)
+	w.lanes[key] = l
+}
+
+func (w *world) add(m message) {
+	m.arrival = w.tick()
+	w.messages = append(w.messages, m)
+}
+
+func (w *world) find(arrival int) *message {
+	return &w.messages[slices.IndexFunc(w.messages, func(m message) bool { return m.arrival == arrival })]
+}
+
+func (w *world) take(picks func(message) bool) []message {
+	taken := filter(w.messages, picks)
+	w.messages = slices.DeleteFunc(w.messages, picks)
+	return taken
+}
+
+func (w *world) takeOne(arrival int) message {
+	return w.take(func(m message) bool { return m.arrival == arrival })[0]
+}
+
+// discharge ends a message's story, which may happen only once.
+func (w *world) discharge(m message) {
+	if m.fromService() && !w.owed[m.kind] {
+		panic(m.kind + " has been dealt with twice")
+	}
+	delete(w.owed, m.kind)
+}
+
+// bury makes a dead letter of a message or, without a cause, discards it.
+func (w *world) bury(m message, at lane, cause messages.DeadCause) {
+	if cause == "" || !m.fromService() {
+		w.discharge(m)
+		return
+	}
+	w.dead = append(w.dead, letter{m, at.group, at.peer, cause})
+	slices.SortFunc(w.dead, func(a, b letter) int { return a.arrival - b.arrival })
+}
+
+func (w *world) lanesOf(service string) []lane {
+	lanes := filter(slices.Collect(maps.Values(w.lanes)), func(l lane) bool { return l.group.service == service })
+	slices.SortFunc(lanes, func(a, b lane) int {
+		return cmp.Or(cmp.Compare(a.group.name, b.group.name), a.dialog-b.dialog, cmp.Compare(a.key(), b.key()))
+	})
+	return lanes
+}
+
+func (w *world) groupsOf(service string) []place {
+	groups := slices.Collect(maps.Keys(w.states))
+	for _, l := range w.lanes {
+		groups = append(groups, l.group)
+	}
+	for _, t := range w.transactions {
+		groups = append(groups, t.groups...)
+	}
+	groups = filter(groups, func(g place) bool { return g.service == service })
+	slices.SortFunc(groups, func(a, b place) int { return cmp.Compare(a.name, b.name) })
+	return slices.Compact(groups)
+}
+
+// tidy forgets what holds nothing, and lines up the groups that have become ready.
+func (w *world) tidy() {
+	maps.DeleteFunc(w.lanes, func(key string, l lane) bool {
+		return l.timer != "" && l.timerAt == 0 && !slices.ContainsFunc(w.messages, func(m message) bool { return m.lane == key })
+	})
+	maps.DeleteFunc(w.states, func(g place, _ string) bool {
+		return g.name[0] == '~' && !slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g })
+	})
+	maps.DeleteFunc(w.keys, func(_ place, c counter) bool { return c.expiresAt <= w.now })
+	maps.DeleteFunc(w.notBefore, func(g place, _ moment) bool { return !slices.Contains(w.groupsOf(g.service), g) })
+	maps.DeleteFunc(w.readySince, func(g place, _ int) bool { return w.status(g) != messages.GroupReady })
+	now := w.tick()
+	for _, service := range services {
+		for _, g := range w.ready(service) {
+			w.readySince[g] = cmp.Or(w.readySince[g], now)
+		}
+	}
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
