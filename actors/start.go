@@ -17,6 +17,7 @@ import (
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/gateway"
+	"github.com/parley/parley/actors/internal/relay"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
@@ -32,6 +33,11 @@ type Config struct {
 	Listen string
 	// NATSConfig is the path of a configuration file for the clients' NATS server.
 	NATSConfig string
+	// Account is the one, of several in NATSConfig, in which the broker serves.
+	Account string
+	// NATS, if set, is a connection to a NATS of your own, on which the broker serves in place of
+	// starting one. It should reconnect without limit. Stop leaves it open.
+	NATS *nats.Conn
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Clock defaults to the system's.
@@ -40,8 +46,10 @@ type Config struct {
 
 // Broker is a running broker. It is safe for concurrent use.
 type Broker struct {
-	core    broker.Config
+	core broker.Config
+	// clients is nil on an outside NATS.
 	clients *embedded.Server
+	conn    *nats.Conn
 	journal *persistence.Journal
 	engine  *engine.Engine
 	gateway *gateway.Gateway
@@ -83,15 +91,10 @@ func (b *Broker) start(ctx context.Context, config Config) error {
 		return err
 	}
 	b.closers = append(b.closers, dir.Unlock)
-	b.clients, err = embedded.StartClients(embedded.ClientsConfig{Listen: config.Listen, ConfigFile: config.NATSConfig, Dir: dir, Logger: config.Logger})
-	if err != nil {
+	if err := b.openClients(ctx, dir, config); err != nil {
 		return err
 	}
-	b.onStop(b.clients.Stop)
-	conn, err := b.clients.Connect(nats.Name("parley " + config.Broker))
-	if err != nil {
-		return fmt.Errorf("connect to the clients' NATS: %w", err)
-	}
+	conn := b.conn
 	if err := b.openJournal(ctx, dir, config); err != nil {
 		return err
 	}
@@ -107,15 +110,21 @@ func (b *Broker) start(ctx context.Context, config Config) error {
 	core.Lead(uint64(writer.Epoch()))
 	config.Logger.Info("state rebuilt", "broker", config.Broker, "position", core.Position(), "epoch", writer.Epoch(), "took", time.Since(began).Round(time.Millisecond))
 
-	b.gateway = gateway.New(conn, config.Broker, limits, config.Logger)
+	b.gateway = gateway.New(gateway.Config{Conn: conn, Broker: config.Broker, Limits: limits, Logger: config.Logger, Stats: &gateway.Stats{}})
 	b.engine = engine.Start(engine.Config{
 		Broker: core, Journal: writer, RecordBytes: b.journal.MaxRecordBytes(), Clock: config.Clock, Prepare: b.gateway.Prepare,
 	})
 	// The last replies must have reached the server before it stops. Without it they are lost anyway.
 	b.onStop(func() { _ = conn.Flush() })
 	b.closers = append(b.closers, b.engine.Stop)
+	streams, err := jetstream.New(conn)
+	if err != nil {
+		return fmt.Errorf("connect to the clients' JetStream: %w", err)
+	}
+	relays := relay.Start(relay.Config{JetStream: streams, Engine: b.engine, Broker: config.Broker, Limits: limits, Logger: config.Logger})
+	b.onStop(relays.Stop)
 	b.onStop(b.gateway.Close)
-	return b.gateway.Open(b.engine)
+	return b.gateway.Open(b.engine, relays)
 }
 
 func (b *Broker) openJournal(ctx context.Context, dir *embedded.Directory, config Config) error {
@@ -140,14 +149,6 @@ func (b *Broker) openJournal(ctx context.Context, dir *embedded.Directory, confi
 
 func (b *Broker) onStop(closer func()) {
 	b.closers = append(b.closers, func() error { closer(); return nil })
-}
-
-// URL returns the address at which clients connect.
-func (b *Broker) URL() string { return b.clients.URL() }
-
-// Connect returns a client connection that stays inside the process. Stop closes it.
-func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
-	return b.clients.Connect(options...)
 }
 
 // Done is closed when the broker answers no more: after Stop, or when it has halted on a fault,

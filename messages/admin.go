@@ -85,7 +85,11 @@ type Unlock struct {
 
 // Skip makes the first message of parked groups a dead letter, so that the rest flow. One named
 // group may also be retrying or ready.
-type Skip struct{ GroupFilter }
+type Skip struct {
+	GroupFilter
+	// Sink, in place of Service, skips the first message that waits under a sink or, with All, each.
+	Sink string `json:"sink,omitzero"`
+}
 
 // Affected answers an operator's command.
 type Affected struct {

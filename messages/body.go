@@ -1,5 +1,7 @@
 package messages
 
+import "strings"
+
 // Body is the content of a message, in at most one of three forms. It arrives in the form in
 // which it was sent.
 type Body struct {
@@ -66,6 +68,20 @@ func (h Headers) Size() int {
 func (h Headers) Validate() *Error {
 	if size := h.Size(); size > MaxHeaderBytes {
 		return TooLarge.Errorf("headers take %d bytes; the limit is %d", size, MaxHeaderBytes)
+	}
+	return nil
+}
+
+// CheckNATSHeader refuses a header that would not reach a NATS subscriber as it is, or that NATS
+// would take as an instruction.
+func CheckNATSHeader(name, value string) *Error {
+	switch lower := strings.ToLower(name); {
+	case strings.HasPrefix(lower, "nats-"):
+		return BadRequest.Errorf("header %s is NATS's own, and cannot be set", Quote(name))
+	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }):
+		return BadRequest.Errorf("header name %s must be ASCII letters, digits and such signs as - and _", Quote(name))
+	case strings.ContainsAny(value, "\r\n\x00") || value != strings.Trim(value, " \t"):
+		return BadRequest.Errorf("the value of header %s cannot hold a line break, or start or end with a space", Quote(name))
 	}
 	return nil
 }

@@ -7,6 +7,25 @@ type Catalog struct {
 	Services     map[string]Service     `json:"services,omitempty"`
 	Priorities   []Priority             `json:"priorities,omitempty"`
 	State        *TTLBounds             `json:"state,omitzero"`
+	Sources      map[string]Source      `json:"sources,omitempty"`
+	// Sinks are the subjects, with wildcards, that a commit may publish to. No two overlap.
+	Sinks []string `json:"sinks,omitempty"`
+}
+
+// Source turns each message of a JetStream stream into a post, exactly once and in order.
+type Source struct {
+	Stream string `json:"stream"`
+	// Subjects picks some of the stream's messages. With it, apply makes the stream if it is absent.
+	Subjects []string `json:"subjects,omitempty"`
+	To       string   `json:"to"`
+	// Type and Contract are for messages that have no header for them.
+	Type     string `json:"type,omitzero"`
+	Contract string `json:"contract,omitzero"`
+	// At most one of these names a message's group: a token of its subject, counted from 1, a header,
+	// or a JSON pointer into its body. Without any, its [HeaderGroup] does, or else it gets its own.
+	GroupToken   int    `json:"group_token,omitzero"`
+	GroupHeader  string `json:"group_header,omitzero"`
+	GroupPointer string `json:"group_pointer,omitzero"`
 }
 
 // Validation says what the body of a message type must be.
@@ -90,6 +109,8 @@ const (
 	KindService     ObjectKind = "service"
 	KindPriority    ObjectKind = "priority"
 	KindState       ObjectKind = "state"
+	KindSource      ObjectKind = "source"
+	KindSink        ObjectKind = "sink"
 )
 
 // Apply creates or replaces the objects named, all or nothing, and removes none.

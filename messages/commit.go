@@ -28,6 +28,7 @@ const (
 	OpMove     OpKind = "move"
 	OpSetState OpKind = "set_state"
 	OpState    OpKind = "state"
+	OpPublish  OpKind = "publish"
 )
 
 // Op is one operation of a commit. A field that its kind does not take is refused.
@@ -63,6 +64,9 @@ type Op struct {
 	Headers Headers `json:"headers,omitzero"`
 	// Delay holds a post back.
 	Delay Duration `json:"delay,omitzero"`
+
+	// Subject is where publish sends its message. One of the catalog's sinks must cover it.
+	Subject string `json:"subject,omitzero"`
 
 	// Error ends the dialog as failed.
 	Error *DialogError `json:"error,omitzero"`
@@ -126,7 +130,7 @@ func (c *Commit) validate(limits Limits) *Error {
 		return TooLarge.Errorf("the commit has %d operations; the limit is %d", weight, MaxOps)
 	}
 	for i := range c.Ops {
-		if refusal := c.Ops[i].validate(limits); refusal != nil {
+		if refusal := c.Ops[i].Validate(limits); refusal != nil {
 			refusal.Op = new(i)
 			return refusal
 		}

@@ -21,6 +21,9 @@ const (
 	DeadRejected DeadCause = "rejected"
 	// DeadInvalid was refused, with no sender to tell.
 	DeadInvalid DeadCause = "invalid"
+	// DeadMissed stands for messages that left a source's stream before they were read. It has no
+	// body, and a redrive passes over it.
+	DeadMissed DeadCause = "missed"
 )
 
 // DeadLetter is a message that was accepted and will never be consumed.
@@ -39,6 +42,8 @@ type DeadLetter struct {
 	Type     string    `json:"type"`
 	SentAt   time.Time `json:"sent_at"`
 	Attempts int       `json:"attempts,omitzero"`
+	// Subject is that on which it came from a source, or was going to a sink.
+	Subject string `json:"subject,omitzero"`
 	// Size is the length of the body in bytes.
 	Size int `json:"size"`
 	// Body and Headers are left out of listings.
@@ -74,6 +79,8 @@ type DeadLetters struct {
 // DeadShow asks for one dead letter, with its body.
 type DeadShow struct {
 	ID uint64 `json:"id"`
+	// Offset is for a body above the limit on bodies, which comes as body_base64, a part at a time.
+	Offset uint64 `json:"offset,omitzero"`
 }
 
 // DeadSelection picks the dead letters that a command changes. It needs a filter, or All.

@@ -89,6 +89,8 @@ type Error struct {
 	Op *int `json:"op,omitzero"`
 	// Path is a JSON pointer to the field at fault.
 	Path string `json:"path,omitzero"`
+	// DialogError is the error that ended a call.
+	DialogError *DialogError `json:"dialog_error,omitzero"`
 }
 
 func (e *Error) Error() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -215,4 +216,36 @@ func Pointer(tokens ...string) string {
 		pointer = pointer.AppendToken(token)
 	}
 	return string(pointer)
+}
+
+// Lookup returns the string, or the spelling of the number, at a JSON pointer in a valid value.
+func Lookup(value JSON, pointer string) (text string, found bool) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), encoding)
+	for step := range jsontext.Pointer(pointer).Tokens() {
+		if !enter(decoder, step) {
+			return "", false
+		}
+	}
+	token, err := decoder.ReadToken()
+	if err != nil || token.Kind() != '"' && token.Kind() != '0' {
+		return "", false
+	}
+	return token.String(), true
+}
+
+// enter moves a decoder from an object or list to the item that one step of a pointer names.
+func enter(decoder *jsontext.Decoder, step string) bool {
+	opening, err := decoder.ReadToken()
+	kind := opening.Kind()
+	for index := 0; err == nil && (kind == '{' || kind == '[') && decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; index++ {
+		name := jsontext.String(strconv.Itoa(index))
+		if kind == '{' {
+			name, err = decoder.ReadToken()
+		}
+		if err == nil && name.String() == step {
+			return true
+		}
+		err = decoder.SkipValue()
+	}
+	return false
 }

@@ -49,6 +49,16 @@ const (
 	MaxListedEndpoints = 1000
 )
 
+// Defaults and limits of calls and activation.
+const (
+	// DefaultCallTimeout is the lifetime of a call.
+	DefaultCallTimeout = Duration(30 * time.Second)
+	// MaxCallRepeats bounds the repeats of one call that wait for its answer.
+	MaxCallRepeats = 64
+	// ActivationInterval is the time between two announcements of work that nobody takes.
+	ActivationInterval = time.Second
+)
+
 // Defaults and limits of the catalog.
 const (
 	// DefaultMaxAttempts is how often a message may fail before on_poison applies.
@@ -61,6 +71,8 @@ const (
 	DefaultMinTTL = Duration(time.Minute)
 	// DefaultMaxTTL is the longest TTL of a key.
 	DefaultMaxTTL = Duration(30 * day)
+	// MaxRelays bounds the sources, and the sinks.
+	MaxRelays = 256
 	// MinPriority is the priority served last.
 	MinPriority = 1
 	// DefaultPriority is that of an endpoint that no rule matches.
@@ -85,6 +97,8 @@ const (
 	MaxTransactions = 100_000
 	// MaxWaiting bounds the waiting receives of one service.
 	MaxWaiting = 10_000
+	// MaxKeptBytes is where the body of a refused post is cut when it becomes a dead letter.
+	MaxKeptBytes = 16 << 20
 	// SweepStep bounds the expiries, or items of a big job, between two requests.
 	SweepStep = 256
 	// DefaultPage is the length of a listing.

@@ -61,6 +61,8 @@ type Message struct {
 	Label   string  `json:"label,omitzero"`
 	// OneWay marks a post: its dialog closes by itself when it is consumed.
 	OneWay bool `json:"one_way,omitzero"`
+	// Subject is the one on which a source's message was published.
+	Subject string `json:"subject,omitzero"`
 	// Name is that of a group's timer.
 	Name string `json:"name,omitzero"`
 }

@@ -16,10 +16,29 @@ const (
 	VerbBatch    Verb = "batch"
 )
 
+// What history calls the changes that come by other ways than the API.
+const (
+	VerbPost   Verb = "post"
+	VerbCall   Verb = "call"
+	VerbSource Verb = "source"
+	VerbSink   Verb = "sink"
+)
+
 // Headers that Parley reads or writes.
 const (
 	// HeaderClient names the caller's instance and build, for history.
 	HeaderClient = "Parley-Client"
+	// HeaderType, HeaderGroup and HeaderContract address a post, a call or a source's message.
+	// The answer to a call has HeaderType too.
+	HeaderType     = "Parley-Type"
+	HeaderGroup    = "Parley-Group"
+	HeaderContract = "Parley-Contract"
+	// HeaderID is the id of such a message, per target service.
+	HeaderID = "Nats-Msg-Id"
+	// HeaderTimeout is the lifetime of a call.
+	HeaderTimeout = "Parley-Timeout"
+	// HeaderContentType keeps a payload that looks like JSON from being taken as JSON.
+	HeaderContentType = "Content-Type"
 	// HeaderError holds the message of a refusal.
 	HeaderError = "Nats-Service-Error"
 	// HeaderErrorCode holds [Code.Status] of a refusal.
@@ -43,4 +62,26 @@ func (s Subjects) Admin(verb Verb) string { return s.Prefix() + "admin." + strin
 // Advisory is where the broker announces an [Advisory].
 func (s Subjects) Advisory(kind AdvisoryKind, service string) string {
 	return s.Prefix() + "advisory." + string(kind) + "." + service
+}
+
+// Post is where a payload becomes a one-way message for a service.
+func (s Subjects) Post(service string) string { return s.Prefix() + "post." + service }
+
+// Call is where a payload opens a dialog with a service, whose first answer is the reply.
+func (s Subjects) Call(service string) string { return s.Prefix() + "call." + service }
+
+// Activation is where the broker announces an [Activation].
+func (s Subjects) Activation(service string) string { return s.Prefix() + "activation." + service }
+
+// Posted answers a post.
+type Posted struct {
+	Position uint64 `json:"position"`
+	Dialog   string `json:"dialog"`
+}
+
+// Activation is published when unlocked work starts to wait with no receive there to take it, and
+// every [ActivationInterval] while that lasts.
+type Activation struct {
+	Service     string `json:"service"`
+	ReadyGroups int    `json:"ready_groups"`
 }

@@ -12,6 +12,7 @@ var opFields = [...]string{
 	"handle", "handles", "group", "to", "to_group", "contract", "lifetime", "label", "related", "strict",
 	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
 	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
+	"subject",
 }
 
 func (o *Op) present() uint64 {
@@ -23,6 +24,7 @@ func (o *Op) present() uint64 {
 		o.Error != nil, o.Discard, o.Cleanup,
 		o.Name != "", o.After != nil, o.Cancel, o.Command != "", o.Key != "", o.Value != nil, o.TTL != 0,
 		o.Global, o.Throw != nil, o.IfVersion != nil, o.Min != nil, o.Max != nil, o.Secret,
+		o.Subject != "",
 	} {
 		if set {
 			mask |= 1 << bit
@@ -53,13 +55,15 @@ var opRules = map[OpKind]opRule{
 	OpTimer:    {fields("handle", "name", "group", "after", "cancel"), checkTimer},
 	OpMove:     {fields("handle", "group"), func(*Op, Limits) *Error { return nil }},
 	OpSetState: {fields("value", "group"), checkSetState},
+	OpPublish:  {fields("subject") | contentFields, checkPublish},
 	OpState: {
 		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret"),
 		func(o *Op, limits Limits) *Error { return o.StateCommand.Validate(limits) },
 	},
 }
 
-func (o *Op) validate(limits Limits) *Error {
+// Validate refuses an operation that is wrong whatever the broker holds.
+func (o *Op) Validate(limits Limits) *Error {
 	rule, known := opRules[o.Kind]
 	if !known {
 		return UnknownChoice("op", o.Kind, slices.Sorted(maps.Keys(opRules))...)
@@ -98,6 +102,21 @@ func checkSend(o *Op, limits Limits) *Error {
 
 func checkPost(o *Op, limits Limits) *Error {
 	return cmp.Or(checkTarget(o), atMost("delay", &o.Delay, MaxDuration), checkContent(o, limits))
+}
+
+func checkPublish(o *Op, limits Limits) *Error {
+	if refusal := required("subject", o.Subject); refusal != nil {
+		return refusal
+	}
+	if !IsLiteralSubject(o.Subject) {
+		return BadRequest.Errorf("subject %s cannot be published to: leave out spaces, wildcards and dots with nothing between", Quote(o.Subject))
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
+		if refusal := CheckNATSHeader(name, o.Headers[name]); refusal != nil {
+			return refusal
+		}
+	}
+	return checkContent(o, limits)
 }
 
 func checkContent(o *Op, limits Limits) *Error {

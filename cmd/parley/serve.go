@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
@@ -19,6 +22,8 @@ type serveCommand struct {
 	Data       string     `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
 	Listen     string     `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
 	NATSConfig string     `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
+	Account    string     `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
+	NATS       string     `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
 	LogLevel   slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
 	LogFormat  string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
 }
@@ -46,7 +51,14 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return fmt.Errorf("find the data directory: %w", err)
 	}
-	broker, err := actors.Start(ctx, actors.Config{DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Logger: log})
+	config := actors.Config{DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Account: c.Account, Logger: log}
+	if c.NATS != "" {
+		if config.NATS, err = connectForGood(*g, c.NATS, log); err != nil {
+			return err
+		}
+		defer config.NATS.Close()
+	}
+	broker, err := actors.Start(ctx, config)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil
@@ -83,4 +95,17 @@ func (c *serveCommand) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// connectForGood opens a connection that the broker keeps through any outage.
+func connectForGood(g globals, url string, log *slog.Logger) (*nats.Conn, error) {
+	g.Server = url
+	return g.connect(nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("the connection to NATS is down", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("the connection to NATS is back") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS", "error", err) }))
 }

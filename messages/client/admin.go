@@ -92,7 +92,14 @@ func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*mes
 
 // DeadLetter returns one dead letter, with its body.
 func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
-	return ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
+	letter, err := ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
+	for err == nil && letter.Binary != nil && len(letter.Binary) < letter.Size {
+		var part *messages.DeadLetter
+		if part, err = ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id, Offset: uint64(len(letter.Binary))}, reading); err == nil {
+			letter.Binary = append(letter.Binary, part.Binary...)
+		}
+	}
+	return letter, err
 }
 
 // Redrive posts dead letters into their groups again.

@@ -83,10 +83,12 @@ type Receipt struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Seq   uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
 	// Of the request's content or, with seq, of its outline. See gateway/digest.go.
-	Digest        []byte    `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
-	Position      uint64    `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
-	ExpiresAt     int64     `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	Results       []*Result `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
+	Digest    []byte    `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	Position  uint64    `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
+	ExpiresAt int64     `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Results   []*Result `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
+	// What ended a call. Its body is the last of the values.
+	Answer        *Message `protobuf:"bytes,7,opt,name=answer,proto3" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,13 @@ func (x *Receipt) GetExpiresAt() int64 {
 func (x *Receipt) GetResults() []*Result {
 	if x != nil {
 		return x.Results
+	}
+	return nil
+}
+
+func (x *Receipt) GetAnswer() *Message {
+	if x != nil {
+		return x.Answer
 	}
 	return nil
 }
@@ -782,6 +791,207 @@ func (x *DeadLetterRemoved) GetRedrivenAs() uint64 {
 	return 0
 }
 
+// SourceAdvanced replaces the cursor of a source.
+type SourceAdvanced struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Source string                 `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	Stream string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	// When the stream was made.
+	CreatedAt int64 `protobuf:"varint,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// Of the last message taken, and when the stream stored it, if that is known.
+	Sequence      uint64 `protobuf:"varint,4,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	StoredAt      int64  `protobuf:"varint,5,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourceAdvanced) Reset() {
+	*x = SourceAdvanced{}
+	mi := &file_broker_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourceAdvanced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourceAdvanced) ProtoMessage() {}
+
+func (x *SourceAdvanced) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourceAdvanced.ProtoReflect.Descriptor instead.
+func (*SourceAdvanced) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SourceAdvanced) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *SourceAdvanced) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *SourceAdvanced) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
+func (x *SourceAdvanced) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *SourceAdvanced) GetStoredAt() int64 {
+	if x != nil {
+		return x.StoredAt
+	}
+	return 0
+}
+
+type PublishQueued struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sink          string                 `protobuf:"bytes,1,opt,name=sink,proto3" json:"sink,omitempty"`
+	Message       *Message               `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Body          uint32                 `protobuf:"varint,3,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublishQueued) Reset() {
+	*x = PublishQueued{}
+	mi := &file_broker_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublishQueued) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublishQueued) ProtoMessage() {}
+
+func (x *PublishQueued) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublishQueued.ProtoReflect.Descriptor instead.
+func (*PublishQueued) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *PublishQueued) GetSink() string {
+	if x != nil {
+		return x.Sink
+	}
+	return ""
+}
+
+func (x *PublishQueued) GetMessage() *Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *PublishQueued) GetBody() uint32 {
+	if x != nil {
+		return x.Body
+	}
+	return 0
+}
+
+// PublishesRemoved empties a sink's outbox up to and with one message.
+type PublishesRemoved struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Sink    string                 `protobuf:"bytes,1,opt,name=sink,proto3" json:"sink,omitempty"`
+	Through uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	// They became dead letters, and did not reach their stream.
+	Skipped       bool `protobuf:"varint,3,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublishesRemoved) Reset() {
+	*x = PublishesRemoved{}
+	mi := &file_broker_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublishesRemoved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublishesRemoved) ProtoMessage() {}
+
+func (x *PublishesRemoved) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublishesRemoved.ProtoReflect.Descriptor instead.
+func (*PublishesRemoved) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PublishesRemoved) GetSink() string {
+	if x != nil {
+		return x.Sink
+	}
+	return ""
+}
+
+func (x *PublishesRemoved) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *PublishesRemoved) GetSkipped() bool {
+	if x != nil {
+		return x.Skipped
+	}
+	return false
+}
+
 var File_broker_proto protoreflect.FileDescriptor
 
 const file_broker_proto_rawDesc = "" +
@@ -789,7 +999,7 @@ const file_broker_proto_rawDesc = "" +
 	"\fbroker.proto\x12\rparley.events\x1a\vgroup.proto\"]\n" +
 	"\x11RequestRemembered\x120\n" +
 	"\areceipt\x18\x01 \x01(\v2\x16.parley.events.ReceiptR\areceipt\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\rR\x06values\"\xaf\x01\n" +
+	"\x06values\x18\x02 \x03(\rR\x06values\"\xdf\x01\n" +
 	"\aReceipt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x16\n" +
@@ -797,7 +1007,8 @@ const file_broker_proto_rawDesc = "" +
 	"\bposition\x18\x04 \x01(\x04R\bposition\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\x03R\texpiresAt\x12/\n" +
-	"\aresults\x18\x06 \x03(\v2\x15.parley.events.ResultR\aresults\"\xfd\x01\n" +
+	"\aresults\x18\x06 \x03(\v2\x15.parley.events.ResultR\aresults\x12.\n" +
+	"\x06answer\x18\a \x01(\v2\x16.parley.events.MessageR\x06answer\"\xfd\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x06dialog\x18\x01 \x01(\tR\x06dialog\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x14\n" +
@@ -846,7 +1057,22 @@ const file_broker_proto_rawDesc = "" +
 	"\x11DeadLetterRemoved\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1f\n" +
 	"\vredriven_as\x18\x02 \x01(\x04R\n" +
-	"redrivenAsB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"redrivenAs\"\x98\x01\n" +
+	"\x0eSourceAdvanced\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\x03 \x01(\x03R\tcreatedAt\x12\x1a\n" +
+	"\bsequence\x18\x04 \x01(\x04R\bsequence\x12\x1b\n" +
+	"\tstored_at\x18\x05 \x01(\x03R\bstoredAt\"i\n" +
+	"\rPublishQueued\x12\x12\n" +
+	"\x04sink\x18\x01 \x01(\tR\x04sink\x120\n" +
+	"\amessage\x18\x02 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\rR\x04body\"Z\n" +
+	"\x10PublishesRemoved\x12\x12\n" +
+	"\x04sink\x18\x01 \x01(\tR\x04sink\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x18\n" +
+	"\askipped\x18\x03 \x01(\bR\askippedB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_broker_proto_rawDescOnce sync.Once
@@ -860,7 +1086,7 @@ func file_broker_proto_rawDescGZIP() []byte {
 	return file_broker_proto_rawDescData
 }
 
-var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_broker_proto_goTypes = []any{
 	(*RequestRemembered)(nil), // 0: parley.events.RequestRemembered
 	(*Receipt)(nil),           // 1: parley.events.Receipt
@@ -874,24 +1100,29 @@ var file_broker_proto_goTypes = []any{
 	(*Death)(nil),             // 9: parley.events.Death
 	(*DeadLettered)(nil),      // 10: parley.events.DeadLettered
 	(*DeadLetterRemoved)(nil), // 11: parley.events.DeadLetterRemoved
-	nil,                       // 12: parley.events.ContractDefined.SendersEntry
-	(*Message)(nil),           // 13: parley.events.Message
-	(*Failure)(nil),           // 14: parley.events.Failure
+	(*SourceAdvanced)(nil),    // 12: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 13: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 14: parley.events.PublishesRemoved
+	nil,                       // 15: parley.events.ContractDefined.SendersEntry
+	(*Message)(nil),           // 16: parley.events.Message
+	(*Failure)(nil),           // 17: parley.events.Failure
 }
 var file_broker_proto_depIdxs = []int32{
 	1,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
 	2,  // 1: parley.events.Receipt.results:type_name -> parley.events.Result
-	2,  // 2: parley.events.Result.sends:type_name -> parley.events.Result
-	3,  // 3: parley.events.Result.state:type_name -> parley.events.StateResult
-	12, // 4: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
-	9,  // 5: parley.events.DeadLettered.death:type_name -> parley.events.Death
-	13, // 6: parley.events.DeadLettered.message:type_name -> parley.events.Message
-	14, // 7: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	16, // 2: parley.events.Receipt.answer:type_name -> parley.events.Message
+	2,  // 3: parley.events.Result.sends:type_name -> parley.events.Result
+	3,  // 4: parley.events.Result.state:type_name -> parley.events.StateResult
+	15, // 5: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
+	9,  // 6: parley.events.DeadLettered.death:type_name -> parley.events.Death
+	16, // 7: parley.events.DeadLettered.message:type_name -> parley.events.Message
+	17, // 8: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
+	16, // 9: parley.events.PublishQueued.message:type_name -> parley.events.Message
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_broker_proto_init() }
@@ -907,7 +1138,7 @@ func file_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_proto_rawDesc), len(file_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

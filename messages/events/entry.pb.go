@@ -299,6 +299,9 @@ type Event struct {
 	//	*Event_QueueResumed
 	//	*Event_DeadLettered
 	//	*Event_DeadLetterRemoved
+	//	*Event_SourceAdvanced
+	//	*Event_PublishQueued
+	//	*Event_PublishesRemoved
 	Fact          isEvent_Fact `protobuf_oneof:"fact"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -589,6 +592,33 @@ func (x *Event) GetDeadLetterRemoved() *DeadLetterRemoved {
 	return nil
 }
 
+func (x *Event) GetSourceAdvanced() *SourceAdvanced {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_SourceAdvanced); ok {
+			return x.SourceAdvanced
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPublishQueued() *PublishQueued {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_PublishQueued); ok {
+			return x.PublishQueued
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPublishesRemoved() *PublishesRemoved {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_PublishesRemoved); ok {
+			return x.PublishesRemoved
+		}
+	}
+	return nil
+}
+
 type isEvent_Fact interface {
 	isEvent_Fact()
 }
@@ -704,6 +734,18 @@ type Event_DeadLetterRemoved struct {
 	DeadLetterRemoved *DeadLetterRemoved `protobuf:"bytes,46,opt,name=dead_letter_removed,json=deadLetterRemoved,proto3,oneof"`
 }
 
+type Event_SourceAdvanced struct {
+	SourceAdvanced *SourceAdvanced `protobuf:"bytes,47,opt,name=source_advanced,json=sourceAdvanced,proto3,oneof"`
+}
+
+type Event_PublishQueued struct {
+	PublishQueued *PublishQueued `protobuf:"bytes,48,opt,name=publish_queued,json=publishQueued,proto3,oneof"`
+}
+
+type Event_PublishesRemoved struct {
+	PublishesRemoved *PublishesRemoved `protobuf:"bytes,49,opt,name=publishes_removed,json=publishesRemoved,proto3,oneof"`
+}
+
 func (*Event_EndpointOpened) isEvent_Fact() {}
 
 func (*Event_MessageSent) isEvent_Fact() {}
@@ -756,6 +798,12 @@ func (*Event_DeadLettered) isEvent_Fact() {}
 
 func (*Event_DeadLetterRemoved) isEvent_Fact() {}
 
+func (*Event_SourceAdvanced) isEvent_Fact() {}
+
+func (*Event_PublishQueued) isEvent_Fact() {}
+
+func (*Event_PublishesRemoved) isEvent_Fact() {}
+
 var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
@@ -779,7 +827,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\xb1\x0e\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\x92\x10\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -812,7 +860,10 @@ const file_entry_proto_rawDesc = "" +
 	"\fqueue_paused\x18+ \x01(\v2\x1a.parley.events.QueuePausedH\x00R\vqueuePaused\x12B\n" +
 	"\rqueue_resumed\x18, \x01(\v2\x1b.parley.events.QueueResumedH\x00R\fqueueResumed\x12B\n" +
 	"\rdead_lettered\x18- \x01(\v2\x1b.parley.events.DeadLetteredH\x00R\fdeadLettered\x12R\n" +
-	"\x13dead_letter_removed\x18. \x01(\v2 .parley.events.DeadLetterRemovedH\x00R\x11deadLetterRemovedB\x06\n" +
+	"\x13dead_letter_removed\x18. \x01(\v2 .parley.events.DeadLetterRemovedH\x00R\x11deadLetterRemoved\x12H\n" +
+	"\x0fsource_advanced\x18/ \x01(\v2\x1d.parley.events.SourceAdvancedH\x00R\x0esourceAdvanced\x12E\n" +
+	"\x0epublish_queued\x180 \x01(\v2\x1c.parley.events.PublishQueuedH\x00R\rpublishQueued\x12N\n" +
+	"\x11publishes_removed\x181 \x01(\v2\x1f.parley.events.PublishesRemovedH\x00R\x10publishesRemovedB\x06\n" +
 	"\x04factB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
@@ -854,6 +905,9 @@ var file_entry_proto_goTypes = []any{
 	(*QueueResumed)(nil),      // 22: parley.events.QueueResumed
 	(*DeadLettered)(nil),      // 23: parley.events.DeadLettered
 	(*DeadLetterRemoved)(nil), // 24: parley.events.DeadLetterRemoved
+	(*SourceAdvanced)(nil),    // 25: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 26: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 27: parley.events.PublishesRemoved
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
@@ -885,11 +939,14 @@ var file_entry_proto_depIdxs = []int32{
 	22, // 26: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
 	23, // 27: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
 	24, // 28: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 29: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
+	26, // 30: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
+	27, // 31: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -927,6 +984,9 @@ func file_entry_proto_init() {
 		(*Event_QueueResumed)(nil),
 		(*Event_DeadLettered)(nil),
 		(*Event_DeadLetterRemoved)(nil),
+		(*Event_SourceAdvanced)(nil),
+		(*Event_PublishQueued)(nil),
+		(*Event_PublishesRemoved)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -551,7 +551,9 @@ type Message struct {
 	Form    BodyForm          `protobuf:"varint,5,opt,name=form,proto3,enum=parley.events.BodyForm" json:"form,omitempty"`
 	Headers map[string]string `protobuf:"bytes,6,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if it joined its queue later than it was sent.
-	ArrivedAt     int64 `protobuf:"varint,7,opt,name=arrived_at,json=arrivedAt,proto3" json:"arrived_at,omitempty"`
+	ArrivedAt int64 `protobuf:"varint,7,opt,name=arrived_at,json=arrivedAt,proto3" json:"arrived_at,omitempty"`
+	// Set if it came from a source, or goes to a sink.
+	Subject       string `protobuf:"bytes,8,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,6 +635,13 @@ func (x *Message) GetArrivedAt() int64 {
 		return x.ArrivedAt
 	}
 	return 0
+}
+
+func (x *Message) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
 }
 
 // Failure is the record of a message that was received and not committed.
@@ -1122,7 +1131,7 @@ const file_group_proto_rawDesc = "" +
 	"MessageRef\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\x04R\x02id\"\x9f\x02\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"\xb9\x02\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x12R\x03seq\x12\x12\n" +
@@ -1131,7 +1140,8 @@ const file_group_proto_rawDesc = "" +
 	"\x04form\x18\x05 \x01(\x0e2\x17.parley.events.BodyFormR\x04form\x12=\n" +
 	"\aheaders\x18\x06 \x03(\v2#.parley.events.Message.HeadersEntryR\aheaders\x12\x1d\n" +
 	"\n" +
-	"arrived_at\x18\a \x01(\x03R\tarrivedAt\x1a:\n" +
+	"arrived_at\x18\a \x01(\x03R\tarrivedAt\x12\x18\n" +
+	"\asubject\x18\b \x01(\tR\asubject\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +

@@ -30,6 +30,8 @@ type ClientsConfig struct {
 	// says, JetStream is on, syncs every write and stays in Dir, and the log goes
 	// to Logger. max_payload defaults to 8 MiB.
 	ConfigFile string
+	// Account is the one, of several in ConfigFile, that [Server.Connect] joins.
+	Account string
 	// Dir holds the users' streams, in its folder clients.
 	Dir *Directory
 	// Logger defaults to [slog.Default].
@@ -58,7 +60,15 @@ func StartClients(config ClientsConfig) (*Server, error) {
 		}
 		options.Host, options.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
 	}
-	return start(clientsFolder, options, config.Dir, log)
+	credentials, err := admitOwner(options, config.Account)
+	if err != nil {
+		return nil, fmt.Errorf("the NATS configuration %s: %w", config.ConfigFile, err)
+	}
+	started, err := start(clientsFolder, options, config.Dir, log)
+	if err == nil {
+		started.credentials = credentials
+	}
+	return started, err
 }
 
 // configReport is the error by which NATS reports on a configuration, even one

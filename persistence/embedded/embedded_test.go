@@ -153,9 +153,11 @@ func TestAConfigurationAppliesHoweverItWasSaved(t *testing.T) {
 	for _, saved := range []string{clean, windows, "\ufeff" + windows, utf16, clean + "write_deadline: 5\n"} {
 		s, err := startClients(t, newDirectory(t), "", saved)
 		check(t, err)
-		if _, err := s.Connect(); !errors.Is(err, nats.ErrAuthorization) {
+		if _, err := nats.Connect(s.URL()); !errors.Is(err, nats.ErrAuthorization) {
 			t.Errorf("%q: without credentials got %v", saved, err)
 		}
+		_, err = s.Connect()
+		check(t, err)
 		connection, err := s.Connect(nats.UserInfo("a", "b"))
 		check(t, err)
 		if connection.MaxPayload() != 2<<20 || !strings.HasPrefix(s.URL(), "nats://127.0.0.1:") {

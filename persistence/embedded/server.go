@@ -31,6 +31,8 @@ const (
 type Server struct {
 	nats *server.Server
 	log  *slog.Logger
+	// credentials is nil if the server asks for none.
+	credentials nats.Option
 
 	mutex       sync.Mutex
 	connections []*nats.Conn
@@ -62,8 +64,8 @@ func start(name string, options *server.Options, dir *Directory, log *slog.Logge
 }
 
 // Connect returns a connection that stays inside the process, and is closed by
-// Stop at the latest. If the server's configuration asks for credentials, pass
-// them as options.
+// Stop at the latest. It has every right in its account, unless the options give
+// other credentials.
 func (s *Server) Connect(options ...nats.Option) (*nats.Conn, error) {
 	defaults := []nats.Option{
 		nats.InProcessServer(dialer{s.nats}),
@@ -75,7 +77,7 @@ func (s *Server) Connect(options ...nats.Option) (*nats.Conn, error) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	connection, err := nats.Connect("", append(defaults, options...)...)
+	connection, err := nats.Connect("", append(append(defaults, options...), s.ownCredentials)...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
 	}
@@ -102,4 +104,11 @@ func (s *Server) Stop() {
 	s.connections = nil
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+}
+
+func (s *Server) ownCredentials(o *nats.Options) error {
+	if s.credentials == nil || o.User+o.Token+o.Nkey != "" {
+		return nil
+	}
+	return s.credentials(o)
 }

@@ -47,7 +47,7 @@ func (b *Broker) HandleAdmin(caller *Caller, request Admin) {
 		refusal = b.internal(failure)
 	}
 	if refusal != nil {
-		b.Refuse(caller.ReplyTo, refusal)
+		b.Refuse(caller, refusal)
 	}
 	b.mustRun(b.wake)
 }
@@ -65,7 +65,7 @@ func query[Request, Reply any](run func(*Broker, *Request) (*Reply, *messages.Er
 	return command(func(b *Broker, caller *Caller, request *Request) *messages.Error {
 		reply, refusal := run(b, request)
 		if refusal == nil {
-			answer(b, caller.ReplyTo, reply, 0)
+			answer(b, caller, reply, 0)
 		}
 		return refusal
 	})
@@ -96,9 +96,14 @@ func (p *pager) scan(cursor string) bool {
 	return p.scans >= 0
 }
 
+// itemBytes is the most that an item of a listing takes beside its texts.
+const itemBytes = 512
+
+// spend takes room for an item that is not paged.
+func (p *pager) spend(size int) { p.room -= size + itemBytes }
+
 // take reports whether an item of this size fits. If not, the next page starts there.
 func (p *pager) take(cursor string, size int) bool {
-	const itemBytes = 512
 	if size += itemBytes; p.left == 0 || size > p.room {
 		p.next.Next = cursor
 		return false

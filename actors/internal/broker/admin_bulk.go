@@ -23,7 +23,7 @@ func (b *Broker) bulk(caller *Caller, verb messages.Verb, step func(*tally) (don
 		}, nil)
 		switch {
 		case refusal != nil:
-			b.Refuse(caller.ReplyTo, refusal)
+			b.Refuse(caller, refusal)
 		case done:
 			b.answerAffected(caller, &affected)
 		}
@@ -33,5 +33,5 @@ func (b *Broker) bulk(caller *Caller, verb messages.Verb, step func(*tally) (don
 
 func (b *Broker) answerAffected(caller *Caller, affected *tally) {
 	affected.Position = b.position
-	answer(b, caller.ReplyTo, (*messages.Affected)(affected), 0)
+	answer(b, caller, (*messages.Affected)(affected), 0)
 }

@@ -26,7 +26,7 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 	}
 	reply, refusal := b.changeCatalog(caller.cause(messages.VerbApply), next, request.DryRun)
 	if refusal == nil {
-		answer(b, caller.ReplyTo, reply, 0)
+		answer(b, caller, reply, 0)
 	}
 	return refusal
 }
@@ -67,6 +67,10 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
+	if waiting := b.outboxes[request.Name]; request.Kind == messages.KindSink && waiting != nil {
+		return messages.Conflict.Errorf("sink %s has %d messages to publish; let it finish, or make them dead letters with parley skip --sink",
+			messages.Quote(request.Name), waiting.Len())
+	}
 	reply, refusal := b.changeCatalog(caller.cause(messages.VerbDrop), next, request.DryRun)
 	if refusal != nil {
 		return refusal
@@ -77,7 +81,7 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 		reply.Endpoints, reply.Messages = q.endpoints, q.depth
 	}
 	if !holdsWork || request.DryRun {
-		answer(b, caller.ReplyTo, reply, 0)
+		answer(b, caller, reply, 0)
 		return nil
 	}
 	for _, t := range b.transactionsOf(q) {
@@ -86,7 +90,7 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	b.stirAll(q)
 	b.start(b.dissolve(q, func() {
 		reply.Position = b.position
-		answer(b, caller.ReplyTo, reply, 0)
+		answer(b, caller, reply, 0)
 	}))
 	return nil
 }
@@ -95,7 +99,7 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 func (b *Broker) finishDrops() {
 	for _, name := range slices.Sorted(maps.Keys(b.queues)) {
 		switch q := b.queues[name]; {
-		case b.catalog.HasService(name):
+		case b.catalog.HasService(name), name == messages.FromCall:
 		case q.groups.Len() == 0:
 			delete(b.queues, name)
 		default:

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -15,7 +14,7 @@ func (d deadLetter) describe() messages.DeadLetter {
 	return messages.DeadLetter{
 		ID: d.message.Id, Service: d.Service, Group: d.Group, Cause: messages.DeadCause(d.Cause), Reason: d.Reason, DiedAt: events.Time(d.At),
 		Dialog: dialogName(d.Dialog), From: d.From, Contract: d.Contract, Type: d.message.Type, SentAt: events.Time(d.message.SentAt),
-		Attempts: int(d.message.Failure.GetAttempts()), Size: len(d.message.Body),
+		Attempts: int(d.message.Failure.GetAttempts()), Subject: d.message.Subject, Size: len(d.message.Body),
 	}
 }
 
@@ -26,6 +25,10 @@ func (b *Broker) showDead(query *messages.DeadShow) (*messages.DeadLetter, *mess
 	}
 	shown := letter.describe()
 	shown.Body, shown.Headers = letter.message.Form.Body(letter.message.Body), letter.message.Headers
+	if shown.Validate(b.config.Limits) != nil {
+		rest := letter.message.Body[min(query.Offset, uint64(shown.Size)):]
+		shown.Body = messages.Body{Binary: rest[:min(len(rest), b.config.Limits.BodyBytes())]}
+	}
 	return &shown, nil
 }
 
@@ -43,7 +46,7 @@ func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
 		}
 	}
 	return messages.CheckChoice("cause", filter.Cause, messages.DeadUnread, messages.DeadUndelivered, messages.DeadSkipped,
-		messages.DeadFailed, messages.DeadDropped, messages.DeadRejected, messages.DeadInvalid)
+		messages.DeadFailed, messages.DeadDropped, messages.DeadRejected, messages.DeadInvalid, messages.DeadMissed)
 }
 
 // scanDead passes on dead letters from an id on, with whether the filter picks them.
@@ -81,7 +84,7 @@ func (b *Broker) listDead(query *messages.DeadQuery) (*messages.DeadLetters, *me
 			return pager.scan(cursor)
 		}
 		shown := letter.describe()
-		if !pager.take(cursor, messages.QuotedSize(shown.Service+shown.Group+shown.Reason+shown.From+shown.Contract+shown.Type)) {
+		if !pager.take(cursor, messages.QuotedSize(shown.Service+shown.Group+shown.Reason+shown.From+shown.Contract+shown.Type+shown.Subject)) {
 			return false
 		}
 		list.DeadLetters = append(list.DeadLetters, shown)
@@ -145,39 +148,6 @@ func (b *Broker) deleteDead(caller *Caller, request *messages.DeadDelete) *messa
 			if affected.add(strconv.FormatUint(letter.message.Id, 10)); !request.DryRun {
 				b.removeDead(letter, 0)
 			}
-		}
-		return done, nil
-	})
-	return nil
-}
-
-// redrive walks twice, so that a letter that cannot go is found before any has gone.
-func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *messages.Error {
-	walk, refusal := b.walkDead(&request.DeadSelection)
-	if refusal != nil {
-		return refusal
-	}
-	checking := true
-	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
-		letters, done := b.stepDead(walk)
-		for _, letter := range letters {
-			to, m := cmp.Or(request.To, letter.Service), letter.message
-			_, refusal := b.service(to)
-			if body := m.Form.Body(m.Body); refusal == nil && checking {
-				refusal = b.catalog.CheckBody(m.Type, &body)
-			}
-			if refusal != nil {
-				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", m.Id, refusal.Message)
-			}
-			if affected.add(strconv.FormatUint(m.Id, 10)); !checking {
-				again := &events.Message{Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers}
-				endpoint := &events.Endpoint{Peer: letter.From, Contract: letter.Contract}
-				b.removeDead(letter, b.postTo(to, letter.Group, endpoint, &group.Deliver{Message: again, Body: m.Body}))
-			}
-		}
-		if done && checking && !request.DryRun {
-			checking, walk.next, *affected = false, 0, tally{}
-			return false, nil
 		}
 		return done, nil
 	})

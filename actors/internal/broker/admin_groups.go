@@ -37,7 +37,7 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 		return b.mend(caller, messages.VerbResume, &request.GroupFilter,
 			func(ref *groupRef) bool {
 				status := ref.queueStatus(b.now)
-				return ref.summary.Failure != nil && status != messages.GroupReady
+				return status == messages.GroupParked || status == messages.GroupRetrying
 			},
 			func(ref *groupRef) { b.tell(ref, group.Resume{}) })
 	}
@@ -54,6 +54,9 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 }
 
 func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
+	if request.Sink != "" {
+		return b.skipPublishes(caller, request)
+	}
 	if q := b.queues[request.Service]; q != nil {
 		if ref := q.find(request.Group); ref != nil && ref.holder != nil {
 			return groupLocked(ref)
@@ -98,6 +101,7 @@ func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.Group
 	visit := func(ref *groupRef, affected *tally) {
 		if picks(filter, ref) && eligible(ref) {
 			if affected.add(ref.name); !filter.DryRun {
+				ref.notBefore = 0
 				change(ref)
 			}
 		}

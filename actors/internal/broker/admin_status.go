@@ -20,6 +20,10 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 	}
 	names := slices.Collect(maps.Keys(b.catalog.Declared().Services))
 	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(b.queues)), maps.Keys(b.deadCounts))
+	names = slices.DeleteFunc(names, func(name string) bool { return messages.IsReserved(name) && b.deadCounts[name] == 0 })
+	if query.Service == "" && query.After == "" {
+		status.Sources, status.Sinks = b.sourceStatuses(pager), b.sinkStatuses(pager)
+	}
 	if query.Service != "" {
 		if !slices.Contains(names, query.Service) {
 			_, refusal = b.service(query.Service)
@@ -55,7 +59,7 @@ func (b *Broker) totals() messages.Totals {
 }
 
 func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
-	status := messages.ServiceStatus{Name: name, Dropped: !b.catalog.HasService(name), DeadLetters: b.deadCounts[name]}
+	status := messages.ServiceStatus{Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.deadCounts[name]}
 	status.PauseReason, status.Paused = b.paused[name]
 	q := b.queues[name]
 	if q == nil {
@@ -66,11 +70,9 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 	if oldest := q.byAge.First(); oldest != nil {
 		status.OldestWait = b.age(oldest.oldestAt)
 	}
-	var deadline int64
-	for _, ref := range q.parked.Scan {
-		deadline = events.Earliest(deadline, ref.summary.Deadline)
+	if next := q.parkedDue.First(); next != nil {
+		status.ParkedDeadline = events.Time(next.dueAt)
 	}
-	status.ParkedDeadline = events.Time(deadline)
 
 	atLeast := func(age time.Duration) int {
 		return sort.Search(q.halfEnded.Len(), func(i int) bool {

@@ -89,6 +89,13 @@ func (b *Broker) apply(event *events.Event) {
 	case *events.Event_DeadLetterRemoved:
 		letter, _ := b.dead.Get(fact.DeadLetterRemoved.Id)
 		b.setDead(letter, false)
+	case *events.Event_SourceAdvanced:
+		assignKey(b, b.cursors, fact.SourceAdvanced.Source, fact.SourceAdvanced, true)
+	case *events.Event_PublishQueued:
+		queued := fact.PublishQueued
+		b.setOutgoing(queued.Sink, &group.Message{Message: queued.Message, Body: b.change.Body(queued.Body)}, true)
+	case *events.Event_PublishesRemoved:
+		b.applyPublishesRemoved(fact.PublishesRemoved)
 	default:
 		panic(fmt.Sprintf("the broker has no event %T", fact))
 	}

@@ -9,7 +9,9 @@ package broker
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -68,8 +70,15 @@ type Broker struct {
 	waiters    heap.Heap[waiter, waiterOrder]
 	stirred    []*waitList
 	jobs       []job
-	work       Work
-	broken     error
+	// risen are the queues whose need of a reader may have changed.
+	risen   []*queue
+	unread  heap.Heap[queue, activationOrder]
+	callers map[events.EndpointID][]*Caller
+	reports map[relayName]Report
+	// sinkBells are rung, once, when a sink has something to publish.
+	sinkBells map[string]func()
+	work      Work
+	broken    error
 }
 
 // stored is the state that events rebuild, and the indexes over it.
@@ -96,6 +105,9 @@ type stored struct {
 	receiptsByAge heap.Heap[receipt, receiptOrder]
 	dead          btree.Map[uint64, deadLetter]
 	deadCounts    map[string]int
+
+	cursors  map[string]*events.SourceAdvanced
+	outboxes map[string]*outbox
 }
 
 // New returns an empty broker. [Broker.Replay] its journal, then [Broker.Lead].
@@ -104,7 +116,9 @@ func New(config Config) *Broker {
 		catalog: catalog.Empty(), revisions: map[string]uint64{}, paused: map[string]string{},
 		queues: map[string]*queue{}, scopes: map[string]*scopeRef{},
 		receipts: map[receiptKey]*receipt{}, deadCounts: map[string]int{},
+		cursors: map[string]*events.SourceAdvanced{}, outboxes: map[string]*outbox{},
 	}}
+	b.callers, b.reports, b.sinkBells = map[events.EndpointID][]*Caller{}, map[relayName]Report{}, map[string]func(){}
 	b.shared.Change = &b.change
 	// Failures are logged here, with their stacks; protoactor's own log adds nothing.
 	b.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
@@ -118,6 +132,11 @@ func New(config Config) *Broker {
 func (b *Broker) Lead(epoch uint64) {
 	b.epoch, b.lastTicket = epoch, b.last.message
 	b.finishDrops()
+	for _, name := range slices.Sorted(maps.Keys(b.queues)) {
+		b.rise(b.queues[name])
+	}
+	// A first sweep announces the work that waits, and answers calls.
+	b.jobs = append(b.jobs, func() bool { return true })
 }
 
 // Catalog returns the present catalog.

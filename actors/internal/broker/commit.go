@@ -118,6 +118,8 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 		return c.end(op)
 	case messages.OpTimer:
 		return c.timer(op)
+	case messages.OpPublish:
+		return c.publish(op)
 	case messages.OpMove:
 		return c.move(op)
 	default:

@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -24,10 +25,11 @@ func newCore(t testing.TB) core {
 	return c
 }
 
-// answerOf sweeps until nothing is due, and returns the last thing sent.
+// answerOf sweeps until nothing is due, and returns the last reply.
 func answerOf[Reply any](c core) *Reply {
 	c.pass(0)
-	last := c.work.Outgoing[len(c.work.Outgoing)-1]
+	replies := slices.DeleteFunc(c.work.Outgoing, func(out Outgoing) bool { return out.To.ReplyTo != "inbox" })
+	last := replies[len(replies)-1]
 	if last.Refusal != nil {
 		c.t.Fatal(last.Refusal)
 	}

@@ -50,6 +50,10 @@ func (b *Broker) buryHand(s *side, cause messages.DeadCause, reason string) {
 }
 
 func (b *Broker) adviseDead(death *events.Death, count int) {
+	// A refused post may name a service that no subject can end with.
+	if len(death.Service) > messages.MaxNameBytes || !messages.IsLiteralSubject(death.Service) {
+		return
+	}
 	b.advisories = append(b.advisories, messages.Advisory{
 		Kind: messages.AdvisoryDeadLetter, Service: death.Service, Group: death.Group,
 		Dialog: dialogName(death.Dialog), Reason: death.Reason, Count: count,

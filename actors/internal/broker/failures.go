@@ -79,6 +79,7 @@ func (b *Broker) pause(advisory messages.Advisory) bool {
 		return false
 	}
 	b.emit(&events.Event{Name: advisory.Service, Fact: &events.Event_QueuePaused{QueuePaused: &events.QueuePaused{Reason: advisory.Reason}}})
+	b.rise(b.queue(advisory.Service))
 	advisory.Kind = messages.AdvisoryPaused
 	b.advisories = append(b.advisories, advisory)
 	return true

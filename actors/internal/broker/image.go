@@ -29,14 +29,19 @@ type Image struct {
 	scopes    []scope.Image
 	dead      *btree.Map[uint64, deadLetter]
 	receipts  []*receipt
+	cursors   map[string]*events.SourceAdvanced
+	outboxes  map[string]*outbox
 }
 
 // Freeze returns the broker's image.
 func (b *Broker) Freeze() *Image {
 	image := &Image{
 		Position: b.position, Totals: b.totals(), catalog: b.catalog, contracts: slices.Clone(b.contracts), paused: maps.Clone(b.paused),
-		dead: b.dead.Copy(), receipts: b.receiptsByAge.Items(),
+		dead: b.dead.Copy(), receipts: b.receiptsByAge.Items(), cursors: maps.Clone(b.cursors), outboxes: map[string]*outbox{},
 		header: &events.Entry{Time: b.last.time, LastDialog: b.last.dialog, LastMessage: b.last.message},
+	}
+	for sink, waiting := range b.outboxes {
+		image.outboxes[sink] = waiting.Copy()
 	}
 	b.mustRun(func() {
 		var frozenGroup group.Freeze
@@ -74,6 +79,14 @@ func (im *Image) Write(each func(*events.Entry)) {
 	}
 	for _, letter := range im.dead.Scan {
 		w.Add(letter.event(w))
+	}
+	for _, name := range slices.Sorted(maps.Keys(im.cursors)) {
+		w.Add(&events.Event{Fact: &events.Event_SourceAdvanced{SourceAdvanced: im.cursors[name]}})
+	}
+	for _, sink := range slices.Sorted(maps.Keys(im.outboxes)) {
+		for _, message := range im.outboxes[sink].Scan {
+			w.Add(publishQueued(w, sink, message))
+		}
 	}
 	slices.SortFunc(im.receipts, func(a, b *receipt) int { return cmp.Compare(a.Position, b.Position) })
 	for _, r := range im.receipts {

@@ -59,7 +59,7 @@ func (b *Broker) keep() {
 	}
 	for _, advisory := range b.advisories {
 		advisory.Position = b.position
-		answer(b, messages.Subjects(b.config.Name).Advisory(advisory.Kind, advisory.Service), &advisory, len(advisory.Reason))
+		announce(b, messages.Subjects(b.config.Name).Advisory(advisory.Kind, advisory.Service), &advisory, len(advisory.Reason))
 	}
 	b.keepTouched()
 }

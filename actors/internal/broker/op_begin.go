@@ -90,7 +90,7 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 		return refusal
 	}
 	form, body := events.StoredBody(&op.Body)
-	deliver := &group.Deliver{Message: &events.Message{Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers}, Body: body}
+	deliver := &group.Deliver{Message: &events.Message{Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers, Subject: c.call.item.Subject}, Body: body}
 	if op.Delay > 0 {
 		deliver.DueAt = c.now + int64(op.Delay)
 	}

@@ -20,12 +20,18 @@ type queue struct {
 	byAge heap.Heap[groupRef, groupAgeOrder]
 	// parked is in the order of failure.
 	parked    btree.Map[uint64, *groupRef]
+	parkedDue heap.Heap[groupRef, parkedDueOrder]
 	halfEnded *btree.BTreeG[halt]
 
 	// waiters are filed under the group that they wait for, or under anyGroup.
 	waiters map[string]*waitList
 
 	depth, endpoints, locked, retrying, transactions, readers int
+
+	// announceAt is when its next activation is due.
+	announceAt   int64
+	announceSlot heap.Slot
+	risen        bool
 }
 
 // groupRef is what the broker knows of a group actor.
@@ -42,14 +48,16 @@ type groupRef struct {
 	notBefore int64
 
 	// These tell how it is filed; see place.
-	status                      messages.GroupStatus
-	parkedRank                  uint64
-	priority                    int32
-	oldestAt, dueAt             int64
-	readySlot, ageSlot, dueSlot heap.Slot
+	status                                     messages.GroupStatus
+	parkedRank                                 uint64
+	priority                                   int32
+	oldestAt, dueAt                            int64
+	readySlot, ageSlot, dueSlot, parkedDueSlot heap.Slot
 
 	endpoints int32
-	touched   bool
+	// shown counts the messages that its holder has been given.
+	shown   int32
+	touched bool
 }
 
 type readyOrder struct{}
@@ -77,6 +85,11 @@ func (groupDueOrder) Less(a, b *groupRef) bool {
 		return a.name < b.name
 	}
 }
+
+// parkedDueOrder is by lifetimes and timers alone, since a parked group has no retry due.
+type parkedDueOrder struct{ groupDueOrder }
+
+func (parkedDueOrder) Slot(g *groupRef) *heap.Slot { return &g.parkedDueSlot }
 
 // service returns the queue of a service in the catalog.
 func (b *Broker) service(name string) (*queue, *messages.Error) {
@@ -194,6 +207,7 @@ func (b *Broker) place(ref *groupRef) {
 		q.groups.Delete(ref.name)
 		b.context.Stop(ref.pid)
 	}
+	b.rise(q)
 	if q.readers > 0 {
 		b.stir(q, ref.name)
 		b.stir(q, anyGroup)
@@ -211,6 +225,7 @@ func (q *queue) count(status messages.GroupStatus, step int) {
 }
 
 func (q *queue) fileParked(ref *groupRef, parked bool) {
+	q.parkedDue.Place(ref, parked && ref.dueAt != 0)
 	if ref.parkedRank != 0 {
 		// After a move, the rank may already be filed under the message's new group.
 		if filed, _ := q.parked.Get(ref.parkedRank); filed == ref {

@@ -34,7 +34,7 @@ func (b *Broker) once(call *call, identity messages.Identity, run func() ([]mess
 	case first == nil, first.ExpiresAt <= b.now, first.Seq != 0 && identity.Seq > first.Seq:
 		results, refusal := run()
 		return results, b.position, refusal
-	case first.Seq != identity.Seq || !bytes.Equal(first.Digest, call.item.Digest):
+	case first.Seq != identity.Seq || len(first.Digest) > 0 && !bytes.Equal(first.Digest, call.item.Digest):
 		return nil, 0, messages.IDReused.Errorf("id %s was used for another request, at position %d; give each request its own id, or a higher seq",
 			messages.Quote(identity.ID), first.Position)
 	}

@@ -79,6 +79,9 @@ func (r *reception) choose() {
 	if r.parent != nil && r.max > 0 {
 		offered := map[*groupRef]bool{}
 		for _, v := range r.parent.views {
+			if r.parent.hasSeenAll(v.group) && !events.Due(v.group.summary.Deadline, r.now) {
+				continue
+			}
 			if !offered[v.group] && (r.offer(v.group) || r.cramped) {
 				return
 			}
@@ -109,6 +112,9 @@ func (r *reception) offer(ref *groupRef) bool {
 		return false
 	}
 	selected := &group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.call.room}
+	if r.parent != nil {
+		selected.ShownTo, selected.ShowingTo = r.parent.number, r.lastView+1
+	}
 	r.askGroup(ref, selected)
 	if r.cramped = selected.Cramped; len(selected.Refs) == 0 && (r.max > 0 || r.cramped) {
 		if ref.summary.Empty {

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"time"
+
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -13,6 +15,9 @@ type Caller struct {
 	Client string
 	// ReplyTo is empty if there is nobody to answer.
 	ReplyTo string
+	// Endpoint and Arrived are the gateway's notes, for its statistics.
+	Endpoint int
+	Arrived  time.Time
 }
 
 func (c *Caller) cause(verb messages.Verb) *events.Cause {
@@ -35,6 +40,8 @@ type Item struct {
 	// Digest tells requests with one id apart.
 	Digest   []byte
 	Verdicts catalog.Verdicts
+	// Subject is the one on which a source's message was published.
+	Subject string
 }
 
 // call is the item in hand.
@@ -51,7 +58,7 @@ func (b *Broker) Handle(request *Request) {
 	call := &call{Caller: &request.Caller, batch: request.Batch}
 	call.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
 	room, replies := call.room, make([]messages.Reply, len(request.Items))
-	out := Outgoing{Subject: request.ReplyTo, Tokens: Tokens{After: b.lastView}}
+	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.lastView}}
 	for i := range request.Items {
 		call.item = &request.Items[i]
 		replies[i] = b.serve(call)

@@ -30,6 +30,9 @@ func (b *Broker) Due() time.Time {
 	if next := b.waiters.First(); next != nil {
 		due = events.Earliest(due, next.until)
 	}
+	if next := b.unread.First(); next != nil {
+		due = events.Earliest(due, next.announceAt)
+	}
 	return events.Time(due)
 }
 
@@ -46,6 +49,7 @@ func (b *Broker) Sweep() {
 		b.wake()
 		b.endWaits()
 		b.wake()
+		b.repeatActivations()
 	})
 }
 

@@ -34,6 +34,8 @@ type view struct {
 	refs   []group.Ref
 	// held counts the refs of this view and its ancestors.
 	held int
+	// ancestors counts those.
+	ancestors int
 }
 
 type lockOrder struct{}
@@ -71,6 +73,11 @@ func (v *view) lineage() []*view {
 	}
 	slices.Reverse(views)
 	return views
+}
+
+// hasSeenAll reports whether a group of the transaction is sure to have nothing new for this view.
+func (v *view) hasSeenAll(ref *groupRef) bool {
+	return v.ancestors+1 == len(v.views) && int(ref.shown) == ref.summary.Depth
 }
 
 func (v *view) shownIDs() map[uint64]bool {
@@ -112,7 +119,7 @@ func (b *Broker) lock(client string, parent *view, ref *groupRef, refs []group.R
 		v.transaction = &transaction{queue: ref.queue, client: client}
 		ref.queue.transactions++
 	} else {
-		v.transaction, v.held = parent.transaction, v.held+parent.held
+		v.transaction, v.held, v.ancestors = parent.transaction, v.held+parent.held, parent.ancestors+1
 		shown := parent.shownIDs()
 		for _, ref := range refs {
 			shown[ref.ID] = true
@@ -122,7 +129,10 @@ func (b *Broker) lock(client string, parent *view, ref *groupRef, refs []group.R
 	v.views = append(v.views, v)
 	b.views[v.number] = v
 	b.extend(v.transaction, lockFor)
-	ref.holder = v.transaction
+	if ref.holder == nil {
+		ref.holder, ref.shown = v.transaction, 0
+	}
+	ref.shown += int32(len(refs))
 	b.place(ref)
 	return v
 }

@@ -45,7 +45,7 @@ func (b *Broker) wait(caller *Caller, request *messages.Receive) {
 	switch {
 	case caller.ReplyTo == "":
 	case q.readers >= messages.MaxWaiting:
-		b.Refuse(caller.ReplyTo, messages.Busy.Errorf("service %s has %d waiting receives, which is the limit", messages.Quote(q.name), messages.MaxWaiting))
+		b.Refuse(caller, messages.Busy.Errorf("service %s has %d waiting receives, which is the limit", messages.Quote(q.name), messages.MaxWaiting))
 	default:
 		w := &waiter{caller: caller, request: request, queue: q, until: b.now + int64(request.Wait)}
 		q.readers++
@@ -105,13 +105,23 @@ func (b *Broker) stir(q *queue, name string) {
 }
 
 func (b *Broker) stirAll(q *queue) {
+	b.rise(q)
 	// Backwards, so that those who wait for one group come before those who take any.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(q.waiters))) {
 		b.stir(q, name)
 	}
 }
 
+// wake hands the work that a request has made ready to whoever waits for it.
 func (b *Broker) wake() {
+	for more := true; more; more = len(b.stirred) > 0 {
+		b.wakeWaiters()
+		b.answerCalls()
+	}
+	b.activate()
+}
+
+func (b *Broker) wakeWaiters() {
 	// Answering one waiter may stir more.
 	for next := 0; next < len(b.stirred); {
 		waiting := b.stirred[next]
@@ -145,7 +155,7 @@ func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	b.dismiss(w)
 	tokens.Last = b.lastView
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
-	b.send(Outgoing{Subject: w.caller.ReplyTo, Payload: jsonPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-call.room)
+	b.send(Outgoing{To: w.caller, Payload: jsonPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-call.room)
 	return true
 }
 
@@ -153,6 +163,6 @@ func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 func (b *Broker) Resign() {
 	for w := b.waiters.First(); w != nil; w = b.waiters.First() {
 		b.dismiss(w)
-		b.Refuse(w.caller.ReplyTo, messages.Busy.Errorf("the broker is stopping; receive again"))
+		b.Refuse(w.caller, messages.Busy.Errorf("the broker is stopping; receive again"))
 	}
 }

@@ -15,8 +15,10 @@ type Work struct {
 
 // Outgoing is a reply or an announcement. What it refers to never changes.
 type Outgoing struct {
-	Subject string
+	To      *Caller
 	Payload Payload
+	// Headers are those of the answer to a call.
+	Headers messages.Headers
 	// Refusal is set if the payload is one.
 	Refusal *messages.Error
 	// Tokens are those that the payload hands out.
@@ -37,9 +39,13 @@ type jsonPayload[T any] struct{ value *T }
 
 func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.EncodeSorted(p.value) }
 
+type rawPayload []byte
+
+func (p rawPayload) Encode() ([]byte, error) { return p, nil }
+
 // Refusal returns the message that refuses a request.
-func Refusal(subject string, refusal *messages.Error) Outgoing {
-	return Outgoing{Subject: subject, Payload: jsonPayload[messages.Refusal]{&messages.Refusal{Error: refusal}}, Refusal: refusal}
+func Refusal(to *Caller, refusal *messages.Error) Outgoing {
+	return Outgoing{To: to, Payload: jsonPayload[messages.Refusal]{&messages.Refusal{Error: refusal}}, Refusal: refusal}
 }
 
 // Take moves the work that has built up to the end of into.
@@ -62,7 +68,7 @@ func (w *Work) Empty() bool { return len(w.Entries) == 0 && len(w.Outgoing) == 0
 
 func (b *Broker) send(message Outgoing, size int) {
 	const overheadBytes = 256
-	if message.Subject == "" {
+	if message.To.ReplyTo == "" {
 		// Nobody can learn these tokens, so nobody could commit them.
 		b.releaseTokens(message.Tokens)
 		return
@@ -72,10 +78,14 @@ func (b *Broker) send(message Outgoing, size int) {
 }
 
 // Refuse answers a request with a refusal, in its turn.
-func (b *Broker) Refuse(subject string, refusal *messages.Error) {
-	b.send(Refusal(subject, refusal), 0)
+func (b *Broker) Refuse(to *Caller, refusal *messages.Error) {
+	b.send(Refusal(to, refusal), 0)
 }
 
-func answer[T any](b *Broker, subject string, reply *T, size int) {
-	b.send(Outgoing{Subject: subject, Payload: jsonPayload[T]{reply}}, size)
+func answer[T any](b *Broker, to *Caller, reply *T, size int) {
+	b.send(Outgoing{To: to, Payload: jsonPayload[T]{reply}}, size)
+}
+
+func announce[T any](b *Broker, subject string, news *T, size int) {
+	answer(b, &Caller{ReplyTo: subject}, news, size)
 }

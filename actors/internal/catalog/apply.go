@@ -17,6 +17,8 @@ func (c *Catalog) With(objects *messages.Catalog) (*Catalog, *messages.Error) {
 		Contracts:    merge(c.declared.Contracts, objects.Contracts, maps.Clone),
 		Services:     merge(c.declared.Services, objects.Services, completeService),
 		State:        c.declared.State,
+		Sources:      merge(c.declared.Sources, objects.Sources, func(s messages.Source) messages.Source { return s }),
+		Sinks:        slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.declared.Sinks, objects.Sinks)))),
 	}
 	if bounds := objects.State; bounds != nil {
 		declared.State = &messages.TTLBounds{Min: cmp.Or(bounds.Min, messages.DefaultMinTTL), Max: cmp.Or(bounds.Max, messages.DefaultMaxTTL)}
@@ -80,8 +82,14 @@ func (c *Catalog) Without(drop *messages.Drop) (*Catalog, *messages.Error) {
 		declared.Priorities = slices.DeleteFunc(slices.Clone(declared.Priorities), func(rule messages.Priority) bool {
 			return rule.PriorityMatch == drop.PriorityMatch
 		})
+	case messages.KindSource:
+		declared.Sources, refusal = remove(declared.Sources, drop, messages.NotFound)
+	case messages.KindSink:
+		var left map[string]string
+		left, refusal = remove(bySubject(declared.Sinks), drop, messages.NotFound)
+		declared.Sinks = slices.Sorted(maps.Keys(left))
 	default:
-		refusal = messages.BadRequest.Errorf("kind must be service, contract, message_type or priority, not %s", messages.Quote(string(drop.Kind)))
+		refusal = messages.BadRequest.Errorf("kind must be service, contract, message_type, priority, source or sink, not %s", messages.Quote(string(drop.Kind)))
 	}
 	if refusal != nil {
 		return nil, refusal
@@ -111,6 +119,8 @@ func (c *Catalog) Diff(next *Catalog) []messages.CatalogChange {
 		diff(messages.KindService, before.Services, after.Services),
 		diff(messages.KindPriority, byName(before.Priorities), byName(after.Priorities)),
 		diff(messages.KindState, map[string]*messages.TTLBounds{"": before.State}, map[string]*messages.TTLBounds{"": after.State}),
+		diff(messages.KindSource, before.Sources, after.Sources),
+		diff(messages.KindSink, bySubject(before.Sinks), bySubject(after.Sinks)),
 	)
 }
 

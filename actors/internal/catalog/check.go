@@ -18,6 +18,8 @@ func (c *Catalog) check(objects *messages.Catalog) *messages.Error {
 		checkEach("services", objects.Services, c.checkService),
 		c.checkPriorities(objects.Priorities),
 		c.checkBounds(),
+		checkEach("sources", objects.Sources, c.checkSource),
+		c.checkSinks(objects.Sinks),
 	)
 }
 
@@ -111,13 +113,20 @@ func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
 			refusal = messages.BadRequest.Errorf("two rules give different levels to %s", priorityName(rule.PriorityMatch))
 		default:
 			refusal = cmp.Or(at(c.CheckContract(cmp.Or(rule.Contract, messages.DefaultContract)), "contract"),
-				at(c.checkMatched(rule.Local), "local"), at(c.checkMatched(rule.Remote), "remote"))
+				at(c.checkMatched(rule.Local), "local"), at(c.checkRemote(rule.Remote), "remote"))
 		}
 		if refusal != nil {
 			return at(refusal, "priorities", strconv.Itoa(i))
 		}
 	}
 	return nil
+}
+
+func (c *Catalog) checkRemote(service string) *messages.Error {
+	if service == messages.FromPost || service == messages.FromCall || service == messages.FromSource {
+		return nil
+	}
+	return c.checkMatched(service)
 }
 
 func (c *Catalog) checkMatched(service string) *messages.Error {

@@ -45,12 +45,7 @@ func (c *steadyClock) ringAt(due, now time.Time) <-chan struct{} {
 	return c.ring
 }
 
-func (c *steadyClock) signal() {
-	select {
-	case c.ring <- struct{}{}:
-	default:
-	}
-}
+func (c *steadyClock) signal() { Signal(c.ring) }
 
 func (c *steadyClock) disarm() {
 	if c.cancel != nil {

@@ -46,6 +46,7 @@ type Engine struct {
 	tasks    chan Task
 	admitted atomic.Int64
 	catalog  atomic.Pointer[catalog.Catalog]
+	changed  chan struct{}
 	stopping chan struct{}
 	done     chan struct{}
 	err      error
@@ -55,7 +56,8 @@ type Engine struct {
 func Start(config Config) *Engine {
 	e := &Engine{
 		broker: config.Broker, clock: newSteadyClock(config.Clock), store: startStore(config),
-		tasks: make(chan Task, messages.MaxAdmitted), stopping: make(chan struct{}, 1), done: make(chan struct{}),
+		tasks: make(chan Task, messages.MaxAdmitted), changed: make(chan struct{}, 1),
+		stopping: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	e.catalog.Store(e.broker.Catalog())
 	go func() {
@@ -68,6 +70,9 @@ func Start(config Config) *Engine {
 
 // Catalog returns a recent catalog.
 func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
+
+// CatalogChanged is signalled after the catalog has changed. It has one reader.
+func (e *Engine) CatalogChanged() <-chan struct{} { return e.changed }
 
 // Submit queues a task, unless too many are waiting.
 func (e *Engine) Submit(task Task) bool {
@@ -113,10 +118,7 @@ func (e *Engine) Done() <-chan struct{} { return e.done }
 
 // Stop finishes the tasks that have been submitted, and returns the fault if there was one.
 func (e *Engine) Stop() error {
-	select {
-	case e.stopping <- struct{}{}:
-	default:
-	}
+	Signal(e.stopping)
 	<-e.done
 	return e.err
 }
@@ -166,6 +168,7 @@ func (e *Engine) step(task Task) error {
 		e.admitted.Add(-int64(task.Bytes))
 		if latest := e.broker.Catalog(); latest != e.catalog.Load() {
 			e.catalog.Store(latest)
+			Signal(e.changed)
 		}
 	}
 	return e.hand(task.released)
@@ -182,4 +185,12 @@ func (e *Engine) hand(released func()) error {
 	}
 	e.store.take(e.broker, released)
 	return nil
+}
+
+// Signal marks a channel that has room for one, unless it is marked already.
+func Signal(bell chan<- struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
 }

@@ -59,7 +59,7 @@ func (g *Gateway) decodeBatch(data []byte) ([]broker.Item, *messages.Error) {
 		items[i].Request, items[i].Refusal = requests[i], refusals[i]
 		weight += requests[i].Weight()
 	}
-	if most := g.limits.BatchRequests(); len(items) > most || weight > messages.MaxOps {
+	if most := g.Limits.BatchRequests(); len(items) > most || weight > messages.MaxOps {
 		return nil, messages.TooLarge.Errorf("the batch has %d requests with %d operations; the limits are %d and %d", len(items), weight, most, messages.MaxOps)
 	}
 	return items, nil
@@ -70,7 +70,7 @@ func (g *Gateway) check(item *broker.Item) {
 	if item.Refusal != nil {
 		return
 	}
-	switch item.Refusal = item.Validate(g.limits); {
+	switch item.Refusal = item.Validate(g.Limits); {
 	case item.Refusal != nil:
 	case item.Commit != nil:
 		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops)

@@ -15,12 +15,18 @@ import (
 func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 	data, err := out.Payload.Encode()
 	if err != nil {
-		g.log.Error("a reply could not be encoded", "error", err)
+		g.Logger.Error("a reply could not be encoded", "error", err)
 		return func() {
-			g.refuseNow(out.Subject, messages.Internal.Errorf("the reply could not be encoded; the broker's log has the cause"))
+			g.refuseNow(out.To, messages.Internal.Errorf("the reply could not be encoded; the broker's log has the cause"))
 		}
 	}
-	message := &nats.Msg{Subject: out.Subject, Data: data}
+	message := &nats.Msg{Subject: out.To.ReplyTo, Data: data}
+	if out.Headers != nil {
+		message.Header = make(nats.Header, len(out.Headers))
+		for name, value := range out.Headers {
+			message.Header.Set(name, value)
+		}
+	}
 	if out.Refusal != nil {
 		message.Header = nats.Header{
 			messages.HeaderError:     {headerText(out.Refusal.Message)},
@@ -31,16 +37,17 @@ func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 		message.Reply = g.gone.subject(out.Tokens)
 	}
 	return func() {
-		if err := g.conn.PublishMsg(message); err != nil {
-			g.log.Warn("a reply could not be sent", "error", err)
+		g.Stats.answer(out.To, out.Refusal)
+		if err := g.Conn.PublishMsg(message); err != nil {
+			g.Logger.Warn("a reply could not be sent", "error", err)
 		}
 	}
 }
 
 // refuseNow sends a refusal that depends on nothing in the journal.
-func (g *Gateway) refuseNow(subject string, refusal *messages.Error) {
-	if subject != "" {
-		g.Prepare(new(broker.Refusal(subject, refusal)))()
+func (g *Gateway) refuseNow(to *broker.Caller, refusal *messages.Error) {
+	if to.ReplyTo != "" {
+		g.Prepare(new(broker.Refusal(to, refusal)))()
 	}
 }
 

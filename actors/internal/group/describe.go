@@ -29,8 +29,8 @@ type ListEndpoints struct {
 
 func (s *ListEndpoints) run(g *group) {
 	s.Endpoints = []messages.Endpoint{}
-	for _, id := range slices.Sorted(maps.Keys(g.endpoints)) {
-		endpoint := g.endpoints[id].describe()
+	for l := range g.byID.Ascend {
+		endpoint := l.describe()
 		size := EndpointSize(&endpoint)
 		if s.More = size > s.Room || len(s.Endpoints) == messages.MaxListedEndpoints; s.More {
 			return

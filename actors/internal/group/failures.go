@@ -56,11 +56,14 @@ func backoff(first messages.Duration, attempt int) time.Duration {
 	return time.Duration(delay)
 }
 
-// Resume lets the failed message at the head be delivered now.
+// Resume lets the message at the head, if it has failed, be delivered now.
 type Resume struct{}
 
 func (Resume) run(g *group) {
 	head := g.byTurn.First().turn()
+	if head.head.Failure == nil {
+		return
+	}
 	failure := proto.CloneOf(head.head.Failure)
 	failure.Parked, failure.RetryAt = false, 0
 	resumed := &events.MessageFailure{Message: Ref{head.lane.name(), head.head.Id}.stored(), Failure: failure}

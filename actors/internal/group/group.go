@@ -47,7 +47,10 @@ type group struct {
 	byTurn     heap.Heap[lane, turnOrder]
 	byAge      heap.Heap[lane, ageOrder]
 	byDeadline heap.Heap[lane, deadlineOrder]
+	byID       heap.Heap[lane, idOrder]
 	byPriority [messages.MaxPriority + 1]int32
+	// bookmark is where the last selection stopped, until a lane changes.
+	bookmark *merge
 
 	log change.Log
 }

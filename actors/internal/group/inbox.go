@@ -10,6 +10,19 @@ import (
 type inbox struct {
 	items []*Message
 	start int
+	// shared tells that another inbox may hold the same items, so they are copied before a change.
+	shared bool
+}
+
+func (b *inbox) share() inbox {
+	b.shared = true
+	return *b
+}
+
+func (b *inbox) own() {
+	if b.shared {
+		*b = inbox{items: slices.Clone(b.all())}
+	}
 }
 
 func (b *inbox) all() []*Message { return b.items[b.start:] }
@@ -17,7 +30,16 @@ func (b *inbox) all() []*Message { return b.items[b.start:] }
 func (b *inbox) len() int { return len(b.items) - b.start }
 
 func (b *inbox) index(id uint64) int {
-	return slices.IndexFunc(b.all(), func(m *Message) bool { return m.Id == id })
+	all := b.all()
+	if all[0].Id == id {
+		return 0
+	}
+	// Behind the failed messages, a timer and an error, ids only rise.
+	at := sort.Search(len(all), func(i int) bool { return all[i].precedence() == thenByArrival && all[i].Id >= id })
+	if at < len(all) && all[at].Id == id {
+		return at
+	}
+	return slices.IndexFunc(all, func(m *Message) bool { return m.Id == id })
 }
 
 // locate returns where a message is, or would go.
@@ -27,6 +49,7 @@ func (b *inbox) locate(message *Message) int {
 }
 
 func (b *inbox) insert(message *Message) {
+	b.own()
 	all := b.all()
 	at := len(all)
 	if at > 0 && message.before(all[at-1]) {
@@ -47,6 +70,7 @@ func (b *inbox) insert(message *Message) {
 
 func (b *inbox) remove(at int) *Message {
 	const worthFreeing = 8
+	b.own()
 	all := b.all()
 	message := all[at]
 	if at > len(all)/2 {

@@ -1,8 +1,6 @@
 package group
 
 import (
-	"slices"
-
 	"github.com/parley/parley/actors/internal/heap"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -27,8 +25,8 @@ type lane struct {
 
 	// oldest is the message that arrived first, as of the last place; nil if the lane is not in
 	// byTurn, byAge and byPriority.
-	oldest                          *Message
-	turnSlot, ageSlot, deadlineSlot heap.Slot
+	oldest                                  *Message
+	turnSlot, ageSlot, deadlineSlot, idSlot heap.Slot
 }
 
 // progress is the part of a lane that is undone by copying it back.
@@ -61,7 +59,7 @@ func (l *lane) expiresAt() int64 {
 func (l *lane) deadline() int64 { return events.Earliest(l.timerAt, l.expiresAt()) }
 
 func (l *lane) clone() *lane {
-	return &lane{endpoint: l.endpoint, timer: l.timer, progress: l.progress, inbox: inbox{items: slices.Clone(l.inbox.all())}}
+	return &lane{endpoint: l.endpoint, timer: l.timer, progress: l.progress, inbox: l.inbox.share()}
 }
 
 // oldestOf returns the first to arrive among messages that are in the order of delivery. Failed
@@ -110,6 +108,11 @@ type ageOrder struct{}
 func (ageOrder) Less(a, b *lane) bool    { return a.oldest.Id < b.oldest.Id }
 func (ageOrder) Slot(l *lane) *heap.Slot { return &l.ageSlot }
 
+type idOrder struct{}
+
+func (idOrder) Less(a, b *lane) bool    { return a.endpoint.Id < b.endpoint.Id }
+func (idOrder) Slot(l *lane) *heap.Slot { return &l.idSlot }
+
 type deadlineOrder struct{}
 
 func (deadlineOrder) Slot(l *lane) *heap.Slot { return &l.deadlineSlot }
@@ -122,6 +125,7 @@ func (deadlineOrder) Less(a, b *lane) bool {
 
 // place brings the indexes up to date with one lane, which is or is no longer in the group.
 func (g *group) place(l *lane, present bool) {
+	g.bookmark = nil
 	waiting := present && l.inbox.len() > 0
 	switch indexed := l.oldest != nil; {
 	case waiting && !indexed:
@@ -148,6 +152,7 @@ func (g *group) find(name Lane) *lane {
 func (g *group) attach(l *lane) {
 	if l.endpoint != nil {
 		g.endpoints = put(g.endpoints, l.endpoint.Side(), l)
+		g.byID.Place(l, true)
 	} else {
 		g.timers = put(g.timers, l.timer, l)
 	}
@@ -158,6 +163,7 @@ func (g *group) attach(l *lane) {
 func (g *group) detach(l *lane) {
 	if l.endpoint != nil {
 		g.endpoints = drop(g.endpoints, l.endpoint.Side())
+		g.byID.Place(l, false)
 	} else {
 		g.timers = drop(g.timers, l.timer)
 	}

@@ -1,9 +1,8 @@
 package group
 
 import (
-	"iter"
+	"slices"
 
-	"github.com/parley/parley/actors/internal/heap"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -21,6 +20,8 @@ type Select struct {
 	Endpoint events.EndpointID
 	// Shown holds the ids of messages to pass over.
 	Shown map[uint64]bool
+	// ShownTo numbers the view that was shown them, and ShowingTo the view that this one will make.
+	ShownTo, ShowingTo uint64
 	// Peek goes on past a failed message, which is otherwise delivered alone. It starts after the
 	// first Offset messages.
 	Peek   bool
@@ -46,16 +47,38 @@ func (s *Select) run(g *group) {
 		if s.Endpoint == 0 || s.Endpoint == head.lane.endpoint.Side() {
 			s.take(head.lane, head.head)
 		}
+	case s.Peek || s.Shown != nil:
+		s.takeOnward(g)
 	case s.Endpoint != 0:
 		s.takeFrom(g.endpoints[s.Endpoint])
-	case g.byTurn.Len() == 1:
+	case g.byTurn.Len() == 1 || s.Max == 1:
 		s.takeFrom(head.lane)
 	default:
-		for l, message := range g.inOrder() {
-			if !s.take(l, message) {
-				return
-			}
-		}
+		s.takeMerged(g.merge(0))
+	}
+}
+
+// takeOnward starts where the selection before it stopped, if it can, so that a series of pages or
+// receives does not pass over the same messages again and again.
+func (s *Select) takeOnward(g *group) {
+	from, rest := mark{s.Endpoint, s.ShownTo, s.Offset}, g.bookmark
+	if rest != nil && rest.mark == from {
+		s.Offset = 0
+	} else {
+		rest = g.merge(s.Endpoint)
+	}
+	s.takeMerged(rest)
+	if g.bookmark = nil; len(s.Refs) == 0 || rest.cursors.Len() == 0 {
+		return
+	}
+	if g.bookmark, rest.view = rest, s.ShowingTo; s.Peek {
+		rest.offset = from.offset + len(s.Refs)
+	}
+}
+
+func (s *Select) takeMerged(rest *merge) {
+	for next := rest.cursors.First(); next != nil && s.take(next.lane, next.head); next = rest.cursors.First() {
+		rest.pass(next)
 	}
 }
 
@@ -67,8 +90,11 @@ func (s *Select) takeFrom(l *lane) {
 	}
 }
 
-// take adds a message, and reports whether to go on.
+// take adds a message or passes over it. It reports false if the delivery is full.
 func (s *Select) take(l *lane, m *Message) bool {
+	if len(s.Refs) == s.Max {
+		return false
+	}
 	if s.Shown[m.Id] {
 		return true
 	}
@@ -77,7 +103,7 @@ func (s *Select) take(l *lane, m *Message) bool {
 		return true
 	}
 	message := messages.Message{
-		Seq: m.Seq, Type: m.Type, SentAt: events.Time(m.SentAt), Headers: m.Headers, Name: l.timer,
+		Seq: m.Seq, Type: m.Type, SentAt: events.Time(m.SentAt), Headers: m.Headers, Name: l.timer, Subject: m.Subject,
 		Attempt: int(m.Failure.GetAttempts()) + 1, LastFailure: m.Failure.GetReason(),
 	}
 	if e := l.endpoint; e != nil {
@@ -85,7 +111,7 @@ func (s *Select) take(l *lane, m *Message) bool {
 		message.Contract, message.From, message.Label, message.OneWay = e.Contract, e.Peer, e.Label, e.OneWay
 	}
 	size := messageBytes + m.Form.WireSize(m.Body) + message.Headers.Size()
-	for _, text := range [...]string{message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name} {
+	for _, text := range [...]string{message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name, message.Subject} {
 		size += messages.QuotedSize(text)
 	}
 	if !s.fit(size) {
@@ -94,7 +120,7 @@ func (s *Select) take(l *lane, m *Message) bool {
 	message.Body = m.Form.Body(m.Body)
 	s.Delivery.Messages = append(s.Delivery.Messages, message)
 	s.Refs = append(s.Refs, Ref{l.name(), m.Id})
-	return len(s.Refs) < s.Max
+	return true
 }
 
 func (s *Select) fit(size int) bool {
@@ -104,36 +130,14 @@ func (s *Select) fit(size int) bool {
 	return !s.Cramped
 }
 
-// cursor is a lane that is being merged with the others, and what is left of it.
-type cursor struct {
-	turn
-	rest []*Message
-	slot heap.Slot
+// FirstAnswer picks what answers a call: the first message from the service, even if an error has
+// gone ahead of it, or else the message at the head.
+type FirstAnswer struct {
+	Ref Ref
 }
 
-type cursorOrder struct{}
-
-func (cursorOrder) Less(a, b *cursor) bool    { return a.before(b.turn) }
-func (cursorOrder) Slot(c *cursor) *heap.Slot { return &c.slot }
-
-// inOrder merges the lanes in the order of delivery. A lane joins the merge only once its parent
-// in byTurn has been served, so the cost follows the messages taken, not the number of lanes.
-func (g *group) inOrder() iter.Seq2[*lane, *Message] {
-	return func(yield func(*lane, *Message) bool) {
-		var merging heap.Heap[cursor, cursorOrder]
-		join := func(l *lane) { merging.Place(&cursor{turn: l.turn(), rest: l.inbox.all()}, true) }
-		join(g.byTurn.First())
-		for next := merging.First(); next != nil && yield(next.lane, next.head); next = merging.First() {
-			fresh := len(next.rest) == next.lane.inbox.len()
-			if next.rest = next.rest[1:]; len(next.rest) > 0 {
-				next.head, next.oldest = next.rest[0], oldestOf(next.rest)
-			}
-			merging.Place(next, len(next.rest) > 0)
-			if fresh {
-				for _, child := range g.byTurn.Children(next.lane) {
-					join(child)
-				}
-			}
-		}
-	}
+func (f *FirstAnswer) run(g *group) {
+	l := g.byTurn.First()
+	waiting := l.inbox.all()
+	f.Ref = Ref{l.name(), waiting[max(0, slices.IndexFunc(waiting, (*Message).FromApplication))].Id}
 }

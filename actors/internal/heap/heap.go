@@ -5,6 +5,7 @@ package heap
 import (
 	"container/heap"
 	"slices"
+	"sort"
 )
 
 // Slot is where an item records its place in one heap. The zero value means that it is not in it.
@@ -37,6 +38,19 @@ func (h *Heap[T, O]) Children(item *T) []*T {
 	var order O
 	first := 2*int(*order.Slot(item)) - 1
 	return h.items[min(first, len(h.items)):min(first+2, len(h.items))]
+}
+
+// Ascend yields the items in order. Its cost follows those yielded, not those in the heap.
+func (h *Heap[T, O]) Ascend(yield func(*T) bool) {
+	var order O
+	next := slices.Clone(h.items[:min(1, len(h.items))])
+	for len(next) > 0 && yield(next[0]) {
+		children := h.Children(next[0])
+		next = next[1:]
+		for _, child := range children {
+			next = slices.Insert(next, sort.Search(len(next), func(i int) bool { return order.Less(child, next[i]) }), child)
+		}
+	}
 }
 
 // Items returns a copy of the items, in no order.

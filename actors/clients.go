@@ -1,0 +1,68 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence/embedded"
+)
+
+// openClients connects the broker to the NATS that its clients use.
+func (b *Broker) openClients(ctx context.Context, dir *embedded.Directory, config Config) (err error) {
+	if config.NATS != nil {
+		if config.Listen+config.NATSConfig+config.Account != "" {
+			return errors.New("a broker on an outside NATS starts none of its own, so it takes no address, configuration or account for one")
+		}
+		b.conn = config.NATS
+		return checkAlone(ctx, b.conn, config.Broker)
+	}
+	b.clients, err = embedded.StartClients(embedded.ClientsConfig{
+		Listen: config.Listen, ConfigFile: config.NATSConfig, Account: config.Account, Dir: dir, Logger: config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	b.onStop(b.clients.Stop)
+	b.conn, err = b.clients.Connect(nats.Name("parley " + config.Broker))
+	return err
+}
+
+// checkAlone keeps two brokers with different journals from both answering to one name.
+func checkAlone(ctx context.Context, conn *nats.Conn, name string) error {
+	// Silence, rather than word from NATS that nobody listens, may only be someone watching.
+	const patience = time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if _, err := conn.RequestWithContext(ctx, messages.Subjects(name).API(messages.VerbBatch, "parley"), nil); err == nil {
+		return fmt.Errorf("a broker named %q already answers on this NATS: stop it, or choose another name", name)
+	}
+	return nil
+}
+
+// URL returns the address at which clients connect.
+func (b *Broker) URL() string {
+	if b.clients == nil {
+		return b.conn.ConnectedUrlRedacted()
+	}
+	return b.clients.URL()
+}
+
+// Connect returns a client connection with the broker's own rights, unless the options give other
+// credentials. To the built-in NATS it stays inside the process, and Stop closes it.
+func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
+	if b.clients != nil {
+		return b.clients.Connect(options...)
+	}
+	settings := b.conn.Opts
+	for _, option := range options {
+		if err := option(&settings); err != nil {
+			return nil, err
+		}
+	}
+	return settings.Connect()
+}

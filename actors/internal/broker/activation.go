@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/messages"
+)
+
+type activationOrder struct{}
+
+func (activationOrder) Slot(q *queue) *heap.Slot { return &q.announceSlot }
+func (activationOrder) Less(a, b *queue) bool {
+	return a.announceAt < b.announceAt || a.announceAt == b.announceAt && a.name < b.name
+}
+
+// rise notes that a queue may have come to need a reader, or ceased to.
+func (b *Broker) rise(q *queue) {
+	if !q.risen && b.epoch != 0 {
+		q.risen = true
+		b.risen = append(b.risen, q)
+	}
+}
+
+// activate runs after the waiters have had their pick, so what is still ready has no reader.
+func (b *Broker) activate() {
+	for _, q := range b.risen {
+		q.risen = false
+		switch needed := q.ready.Len() > 0 && !b.isPaused(q) && b.catalog.HasService(q.name); {
+		case !needed:
+			b.unread.Place(q, false)
+		case q.announceSlot == 0:
+			b.announceWork(q)
+		}
+	}
+	clear(b.risen)
+	b.risen = b.risen[:0]
+}
+
+func (b *Broker) repeatActivations() {
+	for q := b.unread.First(); q != nil && q.announceAt <= b.now; q = b.unread.First() {
+		b.announceWork(q)
+	}
+}
+
+func (b *Broker) announceWork(q *queue) {
+	announce(b, messages.Subjects(b.config.Name).Activation(q.name), &messages.Activation{Service: q.name, ReadyGroups: q.ready.Len()}, 0)
+	q.announceAt = b.now + int64(messages.ActivationInterval)
+	b.unread.Place(q, true)
+}

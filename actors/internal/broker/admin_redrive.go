@@ -1,0 +1,70 @@
+package broker
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// redrive walks twice, so that a letter that cannot go is found before any has gone.
+func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *messages.Error {
+	walk, refusal := b.walkDead(&request.DeadSelection)
+	if refusal != nil {
+		return refusal
+	}
+	checking := true
+	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
+		letters, done := b.stepDead(walk)
+		for _, letter := range letters {
+			if letter.Cause == string(messages.DeadMissed) {
+				continue
+			}
+			send, refusal := b.planRedrive(letter, cmp.Or(request.To, letter.Service), checking)
+			if refusal != nil {
+				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", letter.message.Id, refusal.Message)
+			}
+			if affected.add(strconv.FormatUint(letter.message.Id, 10)); !checking {
+				b.removeDead(letter, send())
+			}
+		}
+		if done && checking && !request.DryRun {
+			checking, walk.next, *affected = false, 0, tally{}
+			return false, nil
+		}
+		return done, nil
+	})
+	return nil
+}
+
+// planRedrive returns what sends a dead letter on, and gives the number of its dialog.
+func (b *Broker) planRedrive(letter deadLetter, to string, checkBody bool) (send func() uint64, refusal *messages.Error) {
+	m := letter.message
+	again := &events.Message{Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers, Subject: m.Subject}
+	if to == messages.ToSink {
+		sink, refusal := b.catalog.Sink(m.Subject)
+		return func() uint64 { b.queuePublish(sink, again, m.Body); return 0 }, refusal
+	}
+	if _, refusal = b.service(to); refusal != nil {
+		return nil, refusal
+	}
+	contract := letter.Contract
+	if letter.Cause == string(messages.DeadInvalid) || again.Type == "" {
+		// It was never accepted, so it has yet to meet its contract.
+		contract = cmp.Or(contract, b.catalog.FirstContract(to))
+		if refusal = b.catalog.CheckTarget(to, contract); refusal == nil {
+			again.Type, refusal = catalog.ResolveType(b.terms(b.revisions[contract]), messages.Initiator, again.Type)
+		}
+		refusal = cmp.Or(refusal, messages.CheckName("type", cmp.Or(again.Type, messages.DefaultType)), messages.CheckChosenID("group", letter.Group))
+	}
+	if checkBody && refusal == nil {
+		body := m.Form.Body(m.Body)
+		refusal = cmp.Or(body.Validate(b.config.Limits), b.catalog.CheckBody(again.Type, &body))
+	}
+	return func() uint64 {
+		return b.postTo(to, letter.Group, &events.Endpoint{Peer: letter.From, Contract: contract}, &group.Deliver{Message: again, Body: m.Body})
+	}, refusal
+}

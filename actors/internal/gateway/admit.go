@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"context"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/inbound"
+	"github.com/parley/parley/messages"
+)
+
+// inlineBytes is the size up to which a goroutine for decoding would cost more than it saves.
+const inlineBytes = 64 << 10
+
+// action is a decoded request.
+type action = func(*broker.Broker)
+
+func (g *Gateway) admit(message *nats.Msg) {
+	area, rest, _ := strings.Cut(strings.TrimPrefix(message.Subject, g.prefix), ".")
+	if area == "advisory" || area == "activation" {
+		return
+	}
+	caller := &broker.Caller{
+		Client: messages.Clip(message.Header.Get(messages.HeaderClient), messages.MaxNameBytes), ReplyTo: g.safeReply(message.Reply),
+		Endpoint: g.Stats.arrive(area, rest), Arrived: time.Now(),
+	}
+	if area == "admin" && rest == string(messages.VerbApply) && g.admitSources(caller, message) {
+		return
+	}
+	var run action
+	task := engine.Task{Run: func(b *broker.Broker) { run(b) }, Bytes: len(message.Data)}
+	if len(message.Data) <= inlineBytes {
+		run = g.decode(area, rest, caller, message)
+		g.submit(caller, task)
+		return
+	}
+	ready := make(chan struct{})
+	if task.Ready = ready; g.submit(caller, task) {
+		go func() {
+			defer close(ready)
+			run = g.decode(area, rest, caller, message)
+		}()
+	}
+}
+
+// submit refuses a request when too many are waiting. One with nobody to tell waits its turn.
+func (g *Gateway) submit(caller *broker.Caller, task engine.Task) bool {
+	for !g.engine.Submit(task) {
+		if caller.ReplyTo != "" {
+			g.refuseNow(caller, tooBusy())
+			return false
+		}
+		if g.engine.Do(context.Background(), func(*broker.Broker) {}) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func tooBusy() *messages.Error {
+	return messages.Busy.Errorf("the broker has too many requests waiting; send this one again, with the same id")
+}
+
+func (g *Gateway) decode(area, rest string, caller *broker.Caller, message *nats.Msg) (run action) {
+	var refusal *messages.Error
+	switch limit := g.Limits.RequestBytes(); {
+	case area == "post" || area == "call":
+		return g.decodeInbound(area == "call", rest, caller, message)
+	case len(message.Data) > limit:
+		refusal = messages.TooLarge.Errorf("the request is %d bytes long; the limit is %d, half of max_payload", len(message.Data), limit)
+	case area == "api":
+		verb, name, _ := strings.Cut(rest, ".")
+		caller.Name = name
+		var request *broker.Request
+		request, refusal = g.decodeAPI(messages.Verb(verb), *caller, message.Data)
+		run = func(b *broker.Broker) { b.Handle(request) }
+	case area == "admin":
+		var request broker.Admin
+		request, refusal = broker.DecodeAdmin(messages.Verb(rest), message.Data)
+		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }
+	default:
+		refusal = messages.UnknownChoice("the subject's third token", area, "api", "post", "call", "admin")
+	}
+	if refusal != nil {
+		// Through the broker, so that it does not overtake the replies to earlier requests.
+		return func(b *broker.Broker) { b.Refuse(caller, refusal) }
+	}
+	return run
+}
+
+func (g *Gateway) decodeInbound(isCall bool, service string, caller *broker.Caller, message *nats.Msg) action {
+	handle := (*broker.Broker).HandlePost
+	if caller.Name = messages.FromPost; isCall {
+		caller.Name, handle = messages.FromCall, (*broker.Broker).HandleCall
+	}
+	in := inbound.Reader{Limits: g.Limits, Catalog: g.engine.Catalog()}.Read(*caller, &messages.Source{To: service}, message)
+	if isCall && in.Refusal == nil && caller.ReplyTo == "" {
+		in.Refusal = messages.BadRequest.Errorf("a call needs a reply subject; a post does not")
+	}
+	return func(b *broker.Broker) { handle(b, in) }
+}
+
+// admitSources takes an apply that has sources out of the line while their streams are made, so
+// that they are there when it is answered.
+func (g *Gateway) admitSources(caller *broker.Caller, message *nats.Msg) bool {
+	var apply messages.Apply
+	if len(message.Data) > g.Limits.RequestBytes() || messages.DecodeRequest(message.Data, &apply) != nil || len(apply.Sources) == 0 {
+		return false
+	}
+	select {
+	case g.applying <- struct{}{}:
+	default:
+		g.refuseNow(caller, tooBusy())
+		return true
+	}
+	go func() {
+		defer func() { <-g.applying }()
+		// A catalog with a mistake makes no stream, and the broker refuses it.
+		if _, mistake := g.engine.Catalog().With(&apply.Catalog); mistake == nil {
+			if refusal := g.relay.MakeStreams(apply.Sources, apply.DryRun); refusal != nil {
+				g.refuseNow(caller, refusal)
+				return
+			}
+		}
+		g.submit(caller, engine.Task{Run: g.decode("admin", string(messages.VerbApply), caller, message)})
+	}()
+	return true
+}
+
+// safeReply drops a reply subject with which a caller could make the broker publish where the
+// caller itself may not. NATS permissions do not cover reply subjects.
+func (g *Gateway) safeReply(subject string) string {
+	if strings.HasPrefix(subject, "$") || strings.HasPrefix(subject, "parley.") || len(subject) > messages.MaxIDBytes ||
+		!utf8.ValidString(subject) || !messages.IsLiteralSubject(subject) || g.relay.Covers(subject) {
+		return ""
+	}
+	return subject
+}

@@ -1,0 +1,94 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// Call is a request to a service that waits for its first answer.
+type Call struct {
+	To string
+	Content
+	// Contract defaults to the target's first, and ToGroup to a new group.
+	Contract, ToGroup string
+	// Timeout is the dialog's lifetime, by default 30 seconds.
+	Timeout time.Duration
+	// ID makes the call safe to repeat from another process too, for ten minutes.
+	ID string
+}
+
+// Call opens a dialog, and returns the service's first answer, whose body is in Binary. The service
+// sees it as from parley/call, and the broker ends that side. If the service ends first, the error
+// matches [messages.DialogClosed]; if the time runs out, [messages.Timeout].
+func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error) {
+	request, err := call.message(c.link)
+	if err != nil {
+		return nil, err
+	}
+	patience := cmp.Or(call.Timeout, time.Duration(messages.DefaultCallTimeout)) + replyPatience
+	for retrying := (retry{link: c.link, changes: true}); ; {
+		sent := time.Now()
+		answer, failure := c.link.request(ctx, request, patience)
+		if failure == nil {
+			if failure = refusalIn(answer); failure == nil {
+				return readAnswer(answer), nil
+			}
+		}
+		switch {
+		case errors.Is(failure, messages.Timeout):
+			return nil, failure
+		case answer == nil && ctx.Err() != nil:
+			retrying.doubt(sent)
+			return nil, retrying.giveUp(failure)
+		}
+		if err := retrying.again(ctx, sent, failure); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Call) message(l *link) (*nats.Msg, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	if refusal := messages.CheckServiceName("to", c.To); refusal != nil {
+		return nil, refusal
+	}
+	headers := messages.Headers{messages.HeaderClient: l.instance, messages.HeaderType: c.Type, messages.HeaderContract: c.Contract, messages.HeaderGroup: c.ToGroup}
+	if c.Timeout != 0 {
+		headers[messages.HeaderTimeout] = messages.Duration(c.Timeout).String()
+	}
+	if c.JSON == nil && messages.CheckJSON(c.Bytes()) == nil {
+		headers[messages.HeaderContentType] = "text/plain"
+	}
+	maps.DeleteFunc(headers, func(_, value string) bool { return value == "" })
+	maps.Copy(headers, c.Headers)
+	id := cmp.Or(c.ID, rand.Text())
+	message := &nats.Msg{Subject: l.subjects.Call(c.To), Data: c.Bytes(), Header: nats.Header{messages.HeaderID: {id}}}
+	for name, value := range headers {
+		if refusal := cmp.Or(messages.CheckNATSHeader(name, value), messages.CheckNATSHeader("id", id)); refusal != nil {
+			return nil, refusal
+		}
+		message.Header.Set(name, value)
+	}
+	return message, nil
+}
+
+func readAnswer(answer *nats.Msg) *messages.Message {
+	message := &messages.Message{Type: answer.Header.Get(messages.HeaderType), Body: messages.Body{Binary: answer.Data}, Headers: messages.Headers{}}
+	for name, values := range answer.Header {
+		if name != messages.HeaderType {
+			message.Headers[name] = strings.Join(values, ", ")
+		}
+	}
+	return message
+}
