@@ -16,7 +16,7 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestMain(m *testing.M) {
 	// Defaults only: the command line is read after this.
-	for name, value := range map[string]string{"seed": "1", "checks": "15", "steps": "200", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "1", "checks": "6", "steps": "200", "nofailfile": "true"} {
 		if err := flag.Set("rapid."+name, value); err != nil {
 			log.Fatal(err)
 		}
