@@ -50,7 +50,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	defer r.lease.end()
 	received := len(delivery.Messages)
 	for reruns := 0; ; {
-		tx := &Tx{Ops: client.OpsIn(r.buffer), Delivery: delivery, outside: r, logger: r.logger, time: r.now()}
+		tx := &Tx{Ops: client.OpsIn(r.buffer), Delivery: delivery, service: r.client.Name(), outside: r, logger: r.logger, time: r.now()}
 		next, refused, err := r.turn(ctx, tx, received)
 		switch {
 		case err == nil:

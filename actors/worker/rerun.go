@@ -15,7 +15,8 @@ var ErrNotRecorded = errors.New("it is not in the recording")
 
 // Recording is all that a turn was given. It can be kept as JSON. It holds secret values as they are.
 type Recording struct {
-	Time time.Time `json:"time"`
+	Service string    `json:"service"`
+	Time    time.Time `json:"time"`
 	// Delivery lists the endpoints if the turn asked for them.
 	Delivery messages.Delivery `json:"delivery"`
 	Reads    []Read            `json:"reads,omitzero"`
@@ -32,7 +33,7 @@ type Read struct {
 
 // Recording returns what the turn has been given so far.
 func (tx *Tx) Recording() Recording {
-	return Recording{Time: tx.time, Delivery: tx.Delivery, Reads: slices.Clone(tx.reads)}
+	return Recording{Service: tx.service, Time: tx.time, Delivery: tx.Delivery, Reads: slices.Clone(tx.reads)}
 }
 
 // Rerun runs a handler on a recorded turn, with no broker, and returns the operations that it would
@@ -45,7 +46,7 @@ func Rerun(ctx context.Context, handler Handler, recording Recording) ([]message
 	for _, read := range recording.Reads {
 		keys[keyID{read.Key, read.Global}] = read
 	}
-	tx := &Tx{Delivery: recording.Delivery, outside: keys, logger: slog.Default(), time: recording.Time}
+	tx := &Tx{Delivery: recording.Delivery, service: recording.Service, outside: keys, logger: slog.Default(), time: recording.Time}
 	err := tx.run(ctx, handler)
 	if err = errors.Join(err, tx.conclude(messages.Reply{}, errors.Join(err, errors.New("a rerun commits nothing")))); err != nil {
 		return nil, err

@@ -22,9 +22,9 @@ type keyID struct {
 // keyView is a key of shared state as a turn sees it.
 type keyView struct {
 	messages.Stored
-	// known is set once Stored has been read or overwritten; version is the one read.
-	known   bool
-	version uint64
+	// read is set once the key has been read, at this version; overwritten, if there was no need to.
+	read, overwritten bool
+	version           uint64
 	// pending are the indexes of the operations on the key that Stored does not show yet.
 	pending []int
 }
@@ -45,7 +45,11 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 		first = &tx.ops()[view.pending[0]].StateCommand
 	}
 	var condition *uint64
-	if blind := first.Command == messages.AddOrUpdate && command.IfVersion == nil; !view.known && !blind {
+	switch {
+	case view.read || view.overwritten:
+	case first.Command == messages.AddOrUpdate && command.IfVersion == nil:
+		view.overwritten = first.TTL > 0
+	default:
 		if err := tx.read(ctx, id, view); err != nil {
 			return messages.StateResult{}, err
 		}
@@ -62,7 +66,6 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 	result, err := view.try(&command, tx.time)
 	switch command.IfVersion = condition; {
 	case result.Success && command.Command.Writes():
-		view.known = true
 		tx.Add(messages.Op{Kind: messages.OpState, StateCommand: command})
 	case condition != nil:
 		// GetTTL, since its result is short.
@@ -76,7 +79,7 @@ func (tx *Tx) read(ctx context.Context, id keyID, view *keyView) error {
 	if err != nil {
 		return fmt.Errorf("read key %s: %w", messages.Quote(id.name), err)
 	}
-	view.Stored, view.version, view.known = messages.Stored{Value: found.Value, ExpiresAt: found.ExpiresAt}, found.Version, true
+	view.Stored, view.version, view.read = messages.Stored{Value: found.Value, ExpiresAt: found.ExpiresAt}, found.Version, true
 	tx.reads = append(tx.reads, Read{Key: id.name, Global: id.global, Value: found.Value, Version: found.Version, ExpiresAt: found.ExpiresAt})
 	return nil
 }
@@ -95,8 +98,8 @@ func (tx *Tx) catchUp(view *keyView) {
 
 // try returns what a command would answer.
 func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.StateResult, error) {
-	if command.IfVersion != nil && *command.IfVersion != v.version {
-		return messages.StateResult{}, messages.Conflict.Errorf("key %s has version %d, not %d", messages.Quote(command.Key), v.version, *command.IfVersion)
+	if command.IfVersion != nil && (v.overwritten || *command.IfVersion != v.version) {
+		return messages.StateResult{}, messages.Conflict.Errorf("key %s does not have version %d", messages.Quote(command.Key), *command.IfVersion)
 	}
 	effect := command.Evaluate(v.Stored, now, anyTTL)
 	result := messages.StateResult{Success: effect.Reason == "", Value: effect.Value, Reason: effect.Reason, Message: effect.Failure, Version: v.version, ExpiresAt: v.ExpiresAt}

@@ -37,6 +37,7 @@ type Tx struct {
 	// it as it is.
 	Delivery messages.Delivery
 
+	service string
 	ctx     context.Context
 	outside outside
 	logger  *slog.Logger
@@ -63,6 +64,9 @@ type outside interface {
 // Now returns when the turn began. Use it in place of [time.Now], so that tests and [Rerun]
 // control it.
 func (tx *Tx) Now() time.Time { return tx.time }
+
+// Service returns the name of the service whose turn it is.
+func (tx *Tx) Service() string { return tx.service }
 
 // Group returns the name of the conversation group.
 func (tx *Tx) Group() string { return tx.Delivery.Group }
