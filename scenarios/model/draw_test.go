@@ -15,9 +15,9 @@ func pick[T any](g *game, items ...T) T { return rapid.SampledFrom(items).Draw(g
 func (g *game) oneIn(n int) bool { return rapid.IntRange(1, n).Draw(g.t, "") == n }
 
 // span returns a duration whose deadline ties with no other, since the protocol leaves ties open.
-func (g *game) span(seconds ...time.Duration) *messages.Duration {
+func (g *game) span(seconds ...int) *messages.Duration {
 	g.drawn++
-	return new(messages.Duration(pick(g, seconds...)*time.Second + time.Duration(g.drawn)*time.Microsecond))
+	return new(messages.Duration(time.Duration(pick(g, seconds...))*time.Second + time.Duration(g.drawn)*time.Microsecond))
 }
 
 // handle is mostly a live one of the service, and else any that was ever given out.

@@ -219,7 +219,7 @@ func (w *world) nextDeadline(limit moment) moment {
 func (w *world) reach(now moment) {
 	w.now = now
 	for _, t := range filter(w.transactions, func(t *transaction) bool { return t.until == now }) {
-		w.rollback(&messages.Rollback{Tx: t.tokens[len(t.tokens)-1]})
+		_ = w.rollback(&messages.Rollback{Tx: t.tokens[len(t.tokens)-1]})
 	}
 	for key, l := range w.lanes {
 		if l.expiresAt == now {
