@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/parley/parley/messages"
@@ -18,6 +19,8 @@ const maxRenewInterval = 2 * time.Second
 type leases struct {
 	client  *client.Client
 	lockFor time.Duration
+	// stopped is for a turn that begins just after stopTurns.
+	stopped atomic.Bool
 
 	mutex sync.Mutex
 	all   map[*lease]bool
@@ -30,13 +33,13 @@ type lease struct {
 	// since is about when the broker last granted it.
 	since    time.Time
 	renewing bool
-	lost     context.CancelCauseFunc
+	cancel   context.CancelCauseFunc
 }
 
-func (l *lease) begin(token string, lost context.CancelCauseFunc) {
+func (l *lease) begin(token string, cancel context.CancelCauseFunc) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.token, l.since, l.renewing, l.lost = token, time.Now(), false, lost
+	l.token, l.since, l.renewing, l.cancel = token, time.Now(), false, cancel
 }
 
 func (l *lease) end() {
@@ -55,6 +58,19 @@ func (s *leases) remove(l *lease) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	delete(s.all, l)
+}
+
+// stopTurns cancels all turns. Their locks are renewed until they return.
+func (s *leases) stopTurns() {
+	s.stopped.Store(true)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for l := range s.all {
+		if l.mutex.Lock(); l.token != "" {
+			l.cancel(ErrStopped)
+		}
+		l.mutex.Unlock()
+	}
 }
 
 // keep renews until stop is called.
@@ -103,9 +119,9 @@ func (s *leases) renew(ctx context.Context, l *lease, token string, lapses time.
 	case err == nil:
 		l.since, l.renewing = sent, false
 	case errors.Is(err, messages.LockLost):
-		l.lost(err)
+		l.cancel(err)
 	case ctx.Err() != nil:
-		l.lost(messages.LockLost.Errorf("the lock could not be renewed in time: %v", err))
+		l.cancel(messages.LockLost.Errorf("the lock could not be renewed in time: %v", err))
 	default:
 		l.renewing = false
 	}

@@ -32,8 +32,10 @@ type loop struct {
 	// next is the receive of one reader.
 	next messages.Receive
 
-	// These end one after the other: taking work, running handlers, talking to the broker.
-	stopping, handling, calling context.Context
+	// Stopping ends the taking of work; calling, later, the talking to the broker.
+	stopping, calling context.Context
+	// Values never ends, so that a turn's context need not register with it. Leases cancel those.
+	values context.Context
 
 	readers    sync.WaitGroup
 	busy       atomic.Int64
@@ -52,13 +54,12 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	}
 	settings.logger = settings.logger.With("service", c.Name())
 	stopping, stop := context.WithCancel(ctx)
-	handling, stopHandling := context.WithCancelCause(context.WithoutCancel(ctx))
-	calling, stopCalling := context.WithCancel(context.WithoutCancel(ctx))
+	values := context.WithoutCancel(ctx)
+	calling, stopCalling := context.WithCancel(values)
 	defer stopCalling()
-	defer stopHandling(ErrStopped)
 	l := &loop{
 		settings: settings, client: c, handler: handler, freed: make(chan struct{}, 1),
-		stopping: stopping, handling: handling, calling: calling,
+		stopping: stopping, calling: calling, values: values,
 		next:   messages.Receive{Endpoints: settings.endpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
 	}
@@ -73,7 +74,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 
 	err = strategy(l)
 	stop()
-	defer time.AfterFunc(l.stopTimeout, func() { stopHandling(ErrStopped) }).Stop()
+	defer time.AfterFunc(l.stopTimeout, l.leases.stopTurns).Stop()
 	defer time.AfterFunc(l.stopTimeout+lastCalls, stopCalling).Stop()
 	l.readers.Wait()
 	return int(l.deliveries.Load()), err

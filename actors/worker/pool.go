@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ErrBroken, wrapped in the error of a [Reader]'s turn, has that reader closed and not used again.
+// ErrBroken tells a [Pool], in the error of a turn, to close the [Reader] and not use it again.
 var ErrBroken = errors.New("the reader is broken")
 
 // Reader is a handler that holds something costly, such as a child process or a connection. It is

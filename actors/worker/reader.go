@@ -44,9 +44,11 @@ func (r *reader) work(next []messages.Delivery) {
 
 // take sees a delivery through to a commit or a rollback, and returns the next, if any.
 func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
-	ctx, cancel := context.WithCancelCause(r.handling)
+	ctx, cancel := context.WithCancelCause(r.values)
 	defer cancel(nil)
-	r.lease.begin(delivery.Tx, cancel)
+	if r.lease.begin(delivery.Tx, cancel); r.leases.stopped.Load() {
+		cancel(ErrStopped)
+	}
 	defer r.lease.end()
 	received := len(delivery.Messages)
 	for reruns := 0; ; {

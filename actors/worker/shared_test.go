@@ -90,6 +90,25 @@ func TestAHotKeyMakesProgress(t *testing.T) {
 	}
 }
 
+// Two workers share no gate, so they go on colliding.
+func TestAHotKeyParksNothingAcrossWorkers(t *testing.T) {
+	r := newRig(t, messages.Catalog{Services: map[string]messages.Service{"s": {MaxAttempts: new(1)}}})
+	for range 2 {
+		r.Serve("s", onNote(func(ctx context.Context, t *turn, _ string) error {
+			sum, _, err := total.TryGetValue(ctx, t)
+			return errors.Join(err, total.AddOrUpdate(ctx, t, sum+1))
+		}), worker.MaxReaders(16))
+	}
+	r.spread(200, 40)
+	r.until(func(status messages.ServiceStatus) bool {
+		if status.Retrying > 0 {
+			r.Advance(200 * time.Millisecond)
+		}
+		return status.Depth == 0 || status.Parked > 0
+	})
+	r.want("200", r.total())
+}
+
 func TestALockedGroupCostsNoAttempt(t *testing.T) {
 	r := newRig(t)
 	held, err := r.Client("s").Receive(t.Context(), messages.Receive{Group: "other", Max: new(0)})

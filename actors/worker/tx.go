@@ -108,8 +108,13 @@ func (tx *Tx) run(ctx context.Context, handler Handler) (err error) {
 		return cmp.Or(tx.err, err)
 	}
 	tx.finishUpTo(cmp.Or(tx.taken, len(tx.Delivery.Messages)))
-	_, err = tx.List()
-	return err
+	return tx.failure()
+}
+
+// failure returns what has gone wrong in the calls that return no error.
+func (tx *Tx) failure() error {
+	_, err := tx.List()
+	return cmp.Or(tx.err, err)
 }
 
 // finishUpTo does what is owed to the first messages once they have been handled.

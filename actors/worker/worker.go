@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -84,7 +85,7 @@ func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
 		return err
 	}
 	for t.Message = range tx.Messages() {
-		if err := w.dispatch(ctx, t); err != nil || tx.err != nil {
+		if err := cmp.Or(w.dispatch(ctx, t), tx.failure()); err != nil {
 			return err
 		}
 	}

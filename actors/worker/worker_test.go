@@ -154,6 +154,15 @@ func TestDialogsAreFoundAndTracesPassedOn(t *testing.T) {
 	r.want(`"second" "done" 2 0`, work[0].JSON, answers[0].JSON, len(answers), r.Status("s").Groups)
 }
 
+func TestAPublishCarriesTheTrace(t *testing.T) {
+	ops, err := worker.Rerun(t.Context(), onNote(func(_ context.Context, t *turn, text string) error {
+		t.Publish("events.seen", note.New(text))
+		return nil
+	}), worker.Recording{Delivery: messages.Delivery{Messages: []messages.Message{{Type: "note", Headers: messages.Headers{"traceparent": "p"}}}}})
+	rig{t: t}.check(err)
+	rig{t: t}.want("publish map[traceparent:p]", ops[0].Kind, ops[0].Headers)
+}
+
 func TestSeveralMessagesInATurn(t *testing.T) {
 	r := newRig(t)
 	w := onNote(func(_ context.Context, t *turn, text string) error {

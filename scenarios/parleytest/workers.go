@@ -16,7 +16,7 @@ type Workers map[string]worker.Handler
 
 // Drain runs workers until none has anything to do, and returns how many deliveries they took. They
 // run one turn at a time, in the order of their names, so a test goes the same way each time. A
-// message whose turn has failed waits for [Broker.Advance] to pass its retry delay.
+// message whose turn has failed, or has met a locked group too often, waits for [Broker.Advance].
 func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries int) {
 	b.t.Helper()
 	options = b.options(append([]worker.Option{worker.MaxReaders(1)}, options...))
