@@ -70,7 +70,7 @@ func (s *sink) publish(ctx context.Context, message *group.Message) error {
 		if _, err := s.JetStream.StreamNameBySubject(ctx, message.Subject); errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fmt.Errorf("no stream takes subject %q; make one", message.Subject)
 		} else if err != nil {
-			return fmt.Errorf("ask JetStream: %w", err)
+			return unanswered(err)
 		}
 	}
 	// The time tells the message from one of an earlier broker with the same name.

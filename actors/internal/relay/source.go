@@ -140,7 +140,7 @@ func (s *source) addSteps(steps []broker.Sourced, message jetstream.Msg) ([]brok
 func (s *source) missUpTo(sequence uint64) broker.Sourced {
 	missed := fmt.Sprintf("messages %d to %d were removed from stream %s before source %s had read them",
 		s.cursor.Sequence+1, sequence, s.definition.Stream, messages.Quote(s.name))
-	s.cursor = s.cursorAt(s.cursor.CreatedAt, sequence, time.Time{})
+	s.cursor = s.cursorAt(s.cursor.CreatedAt, sequence, events.Time(s.cursor.StoredAt))
 	return broker.Sourced{Cursor: s.cursor, Missed: missed}
 }
 

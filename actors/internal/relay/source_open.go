@@ -73,11 +73,12 @@ func (s *source) locate(ctx context.Context) (steps []broker.Sourced, err error)
 func (s *source) checkHistory(ctx context.Context, info *jetstream.StreamInfo) ([]broker.Sourced, error) {
 	old, created := s.cursor, info.Created.UnixNano()
 	same := old.CreatedAt == created && info.State.LastSeq >= old.Sequence
-	if old.StoredAt != 0 {
+	if old.StoredAt != 0 && old.Sequence != 0 {
 		// The last message read tells best: a restored stream is new, and has the same history.
+		// After a gap or a move back, the one at the cursor is older than that.
 		switch last, err := s.stream.GetMsg(ctx, old.Sequence); {
 		case err == nil:
-			same = last.Time.UnixNano() == old.StoredAt
+			same = last.Time.UnixNano() == old.StoredAt || same && last.Time.UnixNano() < old.StoredAt
 		case !errors.Is(err, jetstream.ErrMsgNotFound):
 			return nil, err
 		}
@@ -87,15 +88,16 @@ func (s *source) checkHistory(ctx context.Context, info *jetstream.StreamInfo) (
 		return nil, nil
 	}
 	var resumeAfter uint64
+	var readUpTo time.Time
 	if carriedOver := old.CreatedAt == created || info.State.FirstTime.Before(info.Created); carriedOver && old.StoredAt != 0 && info.State.Msgs > 0 {
 		// It was set back to an earlier copy of itself, so what is older than the cursor has been read.
 		finder, err := s.makeConsumer(ctx, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: new(events.Time(old.StoredAt + 1))})
 		if err != nil {
 			return nil, err
 		}
-		resumeAfter = finder.CachedInfo().Delivered.Stream
+		resumeAfter, readUpTo = finder.CachedInfo().Delivered.Stream, events.Time(old.StoredAt)
 	}
-	s.cursor = s.cursorAt(created, resumeAfter, time.Time{})
+	s.cursor = s.cursorAt(created, resumeAfter, readUpTo)
 	missed := fmt.Sprintf("stream %s was made anew or set back, so source %s goes on at its message %d; any that the old one had after %d were not read",
 		s.definition.Stream, messages.Quote(s.name), resumeAfter+1, old.Sequence)
 	return []broker.Sourced{{Cursor: s.cursor, Missed: missed}}, nil

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/parley/parley/actors/internal/catalog"
@@ -37,13 +39,25 @@ func (r *Relay) makeStream(ctx context.Context, name string, subjects []string, 
 	case err == nil:
 		return checkStream(stream.CachedInfo(), subjects)
 	case !errors.Is(err, jetstream.ErrStreamNotFound):
-		return fmt.Errorf("ask JetStream: %w", err)
+		return unanswered(err)
 	case len(subjects) == 0 || dryRun:
 		return nil
 	}
-	slices.Sort(subjects)
-	_, err = r.JetStream.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: slices.Compact(subjects), Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew})
+	// JetStream refuses subjects that overlap, as those of two sources may.
+	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
+	widest := slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
+		return slices.ContainsFunc(subjects, func(other string) bool { return other != subject && server.SubjectMatchesFilter(subject, other) })
+	})
+	_, err = r.JetStream.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: widest, Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew})
 	return err
+}
+
+// unanswered explains why a question to JetStream failed.
+func unanswered(err error) error {
+	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return errors.New("the broker's NATS, or its account there, has no JetStream; enable it")
+	}
+	return fmt.Errorf("ask JetStream: %w", err)
 }
 
 func checkStream(info *jetstream.StreamInfo, subjects []string) error {
