@@ -2,6 +2,8 @@ package broker
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/parley/parley/actors/internal/catalog"
@@ -46,6 +48,9 @@ func (b *Broker) planRedrive(letter deadLetter, to string, checkBody bool) (send
 	again := &events.Message{Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers, Subject: m.Subject}
 	if to == messages.ToSink {
 		sink, refusal := b.catalog.Sink(m.Subject)
+		for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+			refusal = cmp.Or(refusal, messages.CheckNATSHeader(name, m.Headers[name]))
+		}
 		return func() uint64 { b.queuePublish(sink, again, m.Body); return 0 }, refusal
 	}
 	if _, refusal = b.service(to); refusal != nil {

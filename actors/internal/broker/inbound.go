@@ -52,7 +52,7 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 // accept makes one entry of what operate does with a message, unless its id has been seen.
 func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
 	c := &commit{Broker: b, call: &call{Caller: &in.Caller, item: &in.Item, room: b.config.Limits.ReplyBytes()}}
-	return b.once(c.call, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
+	results, position, refusal := b.once(c.call, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
 		results := make([]messages.Result, 1)
 		return results, b.atomically(in.cause(verb), func() *messages.Error {
 			if refusal := operate(c, in.op(), &results[0]); refusal != nil {
@@ -61,6 +61,10 @@ func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *
 			return b.conclude(c.call, in.Commit.Identity, results)
 		}, nil)
 	})
+	if refusal != nil && refusal.Code == messages.IDReused {
+		refusal = messages.IDReused.Errorf("another message for service %s had this %s; give each message its own", messages.Quote(in.op().To), messages.HeaderID)
+	}
+	return results, position, refusal
 }
 
 func (b *Broker) buryInbound(in *Inbound, refusal *messages.Error) {

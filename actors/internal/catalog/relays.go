@@ -50,6 +50,8 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 		return messages.BadRequest.Errorf("give only one of group_token, group_header and group_pointer")
 	case source.GroupToken < 0:
 		return at(messages.BadRequest.Errorf("group_token is counted from 1"), "group_token")
+	case strings.ContainsFunc(source.GroupHeader, func(r rune) bool { return r <= ' ' || r == ':' }):
+		return at(messages.BadRequest.Errorf("group_header must be the name of a header, which has no spaces or colons"), "group_header")
 	case source.GroupPointer != "" && !strings.HasPrefix(source.GroupPointer, "/"):
 		return at(messages.BadRequest.Errorf("group_pointer must be a JSON pointer, such as /customer/id"), "group_pointer")
 	case source.To == "":
@@ -66,7 +68,7 @@ func (c *Catalog) checkSourceType(contract, messageType string) *messages.Error 
 	case messageType == "":
 		return nil
 	case declared && sender != messages.Initiator && sender != messages.Any:
-		return messages.ContractViolation.Errorf("contract %s does not let the initiator send %s%s", messages.Quote(contract), messages.Quote(messageType), suggest(messageType, terms))
+		return messages.ContractViolation.Errorf("contract %s does not let the initiator send %s", messages.Quote(contract), messages.Quote(messageType))
 	}
 	return messages.CheckName("type", messageType)
 }

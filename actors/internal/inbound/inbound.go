@@ -33,7 +33,7 @@ func (r Reader) Read(caller broker.Caller, route *messages.Source, message *nats
 	if caller.Name == messages.FromSource {
 		in.Subject = messages.Clip(message.Subject, messages.MaxReasonBytes)
 	}
-	if in.Refusal = cmp.Or(headerRefusal, findGroup(op, route, message), op.Validate(r.Limits)); in.Refusal != nil {
+	if in.Refusal = cmp.Or(headerRefusal, op.Body.Validate(r.Limits), findGroup(op, route, message), op.Validate(r.Limits)); in.Refusal != nil {
 		return in
 	}
 	in.Verdicts = r.Catalog.CheckAhead(in.Commit.Ops)
@@ -42,7 +42,7 @@ func (r Reader) Read(caller broker.Caller, route *messages.Source, message *nats
 		// the digest, since a publisher's second try has a new traceparent.
 		in.Commit.ID = "to " + op.To + " " + in.Commit.ID
 		sum := sha256.New()
-		_, _ = fmt.Fprintf(sum, "%q%q%q%s", op.Type, op.Contract, op.ToGroup, op.Bytes())
+		_, _ = fmt.Fprintf(sum, "%q%q%q%q%s", in.Subject, op.Type, op.Contract, op.ToGroup, op.Bytes())
 		in.Digest = sum.Sum(nil)[:16]
 	}
 	return in
@@ -77,7 +77,7 @@ func readHeaders(in *broker.Inbound, headers nats.Header) (refusal *messages.Err
 			op.Contract = value
 		case is(messages.HeaderID):
 			in.Commit.ID, refusal = value, cmp.Or(refusal, messages.CheckID(messages.HeaderID, value))
-		case is(messages.HeaderTimeout):
+		case is(messages.HeaderTimeout) && in.Name == messages.FromCall:
 			var err error
 			if in.Timeout, err = messages.ParseDuration(value); err != nil || in.Timeout == 0 || in.Timeout == messages.Never {
 				refusal = messages.BadRequest.Errorf("%s is %s; it must be a duration above 0s, such as 30s", messages.HeaderTimeout, messages.Quote(value))
