@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -50,10 +51,17 @@ func layOut(payload []byte) string {
 	}
 }
 
-var repetition = regexp.MustCompile(`\{\{(.+?)\*([0-9]{1,7})\}\}`)
+var (
+	repetition = regexp.MustCompile(`\{\{(.+?)\*([0-9]{1,7})\}\}`)
+	rawBytes   = regexp.MustCompile(`\{\{0x(?:[0-9a-f]{2})+\}\}`)
+)
 
-// expand writes out each {{text*count}}.
+// expand writes out each {{0xff}} and {{text*count}}.
 func expand(text string) string {
+	text = rawBytes.ReplaceAllStringFunc(text, func(match string) string {
+		raw, _ := hex.DecodeString(strings.Trim(match, "{}")[len("0x"):])
+		return string(raw)
+	})
 	return repetition.ReplaceAllStringFunc(text, func(match string) string {
 		parts := repetition.FindStringSubmatch(match)
 		count, _ := strconv.Atoi(parts[2])

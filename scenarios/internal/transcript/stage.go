@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,7 @@ const (
 	requester = "_"
 	// maxArrivals bounds what one step may cause.
 	maxArrivals = 4096
+	patience    = 20 * time.Second
 )
 
 var prefix = messages.Subjects(messages.DefaultBroker).Prefix()
@@ -34,9 +37,11 @@ type stage struct {
 	conn     *nats.Conn
 	closed   chan struct{}
 	arrivals chan *nats.Msg
-	inboxes  map[string]*nats.Subscription
-	watched  []string
-	headers  nats.Header
+	// arrived is what the step in hand has taken from arrivals.
+	arrived []*nats.Msg
+	// listening is by subject, and outlasts a restart.
+	listening map[string]*nats.Subscription
+	headers   nats.Header
 	// before is the state ahead of the step in hand.
 	before string
 }
@@ -65,9 +70,10 @@ func (s *stage) start(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, broker.Stop())
 	}
-	s.broker, s.closed, s.inboxes = broker, closed, map[string]*nats.Subscription{}
-	for _, subject := range s.watched {
-		if _, err := s.conn.ChanSubscribe(subject, s.arrivals); err != nil {
+	listened := s.listening
+	s.broker, s.closed, s.listening = broker, closed, map[string]*nats.Subscription{}
+	for subject := range listened {
+		if err := s.listen(subject); err != nil {
 			return err
 		}
 	}
@@ -114,7 +120,10 @@ func (s *stage) play(ctx context.Context, text string) (string, error) {
 func (s *stage) collect(wantsReply, changed bool) (string, error) {
 	var shown strings.Builder
 	for len(s.arrivals) > 0 {
-		message := <-s.arrivals
+		s.arrived = append(s.arrived, <-s.arrivals)
+	}
+	defer func() { s.arrived = nil }()
+	for _, message := range s.arrived {
 		refused, err := checkHeaders(message)
 		if err != nil {
 			return "", err
@@ -131,9 +140,11 @@ func (s *stage) collect(wantsReply, changed bool) (string, error) {
 			shown.WriteString(strings.TrimPrefix(strings.TrimPrefix(message.Subject, inboxPrefix), prefix) + ": ")
 		}
 		shown.WriteString(layOut(message.Data) + "\n")
-	}
-	if wantsReply {
-		return "", errors.New("the request got no reply")
+		if !refused {
+			for _, name := range slices.Sorted(maps.Keys(message.Header)) {
+				shown.WriteString("  " + name + ": " + message.Header.Get(name) + "\n")
+			}
+		}
 	}
 	return shown.String(), nil
 }

@@ -3,6 +3,7 @@ package transcript
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -19,14 +20,36 @@ var steps = map[string]func(s *stage, ctx context.Context, argument string) erro
 	"wait":       (*stage).wait,
 	"publish":    (*stage).publish,
 	"header":     (*stage).header,
+	"reply-to":   (*stage).replyTo,
 	"disconnect": (*stage).disconnect,
 	"watch":      (*stage).watch,
 	"advance":    (*stage).advance,
 	"restart":    (*stage).restart,
 }
 
+// request waits for the reply, since an apply with sources is answered after the broker has settled.
 func (s *stage) request(_ context.Context, argument string) error {
-	return s.ask(requester, argument)
+	if err := s.ask(requester, argument); err != nil {
+		return err
+	}
+	for silence := time.After(patience); ; {
+		select {
+		case message := <-s.arrivals:
+			if s.arrived = append(s.arrived, message); message.Subject == inboxPrefix+requester {
+				return nil
+			}
+		case <-silence:
+			return errors.New("the request got no reply")
+		}
+	}
+}
+
+func (s *stage) replyTo(_ context.Context, argument string) error {
+	subject, message := firstWord(argument)
+	if err := s.listen(subject); err != nil {
+		return err
+	}
+	return s.send(subject, message)
 }
 
 func (s *stage) wait(_ context.Context, argument string) error {
@@ -38,14 +61,17 @@ func (s *stage) publish(_ context.Context, argument string) error {
 }
 
 func (s *stage) ask(caller, argument string) error {
-	if s.inboxes[caller] == nil {
-		inbox, err := s.conn.ChanSubscribe(inboxPrefix+caller, s.arrivals)
-		if err != nil {
-			return err
-		}
-		s.inboxes[caller] = inbox
+	if err := s.listen(inboxPrefix + caller); err != nil {
+		return err
 	}
 	return s.send(inboxPrefix+caller, argument)
+}
+
+func (s *stage) listen(subject string) (err error) {
+	if s.listening[subject] == nil {
+		s.listening[subject], err = s.conn.ChanSubscribe(subject, s.arrivals)
+	}
+	return err
 }
 
 func (s *stage) send(replyTo, argument string) error {
@@ -66,18 +92,16 @@ func (s *stage) header(_ context.Context, argument string) error {
 
 // disconnect drops the caller's subscription, which is all that the broker can see of a lost connection.
 func (s *stage) disconnect(_ context.Context, caller string) error {
-	inbox := s.inboxes[caller]
+	inbox := s.listening[inboxPrefix+caller]
 	if inbox == nil {
 		return fmt.Errorf("no caller %q is connected", caller)
 	}
-	delete(s.inboxes, caller)
+	delete(s.listening, inbox.Subject)
 	return inbox.Unsubscribe()
 }
 
 func (s *stage) watch(_ context.Context, subject string) error {
-	s.watched = append(s.watched, prefix+subject)
-	_, err := s.conn.ChanSubscribe(prefix+subject, s.arrivals)
-	return err
+	return s.listen(prefix + subject)
 }
 
 func (s *stage) advance(_ context.Context, span string) error {

@@ -2,12 +2,13 @@
 //
 // A step starts at the margin and goes on over indented lines. The lines after it that start with
 // "<" are all that the broker sent because of it. Lines that start with "#" are comments. Subjects
-// leave out "parley.main.", and {{ab*3}} stands for ababab. The steps are:
+// leave out "parley.main.", {{ab*3}} stands for ababab, and {{0xff}} for that byte. The steps are:
 //
 //	> SUBJECT PAYLOAD            a request, which must be answered at once
 //	wait CALLER SUBJECT PAYLOAD  a request whose reply is shown, as "CALLER:", when it comes
 //	publish SUBJECT PAYLOAD      a message with no reply subject
-//	header NAME: VALUE           a header for the next of those three
+//	reply-to TO SUBJECT PAYLOAD  a message whose reply subject is TO, in full, which is then watched
+//	header NAME: VALUE           a header for the next of those four
 //	disconnect CALLER            the caller no longer listens for its reply
 //	watch SUBJECT                show from now on what is published there; wildcards work
 //	advance DURATION             move the clock, which starts at 2030-01-01T00:00:00Z
