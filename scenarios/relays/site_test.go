@@ -1,0 +1,206 @@
+package relays
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	patience = 30 * time.Second
+	subjects = messages.Subjects(messages.DefaultBroker)
+)
+
+// site is a user's own NATS, and a broker on it with the service orders.
+type site struct {
+	t       *testing.T
+	ctx     context.Context
+	options *server.Options
+	nats    *server.Server
+	config  actors.Config
+	broker  *actors.Broker
+	conn    *nats.Conn
+	streams jetstream.JetStream
+	admin   *client.Admin
+	orders  *client.Client
+}
+
+func newSite(t *testing.T, adjust ...func(*server.Options)) *site {
+	t.Helper()
+	t.Parallel()
+	s := &site{t: t, ctx: patient(t), options: &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}}
+	for _, change := range adjust {
+		change(s.options)
+	}
+	s.startNATS()
+	t.Cleanup(s.stopNATS)
+	s.conn = s.connect()
+	var err error
+	s.streams, err = jetstream.New(s.conn)
+	must(t, err)
+	s.admin, s.orders = client.NewAdmin(s.conn), client.New(s.conn, "orders")
+	s.config = actors.Config{DataDir: t.TempDir(), NATS: s.connect(), Logger: testLogger(t)}
+	s.start()
+	t.Cleanup(s.stop)
+	s.apply(`{"services":{"orders":{}}}`)
+	return s
+}
+
+func (s *site) startNATS() {
+	var err error
+	s.nats, err = server.NewServer(s.options.Clone())
+	must(s.t, err)
+	if s.nats.Start(); !s.nats.ReadyForConnections(patience) {
+		s.t.Fatal("NATS did not start")
+	}
+	s.options.Port = s.nats.Addr().(*net.TCPAddr).Port
+}
+
+func (s *site) stopNATS() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
+}
+
+func (s *site) connect() *nats.Conn {
+	conn, err := nats.Connect(s.nats.ClientURL(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
+	must(s.t, err)
+	s.t.Cleanup(conn.Close)
+	return conn
+}
+
+func (s *site) start() {
+	var err error
+	s.broker, err = actors.Start(s.ctx, s.config)
+	must(s.t, err)
+}
+
+func (s *site) stop() { must(s.t, s.broker.Stop()) }
+
+func (s *site) tryApply(catalog string) error {
+	var apply messages.Apply
+	must(s.t, messages.Decode([]byte(catalog), &apply))
+	_, err := s.admin.Apply(s.ctx, apply)
+	return err
+}
+
+func (s *site) apply(catalog string) {
+	s.t.Helper()
+	must(s.t, s.tryApply(catalog))
+}
+
+func (s *site) makeStream(config jetstream.StreamConfig) jetstream.Stream {
+	s.t.Helper()
+	stream, err := s.streams.CreateOrUpdateStream(s.ctx, config)
+	must(s.t, err)
+	return stream
+}
+
+func (s *site) publish(subject string, bodies ...string) {
+	s.t.Helper()
+	for _, body := range bodies {
+		s.publishWith(subject, nil, body)
+	}
+}
+
+func (s *site) publishWith(subject string, header nats.Header, body string) {
+	s.t.Helper()
+	_, err := s.streams.PublishMsg(s.ctx, &nats.Msg{Subject: subject, Header: header, Data: []byte(body)})
+	must(s.t, err)
+}
+
+// take consumes the next message, once there is one.
+func (s *site) take() (group string, _ messages.Message) {
+	s.t.Helper()
+	deliveries, err := s.orders.Receive(s.ctx, messages.Receive{Wait: messages.MaxWait})
+	must(s.t, err)
+	_, err = s.orders.Consume(s.ctx, deliveries[0], nil)
+	must(s.t, err)
+	return deliveries[0].Group, deliveries[0].Messages[0]
+}
+
+// expect consumes messages, which must be these, each as GROUP:BODY.
+func (s *site) expect(want ...string) {
+	s.t.Helper()
+	for i := range want {
+		if group, message := s.take(); group+":"+string(message.Bytes()) != want[i] {
+			s.t.Fatalf("got %s:%s, want %q", group, message.Bytes(), want[i:])
+		}
+	}
+}
+
+// until asks for the status, of which there is no signal, until it is as wanted.
+func (s *site) until(wanted func(*messages.Status) bool) *messages.Status {
+	s.t.Helper()
+	for tick := time.Tick(5 * time.Millisecond); ; {
+		status, err := s.admin.Status(s.ctx, messages.StatusQuery{})
+		must(s.t, err)
+		if wanted(status) {
+			return status
+		}
+		select {
+		case <-tick:
+		case <-s.ctx.Done():
+			s.t.Fatalf("the status stays %+v", status)
+		}
+	}
+}
+
+// expectDead checks that the dead letters are these, each given by a part of "CAUSE: REASON", and
+// that the journal rebuilds the state.
+func (s *site) expectDead(want ...string) []messages.DeadLetter {
+	s.t.Helper()
+	s.until(func(status *messages.Status) bool { return status.DeadLetters >= len(want) })
+	list, err := s.admin.DeadLetters(s.ctx, messages.DeadQuery{})
+	must(s.t, err)
+	if !slices.EqualFunc(list.DeadLetters, want, func(letter messages.DeadLetter, part string) bool {
+		return strings.Contains(string(letter.Cause)+": "+letter.Reason, part)
+	}) {
+		s.t.Fatalf("the dead letters are %+v, want %q", list.DeadLetters, want)
+	}
+	must(s.t, s.broker.Verify(s.ctx))
+	return list.DeadLetters
+}
+
+func (s *site) redriveAll(want int) {
+	s.t.Helper()
+	affected, err := s.admin.Redrive(s.ctx, messages.DeadRedrive{DeadSelection: messages.DeadSelection{All: true}})
+	if err != nil || affected.Count != want {
+		s.t.Fatalf("the redrive gave %+v, %v; want %d", affected, err, want)
+	}
+}
+
+func testLogger(t *testing.T) *slog.Logger {
+	return slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mustMention(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Fatalf("got %v, want an error with %q", err, part)
+	}
+}
