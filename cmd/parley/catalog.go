@@ -37,8 +37,8 @@ func (*catalogCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type dropCommand struct {
-	Kind     string     `arg:"" enum:"service,contract,message-type,message_type,priority" help:"service, contract, message-type or priority."`
-	Name     string     `arg:"" optional:"" help:"Its name. A priority rule has none."`
+	Kind     string     `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink" help:"service, contract, message-type, priority, source or sink."`
+	Name     string     `arg:"" optional:"" help:"Its name, or a sink's subject. A priority rule has none."`
 	Contract filterText `placeholder:"CONTRACT" help:"The contract of the priority rule."`
 	Local    filterText `placeholder:"SERVICE" help:"Its local service."`
 	Remote   filterText `placeholder:"SERVICE" help:"Its remote service."`
@@ -51,6 +51,7 @@ func (*dropCommand) Help() string {
 Example:
 
   parley drop service audit --dry-run
+  parley drop sink 'events.>'
   parley drop priority --contract ordering --local orders`
 }
 

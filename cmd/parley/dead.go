@@ -31,7 +31,7 @@ type deadFlags struct {
 	Service   filterText         `placeholder:"SERVICE" help:"Those for this service."`
 	Group     filterText         `placeholder:"GROUP" help:"Those for this group."`
 	Type      filterText         `placeholder:"TYPE" help:"Those of this message type."`
-	Cause     filterText         `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected or invalid."`
+	Cause     filterText         `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected, invalid or missed."`
 	Reason    filterText         `placeholder:"TEXT" help:"Those whose reason contains this."`
 	OlderThan *messages.Duration `placeholder:"DURATION" help:"Those that have been dead for this long."`
 }
@@ -101,13 +101,17 @@ func (c *deadShowCommand) Run(ctx context.Context, g *globals) error {
 	lines.add("attempts", strconv.Itoa(letter.Attempts))
 	lines.add("service", letter.Service)
 	lines.add("group", letter.Group)
+	lines.add("subject", letter.Subject)
 	lines.add("dialog", letter.Dialog)
 	lines.add("from", letter.From)
 	lines.add("contract", letter.Contract)
 	lines.add("type", letter.Type)
 	lines.add("sent", moment(letter.SentAt))
 	lines.addContent(letter.Headers, letter.Body)
-	return show(g, letter, append(lines, "", step("Send it again", g.suggest("dead redrive", id)), step("Remove it", g.suggest("dead delete", id)))...)
+	if lines = append(lines, ""); letter.Cause != messages.DeadMissed {
+		lines = append(lines, step("Send it again", g.suggest("dead redrive", id)))
+	}
+	return show(g, letter, append(lines, step("Remove it", g.suggest("dead delete", id)))...)
 }
 
 // deadSelection picks the dead letters that a command changes.

@@ -33,9 +33,9 @@ type cli struct {
 	Serve    serveCommand    `cmd:"" help:"Run a broker."`
 	Demo     demoCommand     `cmd:"" help:"Watch an order go through a temporary broker."`
 	Bench    benchCommand    `cmd:"" help:"Measure a temporary broker."`
-	Apply    applyCommand    `cmd:"" help:"Declare services, contracts and message types from a file."`
+	Apply    applyCommand    `cmd:"" help:"Declare services, contracts, sources and more from a file."`
 	Catalog  catalogCommand  `cmd:"" help:"Print what has been declared."`
-	Drop     dropCommand     `cmd:"" help:"Remove a service, contract, message type or priority rule."`
+	Drop     dropCommand     `cmd:"" help:"Remove one of the things declared."`
 	Status   statusCommand   `cmd:"" help:"Show the broker and its queues."`
 	Groups   groupsCommand   `cmd:"" help:"List a service's conversation groups."`
 	Dialogs  dialogsCommand  `cmd:"" help:"List the sides of dialogs."`
@@ -43,9 +43,11 @@ type cli struct {
 	Pause    pauseCommand    `cmd:"" help:"Stop deliveries from a service's queue."`
 	Resume   resumeCommand   `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
 	Unlock   unlockCommand   `cmd:"" help:"Take groups away from the workers that hold them."`
-	Skip     skipCommand     `cmd:"" help:"Make the first message of groups a dead letter."`
+	Skip     skipCommand     `cmd:"" help:"Make the first message of groups, or of a sink, a dead letter."`
 	Dead     deadCommand     `cmd:"" help:"List, show, redrive or delete dead letters."`
-	Post     postCommand     `cmd:"" help:"Send a one-way message to a service."`
+	Post     postCommand     `cmd:"" help:"Send a one-way message, or one for each line, to a service."`
+	Call     callCommand     `cmd:"" help:"Ask a service, and print its first answer."`
+	Work     workCommand     `cmd:"" help:"Handle a service's messages with a program in any language."`
 	Receive  receiveCommand  `cmd:"" help:"Print a service's next messages, and consume them."`
 	Dialog   dialogCommand   `cmd:"" help:"Begin, send on, move or end a dialog."`
 	Timer    timerCommand    `cmd:"" help:"Set or cancel the timer of a dialog or group."`

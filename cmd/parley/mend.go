@@ -42,19 +42,18 @@ func (f *filterText) UnmarshalText(text []byte) error {
 
 // groupFlags pick groups of one service.
 type groupFlags struct {
-	Service string     `arg:"" help:"The service."`
-	Group   filterText `xor:"all" placeholder:"GROUP" help:"This group."`
-	Prefix  filterText `placeholder:"TEXT" help:"Groups whose name starts with this."`
-	Reason  filterText `placeholder:"TEXT" help:"Groups whose last failure contains this."`
-	All     bool       `xor:"all" help:"All groups that the command applies to."`
-	DryRun  bool       `help:"Only show what would be affected."`
+	Group  filterText `xor:"all" placeholder:"GROUP" help:"This group."`
+	Prefix filterText `placeholder:"TEXT" help:"Groups whose name starts with this."`
+	Reason filterText `placeholder:"TEXT" help:"Groups whose last failure contains this."`
+	All    bool       `xor:"all" help:"All groups that the command applies to."`
+	DryRun bool       `help:"Only show what would be affected."`
 }
 
 func (f *groupFlags) given() bool { return f.All || f.Group+f.Prefix+f.Reason != "" }
 
-func (f *groupFlags) filter() messages.GroupFilter {
+func (f *groupFlags) filter(service string) messages.GroupFilter {
 	return messages.GroupFilter{
-		Service: f.Service, Group: string(f.Group), Prefix: string(f.Prefix), Reason: string(f.Reason), All: f.All, DryRun: f.DryRun,
+		Service: service, Group: string(f.Group), Prefix: string(f.Prefix), Reason: string(f.Reason), All: f.All, DryRun: f.DryRun,
 	}
 }
 
@@ -84,7 +83,8 @@ func (c *pauseCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type resumeCommand struct {
-	Groups groupFlags `embed:""`
+	Service string     `arg:"" help:"The service."`
+	Groups  groupFlags `embed:""`
 }
 
 func (*resumeCommand) Help() string {
@@ -97,22 +97,23 @@ Example:
 }
 
 func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).Resume, messages.Resume{GroupFilter: c.Groups.filter()})
+	affected, err := askAdmin(ctx, g, (*client.Admin).Resume, messages.Resume{GroupFilter: c.Groups.filter(c.Service)})
 	switch {
 	case err != nil:
 		return err
 	case c.Groups.given():
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "group")
 	case affected.Count == 0:
-		return show(g, affected, c.Groups.Service+" is not paused.", step("Parked groups", g.suggest("resume", c.Groups.Service, "--all")))
+		return show(g, affected, c.Service+" is not paused.", step("Parked groups", g.suggest("resume", c.Service, "--all")))
 	default:
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "queue")
 	}
 }
 
 type unlockCommand struct {
-	Groups groupFlags `embed:""`
-	Client filterText `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
+	Service string     `arg:"" help:"The service."`
+	Groups  groupFlags `embed:""`
+	Client  filterText `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
 }
 
 func (*unlockCommand) Help() string {
@@ -132,7 +133,7 @@ func (c *unlockCommand) Validate() error {
 }
 
 func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).Unlock, messages.Unlock{GroupFilter: c.Groups.filter(), Client: string(c.Client)})
+	affected, err := askAdmin(ctx, g, (*client.Admin).Unlock, messages.Unlock{GroupFilter: c.Groups.filter(c.Service), Client: string(c.Client)})
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,9 @@ func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type skipCommand struct {
-	Groups groupFlags `embed:""`
+	Service string     `arg:"" optional:"" help:"The service."`
+	Sink    filterText `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
+	Groups  groupFlags `embed:""`
 }
 
 func (*skipCommand) Help() string {
@@ -149,21 +152,30 @@ func (*skipCommand) Help() string {
 Example:
 
   parley skip orders --group customer-7
-  parley skip orders --reason 'unknown sku' --dry-run`
+  parley skip orders --reason 'unknown sku' --dry-run
+  parley skip --sink 'events.>'`
 }
 
 func (c *skipCommand) Validate() error {
-	if !c.Groups.given() {
+	switch {
+	case (c.Service == "") == (c.Sink == ""):
+		return errors.New("give either a service or --sink")
+	case c.Sink != "" && c.Groups.Group+c.Groups.Prefix+c.Groups.Reason != "":
+		return errors.New("--sink goes only with --all and --dry-run")
+	case c.Sink == "" && !c.Groups.given():
 		return errors.New("say which groups: give --group, --prefix, --reason or --all")
 	}
 	return nil
 }
 
 func (c *skipCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).Skip, messages.Skip{GroupFilter: c.Groups.filter()})
+	affected, err := askAdmin(ctx, g, (*client.Admin).Skip, messages.Skip{GroupFilter: c.Groups.filter(c.Service), Sink: string(c.Sink)})
 	if err != nil {
 		return err
 	}
+	if c.Sink != "" {
+		return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped", "message", "Dead letters: "+g.suggest("dead list", "", "--cause skipped"))
+	}
 	return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped the first message of", "group",
-		"Dead letters: "+g.suggest("dead list", "", option("--service", c.Groups.Service), "--cause skipped"))
+		"Dead letters: "+g.suggest("dead list", "", option("--service", c.Service), "--cause skipped"))
 }

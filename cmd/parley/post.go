@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/parley/parley/messages"
 )
@@ -14,18 +16,44 @@ type postCommand struct {
 	Group    string            `placeholder:"GROUP" help:"The service's group that the message joins (default: a new one)."`
 	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`
 	Delay    messages.Duration `placeholder:"DURATION" help:"Hold the message back this long."`
+	Bulk     lineFlags         `embed:""`
 	Request  idFlag            `embed:""`
 }
 
 func (*postCommand) Help() string {
-	return `Example:
+	return `With --lines, messages go in order, many to a commit. A run that is cut short goes on with --resume, and loses or doubles nothing.
+
+Example:
 
   parley post orders '{"sku":"a"}' --group customer-7
-  parley post orders - --id order-1042 < order.json`
+  parley post orders - --id order-1042 < order.json
+  parley post orders --lines --group-pointer /customer < orders.jsonl`
+}
+
+func (c *postCommand) Validate() error {
+	switch bulk := &c.Bulk; {
+	case !bulk.Lines && bulk.GroupPointer+bulk.Resume != "":
+		return errors.New("--group-pointer and --resume go only with --lines")
+	case !bulk.Lines:
+	case c.Message.Body != nil && *c.Message.Body != standardInput:
+		return errors.New("--lines takes no body; it reads standard input, as in --lines < FILE")
+	case bulk.GroupPointer != "" && c.Group != "":
+		return errors.New("give only one of --group and --group-pointer")
+	case bulk.GroupPointer != "" && !strings.HasPrefix(string(bulk.GroupPointer), "/"):
+		return errors.New("--group-pointer must start with /, as in /customer/id")
+	case bulk.Resume != "" && c.Request.ID != "":
+		return errors.New("give only one of --id and --resume")
+	}
+	return nil
 }
 
 func (c *postCommand) Run(ctx context.Context, g *globals) error {
-	post, err := c.Message.fill(ctx, messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: c.Group, Contract: c.Contract, Delay: c.Delay})
+	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: c.Group, Contract: c.Contract, Delay: c.Delay}
+	if c.Bulk.Lines {
+		post.Type, post.Headers = c.Message.Type, c.Message.Header
+		return c.postLines(ctx, g, post)
+	}
+	post, err := c.Message.fill(ctx, post)
 	if err != nil {
 		return err
 	}

@@ -111,8 +111,12 @@ func (f idFlag) send(ctx context.Context, g *globals, as callerName, commit mess
 	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
 		return client.New(conn, string(as), g.clientOptions()...).Commit(ctx, commit)
 	})
+	return reply, adviseID(err, commit.ID)
+}
+
+func adviseID(err error, id string) error {
 	if errors.Is(err, client.ErrOutcomeUnknown) {
-		return reply, fmt.Errorf("%w, so repeat it only with %s, within 10 minutes", err, option("--id", commit.ID))
+		return fmt.Errorf("%w, so repeat it only with %s, within 10 minutes", err, option("--id", id))
 	}
-	return reply, err
+	return err
 }

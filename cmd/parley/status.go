@@ -14,7 +14,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Below the table are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
 
 Example:
 
@@ -33,6 +33,7 @@ func (c *statusCommand) Run(ctx context.Context, g *globals) error {
 			return err
 		}
 		page.Services = append(status.Services, page.Services...)
+		page.Sources, page.Sinks = append(status.Sources, page.Sources...), append(status.Sinks, page.Sinks...)
 		status = page
 	}
 	return show(g, status, describeStatus(g, status)...)
@@ -46,7 +47,7 @@ func describeStatus(g *globals, status *messages.Status) []string {
 			counted(status.DeadLetters, "dead letter"), counted(status.Keys, "key")),
 		"",
 	}
-	if len(status.Services) == 0 {
+	if len(status.Services)+len(status.Sinks) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | parley apply -")
 	}
 	header := []string{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
@@ -57,10 +58,11 @@ func describeStatus(g *globals, status *messages.Status) []string {
 		}
 		return append(row, queueState(service))
 	})...)
+	lines = append(lines, describeRelays(status)...)
 	for i := range status.Services {
 		lines = append(lines, adviseOnService(g, &status.Services[i])...)
 	}
-	return lines
+	return append(lines, adviseOnRelays(g, status)...)
 }
 
 func total(ages messages.HalfEnded) int {

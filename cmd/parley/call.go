@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type callCommand struct {
+	Service  string            `arg:"" help:"The service to ask."`
+	Message  messageFlags      `embed:""`
+	Group    string            `placeholder:"GROUP" help:"The service's group that the call joins (default: a new one)."`
+	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`
+	Wait     messages.Duration `default:"30s" help:"How long the service has to answer."`
+	Raw      bool              `help:"Print the answer's bytes as they are."`
+	Request  idFlag            `embed:""`
+}
+
+func (*callCommand) Help() string {
+	return `Opens a dialog, and prints the body of the service's first answer. If the service ends the dialog first, or the time runs out, the exit status is 1.
+
+Example:
+
+  parley call prices '{"sku":"a"}' --wait 5s
+  parley call invoices - --raw < order.json > invoice.pdf`
+}
+
+func (c *callCommand) Validate() error {
+	if c.Wait <= 0 || c.Wait > messages.MaxDuration {
+		return errors.New("--wait must be a duration above 0s")
+	}
+	return nil
+}
+
+// callAnswer is what call prints under --json.
+type callAnswer struct {
+	Type string `json:"type"`
+	messages.Body
+	Headers messages.Headers `json:"headers,omitempty"`
+}
+
+func (c *callCommand) Run(ctx context.Context, g *globals) error {
+	message, err := c.Message.fill(ctx, messages.Op{})
+	if err != nil {
+		return err
+	}
+	call := client.Call{
+		To: c.Service, Content: client.Content{Type: message.Type, Body: message.Body, Headers: message.Headers},
+		Contract: c.Contract, ToGroup: c.Group, Timeout: time.Duration(c.Wait), ID: cmp.Or(c.Request.ID, rand.Text()),
+	}
+	conn, err := g.connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	reply, err := within(ctx, g, conn, c.Wait, func(ctx context.Context) (*messages.Message, error) {
+		return client.New(conn, "cli", g.clientOptions()...).Call(ctx, call)
+	})
+	if err != nil {
+		return adviseID(err, call.ID)
+	}
+	if c.Raw {
+		_, err := os.Stdout.Write(reply.Binary)
+		return err
+	}
+	return showAnswer(g, reply)
+}
+
+// showAnswer gives the body the form that it has, since a call's answer is only bytes.
+func showAnswer(g *globals, reply *messages.Message) error {
+	answer := callAnswer{Type: reply.Type, Headers: reply.Headers}
+	switch content := reply.Binary; {
+	case len(content) == 0:
+		return show(g, answer)
+	case messages.CheckJSON(content) == nil:
+		answer.JSON = content
+		line, err := messages.Encode(answer.JSON)
+		if err != nil {
+			return fmt.Errorf("encode the answer: %w", err)
+		}
+		return show(g, answer, string(line))
+	case utf8.Valid(content):
+		answer.Text = new(string(content))
+		return show(g, answer, strings.Split(strings.TrimSuffix(*answer.Text, "\n"), "\n")...)
+	default:
+		if answer.Binary = content; !g.JSON {
+			note("The answer is not text, so it is in base64; --raw prints its bytes.")
+		}
+		return show(g, answer, base64.StdEncoding.EncodeToString(content))
+	}
+}

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/parley/parley/cmd/parley/internal/jsonlines"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	linesPerCommit   = 1000
+	progressInterval = time.Second
+)
+
+// lineFlags make post send each line of standard input.
+type lineFlags struct {
+	Lines        bool              `xor:"form" help:"Post each line of standard input, a JSON value, as a message."`
+	GroupPointer filterText        `placeholder:"POINTER" help:"With --lines: where each line names its group, such as /customer/id."`
+	Resume       filterText        `placeholder:"ID" help:"With --lines: go on where this run stopped. Give it the same input, from the start."`
+	Remember     messages.Duration `default:"7d" help:"With --lines: how long the broker keeps the run's place."`
+}
+
+// inputLine is a post with the place that follows it, or the reason that there are no more.
+type inputLine struct {
+	number int
+	post   messages.Op
+	after  bookmark
+	err    error
+}
+
+// read sends the lines of standard input, until the first that is wrong.
+func (f *lineFlags) read(ctx context.Context, post messages.Op, lines chan<- inputLine) {
+	defer close(lines)
+	input := jsonlines.NewReader(os.Stdin)
+	place := bookmark{Digest: sha256.Sum256([]byte(post.To))}
+	for {
+		text, err := input.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		line := inputLine{number: input.Number(), post: post, err: err}
+		if err == nil {
+			line.post.JSON, place = slices.Clone(text), place.next(text)
+			line.after, line.err = place, f.address(&line.post)
+		}
+		select {
+		case lines <- line:
+		case <-ctx.Done():
+		}
+		if line.err != nil || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// address checks a line, and gives it its group.
+func (f *lineFlags) address(post *messages.Op) error {
+	if refusal := messages.CheckJSON(post.JSON); refusal != nil {
+		return refusal
+	}
+	if f.GroupPointer != "" {
+		if post.ToGroup, _ = messages.Lookup(post.JSON, string(f.GroupPointer)); post.ToGroup == "" {
+			return messages.BadRequest.Errorf("it has no text or number at %s to name its group", messages.Quote(string(f.GroupPointer)))
+		}
+	}
+	return nil
+}
+
+// postedLines is what post --lines prints.
+type postedLines struct {
+	// Posted counts the messages of this run, and Skipped those of the runs that it resumed.
+	Posted  int `json:"posted"`
+	Skipped int `json:"skipped"`
+}
+
+func (c *postCommand) postLines(ctx context.Context, g *globals, post messages.Op) error {
+	conn, err := g.connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	id := cmp.Or(string(c.Bulk.Resume), c.Request.ID, rand.Text())
+	run := &postRun{g: g, client: client.New(conn, string(c.As), g.clientOptions()...), id: id, remember: c.Bulk.Remember}
+	if err := run.open(ctx, c.Bulk.Resume != ""); err != nil {
+		return err
+	}
+	resume, skipped := option("--resume", id), run.place.Messages
+	note("Posting to %s. If this is cut short, run it again on the same input with %s", c.Service, resume)
+
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	// Each line that waits may be large, so few do.
+	lines := make(chan inputLine, 16)
+	go c.Bulk.read(reading, post, lines)
+	if err := run.skip(ctx, lines); err != nil {
+		return err
+	}
+	if err := run.postAll(ctx, lines); err != nil {
+		return fmt.Errorf("%w; %s; to go on, run this again on the whole input with %s", err, run.progress(), resume)
+	}
+	if c.Bulk.Resume == "" && c.Request.ID == "" {
+		run.forget(ctx)
+	}
+	result := postedLines{Posted: run.place.Messages - skipped, Skipped: skipped}
+	text := fmt.Sprintf("Posted %s to %s.", counted(result.Posted, "message"), c.Service)
+	if skipped > 0 {
+		text += fmt.Sprintf(" Skipped %d that had been posted before.", skipped)
+	}
+	return show(g, result, text)
+}
+
+func (r *postRun) progress() string {
+	if r.line == 0 {
+		return "no line is known to be posted"
+	}
+	return fmt.Sprintf("%s posted, up to line %d", counted(r.place.Messages, "message"), r.line)
+}
+
+// skip passes over what has been posted, and makes sure that it is the same.
+func (r *postRun) skip(ctx context.Context, lines <-chan inputLine) error {
+	for r.place.Messages > 0 {
+		select {
+		case <-ctx.Done():
+			return errInterrupted
+		case line, more := <-lines:
+			if line.err != nil {
+				return fmt.Errorf("line %d: %w", line.number, line.err)
+			}
+			if line.after == r.place {
+				r.line = line.number
+				return nil
+			}
+			if !more || line.after.Messages >= r.place.Messages {
+				return fmt.Errorf("run %s has posted %s, and this input does not start with the same, or is for another service; nothing more was posted",
+					messages.Quote(r.id), counted(r.place.Messages, "message"))
+			}
+		}
+	}
+	return nil
+}
+
+// postAll commits when a batch is full, or soon after its first line, so slow input is not held back.
+func (r *postRun) postAll(ctx context.Context, lines <-chan inputLine) error {
+	const linger = 20 * time.Millisecond
+	room := messages.Limits{PayloadBytes: int(r.client.Conn().MaxPayload())}.BodyBytes()
+	var batch []inputLine
+	var due <-chan time.Time
+	for size, told := 0, time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return errInterrupted
+		case <-due:
+		case line, more := <-lines:
+			if !more || line.err != nil {
+				if err := r.post(ctx, batch); err != nil || !more {
+					return cmp.Or(err, interruption(ctx))
+				}
+				return fmt.Errorf("line %d: %w", line.number, line.err)
+			}
+			if batch, size = append(batch, line), size+len(line.post.JSON)+line.post.Headers.Size(); len(batch) == 1 {
+				due = time.After(linger)
+			}
+			if len(batch) < linesPerCommit && size < room {
+				continue
+			}
+		}
+		if err := r.post(ctx, batch); err != nil {
+			return err
+		}
+		if batch, size, due = batch[:0], 0, nil; time.Since(told) >= progressInterval {
+			told = time.Now()
+			note("%s", r.progress())
+		}
+	}
+}
+
+// interruption keeps input that a signal has ended from being taken as complete.
+func interruption(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	return nil
+}

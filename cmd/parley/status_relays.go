@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/parley/parley/messages"
+)
+
+// describeRelays gives a table of sources and one of sinks, if there are any.
+func describeRelays(status *messages.Status) (lines []string) {
+	state := func(problem string) string {
+		if problem != "" {
+			return "stuck"
+		}
+		return "active"
+	}
+	if len(status.Sources) > 0 {
+		header := []string{"SOURCE", "STREAM", "SEQUENCE", "BEHIND", "STATE"}
+		lines = append(append(lines, ""), tableOf(status.Sources, header, func(source *messages.SourceStatus) []string {
+			return []string{source.Name, source.Stream, strconv.FormatUint(source.Sequence, 10), strconv.FormatUint(source.Behind, 10), state(source.Problem)}
+		})...)
+	}
+	if len(status.Sinks) > 0 {
+		lines = append(append(lines, ""), tableOf(status.Sinks, []string{"SINK", "DEPTH", "OLDEST", "STATE"}, func(sink *messages.SinkStatus) []string {
+			return []string{sink.Subject, strconv.Itoa(sink.Depth), waited(sink.Depth, sink.OldestWait), state(sink.Problem)}
+		})...)
+	}
+	return lines
+}
+
+func adviseOnRelays(g *globals, status *messages.Status) (lines []string) {
+	const finding = "%s %s: %s. It goes on by itself once that is mended."
+	for _, source := range status.Sources {
+		if source.Problem != "" {
+			lines = append(lines, "", fmt.Sprintf(finding, "Source", source.Name, source.Problem))
+		}
+	}
+	for _, sink := range status.Sinks {
+		if sink.Problem != "" {
+			lines = append(lines, "", fmt.Sprintf(finding, "Sink", sink.Subject, sink.Problem),
+				step("Skip the first", g.suggest("skip", "", option("--sink", sink.Subject))))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/cmd/parley/internal/program"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// programFlags name a handler, for every command that runs one.
+type programFlags struct {
+	Program []string `arg:"" help:"The handler and its arguments, after --."`
+	Ends    bool     `help:"Pass it parley/end too. This side is ended in any case."`
+	Errors  bool     `help:"Pass it parley/error too. Without this, one on a dialog that the service began fails its turn."`
+}
+
+func (f *programFlags) open(idle messages.Duration) (*program.Program, error) {
+	return program.New(program.Config{
+		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: time.Duration(idle),
+		Stderr: func(line string) { note("%s", strings.ReplaceAll(line, "\t", "    ")) },
+	})
+}
+
+type workCommand struct {
+	Service      callerName        `arg:"" help:"The service whose messages to handle."`
+	Handler      programFlags      `embed:""`
+	MaxReaders   int               `default:"8" placeholder:"N" help:"The most processes at once (default: 8)."`
+	Idle         messages.Duration `default:"30s" help:"End a process that has had no work for this long."`
+	Drain        bool              `xor:"strategy" help:"Exit when nothing is ready."`
+	OnActivation bool              `xor:"strategy" help:"Keep no receive waiting; work when the broker announces that nobody else does."`
+	Endpoints    bool              `help:"List the group's dialogs in each delivery."`
+	LockFor      messages.Duration `default:"30s" help:"How long a group stays locked if this command dies in a turn."`
+	TurnTimeout  messages.Duration `placeholder:"DURATION" help:"Kill a process whose turn lasts longer, and count an attempt (default: no limit)."`
+	StopTimeout  messages.Duration `default:"10s" help:"How long turns may go on after SIGINT or SIGTERM."`
+}
+
+func (*workCommand) Help() string {
+	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, its standard error is the reason. See docs/any-language.md.
+
+Example:
+
+  parley work orders -- python3 orders.py
+  parley work audit --drain -- jq -c --unbuffered '{turn, ops: []}'`
+}
+
+func (c *workCommand) Validate() error {
+	if c.MaxReaders < 1 {
+		return errors.New("--max-readers must be 1 or more")
+	}
+	return nil
+}
+
+// drained is what work --drain prints.
+type drained struct {
+	Deliveries int `json:"deliveries"`
+}
+
+func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
+	// A worker outlives the reader of its log. Ignoring the signal would pass that on to the program.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	handler, err := c.Handler.open(c.Idle)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, handler.Close()) }()
+	if err := c.findBroker(ctx, g); err != nil {
+		return err
+	}
+	var level slog.LevelVar
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &level}))
+	conn, err := connectForGood(*g, g.Server, log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker))
+
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	deliveries, err := c.follow(working, service, log, worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		err := handler.Handle(ctx, tx)
+		if errors.Is(err, program.ErrCannotStart) {
+			// No message is at fault. Once the group is released, the worker's rollback counts nothing.
+			stop(err)
+			level.Set(slog.LevelError)
+			if service.Rollback(ctx, messages.Rollback{Tx: tx.Delivery.Tx, Release: true}) != nil {
+				<-ctx.Done()
+			}
+		}
+		return err
+	}))
+	switch cause := context.Cause(working); {
+	case errors.Is(cause, program.ErrCannotStart):
+		return cause
+	case !c.Drain:
+		return err
+	case cause != nil:
+		return errInterrupted
+	case err != nil:
+		return err
+	}
+	return show(g, drained{deliveries}, fmt.Sprintf("Drained %s in %s.", c.Service, counted(deliveries, "turn")))
+}
+
+// findBroker fails at once if no broker is there, where the worker would wait for one.
+func (c *workCommand) findBroker(ctx context.Context, g *globals) error {
+	_, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (struct{}, error) {
+		// No transaction has this token, so it changes nothing, and needs only a worker's permissions.
+		return struct{}{}, client.New(conn, string(c.Service), g.clientOptions()...).Renew(ctx, messages.Renew{Tx: "0.0"})
+	})
+	if errors.Is(err, messages.LockLost) {
+		return nil
+	}
+	return err
+}
+
+// follow runs the chosen strategy.
+func (c *workCommand) follow(ctx context.Context, service *client.Client, log *slog.Logger, handler worker.Handler) (deliveries int, err error) {
+	options := []worker.Option{
+		worker.WithLogger(log), worker.MaxReaders(c.MaxReaders), worker.LockFor(time.Duration(c.LockFor)),
+		worker.TurnTimeout(time.Duration(c.TurnTimeout)), worker.StopTimeout(time.Duration(c.StopTimeout)),
+	}
+	if c.Endpoints {
+		options = append(options, worker.WithEndpoints())
+	}
+	switch {
+	case c.Drain:
+		return worker.Drain(ctx, service, handler, options...)
+	case c.OnActivation:
+		return 0, worker.ServeOnActivation(ctx, service, handler, options...)
+	default:
+		return 0, worker.Serve(ctx, service, handler, options...)
+	}
+}
