@@ -29,6 +29,9 @@ func TestMain(m *testing.M) {
 //	paste PURPOSE        give a shell the command that the last output advised for this purpose
 //	exits N ARGS...      run parley and expect this exit status
 //	unread ARGS...       run parley into a pipe that nobody reads, and expect exit status 1
+//	eventually RE ARGS...  run parley until its output matches
+//	issue-credentials    write keys, certificates and credentials; see [issueCredentials]
+//	nats-server FILE     start a NATS server with this configuration, and set NATS_URL
 //	mute SUBJECT         take requests on a subject and answer none
 //	unquote-bytes FILE   turn a file of one Go string literal into its bytes
 func TestScripts(t *testing.T) {
@@ -44,7 +47,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "paste": paste,
+			"await": await, "paste": paste, "eventually": eventually, "issue-credentials": issueCredentials, "nats-server": natsServer,
 			"start": start, "signal": signalAndWait, "exits": exits, "unread": unread, "mute": mute, "unquote-bytes": unquoteBytes,
 		},
 	})
@@ -118,6 +121,16 @@ func paste(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("nothing was advised for %q", args[0])
 	}
 	ts.Check(ts.Exec("bash", "-c", advice[1]))
+}
+
+func eventually(ts *testscript.TestScript, _ bool, args []string) {
+	wanted := regexp.MustCompile("(?m)" + args[0])
+	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(20 * time.Millisecond) {
+		if ts.Exec("parley", args[1:]...) == nil && wanted.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("the output never matched %q", args[0])
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

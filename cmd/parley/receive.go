@@ -148,6 +148,7 @@ func describeDelivery(delivery *messages.Delivery) []string {
 		if !message.OneWay {
 			lines.add("handle", message.Handle)
 		}
+		lines.add("subject", message.Subject)
 		lines.add("label", message.Label)
 		lines.add("timer", message.Name)
 		lines.add("sent", moment(message.SentAt))

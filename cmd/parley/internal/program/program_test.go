@@ -1,0 +1,152 @@
+package program_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/cmd/parley/internal/program"
+	"github.com/parley/parley/messages"
+)
+
+func shell(t *testing.T, script string, config program.Config) *program.Program {
+	t.Helper()
+	config.Command, config.Idle = []string{"sh", "-c", script}, cmp.Or(config.Idle, time.Hour)
+	handler, err := program.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := handler.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return handler
+}
+
+// outcome gives the operations of a turn as JSON, or its error.
+func outcome(ctx context.Context, handler worker.Handler, received ...messages.Message) string {
+	ops, err := worker.Rerun(ctx, handler, worker.Recording{
+		Delivery: messages.Delivery{Group: "g", State: messages.JSON("7"), Messages: received, Endpoints: []messages.Endpoint{
+			{Handle: "mine", Role: messages.Initiator}, {Handle: "theirs", Role: messages.Target},
+		}},
+		Reads: []worker.Read{{Key: "k", Value: messages.JSON("41"), Version: 3}},
+	})
+	if err == nil {
+		var encoded []byte
+		if encoded, err = messages.Encode(ops); err == nil {
+			return string(encoded)
+		}
+	}
+	return "failed: " + err.Error()
+}
+
+func TestTurns(t *testing.T) {
+	const set = `[{"op":"set_state","value":1}]`
+	const answer = `{"turn":1,"ops":` + set + `}`
+	plain := messages.Message{Type: "default", Handle: "theirs"}
+	huge := messages.Message{Type: "default", Body: messages.Body{Text: new(strings.Repeat("a", 2<<20))}}
+	for name, test := range map[string]struct {
+		script, want string
+		message      messages.Message
+		config       program.Config
+	}{
+		"BOM and CRLF":   {script: `read -r l; printf '\357\273\277\r\n` + answer + `\r\n'`, want: set},
+		"no line end":    {script: `read -r l; printf '` + answer + `'`, want: set},
+		"UTF-16":         {script: `read -r l; printf '\377\376'; echo '` + answer + `' | iconv -t UTF-16LE`, want: set},
+		"huge delivery":  {script: `[ $(head -n 1 | wc -c) -gt 2000000 ] && echo '` + answer + `'`, message: huge, want: set},
+		"echoed at once": {script: `cat`, message: huge, want: "unknown field"},
+		"endless line":   {script: `cat /dev/zero`, want: "the line is over"},
+		"log on stdout":  {script: `read -r l; echo hello`, want: `wrote "hello": an answer is a JSON object`},
+		"unknown field":  {script: `read -r l; echo '{"turn":1,"opps":[]}'`, want: `did you mean "ops"`},
+		"other turn":     {script: `read -r l; echo '{"turn":2,"ops":[]}'`, want: `"turn", here 1`},
+		"no verdict":     {script: `read -r l; echo '{"turn":1,"ops":null}'`, want: "exactly one"},
+		"two verdicts":   {script: `read -r l; echo '{"turn":1,"ops":[],"rollback":{}}'`, want: "exactly one"},
+		"rollback":       {script: `read -r l; echo '{"turn":1,"rollback":{"reason":"later"}}'`, want: "failed: later"},
+		"silent exit":    {script: `read -r l`, want: "ended without an answer (exit status 0)"},
+		"noisy crash":    {script: `read -r l; seq 100000 >&2; exit 1`, want: "99999\n100000"},
+		"orphan":         {script: `read -r l; sleep 600 & exit 1`, want: "exit status 1"},
+		"never reads":    {script: `echo oops >&2`, message: huge, want: "cannot start: it ended before it read its input (exit status 0): oops"},
+		"shared state": {
+			script: `read -r l; echo '{"turn":1,"shared":{"command":"try-get-value","key":"k"}}'; read -r l
+				echo '{"turn":1,"ops":[{"op":"begin","to":"b"},{"op":"send","handle":"~op0","body":'$l'}]}'`,
+			want: `"if_version":3},{"op":"begin","to":"b"},{"op":"send","handle":"~op1","body":{"success":true,"value":41,"version":3}}]`,
+		},
+		"bad command":    {script: `read -r l; echo '{"turn":1,"shared":{"command":"get","key":"k"}}'; read -r l`, want: "failed: bad_request"},
+		"end":            {script: `exit 1`, message: messages.Message{Type: messages.TypeEnd, Handle: "mine"}, want: `[{"op":"end","handle":"mine"}]`},
+		"caller's error": {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "theirs"}, want: `[{"op":"end","handle":"theirs"}]`},
+		"own error":      {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: "pass --errors"},
+		"handled error": {
+			script: `read -r l; echo '` + answer + `'`, config: program.Config{Errors: true},
+			message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: `"value":1},{"op":"end","handle":"mine"}]`,
+		},
+		"handled end": {
+			script: `read -r l; echo '` + answer + `'`, config: program.Config{Ends: true},
+			message: messages.Message{Type: messages.TypeEnd, Handle: "mine"}, want: `"value":1},{"op":"end","handle":"mine"}]`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if test.message.Type == "" {
+				test.message = plain
+			}
+			if got := outcome(t.Context(), shell(t, test.script, test.config), test.message); !strings.Contains(got, test.want) {
+				t.Errorf("got %s, want %s", messages.Clip(got, 500), test.want)
+			}
+		})
+	}
+}
+
+func TestAProgramMayLeaveAfterEachTurn(t *testing.T) {
+	handler := shell(t, `read -r l; echo '{"turn":1,"ops":[]}'`, program.Config{})
+	for range 50 {
+		if got := outcome(t.Context(), handler, messages.Message{Type: "default"}); got != "[]" {
+			t.Fatal(got)
+		}
+	}
+}
+
+func TestASecondAnswerIsNotTheNextTurns(t *testing.T) {
+	handler := shell(t, `read -r l; echo '{"turn":1,"ops":[]}'; echo '{"turn":1,"ops":[]}'; read -r l`, program.Config{})
+	for _, want := range []string{"[]", "one last answer", "[]"} {
+		if got := outcome(t.Context(), handler, messages.Message{Type: "default"}); !strings.Contains(got, want) {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestALaterMessageSeesTheState(t *testing.T) {
+	handler := shell(t, `read -r l; echo '{"turn":1,"ops":[{"op":"set_state","value":8}]}'
+		grep -qm1 '"state":8,' && echo '{"turn":2,"ops":[]}'`, program.Config{})
+	if got := outcome(t.Context(), handler, messages.Message{Type: "a"}, messages.Message{Type: "b"}); got != `[{"op":"set_state","value":8}]` {
+		t.Error(got)
+	}
+}
+
+func TestAnIdleProcessIsToldToEnd(t *testing.T) {
+	said := make(chan string, 1)
+	handler := shell(t, `read -r l; echo '{"turn":1,"ops":[]}'; read -r l || echo bye >&2`,
+		program.Config{Idle: time.Millisecond, Stderr: func(line string) { said <- line }})
+	if got := outcome(t.Context(), handler, messages.Message{Type: "a"}) + <-said; got != "[]bye" {
+		t.Error(got)
+	}
+}
+
+func TestACancelledTurnKillsTheProgram(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	handler := shell(t, `trap '' TERM INT; echo up >&2; sleep 600`, program.Config{Stderr: func(string) { cancel(messages.LockLost) }})
+	if got := outcome(ctx, handler, messages.Message{Type: "a"}); !strings.Contains(got, "killed: lock_lost") {
+		t.Error(got)
+	}
+}
+
+func TestAMissingProgram(t *testing.T) {
+	if _, err := program.New(program.Config{Command: []string{"./missing"}}); !errors.Is(err, program.ErrCannotStart) || !errors.Is(err, os.ErrNotExist) {
+		t.Error(err)
+	}
+}
