@@ -1,0 +1,7 @@
+services:
+  orders: {}
+  stock: {}
+  payment: {}
+  webhooks: {}
+  accounts: {}
+  totals: {}

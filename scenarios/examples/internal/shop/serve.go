@@ -1,0 +1,20 @@
+package shop
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages/client"
+)
+
+// Serve runs the three services in one process. They could as well have one each, or many.
+func Serve(ctx context.Context, conn *nats.Conn, orders worker.Handler) error {
+	services, ctx := errgroup.WithContext(ctx)
+	for name, handler := range map[string]worker.Handler{"orders": orders, "stock": Stock(), "payment": Payment()} {
+		services.Go(func() error { return worker.Serve(ctx, client.New(conn, name), handler) })
+	}
+	return services.Wait()
+}
