@@ -49,8 +49,8 @@ func (s *sink) step(ctx context.Context) error {
 	}
 	// One at a time: of several in flight, a later one could be stored while an earlier is refused.
 	for _, message := range waiting {
-		if ctx.Err() != nil {
-			break
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		err := s.publish(ctx, message)
 		if s.trusted = err == nil; err != nil {
