@@ -1,7 +1,7 @@
 // Package persistence keeps a broker's journal: an ordered chain of opaque
 // entries in a JetStream stream.
 //
-// [Open] finds the journal, [Journal.Read] reads it, and [Journal.Lead] makes
+// [Open] finds the journal, [Reader.Read] reads it, and [Journal.Lead] makes
 // the caller its only [Writer]. A journal that has lost or changed anything
 // gives a [DamageError], and is never read past the damage.
 //
@@ -37,4 +37,28 @@
 //	8      epoch
 //	4      checksum of that record
 //	4      CRC-32C of all the bytes above
+//
+// # Snapshots
+//
+// A second stream holds snapshots, a message for each part. A part is:
+//
+//	bytes  field
+//	1      format version, 1
+//	...    the snapshot's name: an unsigned varint length and that many bytes
+//	4      the part's number
+//	...    content
+//	4      CRC-32C of all the bytes above
+//
+// From part 1 on, the content is one S2 block of entries, framed as in a record: first the parts
+// of the [State], then those of the [Index]. Part 0, written last, is the manifest: a cursor as in
+// the mark (28 bytes), the time of the last entry and the time taken (Unix nanoseconds, 8 each),
+// the size (8), and the number of parts in each section (4 each).
+//
+// # Backups
+//
+// A backup is the line "Parley backup", then records and parts as they are stored, then a table,
+// then the table's length (8 bytes). The table is the format version, the broker's name (varint
+// length and bytes) and the first record's sequence (varint); then for each record twice its
+// length, and for each part twice its length plus 1, its number and its snapshot's name; and last a
+// CRC-32C of all that.
 package persistence

@@ -17,6 +17,12 @@ var (
 	ErrTooLarge = errors.New("the entries do not fit in one record")
 	// ErrClosed means that the writer, or the connection under it, is closed.
 	ErrClosed = errors.New("the journal is closed")
+	// ErrTrimmed means that the records asked for are older than any that is kept.
+	ErrTrimmed = errors.New("that part of the journal has been trimmed")
+	// ErrBadSnapshot means that a snapshot is unfinished, or has lost or changed a part.
+	ErrBadSnapshot = errors.New("bad snapshot")
+	// ErrRestoring means that the journal is being restored, or that its restore was cut off.
+	ErrRestoring = errors.New("a restore of this journal has not finished")
 	// ErrUnknownFormat means that a newer Parley wrote the data, which is intact.
 	ErrUnknownFormat = errors.New("a newer Parley is needed to read format")
 )
@@ -30,8 +36,7 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("the journal is damaged after position %d: %s; "+
-		"keep a copy of the data directory as it is, then restore it from a backup",
+	return fmt.Sprintf("the journal is damaged after position %d: %s",
 		e.LastGood.Position, e.Problem)
 }
 

@@ -2,70 +2,82 @@ package persistence
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
-	// maxMessageBytes is the most that JetStream's file store takes, whatever max_payload is.
-	maxMessageBytes = 32 << 20
+	// MaxMessageBytes is the most that JetStream's file store takes, whatever max_payload is.
+	MaxMessageBytes = 32 << 20
 	// envelopeBytes leaves room in a message for subject, headers and the store's framing.
 	envelopeBytes = 1 << 10
-	// pullBytes bounds what a scan has on its way. It has to exceed the largest
-	// message, and stay below the 64 MiB at which a server drops a slow client.
-	pullBytes = maxMessageBytes + 1<<20
-	// pullRecords bounds the same when records are small.
-	pullRecords = 16 << 10
-	// scanPatience is how long a scan waits for a record. A consumer says nothing
-	// about records it cannot read, so silence is the only sign of a lost tail.
-	scanPatience = time.Second
-	// consumerLifetime is how long the server keeps the consumer of a reader that died.
-	consumerLifetime = time.Minute
 )
 
-// jetStream is a Stream on JetStream.
+// jetStream is Storage on two streams. Snapshots are not in an object store, whose client floods
+// the server on a put, leaves chunks behind after a crash, and waits for ever on a lost one.
 type jetStream struct {
-	js       jetstream.JetStream
-	stream   jetstream.Stream
-	subject  string
-	maxBytes int
+	Config
+	// Either is nil while its stream is absent.
+	records, shelf jetstream.Stream
 }
 
-func streamConfig(broker string) jetstream.StreamConfig {
+func (s *jetStream) recordSubject() string { return "$PARLEY.JOURNAL." + s.Broker }
+
+func (s *jetStream) partSubject(snapshot, part string) string {
+	return "$PARLEY.SNAPSHOT." + s.Broker + "." + snapshot + "." + part
+}
+
+func (s *jetStream) recordsConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:        "PARLEY_JOURNAL_" + broker,
-		Description: "The journal of a Parley broker",
-		Subjects:    []string{"$PARLEY.JOURNAL." + broker},
-		Storage:     jetstream.FileStorage,
-		Discard:     jetstream.DiscardNew,
-		DenyDelete:  true,
+		Name: "PARLEY_JOURNAL_" + s.Broker, Description: "The journal of a Parley broker", Subjects: []string{s.recordSubject()},
+		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, DenyDelete: true, Replicas: s.Replicas,
 	}
 }
 
-// openJetStream returns jetstream.ErrStreamNotFound for a stream that is absent
-// and may not be created.
-func openJetStream(ctx context.Context, js jetstream.JetStream, broker string, mayCreate bool) (*jetStream, error) {
-	config := streamConfig(broker)
-	stream, err := js.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) && mayCreate {
-		stream, err = js.CreateStream(ctx, config)
+func (s *jetStream) shelfConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: "PARLEY_SNAPSHOTS_" + s.Broker, Description: "The snapshots of a Parley broker", Subjects: []string{s.partSubject("*", "*")},
+		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, AllowDirect: true, Replicas: s.Replicas,
 	}
-	if err == nil {
-		err = checkSettings(stream.CachedInfo().Config)
+}
+
+// find opens the streams that exist.
+func (s *jetStream) find(ctx context.Context) (err error) {
+	open := func(name string) (jetstream.Stream, error) {
+		stream, err := s.JetStream.Stream(ctx, name)
+		if err == nil {
+			err = checkSettings(stream.CachedInfo().Config)
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, fmt.Errorf("open stream %s: %w", name, err)
+		}
+		return stream, nil
+	}
+	if s.records, err = open(s.recordsConfig().Name); err == nil {
+		s.shelf, err = open(s.shelfConfig().Name)
+	}
+	return err
+}
+
+// create makes the streams that are absent.
+func (s *jetStream) create(ctx context.Context, records jetstream.StreamConfig) (err error) {
+	if s.records == nil {
+		s.records, err = s.JetStream.CreateStream(ctx, records)
+	}
+	if s.shelf == nil && err == nil {
+		s.shelf, err = s.JetStream.CreateStream(ctx, s.shelfConfig())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
+		return fmt.Errorf("create the streams of broker %q: %w", s.Broker, err)
 	}
-	return &jetStream{
-		js:       js,
-		stream:   stream,
-		subject:  config.Subjects[0],
-		maxBytes: int(min(js.Conn().MaxPayload(), maxMessageBytes)) - envelopeBytes,
-	}, nil
+	return nil
 }
 
 // checkSettings refuses a stream that someone has set up to forget records.
@@ -84,10 +96,12 @@ func checkSettings(config jetstream.StreamConfig) error {
 	return nil
 }
 
-func (s *jetStream) MaxBytes() int { return s.maxBytes }
+func (s *jetStream) MaxBytes() int {
+	return int(min(s.JetStream.Conn().MaxPayload(), MaxMessageBytes)) - envelopeBytes
+}
 
 func (s *jetStream) Append(ctx context.Context, sequence uint64, record []byte) error {
-	_, err := s.js.Publish(ctx, s.subject, record,
+	_, err := s.JetStream.Publish(ctx, s.recordSubject(), record,
 		jetstream.WithExpectLastSequence(sequence-1), jetstream.WithRetryAttempts(0))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
 		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
@@ -101,9 +115,15 @@ func (s *jetStream) Append(ctx context.Context, sequence uint64, record []byte) 
 }
 
 func (s *jetStream) Load(ctx context.Context, sequence uint64) ([]byte, error) {
-	message, err := s.stream.GetMsg(ctx, sequence)
+	if s.records == nil {
+		return nil, ErrAbsent
+	}
+	return content(s.records.GetMsg(ctx, sequence))
+}
+
+func content(message *jetstream.RawStreamMsg, err error) ([]byte, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, ErrNoRecord
+		return nil, ErrAbsent
 	}
 	if err != nil {
 		return nil, err
@@ -111,70 +131,86 @@ func (s *jetStream) Load(ctx context.Context, sequence uint64) ([]byte, error) {
 	return message.Data, nil
 }
 
-func (s *jetStream) Last(ctx context.Context) (uint64, error) {
-	info, err := s.stream.Info(ctx)
-	if err != nil {
-		return 0, err
+// state asks through a handle of its own, since Info writes to the one that it is called on.
+func (s *jetStream) state(ctx context.Context, stream jetstream.Stream, subjects string) (jetstream.StreamState, error) {
+	if stream == nil {
+		return jetstream.StreamState{}, nil
 	}
-	return info.State.LastSeq, nil
-}
-
-func (s *jetStream) Scan(ctx context.Context, first uint64, each func(uint64, []byte) bool) error {
-	consumer, err := s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       first,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: consumerLifetime,
-	})
+	own, err := s.JetStream.Stream(ctx, stream.CachedInfo().Config.Name)
 	if err != nil {
-		return fmt.Errorf("create a consumer: %w", err)
+		return jetstream.StreamState{}, err
 	}
-	defer s.deleteConsumer(ctx, consumer.CachedInfo().Name)
-	for more := true; more; {
-		if more, err = pull(ctx, consumer, each); err != nil {
-			return fmt.Errorf("pull records: %w", err)
+	info := own.CachedInfo()
+	if subjects != "" {
+		if info, err = own.Info(ctx, jetstream.WithSubjectFilter(subjects)); err != nil {
+			return jetstream.StreamState{}, err
 		}
 	}
-	return ctx.Err()
+	return info.State, nil
 }
 
-// pull passes one batch to each, and says whether to ask for another. Pulls do
-// not overlap: the library's iterator splits its byte limit over several, and
-// stalls on a record that fits none of them.
-func pull(ctx context.Context, consumer jetstream.Consumer, each func(uint64, []byte) bool) (more bool, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	batch, err := consumer.Fetch(pullRecords, jetstream.FetchMaxBytes(pullBytes), jetstream.FetchContext(ctx))
-	if err != nil {
-		return false, err
+func (s *jetStream) Extent(ctx context.Context) (Extent, error) {
+	records, err := s.state(ctx, s.records, "")
+	return Extent{First: max(1, records.FirstSeq), Last: records.LastSeq, Bytes: records.Bytes}, err
+}
+
+func (s *jetStream) Trim(ctx context.Context, first uint64) error {
+	if first <= 1 {
+		return nil // To JetStream this would mean all.
 	}
-	silence := time.NewTimer(scanPatience)
-	defer silence.Stop()
-	for ctx.Err() == nil {
-		select {
-		case <-silence.C:
-			return false, nil // The reader finds out why by loading the record that it lacks.
-		case message, open := <-batch.Messages():
-			if !open {
-				return more, nil
-			}
-			metadata, err := message.Metadata()
-			if err != nil {
-				return false, err
-			}
-			if more = each(metadata.Sequence.Stream, message.Data()); !more {
-				return false, nil
-			}
-			silence.Reset(scanPatience)
+	return s.records.Purge(ctx, jetstream.WithPurgeSequence(first))
+}
+
+func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
+	// Part 1 is the first to be written, and part 0 the last.
+	for _, part := range []string{"0", "1"} {
+		shelf, err := s.state(ctx, s.shelf, s.partSubject("*", part))
+		if err != nil {
+			return nil, err
+		}
+		for subject := range shelf.Subjects {
+			tokens := strings.Split(subject, ".")
+			names = append(names, tokens[len(tokens)-2])
 		}
 	}
-	return false, ctx.Err()
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
-func (s *jetStream) deleteConsumer(ctx context.Context, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanPatience)
-	defer cancel()
-	_ = s.stream.DeleteConsumer(ctx, name) // If this fails, the consumer expires.
+func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
+	if s.shelf == nil {
+		return nil, ErrAbsent
+	}
+	subject := s.partSubject(snapshot, strconv.Itoa(part))
+	data, err := content(s.shelf.GetLastMsgForSubject(ctx, subject))
+	if !errors.Is(err, ErrAbsent) {
+		return data, err
+	}
+	// Any replica may have answered, and only the leader's no is final.
+	answer, err := s.JetStream.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+s.shelfConfig().Name, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Error   *jetstream.APIError `json:"error"`
+		Message struct {
+			Data []byte `json:"data"`
+		} `json:"message"`
+	}
+	switch err := json.Unmarshal(answer.Data, &reply); {
+	case err != nil || reply.Error == nil:
+		return reply.Message.Data, err
+	case reply.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
+		return nil, ErrAbsent
+	}
+	return nil, reply.Error
+}
+
+func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
+	_, err := s.JetStream.Publish(ctx, s.partSubject(snapshot, strconv.Itoa(part)), data)
+	return err
+}
+
+func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
+	return s.shelf.Purge(ctx, jetstream.WithPurgeSubject(s.partSubject(snapshot, "*")))
 }

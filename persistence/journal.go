@@ -11,15 +11,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// requestTimeout bounds each question to the stream while opening or reading.
+// requestTimeout bounds each question to the storage while opening or reading.
 const requestTimeout = 15 * time.Second
 
 // Config says where a journal is.
 type Config struct {
 	// JetStream holds the journal. Its servers must fsync every write.
 	JetStream jetstream.JetStream
-	// Broker names the journal. Its stream is PARLEY_JOURNAL_<Broker>.
+	// Broker names the journal. Its streams are PARLEY_JOURNAL_<Broker> and PARLEY_SNAPSHOTS_<Broker>.
 	Broker string
+	// Replicas is for streams that have yet to be made, by default 1.
+	Replicas int
 	// MarkFile is the path of the high-water mark: one file for each broker, in a
 	// folder that exists, outside JetStream's store.
 	MarkFile string
@@ -30,9 +32,8 @@ type Config struct {
 // Journal is a broker's history. It holds nothing that needs closing, and is
 // safe for concurrent use.
 type Journal struct {
-	stream   Stream
-	markFile string
-	log      *slog.Logger
+	*Reader
+	storage Storage
 }
 
 // Open finds a broker's journal, or creates it if the high-water mark does not
@@ -48,51 +49,43 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stream, err := openJetStream(ctx, config.JetStream, config.Broker, !mark.exists)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records",
-			config.Broker, config.MarkFile)
-	}
-	if err != nil {
+	storage := &jetStream{Config: config}
+	if err := storage.find(ctx); err != nil {
 		return nil, err
 	}
-	return New(stream, config.MarkFile, config.Logger), nil
+	switch {
+	case storage.records == nil && mark.exists:
+		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records", config.Broker, config.MarkFile)
+	case storage.records != nil && storage.records.CachedInfo().Config.Metadata[restoringKey] != "":
+		return nil, ErrRestoring
+	}
+	if err := storage.create(ctx, storage.recordsConfig()); err != nil {
+		return nil, err
+	}
+	return New(storage, config.MarkFile, config.Logger), nil
 }
 
-// New returns the journal that is kept in stream. The other arguments are as in [Config].
-func New(stream Stream, markFile string, log *slog.Logger) *Journal {
-	return &Journal{stream: stream, markFile: markFile, log: cmp.Or(log, slog.Default())}
+// Inspect reads a journal as it is, and creates nothing. A stream that is gone reads as empty.
+func Inspect(ctx context.Context, config Config) (*Reader, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	storage := &jetStream{Config: config}
+	return NewReader(storage, config.MarkFile, config.Logger), storage.find(ctx)
+}
+
+// New returns the journal that is kept in storage. The other arguments are as in [Config], but
+// markFile may be empty.
+func New(storage Storage, markFile string, log *slog.Logger) *Journal {
+	return &Journal{Reader: NewReader(storage, markFile, cmp.Or(log, slog.Default())), storage: storage}
 }
 
 // MaxRecordBytes returns the room for entries in one record, of which each
 // entry takes its length plus [EntryOverheadBytes].
 func (j *Journal) MaxRecordBytes() int {
-	return j.stream.MaxBytes() - headerBytes - checksumBytes
+	return j.storage.MaxBytes() - headerBytes - checksumBytes
 }
 
-// Read passes each record after the cursor to each, in order, up to where the
-// journal ended when Read was called. It returns the place after the last record
-// that each accepted, with an error too.
-//
-// An error from each stops the reading and is returned as it is. A missing or
-// altered record, or a journal that falls short of its high-water mark, gives a
-// [DamageError]; a record from a newer Parley gives [ErrUnknownFormat].
-func (j *Journal) Read(ctx context.Context, after Cursor, each func(Record) error) (Cursor, error) {
-	// The mark is read before the end, or a live writer could move it past that end.
-	mark, err := loadMark(j.markFile)
-	if err != nil {
-		return after, err
-	}
-	if mark.exists && mark.Sequence == 0 {
-		j.log.WarnContext(ctx, "the high-water mark is unreadable, so the end of the journal cannot be checked",
-			"file", j.markFile)
-	}
-	reader := reader{stream: j.stream, mark: mark, markFile: j.markFile, cursor: after, each: each}
-	err = reader.readToEnd(ctx)
-	return reader.cursor, err
-}
-
-// Lead reads like [Journal.Read], then opens the next epoch, which fences every
+// Lead reads like [Reader.Read], then opens the next epoch, which fences every
 // earlier writer. When it succeeds, each has seen every record before that epoch.
 //
 // If another writer appends in between, Lead returns [ErrFenced]; to try again,
@@ -102,7 +95,11 @@ func (j *Journal) Lead(ctx context.Context, after Cursor, each func(Record) erro
 	if err != nil {
 		return nil, err
 	}
-	writer := newWriter(j, end)
+	return j.openEpoch(ctx, end, end.Epoch+1)
+}
+
+func (j *Journal) openEpoch(ctx context.Context, end Cursor, epoch Epoch) (_ *Writer, err error) {
+	writer := newWriter(j, end, epoch)
 	if err := writer.store(ctx, nil); err != nil {
 		return nil, fmt.Errorf("open epoch %d: %w", writer.epoch, err)
 	}
@@ -110,4 +107,14 @@ func (j *Journal) Lead(ctx context.Context, after Cursor, each func(Record) erro
 		return nil, err
 	}
 	return writer, nil
+}
+
+// Trim removes all that is older than a snapshot, which is then where history starts.
+func (j *Journal) Trim(ctx context.Context, base *Snapshot) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := j.storage.Trim(ctx, base.Cursor.Sequence+1); err != nil {
+		return fmt.Errorf("trim the journal: %w", err)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package persistence
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +15,7 @@ import (
 )
 
 const (
-	markSlotBytes = 33
+	markSlotBytes = 1 + cursorBytes + checksumBytes
 	// markSlotSpacing puts the slots on separate pages, so one torn write spares the other.
 	markSlotSpacing = 4096
 	// markSyncInterval is how far the mark may lag after a power cut.
@@ -31,6 +30,9 @@ type mark struct {
 }
 
 func loadMark(path string) (mark, error) {
+	if path == "" {
+		return mark{}, nil
+	}
 	content, err := os.ReadFile(path) //nolint:gosec // The operator chooses the path.
 	if errors.Is(err, fs.ErrNotExist) {
 		return mark{}, nil
@@ -47,7 +49,7 @@ func loadMark(path string) (mark, error) {
 		if slot[0] != formatVersion {
 			return mark{}, fmt.Errorf("read %s: %w %d", path, ErrUnknownFormat, slot[0])
 		}
-		if cursor := decodeSlot(slot); cursor.Sequence > highest.Sequence {
+		if cursor := decodeCursor(slot[1:]); cursor.Sequence > highest.Sequence {
 			highest.Cursor = cursor
 		}
 	}
@@ -55,22 +57,8 @@ func loadMark(path string) (mark, error) {
 }
 
 func encodeSlot(buffer []byte, cursor Cursor) []byte {
-	buffer = append(buffer[:0], formatVersion)
-	buffer = binary.LittleEndian.AppendUint64(buffer, cursor.Sequence)
-	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Position))
-	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Epoch))
-	buffer = binary.LittleEndian.AppendUint32(buffer, cursor.Checksum)
-	buffer, _ = seal(buffer)
+	buffer, _ = seal(appendCursor(append(buffer[:0], formatVersion), cursor))
 	return buffer
-}
-
-func decodeSlot(slot []byte) Cursor {
-	return Cursor{
-		Sequence: binary.LittleEndian.Uint64(slot[1:]),
-		Position: Position(binary.LittleEndian.Uint64(slot[9:])),
-		Epoch:    Epoch(binary.LittleEndian.Uint64(slot[17:])),
-		Checksum: binary.LittleEndian.Uint32(slot[25:]),
-	}
 }
 
 // markWriter moves the mark after each append, and syncs it in the background.
@@ -85,21 +73,25 @@ type markWriter struct {
 	syncer   sync.WaitGroup
 }
 
-// openMark sets the mark to cursor, durably.
+// openMark sets the mark to cursor, durably. Without a path it returns nil, which does nothing.
 func openMark(path string, cursor Cursor, log *slog.Logger) (*markWriter, error) {
+	if path == "" {
+		return nil, nil
+	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600) //nolint:gosec // The operator chooses the path.
 	if err != nil {
 		return nil, fmt.Errorf("open the high-water mark: %w", err)
 	}
 	m := &markWriter{file: file, log: log, stop: make(chan struct{})}
-	if err := errors.Join(m.write(cursor), file.Sync(), syncFolder(filepath.Dir(path))); err != nil {
+	if err := errors.Join(m.write(cursor), file.Sync(), SyncFolder(filepath.Dir(path))); err != nil {
 		return nil, fmt.Errorf("write the high-water mark: %w", errors.Join(err, file.Close()))
 	}
 	m.syncer.Go(m.syncUntilStopped)
 	return m, nil
 }
 
-func syncFolder(path string) error {
+// SyncFolder makes the names in a folder durable.
+func SyncFolder(path string) error {
 	if runtime.GOOS == "windows" { // It cannot sync a folder.
 		return nil
 	}
@@ -117,6 +109,9 @@ func (m *markWriter) write(cursor Cursor) error {
 
 // advance only logs a failure: the record is stored, and a mark that lags is still true.
 func (m *markWriter) advance(cursor Cursor) {
+	if m == nil {
+		return
+	}
 	err := m.write(cursor)
 	if err != nil && !m.failing {
 		m.log.Error("cannot write the high-water mark", "error", err)
@@ -143,6 +138,9 @@ func (m *markWriter) syncUntilStopped() {
 }
 
 func (m *markWriter) close() error {
+	if m == nil {
+		return nil
+	}
 	close(m.stop)
 	m.syncer.Wait()
 	if err := errors.Join(m.file.Sync(), m.file.Close()); err != nil {

@@ -1,109 +1,88 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 )
 
-// reader is one pass along the chain.
-type reader struct {
-	stream   Stream
-	mark     mark
+// Reader reads a journal and its snapshots, and checks all that it reads. It is safe for concurrent
+// use.
+type Reader struct {
+	// Contents gives the same as bytes, unchecked.
+	Contents Contents
 	markFile string
-	cursor   Cursor
-	each     func(Record) error
+	log      *slog.Logger
+
+	mutex sync.Mutex
+	// manifests holds those that have been read, by name. They never change.
+	manifests map[string]*Snapshot
 }
 
-func (r *reader) readToEnd(ctx context.Context) error {
-	request, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	last, err := r.stream.Last(request)
-	if err != nil {
-		return fmt.Errorf("find the end of the journal: %w", err)
-	}
-	if last < r.cursor.Sequence {
-		return damage(r.cursor, "its stream ends at record %d, but record %d was read before", last, r.cursor.Sequence)
-	}
-	if err := r.checkMark(r.cursor); err != nil {
-		return err
-	}
-	// Each round gains a record or fails, so no state of the store can make it spin.
-	for r.cursor.Sequence < last {
-		if err := r.scan(ctx, last); err != nil {
-			return err
-		}
-		if r.cursor.Sequence < last {
-			if err := r.loadNext(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	switch {
-	case last < r.mark.Sequence:
-		return damage(r.cursor, "it ends at record %d, but %s shows that it had reached record %d and position %d",
-			last, r.markFile, r.mark.Sequence, r.mark.Position)
-	case last == 0 && r.mark.exists:
-		return damage(r.cursor, "it is empty, but %s shows that it had records", r.markFile)
-	}
-	return nil
+// NewReader returns a reader. Without a high-water mark, whose path is optional, it cannot notice
+// that the journal has lost its end. A nil log means [slog.Default].
+func NewReader(contents Contents, markFile string, log *slog.Logger) *Reader {
+	return &Reader{Contents: contents, markFile: markFile, log: cmp.Or(log, slog.Default())}
 }
 
-// scan reads up to record last, or to the first one that does not arrive.
-func (r *reader) scan(ctx context.Context, last uint64) error {
-	var refused error
-	err := r.stream.Scan(ctx, r.cursor.Sequence+1, func(sequence uint64, data []byte) bool {
-		if sequence != r.cursor.Sequence+1 {
-			return false
-		}
-		refused = r.accept(data)
-		return refused == nil && sequence < last
-	})
-	if err != nil {
-		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
-	}
-	return refused
-}
-
-// loadNext asks for the record that a scan did not bring, which tells a hole in
-// the store from a delivery lost on the way.
-func (r *reader) loadNext(ctx context.Context) error {
+// Extent tells which records there are.
+func (r *Reader) Extent(ctx context.Context) (Extent, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	sequence := r.cursor.Sequence + 1
-	data, err := r.stream.Load(ctx, sequence)
-	if errors.Is(err, ErrNoRecord) {
-		return damage(r.cursor, "record %d is missing or unreadable", sequence)
-	}
+	extent, err := r.Contents.Extent(ctx)
 	if err != nil {
-		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
+		return Extent{}, fmt.Errorf("find the end of the journal: %w", err)
 	}
-	return r.accept(data)
+	return extent, nil
 }
 
-func (r *reader) accept(data []byte) error {
-	record, err := decodeRecord(data, r.cursor)
-	if errors.Is(err, ErrUnknownFormat) {
-		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
-	}
-	if err != nil {
-		return damage(r.cursor, "record %d is bad: %v", r.cursor.Sequence+1, err)
-	}
-	if err := r.checkMark(record.End); err != nil {
-		return err
-	}
-	if err := r.each(record); err != nil {
-		return err
-	}
-	r.cursor = record.End
-	return nil
+// Mark returns how far the journal is known to have come, or the zero cursor.
+func (r *Reader) Mark() (Cursor, error) {
+	mark, err := loadMark(r.markFile)
+	return mark.Cursor, err
 }
 
-// checkMark notices a chain that is whole, but is not the one that was written here.
-func (r *reader) checkMark(place Cursor) error {
-	if place.Sequence == r.mark.Sequence && place != r.mark.Cursor {
-		return damage(r.cursor, "record %d is not the one noted in %s, so the two belong to different histories",
-			place.Sequence, r.markFile)
+// Read passes each record after the cursor to each, in order, up to where the
+// journal ended when Read was called. It returns the place after the last record
+// that each accepted, with an error too.
+//
+// An error from each stops the reading and is returned as it is. A missing or
+// altered record, or a journal that falls short of its high-water mark, gives a
+// [DamageError]; a record from a newer Parley gives [ErrUnknownFormat], and one
+// before the first that is kept [ErrTrimmed].
+func (r *Reader) Read(ctx context.Context, after Cursor, each func(Record) error) (Cursor, error) {
+	// The mark is read before the end, or a live writer could move it past that end.
+	mark, err := loadMark(r.markFile)
+	if err != nil {
+		return after, err
 	}
-	return nil
+	if mark.exists && mark.Sequence == 0 {
+		r.log.WarnContext(ctx, "the high-water mark is unreadable, so the end of the journal cannot be checked",
+			"file", r.markFile)
+	}
+	reading := pass{Reader: r, mark: mark, cursor: after, each: each}
+	err = reading.readToEnd(ctx)
+	return reading.cursor, err
+}
+
+// ReadTo is like [Reader.Read], up to and with the record whose sequence is last.
+func (r *Reader) ReadTo(ctx context.Context, after Cursor, last uint64, each func(Record) error) (Cursor, error) {
+	reading := pass{Reader: r, cursor: after, each: each}
+	err := reading.readTo(ctx, last)
+	return reading.cursor, err
+}
+
+// Follow is like [Reader.Read], and goes on with records as they are appended. It returns only
+// with an error, that of the context too.
+func (r *Reader) Follow(ctx context.Context, after Cursor, each func(Record) error) (_ Cursor, err error) {
+	for err == nil {
+		if after, err = r.Read(ctx, after, each); err == nil {
+			reading := pass{Reader: r, cursor: after, each: each}
+			err = cmp.Or(reading.scan(ctx, 0), ctx.Err())
+			after = reading.cursor
+		}
+	}
+	return after, err
 }

@@ -10,7 +10,7 @@ import (
 // Position numbers the entries of a journal: 1, 2, 3 and so on.
 type Position uint64
 
-// Epoch numbers the writers of a journal: each takes the next one, from 1.
+// Epoch numbers the writers of a journal: each takes a higher one, from 1.
 type Epoch uint64
 
 // Cursor is the place in the chain just after a record. The zero value is the
@@ -32,6 +32,8 @@ type Record struct {
 	Entries [][]byte
 	// End is the place after this record, from which a reader can go on.
 	End Cursor
+	// Stored is the whole record, whose buffer the entries share.
+	Stored []byte
 }
 
 // EntryOverheadBytes is the most that framing adds to an entry in a record.
@@ -84,11 +86,32 @@ func encodeRecord(buffer []byte, after Cursor, epoch Epoch, writerID uint64, ent
 	buffer = binary.LittleEndian.AppendUint64(buffer, writerID)
 	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(after.Position+1))
 	for _, entry := range entries {
-		buffer = binary.AppendUvarint(buffer, uint64(len(entry)))
-		buffer = append(buffer, entry...)
+		buffer = appendEntry(buffer, entry)
 	}
 	buffer, checksum := seal(buffer)
 	return buffer, after.next(epoch, len(entries), checksum)
+}
+
+func appendEntry(buffer, entry []byte) []byte {
+	return append(binary.AppendUvarint(buffer, uint64(len(entry))), entry...)
+}
+
+const cursorBytes = 28
+
+func appendCursor(buffer []byte, cursor Cursor) []byte {
+	buffer = binary.LittleEndian.AppendUint64(buffer, cursor.Sequence)
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Position))
+	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(cursor.Epoch))
+	return binary.LittleEndian.AppendUint32(buffer, cursor.Checksum)
+}
+
+func decodeCursor(data []byte) Cursor {
+	return Cursor{
+		Sequence: binary.LittleEndian.Uint64(data),
+		Position: Position(binary.LittleEndian.Uint64(data[8:])),
+		Epoch:    Epoch(binary.LittleEndian.Uint64(data[16:])),
+		Checksum: binary.LittleEndian.Uint32(data[24:]),
+	}
 }
 
 // decodeRecord decodes any bytes, and checks that they are the record that
@@ -109,7 +132,7 @@ func decodeRecord(sealed []byte, after Cursor) (Record, error) {
 	switch {
 	case previous != after.Checksum:
 		return Record{}, errors.New("it is not chained to the record before")
-	case epoch == 0 || (epoch != after.Epoch && epoch != after.Epoch+1):
+	case epoch == 0 || epoch < after.Epoch:
 		return Record{}, fmt.Errorf("its epoch %d cannot follow epoch %d", epoch, after.Epoch)
 	case first != after.Position+1:
 		return Record{}, fmt.Errorf("it starts at position %d", first)
@@ -118,7 +141,7 @@ func decodeRecord(sealed []byte, after Cursor) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return Record{Epoch: epoch, First: first, Entries: entries, End: after.next(epoch, len(entries), checksum)}, nil
+	return Record{Epoch: epoch, First: first, Entries: entries, End: after.next(epoch, len(entries), checksum), Stored: sealed}, nil
 }
 
 func splitEntries(data []byte) ([][]byte, error) {

@@ -42,8 +42,8 @@ type Writer struct {
 	failure   error
 }
 
-func newWriter(journal *Journal, end Cursor) *Writer {
-	writer := &Writer{journal: journal, epoch: end.Epoch + 1, id: rand.Uint64()} //nolint:gosec // Distinct, not secret.
+func newWriter(journal *Journal, end Cursor, epoch Epoch) *Writer {
+	writer := &Writer{journal: journal, epoch: epoch, id: rand.Uint64()} //nolint:gosec // Distinct, not secret.
 	writer.cursor.Store(&end)
 	return writer
 }
@@ -91,9 +91,6 @@ func (w *Writer) Append(ctx context.Context, entries [][]byte) error {
 func (w *Writer) Close() error {
 	w.appending.Lock()
 	defer w.appending.Unlock()
-	if w.mark == nil {
-		return nil
-	}
 	mark := w.mark
 	w.mark, w.buffer, w.failure = nil, nil, ErrClosed
 	return mark.close()
@@ -136,7 +133,7 @@ func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error
 func (w *Writer) attempt(ctx context.Context, deadline time.Time, sequence uint64, record []byte) error {
 	appending, cancelAppend := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
 	defer cancelAppend()
-	if err := w.journal.stream.Append(appending, sequence, record); !errors.Is(err, ErrWrongSequence) {
+	if err := w.journal.storage.Append(appending, sequence, record); !errors.Is(err, ErrWrongSequence) {
 		return err
 	}
 	// The refusal is the same whether a rival or an earlier copy took the
@@ -145,7 +142,7 @@ func (w *Writer) attempt(ctx context.Context, deadline time.Time, sequence uint6
 	patience := attemptTimeout + time.Duration(len(record)/minLoadBytesPerSecond)*time.Second
 	loading, cancelLoad := context.WithTimeout(ctx, min(patience, time.Until(deadline)))
 	defer cancelLoad()
-	stored, err := w.journal.stream.Load(loading, sequence)
+	stored, err := w.journal.storage.Load(loading, sequence)
 	if err != nil {
 		return fmt.Errorf("read back record %d: %w", sequence, err)
 	}

@@ -26,6 +26,7 @@ const (
 
 // faultyStream is a stream in memory behind an unreliable network.
 type faultyStream struct {
+	persistence.Storage
 	records   [][]byte
 	late      []func()
 	nextFault func() fault
@@ -64,15 +65,17 @@ func (s *faultyStream) Append(ctx context.Context, sequence uint64, record []byt
 
 func (s *faultyStream) Load(_ context.Context, sequence uint64) ([]byte, error) {
 	if sequence > uint64(len(s.records)) {
-		return nil, persistence.ErrNoRecord
+		return nil, persistence.ErrAbsent
 	}
 	return s.records[sequence-1], nil
 }
 
-func (s *faultyStream) Last(context.Context) (uint64, error) { return uint64(len(s.records)), nil }
+func (s *faultyStream) Extent(context.Context) (persistence.Extent, error) {
+	return persistence.Extent{First: 1, Last: uint64(len(s.records))}, nil
+}
 
 // Scan loses every third delivery.
-func (s *faultyStream) Scan(_ context.Context, first uint64, each func(uint64, []byte) bool) error {
+func (s *faultyStream) Scan(_ context.Context, _ persistence.Span, each func(uint64, []byte) bool) error {
 	for sequence := first; sequence <= uint64(len(s.records)); sequence++ {
 		if sequence%3 != 0 && !each(sequence, s.records[sequence-1]) {
 			break

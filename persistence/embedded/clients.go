@@ -50,7 +50,7 @@ func StartClients(config ClientsConfig) (*Server, error) {
 	if options.StoreDir != "" {
 		log.Warn("the NATS configuration's store_dir is not used", "used", config.Dir.Path(clientsFolder))
 	}
-	options.Host = cmp.Or(options.Host, loopback)
+	options.Host, options.SyncAlways = cmp.Or(options.Host, loopback), true
 	options.MaxPayload = cmp.Or(options.MaxPayload, clientsMaxPayloadBytes)
 	if config.Listen != "" {
 		host, portText, addressErr := net.SplitHostPort(config.Listen)
@@ -63,6 +63,9 @@ func StartClients(config ClientsConfig) (*Server, error) {
 	credentials, err := admitOwner(options, config.Account)
 	if err != nil {
 		return nil, fmt.Errorf("the NATS configuration %s: %w", config.ConfigFile, err)
+	}
+	if err := checkExposure(options, credentials != nil); err != nil {
+		return nil, err
 	}
 	started, err := start(clientsFolder, options, config.Dir, log)
 	if err == nil {

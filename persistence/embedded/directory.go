@@ -3,17 +3,20 @@ package embedded
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/parley/parley/persistence"
 )
 
 // ErrLocked means that the data directory is in use.
 var ErrLocked = errors.New("in use by another Parley broker: stop that one, or choose another directory")
 
 // Directory is a data directory that the caller alone is using. The names lock,
-// journal and clients in it belong to this package.
+// layout.json, journal, journal.mark and clients in it belong to this package.
 type Directory struct {
 	path string
 	lock *flock.Flock
@@ -56,4 +59,19 @@ func (d *Directory) Unlock() error {
 		return fmt.Errorf("unlock the data directory: %w", err)
 	}
 	return nil
+}
+
+// SyncTree makes a file, or a folder with all that it holds, durable.
+func SyncTree(root string) error {
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return errors.Join(err, persistence.SyncFolder(path))
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), file.Close())
+	})
+	return errors.Join(err, persistence.SyncFolder(filepath.Dir(root)))
 }

@@ -42,7 +42,6 @@ type Server struct {
 func start(name string, options *server.Options, dir *Directory, log *slog.Logger) (*Server, error) {
 	options.JetStream = true
 	options.StoreDir = dir.Path(name)
-	options.SyncAlways = true
 	options.NoSigs = true
 	instance, err := server.NewServer(options)
 	if err != nil {

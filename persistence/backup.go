@@ -1,0 +1,199 @@
+package persistence
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+)
+
+const (
+	backupMagic       = "Parley backup\n"
+	tableLengthBytes  = 8
+	backupBufferBytes = 1 << 20
+)
+
+// WriteBackup writes a stretch of history as one file, and returns where it ends.
+func (r *Reader) WriteBackup(ctx context.Context, to io.Writer, broker string, selection Selection) (Cursor, error) {
+	w := &backupWriter{out: bufio.NewWriterSize(to, backupBufferBytes)}
+	w.table = binary.AppendUvarint(appendEntry([]byte{formatVersion}, []byte(broker)), selection.Start.Sequence+1)
+	_, _ = w.out.WriteString(backupMagic) // Flush reports any error.
+	end, err := r.copyTo(ctx, w, selection)
+	if err != nil {
+		return end, err
+	}
+	table, _ := seal(w.table)
+	_, _ = w.out.Write(binary.LittleEndian.AppendUint64(table, uint64(len(table))))
+	return end, w.out.Flush()
+}
+
+type backupWriter struct {
+	out   *bufio.Writer
+	table []byte
+}
+
+func (w *backupWriter) addRecord(_ context.Context, _ uint64, record []byte) error {
+	w.table = binary.AppendUvarint(w.table, uint64(len(record))<<1)
+	_, err := w.out.Write(record)
+	return err
+}
+
+func (w *backupWriter) PutPart(_ context.Context, snapshot string, part int, data []byte) error {
+	w.table = appendEntry(binary.AppendUvarint(binary.AppendUvarint(w.table, uint64(len(data))<<1|1), uint64(part)), []byte(snapshot))
+	_, err := w.out.Write(data)
+	return err
+}
+
+// Backup is the [Contents] of a file that [Reader.WriteBackup] wrote.
+type Backup struct {
+	// Broker is the name of the one that was backed up.
+	Broker string
+
+	file    *os.File
+	extent  Extent
+	records []blob
+	parts   map[string]map[int]blob
+}
+
+type blob struct{ offset, length int64 }
+
+// OpenBackup reads a backup's table. The rest is checked by the [Reader] that reads it.
+func OpenBackup(path string) (*Backup, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backup{file: file, parts: map[string]map[int]blob{}}
+	if err := b.readTable(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+	}
+	return b, nil
+}
+
+var errBadTable = errors.New("the backup is cut short or damaged")
+
+func (b *Backup) readTable() error {
+	info, err := b.file.Stat()
+	if err != nil {
+		return err
+	}
+	if magic, err := b.read(blob{0, int64(len(backupMagic))}); err != nil || string(magic) != backupMagic {
+		return errors.New("it is not a Parley backup")
+	}
+	end := info.Size() - tableLengthBytes
+	trailer, err := b.read(blob{end, tableLengthBytes})
+	if err != nil {
+		return err
+	}
+	length := binary.LittleEndian.Uint64(trailer)
+	if length > uint64(end) {
+		return errBadTable
+	}
+	sealed, err := b.read(blob{end - int64(length), int64(length)})
+	table, _, intact := unseal(sealed)
+	switch {
+	case err != nil:
+		return err
+	case !intact:
+		return errBadTable
+	case table[0] != formatVersion:
+		return fmt.Errorf("%w %d", ErrUnknownFormat, table[0])
+	}
+	return b.parseTable(fields{rest: table[1:]}, end-int64(length))
+}
+
+func (b *Backup) parseTable(table fields, end int64) error {
+	b.Broker, b.extent.First = table.text(), table.number()
+	at := int64(len(backupMagic))
+	for len(table.rest) > 0 && !table.bad {
+		head := table.number()
+		next := blob{at, int64(head >> 1)}
+		if table.bad = table.bad || next.length > min(MaxMessageBytes, end-at); head&1 == 0 {
+			b.records, b.extent.Bytes = append(b.records, next), b.extent.Bytes+uint64(next.length)
+		} else {
+			part, name := int(table.number()), table.text()
+			if b.parts[name] == nil {
+				b.parts[name] = map[int]blob{}
+			}
+			b.parts[name][part] = next
+		}
+		at += next.length
+	}
+	if table.bad || at != end || b.extent.First == 0 {
+		return errBadTable
+	}
+	b.extent.Last = b.extent.First + uint64(len(b.records)) - 1
+	return nil
+}
+
+// fields reads varints and texts, and notes if they run out.
+type fields struct {
+	rest []byte
+	bad  bool
+}
+
+func (f *fields) number() uint64 {
+	number, width := binary.Uvarint(f.rest)
+	f.rest, f.bad = f.rest[max(0, width):], f.bad || width <= 0
+	return number
+}
+
+func (f *fields) text() (text string) {
+	length := f.number()
+	if f.bad = f.bad || length > uint64(len(f.rest)); !f.bad {
+		text, f.rest = string(f.rest[:length]), f.rest[length:]
+	}
+	return text
+}
+
+func (b *Backup) read(at blob) ([]byte, error) {
+	data := make([]byte, at.length)
+	_, err := b.file.ReadAt(data, at.offset)
+	return data, err
+}
+
+// Close closes the file.
+func (b *Backup) Close() error { return b.file.Close() }
+
+// Extent implements [Contents].
+func (b *Backup) Extent(context.Context) (Extent, error) { return b.extent, nil }
+
+// Load implements [Contents].
+func (b *Backup) Load(_ context.Context, sequence uint64) ([]byte, error) {
+	if sequence < b.extent.First || sequence > b.extent.Last {
+		return nil, ErrAbsent
+	}
+	return b.read(b.records[sequence-b.extent.First])
+}
+
+// Scan implements [Contents].
+func (b *Backup) Scan(ctx context.Context, span Span, each func(uint64, []byte) bool) error {
+	if span.Last == 0 {
+		<-ctx.Done() // Nothing will ever be appended.
+	}
+	for sequence := max(span.First, b.extent.First); sequence <= min(span.Last, b.extent.Last) && ctx.Err() == nil; sequence++ {
+		if record, err := b.Load(ctx, sequence); err != nil || !each(sequence, record) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Shelved implements [Contents].
+func (b *Backup) Shelved(context.Context) ([]string, error) {
+	return slices.Collect(maps.Keys(b.parts)), nil
+}
+
+// Part implements [Contents].
+func (b *Backup) Part(_ context.Context, snapshot string, part int) ([]byte, error) {
+	at, found := b.parts[snapshot][part]
+	if !found {
+		return nil, ErrAbsent
+	}
+	return b.read(at)
+}

@@ -1,0 +1,65 @@
+package embedded
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const layoutFile = "layout.json"
+
+// Layout is what a data directory is for. It never changes: under another name a broker would start
+// empty, and a clustered NATS removes the streams that it made while it stood alone.
+type Layout struct {
+	Broker string `json:"broker"`
+	// Node is set if the directory is one node's of a cluster.
+	Node string `json:"node,omitempty"`
+	// Outside is set if the journal is on an outside JetStream.
+	Outside bool `json:"outside,omitempty"`
+}
+
+func (l Layout) String() string {
+	switch {
+	case l.Node != "":
+		return fmt.Sprintf("node %q of a cluster for broker %q", l.Node, l.Broker)
+	case l.Outside:
+		return fmt.Sprintf("broker %q with an outside journal", l.Broker)
+	default:
+		return fmt.Sprintf("broker %q on its own", l.Broker)
+	}
+}
+
+// ReadLayout returns the layout of the directory at a path, or [fs.ErrNotExist] if it has none.
+func ReadLayout(dir string) (layout Layout, err error) {
+	path := filepath.Join(dir, layoutFile)
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return layout, err
+	}
+	if err := json.Unmarshal(content, &layout); err != nil {
+		return layout, fmt.Errorf("read %s: %w", path, err)
+	}
+	return layout, nil
+}
+
+// Claim gives a new directory its layout, and refuses one that has another.
+func (d *Directory) Claim(wanted Layout) error {
+	switch layout, err := ReadLayout(d.path); {
+	case err == nil && layout != wanted:
+		return fmt.Errorf("data directory %s is for %s, not for %s; start it as before, or back it up and restore into a new directory", d.path, layout, wanted)
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	content, _ := json.Marshal(wanted) // Texts and a flag always encode.
+	draft := d.Path(layoutFile + ".new")
+	if err := errors.Join(os.WriteFile(draft, append(content, '\n'), 0o600), SyncTree(draft)); err != nil {
+		return fmt.Errorf("write to the data directory: %w", err)
+	}
+	return errors.Join(os.Rename(draft, d.Path(layoutFile)), SyncTree(d.Path(layoutFile)))
+}
+
+// MarkFile returns the path of the journal's high-water mark.
+func (d *Directory) MarkFile() string { return d.Path("journal.mark") }

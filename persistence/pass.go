@@ -1,0 +1,120 @@
+package persistence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// pass is one reading along the chain.
+type pass struct {
+	*Reader
+	mark   mark
+	cursor Cursor
+	each   func(Record) error
+}
+
+// fewRecords are quicker to load one by one than to scan, which also needs a cluster's meta leader.
+const fewRecords = 8
+
+func (r *pass) readToEnd(ctx context.Context) error {
+	extent, err := r.Extent(ctx)
+	if err != nil {
+		return err
+	}
+	if extent.Last < r.cursor.Sequence {
+		return damage(r.cursor, "its stream ends at record %d, but record %d was read before", extent.Last, r.cursor.Sequence)
+	}
+	if err := r.checkMark(r.cursor); err != nil {
+		return err
+	}
+	if err := r.readTo(ctx, extent.Last); err != nil {
+		return err
+	}
+	switch {
+	case extent.Last < r.mark.Sequence:
+		return damage(r.cursor, "it ends at record %d, but %s shows that it had reached record %d and position %d",
+			extent.Last, r.markFile, r.mark.Sequence, r.mark.Position)
+	case extent.Last == 0 && r.mark.exists:
+		return damage(r.cursor, "it is empty, but %s shows that it had records", r.markFile)
+	}
+	return nil
+}
+
+func (r *pass) readTo(ctx context.Context, last uint64) error {
+	// Each round gains a record or fails, so no state of the store can make it spin.
+	for r.cursor.Sequence < last {
+		if err := r.loadNext(ctx); err != nil {
+			return err
+		}
+		if last-r.cursor.Sequence > fewRecords {
+			if err := r.scan(ctx, last); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// scan reads up to record last, or to the first one that does not arrive.
+func (r *pass) scan(ctx context.Context, last uint64) error {
+	var refused error
+	err := r.Contents.Scan(ctx, Span{First: r.cursor.Sequence + 1, Last: last}, func(sequence uint64, data []byte) bool {
+		if sequence != r.cursor.Sequence+1 {
+			return false
+		}
+		refused = r.accept(data)
+		return refused == nil && sequence != last
+	})
+	if err != nil {
+		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
+	}
+	return refused
+}
+
+// loadNext asks for the record that a scan did not bring, which tells a hole in
+// the store from a delivery lost on the way.
+func (r *pass) loadNext(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	sequence := r.cursor.Sequence + 1
+	data, err := r.Contents.Load(ctx, sequence)
+	if errors.Is(err, ErrAbsent) {
+		if extent, err := r.Extent(ctx); err != nil || sequence < extent.First {
+			return cmp.Or(err, ErrTrimmed)
+		}
+		return damage(r.cursor, "record %d is missing or unreadable", sequence)
+	}
+	if err != nil {
+		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
+	}
+	return r.accept(data)
+}
+
+func (r *pass) accept(data []byte) error {
+	record, err := decodeRecord(data, r.cursor)
+	if errors.Is(err, ErrUnknownFormat) {
+		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
+	}
+	if err != nil {
+		return damage(r.cursor, "record %d is bad: %v", r.cursor.Sequence+1, err)
+	}
+	if err := r.checkMark(record.End); err != nil {
+		return err
+	}
+	if err := r.each(record); err != nil {
+		return err
+	}
+	r.cursor = record.End
+	return nil
+}
+
+// checkMark notices a chain that is whole, but is not the one that was written here.
+func (r *pass) checkMark(place Cursor) error {
+	if place.Sequence == r.mark.Sequence && place != r.mark.Cursor {
+		return damage(r.cursor, "record %d is not the one noted in %s, so the two belong to different histories",
+			place.Sequence, r.markFile)
+	}
+	return nil
+}

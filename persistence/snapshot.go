@@ -1,0 +1,120 @@
+package persistence
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// Snapshot describes a broker's whole state at the end of one record.
+type Snapshot struct {
+	// Name starts with the record's sequence, so names sort by age.
+	Name   string
+	Cursor Cursor
+	// Time is that of its last entry, and Taken when it was made.
+	Time, Taken time.Time
+	// Bytes is the room that it takes.
+	Bytes uint64
+	// parts counts those of each section.
+	parts [sections]int
+}
+
+// Section is one of the lists of opaque entries that a snapshot holds.
+type Section int
+
+const (
+	// State rebuilds the broker.
+	State Section = iota
+	// Index tells what the records since the snapshot before are about.
+	Index
+	sections
+)
+
+const (
+	// partBytes is how many bytes of entries make a part, give or take the last entry.
+	partBytes     = 1 << 20
+	manifestPart  = 0
+	manifestBytes = cursorBytes + 3*8 + 4*int(sections)
+)
+
+// span returns the parts of a section: from first, and before end.
+func (s *Snapshot) span(section Section) (first, end int) {
+	end = 1
+	for _, count := range s.parts[:section+1] {
+		first, end = end, end+count
+	}
+	return first, end
+}
+
+func (s *Snapshot) partCount() int {
+	_, end := s.span(sections - 1)
+	return end
+}
+
+// partHeader ties a part to its place, so that one from elsewhere is noticed.
+func partHeader(name string, part int) []byte {
+	return binary.LittleEndian.AppendUint32(appendEntry([]byte{formatVersion}, []byte(name)), uint32(part))
+}
+
+func sealPart(name string, part int, content []byte) []byte {
+	sealed, _ := seal(append(partHeader(name, part), content...))
+	return sealed
+}
+
+func unsealPart(name string, part int, sealed []byte) ([]byte, error) {
+	data, _, intact := unseal(sealed)
+	header := partHeader(name, part)
+	switch {
+	case !intact:
+		return nil, badPart(name, part, errors.New("its checksum is wrong"))
+	case data[0] != formatVersion:
+		return nil, fmt.Errorf("snapshot %s: %w %d", name, ErrUnknownFormat, data[0])
+	case len(data) < len(header) || string(data[:len(header)]) != string(header):
+		return nil, badPart(name, part, errors.New("it belongs elsewhere"))
+	}
+	return data[len(header):], nil
+}
+
+func badPart(name string, part int, problem error) error {
+	return fmt.Errorf("%w %s: part %d: %w", ErrBadSnapshot, name, part, problem)
+}
+
+func (s *Snapshot) encodeManifest() []byte {
+	data := appendCursor(nil, s.Cursor)
+	for _, number := range []uint64{uint64(s.Time.UnixNano()), uint64(s.Taken.UnixNano()), s.Bytes} {
+		data = binary.LittleEndian.AppendUint64(data, number)
+	}
+	for _, count := range s.parts {
+		data = binary.LittleEndian.AppendUint32(data, uint32(count))
+	}
+	return data
+}
+
+func decodeManifest(name string, data []byte) (*Snapshot, error) {
+	if len(data) != manifestBytes {
+		return nil, badPart(name, manifestPart, errors.New("its length is wrong"))
+	}
+	number := func(index int) uint64 { return binary.LittleEndian.Uint64(data[cursorBytes+8*index:]) }
+	s := &Snapshot{
+		Name: name, Cursor: decodeCursor(data), Bytes: number(2),
+		Time: time.Unix(0, int64(number(0))).UTC(), Taken: time.Unix(0, int64(number(1))).UTC(),
+	}
+	for section := range s.parts {
+		s.parts[section] = int(binary.LittleEndian.Uint32(data[cursorBytes+3*8+4*section:]))
+	}
+	return s, nil
+}
+
+func decodeEntries(compressed []byte) ([][]byte, error) {
+	if size, err := s2.DecodedLen(compressed); err != nil || size > MaxMessageBytes {
+		return nil, errors.New("its length is wrong")
+	}
+	data, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return nil, err
+	}
+	return splitEntries(data)
+}

@@ -1,0 +1,94 @@
+package persistence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Snapshots returns those whose manifests are whole, oldest first, and the names of the others.
+// The rest of a snapshot is checked when it is read.
+func (r *Reader) Snapshots(ctx context.Context) (whole []*Snapshot, broken []string, err error) {
+	listing, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	names, err := r.Contents.Shelved(listing)
+	if err != nil {
+		return nil, nil, fmt.Errorf("list the snapshots: %w", err)
+	}
+	slices.Sort(names)
+	r.mutex.Lock()
+	known := r.manifests
+	r.mutex.Unlock()
+	found := make(map[string]*Snapshot, len(names))
+	for _, name := range names {
+		snapshot := known[name]
+		if snapshot == nil {
+			if snapshot, err = r.manifest(ctx, name); errors.Is(err, ErrBadSnapshot) {
+				broken = append(broken, name)
+				continue
+			} else if err != nil {
+				return nil, nil, err
+			}
+		}
+		found[name], whole = snapshot, append(whole, snapshot)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.manifests = found
+	return whole, broken, nil
+}
+
+func (r *Reader) manifest(ctx context.Context, name string) (*Snapshot, error) {
+	_, content, err := r.part(ctx, name, manifestPart)
+	if err != nil {
+		return nil, err
+	}
+	return decodeManifest(name, content)
+}
+
+func (r *Reader) part(ctx context.Context, name string, part int) (sealed, content []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	switch sealed, err = r.Contents.Part(ctx, name, part); {
+	case errors.Is(err, ErrAbsent):
+		return nil, nil, badPart(name, part, err)
+	case err != nil:
+		return nil, nil, fmt.Errorf("read snapshot %s: %w", name, err)
+	}
+	content, err = unsealPart(name, part, sealed)
+	return sealed, content, err
+}
+
+// ReadSnapshot passes the entries of one section to each, some at a time. They share a buffer that
+// is never reused. A lost or altered part gives [ErrBadSnapshot].
+func (r *Reader) ReadSnapshot(ctx context.Context, snapshot *Snapshot, section Section, each func(entries [][]byte) error) error {
+	for part, end := snapshot.span(section); part < end; part++ {
+		_, content, err := r.part(ctx, snapshot.Name, part)
+		if err != nil {
+			return err
+		}
+		entries, err := decodeEntries(content)
+		if err != nil {
+			return badPart(snapshot.Name, part, err)
+		}
+		if err := each(entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckSnapshot reads a snapshot back, and checks that every part is as it was written.
+func (r *Reader) CheckSnapshot(ctx context.Context, snapshot *Snapshot) error {
+	return r.checkParts(ctx, snapshot, manifestPart)
+}
+
+func (r *Reader) checkParts(ctx context.Context, snapshot *Snapshot, first int) error {
+	for part := first; part < snapshot.partCount(); part++ {
+		if _, _, err := r.part(ctx, snapshot.Name, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
