@@ -2,28 +2,27 @@ package actors
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/engine"
-	"github.com/parley/parley/messages/events"
-	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/actors/internal/rebuild"
 )
 
 // Settle returns when every request that NATS had routed to the broker, and all that is due by
 // the clock, has been run, stored and answered. It lets a test wait without sleeping.
 func (b *Broker) Settle(ctx context.Context) error {
+	t, err := b.leading()
+	if err != nil {
+		return err
+	}
 	// Twice, since a reply may bring word that its receiver is gone.
 	for range 2 {
-		if err := errors.Join(b.gateway.Flush(ctx), b.engine.Settle(ctx)); err != nil {
+		if err := errors.Join(t.gateway.Flush(ctx), t.engine.Settle(ctx)); err != nil {
 			return err
 		}
 	}
-	return b.gateway.Flush(ctx)
+	return t.gateway.Flush(ctx)
 }
 
 // Fingerprint returns a digest of all stored state and its position. Locks are not part of it.
@@ -32,25 +31,37 @@ func (b *Broker) Fingerprint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fingerprint(image)
+	return image.Fingerprint()
 }
 
-// Verify rebuilds the state from the journal, beside the live one, and checks that they are equal.
+// Verify rebuilds the state from the oldest history that is kept, beside the live one, and checks
+// that they are equal.
 func (b *Broker) Verify(ctx context.Context) error {
+	t, err := b.leading()
+	if err != nil {
+		return err
+	}
+	defer t.keeper.Pause()()
 	live, err := b.freeze(ctx)
 	if err != nil {
 		return err
 	}
-	rebuilt := broker.New(b.core)
-	_, err = b.journal.Read(ctx, persistence.Cursor{}, func(record persistence.Record) error {
-		record.Entries = record.Entries[:min(uint64(len(record.Entries)), live.Position-rebuilt.Position())]
-		return engine.Replay(rebuilt, record)
+	history, err := rebuild.Kept(ctx, b.journal.Reader)
+	if err != nil {
+		return err
+	}
+	rebuilt, err := rebuild.From(ctx, b.journal.Reader, b.core, history.Base())
+	if err != nil {
+		return err
+	}
+	err = rebuild.Each(ctx, b.journal.Read, rebuilt.Tail.End, func(record rebuild.Decoded) error {
+		return rebuilt.Broker.Replay(record.Entries[:min(uint64(len(record.Entries)), live.Position-rebuilt.Broker.Position())])
 	})
 	if err != nil {
 		return err
 	}
-	want, liveErr := fingerprint(live)
-	got, rebuiltErr := fingerprint(rebuilt.Freeze())
+	want, liveErr := live.Fingerprint()
+	got, rebuiltErr := rebuilt.Broker.Freeze().Fingerprint()
 	if err := errors.Join(liveErr, rebuiltErr); err != nil || got == want {
 		return err
 	}
@@ -58,21 +69,13 @@ func (b *Broker) Verify(ctx context.Context) error {
 }
 
 func (b *Broker) freeze(ctx context.Context) (*broker.Image, error) {
+	t, err := b.leading()
+	if err != nil {
+		return nil, err
+	}
 	frozen := make(chan *broker.Image, 1)
-	if err := b.engine.Do(ctx, func(core *broker.Broker) { frozen <- core.Freeze() }); err != nil {
+	if err := t.engine.Do(ctx, func(core *broker.Broker) { frozen <- core.Freeze() }); err != nil {
 		return nil, err
 	}
 	return <-frozen, nil
-}
-
-func fingerprint(image *broker.Image) (_ string, err error) {
-	sum := sha256.New()
-	image.Write(func(entry *events.Entry) {
-		encoded, failure := proto.MarshalOptions{Deterministic: true}.Marshal(entry)
-		err = errors.Join(err, failure)
-		sum.Write(encoded)
-	})
-	totals := image.Totals
-	return fmt.Sprintf("position %d with %d endpoints, %d messages, %d keys, digest %x",
-		image.Position, totals.Endpoints, totals.Messages, totals.Keys, sum.Sum(nil)[:12]), err
 }

@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,21 +12,19 @@ import (
 )
 
 // openClients connects the broker to the NATS that its clients use.
-func (b *Broker) openClients(ctx context.Context, dir *embedded.Directory, config Config) (err error) {
+func (b *Broker) openClients(ctx context.Context) (err error) {
+	config := &b.config
 	if config.NATS != nil {
-		if config.Listen+config.NATSConfig+config.Account != "" {
-			return errors.New("a broker on an outside NATS starts none of its own, so it takes no address, configuration or account for one")
-		}
 		b.conn = config.NATS
 		return checkAlone(ctx, b.conn, config.Broker)
 	}
 	b.clients, err = embedded.StartClients(embedded.ClientsConfig{
-		Listen: config.Listen, ConfigFile: config.NATSConfig, Account: config.Account, Dir: dir, Logger: config.Logger,
+		Listen: config.Listen, ConfigFile: config.NATSConfig, Account: config.Account, Dir: b.dir, Logger: config.Logger,
 	})
 	if err != nil {
 		return err
 	}
-	b.onStop(b.clients.Stop)
+	b.closers.call(b.clients.Stop)
 	b.conn, err = b.clients.Connect(nats.Name("parley " + config.Broker))
 	return err
 }

@@ -6,6 +6,8 @@ import "time"
 type StatusQuery struct {
 	// Service narrows the answer to one.
 	Service string `json:"service,omitzero"`
+	// Resources asks for the use of memory and disk.
+	Resources bool `json:"resources,omitzero"`
 	Page
 }
 
@@ -16,6 +18,11 @@ type Status struct {
 	Position uint64    `json:"position"`
 	Time     time.Time `json:"time"`
 	Totals
+	// Full tells why new work is being refused, if it is.
+	Full      string     `json:"full,omitzero"`
+	Resources *Resources `json:"resources,omitzero"`
+	// Nodes are the processes that can lead, where there can be several.
+	Nodes    []Node          `json:"nodes,omitzero"`
 	Services []ServiceStatus `json:"services"`
 	// Sources and Sinks are on the first page, unless one service was asked for.
 	Sources []SourceStatus `json:"sources,omitzero"`
@@ -42,6 +49,51 @@ type SinkStatus struct {
 	OldestWait Duration `json:"oldest_wait,omitzero"`
 	// Problem tells why its first message has not been stored. It is tried again by itself.
 	Problem string `json:"problem,omitzero"`
+}
+
+// Resources is what a broker uses, in bytes, and how far its history goes back.
+type Resources struct {
+	// Memory is the broker's own reckoning of its state, which MaxMemory bounds.
+	Memory    uint64 `json:"memory"`
+	MaxMemory uint64 `json:"max_memory"`
+	// Stored is the journal and the snapshots.
+	Stored uint64 `json:"stored"`
+	// FreeDisk is absent if it is not known.
+	FreeDisk    *uint64 `json:"free_disk,omitzero"`
+	MinFreeDisk uint64  `json:"min_free_disk"`
+	Snapshots   int     `json:"snapshots"`
+	// SnapshotPosition is that of the latest snapshot, and OldestPosition the first that can be replayed.
+	SnapshotPosition uint64 `json:"snapshot_position"`
+	OldestPosition   uint64 `json:"oldest_position"`
+	// Problem tells why the last snapshot or trim failed.
+	Problem string `json:"problem,omitzero"`
+	// LostPosts counts, since this leader's start, posts without a reply subject that had no room even as dead letters.
+	LostPosts uint64 `json:"lost_posts,omitzero"`
+}
+
+// NodeRole is what a process does for its broker.
+type NodeRole string
+
+// The roles of a node.
+const (
+	NodeLeader  NodeRole = "leader"
+	NodeStandby NodeRole = "standby"
+	// NodeLoading is rebuilding the state.
+	NodeLoading NodeRole = "loading"
+	// NodeSilent has not been heard from for a while.
+	NodeSilent NodeRole = "silent"
+)
+
+// Node is one process of a broker.
+type Node struct {
+	Name string   `json:"name"`
+	Role NodeRole `json:"role"`
+	// Lag is how many entries it has yet to apply.
+	Lag uint64 `json:"lag"`
+	// SilentFor is how long ago it was last heard from, if it is silent.
+	SilentFor Duration `json:"silent_for,omitzero"`
+	// Replica tells how its copy of the journal is doing, if it has one: leader, current, behind or offline.
+	Replica string `json:"replica,omitzero"`
 }
 
 // Totals count all that the broker holds.

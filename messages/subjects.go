@@ -18,10 +18,11 @@ const (
 
 // What history calls the changes that come by other ways than the API.
 const (
-	VerbPost   Verb = "post"
-	VerbCall   Verb = "call"
-	VerbSource Verb = "source"
-	VerbSink   Verb = "sink"
+	VerbPost    Verb = "post"
+	VerbCall    Verb = "call"
+	VerbSource  Verb = "source"
+	VerbRestore Verb = "restore"
+	VerbSink    Verb = "sink"
 )
 
 // Headers that Parley reads or writes.

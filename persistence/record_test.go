@@ -54,7 +54,6 @@ func TestARecordFitsOnlyItsPlace(t *testing.T) {
 		"other chain":    func(c *Cursor) { c.Checksum++ },
 		"other position": func(c *Cursor) { c.Position++ },
 		"later epoch":    func(c *Cursor) { c.Epoch = 4 },
-		"skipped epoch":  func(c *Cursor) { c.Epoch = 1 },
 	} {
 		after := exampleStart
 		move(&after)

@@ -75,8 +75,8 @@ func (s *faultyStream) Extent(context.Context) (persistence.Extent, error) {
 }
 
 // Scan loses every third delivery.
-func (s *faultyStream) Scan(_ context.Context, _ persistence.Span, each func(uint64, []byte) bool) error {
-	for sequence := first; sequence <= uint64(len(s.records)); sequence++ {
+func (s *faultyStream) Scan(_ context.Context, span persistence.Span, each func(uint64, []byte) bool) error {
+	for sequence := span.First; sequence <= uint64(len(s.records)); sequence++ {
 		if sequence%3 != 0 && !each(sequence, s.records[sequence-1]) {
 			break
 		}

@@ -112,6 +112,19 @@ func (a *Admin) DeleteDead(ctx context.Context, request messages.DeadDelete) (*m
 	return ask[messages.Affected](ctx, a, messages.VerbDeadDelete, request, once)
 }
 
+// Extent tells what the journal holds.
+func (a *Admin) Extent(ctx context.Context, query messages.StoreQuery) (*messages.StoreExtent, error) {
+	return ask[messages.StoreExtent](ctx, a, messages.VerbStoreExtent, query, reading)
+}
+
+// Stored returns records, or a part of a snapshot, as they are stored. Package store reads them.
+func (a *Admin) Stored(ctx context.Context, read messages.StoreRead) ([]byte, error) {
+	if read.Snapshot != "" {
+		return askRaw(ctx, a, messages.VerbStorePart, read, reading)
+	}
+	return askRaw(ctx, a, messages.VerbStoreRecords, read, reading)
+}
+
 // Pages goes through a listing, given one of [Admin]'s methods and its query for the first page.
 // It stops after an error.
 func Pages[Query any, Listing messages.Listing, Asking interface {
@@ -142,6 +155,15 @@ const (
 const bulkPatience = time.Hour
 
 func ask[Reply, Request any](ctx context.Context, a *Admin, verb messages.Verb, request Request, kind effect) (*Reply, error) {
+	answer, err := askRaw(ctx, a, verb, request, kind)
+	if err != nil {
+		return nil, err
+	}
+	reply := new(Reply)
+	return reply, readReply(answer, reply)
+}
+
+func askRaw[Request any](ctx context.Context, a *Admin, verb messages.Verb, request Request, kind effect) ([]byte, error) {
 	data, err := messages.Encode(request)
 	if err != nil {
 		return nil, unencodable(err)
@@ -155,8 +177,7 @@ func ask[Reply, Request any](ctx context.Context, a *Admin, verb messages.Verb, 
 		answer, failure := a.link.request(ctx, &nats.Msg{Subject: a.link.subjects.Admin(verb), Data: data}, patience)
 		if failure == nil {
 			if failure = refusalIn(answer); failure == nil {
-				reply := new(Reply)
-				return reply, readReply(answer.Data, reply)
+				return answer.Data, nil
 			}
 		}
 		if answer == nil && !errors.Is(failure, ErrNoBroker) && (ctx.Err() != nil || kind == once && errors.Is(failure, errUnanswered)) {

@@ -992,6 +992,53 @@ func (x *PublishesRemoved) GetSkipped() bool {
 	return false
 }
 
+// Restored starts a history that goes on from a backup or a repair. Its entry's counters leap, so
+// that no name given out in the history that was lost is given out again.
+type Restored struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// backup or repair.
+	From          string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restored) Reset() {
+	*x = Restored{}
+	mi := &file_broker_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restored) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restored) ProtoMessage() {}
+
+func (x *Restored) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restored.ProtoReflect.Descriptor instead.
+func (*Restored) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Restored) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
 var File_broker_proto protoreflect.FileDescriptor
 
 const file_broker_proto_rawDesc = "" +
@@ -1072,7 +1119,9 @@ const file_broker_proto_rawDesc = "" +
 	"\x10PublishesRemoved\x12\x12\n" +
 	"\x04sink\x18\x01 \x01(\tR\x04sink\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x18\n" +
-	"\askipped\x18\x03 \x01(\bR\askippedB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"\askipped\x18\x03 \x01(\bR\askipped\"\x1e\n" +
+	"\bRestored\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04fromB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_broker_proto_rawDescOnce sync.Once
@@ -1086,7 +1135,7 @@ func file_broker_proto_rawDescGZIP() []byte {
 	return file_broker_proto_rawDescData
 }
 
-var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_broker_proto_goTypes = []any{
 	(*RequestRemembered)(nil), // 0: parley.events.RequestRemembered
 	(*Receipt)(nil),           // 1: parley.events.Receipt
@@ -1103,21 +1152,22 @@ var file_broker_proto_goTypes = []any{
 	(*SourceAdvanced)(nil),    // 12: parley.events.SourceAdvanced
 	(*PublishQueued)(nil),     // 13: parley.events.PublishQueued
 	(*PublishesRemoved)(nil),  // 14: parley.events.PublishesRemoved
-	nil,                       // 15: parley.events.ContractDefined.SendersEntry
-	(*Message)(nil),           // 16: parley.events.Message
-	(*Failure)(nil),           // 17: parley.events.Failure
+	(*Restored)(nil),          // 15: parley.events.Restored
+	nil,                       // 16: parley.events.ContractDefined.SendersEntry
+	(*Message)(nil),           // 17: parley.events.Message
+	(*Failure)(nil),           // 18: parley.events.Failure
 }
 var file_broker_proto_depIdxs = []int32{
 	1,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
 	2,  // 1: parley.events.Receipt.results:type_name -> parley.events.Result
-	16, // 2: parley.events.Receipt.answer:type_name -> parley.events.Message
+	17, // 2: parley.events.Receipt.answer:type_name -> parley.events.Message
 	2,  // 3: parley.events.Result.sends:type_name -> parley.events.Result
 	3,  // 4: parley.events.Result.state:type_name -> parley.events.StateResult
-	15, // 5: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
+	16, // 5: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
 	9,  // 6: parley.events.DeadLettered.death:type_name -> parley.events.Death
-	16, // 7: parley.events.DeadLettered.message:type_name -> parley.events.Message
-	17, // 8: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
-	16, // 9: parley.events.PublishQueued.message:type_name -> parley.events.Message
+	17, // 7: parley.events.DeadLettered.message:type_name -> parley.events.Message
+	18, // 8: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
+	17, // 9: parley.events.PublishQueued.message:type_name -> parley.events.Message
 	10, // [10:10] is the sub-list for method output_type
 	10, // [10:10] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
@@ -1138,7 +1188,7 @@ func file_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_proto_rawDesc), len(file_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

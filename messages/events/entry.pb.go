@@ -302,6 +302,7 @@ type Event struct {
 	//	*Event_SourceAdvanced
 	//	*Event_PublishQueued
 	//	*Event_PublishesRemoved
+	//	*Event_Restored
 	Fact          isEvent_Fact `protobuf_oneof:"fact"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -619,6 +620,15 @@ func (x *Event) GetPublishesRemoved() *PublishesRemoved {
 	return nil
 }
 
+func (x *Event) GetRestored() *Restored {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_Restored); ok {
+			return x.Restored
+		}
+	}
+	return nil
+}
+
 type isEvent_Fact interface {
 	isEvent_Fact()
 }
@@ -746,6 +756,10 @@ type Event_PublishesRemoved struct {
 	PublishesRemoved *PublishesRemoved `protobuf:"bytes,49,opt,name=publishes_removed,json=publishesRemoved,proto3,oneof"`
 }
 
+type Event_Restored struct {
+	Restored *Restored `protobuf:"bytes,50,opt,name=restored,proto3,oneof"`
+}
+
 func (*Event_EndpointOpened) isEvent_Fact() {}
 
 func (*Event_MessageSent) isEvent_Fact() {}
@@ -804,6 +818,8 @@ func (*Event_PublishQueued) isEvent_Fact() {}
 
 func (*Event_PublishesRemoved) isEvent_Fact() {}
 
+func (*Event_Restored) isEvent_Fact() {}
+
 var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
@@ -827,7 +843,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\x92\x10\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\xc9\x10\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -863,7 +879,8 @@ const file_entry_proto_rawDesc = "" +
 	"\x13dead_letter_removed\x18. \x01(\v2 .parley.events.DeadLetterRemovedH\x00R\x11deadLetterRemoved\x12H\n" +
 	"\x0fsource_advanced\x18/ \x01(\v2\x1d.parley.events.SourceAdvancedH\x00R\x0esourceAdvanced\x12E\n" +
 	"\x0epublish_queued\x180 \x01(\v2\x1c.parley.events.PublishQueuedH\x00R\rpublishQueued\x12N\n" +
-	"\x11publishes_removed\x181 \x01(\v2\x1f.parley.events.PublishesRemovedH\x00R\x10publishesRemovedB\x06\n" +
+	"\x11publishes_removed\x181 \x01(\v2\x1f.parley.events.PublishesRemovedH\x00R\x10publishesRemoved\x125\n" +
+	"\brestored\x182 \x01(\v2\x17.parley.events.RestoredH\x00R\brestoredB\x06\n" +
 	"\x04factB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
@@ -908,6 +925,7 @@ var file_entry_proto_goTypes = []any{
 	(*SourceAdvanced)(nil),    // 25: parley.events.SourceAdvanced
 	(*PublishQueued)(nil),     // 26: parley.events.PublishQueued
 	(*PublishesRemoved)(nil),  // 27: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 28: parley.events.Restored
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
@@ -942,11 +960,12 @@ var file_entry_proto_depIdxs = []int32{
 	25, // 29: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
 	26, // 30: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
 	27, // 31: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	28, // 32: parley.events.Event.restored:type_name -> parley.events.Restored
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -987,6 +1006,7 @@ func file_entry_proto_init() {
 		(*Event_SourceAdvanced)(nil),
 		(*Event_PublishQueued)(nil),
 		(*Event_PublishesRemoved)(nil),
+		(*Event_Restored)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

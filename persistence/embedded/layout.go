@@ -9,7 +9,8 @@ import (
 	"path/filepath"
 )
 
-const layoutFile = "layout.json"
+// LayoutFile is where in a data directory its [Layout] is.
+const LayoutFile = "layout.json"
 
 // Layout is what a data directory is for. It never changes: under another name a broker would start
 // empty, and a clustered NATS removes the streams that it made while it stood alone.
@@ -34,7 +35,7 @@ func (l Layout) String() string {
 
 // ReadLayout returns the layout of the directory at a path, or [fs.ErrNotExist] if it has none.
 func ReadLayout(dir string) (layout Layout, err error) {
-	path := filepath.Join(dir, layoutFile)
+	path := filepath.Join(dir, LayoutFile)
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return layout, err
@@ -54,11 +55,11 @@ func (d *Directory) Claim(wanted Layout) error {
 		return err
 	}
 	content, _ := json.Marshal(wanted) // Texts and a flag always encode.
-	draft := d.Path(layoutFile + ".new")
+	draft := d.Path(LayoutFile + ".new")
 	if err := errors.Join(os.WriteFile(draft, append(content, '\n'), 0o600), SyncTree(draft)); err != nil {
 		return fmt.Errorf("write to the data directory: %w", err)
 	}
-	return errors.Join(os.Rename(draft, d.Path(layoutFile)), SyncTree(d.Path(layoutFile)))
+	return errors.Join(os.Rename(draft, d.Path(LayoutFile)), SyncTree(d.Path(LayoutFile)))
 }
 
 // MarkFile returns the path of the journal's high-water mark.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
@@ -82,6 +83,15 @@ func (s *Server) Connect(options ...nats.Option) (*nats.Conn, error) {
 	}
 	s.connections = append(slices.DeleteFunc(s.connections, (*nats.Conn).IsClosed), connection)
 	return connection, nil
+}
+
+// JetStream is like [Server.Connect], for the server's streams.
+func (s *Server) JetStream() (jetstream.JetStream, error) {
+	connection, err := s.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(connection)
 }
 
 // URL returns the address for clients, or "" if the server is not listening.

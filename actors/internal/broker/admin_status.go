@@ -18,6 +18,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 	if refusal != nil {
 		return nil, refusal
 	}
+	b.describeBudget(status, query.Resources)
 	names := slices.Collect(maps.Keys(b.catalog.Declared().Services))
 	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(b.queues)), maps.Keys(b.deadCounts))
 	names = slices.DeleteFunc(names, func(name string) bool { return messages.IsReserved(name) && b.deadCounts[name] == 0 })

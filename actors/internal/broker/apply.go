@@ -1,11 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -14,17 +17,26 @@ var ErrUnknownEvent = errors.New("it holds an event that this build does not kno
 
 // Replay applies stored entries, at the next positions. After an error the broker is unusable.
 func (b *Broker) Replay(entries []*events.Entry) error {
+	return b.replayAll(entries, func() uint64 { return b.position + 1 })
+}
+
+// Thaw is like [Broker.Replay] for the entries of an [Image], which all have its position.
+func (b *Broker) Thaw(position uint64, entries []*events.Entry) error {
+	return b.replayAll(entries, func() uint64 { return position })
+}
+
+func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 	var unknown error
 	failure := b.run(func() {
 		for _, entry := range entries {
-			if unknown = b.replay(entry, b.position+1); unknown != nil {
+			if unknown = b.replay(entry, next()); unknown != nil {
 				return
 			}
 		}
 		b.keepTouched()
 	})
 	if err := errors.Join(failure, unknown); err != nil {
-		return fmt.Errorf("apply the entry at position %d: %w", b.position+1, err)
+		return fmt.Errorf("apply the entry at position %d: %w", next(), err)
 	}
 	return nil
 }
@@ -89,6 +101,7 @@ func (b *Broker) apply(event *events.Event) {
 	case *events.Event_DeadLetterRemoved:
 		letter, _ := b.dead.Get(fact.DeadLetterRemoved.Id)
 		b.setDead(letter, false)
+	case *events.Event_Restored:
 	case *events.Event_SourceAdvanced:
 		assignKey(b, b.cursors, fact.SourceAdvanced.Source, fact.SourceAdvanced, true)
 	case *events.Event_PublishQueued:
@@ -120,4 +133,15 @@ func assignKey[T any](b *Broker, items map[string]T, key string, value T, presen
 	before, was := items[key]
 	b.change.OnUndo(&b.log, func() { put(before, was) })
 	put(value, present)
+}
+
+// Restored returns the entry with which a history goes on from this state, when what came after
+// it may be lost. The counters leap past all that a million requests a second could have drawn.
+func (b *Broker) Restored(from string, now time.Time) *events.Entry {
+	leap := uint64(max(0, now.Sub(events.Time(cmp.Or(b.last.time, now.UnixNano()))).Microseconds())) + 1_000_000
+	return &events.Entry{
+		Time: max(b.now, now.UnixNano()), Cause: &events.Cause{Verb: string(messages.VerbRestore)},
+		Events:     []*events.Event{{Fact: &events.Event_Restored{Restored: &events.Restored{From: from}}}},
+		LastDialog: b.last.dialog + leap, LastMessage: b.last.message + leap,
+	}
 }

@@ -32,6 +32,10 @@ type Config struct {
 	Name   string
 	Limits messages.Limits
 	Logger *slog.Logger
+	// MaxMemory bounds the state, as the broker reckons its size. Zero means no bound.
+	MaxMemory int
+	// Describe, if set, adds to a status what is known only outside the broker. It must not block.
+	Describe func(*messages.Status)
 }
 
 // Broker is the broker actor and its children. Only one goroutine at a time may use it.
@@ -70,6 +74,10 @@ type Broker struct {
 	waiters    heap.Heap[waiter, waiterOrder]
 	stirred    []*waitList
 	jobs       []job
+	freezer    *freezer
+	lastFreeze uint32
+	disk       Pressure
+	lostPosts  uint64
 	// risen are the queues whose need of a reader may have changed.
 	risen   []*queue
 	unread  heap.Heap[queue, activationOrder]
@@ -84,6 +92,8 @@ type Broker struct {
 // stored is the state that events rebuild, and the indexes over it.
 type stored struct {
 	position uint64
+	// memory is about how many bytes all this takes.
+	memory int
 	// last holds the time and counters of the latest entry.
 	last struct {
 		time            int64

@@ -98,7 +98,7 @@ func (b *Broker) answerCall(caller *Caller, answer *group.Message) {
 			}
 		}
 		headers[messages.HeaderType] = answer.Type
-		b.send(Outgoing{To: caller, Payload: rawPayload(answer.Body), Headers: headers}, len(answer.Body))
+		b.send(Outgoing{To: caller, Payload: Raw(answer.Body), Headers: headers}, len(answer.Body))
 	case answer.Type == messages.TypeEnd || messages.Decode(answer.Body, &fault) != nil:
 		b.Refuse(caller, messages.DialogClosed.Errorf("the service ended the dialog without an answer"))
 	case fault.Code == messages.ErrorLifetime:

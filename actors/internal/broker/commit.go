@@ -99,7 +99,9 @@ func (c *commit) consume() {
 }
 
 func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *messages.Error) {
-	switch {
+	switch refusal = c.afford(op); {
+	case refusal != nil:
+		return refusal
 	case op.Kind == messages.OpState:
 		result.StateResult, refusal = c.runState(&op.StateCommand, op.Command.Writes())
 		return refusal

@@ -90,7 +90,8 @@ func (b *Broker) setDead(letter deadLetter, present bool) {
 }
 
 func (b *Broker) fileDead(letter deadLetter, present bool) {
-	if present {
+	const deathMemory = 256
+	if b.count(deathMemory+len(letter.Reason)+len(letter.Group)+letter.message.Memory(), present); present {
 		b.dead.Set(letter.message.Id, letter)
 		b.deadCounts[letter.Service]++
 		return

@@ -2,10 +2,15 @@ package broker
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/change"
@@ -21,6 +26,7 @@ type Image struct {
 	// Totals come from the broker's indexes, not from its actors.
 	Totals messages.Totals
 
+	memory    int
 	header    *events.Entry
 	catalog   *catalog.Catalog
 	contracts []*events.ContractDefined
@@ -33,32 +39,8 @@ type Image struct {
 	outboxes  map[string]*outbox
 }
 
-// Freeze returns the broker's image.
-func (b *Broker) Freeze() *Image {
-	image := &Image{
-		Position: b.position, Totals: b.totals(), catalog: b.catalog, contracts: slices.Clone(b.contracts), paused: maps.Clone(b.paused),
-		dead: b.dead.Copy(), receipts: b.receiptsByAge.Items(), cursors: maps.Clone(b.cursors), outboxes: map[string]*outbox{},
-		header: &events.Entry{Time: b.last.time, LastDialog: b.last.dialog, LastMessage: b.last.message},
-	}
-	for sink, waiting := range b.outboxes {
-		image.outboxes[sink] = waiting.Copy()
-	}
-	b.mustRun(func() {
-		var frozenGroup group.Freeze
-		for _, name := range slices.Sorted(maps.Keys(b.queues)) {
-			for _, ref := range b.queues[name].groups.Scan {
-				b.askGroup(ref, &frozenGroup)
-				image.groups = append(image.groups, frozenGroup.Image)
-			}
-		}
-		var frozenScope scope.Freeze
-		for _, name := range slices.Sorted(maps.Keys(b.scopes)) {
-			ask(b, b.scopes[name].pid, &b.scopeAsk, scope.Command(&frozenScope))
-			image.scopes = append(image.scopes, frozenScope.Image)
-		}
-	})
-	return image
-}
+// Time returns that of the image's last entry.
+func (im *Image) Time() time.Time { return events.Time(im.header.Time) }
 
 // Write passes on entries whose events rebuild the state. Equal states give equal entries.
 func (im *Image) Write(each func(*events.Entry)) {
@@ -71,6 +53,9 @@ func (im *Image) Write(each func(*events.Entry)) {
 	for _, name := range slices.Sorted(maps.Keys(im.paused)) {
 		w.Add(&events.Event{Name: name, Fact: &events.Event_QueuePaused{QueuePaused: &events.QueuePaused{Reason: im.paused[name]}}})
 	}
+	slices.SortFunc(im.groups, func(a, b group.Image) int {
+		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Name, b.Name))
+	})
 	for i := range im.groups {
 		im.groups[i].Write(w)
 	}
@@ -123,4 +108,16 @@ func (c *chunker) Add(event *events.Event) {
 		c.each(c.entry)
 		c.start()
 	}
+}
+
+// Fingerprint returns a digest of the image, with its position and totals.
+func (im *Image) Fingerprint() (_ string, err error) {
+	sum := sha256.New()
+	im.Write(func(entry *events.Entry) {
+		encoded, failure := proto.MarshalOptions{Deterministic: true}.Marshal(entry)
+		err = errors.Join(err, failure)
+		sum.Write(encoded)
+	})
+	return fmt.Sprintf("position %d with %d endpoints, %d messages, %d keys, %d bytes of memory, digest %x",
+		im.Position, im.Totals.Endpoints, im.Totals.Messages, im.Totals.Keys, im.memory, sum.Sum(nil)[:12]), err
 }

@@ -40,6 +40,10 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 	b.mustRun(func() {
 		switch {
 		case refusal == nil:
+		case in.ReplyTo == "" && b.room(Exhausted) != nil:
+			if b.lostPosts++; b.lostPosts&(b.lostPosts-1) == 0 {
+				b.config.Logger.Error("the broker is full, and drops posts that have no reply subject", "dropped", b.lostPosts)
+			}
 		case in.ReplyTo == "":
 			b.alone(in.cause(messages.VerbPost), func() { b.buryInbound(in, refusal) }, nil)
 		default:
@@ -53,6 +57,9 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
 	c := &commit{Broker: b, call: &call{Caller: &in.Caller, item: &in.Item, room: b.config.Limits.ReplyBytes()}}
 	results, position, refusal := b.once(c.call, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
+		if refusal := b.room(Short); refusal != nil {
+			return nil, refusal
+		}
 		results := make([]messages.Result, 1)
 		return results, b.atomically(in.cause(verb), func() *messages.Error {
 			if refusal := operate(c, in.op(), &results[0]); refusal != nil {

@@ -75,10 +75,12 @@ func (b *Broker) keepTouched() {
 	for _, ref := range b.touchedGroups {
 		b.askGroup(ref, keepGroup)
 		ref.queue.depth += keepGroup.Summary.Depth - ref.summary.Depth
+		b.memory += keepGroup.Summary.Memory - ref.summary.Memory
 		ref.summary = keepGroup.Summary
 	}
 	for _, ref := range b.touchedScopes {
 		ask(b, ref.pid, &b.scopeAsk, scope.Command(keepScope))
+		b.memory += keepScope.Summary.Memory - ref.summary.Memory
 		ref.summary = keepScope.Summary
 	}
 	b.settle(true)

@@ -55,6 +55,8 @@ type groupRef struct {
 	readySlot, ageSlot, dueSlot, parkedDueSlot heap.Slot
 
 	endpoints int32
+	// frozen is the last image that has no more need of it.
+	frozen uint32
 	// shown counts the messages that its holder has been given.
 	shown   int32
 	touched bool
@@ -131,6 +133,7 @@ func (b *Broker) group(q *queue, name string) *groupRef {
 
 func (b *Broker) touch(ref *groupRef) *groupRef {
 	if !ref.touched {
+		b.capture(ref)
 		ref.touched = true
 		b.touchedGroups = append(b.touchedGroups, ref)
 	}

@@ -22,6 +22,18 @@ type receiptKey struct{ name, id string }
 
 func (r *receipt) key() receiptKey { return receiptKey{r.name, r.Id} }
 
+func (r *receipt) memory() int {
+	const receiptMemory, resultMemory = 384, 192
+	size := receiptMemory + len(r.Id)
+	for _, result := range r.Results {
+		size += resultMemory*(1+len(result.Sends)) + len(result.Handle) + len(result.Group)
+	}
+	for _, value := range r.values {
+		size += len(value)
+	}
+	return size
+}
+
 type receiptOrder struct{}
 
 func (receiptOrder) Slot(r *receipt) *heap.Slot { return &r.slot }
@@ -83,12 +95,14 @@ func (b *Broker) setReceipt(key receiptKey, after *receipt) {
 func (b *Broker) swapReceipt(key receiptKey, in *receipt) (out *receipt) {
 	if out = b.receipts[key]; out != nil {
 		b.receiptsByAge.Place(out, false)
+		b.memory -= out.memory()
 	}
 	if in == nil {
 		delete(b.receipts, key)
 	} else {
 		b.receipts[key] = in
 		b.receiptsByAge.Place(in, true)
+		b.memory += in.memory()
 	}
 	return out
 }

@@ -67,7 +67,7 @@ func (b *Broker) Handle(request *Request) {
 	if request.Batch {
 		reply := &messages.BatchReply{Replies: replies}
 		if len(replies) == 0 {
-			reply.Epoch = b.epoch
+			reply.Epoch, out.hint = b.epoch, true
 		}
 		out.Payload = jsonPayload[messages.BatchReply]{reply}
 	} else {

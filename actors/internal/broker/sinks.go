@@ -95,7 +95,7 @@ func (b *Broker) fileOutgoing(sink string, message *group.Message, present bool)
 		waiting = &outbox{}
 		b.outboxes[sink] = waiting
 	}
-	if present {
+	if b.count(message.Memory(), present); present {
 		waiting.Set(message.Id, message)
 	} else if waiting.Delete(message.Id); waiting.Len() == 0 {
 		delete(b.outboxes, sink)

@@ -62,6 +62,9 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	in := step.Message
 	var refusal *messages.Error
 	if in != nil {
+		if refusal = b.room(Short); refusal != nil {
+			return refusal
+		}
 		if refusal = in.Refusal; refusal == nil {
 			_, _, refusal = b.accept(in, messages.VerbSource, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 				advance()
@@ -69,10 +72,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 			})
 		}
 	}
-	switch {
-	case refusal != nil && refusal.Code == messages.Full:
-		return refusal
-	case b.cursors[step.Cursor.Source] == step.Cursor:
+	if b.cursors[step.Cursor.Source] == step.Cursor {
 		return nil
 	}
 	b.alone(&events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}, func() {

@@ -78,6 +78,9 @@ func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages
 
 func (b *Broker) state(call *call, request *messages.State) (messages.Reply, *messages.Error) {
 	results, position, refusal := b.once(call, request.Identity, func() (results []messages.Result, refusal *messages.Error) {
+		if refusal = b.affordState(&request.StateCommand, Short); refusal != nil {
+			return nil, refusal
+		}
 		refusal = b.atomically(call.cause(messages.VerbState), func() *messages.Error {
 			result, refusal := b.runState(&request.StateCommand, false)
 			if refusal != nil {

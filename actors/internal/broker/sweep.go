@@ -14,7 +14,7 @@ type job func() bool
 
 // Due returns when [Broker.Sweep] next has something to do, or the zero time if never.
 func (b *Broker) Due() time.Time {
-	if len(b.jobs) > 0 {
+	if len(b.jobs) > 0 || b.freezer != nil {
 		return b.Now()
 	}
 	due := b.receiptsDue()
@@ -39,6 +39,7 @@ func (b *Broker) Due() time.Time {
 // Sweep takes one bounded step through what is due, so that requests can run in between.
 func (b *Broker) Sweep() {
 	b.mustRun(func() {
+		b.stepFreeze()
 		b.lapseLocks()
 		b.alone(nil, b.expire, nil)
 		if len(b.jobs) > 0 {

@@ -11,6 +11,8 @@ type Work struct {
 	Outgoing []Outgoing
 	// Bytes is roughly the size of both.
 	Bytes int
+	// Tells is set if a message depends on the state, and so on this broker still being the leader.
+	Tells bool
 }
 
 // Outgoing is a reply or an announcement. What it refers to never changes.
@@ -23,6 +25,8 @@ type Outgoing struct {
 	Refusal *messages.Error
 	// Tokens are those that the payload hands out.
 	Tokens Tokens
+	// hint marks a message that does no harm if it comes from a former leader.
+	hint bool
 }
 
 // Payload is a message that is yet to be encoded.
@@ -39,9 +43,11 @@ type jsonPayload[T any] struct{ value *T }
 
 func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.EncodeSorted(p.value) }
 
-type rawPayload []byte
+// Raw is a payload that needs no encoding.
+type Raw []byte
 
-func (p rawPayload) Encode() ([]byte, error) { return p, nil }
+// Encode returns the bytes.
+func (p Raw) Encode() ([]byte, error) { return p, nil }
 
 // Refusal returns the message that refuses a request.
 func Refusal(to *Caller, refusal *messages.Error) Outgoing {
@@ -52,7 +58,7 @@ func Refusal(to *Caller, refusal *messages.Error) Outgoing {
 func (b *Broker) Take(into *Work) {
 	into.Entries = append(into.Entries, b.work.Entries...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
-	into.Bytes += b.work.Bytes
+	into.Bytes, into.Tells = into.Bytes+b.work.Bytes, into.Tells || b.work.Tells
 	b.work.Reset()
 }
 
@@ -74,7 +80,7 @@ func (b *Broker) send(message Outgoing, size int) {
 		return
 	}
 	b.work.Outgoing = append(b.work.Outgoing, message)
-	b.work.Bytes += size + overheadBytes
+	b.work.Bytes, b.work.Tells = b.work.Bytes+size+overheadBytes, b.work.Tells || !message.hint
 }
 
 // Refuse answers a request with a refusal, in its turn.
@@ -87,5 +93,5 @@ func answer[T any](b *Broker, to *Caller, reply *T, size int) {
 }
 
 func announce[T any](b *Broker, subject string, news *T, size int) {
-	answer(b, &Caller{ReplyTo: subject}, news, size)
+	b.send(Outgoing{To: &Caller{ReplyTo: subject}, Payload: jsonPayload[T]{news}, hint: true}, size)
 }

@@ -18,7 +18,8 @@ func (c *Catalog) check(objects *messages.Catalog) *messages.Error {
 		checkEach("services", objects.Services, c.checkService),
 		c.checkPriorities(objects.Priorities),
 		c.checkBounds(),
-		checkEach("sources", objects.Sources, c.checkSource),
+		// All of them, since a change to a service or contract can leave a source with no way in.
+		checkEach("sources", c.declared.Sources, c.checkSource),
 		c.checkSinks(objects.Sinks),
 	)
 }

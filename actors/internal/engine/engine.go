@@ -11,6 +11,8 @@ import (
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
 )
 
 // ErrStopped means that the engine takes no more tasks.
@@ -23,6 +25,11 @@ type Config struct {
 	// RecordBytes is the room for entries in one record.
 	RecordBytes int
 	Clock       Clock
+	// Shared tells that another leader is possible. Then a read waits for an append, an empty one
+	// if need be, which shows that this broker still leads.
+	Shared bool
+	// Stored, if set, hears of each record once it is on disk. It must not keep the slice.
+	Stored func(entries []*events.Entry, bytes int, end persistence.Cursor)
 	// Prepare encodes a message while its entries are being stored, and returns what sends it.
 	Prepare func(*broker.Outgoing) (send func())
 }
@@ -36,6 +43,8 @@ type Task struct {
 	Bytes int
 	// released is called once all work up to this task has been stored and sent.
 	released func()
+	// cut is called when a record ends with the work up to this task, before the next is stored.
+	cut func()
 }
 
 // Engine is a running broker.
@@ -90,10 +99,16 @@ func (e *Engine) Submit(task Task) bool {
 // Do runs a function on the broker after all earlier tasks. It returns once what the function saw
 // is stored, and all earlier replies have been sent.
 func (e *Engine) Do(ctx context.Context, run func(*broker.Broker)) error {
+	return e.DoAndCut(ctx, run, nil)
+}
+
+// DoAndCut is like [Engine.Do], and ends a record there. Then it calls cut, on the goroutine that
+// calls Stored.
+func (e *Engine) DoAndCut(ctx context.Context, run func(*broker.Broker), cut func()) error {
 	released := make(chan struct{})
 	for tasks := e.tasks; ; tasks = nil {
 		select {
-		case tasks <- Task{Run: run, released: func() { close(released) }}:
+		case tasks <- Task{Run: run, released: func() { close(released) }, cut: cut}:
 		case <-released:
 			return nil
 		case <-e.done:
@@ -131,7 +146,7 @@ func (e *Engine) loop() error {
 		default:
 			if stopping {
 				e.broker.Resign()
-				return e.hand(nil)
+				return e.hand(Task{})
 			}
 			task, stopping = e.await()
 		}
@@ -171,7 +186,7 @@ func (e *Engine) step(task Task) error {
 			Signal(e.changed)
 		}
 	}
-	return e.hand(task.released)
+	return e.hand(task)
 }
 
 func (e *Engine) due() bool {
@@ -179,11 +194,11 @@ func (e *Engine) due() bool {
 	return !due.IsZero() && !due.After(e.broker.Now())
 }
 
-func (e *Engine) hand(released func()) error {
+func (e *Engine) hand(task Task) error {
 	if err := e.broker.Err(); err != nil {
 		return fmt.Errorf("the broker halted on an internal fault, and nothing acknowledged is lost: %w", err)
 	}
-	e.store.take(e.broker, released)
+	e.store.take(e.broker, task)
 	return nil
 }
 

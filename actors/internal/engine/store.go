@@ -15,12 +15,14 @@ import (
 // Journal stores entries as one record, and returns when they are on disk.
 type Journal interface {
 	Append(ctx context.Context, entries [][]byte) error
+	Cursor() persistence.Cursor
 }
 
 // batch is the work that built up while the append before it was in flight.
 type batch struct {
 	broker.Work
 	released []func()
+	cut      func()
 	stored   chan error
 }
 
@@ -64,17 +66,17 @@ func (s *store) newBatch() *batch {
 }
 
 // take adds the broker's work to the next record, and holds the broker up if the disk is behind.
-func (s *store) take(from *broker.Broker, released func()) {
+func (s *store) take(from *broker.Broker, task Task) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	from.Take(&s.filling.Work)
-	if released != nil {
-		s.filling.released = append(s.filling.released, released)
+	if task.released != nil {
+		s.filling.released, s.filling.cut = append(s.filling.released, task.released), task.cut
 	}
 	if !s.filling.empty() {
 		s.changed.Broadcast()
 	}
-	for s.filling.Bytes > messages.MaxUnstoredBytes && !s.closed {
+	for (s.filling.Bytes > messages.MaxUnstoredBytes || s.filling.cut != nil) && !s.closed {
 		s.changed.Wait()
 	}
 }
@@ -120,8 +122,12 @@ func (s *store) close() error {
 func (s *store) appendAll() {
 	defer close(s.leaving)
 	for next := s.next(); next != nil; next = s.next() {
+		confirm, cut := s.config.Shared && (next.Tells || len(next.released) > 0), next.cut
 		s.leaving <- next
-		err := s.append(next.Entries)
+		err := s.append(next.Entries, confirm)
+		if cut != nil && err == nil {
+			cut()
+		}
 		next.stored <- err
 		if err != nil {
 			s.err = fmt.Errorf("store in the journal: %w", err)
@@ -132,8 +138,8 @@ func (s *store) appendAll() {
 	}
 }
 
-func (s *store) append(entries []*events.Entry) error {
-	for len(entries) > 0 {
+func (s *store) append(entries []*events.Entry, evenIfNone bool) error {
+	for ; len(entries) > 0 || evenIfNone; evenIfNone = false {
 		s.buffer, s.encoded = s.buffer[:0], s.encoded[:0]
 		for _, entry := range entries {
 			start, size := len(s.buffer), entry.SizeVT()
@@ -148,6 +154,9 @@ func (s *store) append(entries []*events.Entry) error {
 		}
 		if err := s.config.Journal.Append(context.Background(), s.encoded); err != nil {
 			return err
+		}
+		if s.config.Stored != nil {
+			s.config.Stored(entries[:len(s.encoded)], len(s.buffer), s.config.Journal.Cursor())
 		}
 		entries = entries[len(s.encoded):]
 		clear(s.encoded)
@@ -169,7 +178,7 @@ func (s *store) sendAll() {
 			}
 		}
 		clear(sends)
-		sends, next.released = sends[:0], nil
+		sends, next.released, next.cut = sends[:0], nil, nil
 		next.Reset()
 		select {
 		case s.spare <- next:

@@ -29,7 +29,7 @@ func (g *Gateway) admit(message *nats.Msg) {
 		Client: messages.Clip(message.Header.Get(messages.HeaderClient), messages.MaxNameBytes), ReplyTo: g.safeReply(message.Reply),
 		Endpoint: g.Stats.arrive(area, rest), Arrived: time.Now(),
 	}
-	if area == "admin" && rest == string(messages.VerbApply) && g.admitSources(caller, message) {
+	if area == "admin" && len(message.Data) <= g.Limits.RequestBytes() && g.admitAside(messages.Verb(rest), caller, message) {
 		return
 	}
 	var run action
@@ -103,33 +103,6 @@ func (g *Gateway) decodeInbound(isCall bool, service string, caller *broker.Call
 		in.Refusal = messages.BadRequest.Errorf("a call needs a reply subject; a post does not")
 	}
 	return func(b *broker.Broker) { handle(b, in) }
-}
-
-// admitSources takes an apply that has sources out of the line while their streams are made, so
-// that they are there when it is answered.
-func (g *Gateway) admitSources(caller *broker.Caller, message *nats.Msg) bool {
-	var apply messages.Apply
-	if len(message.Data) > g.Limits.RequestBytes() || messages.DecodeRequest(message.Data, &apply) != nil || len(apply.Sources) == 0 {
-		return false
-	}
-	select {
-	case g.applying <- struct{}{}:
-	default:
-		g.refuseNow(caller, tooBusy())
-		return true
-	}
-	go func() {
-		defer func() { <-g.applying }()
-		// A catalog with a mistake makes no stream, and the broker refuses it.
-		if _, mistake := g.engine.Catalog().With(&apply.Catalog); mistake == nil {
-			if refusal := g.relay.MakeStreams(apply.Sources, apply.DryRun); refusal != nil {
-				g.refuseNow(caller, refusal)
-				return
-			}
-		}
-		g.submit(caller, engine.Task{Run: g.decode("admin", string(messages.VerbApply), caller, message)})
-	}()
-	return true
 }
 
 // safeReply drops a reply subject with which a caller could make the broker publish where the

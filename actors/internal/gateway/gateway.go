@@ -24,6 +24,8 @@ type Config struct {
 	Limits messages.Limits
 	Logger *slog.Logger
 	Stats  *Stats
+	// Side has the admin verbs that run beside the broker.
+	Side map[messages.Verb]SideVerb
 }
 
 // Gateway is the broker's end of the clients' NATS.
@@ -34,14 +36,13 @@ type Gateway struct {
 	engine        *engine.Engine
 	relay         *relay.Relay
 	subscriptions []*nats.Subscription
-	// applying holds a place for each apply that is making its streams.
-	applying chan struct{}
+	// aside holds a place for each request that runs beside the broker.
+	aside chan struct{}
 }
 
 // New returns a gateway that can send, and does not listen yet.
 func New(config Config) *Gateway {
-	const maxApplying = 16
-	return &Gateway{Config: config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn), applying: make(chan struct{}, maxApplying)}
+	return &Gateway{Config: config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn), aside: make(chan struct{}, messages.MaxSideRequests)}
 }
 
 // Open starts to pass requests to an engine.
@@ -83,6 +84,13 @@ func (g *Gateway) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		_ = g.Flush(ctx)
+	}
+}
+
+// FlushReplies gives the last replies time to reach the server. Without one they are lost anyway.
+func (g *Gateway) FlushReplies() {
+	if g.Conn.IsConnected() {
+		_ = g.Conn.FlushTimeout(time.Second)
 	}
 }
 

@@ -39,9 +39,9 @@ type group struct {
 	state   []byte
 	version uint64
 
-	endpoints map[events.EndpointID]*lane
-	timers    map[string]*lane
-	depth     int
+	endpoints     map[events.EndpointID]*lane
+	timers        map[string]*lane
+	depth, memory int
 
 	// These index the lanes; see place.
 	byTurn     heap.Heap[lane, turnOrder]
@@ -64,6 +64,8 @@ func Props(queue *runqueue.Queue, shared *Shared, service, name string) *actor.P
 // Summary is what the broker needs to know to schedule a group.
 type Summary struct {
 	Depth int
+	// Memory is about how many bytes it takes.
+	Memory int
 	// Priority is the highest among the waiting messages.
 	Priority int
 	// OldestID and OldestAt tell when the oldest of them arrived.
@@ -85,6 +87,9 @@ type Keep struct {
 func (k *Keep) run(g *group) {
 	g.log = 0
 	k.Summary = Summary{Depth: g.depth, Empty: g.idle() && g.state == nil}
+	if !k.Summary.Empty {
+		k.Summary.Memory = groupMemory + len(g.name) + len(g.state) + g.memory
+	}
 	if next := g.byDeadline.First(); next != nil {
 		k.Summary.Deadline = next.deadline()
 	}

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -13,34 +14,47 @@ type Freeze struct {
 }
 
 func (f *Freeze) run(g *group) {
-	f.Image = Image{service: g.service, name: g.name, state: g.state, version: g.version}
-	f.Image.lanes = make([]*lane, 0, len(g.endpoints)+len(g.timers))
+	f.Image = Image{Service: g.service, Name: g.name, state: g.state, version: g.version}
+	f.Image.lanes = make([]laneImage, 0, len(g.endpoints)+len(g.timers))
+	add := func(l *lane) {
+		shared := l.inbox.share()
+		f.Image.lanes = append(f.Image.lanes, laneImage{l.endpoint, l.timer, l.progress, shared.all()})
+	}
 	for _, l := range g.endpoints {
-		f.Image.lanes = append(f.Image.lanes, l.clone())
+		add(l)
 	}
 	for _, l := range g.timers {
-		f.Image.lanes = append(f.Image.lanes, l.clone())
+		add(l)
 	}
 }
 
 // Image is a group as it was at one position. Another goroutine may use it.
 type Image struct {
-	service, name string
+	Service, Name string
 	state         []byte
 	version       uint64
-	lanes         []*lane
+	lanes         []laneImage
+}
+
+type laneImage struct {
+	endpoint *events.Endpoint
+	timer    string
+	progress
+	waiting []*Message
 }
 
 // Write gives the events that rebuild the group.
 func (im *Image) Write(w change.Writer) {
 	add := func(event *events.Event) {
-		event.Name, event.Group = im.service, im.name
+		event.Name, event.Group = im.Service, im.Name
 		w.Add(event)
 	}
 	if im.state != nil {
 		add(&events.Event{Fact: &events.Event_StateSet{StateSet: &events.StateSet{Body: w.AddBody(im.state), Version: im.version}}})
 	}
-	slices.SortFunc(im.lanes, compareLanes)
+	slices.SortFunc(im.lanes, func(a, b laneImage) int {
+		return cmp.Or(cmp.Compare(a.endpoint.GetId(), b.endpoint.GetId()), cmp.Compare(a.timer, b.timer))
+	})
 	for _, l := range im.lanes {
 		id := l.endpoint.GetId()
 		if l.endpoint != nil {
@@ -59,7 +73,7 @@ func (im *Image) Write(w change.Writer) {
 			}
 			add(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
 		}
-		for _, m := range l.inbox.all() {
+		for _, m := range l.waiting {
 			queued := &events.MessageQueued{Endpoint: id, Timer: l.timer, Message: m.Message, Body: w.AddBody(m.Body), Failure: m.Failure}
 			add(&events.Event{Fact: &events.Event_MessageQueued{MessageQueued: queued}})
 		}

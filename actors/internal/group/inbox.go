@@ -10,6 +10,8 @@ import (
 type inbox struct {
 	items []*Message
 	start int
+	// memory is that of the messages.
+	memory int
 	// shared tells that another inbox may hold the same items, so they are copied before a change.
 	shared bool
 }
@@ -21,7 +23,7 @@ func (b *inbox) share() inbox {
 
 func (b *inbox) own() {
 	if b.shared {
-		*b = inbox{items: slices.Clone(b.all())}
+		*b = inbox{items: slices.Clone(b.all()), memory: b.memory}
 	}
 }
 
@@ -50,6 +52,7 @@ func (b *inbox) locate(message *Message) int {
 
 func (b *inbox) insert(message *Message) {
 	b.own()
+	b.memory += message.Memory()
 	all := b.all()
 	at := len(all)
 	if at > 0 && message.before(all[at-1]) {
@@ -73,6 +76,7 @@ func (b *inbox) remove(at int) *Message {
 	b.own()
 	all := b.all()
 	message := all[at]
+	b.memory -= message.Memory()
 	if at > len(all)/2 {
 		b.items = slices.Delete(b.items, b.start+at, b.start+at+1)
 		return message

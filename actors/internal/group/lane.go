@@ -27,6 +27,8 @@ type lane struct {
 	// byTurn, byAge and byPriority.
 	oldest                                  *Message
 	turnSlot, ageSlot, deadlineSlot, idSlot heap.Slot
+	// memory is what the group has counted for it.
+	memory int
 }
 
 // progress is the part of a lane that is undone by copying it back.
@@ -126,6 +128,10 @@ func (deadlineOrder) Less(a, b *lane) bool {
 // place brings the indexes up to date with one lane, which is or is no longer in the group.
 func (g *group) place(l *lane, present bool) {
 	g.bookmark = nil
+	if g.memory, l.memory = g.memory-l.memory, 0; present {
+		l.memory = laneMemory + len(l.timer) + len(l.endpoint.GetHandle()) + len(l.endpoint.GetLabel()) + l.inbox.memory + l.delayed.Memory()
+		g.memory += l.memory
+	}
 	waiting := present && l.inbox.len() > 0
 	switch indexed := l.oldest != nil; {
 	case waiting && !indexed:

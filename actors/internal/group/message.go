@@ -68,3 +68,26 @@ func (m *Message) before(other *Message) bool {
 		return m.Id < other.Id
 	}
 }
+
+// About what each takes in memory beside its texts, with its share of the broker's indexes.
+const (
+	groupMemory   = 1536
+	laneMemory    = 576
+	messageMemory = 256
+	headerMemory  = 96
+)
+
+// Memory returns about how many bytes the message takes, or 0 for nil.
+func (m *Message) Memory() int {
+	if m == nil {
+		return 0
+	}
+	size := messageMemory + len(m.Body) + len(m.Subject) + len(m.Failure.GetReason())
+	if len(m.Headers) > 0 {
+		size += messageMemory
+		for name, value := range m.Headers {
+			size += headerMemory + len(name) + len(value)
+		}
+	}
+	return size
+}

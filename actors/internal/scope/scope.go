@@ -28,6 +28,7 @@ type scope struct {
 	// keys is a B-tree so that it can be listed in order, and copied at once for a snapshot.
 	keys     btree.Map[string, *key]
 	byExpiry heap.Heap[key, expiryOrder]
+	memory   int
 	log      change.Log
 }
 
@@ -39,6 +40,16 @@ type key struct {
 	expiresAt int64
 	secret    bool
 	slot      heap.Slot
+}
+
+// About what each takes in memory beside its texts.
+const scopeMemory, keyMemory = 1536, 160
+
+func (k *key) memory() int {
+	if k == nil {
+		return 0
+	}
+	return keyMemory + len(k.name) + len(k.value)
 }
 
 type expiryOrder struct{}
@@ -57,6 +68,8 @@ func Props(queue *runqueue.Queue, shared *change.Change, name string) *actor.Pro
 // Summary is what the broker needs to know of a scope.
 type Summary struct {
 	Keys int
+	// Memory is about how many bytes it takes.
+	Memory int
 	// Deadline is when the next key expires.
 	Deadline int64
 }
@@ -68,7 +81,10 @@ type Keep struct {
 
 func (k *Keep) run(s *scope) {
 	s.log = 0
-	k.Summary = Summary{Keys: s.keys.Len()}
+	k.Summary = Summary{Keys: s.keys.Len(), Memory: s.memory}
+	if k.Summary.Keys > 0 {
+		k.Summary.Memory += scopeMemory
+	}
 	if next := s.byExpiry.First(); next != nil {
 		k.Summary.Deadline = next.expiresAt
 	}
@@ -119,5 +135,6 @@ func (s *scope) replace(name string, after *key) (before *key) {
 	if before != nil {
 		s.byExpiry.Place(before, false)
 	}
+	s.memory += after.memory() - before.memory()
 	return before
 }

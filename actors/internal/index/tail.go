@@ -1,0 +1,77 @@
+package index
+
+import (
+	"encoding/binary"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+const (
+	// stretchWeight is about how much is read for one hit.
+	stretchWeight = 512 << 10
+	// recordWeight is what it costs to fetch a record, however small.
+	recordWeight = 4 * messages.EventWeight
+)
+
+// Weight returns the work of replaying entries that take this many bytes.
+func Weight(entries []*events.Entry, bytes int) int {
+	for _, entry := range entries {
+		bytes += len(entry.Events) * messages.EventWeight
+	}
+	return bytes
+}
+
+// Tail is the index of the records since a snapshot. Only one goroutine at a time may use it.
+type Tail struct {
+	// End is the place after its last record.
+	End persistence.Cursor
+	// Weight is the work of replaying it.
+	Weight    int
+	Stretches []*events.Stretch
+
+	// open is the weight of the last stretch.
+	open int
+	// recent spares the last stretch most repeats of a term.
+	recent [1 << 12]Term
+}
+
+// Add takes in the next record.
+func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
+	if len(t.Stretches) == 0 || t.open >= stretchWeight {
+		t.Stretches, t.open = append(t.Stretches, &events.Stretch{
+			AfterSequence: t.End.Sequence, AfterPosition: uint64(t.End.Position), AfterEpoch: uint64(t.End.Epoch), AfterChecksum: t.End.Checksum,
+		}), 0
+		clear(t.recent[:])
+	}
+	stretch, weight := t.Stretches[len(t.Stretches)-1], recordWeight+Weight(entries, bytes)
+	for _, entry := range entries {
+		stretch.LastTime = entry.Time
+		Terms(entry, func(term Term) {
+			if seen := &t.recent[term%Term(len(t.recent))]; *seen != term || term == 0 {
+				*seen, stretch.Terms = term, binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
+			}
+		})
+	}
+	stretch.LastSequence, stretch.LastPosition = end.Sequence, uint64(end.Position)
+	t.End, t.Weight, t.open = end, t.Weight+weight, t.open+weight
+}
+
+// Start returns the place in the chain just before a stretch.
+func Start(stretch *events.Stretch) persistence.Cursor {
+	return persistence.Cursor{
+		Sequence: stretch.AfterSequence, Position: persistence.Position(stretch.AfterPosition),
+		Epoch: persistence.Epoch(stretch.AfterEpoch), Checksum: stretch.AfterChecksum,
+	}
+}
+
+// Holds reports whether a stretch has a term that wanted accepts.
+func Holds(stretch *events.Stretch, wanted func(Term) bool) bool {
+	for terms := stretch.Terms; len(terms) >= 4; terms = terms[4:] {
+		if wanted(Term(binary.LittleEndian.Uint32(terms))) {
+			return true
+		}
+	}
+	return false
+}

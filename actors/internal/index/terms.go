@@ -1,0 +1,78 @@
+// Package index tells which stretches of the journal are about what, so that looking for one
+// dialog, group or key does not mean reading all of history.
+package index
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/parley/parley/messages/events"
+)
+
+// Term is the hash of something that an entry is about. Two things may share one, so an entry that
+// is found by it must still be looked at. Terms are stored: changing one needs a new format.
+type Term uint32
+
+func term(kind, first, second uint64) Term {
+	const golden, mixer = 0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9
+	sum := (kind*golden+first)*mixer ^ second*golden
+	return Term((sum ^ sum>>29) * mixer >> 32)
+}
+
+// Name is the term of a service or another caller.
+func Name(name string) Term { return term(1, xxhash.Sum64String(name), 0) }
+
+// Group is the term of a service's group.
+func Group(service, name string) Term {
+	return term(2, xxhash.Sum64String(service), xxhash.Sum64String(name))
+}
+
+// Dialog is the term of the dialog with a number.
+func Dialog(number uint64) Term { return term(3, number, 0) }
+
+// Key is the term of a key that was read or changed. The global scope's name is empty.
+func Key(scope, key string) Term { return term(4, xxhash.Sum64String(scope), xxhash.Sum64String(key)) }
+
+// Header is the term of a header of a message.
+func Header(name, value string) Term {
+	return term(5, xxhash.Sum64String(name), xxhash.Sum64String(value))
+}
+
+// Client is the term of a Parley-Client header.
+func Client(client string) Term { return term(6, xxhash.Sum64String(client), 0) }
+
+// Terms passes on what an entry is about, some of it several times.
+func Terms(entry *events.Entry, each func(Term)) {
+	if cause := entry.Cause; cause != nil {
+		each(Name(cause.Name))
+		each(Client(cause.Client))
+		if cause.Group != "" {
+			each(Group(cause.Name, cause.Group))
+		}
+		for _, read := range cause.Reads {
+			each(Key(read.Scope(cause), read.Key))
+		}
+	}
+	var name, group string
+	for _, event := range entry.Events {
+		if event.Name != name {
+			each(Name(event.Name))
+		}
+		if event.Group != "" && (event.Name != name || event.Group != group) {
+			each(Group(event.Name, event.Group))
+		}
+		name, group = event.Name, event.Group
+		if dialog := event.Dialog(); dialog != 0 {
+			each(Dialog(dialog))
+		}
+		if key := event.Key(); key != "" {
+			each(Key(event.Name, key))
+		}
+		if death := event.GetDeadLettered().GetDeath(); death != nil {
+			each(Name(death.Service))
+			each(Group(death.Service, death.Group))
+		}
+		for header, value := range event.Message().GetHeaders() {
+			each(Header(header, value))
+		}
+	}
+}

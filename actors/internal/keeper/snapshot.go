@@ -1,0 +1,112 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// snapshotsPerWindow is how many snapshots a quiet broker takes in its history window, since the
+// journal can be trimmed only at one.
+const snapshotsPerWindow = 7
+
+func (k *Keeper) snapshotDue(ctx context.Context) bool {
+	weight, due, since := k.weight.Load(), k.dueWeight.Load(), k.since
+	var lastBytes uint64
+	if count := len(k.snapshots); count > 0 {
+		since, lastBytes = k.snapshots[count-1].Taken, k.snapshots[count-1].Bytes
+	}
+	if free, known := k.Free(ctx); known && free < 2*lastBytes+messages.MaxEntryBytes {
+		return false
+	}
+	// What a broker deletes leaves the disk only behind two later snapshots, so age calls for one
+	// even when nothing has happened.
+	aged := k.Now().Sub(since) >= max(k.History/snapshotsPerWindow, time.Minute) && (weight > 0 || !k.lastTwoMatch())
+	return aged || weight >= due || len(k.unsaved) > 0
+}
+
+func (k *Keeper) lastTwoMatch() bool {
+	count := len(k.snapshots)
+	return count >= 2 && k.snapshots[count-1].Cursor == k.snapshots[count-2].Cursor
+}
+
+func (k *Keeper) snapshot(ctx context.Context) error {
+	began, frozen, cut := time.Now(), make(chan *broker.Image, 1), make(chan *index.Tail, 1)
+	if err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { b.StartFreeze(func(image *broker.Image) { frozen <- image }) }, func() {
+		cut <- k.tail
+		k.tail = &index.Tail{End: k.tail.End}
+		k.weight.Store(0)
+	}); err != nil {
+		return err
+	}
+	tail := <-cut
+	k.unsaved = append(k.unsaved, tail.Stretches...)
+	var image *broker.Image
+	select {
+	case image = <-frozen:
+	case <-k.engine.Done():
+		return engine.ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if image.Position != uint64(tail.End.Position) {
+		return errors.New("a snapshot does not match the end of its record")
+	}
+	snapshot, weight, err := Write(ctx, k.Journal, image, tail.End, k.unsaved, k.Now())
+	if err != nil {
+		return err
+	}
+	k.snapshots, k.sound, k.unsaved = append(k.snapshots, snapshot), snapshot.Name, nil
+	slices.SortStableFunc(k.snapshots, byAge)
+	k.setDue(weight)
+	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "took", time.Since(began).Round(time.Millisecond))
+	return nil
+}
+
+// Write stores an image that stands at the end of a record, and returns the work of loading it.
+func Write(ctx context.Context, journal *persistence.Journal, image *broker.Image, at persistence.Cursor, stretches []*events.Stretch, now time.Time) (_ *persistence.Snapshot, weight int, _ error) {
+	var buffer []byte
+	var failure error
+	encode := func(message interface {
+		SizeVT() int
+		MarshalToSizedBufferVT([]byte) (int, error)
+	}) []byte {
+		size := message.SizeVT()
+		buffer = slices.Grow(buffer[:0], size)[:size]
+		if _, err := message.MarshalToSizedBufferVT(buffer); err != nil {
+			failure = err
+		}
+		return buffer
+	}
+	snapshot, err := journal.WriteSnapshot(ctx, persistence.Draft{
+		Cursor: at, Time: image.Time(), Taken: now,
+		State: func(yield func([]byte) bool) {
+			wanted := true
+			image.Write(func(entry *events.Entry) {
+				if wanted {
+					wanted = yield(encode(entry))
+					weight += index.Weight([]*events.Entry{entry}, len(buffer))
+				}
+			})
+		},
+		Index: func(yield func([]byte) bool) {
+			for _, stretch := range stretches {
+				if !yield(encode(stretch)) {
+					return
+				}
+			}
+		},
+	})
+	if err == nil && failure != nil {
+		err = errors.Join(failure, journal.RemoveSnapshot(ctx, snapshot.Name))
+	}
+	return snapshot, weight, err
+}

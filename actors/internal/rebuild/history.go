@@ -1,0 +1,46 @@
+package rebuild
+
+import (
+	"context"
+	"slices"
+
+	"github.com/parley/parley/persistence"
+)
+
+// History is what a journal holds at one moment.
+type History struct {
+	persistence.Extent
+	// Snapshots are those that the records go on from, oldest first.
+	Snapshots []*persistence.Snapshot
+	// Broken names snapshots without a good manifest. One that is being written is among them.
+	Broken []string
+}
+
+// Kept returns what a journal holds. A snapshot lies beyond its last record only after damage.
+func Kept(ctx context.Context, reader *persistence.Reader) (h History, err error) {
+	if h.Snapshots, h.Broken, err = reader.Snapshots(ctx); err != nil {
+		return h, err
+	}
+	if h.Extent, err = reader.Extent(ctx); err != nil {
+		return h, err
+	}
+	// These are left from a trim.
+	h.Snapshots = slices.DeleteFunc(h.Snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 < h.First })
+	return h, nil
+}
+
+// Base returns the snapshot at which history starts, or nil if the journal has not been trimmed.
+func (h History) Base() *persistence.Snapshot {
+	if h.First <= 1 || len(h.Snapshots) == 0 {
+		return nil
+	}
+	return h.Snapshots[0]
+}
+
+// Start returns the place in the chain at which history starts.
+func (h History) Start() persistence.Cursor {
+	if base := h.Base(); base != nil {
+		return base.Cursor
+	}
+	return persistence.Cursor{}
+}

@@ -1,0 +1,129 @@
+// Package store works on what a broker has stored: it backs it up, restores, verifies and repairs
+// it, and opens it for reading.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/remote"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/persistence/embedded"
+)
+
+// quiet is for the parts whose troubles come back as errors or findings.
+var quiet = slog.New(slog.DiscardHandler)
+
+// Store is a broker's journal and snapshots, open for reading.
+type Store struct {
+	*persistence.Reader
+	// Broker is the broker's name.
+	Broker string
+	// Progress, if set, hears now and then how far a long job has come.
+	Progress func(done, total uint64)
+
+	close func() error
+}
+
+// Connect opens the store of a running broker, which only has to serve bytes.
+func Connect(admin *client.Admin, brokerName string) *Store {
+	return &Store{Reader: persistence.NewReader(remote.Contents{Admin: admin}, "", quiet), Broker: brokerName}
+}
+
+// Open opens a backup file, or the data directory of a broker that is not running. The latter stays
+// locked until Close.
+func Open(ctx context.Context, path string) (*Store, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		backup, err := persistence.OpenBackup(path)
+		if err != nil {
+			return nil, err
+		}
+		return &Store{Reader: persistence.NewReader(backup, "", quiet), Broker: backup.Broker, close: backup.Close}, nil
+	}
+	dir, layout, err := lock(path)
+	if err != nil {
+		return nil, err
+	}
+	s, err := openLocked(ctx, dir, layout.Broker)
+	if err != nil {
+		return nil, errors.Join(err, dir.Unlock())
+	}
+	stop := s.close
+	s.close = func() error { return errors.Join(stop(), dir.Unlock()) }
+	return s, nil
+}
+
+// lock takes a data directory that holds a whole journal.
+func lock(path string) (*embedded.Directory, embedded.Layout, error) {
+	layout, err := embedded.ReadLayout(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, layout, fmt.Errorf("%s is not a Parley data directory", path)
+	case err != nil:
+		return nil, layout, err
+	case layout != embedded.Layout{Broker: layout.Broker}:
+		return nil, layout, fmt.Errorf("%s is for %s, so its journal can be read only through the running broker", path, layout)
+	}
+	dir, err := embedded.Lock(path)
+	return dir, layout, err
+}
+
+func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string) (*Store, error) {
+	server, err := embedded.StartJournal(dir, quiet)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{Broker: brokerName, close: func() error { server.Stop(); return nil }}
+	config, err := journalConfig(server, dir, brokerName)
+	if err == nil {
+		s.Reader, err = persistence.Inspect(ctx, config)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func journalConfig(server *embedded.Server, dir *embedded.Directory, brokerName string) (persistence.Config, error) {
+	streams, err := server.JetStream()
+	return persistence.Config{JetStream: streams, Broker: brokerName, MarkFile: dir.MarkFile(), Logger: quiet}, err
+}
+
+// Close frees the store.
+func (s *Store) Close() error {
+	if s.close == nil {
+		return nil
+	}
+	return s.close()
+}
+
+func (s *Store) core() broker.Config {
+	return broker.Config{Name: s.Broker, Limits: messages.Limits{PayloadBytes: messages.MaxEntryBytes}, Logger: quiet}
+}
+
+// holding returns the store as one whose reads keep a running broker from trimming.
+func (s *Store) holding() *Store {
+	contents, running := s.Contents.(remote.Contents)
+	if !running {
+		return s
+	}
+	contents.Hold = true
+	return &Store{Reader: persistence.NewReader(contents, "", quiet), Broker: s.Broker, Progress: s.Progress}
+}
+
+func (s *Store) progress(done, total uint64) {
+	if s.Progress != nil {
+		s.Progress(done, total)
+	}
+}

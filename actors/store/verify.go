@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/persistence"
+)
+
+// Findings is the outcome of [Store.Verify].
+type Findings struct {
+	// Extent is the last unbroken stretch of history, which is all of it if nothing is wrong.
+	Extent
+	// Time is that of the entry at Position.
+	Time time.Time `json:"time,omitzero"`
+	// Reached is the highest position that the journal is known to have had. If it is above
+	// Position, acknowledged commits are lost.
+	Reached uint64 `json:"reached"`
+	// Snapshots counts the good ones in that stretch.
+	Snapshots int `json:"snapshots"`
+	// Problems is empty if all is well.
+	Problems []string `json:"problems"`
+}
+
+// survey walks a store from its oldest history to its end. After damage it goes on at the next
+// good snapshot.
+type survey struct {
+	*Store
+	history  rebuild.History
+	problems []string
+	// state is nil until a start has been found. It stays where a break leaves it.
+	state     *rebuild.State
+	broken    bool
+	selection persistence.Selection
+}
+
+// Verify reads the whole chain, applies it, and compares each snapshot with the state at its
+// position. The error is for what keeps it from looking; what it finds is in the findings.
+func (s *Store) Verify(ctx context.Context) (Findings, error) {
+	_, findings, err := s.holding().survey(ctx)
+	return findings, err
+}
+
+func (s *Store) survey(ctx context.Context) (v *survey, _ Findings, err error) {
+	v = &survey{Store: s, problems: []string{}, broken: true}
+	if v.history, err = rebuild.Kept(ctx, s.Reader); err != nil {
+		return nil, Findings{}, err
+	}
+	if err := v.walk(ctx); err != nil {
+		return nil, Findings{}, err
+	}
+	mark, err := s.Mark()
+	findings := Findings{Extent: Extent{Broker: s.Broker}, Reached: uint64(mark.Position), Snapshots: len(v.selection.Snapshots), Problems: v.problems}
+	if v.state != nil {
+		v.selection.Last = v.state.Tail.End.Sequence
+		findings.OldestPosition, findings.Position, findings.Time = uint64(v.selection.Start.Position), uint64(v.state.Tail.End.Position), v.state.Broker.Now()
+	}
+	for _, snapshot := range v.history.Snapshots {
+		findings.Reached = max(findings.Reached, uint64(snapshot.Cursor.Position))
+	}
+	findings.Reached = max(findings.Reached, findings.Position)
+	return v, findings, err
+}
+
+func (v *survey) walk(ctx context.Context) (err error) {
+	switch base := v.history.Base(); {
+	case v.history.First <= 1:
+		v.state, err = rebuild.From(ctx, v.Reader, v.core(), nil)
+		v.broken = false
+	case base == nil || base.Cursor.Sequence+1 != v.history.First:
+		v.note(fmt.Errorf("the journal starts at record %d, and no snapshot stands there: its start or that snapshot is gone", v.history.First))
+	}
+	for _, snapshot := range v.history.Snapshots {
+		if err == nil {
+			err = v.advance(ctx, func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error) {
+				return v.ReadTo(ctx, after, snapshot.Cursor.Sequence, each)
+			})
+		}
+		if err == nil {
+			err = v.compare(ctx, snapshot)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return v.advance(ctx, v.Read)
+}
+
+func (v *survey) note(problem error) { v.problems = append(v.problems, problem.Error()) }
+
+func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
+	if v.broken {
+		return nil
+	}
+	err := rebuild.Each(ctx, read, v.state.Tail.End, func(record rebuild.Decoded) error {
+		done := record.End.Sequence - v.history.First + 1
+		v.progress(done, max(done, v.history.Last-v.history.First+1))
+		v.state.Tail.End = record.End
+		return v.state.Broker.Replay(record.Entries)
+	})
+	if _, v.broken = errors.AsType[*persistence.DamageError](err); v.broken {
+		v.note(err)
+		return nil
+	}
+	return err
+}
+
+func (v *survey) compare(ctx context.Context, snapshot *persistence.Snapshot) error {
+	loaded, err := rebuild.From(ctx, v.Reader, v.core(), snapshot)
+	if err == nil {
+		err = v.CheckSnapshot(ctx, snapshot)
+	}
+	switch {
+	case errors.Is(err, persistence.ErrBadSnapshot):
+		v.note(err)
+		return nil
+	case err != nil:
+		return err
+	case v.broken:
+		v.state, v.broken, v.selection = loaded, false, persistence.Selection{Start: snapshot.Cursor}
+	default:
+		want, journalErr := v.state.Broker.Freeze().Fingerprint()
+		got, snapshotErr := loaded.Broker.Freeze().Fingerprint()
+		if err := errors.Join(journalErr, snapshotErr); err != nil {
+			return err
+		}
+		if got != want || snapshot.Cursor != v.state.Tail.End {
+			v.note(fmt.Errorf("snapshot %s holds %s, but the journal gives %s", snapshot.Name, got, want))
+			return nil
+		}
+	}
+	v.selection.Snapshots = append(v.selection.Snapshots, snapshot)
+	return nil
+}

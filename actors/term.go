@@ -1,0 +1,94 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/gateway"
+	"github.com/parley/parley/actors/internal/keeper"
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/relay"
+	"github.com/parley/parley/actors/internal/remote"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence"
+)
+
+// ErrNotLeading means that this process does not lead its broker.
+var ErrNotLeading = errors.New("this process does not lead the broker")
+
+// term is all that runs while this process leads, for one epoch.
+type term struct {
+	writer  *persistence.Writer
+	engine  *engine.Engine
+	gateway *gateway.Gateway
+	keeper  *keeper.Keeper
+	end     func() error
+}
+
+// lead opens the next epoch, and takes requests.
+func (b *Broker) lead(ctx context.Context, state *rebuild.State) (_ *term, err error) {
+	streams, err := jetstream.New(b.conn)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the clients' JetStream: %w", err)
+	}
+	t, config := &term{}, &b.config
+	if t.writer, err = b.journal.Lead(ctx, state.Tail.End, state.Apply); err != nil {
+		return nil, err
+	}
+	undo := &closers{t.writer.Close}
+	t.end = sync.OnceValue(undo.close)
+	state.Tail.Add(nil, 0, t.writer.Cursor())
+	state.Broker.Lead(uint64(t.writer.Epoch()))
+
+	t.keeper = keeper.New(keeper.Config{
+		Journal: b.journal, History: config.History, HistoryBytes: config.HistoryBytes, MinFreeBytes: config.MinFreeBytes,
+		Free: b.freeDisk, Now: config.Clock.Now, Logger: config.Logger,
+	}, state)
+	t.gateway = gateway.New(gateway.Config{
+		Conn: b.conn, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger, Stats: &b.stats,
+		Side: remote.Verbs(b.journal.Contents, b.core.Limits, t.keeper.Hold),
+	})
+	t.engine = engine.Start(engine.Config{
+		Broker: state.Broker, Journal: t.writer, RecordBytes: b.journal.MaxRecordBytes(), Clock: config.Clock,
+		Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
+	})
+	b.term.Store(t)
+	undo.call(func() { b.term.Store(nil) })
+	undo.call(t.gateway.FlushReplies)
+	undo.add(t.engine.Stop)
+	undo.call(t.keeper.Start(t.engine))
+	relays := relay.Start(relay.Config{JetStream: streams, Engine: t.engine, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger})
+	undo.call(relays.Stop)
+	undo.call(t.gateway.Close)
+	if err := t.gateway.Open(t.engine, relays); err != nil {
+		return nil, errors.Join(err, t.end())
+	}
+	return t, nil
+}
+
+func (b *Broker) leading() (*term, error) {
+	if t := b.term.Load(); t != nil {
+		return t, nil
+	}
+	return nil, ErrNotLeading
+}
+
+func (b *Broker) describe(status *messages.Status) {
+	if t := b.term.Load(); t != nil && status.Resources != nil {
+		t.keeper.Describe(status.Resources)
+	}
+}
+
+// Snapshot takes a snapshot now, and trims what is then old enough. The broker does both by itself.
+func (b *Broker) Snapshot(ctx context.Context) error {
+	t, err := b.leading()
+	if err != nil {
+		return err
+	}
+	return t.keeper.Round(ctx, true)
+}

@@ -1,0 +1,77 @@
+package events
+
+// Dialog returns the number of the dialog that an event is about, or 0.
+func (e *Event) Dialog() uint64 {
+	var endpoint uint64
+	switch fact := e.Fact.(type) {
+	case *Event_MessageConsumed:
+		endpoint = fact.MessageConsumed.GetEndpoint()
+	case *Event_MessageSent:
+		endpoint = fact.MessageSent.GetEndpoint()
+	case *Event_MessageQueued:
+		endpoint = fact.MessageQueued.GetEndpoint()
+	case *Event_EndpointOpened:
+		endpoint = fact.EndpointOpened.GetId()
+	case *Event_EndpointHalted:
+		endpoint = fact.EndpointHalted.GetEndpoint()
+	case *Event_EndpointClosed:
+		endpoint = fact.EndpointClosed.GetEndpoint()
+	case *Event_EndpointLeft:
+		endpoint = fact.EndpointLeft.GetEndpoint()
+	case *Event_EndpointJoined:
+		endpoint = fact.EndpointJoined.GetEndpoint()
+	case *Event_MessageFailed:
+		endpoint = fact.MessageFailed.GetMessage().GetEndpoint()
+	case *Event_MessageResumed:
+		endpoint = fact.MessageResumed.GetMessage().GetEndpoint()
+	case *Event_MessageRemoved:
+		endpoint = fact.MessageRemoved.GetEndpoint()
+	case *Event_TimerSet:
+		endpoint = fact.TimerSet.GetEndpoint()
+	case *Event_TimerCancelled:
+		endpoint = fact.TimerCancelled.GetEndpoint()
+	case *Event_TimerFired:
+		endpoint = fact.TimerFired.GetEndpoint()
+	case *Event_DelayEnded:
+		endpoint = fact.DelayEnded.GetEndpoint()
+	case *Event_DeadLettered:
+		return fact.DeadLettered.GetDeath().GetDialog()
+	case *Event_DeadLetterRemoved:
+		return fact.DeadLetterRemoved.GetRedrivenAs()
+	}
+	return EndpointID(endpoint).Dialog()
+}
+
+// Key returns the key that an event changes, or "".
+func (e *Event) Key() string {
+	switch fact := e.Fact.(type) {
+	case *Event_KeySet:
+		return fact.KeySet.GetKey()
+	case *Event_KeyRemoved:
+		return fact.KeyRemoved.GetKey()
+	}
+	return ""
+}
+
+// Message returns the message that an event brings into being, or nil.
+func (e *Event) Message() *Message {
+	switch fact := e.Fact.(type) {
+	case *Event_MessageQueued:
+		return fact.MessageQueued.GetMessage()
+	case *Event_TimerSet:
+		return fact.TimerSet.GetMessage()
+	case *Event_DeadLettered:
+		return fact.DeadLettered.GetMessage()
+	case *Event_PublishQueued:
+		return fact.PublishQueued.GetMessage()
+	}
+	return nil
+}
+
+// Scope returns the name of the scope in which a cause read a key: empty for the global one.
+func (r *Read) Scope(cause *Cause) string {
+	if r.Global {
+		return ""
+	}
+	return cause.Name
+}
