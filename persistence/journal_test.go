@@ -33,7 +33,7 @@ func TestEntriesSurviveARestart(t *testing.T) {
 	})
 	check(t, err)
 	wantEqual(t, len(records), 2)
-	wantEqual(t, records[1], persistence.Record{Epoch: 1, First: 4, Entries: record("d"), End: first.Cursor()})
+	wantEqual(t, records[1], persistence.Record{Epoch: 1, First: 4, Entries: record("d"), End: first.Cursor(), Stored: records[1].Stored})
 	wantEqual(t, second.Epoch(), 2)
 	check(t, second.Append(t.Context(), record("e")))
 	wantEqual(t, second.Cursor().Position, 5)

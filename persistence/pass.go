@@ -81,15 +81,24 @@ func (r *pass) loadNext(ctx context.Context) error {
 	sequence := r.cursor.Sequence + 1
 	data, err := r.Contents.Load(ctx, sequence)
 	if errors.Is(err, ErrAbsent) {
-		if extent, err := r.Extent(ctx); err != nil || sequence < extent.First {
-			return cmp.Or(err, ErrTrimmed)
-		}
-		return damage(r.cursor, "record %d is missing or unreadable", sequence)
+		return r.explainAbsence(ctx, sequence)
 	}
 	if err != nil {
 		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
 	}
 	return r.accept(data)
+}
+
+// explainAbsence tells a trim, which always leaves a snapshot in the place of what it takes, from damage.
+func (r *pass) explainAbsence(ctx context.Context, sequence uint64) error {
+	extent, err := r.Extent(ctx)
+	if err == nil && sequence < extent.First {
+		var snapshots []*Snapshot
+		if snapshots, _, err = r.Snapshots(ctx); len(snapshots) > 0 && snapshots[len(snapshots)-1].Cursor.Sequence+1 >= extent.First {
+			return ErrTrimmed
+		}
+	}
+	return cmp.Or(err, damage(r.cursor, "record %d is missing or unreadable", sequence))
 }
 
 func (r *pass) accept(data []byte) error {

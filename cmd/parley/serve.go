@@ -19,13 +19,19 @@ import (
 )
 
 type serveCommand struct {
-	Data       string     `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
-	Listen     string     `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
-	NATSConfig string     `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
-	Account    string     `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
-	NATS       string     `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
-	LogLevel   slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
-	LogFormat  string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
+	Data       string `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
+	Listen     string `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
+	NATSConfig string `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
+	Account    string `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
+	NATS       string `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
+
+	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
+	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take (default: 4GiB). What live state needs is kept regardless."`
+	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of state at which new work is refused (default: a quarter of the machine's memory)."`
+	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
+
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
 }
 
 func (*serveCommand) Help() string {
@@ -47,11 +53,15 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	// A broker outlives the reader of its output.
 	signal.Ignore(syscall.SIGPIPE)
 	log := c.logger()
+	go paceCollector(ctx)
 	data, err := filepath.Abs(c.Data)
 	if err != nil {
 		return fmt.Errorf("find the data directory: %w", err)
 	}
-	config := actors.Config{DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Account: c.Account, Logger: log}
+	config := actors.Config{
+		DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Account: c.Account, Logger: log,
+		History: max(1, time.Duration(c.History)), HistoryBytes: uint64(c.HistorySize), MaxMemoryBytes: uint64(c.MaxMemory), MinFreeBytes: uint64(c.MinFreeDisk),
+	}
 	if c.NATS != "" {
 		if config.NATS, err = connectForGood(*g, c.NATS, log); err != nil {
 			return err

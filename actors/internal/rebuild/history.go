@@ -24,8 +24,8 @@ func Kept(ctx context.Context, reader *persistence.Reader) (h History, err error
 	if h.Extent, err = reader.Extent(ctx); err != nil {
 		return h, err
 	}
-	// These are left from a trim.
-	h.Snapshots = slices.DeleteFunc(h.Snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 < h.First })
+	// Those before the first record are left from a trim. If all are, records have been lost.
+	h.Snapshots = h.Snapshots[max(0, slices.IndexFunc(h.Snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 >= h.First })):]
 	return h, nil
 }
 
