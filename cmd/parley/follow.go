@@ -48,6 +48,7 @@ func (c *receiveCommand) follow(ctx context.Context, g *globals) error {
 	}
 	defer conn.Close()
 	service := client.New(conn, string(c.Service), g.clientOptions()...)
+	defer service.Close()
 	for first := true; ctx.Err() == nil; first = false {
 		wait := messages.MaxWait
 		if first || outage.away.Load() {

@@ -83,6 +83,7 @@ func main() {
 	}
 	launch.Main(func(ctx context.Context, conn *nats.Conn) error {
 		c := client.New(conn, "webhooks")
+		defer c.Close()
 		return webhooks(c, pretend).Serve(ctx, c)
 	})
 }

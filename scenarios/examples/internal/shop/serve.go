@@ -14,7 +14,11 @@ import (
 func Serve(ctx context.Context, conn *nats.Conn, orders worker.Handler) error {
 	services, ctx := errgroup.WithContext(ctx)
 	for name, handler := range map[string]worker.Handler{"orders": orders, "stock": Stock(), "payment": Payment()} {
-		services.Go(func() error { return worker.Serve(ctx, client.New(conn, name), handler) })
+		services.Go(func() error {
+			c := client.New(conn, name)
+			defer c.Close()
+			return worker.Serve(ctx, c, handler)
+		})
 	}
 	return services.Wait()
 }
