@@ -98,7 +98,7 @@ func serveBeside(dir string) (url string, stop func(), err error) {
 	if err != nil {
 		return "", nil, fmt.Errorf("find this program: %w", err)
 	}
-	child := exec.Command(self, "serve", "--json", "--broker", messages.DefaultBroker, "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn")
+	child := exec.Command(self, "serve", "--json", "--broker", messages.DefaultBroker, "--data", dir, "--listen", "127.0.0.1:0", "--http", httpOff, "--log-level", "warn")
 	child.Stderr = os.Stderr
 	output, err := child.StdoutPipe()
 	if err == nil {

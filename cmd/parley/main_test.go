@@ -42,6 +42,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("XDG_CONFIG_HOME", env.WorkDir)
 			// Until a script starts its broker, no command may reach one that runs on this machine.
 			env.Setenv("NATS_URL", "nats://127.0.0.1:0")
+			env.Setenv("PARLEY_HTTP", "127.0.0.1:0")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[backgrounds{}] = map[string]*background{}
 			return nil
@@ -70,7 +71,7 @@ func backgroundsOf(ts *testscript.TestScript) map[string]*background {
 func parleyIn(ts *testscript.TestScript, args []string) *exec.Cmd {
 	command := exec.Command("parley", args...) //nolint:gosec,noctx // The script gives the arguments, and ends the process.
 	command.Dir = ts.MkAbs(".")
-	for _, name := range []string{"XDG_CONFIG_HOME", "NATS_URL", "GORACE", "GOCOVERDIR"} {
+	for _, name := range []string{"XDG_CONFIG_HOME", "NATS_URL", "PARLEY_HTTP", "GORACE", "GOCOVERDIR"} {
 		command.Env = append(command.Env, name+"="+ts.Getenv(name))
 	}
 	return command

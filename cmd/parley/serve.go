@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence/embedded"
 )
 
 type serveCommand struct {
@@ -24,6 +26,7 @@ type serveCommand struct {
 	NATSConfig string `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
 	Account    string `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
 	NATS       string `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
+	httpFlags
 
 	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
 	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take (default: 4GiB). What live state needs is kept regardless."`
@@ -47,6 +50,7 @@ type serving struct {
 	Broker string `json:"broker"`
 	URL    string `json:"url"`
 	Data   string `json:"data"`
+	HTTP   string `json:"http,omitzero"`
 }
 
 func (c *serveCommand) Run(ctx context.Context, g *globals) error {
@@ -68,22 +72,30 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		}
 		defer config.NATS.Close()
 	}
+	web, err := c.listenHTTP(ctx)
+	if err != nil {
+		return err
+	}
+	defer web.close()
 	broker, err := actors.Start(ctx, config)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil
 	case err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()): // NATS tells it only as text.
 		return fmt.Errorf("%w: stop the program that has the port, or choose another with --listen HOST:PORT", err)
+	case errors.Is(err, embedded.ErrExposed):
+		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
 	case err != nil:
 		return err
 	}
 
+	web.serve(broker.Handler(), log)
 	try := "parley status --server " + broker.URL()
 	if g.Broker != messages.DefaultBroker {
 		try += " --broker " + g.Broker
 	}
-	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data},
-		fmt.Sprintf("Broker %s takes requests at %s", g.Broker, broker.URL()), "Data: "+data, "Try:  "+try); err != nil {
+	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data, HTTP: web.url()},
+		fmt.Sprintf("Broker %s takes requests at %s", g.Broker, broker.URL()), "Data: "+data, "HTTP: "+cmp.Or(web.url(), httpOff), "Try:  "+try); err != nil {
 		log.Warn("cannot print the address", "url", broker.URL(), "error", err)
 	}
 

@@ -37,7 +37,7 @@ func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 		message.Reply = g.gone.subject(out.Tokens)
 	}
 	return func() {
-		g.Stats.answer(out.To, out.Refusal)
+		g.Stats.answer(out.To, out.Refusal, out.BatchReplies())
 		if err := g.Conn.PublishMsg(message); err != nil {
 			g.Logger.Warn("a reply could not be sent", "error", err)
 		}

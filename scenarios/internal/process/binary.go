@@ -33,7 +33,7 @@ func Main(m *testing.M) {
 }
 
 // Binary returns the path of the parley binary, which the first call builds. It has the race
-// detector if the tests do.
+// detector if the tests do. PARLEY_TEST_BINARY names one to use instead.
 func Binary(tb testing.TB) string {
 	tb.Helper()
 	path, err := buildOnce()
@@ -44,6 +44,9 @@ func Binary(tb testing.TB) string {
 }
 
 func build() (string, error) {
+	if given := os.Getenv("PARLEY_TEST_BINARY"); given != "" {
+		return given, nil
+	}
 	if binaryDir == "" {
 		return "", errors.New("TestMain must call process.Main")
 	}

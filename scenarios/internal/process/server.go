@@ -2,11 +2,12 @@ package process
 
 import (
 	"bufio"
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -15,15 +16,15 @@ import (
 // patience is how long a start or a stop may take before it counts as hung.
 const patience = time.Minute
 
-var clientAddress = regexp.MustCompile(`nats://(\S+:\d+)`)
-
 // Server is `parley serve` on a temporary folder and a free port. Its methods fail the test, so
 // they belong on the test's goroutine.
 type Server struct {
 	tb      testing.TB
 	dir     string
+	dataDir string
 	flags   []string
 	address string
+	httpURL string
 	// running is nil while the server is down.
 	running *exec.Cmd
 }
@@ -32,7 +33,13 @@ type Server struct {
 // test kills it and, if the test failed, shows its log.
 func Serve(tb testing.TB, flags ...string) *Server {
 	tb.Helper()
-	s := &Server{tb: tb, dir: tb.TempDir(), flags: flags, address: "127.0.0.1:0"}
+	return ServeOn(tb, filepath.Join(tb.TempDir(), "data"), flags...)
+}
+
+// ServeOn is [Serve] on a data directory of the caller's choice.
+func ServeOn(tb testing.TB, dataDir string, flags ...string) *Server {
+	tb.Helper()
+	s := &Server{tb: tb, dir: tb.TempDir(), dataDir: dataDir, flags: flags, address: "127.0.0.1:0"}
 	tb.Cleanup(func() {
 		if s.running != nil {
 			s.Kill()
@@ -48,8 +55,14 @@ func Serve(tb testing.TB, flags ...string) *Server {
 // URL returns the address for clients, which stays the same across restarts.
 func (s *Server) URL() string { return "nats://" + s.address }
 
+// HTTP returns the URL of the HTTP server, which changes at each start.
+func (s *Server) HTTP() string { return s.httpURL }
+
+// PID returns the process id of the running server.
+func (s *Server) PID() int { return s.running.Process.Pid }
+
 // DataDir returns the server's data directory.
-func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
+func (s *Server) DataDir() string { return s.dataDir }
 
 // Log returns what all of the server's runs have written to standard error.
 func (s *Server) Log() string {
@@ -73,7 +86,7 @@ func (s *Server) Start() {
 	s.must(err)
 	defer func() { _ = log.Close() }()
 
-	command := exec.Command(Binary(s.tb), append([]string{"serve", "--data", s.DataDir(), "--listen", s.address}, s.flags...)...)
+	command := exec.Command(Binary(s.tb), append([]string{"serve", "--json", "--http", "127.0.0.1:0", "--data", s.DataDir(), "--listen", s.address}, s.flags...)...)
 	// A killed process never gets to report its races by its exit code, so it halts at the first.
 	command.Env = append(os.Environ(), "GORACE=halt_on_error=1")
 	command.Stderr = log
@@ -84,11 +97,15 @@ func (s *Server) Start() {
 
 	defer killIfHung(command).Stop()
 	line, err := bufio.NewReader(stdout).ReadString('\n')
-	match := clientAddress.FindStringSubmatch(line)
-	if match == nil {
+	var serving struct {
+		URL  string `json:"url"`
+		HTTP string `json:"http"`
+	}
+	if json.Unmarshal([]byte(line), &serving) != nil {
 		s.tb.Fatalf("parley serve gave no address: its first line is %q (read error: %v)", line, err)
 	}
-	s.address = match[1]
+	_, s.address, _ = strings.Cut(serving.URL, "://")
+	s.httpURL = serving.HTTP
 	go func() { _, _ = io.Copy(io.Discard, stdout) }()
 }
 
@@ -106,6 +123,13 @@ func (s *Server) Stop() {
 	if state := s.end(syscall.SIGTERM); !state.Success() {
 		s.tb.Errorf("parley serve did not stop cleanly: %s", state)
 	}
+}
+
+// Wait waits for the server to end by itself, and returns its exit status.
+func (s *Server) Wait() int {
+	s.tb.Helper()
+	const noSignal = syscall.Signal(0)
+	return s.end(noSignal).ExitCode()
 }
 
 // Restart is Stop and then Start.
@@ -132,7 +156,7 @@ func (s *Server) end(signal os.Signal) *os.ProcessState {
 func (s *Server) must(err error) {
 	s.tb.Helper()
 	if err != nil {
-		s.tb.Fatalf("start parley serve: %v", err)
+		s.tb.Fatalf("parley serve: %v", err)
 	}
 }
 

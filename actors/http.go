@@ -1,0 +1,96 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/metrics"
+	"github.com/parley/parley/messages"
+)
+
+// checkPatience is how long a scrape or a readiness check waits for its turn in the broker.
+const checkPatience = 5 * time.Second
+
+// Handler serves /metrics for Prometheus, /healthz, which fails once the broker has stopped, and
+// /readyz, which passes while this process answers requests. It asks for no credentials.
+func (b *Broker) Handler() http.Handler {
+	const scrapesAtOnce = 4
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(b.stats.Requests(), metrics.Status(b.wholeStatus),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	// A broker too busy to give its status still shows the figures that tell why.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: scrapesAtOnce, Registry: registry}))
+	mux.Handle("GET /healthz", check(b.healthy))
+	mux.Handle("GET /readyz", check(b.ready))
+	return mux
+}
+
+func check(test func(context.Context) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), checkPatience)
+		defer cancel()
+		if err := test(ctx); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok") // Whoever asked has gone.
+	}
+}
+
+func (b *Broker) healthy(context.Context) error {
+	select {
+	case <-b.Done():
+		return errors.New("the broker has stopped")
+	default:
+		return nil
+	}
+}
+
+// ready passes while the broker is full, since it is its workers that make room.
+func (b *Broker) ready(ctx context.Context) error {
+	t, err := b.leading()
+	if err != nil {
+		return err
+	}
+	if !b.conn.IsConnected() {
+		return errors.New("the connection to NATS is down")
+	}
+	if err := t.engine.Do(ctx, func(*broker.Broker) {}); err != nil {
+		return fmt.Errorf("the broker does not answer: %w", err)
+	}
+	return nil
+}
+
+// wholeStatus joins the pages of the status. It is nil while this process does not lead.
+func (b *Broker) wholeStatus() (whole *messages.Status, _ error) {
+	ctx, cancel := context.WithTimeout(context.Background(), checkPatience)
+	defer cancel()
+	query := messages.StatusQuery{Resources: true}
+	for t := b.term.Load(); t != nil; {
+		var page *messages.Status
+		var refusal *messages.Error
+		if err := t.engine.Do(ctx, func(core *broker.Broker) { page, refusal = core.Status(query) }); err != nil {
+			return nil, err
+		} else if refusal != nil {
+			return nil, refusal
+		}
+		if whole == nil {
+			whole = page
+		} else {
+			whole.Services = append(whole.Services, page.Services...)
+		}
+		if query.After = page.Next; page.Next == "" {
+			break
+		}
+	}
+	return whole, nil
+}

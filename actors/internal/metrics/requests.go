@@ -1,0 +1,59 @@
+// Package metrics shows a broker to Prometheus.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/parley/parley/messages"
+)
+
+// Requests counts and times the NATS messages of each endpoint. It is a [prometheus.Collector].
+type Requests struct {
+	arrived, refused *prometheus.CounterVec
+	seconds          *prometheus.HistogramVec
+}
+
+// NewRequests returns counts of zero.
+func NewRequests() *Requests {
+	return &Requests{
+		arrived: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "parley_requests_total", Help: "NATS messages taken in. A batch is one.",
+		}, []string{"endpoint"}),
+		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "parley_refusals_total", Help: "Refusals sent, those inside batches too.",
+		}, []string{"endpoint", "code"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "parley_request_duration_seconds", Help: "Time from arrival to reply, with the wait of a receive or a call.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
+		}, []string{"endpoint"}),
+	}
+}
+
+// Arrive counts a request.
+func (r *Requests) Arrive(endpoint string) { r.arrived.WithLabelValues(endpoint).Inc() }
+
+// Answer times a reply.
+func (r *Requests) Answer(endpoint string, took time.Duration) {
+	r.seconds.WithLabelValues(endpoint).Observe(took.Seconds())
+}
+
+// Refuse counts a refusal.
+func (r *Requests) Refuse(endpoint string, code messages.Code) {
+	r.refused.WithLabelValues(endpoint, string(code)).Inc()
+}
+
+// Describe is for [prometheus.Collector].
+func (r *Requests) Describe(to chan<- *prometheus.Desc) {
+	r.arrived.Describe(to)
+	r.refused.Describe(to)
+	r.seconds.Describe(to)
+}
+
+// Collect is for [prometheus.Collector].
+func (r *Requests) Collect(to chan<- prometheus.Metric) {
+	r.arrived.Collect(to)
+	r.refused.Collect(to)
+	r.seconds.Collect(to)
+}

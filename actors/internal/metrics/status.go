@@ -1,0 +1,110 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/parley/parley/messages"
+)
+
+// Status reads a broker's status at each scrape. It returns nil while the process does not lead.
+type Status func() (*messages.Status, error)
+
+// Describe tells nothing ahead, since which figures there are depends on the broker's role.
+func (Status) Describe(chan<- *prometheus.Desc) {}
+
+// Collect is for [prometheus.Collector].
+func (read Status) Collect(to chan<- prometheus.Metric) {
+	status, err := read()
+	if err != nil {
+		to <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+		return
+	}
+	whole := figures{to: to}
+	if whole.gauge("leader", "1 if this process leads the broker.", flag(status != nil)); status == nil {
+		return
+	}
+	whole.totals(status)
+	whole.resources(status.Resources)
+	for i := range status.Services {
+		figures{to, prometheus.Labels{"service": status.Services[i].Name}}.service(&status.Services[i])
+	}
+	for _, source := range status.Sources {
+		f := figures{to, prometheus.Labels{"source": source.Name}}
+		f.gauge("source_behind", "Messages that the stream holds beyond the last one taken.", float64(source.Behind))
+		f.gauge("source_problem", "1 if the source has stopped.", flag(source.Problem != ""))
+	}
+	for _, sink := range status.Sinks {
+		f := figures{to, prometheus.Labels{"sink": sink.Subject}}
+		f.gauge("sink_depth", "Messages that wait to be published.", float64(sink.Depth))
+		f.gauge("sink_oldest_wait_seconds", "Age of the oldest of them.", time.Duration(sink.OldestWait).Seconds())
+		f.gauge("sink_problem", "1 if the first of them cannot be stored.", flag(sink.Problem != ""))
+	}
+}
+
+// figures sends the metrics that share some labels.
+type figures struct {
+	to     chan<- prometheus.Metric
+	labels prometheus.Labels
+}
+
+func (f figures) totals(status *messages.Status) {
+	f.gauge("epoch", "Rises at each start and each change of leader.", float64(status.Epoch))
+	f.gauge("position", "Position of the latest change in the journal.", float64(status.Position))
+	f.gauge("full", "1 if new work is refused for lack of memory or disk.", flag(status.Full != ""))
+	f.gauge("transactions", "Open transactions.", float64(status.Transactions))
+	f.gauge("keys", "Keys of shared state.", float64(status.Keys))
+	f.gauge("remembered_ids", "Request ids whose replies are remembered.", float64(status.RememberedIDs))
+}
+
+func (f figures) resources(used *messages.Resources) {
+	f.gauge("memory_bytes", "Size of the state, as the broker reckons it.", float64(used.Memory))
+	f.gauge("memory_max_bytes", "Size of the state at which new work is refused.", float64(used.MaxMemory))
+	f.gauge("stored_bytes", "Size of the journal and the snapshots.", float64(used.Stored))
+	if used.FreeDisk != nil {
+		f.gauge("disk_free_bytes", "Free room on the data directory's disk.", float64(*used.FreeDisk))
+	}
+	f.gauge("disk_min_free_bytes", "Free room below which new work is refused.", float64(used.MinFreeDisk))
+	f.gauge("snapshots", "Snapshots kept.", float64(used.Snapshots))
+	f.gauge("snapshot_position", "Position of the latest snapshot.", float64(used.SnapshotPosition))
+	f.gauge("snapshot_problem", "1 if the last snapshot or trim failed.", flag(used.Problem != ""))
+	f.gauge("oldest_position", "First position that can be replayed.", float64(used.OldestPosition))
+	f.send(prometheus.CounterValue, "lost_posts_total", "Posts without a reply subject that found no room.", float64(used.LostPosts))
+}
+
+func (f figures) service(service *messages.ServiceStatus) {
+	half := service.HalfEnded
+	f.gauge("service_depth", "Unconsumed messages.", float64(service.Depth))
+	f.gauge("service_oldest_wait_seconds", "Age of the oldest unconsumed message.", time.Duration(service.OldestWait).Seconds())
+	f.gauge("service_readers", "Waiting receives.", float64(service.Readers))
+	f.gauge("service_paused", "1 if the queue delivers nothing.", flag(service.Paused))
+	f.gauge("service_groups", "Conversation groups.", float64(service.Groups))
+	f.gauge("service_ready_groups", "Groups that wait for a reader.", float64(service.Ready))
+	f.gauge("service_locked_groups", "Groups that a transaction holds.", float64(service.Locked))
+	f.gauge("service_retrying_groups", "Groups that wait out a retry delay.", float64(service.Retrying))
+	f.gauge("service_parked_groups", "Groups that wait for an operator.", float64(service.Parked))
+	f.gauge("service_endpoints", "Sides of dialogs that have not ended.", float64(service.Endpoints))
+	f.gauge("service_stale_dialogs", "Dialogs that have waited over an hour for the service to end its side.", float64(half.UnderDay+half.Older))
+	f.gauge("service_dead_letters", "Dead letters.", float64(service.DeadLetters))
+}
+
+func (f figures) gauge(name, help string, value float64) {
+	f.send(prometheus.GaugeValue, name, help, value)
+}
+
+func (f figures) send(kind prometheus.ValueType, name, help string, value float64) {
+	description := prometheus.NewDesc("parley_"+name, help, nil, f.labels)
+	metric, err := prometheus.NewConstMetric(description, kind, value)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(description, err)
+	}
+	f.to <- metric
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}

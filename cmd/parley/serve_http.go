@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/parley/parley/persistence/embedded"
+)
+
+const httpOff = "off"
+
+// httpFlags are those of serve's HTTP server.
+type httpFlags struct {
+	HTTP         string `name:"http" env:"PARLEY_HTTP" default:"127.0.0.1:8422" placeholder:"HOST:PORT" help:"Address for metrics and health checks; port 0 picks a free one, and \"off\" serves none (default: 127.0.0.1:8422)."`
+	HTTPPassword string `name:"http-password" env:"PARLEY_HTTP_PASSWORD" placeholder:"TEXT" help:"Asked for there, with any user name, by all but the health checks. Needed beyond loopback."`
+}
+
+// httpServer holds its port from before the broker starts, so that a clash is found at once.
+type httpServer struct {
+	http.Server
+	// listener is nil if HTTP is off.
+	listener net.Listener
+	password string
+}
+
+func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
+	s := &httpServer{password: f.HTTPPassword, Server: http.Server{
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}}
+	if f.HTTP == httpOff {
+		return s, nil
+	}
+	host, _, err := net.SplitHostPort(f.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP on %q: --http takes HOST:PORT or %s", f.HTTP, httpOff)
+	}
+	if f.HTTPPassword == "" && !embedded.IsLoopback(host) {
+		return nil, fmt.Errorf("will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address", f.HTTP, embedded.ErrExposed)
+	}
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP); err != nil {
+		return nil, fmt.Errorf("serve HTTP: %w: choose another address with --http HOST:PORT, or none with --http %s", err, httpOff)
+	}
+	return s, nil
+}
+
+// url is empty if HTTP is off.
+func (s *httpServer) url() string {
+	if s.listener == nil {
+		return ""
+	}
+	return "http://" + s.listener.Addr().String()
+}
+
+// serve answers in the background until close.
+func (s *httpServer) serve(handler http.Handler, log *slog.Logger) {
+	if s.listener == nil {
+		return
+	}
+	s.Handler, s.ErrorLog = askPassword(s.password, handler), slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+	go func() {
+		if err := s.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("HTTP is no longer served", "error", err)
+		}
+	}()
+}
+
+func (s *httpServer) close() {
+	if s.listener != nil {
+		_, _ = s.Close(), s.listener.Close() // The process is about to end.
+	}
+}
+
+func askPassword(password string, next http.Handler) http.Handler {
+	if password == "" {
+		return next
+	}
+	// Digests have one length, so the time of a comparison tells nothing.
+	want := sha256.Sum256([]byte(password))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, given, _ := r.BasicAuth()
+		if got := sha256.Sum256([]byte(given)); subtle.ConstantTimeCompare(got[:], want[:]) == 1 || r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="Parley", charset="UTF-8"`)
+		http.Error(w, "give the broker's HTTP password", http.StatusUnauthorized)
+	})
+}
