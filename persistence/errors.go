@@ -21,8 +21,8 @@ var (
 	ErrTrimmed = errors.New("that part of the journal has been trimmed")
 	// ErrBadSnapshot means that a snapshot is unfinished, or has lost or changed a part.
 	ErrBadSnapshot = errors.New("bad snapshot")
-	// ErrRestoring means that the journal is being restored, or that its restore was cut off.
-	ErrRestoring = errors.New("a restore of this journal has not finished")
+	// ErrRestoring means that the journal is being restored or repaired, or that this was cut off.
+	ErrRestoring = errors.New("the rebuilding of this journal has not finished")
 	// ErrUnknownFormat means that a newer Parley wrote the data, which is intact.
 	ErrUnknownFormat = errors.New("a newer Parley is needed to read format")
 )

@@ -56,7 +56,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	switch {
 	case storage.records == nil && mark.exists:
 		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records", config.Broker, config.MarkFile)
-	case storage.records != nil && storage.records.CachedInfo().Config.Metadata[restoringKey] != "":
+	case storage.restoring():
 		return nil, ErrRestoring
 	}
 	if err := storage.create(ctx, storage.recordsConfig()); err != nil {
@@ -70,7 +70,13 @@ func Inspect(ctx context.Context, config Config) (*Reader, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	storage := &jetStream{Config: config}
-	return NewReader(storage, config.MarkFile, config.Logger), storage.find(ctx)
+	if err := storage.find(ctx); err != nil {
+		return nil, err
+	}
+	if storage.restoring() {
+		return nil, ErrRestoring
+	}
+	return NewReader(storage, config.MarkFile, config.Logger), nil
 }
 
 // New returns the journal that is kept in storage. The other arguments are as in [Config], but

@@ -18,6 +18,10 @@ const (
 	restoredKey = "parley.restored"
 )
 
+func (s *jetStream) restoring() bool {
+	return s.records != nil && s.records.CachedInfo().Config.Metadata[restoringKey] != ""
+}
+
 // ErrExists means that there is a journal already, which a restore never replaces.
 var ErrExists = errors.New("there is a journal already")
 

@@ -27,7 +27,8 @@ func (s *Store) Backup(ctx context.Context, path string, withHistory bool) (_ Ex
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return Extent{}, errors.Join(fmt.Errorf("%s is there already; a backup replaces nothing", path), err)
 	}
-	from := s.holding()
+	from, release := s.holding(ctx)
+	defer release()
 	history, err := rebuild.Kept(ctx, from.Reader)
 	if err != nil {
 		return Extent{}, err
@@ -45,11 +46,7 @@ func (s *Store) Backup(ctx context.Context, path string, withHistory bool) (_ Ex
 			_, _ = file.Close(), os.Remove(file.Name())
 		}
 	}()
-	counted := &counter{Writer: file, store: s, total: history.Bytes}
-	for _, snapshot := range selection.Snapshots {
-		counted.total += snapshot.Bytes
-	}
-	end, err := from.WriteBackup(ctx, counted, s.Broker, selection)
+	end, err := from.metered(history.Bytes, selection).WriteBackup(ctx, file, s.Broker, selection)
 	if err == nil {
 		// The mark tells if the journal has lost its end.
 		_, err = from.Read(ctx, end, func(persistence.Record) error { return io.EOF })
@@ -64,16 +61,4 @@ func (s *Store) Backup(ctx context.Context, path string, withHistory bool) (_ Ex
 		return Extent{}, err
 	}
 	return Extent{Broker: s.Broker, OldestPosition: uint64(selection.Start.Position), Position: uint64(end.Position)}, nil
-}
-
-type counter struct {
-	io.Writer
-	store       *Store
-	done, total uint64
-}
-
-func (c *counter) Write(data []byte) (int, error) {
-	c.done += uint64(len(data))
-	c.store.progress(c.done, max(c.done, c.total))
-	return c.Writer.Write(data)
 }

@@ -9,8 +9,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/remote"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -55,6 +58,9 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := layout.Finished(); err != nil {
+		return nil, errors.Join(err, dir.Unlock())
+	}
 	s, err := openLocked(ctx, dir, layout.Broker)
 	if err != nil {
 		return nil, errors.Join(err, dir.Unlock())
@@ -72,11 +78,18 @@ func lock(path string) (*embedded.Directory, embedded.Layout, error) {
 		return nil, layout, fmt.Errorf("%s is not a Parley data directory", path)
 	case err != nil:
 		return nil, layout, err
-	case layout != embedded.Layout{Broker: layout.Broker}:
+	case layout != embedded.Layout{Broker: layout.Broker, Unfinished: layout.Unfinished}:
 		return nil, layout, fmt.Errorf("%s is for %s, so its journal can be read only through the running broker", path, layout)
 	}
 	dir, err := embedded.Lock(path)
-	return dir, layout, err
+	if err != nil {
+		return nil, layout, err
+	}
+	// A restore or repair may have moved on before the lock was had.
+	if layout, err = embedded.ReadLayout(path); err != nil {
+		return nil, layout, errors.Join(err, dir.Unlock())
+	}
+	return dir, layout, nil
 }
 
 func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string) (*Store, error) {
@@ -112,14 +125,39 @@ func (s *Store) core() broker.Config {
 	return broker.Config{Name: s.Broker, Limits: messages.Limits{PayloadBytes: messages.MaxEntryBytes}, Logger: quiet}
 }
 
-// holding returns the store as one whose reads keep a running broker from trimming.
-func (s *Store) holding() *Store {
+// holding returns the store as one that keeps a running broker from trimming, until release.
+func (s *Store) holding(ctx context.Context) (_ *Store, release func()) {
 	contents, running := s.Contents.(remote.Contents)
 	if !running {
-		return s
+		return s, func() {}
 	}
 	contents.Hold = true
-	return &Store{Reader: persistence.NewReader(contents, "", quiet), Broker: s.Broker, Progress: s.Progress}
+	ctx, release = context.WithCancel(ctx)
+	go func() {
+		// Reads renew the hold too, but comparing large states can keep them apart for longer than it lasts.
+		for ticks := time.Tick(messages.TrimHold / 3); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				_, _ = contents.Admin.Extent(ctx, messages.StoreQuery{Hold: true}) // The next read tells of any trouble.
+			}
+		}
+	}()
+	return &Store{Reader: persistence.NewReader(contents, "", quiet), Broker: s.Broker, Progress: s.Progress}, release
+}
+
+// lostManifests returns the snapshots that had a manifest and have none now. In a data directory
+// the latest may only have been cut off while it was written.
+func (s *Store) lostManifests(history rebuild.History) (problems []error) {
+	_, isBackup := s.Contents.(*persistence.Backup)
+	for _, name := range history.Broken {
+		sequence, _, _ := strings.Cut(name, "-")
+		if count := len(history.Snapshots); isBackup || count > 0 && sequence+"." < history.Snapshots[count-1].Name {
+			problems = append(problems, fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name))
+		}
+	}
+	return problems
 }
 
 func (s *Store) progress(done, total uint64) {

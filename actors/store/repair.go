@@ -2,12 +2,13 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
 
 	filecopy "github.com/otiai10/copy"
@@ -16,99 +17,152 @@ import (
 	"github.com/parley/parley/persistence/embedded"
 )
 
-// A repair builds the new journal in this folder of the data directory, and moves the old one into
-// it when that is whole.
-const workFolder, replacedFolder = "repairing", "replaced"
+// A repair builds the new journal in this folder of the data directory, and notes its outcome there
+// for the run that may have to finish it.
+const workFolder, outcomeFile = "repairing", "outcome.json"
+
+// ErrUnrecoverable means that a repair has nothing to start from.
+var ErrUnrecoverable = errors.New("no good snapshot is left to start from, so nothing can be recovered; restore a backup")
 
 // Repaired is the outcome of [Repair].
 type Repaired struct {
 	// Findings tell what was wrong. The store now holds their Extent; the positions after it, up to
 	// Reached, are lost.
 	Findings
-	// Copy is a data directory with the store as it was. It is empty if nothing was wrong.
+	// Copy is a data directory with the store as it was. It is empty if nothing was changed.
 	Copy string `json:"copy,omitzero"`
+}
+
+// RepairOptions are all optional.
+type RepairOptions struct {
+	// DryRun only finds out what a repair would keep.
+	DryRun bool
+	// Progress is as in [Store].
+	Progress func(done, total uint64)
 }
 
 // Repair copies a damaged store, and then cuts it down to the last unbroken stretch of its history.
 // The broker must not be running. A repair that was cut off can be run again.
-func Repair(ctx context.Context, dataDir string, progress func(done, total uint64)) (_ Repaired, err error) {
+func Repair(ctx context.Context, dataDir string, options RepairOptions) (_ Repaired, err error) {
 	dir, layout, err := lock(dataDir)
 	if err != nil {
 		return Repaired{}, err
 	}
 	defer func() { err = errors.Join(err, dir.Unlock()) }()
-	if err := swapIn(dir); err != nil {
+	switch {
+	case layout.Unfinished == repairing && !options.DryRun:
+		return swapIn(dir, layout.Broker)
+	case layout.Unfinished != "":
+		return Repaired{}, layout.Finished()
+	}
+	findings, err := rebuildBeside(ctx, dir, options)
+	if err != nil || options.DryRun || len(findings.Problems) == 0 {
+		return Repaired{Findings: findings}, errors.Join(err, os.RemoveAll(dir.Path(workFolder)))
+	}
+	outcome, err := json.Marshal(Repaired{Findings: findings, Copy: dir.Path("damaged-" + time.Now().UTC().Format("20060102-150405.000"))})
+	if err == nil {
+		err = errors.Join(os.WriteFile(dir.Path(workFolder, outcomeFile), outcome, 0o600), embedded.SyncTree(dir.Path(workFolder)))
+	}
+	if err == nil {
+		// From here on no broker starts, or the new journal would lack what it went on to store.
+		err = dir.SetLayout(embedded.Layout{Broker: layout.Broker, Unfinished: repairing})
+	}
+	if err != nil {
 		return Repaired{}, err
 	}
-	// The copy comes first, since JetStream cuts damaged files when it opens them.
-	repaired := Repaired{}
-	if repaired.Copy, err = os.MkdirTemp(dir.Path(), "damaged-"+time.Now().UTC().Format("20060102-150405-")); err != nil {
-		return Repaired{}, err
-	}
-	if err := copyStore(dir, repaired.Copy); err != nil {
-		return Repaired{}, errors.Join(fmt.Errorf("copy the store, which needs as much room again: %w", err), os.RemoveAll(repaired.Copy))
-	}
-	if repaired.Findings, err = rebuildBeside(ctx, dir, layout.Broker, progress); err != nil {
-		return repaired, err
-	}
-	if len(repaired.Problems) == 0 {
-		return Repaired{Findings: repaired.Findings}, os.RemoveAll(repaired.Copy)
-	}
-	if err := errors.Join(os.Mkdir(dir.Path(workFolder, replacedFolder), 0o700), persistence.SyncFolder(dir.Path(workFolder))); err != nil {
-		return repaired, err
-	}
-	return repaired, swapIn(dir)
+	return swapIn(dir, layout.Broker)
 }
 
-func copyStore(dir *embedded.Directory, to string) error {
-	kept := []string{embedded.JournalFolder, embedded.LayoutFile, filepath.Base(dir.MarkFile())}
-	err := filecopy.Copy(dir.Path(), to, filecopy.Options{
-		OnSymlink: func(string) filecopy.SymlinkAction { return filecopy.Deep },
-		Skip: func(info fs.FileInfo, path, _ string) (bool, error) {
-			return filepath.Dir(path) == dir.Path() && !slices.Contains(kept, info.Name()), nil
-		},
-	})
-	return errors.Join(err, os.Chmod(to, 0o700), embedded.SyncTree(to))
-}
-
-func rebuildBeside(ctx context.Context, dir *embedded.Directory, brokerName string, progress func(done, total uint64)) (_ Findings, err error) {
-	s, err := openLocked(ctx, dir, brokerName)
+// rebuildBeside leaves the store untouched. It reads a copy, since JetStream cuts damaged files
+// when it opens them.
+func rebuildBeside(ctx context.Context, dir *embedded.Directory, options RepairOptions) (_ Findings, err error) {
+	copied := dir.Path(workFolder, "copy")
+	if err := errors.Join(os.RemoveAll(dir.Path(workFolder)), os.MkdirAll(copied, 0o700), copyStore(dir, copied)); err != nil {
+		return Findings{}, fmt.Errorf("copy the store, which needs as much room again: %w", err)
+	}
+	s, err := Open(ctx, copied)
 	if err != nil {
 		return Findings{}, err
 	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	s.Progress = progress
+	defer func() { err = errors.Join(err, s.Close(), os.RemoveAll(copied)) }()
+	s.Progress = options.Progress
 	found, findings, err := s.survey(ctx)
+	for i, problem := range findings.Problems {
+		findings.Problems[i] = strings.ReplaceAll(problem, copied, dir.Path())
+	}
 	switch {
 	case err != nil || len(findings.Problems) == 0:
 		return findings, err
-	case found.state == nil:
-		return findings, errors.New("no good snapshot is left to start from, so nothing can be recovered; restore a backup")
+	case !findings.Recoverable:
+		return findings, ErrUnrecoverable
+	case options.DryRun:
+		return findings, nil
 	}
-	restoration, err := s.plan(found.selection, found.state, "repair")
-	if err == nil {
-		_, err = s.restoreInto(ctx, dir.Path(workFolder), restoration)
+	restoration, err := s.plan(found.selection, found.history.Bytes, found.state, repairing)
+	if err != nil {
+		return findings, err
 	}
-	return findings, err
+	work, err := embedded.Lock(dir.Path(workFolder))
+	if err != nil {
+		return findings, err
+	}
+	return findings, errors.Join(s.restoreInto(ctx, work, restoration), work.Unlock())
 }
 
-// swapIn puts a new journal that is whole in the old one's place, and clears up. Until the mark has
-// moved too, the broker finds damage and does not start.
-func swapIn(dir *embedded.Directory) error {
-	if _, err := os.Stat(dir.Path(workFolder, replacedFolder)); err == nil {
-		for _, name := range []string{embedded.JournalFolder, filepath.Base(dir.MarkFile())} {
-			if _, err := os.Stat(dir.Path(workFolder, name)); errors.Is(err, fs.ErrNotExist) {
-				continue
-			}
-			if name == embedded.JournalFolder {
-				if err := os.Rename(dir.Path(name), dir.Path(workFolder, replacedFolder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-					return err
-				}
-			}
-			if err := errors.Join(os.Rename(dir.Path(workFolder, name), dir.Path(name)), persistence.SyncFolder(dir.Path())); err != nil {
-				return err
-			}
+func copyStore(dir *embedded.Directory, to string) error {
+	for _, name := range storeNames(dir) {
+		if !exists(dir.Path(name)) {
+			continue
+		}
+		if err := filecopy.Copy(dir.Path(name), filepath.Join(to, name), filecopy.Options{
+			OnSymlink: func(string) filecopy.SymlinkAction { return filecopy.Deep },
+		}); err != nil {
+			return err
 		}
 	}
-	return os.RemoveAll(dir.Path(workFolder))
+	return nil
+}
+
+// swapIn moves the old store aside, and the new one into its place. Every step can be taken again.
+func swapIn(dir *embedded.Directory, brokerName string) (repaired Repaired, err error) {
+	outcome, err := os.ReadFile(dir.Path(workFolder, outcomeFile))
+	if err == nil {
+		err = json.Unmarshal(outcome, &repaired)
+	}
+	if err != nil {
+		return repaired, fmt.Errorf("finish the repair: %w", err)
+	}
+	// The directory may have been moved since.
+	repaired.Copy = dir.Path(filepath.Base(repaired.Copy))
+	aside, err := embedded.Lock(repaired.Copy)
+	if err != nil {
+		return repaired, err
+	}
+	layout := embedded.Layout{Broker: brokerName}
+	if err := errors.Join(aside.SetLayout(layout), aside.Unlock()); err != nil {
+		return repaired, err
+	}
+	for _, name := range []string{embedded.JournalFolder, filepath.Base(dir.MarkFile())} {
+		if !exists(dir.Path(workFolder, name)) {
+			continue
+		}
+		if err := errors.Join(move(dir.Path(name), aside.Path(name)), persistence.SyncFolder(aside.Path())); err != nil {
+			return repaired, err
+		}
+		if err := errors.Join(move(dir.Path(workFolder, name), dir.Path(name)), persistence.SyncFolder(dir.Path())); err != nil {
+			return repaired, err
+		}
+	}
+	if err := dir.SetLayout(layout); err != nil {
+		return repaired, err
+	}
+	return repaired, os.RemoveAll(dir.Path(workFolder))
+}
+
+// move passes over what is not there.
+func move(from, to string) error {
+	if err := os.Rename(from, to); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

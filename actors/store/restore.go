@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/actors/internal/rebuild"
@@ -11,21 +15,52 @@ import (
 	"github.com/parley/parley/persistence/embedded"
 )
 
+// The values of [embedded.Layout.Unfinished].
+const restoring, repairing = "restore", "repair"
+
 // Restore makes a data directory from the store, which is a backup. The directory must not hold a
 // journal. Transactions and generated names from after the backup are never taken for new ones.
-func (s *Store) Restore(ctx context.Context, dataDir string) (Extent, error) {
-	restoration, err := s.Restoration(ctx)
+// Until a restore has finished, no broker starts on the directory, and another restore may take it.
+func (s *Store) Restore(ctx context.Context, dataDir string) (_ Extent, err error) {
+	dir, err := embedded.Lock(dataDir)
 	if err != nil {
 		return Extent{}, err
 	}
-	return s.restoreInto(ctx, dataDir, restoration)
+	defer func() { err = errors.Join(err, dir.Unlock()) }()
+	if layout, _ := embedded.ReadLayout(dataDir); layout.Unfinished != restoring && slices.ContainsFunc(storeNames(dir), func(name string) bool {
+		return exists(dir.Path(name))
+	}) {
+		return Extent{}, fmt.Errorf("%s: %w; restore into a new directory", dataDir, persistence.ErrExists)
+	}
+	if err := dir.SetLayout(embedded.Layout{Broker: s.Broker, Unfinished: restoring}); err != nil {
+		return Extent{}, err
+	}
+	restoration, err := s.Restoration(ctx)
+	if err == nil {
+		err = s.restoreInto(ctx, dir, restoration)
+	}
+	if err != nil {
+		return Extent{}, err
+	}
+	extent := Extent{Broker: s.Broker, OldestPosition: uint64(restoration.Selection.Start.Position), Position: uint64(restoration.End.Position)}
+	return extent, dir.SetLayout(embedded.Layout{Broker: s.Broker})
+}
+
+// storeNames are what a data directory holds of the broker's own.
+func storeNames(dir *embedded.Directory) []string {
+	return []string{embedded.JournalFolder, filepath.Base(dir.MarkFile()), embedded.LayoutFile}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Restoration loads the store's state, which shows that it can be, and returns what copies it to a
 // journal anywhere.
 func (s *Store) Restoration(ctx context.Context) (*persistence.Restoration, error) {
 	history, err := rebuild.Kept(ctx, s.Reader)
-	if err != nil {
+	if err := errors.Join(append(s.lostManifests(history), err)...); err != nil {
 		return nil, err
 	}
 	state, err := rebuild.Latest(ctx, s.Reader, s.core(), history)
@@ -35,54 +70,47 @@ func (s *Store) Restoration(ctx context.Context) (*persistence.Restoration, erro
 	if err != nil {
 		return nil, err
 	}
-	return s.plan(persistence.Selection{Snapshots: history.Snapshots, Start: history.Start(), Last: state.Tail.End.Sequence}, state, "backup")
+	return s.plan(persistence.Selection{Snapshots: history.Snapshots, Start: history.Start(), Last: state.Tail.End.Sequence}, history.Bytes, state, "backup")
 }
 
-func (s *Store) plan(selection persistence.Selection, state *rebuild.State, from string) (*persistence.Restoration, error) {
+func (s *Store) plan(selection persistence.Selection, recordBytes uint64, state *rebuild.State, from string) (*persistence.Restoration, error) {
 	// No broker takes ten epochs a second for long.
 	const epochInterval, epochMargin = 100 * time.Millisecond, 100
 	now, then := time.Now(), state.Broker.Now()
 	if then.IsZero() {
 		then = now
 	}
+	mark, markErr := s.Mark()
 	entry, err := state.Broker.Restored(from, now).MarshalVT()
 	return &persistence.Restoration{
-		From: s.Reader, Selection: selection, End: state.Tail.End, Entry: entry, By: "restore",
-		Epoch: state.Tail.End.Epoch + epochMargin + persistence.Epoch(max(0, now.Sub(then))/epochInterval),
-	}, err
+		From: s.metered(recordBytes, selection), Selection: selection, End: state.Tail.End, Entry: entry, By: "restore",
+		Epoch: max(state.Tail.End.Epoch, mark.Epoch) + epochMargin + persistence.Epoch(max(0, now.Sub(then))/epochInterval),
+	}, errors.Join(markErr, err)
 }
 
-func (s *Store) restoreInto(ctx context.Context, dataDir string, restoration *persistence.Restoration) (_ Extent, err error) {
-	dir, err := embedded.Lock(dataDir)
-	if err != nil {
-		return Extent{}, err
+// restoreInto replaces whatever journal the directory has.
+func (s *Store) restoreInto(ctx context.Context, dir *embedded.Directory, restoration *persistence.Restoration) error {
+	if err := errors.Join(os.RemoveAll(dir.Path(embedded.JournalFolder)), os.RemoveAll(dir.MarkFile())); err != nil {
+		return err
 	}
-	defer func() { err = errors.Join(err, dir.Unlock()) }()
-	if err := dir.Claim(embedded.Layout{Broker: s.Broker}); err != nil {
-		return Extent{}, err
-	}
-	err = embedded.FillJournal(dir, quiet, func(server *embedded.Server) error {
+	err := embedded.FillJournal(dir, quiet, func(server *embedded.Server) error {
 		config, err := journalConfig(server, dir, s.Broker)
-		if err != nil {
-			return err
-		}
-		done, err := restoration.Copy(ctx, config)
-		if done || errors.Is(err, persistence.ErrExists) {
-			return fmt.Errorf("%s: %w; restore into a new directory", dataDir, persistence.ErrExists)
+		if err == nil {
+			_, err = restoration.Copy(ctx, config)
 		}
 		return err
 	})
 	if err != nil {
-		return Extent{}, err
+		return err
 	}
 	server, err := embedded.StartJournal(dir, quiet)
 	if err != nil {
-		return Extent{}, err
+		return err
 	}
-	defer server.Stop()
 	config, err := journalConfig(server, dir, s.Broker)
 	if err == nil {
 		err = restoration.Finish(ctx, config)
 	}
-	return Extent{Broker: s.Broker, OldestPosition: uint64(restoration.Selection.Start.Position), Position: uint64(restoration.End.Position)}, err
+	server.Stop()
+	return errors.Join(err, embedded.SyncTree(dir.Path(embedded.JournalFolder)))
 }

@@ -102,7 +102,7 @@ func TestRepairKeepsAllUpToTheDamage(t *testing.T) {
 				t.Fatalf("the start gave %v; want damage", err)
 			}
 		}
-		repaired := must(store.Repair(t.Context(), dir, nil))
+		repaired := must(store.Repair(t.Context(), dir, store.RepairOptions{}))
 		t.Logf("%+v", repaired)
 		if got := waiting(t, dir); got > kept || got < 40 || repaired.Copy == "" || (got < 60) != (repaired.Reached > repaired.Position) {
 			t.Errorf("%d messages were kept after %+v; want %d", got, repaired, kept)

@@ -21,6 +21,10 @@ type Findings struct {
 	Reached uint64 `json:"reached"`
 	// Snapshots counts the good ones in that stretch.
 	Snapshots int `json:"snapshots"`
+	// Unfinished counts snapshots that are being written, or lack their end. The broker does without them.
+	Unfinished int `json:"unfinished_snapshots,omitzero"`
+	// Recoverable is false if nothing is left to start from.
+	Recoverable bool `json:"recoverable"`
 	// Problems is empty if all is well.
 	Problems []string `json:"problems"`
 }
@@ -40,7 +44,9 @@ type survey struct {
 // Verify reads the whole chain, applies it, and compares each snapshot with the state at its
 // position. The error is for what keeps it from looking; what it finds is in the findings.
 func (s *Store) Verify(ctx context.Context) (Findings, error) {
-	_, findings, err := s.holding().survey(ctx)
+	held, release := s.holding(ctx)
+	defer release()
+	_, findings, err := held.survey(ctx)
 	return findings, err
 }
 
@@ -49,11 +55,16 @@ func (s *Store) survey(ctx context.Context) (v *survey, _ Findings, err error) {
 	if v.history, err = rebuild.Kept(ctx, s.Reader); err != nil {
 		return nil, Findings{}, err
 	}
+	lost := s.lostManifests(v.history)
+	for _, problem := range lost {
+		v.note(problem)
+	}
 	if err := v.walk(ctx); err != nil {
 		return nil, Findings{}, err
 	}
 	mark, err := s.Mark()
 	findings := Findings{Extent: Extent{Broker: s.Broker}, Reached: uint64(mark.Position), Snapshots: len(v.selection.Snapshots), Problems: v.problems}
+	findings.Unfinished, findings.Recoverable = len(v.history.Broken)-len(lost), v.state != nil
 	if v.state != nil {
 		v.selection.Last = v.state.Tail.End.Sequence
 		findings.OldestPosition, findings.Position, findings.Time = uint64(v.selection.Start.Position), uint64(v.state.Tail.End.Position), v.state.Broker.Now()

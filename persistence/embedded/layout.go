@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/parley/parley/persistence"
 )
 
 // LayoutFile is where in a data directory its [Layout] is.
@@ -20,6 +22,16 @@ type Layout struct {
 	Node string `json:"node,omitempty"`
 	// Outside is set if the journal is on an outside JetStream.
 	Outside bool `json:"outside,omitempty"`
+	// Unfinished is "restore" or "repair" while one of them is putting a journal in place.
+	Unfinished string `json:"unfinished,omitempty"`
+}
+
+// Finished returns [persistence.ErrRestoring] if the journal is not to be used yet.
+func (l Layout) Finished() error {
+	if l.Unfinished == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: it was a %s", persistence.ErrRestoring, l.Unfinished)
 }
 
 func (l Layout) String() string {
@@ -49,11 +61,18 @@ func ReadLayout(dir string) (layout Layout, err error) {
 // Claim gives a new directory its layout, and refuses one that has another.
 func (d *Directory) Claim(wanted Layout) error {
 	switch layout, err := ReadLayout(d.path); {
+	case layout.Unfinished != "":
+		return layout.Finished()
 	case err == nil && layout != wanted:
 		return fmt.Errorf("data directory %s is for %s, not for %s; start it as before, or back it up and restore into a new directory", d.path, layout, wanted)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
+	return d.SetLayout(wanted)
+}
+
+// SetLayout replaces the layout in one durable step.
+func (d *Directory) SetLayout(wanted Layout) error {
 	content, _ := json.Marshal(wanted) // Texts and a flag always encode.
 	draft := d.Path(LayoutFile + ".new")
 	if err := errors.Join(os.WriteFile(draft, append(content, '\n'), 0o600), SyncTree(draft)); err != nil {

@@ -54,7 +54,7 @@ func (k *Keeper) trimOnce(ctx context.Context, figures *messages.Resources) (mor
 	k.trimming.Lock()
 	defer k.trimming.Unlock()
 	extent, err := k.Journal.Extent(ctx)
-	if err == nil {
+	if err == nil && time.Now().After(k.heldUntil) {
 		err = k.removeBehind(ctx, extent.First)
 	}
 	if err != nil {
