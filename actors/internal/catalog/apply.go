@@ -49,6 +49,10 @@ func merge[Object any](old, added map[string]Object, complete func(Object) Objec
 func completeType(t messages.MessageType) messages.MessageType {
 	if t.Schema != nil {
 		t.Validation, t.Schema = cmp.Or(t.Validation, messages.ValidateJSONSchema), encode(t.Schema)
+		// Needless escapes go, so that two spellings of one string are no change. Digits stay.
+		if plain := t.Schema.Clone(); plain.Format() == nil {
+			t.Schema = plain
+		}
 	}
 	t.Validation = cmp.Or(t.Validation, messages.ValidateNone)
 	return t
