@@ -134,9 +134,10 @@ type Drop struct {
 type CatalogChanges struct {
 	Position uint64          `json:"position,omitzero"`
 	Changes  []CatalogChange `json:"changes"`
-	// Endpoints and Messages count what a dropped service held.
+	// Endpoints, Messages and States count what a dropped service held; States, its groups that had one.
 	Endpoints int `json:"endpoints,omitzero"`
 	Messages  int `json:"messages,omitzero"`
+	States    int `json:"states,omitzero"`
 }
 
 // CatalogChange is one object that differs, with its defaults filled in. Before is absent for a

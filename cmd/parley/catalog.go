@@ -79,7 +79,7 @@ func (c *dropCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	switch held := counted(dropped.Endpoints, "endpoint") + " and " + counted(dropped.Messages, "message"); {
+	switch held := counted(dropped.Endpoints, "endpoint") + ", " + counted(dropped.Messages, "message") + " and the state of " + counted(dropped.States, "group"); {
 	case kind != messages.KindService:
 	case c.DryRun:
 		lines = append(lines, "It holds "+held+". Dropping it errors its dialogs, makes its messages dead letters, and removes its groups' state.")

@@ -78,7 +78,7 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	q := b.queues[request.Name]
 	holdsWork := request.Kind == messages.KindService && q != nil
 	if holdsWork {
-		reply.Endpoints, reply.Messages = q.endpoints, q.depth
+		reply.Endpoints, reply.Messages, reply.States = q.endpoints, q.depth, q.states
 	}
 	if !holdsWork || request.DryRun {
 		answer(b, caller, reply, 0)

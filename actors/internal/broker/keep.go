@@ -75,6 +75,7 @@ func (b *Broker) keepTouched() {
 	for _, ref := range b.touchedGroups {
 		b.askGroup(ref, keepGroup)
 		ref.queue.depth += keepGroup.Summary.Depth - ref.summary.Depth
+		ref.queue.states += int(keepGroup.Summary.States - ref.summary.States)
 		b.memory += keepGroup.Summary.Memory - ref.summary.Memory
 		ref.summary = keepGroup.Summary
 	}

@@ -26,7 +26,7 @@ type queue struct {
 	// waiters are filed under the group that they wait for, or under anyGroup.
 	waiters map[string]*waitList
 
-	depth, endpoints, locked, retrying, transactions, readers int
+	depth, endpoints, states, locked, retrying, transactions, readers int
 
 	// announceAt is when its next activation is due.
 	announceAt   int64

@@ -77,6 +77,8 @@ type Summary struct {
 	Deadline int64
 	// Empty tells that the group holds nothing at all.
 	Empty bool
+	// States is 1 if it has state, else 0.
+	States int8
 }
 
 // Keep makes the group's part of the change final.
@@ -87,6 +89,9 @@ type Keep struct {
 func (k *Keep) run(g *group) {
 	g.log = 0
 	k.Summary = Summary{Depth: g.depth, Empty: g.idle() && g.state == nil}
+	if g.state != nil {
+		k.Summary.States = 1
+	}
 	if !k.Summary.Empty {
 		k.Summary.Memory = groupMemory + len(g.name) + len(g.state) + g.memory
 	}
