@@ -57,7 +57,7 @@ func (e *Endpoint) HandleName() string {
 	return e.Side().Handle()
 }
 
-// PeerGroupName returns the group that the other side joins when it is made.
+// PeerGroupName returns the group that the other side is in at the first message.
 func (e *Endpoint) PeerGroupName() string { return cmp.Or(e.PeerGroup, e.Side().Peer().Group()) }
 
 func spell(prefix string, number uint64) string {

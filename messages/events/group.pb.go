@@ -194,7 +194,7 @@ type Endpoint struct {
 	Label  string `protobuf:"bytes,3,opt,name=label,proto3" json:"label,omitempty"`
 	// The other side's service.
 	Peer string `protobuf:"bytes,4,opt,name=peer,proto3" json:"peer,omitempty"`
-	// The group that the target is to join, if the initiator named one.
+	// The other side's group at the first message, unless that is the one made for it.
 	PeerGroup string `protobuf:"bytes,5,opt,name=peer_group,json=peerGroup,proto3" json:"peer_group,omitempty"`
 	Contract  string `protobuf:"bytes,6,opt,name=contract,proto3" json:"contract,omitempty"`
 	// Picks the ContractDefined that the dialog keeps; 0 is the built-in contract.

@@ -164,7 +164,7 @@ func (c *commit) send(handle, kind string) (messages.Result, messages.Code) {
 	c.owed[m.kind] = true
 	target := lane{
 		group: place{l.peer, l.peerGroup}, handle: m.lane, dialog: l.dialog, peer: c.service,
-		peerGroup: fmt.Sprint("~gi", l.dialog), expiresAt: l.expiresAt,
+		peerGroup: l.group.name, expiresAt: l.expiresAt,
 	}
 	switch _, exists := c.lanes[m.lane]; {
 	case closed || exists:
@@ -178,6 +178,9 @@ func (c *commit) send(handle, kind string) (messages.Result, messages.Code) {
 	if closed || c.lanes[handle].failed {
 		c.faulted[handle] = c.faulted[handle] || !closed
 		m.arrival = c.tick()
+		if peer, exists := c.lanes[m.lane]; exists {
+			target.group = peer.group
+		}
 		c.bury(m, target, messages.DeadUndelivered)
 		return undelivered, ""
 	}

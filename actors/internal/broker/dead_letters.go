@@ -25,6 +25,9 @@ func (b *Broker) deathAt(s *side, cause messages.DeadCause, reason string) *even
 func (b *Broker) deathOnTheWay(s *side, reason string) *events.Death {
 	death := b.deathAt(s, messages.DeadUndelivered, reason)
 	death.Service, death.From, death.Group = death.From, death.Service, s.PeerGroupName()
+	if peer := b.side(s.Side().Peer()); peer != nil {
+		death.Group = peer.group.name
+	}
 	return death
 }
 

@@ -111,9 +111,14 @@ func (b *Broker) reachPeer(s *side, seq int64) (*groupRef, string) {
 		refusal := b.catalog.CheckTarget(s.Peer, s.Contract)
 		if refusal == nil {
 			ref := b.group(b.queue(s.Peer), s.PeerGroupName())
-			b.open(ref, &events.Endpoint{
+			target := &events.Endpoint{
 				Id: uint64(id), Peer: s.group.queue.name, Contract: s.Contract, ContractRevision: s.ContractRevision, ExpiresAt: s.ExpiresAt,
-			})
+			}
+			// A reply that comes after the initiator has gone is filed under its group.
+			if s.group.name != s.Side().Group() {
+				target.PeerGroup = s.group.name
+			}
+			b.open(ref, target)
 			return ref, ""
 		}
 		if fault.Code, fault.Description = messages.ErrorContractRefused, refusal.Message; refusal.Code == messages.UnknownService {
