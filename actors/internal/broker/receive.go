@@ -94,10 +94,26 @@ func (r *reception) choose() {
 	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive, max(1, messages.MaxTransactions-r.queue.transactions))
 	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.queue.ready.Len()))
 	for len(r.deliveries) < wanted && !r.cramped {
-		if !r.offer(r.queue.ready.First()) {
+		if ref := r.queue.ready.First(); !r.offer(ref) && (!r.cramped || !r.parkOversized(ref)) {
 			return
 		}
 	}
+}
+
+// parkOversized takes a group out of the line if no reply can hold its next delivery, which happens
+// once max_payload has been lowered. It parks whatever on_poison says, since no worker has failed.
+func (r *reception) parkOversized(ref *groupRef) bool {
+	alone := &group.Select{Max: 1, Room: r.config.Limits.ReplyBytes() - messages.BatchReplyBytes}
+	if r.askGroup(ref, alone); len(alone.Refs) > 0 || !alone.Cramped || ref.summary.Depth == 0 {
+		return false
+	}
+	park := &group.Park{Reason: "the message and its group's state do not fit in the NATS server's max_payload; raise that, and resume the group"}
+	r.alone(nil, func() {
+		r.tell(ref, park)
+		r.poisoned(ref, park.Ref, messages.PoisonPark, park.Reason)
+	}, nil)
+	r.cramped = false
+	return true
 }
 
 // offer locks a group, which may be nil, if it has something for this receive.

@@ -56,6 +56,24 @@ func backoff(first messages.Duration, attempt int) time.Duration {
 	return time.Duration(delay)
 }
 
+// Park holds the group at the message at its head, and counts no attempt.
+type Park struct {
+	Reason string
+
+	Ref Ref
+}
+
+func (p *Park) run(g *group) {
+	head := g.byTurn.First().turn()
+	before := head.head.Failure
+	failure := &events.Failure{Attempts: before.GetAttempts(), Reason: p.Reason, Rank: before.GetRank(), Forgiven: before.GetForgiven(), Parked: true}
+	if before == nil {
+		failure.Rank = g.shared.NextMessage()
+	}
+	p.Ref = Ref{head.lane.name(), head.head.Id}
+	g.emit(&events.Event{Fact: &events.Event_MessageFailed{MessageFailed: &events.MessageFailure{Message: p.Ref.stored(), Failure: failure}}})
+}
+
 // Resume lets the message at the head, if it has failed, be delivered now.
 type Resume struct{}
 

@@ -1,0 +1,35 @@
+package broker
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/parley/parley/messages"
+)
+
+func TestWhatNoReplyCanHoldParksOnlyItsGroup(t *testing.T) {
+	const smallPayload = 64 << 10
+	large := messages.JSON(`"` + strings.Repeat("x", smallPayload) + `"`)
+	post := postInto("body")
+	post.JSON = large
+	c := newCore(t)
+	c.run("", post, postInto("body"), messages.Op{Kind: messages.OpSetState, Group: "state", StateCommand: messages.StateCommand{Value: large}}, postInto("state"), postInto("small"))
+
+	c.config.Limits.PayloadBytes = smallPayload
+	delivery := c.take(messages.Receive{Groups: 3})
+	if delivery.Group != "small" {
+		t.Fatalf("got group %s; want small", delivery.Group)
+	}
+	c.run(delivery.Tx)
+	for _, name := range []string{"body", "state"} {
+		if failure := c.queue("a").find(name).summary.Failure; !failure.GetParked() || !strings.Contains(failure.Reason, "max_payload") {
+			t.Errorf("group %s has failure %v; want it parked for max_payload", name, failure)
+		}
+	}
+
+	c.config.Limits.PayloadBytes = messages.EmbeddedMaxPayloadBytes
+	operate[messages.Affected](c, messages.VerbResume, `{"service":"a","all":true}`)
+	if first := c.take(messages.Receive{}).Messages[0]; len(first.JSON) != len(large) || first.Attempt != 1 {
+		t.Errorf("got %d bytes at attempt %d; want %d at 1", len(first.JSON), first.Attempt, len(large))
+	}
+}
