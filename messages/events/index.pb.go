@@ -36,7 +36,9 @@ type Stretch struct {
 	// Of its last entry.
 	LastTime int64 `protobuf:"varint,7,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
 	// Hashes of four bytes each, little-endian, in no order. The index package says of what.
-	Terms         []byte `protobuf:"bytes,8,opt,name=terms,proto3" json:"terms,omitempty"`
+	Terms []byte `protobuf:"bytes,8,opt,name=terms,proto3" json:"terms,omitempty"`
+	// For the hash of each key that was given a secret value, the last position at which it was.
+	Secrets       map[uint64]uint64 `protobuf:"bytes,9,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,11 +129,18 @@ func (x *Stretch) GetTerms() []byte {
 	return nil
 }
 
+func (x *Stretch) GetSecrets() map[uint64]uint64 {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 var File_index_proto protoreflect.FileDescriptor
 
 const file_index_proto_rawDesc = "" +
 	"\n" +
-	"\vindex.proto\x12\rparley.events\"\x9c\x02\n" +
+	"\vindex.proto\x12\rparley.events\"\x97\x03\n" +
 	"\aStretch\x12%\n" +
 	"\x0eafter_sequence\x18\x01 \x01(\x04R\rafterSequence\x12%\n" +
 	"\x0eafter_position\x18\x02 \x01(\x04R\rafterPosition\x12\x1f\n" +
@@ -141,7 +150,11 @@ const file_index_proto_rawDesc = "" +
 	"\rlast_sequence\x18\x05 \x01(\x04R\flastSequence\x12#\n" +
 	"\rlast_position\x18\x06 \x01(\x04R\flastPosition\x12\x1b\n" +
 	"\tlast_time\x18\a \x01(\x03R\blastTime\x12\x14\n" +
-	"\x05terms\x18\b \x01(\fR\x05termsB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"\x05terms\x18\b \x01(\fR\x05terms\x12=\n" +
+	"\asecrets\x18\t \x03(\v2#.parley.events.Stretch.SecretsEntryR\asecrets\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_index_proto_rawDescOnce sync.Once
@@ -155,16 +168,18 @@ func file_index_proto_rawDescGZIP() []byte {
 	return file_index_proto_rawDescData
 }
 
-var file_index_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_index_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_index_proto_goTypes = []any{
 	(*Stretch)(nil), // 0: parley.events.Stretch
+	nil,             // 1: parley.events.Stretch.SecretsEntry
 }
 var file_index_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: parley.events.Stretch.secrets:type_name -> parley.events.Stretch.SecretsEntry
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_index_proto_init() }
@@ -178,7 +193,7 @@ func file_index_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_index_proto_rawDesc), len(file_index_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

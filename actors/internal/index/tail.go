@@ -46,8 +46,9 @@ func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
 		clear(t.recent[:])
 	}
 	stretch, weight := t.Stretches[len(t.Stretches)-1], recordWeight+Weight(entries, bytes)
-	for _, entry := range entries {
+	for i, entry := range entries {
 		stretch.LastTime = entry.Time
+		noteSecrets(stretch, entry, uint64(t.End.Position)+uint64(i)+1)
 		Terms(entry, func(term Term) {
 			if seen := &t.recent[term%Term(len(t.recent))]; *seen != term || term == 0 {
 				*seen, stretch.Terms = term, binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
@@ -57,6 +58,20 @@ func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
 	stretch.LastSequence, stretch.LastPosition = end.Sequence, uint64(end.Position)
 	t.End, t.Weight, t.open = end, t.Weight+weight, t.open+weight
 }
+
+func noteSecrets(stretch *events.Stretch, entry *events.Entry, position uint64) {
+	for _, event := range entry.Events {
+		if set := event.GetKeySet(); set.GetSecret() {
+			if stretch.Secrets == nil {
+				stretch.Secrets = map[uint64]uint64{}
+			}
+			stretch.Secrets[Secret(event.Name, set.Key)] = position
+		}
+	}
+}
+
+// Seal makes the next record start a stretch, so that those so far never change again.
+func (t *Tail) Seal() { t.open = stretchWeight }
 
 // Start returns the place in the chain just before a stretch.
 func Start(stretch *events.Stretch) persistence.Cursor {

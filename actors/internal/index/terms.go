@@ -21,16 +21,14 @@ func term(kind, first, second uint64) Term {
 // Name is the term of a service or another caller.
 func Name(name string) Term { return term(1, xxhash.Sum64String(name), 0) }
 
-// Group is the term of a service's group.
-func Group(service, name string) Term {
-	return term(2, xxhash.Sum64String(service), xxhash.Sum64String(name))
-}
+// Group is the term of the groups with a name, in whatever service.
+func Group(name string) Term { return term(2, xxhash.Sum64String(name), 0) }
 
 // Dialog is the term of the dialog with a number.
 func Dialog(number uint64) Term { return term(3, number, 0) }
 
-// Key is the term of a key that was read or changed. The global scope's name is empty.
-func Key(scope, key string) Term { return term(4, xxhash.Sum64String(scope), xxhash.Sum64String(key)) }
+// Key is the term of a key that was read or changed, in whatever scope.
+func Key(key string) Term { return term(4, xxhash.Sum64String(key), 0) }
 
 // Header is the term of a header of a message.
 func Header(name, value string) Term {
@@ -40,16 +38,22 @@ func Header(name, value string) Term {
 // Client is the term of a Parley-Client header.
 func Client(client string) Term { return term(6, xxhash.Sum64String(client), 0) }
 
+// Letter is the term of the deletion or redrive of a dead letter.
+func Letter(id uint64) Term { return term(7, id, 0) }
+
+// Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
+func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
+
 // Terms passes on what an entry is about, some of it several times.
 func Terms(entry *events.Entry, each func(Term)) {
 	if cause := entry.Cause; cause != nil {
 		each(Name(cause.Name))
 		each(Client(cause.Client))
 		if cause.Group != "" {
-			each(Group(cause.Name, cause.Group))
+			each(Group(cause.Group))
 		}
 		for _, read := range cause.Reads {
-			each(Key(read.Scope(cause), read.Key))
+			each(Key(read.Key))
 		}
 	}
 	var name, group string
@@ -57,19 +61,22 @@ func Terms(entry *events.Entry, each func(Term)) {
 		if event.Name != name {
 			each(Name(event.Name))
 		}
-		if event.Group != "" && (event.Name != name || event.Group != group) {
-			each(Group(event.Name, event.Group))
+		if event.Group != "" && event.Group != group {
+			each(Group(event.Group))
 		}
 		name, group = event.Name, event.Group
 		if dialog := event.Dialog(); dialog != 0 {
 			each(Dialog(dialog))
 		}
 		if key := event.Key(); key != "" {
-			each(Key(event.Name, key))
+			each(Key(key))
 		}
 		if death := event.GetDeadLettered().GetDeath(); death != nil {
 			each(Name(death.Service))
-			each(Group(death.Service, death.Group))
+			each(Group(death.Group))
+		}
+		if removed := event.GetDeadLetterRemoved(); removed != nil {
+			each(Letter(removed.Id))
 		}
 		for header, value := range event.Message().GetHeaders() {
 			each(Header(header, value))

@@ -1,0 +1,113 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// At names a moment, by position or by time. The zero value is the latest.
+type At struct {
+	// following is the position plus 1, so that 0 means none.
+	following uint64
+	time      time.Time
+}
+
+// AtPosition is the moment just after the entry at a position.
+func AtPosition(position uint64) At { return At{following: position + 1} }
+
+// AtTime is the moment after every entry up to a time.
+func AtTime(t time.Time) At { return At{time: t} }
+
+// ParseAt reads a position (1042), an RFC 3339 time, a time before now (-10m, or 10m), or "now".
+// Empty text is the latest moment too.
+func ParseAt(text string, now time.Time) (At, error) {
+	if text == "" || text == "now" {
+		return At{}, nil
+	}
+	if position, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return AtPosition(position), nil
+	}
+	// Stored times are nanoseconds, which reach only so far.
+	if t, err := time.Parse(time.RFC3339Nano, text); err == nil && events.Time(t.UnixNano()).Equal(t) {
+		return AtTime(t), nil
+	}
+	if ago, err := messages.ParseDuration(strings.TrimPrefix(text, "-")); err == nil && ago != messages.Never {
+		return AtTime(now.Add(-time.Duration(ago))), nil
+	}
+	return At{}, messages.BadRequest.Errorf("%s is not a position (1042), a time (2027-01-31T09:30:00Z), a time ago (-10m) or now", messages.Quote(text))
+}
+
+// IsZero reports whether it is the latest moment.
+func (a At) IsZero() bool { return a.following == 0 && a.time.IsZero() }
+
+// String spells it as [ParseAt] reads it.
+func (a At) String() string {
+	switch {
+	case a.following != 0:
+		return strconv.FormatUint(a.following-1, 10)
+	case a.IsZero():
+		return "now"
+	default:
+		return a.time.UTC().Format(time.RFC3339Nano)
+	}
+}
+
+// resolve finds a moment. One by position is not given its time.
+func (v *view) resolve(ctx context.Context, at At) (Point, error) {
+	oldest := v.oldest()
+	switch {
+	case at.IsZero():
+		_, latest, err := v.end(ctx)
+		return latest, err
+	case at.following == 0 && oldest.Position > 0 && at.time.Before(oldest.Time):
+		return Point{}, &TrimmedError{"the time " + spellTime(at.time), oldest}
+	case at.following == 0:
+		position, err := v.positionAt(ctx, at.time)
+		return Point{position, at.time.UTC()}, err
+	}
+	position := at.following - 1
+	if position < oldest.Position {
+		return Point{}, &TrimmedError{fmt.Sprint("position ", position), oldest}
+	}
+	if position > uint64(v.segments[len(v.segments)-1].after.Position) {
+		if _, latest, err := v.end(ctx); err != nil {
+			return Point{}, err
+		} else if position > latest.Position {
+			return Point{}, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, latest.Position)
+		}
+	}
+	return Point{Position: position}, nil
+}
+
+// positionAt returns that of the last entry up to a time, or the oldest.
+func (v *view) positionAt(ctx context.Context, t time.Time) (uint64, error) {
+	s := v.segments[slices.IndexFunc(v.segments, func(s segment) bool { return s.snapshot == nil || s.snapshot.Time.After(t) })]
+	stretches, err := v.stretches(ctx, s)
+	if err != nil {
+		return 0, err
+	}
+	position := uint64(s.after.Position)
+	for _, stretch := range stretches {
+		if stretch.LastTime <= t.UnixNano() {
+			position = stretch.LastPosition
+			continue
+		}
+		entries, err := v.entries(ctx, stretch)
+		for _, stored := range entries {
+			if stored.Time <= t.UnixNano() {
+				position = stored.Position
+			}
+		}
+		return position, err
+	}
+	return position, nil
+}
+
+func spellTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z07:00") }

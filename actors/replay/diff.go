@@ -1,0 +1,220 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley/parley/messages/events"
+)
+
+// Diff is how the state differs between two points.
+type Diff struct {
+	From Point `json:"from"`
+	To   Point `json:"to"`
+	// Changes are ordered by service and group.
+	Changes []Change `json:"changes"`
+}
+
+// Change is one thing that came, went or changed.
+type Change struct {
+	// Place is as [Fact.Place], and What names the thing there, such as: key order/1042.
+	Place string `json:"place"`
+	What  string `json:"what"`
+	// Before is absent for what came, and After for what went.
+	Before *Item `json:"before,omitzero"`
+	After  *Item `json:"after,omitzero"`
+}
+
+// Item is a thing at one point.
+type Item struct {
+	// Text tells how it stood.
+	Text string `json:"text"`
+	// Fact is what would bring it about.
+	Fact Fact `json:"fact"`
+}
+
+// Diff compares two moments. Of the filter, Client picks nothing. What came and went between them
+// does not show.
+func (h *History) Diff(ctx context.Context, from, to At, filter Filter) (*Diff, error) {
+	m, err := filter.prepare()
+	if err != nil {
+		return nil, err
+	}
+	diff := &Diff{Changes: []Change{}}
+	var before, after map[thing]*holding
+	if diff.From, before, err = h.inventory(ctx, from, m); err != nil {
+		return nil, err
+	}
+	if diff.To, after, err = h.inventory(ctx, to, m); err != nil {
+		return nil, err
+	}
+	mask, err := h.Mask(ctx, min(diff.From.Position, diff.To.Position))
+	if err != nil {
+		return nil, err
+	}
+	changed := map[thing]bool{}
+	for _, side := range []map[thing]*holding{before, after} {
+		for key := range side {
+			if !changed[key] && !before[key].equal(after[key]) {
+				changed[key] = true
+			}
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(changed), thing.compare) {
+		change := Change{What: key.String(), Before: before[key].item(mask), After: after[key].item(mask)}
+		change.Place = cmp.Or(change.Before, change.After).Fact.Place()
+		diff.Changes = append(diff.Changes, change)
+	}
+	return diff, nil
+}
+
+// thing identifies a part of the state.
+type thing struct {
+	service, group, noun, name string
+	number                     uint64
+}
+
+func (t thing) compare(other thing) int {
+	return cmp.Or(cmp.Compare(t.service, other.service), cmp.Compare(t.group, other.group), cmp.Compare(t.noun, other.noun),
+		cmp.Compare(t.name, other.name), cmp.Compare(t.number, other.number))
+}
+
+func (t thing) String() string {
+	switch {
+	case t.name != "":
+		return t.noun + " " + word(t.name)
+	case t.number == 0:
+		return t.noun
+	case t.noun == "dialog" || t.noun == "timer of":
+		return t.noun + " " + events.DialogName(events.EndpointID(t.number).Dialog())
+	default:
+		return fmt.Sprint(t.noun, " ", t.number)
+	}
+}
+
+// identify returns a thing without a noun for an event of an image that is bookkeeping.
+func identify(event *events.Event) (t thing) {
+	t.service, t.group = placeOf(event)
+	switch fact := event.Fact.(type) {
+	case *events.Event_StateSet:
+		t.noun = "state"
+	case *events.Event_EndpointOpened:
+		t.noun, t.number = "dialog", fact.EndpointOpened.Id
+	case *events.Event_EndpointHalted:
+		t.noun, t.number = "dialog", fact.EndpointHalted.Endpoint
+	case *events.Event_TimerSet:
+		if t.noun, t.name = "timer", fact.TimerSet.Timer; t.name == "" {
+			t.noun, t.number = "timer of", fact.TimerSet.Endpoint
+		}
+	case *events.Event_MessageQueued:
+		t.noun, t.number = "message", event.Message().Id
+	case *events.Event_DeadLettered:
+		t.noun, t.number = "dead letter", event.Message().Id
+	case *events.Event_PublishQueued:
+		t.noun, t.number = "unpublished message", event.Message().Id
+	case *events.Event_KeySet:
+		t.noun, t.name = "key", fact.KeySet.Key
+	case *events.Event_SourceAdvanced:
+		t.noun, t.name = "source", fact.SourceAdvanced.Source
+	case *events.Event_QueuePaused:
+		t.noun = "pause"
+	case *events.Event_CatalogChanged:
+		t.noun = "catalog"
+	}
+	return t
+}
+
+// holding is a thing as an image has it.
+type holding struct {
+	entry  *events.Entry
+	event  *events.Event
+	halted *events.EndpointHalted
+}
+
+func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[thing]*holding, error) {
+	moment, err := h.At(ctx, at)
+	if err != nil {
+		return Point{}, nil, err
+	}
+	image, err := moment.Image(ctx)
+	if err != nil {
+		return Point{}, nil, err
+	}
+	things := map[thing]*holding{}
+	image.Write(func(entry *events.Entry) {
+		for _, event := range entry.Events {
+			switch key := identify(event); {
+			case key.noun == "" || !m.about(event):
+			case event.GetEndpointHalted() != nil:
+				things[key].halted = event.GetEndpointHalted()
+			default:
+				things[key] = &holding{entry: entry, event: event}
+			}
+		}
+	})
+	return moment.Point, things, nil
+}
+
+func (h *holding) equal(other *holding) bool {
+	if h == nil || other == nil {
+		return h == other
+	}
+	mine, theirs := h.event, other.event
+	switch fact := mine.Fact.(type) {
+	case *events.Event_StateSet:
+		return bytes.Equal(h.body(fact.StateSet.Body), other.body(theirs.GetStateSet().Body))
+	case *events.Event_KeySet:
+		return fact.KeySet.Version == theirs.GetKeySet().Version
+	case *events.Event_EndpointOpened:
+		return h.halted.GetStatus() == other.halted.GetStatus()
+	case *events.Event_TimerSet:
+		return fact.TimerSet.DueAt == theirs.GetTimerSet().DueAt
+	case *events.Event_MessageQueued:
+		return proto.Equal(fact.MessageQueued.Failure, theirs.GetMessageQueued().Failure)
+	case *events.Event_DeadLettered, *events.Event_PublishQueued:
+		return true
+	default:
+		return proto.Equal(mine, theirs)
+	}
+}
+
+func (h *holding) body(index uint32) []byte { return Stored{Entry: h.entry}.body(index) }
+
+func (h *holding) item(mask Mask) *Item {
+	if h == nil {
+		return nil
+	}
+	fact := teller{Stored{Entry: h.entry}, mask}.fact(h.event)
+	item := &Item{Text: fact.Text, Fact: fact}
+	switch fact.Kind {
+	case StateSet:
+		item.Text = preview(fact.Value)
+	case KeySet:
+		item.Text = fact.keyValue()
+	case CatalogChanged:
+		item.Text = counted(len(fact.Value), "byte")
+	case Opened:
+		item.Text = [...]string{"open with ", "ended by ", "failed, with "}[h.halted.GetStatus()] + word(fact.Peer)
+	case TimerSet:
+		item.Text = "due at " + spellTime(fact.Due)
+	case Queued, TimerFired:
+		item.Text = fact.Content()
+		if failure := h.event.GetMessageQueued().Failure; failure != nil {
+			item.Fact.Attempts, item.Fact.Reason, item.Fact.Parked = int(failure.Attempts), failure.Reason, failure.Parked
+			if item.Text += ", after " + counted(item.Fact.Attempts, "attempt"); failure.Parked {
+				item.Text += ", parked"
+			}
+			item.Text += because(failure.Reason)
+		}
+	case DeadLettered, PublishQueued:
+		item.Text = fact.Content() + because(fact.Reason)
+	default:
+	}
+	return item
+}

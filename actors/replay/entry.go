@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Entry is all that one request changed.
+type Entry struct {
+	Point
+	Cause
+	Facts []Fact `json:"facts"`
+	// Reads are the keys that the request looked at.
+	Reads []Read `json:"reads,omitzero"`
+}
+
+// Cause tells who made an entry.
+type Cause struct {
+	// Text says it in plain words, such as: orders committed a turn in customer-7.
+	Text string `json:"text"`
+	// By is the caller's name. It is empty for an operator, and with Verb for the broker itself.
+	By     string `json:"by,omitzero"`
+	Verb   string `json:"verb,omitzero"`
+	Client string `json:"client,omitzero"`
+	// Group is the first that the caller's transaction had locked, and Received the ids of the
+	// messages that it had been shown.
+	Group    string   `json:"group,omitzero"`
+	Received []uint64 `json:"received,omitzero"`
+}
+
+// Read is a key that a request looked at. Version is 0 if it was absent.
+type Read struct {
+	Key     string `json:"key"`
+	Global  bool   `json:"global,omitzero"`
+	Version uint64 `json:"version"`
+}
+
+// Kind is what a fact is about.
+type Kind string
+
+// The kinds of fact.
+const (
+	Opened         Kind = "opened"
+	Queued         Kind = "queued"
+	Delayed        Kind = "delayed"
+	DelayEnded     Kind = "delay_ended"
+	Consumed       Kind = "consumed"
+	Failed         Kind = "failed"
+	Resumed        Kind = "resumed"
+	Removed        Kind = "removed"
+	Closed         Kind = "closed"
+	Moved          Kind = "moved"
+	StateSet       Kind = "state_set"
+	TimerSet       Kind = "timer_set"
+	TimerCancelled Kind = "timer_cancelled"
+	TimerFired     Kind = "timer_fired"
+	KeySet         Kind = "key_set"
+	KeyRemoved     Kind = "key_removed"
+	KeyExpired     Kind = "key_expired"
+	DeadLettered   Kind = "dead_lettered"
+	Redriven       Kind = "redriven"
+	DeadDeleted    Kind = "dead_deleted"
+	PublishQueued  Kind = "publish_queued"
+	Published      Kind = "published"
+	SourceAdvanced Kind = "source_advanced"
+	CatalogChanged Kind = "catalog_changed"
+	QueuePaused    Kind = "queue_paused"
+	QueueResumed   Kind = "queue_resumed"
+	Restored       Kind = "restored"
+	// Unknown is a fact that a newer Parley wrote.
+	Unknown Kind = "unknown"
+)
+
+// Fact is one change. Which fields are set depends on its kind.
+type Fact struct {
+	Kind Kind `json:"kind"`
+	// Text says it in plain words, with long values cut. It leaves out [Fact.Place].
+	Text string `json:"text"`
+	// Service and Group are where it happened. For a key, Service is the scope, or empty if Global.
+	Service string `json:"service,omitzero"`
+	Group   string `json:"group,omitzero"`
+	Dialog  string `json:"dialog,omitzero"`
+	// Peer is the other side of a dialog that was opened, or the sender of a message if the entry tells.
+	Peer string `json:"peer,omitzero"`
+	// Timer is the name of a group's timer.
+	Timer string `json:"timer,omitzero"`
+
+	// Message is a message's id, which is also that of its dead letter.
+	Message uint64 `json:"message,omitzero"`
+	Type    string `json:"type,omitzero"`
+	Subject string `json:"subject,omitzero"`
+	messages.Body
+	Headers messages.Headers `json:"headers,omitzero"`
+
+	Key    string `json:"key,omitzero"`
+	Global bool   `json:"global,omitzero"`
+	// Value is that of a key or of a group's state. It is absent if Secret, or if the state was cleared.
+	Value  messages.JSON `json:"value,omitzero"`
+	Secret bool          `json:"secret,omitzero"`
+
+	Attempts int    `json:"attempts,omitzero"`
+	Reason   string `json:"reason,omitzero"`
+	Parked   bool   `json:"parked,omitzero"`
+	// Due is when a timer fires, a delay ends, a retry may start, or a key or dialog expires.
+	Due time.Time `json:"due,omitzero"`
+}
+
+// Place names where a fact happened, such as: orders customer-7.
+func (f *Fact) Place() string {
+	switch {
+	case f.Global:
+		return "global"
+	case f.Service == "":
+		return "broker"
+	case f.Group == "":
+		return word(f.Service)
+	default:
+		return word(f.Service) + " " + word(f.Group)
+	}
+}
+
+// describe puts an entry into words, with the facts of the events that keep accepts.
+func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Event) bool) (Entry, error) {
+	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Cause)}
+	for _, read := range stored.Cause.GetReads() {
+		entry.Reads = append(entry.Reads, Read{read.Key, read.Global, read.Version})
+	}
+	teller, err := v.teller(ctx, stored)
+	if err != nil {
+		return entry, err
+	}
+	for _, event := range stored.Events {
+		if keep(event) {
+			if fact := teller.fact(event); fact.Kind != "" {
+				entry.Facts = append(entry.Facts, fact)
+			}
+		}
+	}
+	return entry, nil
+}
+
+func (s Stored) point() Point { return Point{s.Position, events.Time(s.Time)} }
+
+// teller returns what words an entry's events. Later secrets are looked for only if it sets a key.
+func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) {
+	t.Stored = stored
+	if slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetKeySet() != nil }) {
+		t.mask, err = v.mask(ctx, stored.Position)
+	}
+	return t, err
+}
+
+func describeCause(stored *events.Cause) Cause {
+	cause := Cause{By: stored.GetName(), Verb: stored.GetVerb(), Client: stored.GetClient(), Group: stored.GetGroup(), Received: stored.GetReceived()}
+	who, where := word(cause.By), ""
+	if cause.Group != "" {
+		where = " in " + word(cause.Group)
+	}
+	switch verb := messages.Verb(cause.Verb); {
+	case stored == nil:
+		cause.Text = "the broker acted on a deadline"
+	case cause.By == "":
+		cause.Text = "an operator ran " + cause.Verb
+	case verb == messages.VerbCommit && where != "":
+		cause.Text = who + " committed a turn" + where
+	case verb == messages.VerbSource:
+		cause.Text = "source " + word(cause.Client) + " read its stream"
+		return cause
+	default:
+		cause.Text = cmp.Or(map[messages.Verb]string{
+			messages.VerbCommit: who + " committed", messages.VerbRollback: who + " rolled back", "lapse": who + " let its lock lapse",
+			messages.VerbState: who + " ran a state command", messages.VerbPost: "a post came in", messages.VerbCall: "a call went on",
+			messages.VerbSink: "a sink published",
+		}[verb], who+" ran "+cause.Verb) + where
+	}
+	if cause.Client != "" {
+		cause.Text += " (client " + word(cause.Client) + ")"
+	}
+	return cause
+}

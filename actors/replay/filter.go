@@ -1,0 +1,113 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Filter picks the entries that meet all that is set in it. Names are compared exactly.
+type Filter struct {
+	// Service is a service or another caller that made the entry, or whose groups or keys it changed.
+	Service string
+	// Group is one that the entry changed or had locked; with Service, only one of that service.
+	Group  string
+	Dialog string
+	// Key is one that the entry changed or read, in any scope.
+	Key string
+	// Headers are all on one message that the entry brought.
+	Headers messages.Headers
+	// Client is the Parley-Client header of the request.
+	Client string
+}
+
+// matcher is a filter that is ready for use.
+type matcher struct {
+	Filter
+	dialog uint64
+	terms  []index.Term
+}
+
+func (f Filter) prepare() (*matcher, error) {
+	m := &matcher{Filter: f}
+	if f.Dialog != "" {
+		var err error
+		if m.dialog, err = parseDialog(f.Dialog); err != nil {
+			return nil, err
+		}
+	}
+	need := func(text string, term index.Term) {
+		if text != "" {
+			m.terms = append(m.terms, term)
+		}
+	}
+	need(f.Dialog, index.Dialog(m.dialog))
+	need(f.Key, index.Key(f.Key))
+	need(f.Group, index.Group(f.Group))
+	for name, value := range f.Headers {
+		need(name, index.Header(name, value))
+	}
+	need(f.Client, index.Client(f.Client))
+	need(f.Service, index.Name(f.Service))
+	return m, nil
+}
+
+// parseDialog takes an id without its ~ too, which a shell would expand.
+func parseDialog(id string) (uint64, error) {
+	if number := max(events.ParseDialog(id), events.ParseDialog(messages.GeneratedPrefix+id)); number != 0 {
+		return number, nil
+	}
+	return 0, messages.BadRequest.Errorf("%s is not a dialog id, which looks like %q", messages.Quote(id), events.DialogName(1))
+}
+
+func (m *matcher) wants(stretch *events.Stretch) bool {
+	return !slices.ContainsFunc(m.terms, func(needed index.Term) bool {
+		return !index.Holds(stretch, func(term index.Term) bool { return term == needed })
+	})
+}
+
+func (m *matcher) picks(entry *events.Entry) bool {
+	cause := entry.Cause
+	some := func(meets func(*events.Event) bool) bool { return slices.ContainsFunc(entry.Events, meets) }
+	return matches(m.Client, cause.GetClient()) &&
+		(m.Dialog == "" || some(m.aboutDialog)) &&
+		(matches(m.Service, cause.GetName()) && matches(m.Group, cause.GetGroup()) || some(m.aboutPlace)) &&
+		(m.Key == "" || some(m.aboutKey) || slices.ContainsFunc(cause.GetReads(), func(read *events.Read) bool { return read.Key == m.Key })) &&
+		(len(m.Headers) == 0 || some(m.aboutHeaders))
+}
+
+// about reports whether one event meets all that an event can.
+func (m *matcher) about(event *events.Event) bool {
+	return m.aboutDialog(event) && m.aboutPlace(event) && m.aboutKey(event) && m.aboutHeaders(event)
+}
+
+func (m *matcher) aboutDialog(event *events.Event) bool {
+	return m.dialog == 0 || m.dialog == event.Dialog()
+}
+
+func (m *matcher) aboutKey(event *events.Event) bool { return matches(m.Key, event.Key()) }
+
+func (m *matcher) aboutPlace(event *events.Event) bool {
+	service, group := placeOf(event)
+	return matches(m.Service, service) && matches(m.Group, group)
+}
+
+func (m *matcher) aboutHeaders(event *events.Event) bool {
+	for name, wanted := range m.Headers {
+		if value, found := event.Message().GetHeaders()[name]; !found || value != wanted {
+			return false
+		}
+	}
+	return true
+}
+
+func matches(filter, value string) bool { return filter == "" || filter == value }
+
+func placeOf(event *events.Event) (service, group string) {
+	if death := event.GetDeadLettered().GetDeath(); death != nil {
+		return death.Service, death.Group
+	}
+	return event.Name, event.Group
+}

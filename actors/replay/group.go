@@ -1,0 +1,99 @@
+package replay
+
+import (
+	"context"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/messages/events"
+)
+
+// Source is a broker that can be asked how things stand: a running one, through a
+// [client.Admin], or a [Moment].
+type Source interface {
+	Catalog(context.Context) (*messages.Catalog, error)
+	Status(context.Context, messages.StatusQuery) (*messages.Status, error)
+	Groups(context.Context, messages.GroupsQuery) (*messages.Groups, error)
+	Dialogs(context.Context, messages.DialogsQuery) (*messages.Dialogs, error)
+	Peek(context.Context, messages.PeekQuery) (*messages.Peeked, error)
+	Keys(context.Context, messages.KeysQuery) (*messages.Keys, error)
+	DeadLetters(context.Context, messages.DeadQuery) (*messages.DeadLetters, error)
+	DeadLetter(context.Context, uint64) (*messages.DeadLetter, error)
+}
+
+var _, _ Source = (*client.Admin)(nil), (*Moment)(nil)
+
+// Group is all that a conversation group held at one point. Of its messages and dialogs, it has
+// the first [messages.DefaultPage]; Summary counts them all.
+type Group struct {
+	Point
+	Service  string                    `json:"service"`
+	Summary  messages.Group            `json:"group"`
+	State    messages.JSON             `json:"state"`
+	Version  uint64                    `json:"version"`
+	Dialogs  []messages.PlacedEndpoint `json:"dialogs"`
+	Timers   []Timer                   `json:"timers"`
+	Messages []messages.Message        `json:"messages"`
+}
+
+// Timer is a group's named timer that has yet to fire.
+type Timer struct {
+	Name string    `json:"name"`
+	Due  time.Time `json:"due"`
+}
+
+// Group shows one group. It is refused as [messages.NotFound] if that did not exist.
+func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error) {
+	summary, err := FindGroup(ctx, m, service, name)
+	if err != nil {
+		return nil, err
+	}
+	if summary == nil {
+		return nil, messages.NotFound.Errorf("service %s had no group %s at position %d; a group lasts only while it has state, a dialog or a timer",
+			messages.Quote(service), messages.Quote(name), m.Position)
+	}
+	peeked, err := m.Peek(ctx, messages.PeekQuery{Service: service, Group: name})
+	if err != nil {
+		return nil, err
+	}
+	stored, err := m.StoredGroup(ctx, service, name)
+	if err != nil {
+		return nil, err
+	}
+	held := peeked.Groups[0]
+	group := &Group{Point: m.Point, Service: service, Summary: *summary, State: held.State, Version: held.Version, Messages: held.Messages, Timers: []Timer{}}
+	for _, event := range stored.Events {
+		if set := event.GetTimerSet(); set.GetTimer() != "" {
+			group.Timers = append(group.Timers, Timer{set.Timer, events.Time(set.DueAt)})
+		}
+	}
+	group.Dialogs, err = endpointsOf(ctx, m, service, summary)
+	return group, err
+}
+
+// FindGroup returns one group as a listing shows it, or nil.
+func FindGroup(ctx context.Context, source Source, service, name string) (*messages.Group, error) {
+	page, err := source.Groups(ctx, messages.GroupsQuery{Service: service, Prefix: name, Page: messages.Page{Limit: 1}})
+	if err != nil || len(page.Groups) == 0 || page.Groups[0].Name != name {
+		return nil, err
+	}
+	return &page.Groups[0], nil
+}
+
+// endpointsOf returns the oldest of a group's endpoints.
+func endpointsOf(ctx context.Context, source Source, service string, group *messages.Group) ([]messages.PlacedEndpoint, error) {
+	found, wanted := []messages.PlacedEndpoint{}, min(group.Endpoints, messages.DefaultPage)
+	if wanted == 0 {
+		return found, nil
+	}
+	for page, err := range client.Pages(ctx, source.Dialogs, messages.DialogsQuery{Service: service, Group: group.Name}) {
+		if err != nil {
+			return nil, err
+		}
+		if found = append(found, page.Endpoints...); len(found) >= wanted {
+			return found[:wanted], nil
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,128 @@
+// Package replay answers questions about a broker's past: what happened ([History.Log]), what one
+// dialog caused ([History.Trace]), how things stood ([History.At]) and why a group waits ([Why]).
+//
+// It runs in the caller's process and only reads, so a live broker has just to serve bytes. State
+// is rebuilt by the broker's own code. Answers are plain structs for a terminal or a page to
+// render; their texts hold users' text unescaped. The values of secret keys are left out, and so
+// are the values that a key had before it became secret.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// History is a broker's journal and snapshots. It is safe for concurrent use, and gets quicker as
+// it is used, so keep one for as long as the store is open.
+type History struct {
+	reader *persistence.Reader
+	core   broker.Config
+
+	// indexing guards scanned: the indexes made here, by the sequence after which they start.
+	indexing *semaphore.Weighted
+	scanned  map[uint64]*index.Tail
+
+	secrets secrets
+
+	// rebuilding guards the rest. The last of the states was used most lately.
+	rebuilding *semaphore.Weighted
+	states     []*state
+	// badSnapshots holds the names of those that could not be loaded.
+	badSnapshots map[string]bool
+}
+
+// New returns the history that a reader holds: that of a store.Store, or of a running broker's journal.
+func New(reader *persistence.Reader, brokerName string) *History {
+	return &History{
+		reader: reader,
+		core:   broker.Config{Name: brokerName, Limits: messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes}, Logger: slog.New(slog.DiscardHandler)},
+
+		indexing: semaphore.NewWeighted(1), scanned: map[uint64]*index.Tail{}, rebuilding: semaphore.NewWeighted(1), badSnapshots: map[string]bool{},
+		secrets: secrets{until: map[uint64]uint64{}, noted: map[string]bool{}},
+	}
+}
+
+// Point is a position and a time. Position 0 is before the first entry.
+type Point struct {
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time,omitzero"`
+}
+
+// Span is how far a history reaches. State can be shown from Oldest on, and entries after it.
+type Span struct {
+	Oldest Point `json:"oldest"`
+	Latest Point `json:"latest"`
+}
+
+// Span tells how far the history reaches now. If nothing has been trimmed, Oldest has position 0
+// and the time of the first entry.
+func (h *History) Span(ctx context.Context) (Span, error) {
+	return viewing(ctx, h, func(v *view) (Span, error) {
+		span := Span{Oldest: v.oldest()}
+		if span.Oldest.Position == 0 {
+			first, err := v.firstAfter(ctx, persistence.Cursor{})
+			if err != nil {
+				return span, err
+			}
+			span.Oldest.Time = events.Time(first.GetTime())
+		}
+		var err error
+		_, span.Latest, err = v.end(ctx)
+		return span, err
+	})
+}
+
+// TrimmedError says that what was asked for is older than anything kept. It is a
+// [persistence.ErrTrimmed].
+type TrimmedError struct {
+	// What names the thing that was asked for.
+	What   string
+	Oldest Point
+}
+
+func (e *TrimmedError) Error() string {
+	return fmt.Sprintf("%s has been trimmed from history; the oldest position kept is %d, at %s", e.What, e.Oldest.Position, spellTime(e.Oldest.Time))
+}
+
+// Unwrap returns [persistence.ErrTrimmed].
+func (e *TrimmedError) Unwrap() error { return persistence.ErrTrimmed }
+
+// viewing answers one question, and explains a trim that overtakes it.
+func viewing[Answer any](ctx context.Context, h *History, ask func(*view) (Answer, error)) (answer Answer, err error) {
+	v, err := h.view(ctx)
+	if err != nil {
+		return answer, err
+	}
+	answer, err = ask(v)
+	if _, explained := errors.AsType[*TrimmedError](err); !explained && errors.Is(err, persistence.ErrTrimmed) {
+		if now, failure := h.view(ctx); failure == nil {
+			err = &TrimmedError{What: "the part being read", Oldest: now.oldest()}
+		}
+	}
+	return answer, err
+}
+
+type progressKey struct{}
+
+// WithProgress returns a context under which long readings tell, on the caller's goroutine, how
+// many positions they have covered, and of how many. One question may take several readings.
+func WithProgress(ctx context.Context, tell func(done, total uint64)) context.Context {
+	return context.WithValue(ctx, progressKey{}, tell)
+}
+
+func progress(ctx context.Context, done, total uint64) {
+	if tell, wanted := ctx.Value(progressKey{}).(func(done, total uint64)); wanted {
+		tell(min(done, total), total)
+	}
+}

@@ -1,0 +1,168 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// Query picks entries, and the order in which they come.
+type Query struct {
+	Filter
+	// Since and Until are the first and last entry, by default the oldest kept and the latest. A
+	// time before the oldest is taken for that; a position before it gives a [TrimmedError].
+	Since, Until At
+	// Backward gives the newest first.
+	Backward bool
+	// Follow goes on with entries as they are made, until the context ends. It takes neither
+	// Backward nor Until.
+	Follow bool
+}
+
+// Log gives entries in plain words. It reads only as far as the caller takes them, and stops after
+// an error. Entries that are mere bookkeeping are left out.
+func (h *History) Log(ctx context.Context, query Query) iter.Seq2[Entry, error] {
+	return each(func(pass func(Entry) error) error {
+		return h.scan(ctx, query, func(v *view, m *matcher, stored Stored) error {
+			// The broker and operators do many unrelated things in one entry; a caller's are one story.
+			entry, err := v.describe(ctx, stored, func(event *events.Event) bool { return stored.Cause.GetName() != "" || m.about(event) })
+			if err != nil || len(entry.Facts) == 0 {
+				return err
+			}
+			return pass(entry)
+		})
+	})
+}
+
+// Scan is like [History.Log], and gives entries as they are stored: see [History.Mask].
+func (h *History) Scan(ctx context.Context, query Query) iter.Seq2[Stored, error] {
+	return each(func(pass func(Stored) error) error {
+		return h.scan(ctx, query, func(_ *view, _ *matcher, stored Stored) error { return pass(stored) })
+	})
+}
+
+// each turns a reading into a sequence.
+func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		wanted := true
+		err := read(func(item Item) error {
+			if wanted = wanted && yield(item, nil); !wanted {
+				return errEnough
+			}
+			return nil
+		})
+		if err != nil && wanted {
+			yield(*new(Item), err)
+		}
+	}
+}
+
+func (h *History) scan(ctx context.Context, query Query, each func(*view, *matcher, Stored) error) error {
+	m, err := query.prepare()
+	if err != nil {
+		return err
+	}
+	if query.Follow && (query.Backward || !query.Until.IsZero()) {
+		return messages.BadRequest.Errorf("a log that is followed goes forward and has no end")
+	}
+	_, err = viewing(ctx, h, func(v *view) (none struct{}, err error) {
+		w := walk{backward: query.Backward, wants: m.wants}
+		if w.first, w.last, err = v.bounds(ctx, query); err != nil {
+			return none, err
+		}
+		if m.dialog != 0 {
+			birth, err := v.beforeBirth(ctx, m.dialog)
+			if err != nil {
+				return none, err
+			}
+			w.first = max(w.first, birth)
+		}
+		var enough error
+		w.each = func(stored Stored) error {
+			if m.picks(stored.Entry) && !events.Time(stored.Time).Before(query.Since.time) {
+				enough = each(v, m, stored)
+			}
+			return enough
+		}
+		if query.Follow {
+			return none, v.follow(ctx, w, func() bool { return enough != nil })
+		}
+		return none, v.walk(ctx, w)
+	})
+	return err
+}
+
+func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
+	oldest, since := v.oldest(), query.Since
+	switch first, last = oldest.Position+1, noEnd; {
+	case since.following != 0 && since.following <= oldest.Position:
+		return 0, 0, &TrimmedError{fmt.Sprint("position ", since), oldest}
+	case since.following != 0:
+		first = since.following - 1
+	case !since.IsZero():
+		if first, err = v.positionAt(ctx, since.time.Add(-1)); err != nil {
+			return 0, 0, err
+		}
+	}
+	if until := query.Until; until.following > first {
+		last = until.following - 1
+	} else if !until.IsZero() {
+		point, err := v.resolve(ctx, until)
+		return first, point.Position, err
+	}
+	return first, last, nil
+}
+
+// follow walks to the end, and then goes on with records as they come.
+func (v *view) follow(ctx context.Context, w walk, stopped func() bool) error {
+	nearEnd, latest, err := v.end(ctx)
+	if err != nil {
+		return err
+	}
+	w.last = latest.Position
+	if err := v.walk(ctx, w); err != nil || stopped() {
+		return err
+	}
+	_, err = v.reader.Follow(ctx, nearEnd, func(record persistence.Record) error {
+		decoded, err := rebuild.Decode(record)
+		if err != nil {
+			return err
+		}
+		fresh := index.Tail{End: persistence.Cursor{Position: record.First - 1}}
+		fresh.Add(decoded.Entries, decoded.Bytes, decoded.End)
+		v.secrets.note(segment{}, fresh.Stretches)
+		for i, entry := range decoded.Entries {
+			if position := decoded.First + uint64(i); position > latest.Position && position >= w.first {
+				if err := w.each(Stored{position, entry}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return unlessEnough(err)
+}
+
+// beforeBirth returns a position at or shortly before which a dialog was begun. Their numbers only rise.
+func (v *view) beforeBirth(ctx context.Context, dialog uint64) (uint64, error) {
+	low, high := 0, len(v.segments)-1
+	for low < high {
+		middle := (low + high + 1) / 2
+		first, err := v.firstAfter(ctx, v.segments[middle].after)
+		if err != nil {
+			return 0, err
+		}
+		if first != nil && first.LastDialog < dialog {
+			low = middle
+		} else {
+			high = middle - 1
+		}
+	}
+	return uint64(v.segments[low].after.Position) + 1, nil
+}

@@ -1,0 +1,165 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Moment is a broker as it was at one point. It answers what a client.Admin can ask without
+// changing anything, but knows no locks and no readers, which are never stored.
+//
+// It is safe for concurrent use, and needs no closing. Its history keeps the last two states that
+// were used, and reaches a later one by applying only the entries between.
+type Moment struct {
+	Point
+	history *History
+}
+
+// At rebuilds the state at a moment. One that is no longer kept gives a [TrimmedError].
+func (h *History) At(ctx context.Context, at At) (*Moment, error) {
+	point, err := viewing(ctx, h, func(v *view) (Point, error) { return v.resolve(ctx, at) })
+	if err != nil {
+		return nil, err
+	}
+	m := &Moment{history: h}
+	if err := h.withState(ctx, point, func(s *state) error { m.Point = s.standing; return nil }); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func look[Answer any](ctx context.Context, m *Moment, at func(*state) (Answer, error)) (answer Answer, err error) {
+	err = m.history.withState(ctx, m.Point, func(s *state) (err error) {
+		answer, err = at(s)
+		return err
+	})
+	return answer, err
+}
+
+// Ask answers a reading admin verb, in JSON as on the wire. A refusal is a [messages.Error].
+func (m *Moment) Ask(ctx context.Context, verb messages.Verb, request []byte) ([]byte, error) {
+	if verb != messages.VerbStateList {
+		return look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
+	}
+	var query messages.KeysQuery
+	if refusal := messages.DecodeRequest(request, &query); refusal != nil {
+		return nil, refusal
+	}
+	keys, err := m.Keys(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return messages.EncodeSorted(keys)
+}
+
+func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, query Query) (*Reply, error) {
+	request, err := messages.Encode(query)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
+	if err != nil {
+		return nil, err
+	}
+	reply := new(Reply)
+	return reply, messages.Decode(answer, reply)
+}
+
+// Catalog returns the catalog, with its defaults filled in.
+func (m *Moment) Catalog(ctx context.Context) (*messages.Catalog, error) {
+	return ask[messages.Catalog](ctx, m, messages.VerbCatalog, messages.CatalogQuery{})
+}
+
+// Status tells how a page of the services were doing.
+func (m *Moment) Status(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
+	return ask[messages.Status](ctx, m, messages.VerbStatus, query)
+}
+
+// Groups returns a page of a service's groups.
+func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
+	return ask[messages.Groups](ctx, m, messages.VerbGroups, query)
+}
+
+// Dialogs returns a page of endpoints.
+func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
+	return ask[messages.Dialogs](ctx, m, messages.VerbDialogs, query)
+}
+
+// Peek returns a page of waiting messages.
+func (m *Moment) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
+	return ask[messages.Peeked](ctx, m, messages.VerbPeek, query)
+}
+
+// DeadLetters returns a page of dead letters, without their bodies.
+func (m *Moment) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
+	return ask[messages.DeadLetters](ctx, m, messages.VerbDeadList, query)
+}
+
+// DeadLetter returns one dead letter, with its body.
+func (m *Moment) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
+	return ask[messages.DeadLetter](ctx, m, messages.VerbDeadShow, messages.DeadShow{ID: id})
+}
+
+// Keys returns a page of one scope's keys.
+func (m *Moment) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
+	page, err := ask[messages.Keys](ctx, m, messages.VerbStateList, query)
+	if err != nil {
+		return nil, err
+	}
+	return page, m.hide(ctx, Scope(query.Name, query.Global), page.Keys)
+}
+
+// Scope returns the name of a caller's scope or, if global, of the one that all share.
+func Scope(caller string, global bool) string {
+	if global {
+		return ""
+	}
+	return caller
+}
+
+// Key returns a key of a [Scope], or nil if it was absent.
+func (m *Moment) Key(ctx context.Context, scope, key string) (*messages.Key, error) {
+	found, err := look(ctx, m, func(s *state) (*messages.Key, error) { return s.LookAtKey(scope, key) })
+	if found == nil || err != nil {
+		return nil, err
+	}
+	keys := []messages.Key{*found}
+	return &keys[0], m.hide(ctx, scope, keys)
+}
+
+// hide takes out the values of keys that became secret later, and all if that cannot be told.
+func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	mask, err := m.history.Mask(ctx, m.Position)
+	for i := range keys {
+		if key := &keys[i]; err != nil || mask.Hides(scope, key.Key, key.Version) {
+			key.Value, key.Secret = nil, true
+		}
+	}
+	return err
+}
+
+// Image returns all stored state, with nothing masked. It is for the packages of this module that
+// start a broker from it.
+func (m *Moment) Image(ctx context.Context) (*broker.Image, error) {
+	return look(ctx, m, func(s *state) (*broker.Image, error) { return s.Freeze(), nil })
+}
+
+// Fingerprint returns what a live broker's method of that name returned at this position.
+func (m *Moment) Fingerprint(ctx context.Context) (string, error) {
+	image, err := m.Image(ctx)
+	if err != nil {
+		return "", err
+	}
+	return image.Fingerprint()
+}
+
+// StoredGroup returns the events that rebuild a group, as a snapshot has them: none if it did not exist.
+func (m *Moment) StoredGroup(ctx context.Context, service, group string) (*events.Entry, error) {
+	return look(ctx, m, func(s *state) (*events.Entry, error) { return s.LookAtGroup(service, group) })
+}

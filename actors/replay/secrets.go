@@ -1,0 +1,66 @@
+package replay
+
+import (
+	"context"
+	"sync"
+
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/messages/events"
+)
+
+// secrets gathers from the indexes which keys have been secret.
+type secrets struct {
+	mutex sync.Mutex
+	// until holds, by a key's hash, the last position at which it was secret.
+	until map[uint64]uint64
+	// noted holds the names of the snapshots whose indexes it has seen.
+	noted map[string]bool
+}
+
+func (s *secrets) note(of segment, stretches []*events.Stretch) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, stretch := range stretches {
+		for key, position := range stretch.Secrets {
+			s.until[key] = max(s.until[key], position)
+		}
+	}
+	if of.snapshot != nil {
+		s.noted[of.snapshot.Name] = true
+	}
+}
+
+func (s *secrets) knows(of segment) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return of.snapshot != nil && s.noted[of.snapshot.Name]
+}
+
+// Mask tells which values must not be shown, beside those whose own events say secret.
+type Mask struct{ secrets *secrets }
+
+// Hides reports whether a key is secret at or after the position at which it got a value. The
+// global scope's name is empty.
+func (m Mask) Hides(scope, key string, version uint64) bool {
+	m.secrets.mutex.Lock()
+	defer m.secrets.mutex.Unlock()
+	until, found := m.secrets.until[index.Secret(scope, key)]
+	return found && version <= until
+}
+
+// Mask returns the mask for the values that keys had at a position or later. Whoever shows what
+// [History.Scan] or [Moment.Image] gives must use it.
+func (h *History) Mask(ctx context.Context, from uint64) (Mask, error) {
+	return viewing(ctx, h, func(v *view) (Mask, error) { return v.mask(ctx, from) })
+}
+
+func (v *view) mask(ctx context.Context, from uint64) (Mask, error) {
+	for first := v.segmentOf(from); v.secretsFrom > first; v.secretsFrom-- {
+		if s := v.segments[v.secretsFrom-1]; !v.secrets.knows(s) {
+			if _, err := v.stretches(ctx, s); err != nil {
+				return Mask{}, err
+			}
+		}
+	}
+	return Mask{&v.secrets}, nil
+}

@@ -1,0 +1,311 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// DefaultSteps is where a trace is cut unless its query says otherwise.
+const DefaultSteps = 1000
+
+// TraceQuery asks for a dialog's conversation, and all that it caused.
+type TraceQuery struct {
+	Dialog string
+	// Until shows the trace as it was at a moment.
+	Until At
+	// MaxSteps defaults to [DefaultSteps].
+	MaxSteps int
+}
+
+// Trace is a dialog and its effects: what each turn did that consumed one of its messages, and so
+// on for the dialogs, messages and timers that those turns made.
+type Trace struct {
+	Dialog string `json:"dialog"`
+	// CausedBy are the dialogs whose messages were being handled when it was begun.
+	CausedBy []string `json:"caused_by,omitzero"`
+	// Participants are services and other callers, in the order in which they appear.
+	Participants []string `json:"participants"`
+	Steps        []Step   `json:"steps"`
+	// Open are the dialogs of the trace that had not ended when it stops.
+	Open []string `json:"open,omitzero"`
+	// TrimmedAt is the oldest point kept, if the dialog began before it.
+	TrimmedAt *Point `json:"trimmed_at,omitzero"`
+	// Cut tells that there were more steps than asked for.
+	Cut bool `json:"cut,omitzero"`
+}
+
+// Step is an arrow from one participant to another or, without From, a note at one.
+type Step struct {
+	Point
+	From string `json:"from,omitzero"`
+	To   string `json:"to"`
+	// Label is the text for a diagram.
+	Label string `json:"label"`
+	// Client is the Parley-Client header of the request that made the step.
+	Client string `json:"client,omitzero"`
+	Fact   Fact   `json:"fact"`
+}
+
+// Trace follows a dialog, also one that has ended. It is refused as [messages.NotFound] if there
+// has been none, and gives a [TrimmedError] if nothing of it is kept.
+func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
+	root, err := parseDialog(query.Dialog)
+	if err != nil {
+		return nil, err
+	}
+	return viewing(ctx, h, func(v *view) (*Trace, error) {
+		t := &tracer{
+			Trace: Trace{Dialog: events.DialogName(root)}, root: root, maxSteps: cmp.Or(query.MaxSteps, DefaultSteps),
+			dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{}, timers: map[groupTimer]bool{},
+		}
+		t.follow(root)
+		w := walk{wants: t.terms.anyIn, each: func(stored Stored) error { return t.take(ctx, v, stored) }}
+		if _, w.last, err = v.bounds(ctx, Query{Until: query.Until}); err != nil {
+			return nil, err
+		}
+		if w.first, err = v.beforeBirth(ctx, root); err != nil {
+			return nil, err
+		}
+		if err := v.walk(ctx, w); err != nil {
+			return nil, err
+		}
+		return t.finish(ctx, v)
+	})
+}
+
+// tracer follows causes through the journal.
+type tracer struct {
+	Trace
+	root     uint64
+	maxSteps int
+	// born tells that the root's beginning has been seen.
+	born  bool
+	terms termSet
+
+	// These hold what is followed and may yet have effects. A message has the endpoint at which it waits.
+	dialogs  map[uint64]*tracedDialog
+	messages map[uint64]uint64
+	letters  map[uint64]bool
+	timers   map[groupTimer]bool
+}
+
+type tracedDialog struct {
+	// sides are the services, initiator first, as far as they are known.
+	sides [2]string
+	open  int
+}
+
+type groupTimer struct{ service, group, name string }
+
+func (t *tracer) follow(dialog uint64) *tracedDialog {
+	if t.dialogs[dialog] == nil {
+		t.dialogs[dialog] = &tracedDialog{}
+		t.terms.add(index.Dialog(dialog))
+	}
+	return t.dialogs[dialog]
+}
+
+func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
+	if !slices.ContainsFunc(stored.Events, t.concerns) {
+		return nil
+	}
+	teller, err := v.teller(ctx, stored)
+	if err != nil {
+		return err
+	}
+	// All that a turn did follows from the messages that it consumed.
+	turn := slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetMessageConsumed() != nil && t.concerns(event) })
+	for _, event := range stored.Events {
+		if removed := event.GetDeadLetterRemoved(); t.letters[removed.GetId()] && removed.RedrivenAs != 0 {
+			t.follow(removed.RedrivenAs)
+		}
+	}
+	for _, event := range stored.Events {
+		if !t.concerns(event) && (!turn || event.GetMessageConsumed() != nil || event.GetKeyRemoved().GetExpired()) {
+			continue
+		}
+		t.track(stored, event, turn)
+		if fact := teller.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
+			if t.Cut = len(t.Steps) >= t.maxSteps; t.Cut {
+				return errEnough
+			}
+			t.add(stored, event, fact)
+		}
+	}
+	t.forgetEnded(stored)
+	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers) == 0 {
+		return errEnough
+	}
+	return nil
+}
+
+func isInitiator(event *events.Event) bool {
+	return event.GetEndpointOpened().Side().Role() == messages.Initiator
+}
+
+// concerns reports whether an event is about something that is followed.
+func (t *tracer) concerns(event *events.Event) bool {
+	if t.dialogs[event.Dialog()] != nil || t.letters[event.GetDeadLetterRemoved().GetId()] {
+		return true
+	}
+	if _, followed := t.messages[referred(event).GetId()]; followed {
+		return true
+	}
+	name := cmp.Or(event.GetMessageQueued().GetTimer(), event.GetTimerSet().GetTimer(), event.GetTimerCancelled().GetTimer())
+	return name != "" && t.timers[groupTimer{event.Name, event.Group, name}]
+}
+
+// referred returns the waiting message that an event is about, or nil.
+func referred(event *events.Event) *events.MessageRef {
+	return cmp.Or(event.GetMessageConsumed(), event.GetMessageRemoved(), event.GetMessageFailed().GetMessage(), event.GetMessageResumed().GetMessage())
+}
+
+// track starts or stops following what an event of the trace makes or ends.
+func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
+	switch fact := event.Fact.(type) {
+	case *events.Event_EndpointOpened:
+		id := fact.EndpointOpened.Side()
+		if id.Dialog() == t.root && (isInitiator(event) || fact.EndpointOpened.OneWay) {
+			t.born, t.CausedBy = true, consumedDialogs(stored)
+		}
+		if isInitiator(event) || fact.EndpointOpened.OneWay || t.dialogs[id.Dialog()] != nil {
+			dialog := t.follow(id.Dialog())
+			dialog.sides[id&1], dialog.sides[id.Peer()&1] = event.Name, fact.EndpointOpened.Peer
+			dialog.open++
+		}
+	case *events.Event_EndpointClosed:
+		if dialog := t.dialogs[event.Dialog()]; dialog != nil {
+			dialog.open--
+		}
+	case *events.Event_MessageQueued:
+		queued := fact.MessageQueued
+		t.messages[queued.Message.Id] = queued.Endpoint
+		if delete(t.timers, groupTimer{event.Name, event.Group, queued.Timer}); queued.Timer == "" {
+			t.terms.add(index.Dialog(event.Dialog()))
+		}
+	case *events.Event_DelayEnded:
+		t.messages[fact.DelayEnded.Id] = fact.DelayEnded.Endpoint
+	case *events.Event_MessageConsumed, *events.Event_MessageRemoved:
+		id := referred(event).Id
+		if delete(t.messages, id); event.GetMessageRemoved() != nil && buries(stored, event.Dialog()) {
+			t.followLetter(id)
+		}
+	case *events.Event_DeadLettered:
+		if message := fact.DeadLettered.Message; message != nil {
+			t.followLetter(message.Id)
+		}
+	case *events.Event_DeadLetterRemoved:
+		delete(t.letters, fact.DeadLetterRemoved.Id)
+	case *events.Event_TimerSet:
+		// A timer that something else sets anew is no longer this dialog's doing.
+		if timer := (groupTimer{event.Name, event.Group, fact.TimerSet.Timer}); turn && timer.name != "" {
+			t.timers[timer] = true
+			t.terms.add(index.Group(event.Group))
+		} else {
+			delete(t.timers, timer)
+		}
+	case *events.Event_TimerCancelled:
+		delete(t.timers, groupTimer{event.Name, event.Group, fact.TimerCancelled.Timer})
+	}
+}
+
+func (t *tracer) followLetter(id uint64) {
+	t.letters[id] = true
+	t.terms.add(index.Letter(id))
+}
+
+// forgetEnded stops following the dialogs that an entry ended, and the messages that went with them.
+func (t *tracer) forgetEnded(stored Stored) {
+	for _, event := range stored.Events {
+		closed := event.GetEndpointClosed()
+		if closed == nil {
+			continue
+		}
+		for id, endpoint := range t.messages {
+			if endpoint == closed.Endpoint {
+				if delete(t.messages, id); buries(stored, event.Dialog()) {
+					t.followLetter(id)
+				}
+			}
+		}
+		// Without its beginning, the root's sides cannot be counted.
+		if dialog := t.dialogs[event.Dialog()]; dialog != nil && dialog.open <= 0 && (t.born || event.Dialog() != t.root) {
+			delete(t.dialogs, event.Dialog())
+		}
+	}
+}
+
+func buries(stored Stored, dialog uint64) bool {
+	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetDeadLettered() != nil && event.Dialog() == dialog })
+}
+
+func consumedDialogs(stored Stored) (names []string) {
+	for _, event := range stored.Events {
+		if event.GetMessageConsumed() != nil && event.Dialog() != 0 {
+			names = append(names, events.DialogName(event.Dialog()))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// brokerName is the participant for what no service did.
+const brokerName = messages.ReservedPrefix + "broker"
+
+func (t *tracer) add(stored Stored, event *events.Event, fact Fact) {
+	step := Step{Point: stored.point(), To: cmp.Or(fact.Service, stored.Cause.GetName(), brokerName), Label: fact.Text, Client: stored.Cause.GetClient(), Fact: fact}
+	switch fact.Kind {
+	case Queued, Delayed:
+		endpoint := events.EndpointID(max(event.GetMessageQueued().GetEndpoint(), event.GetTimerSet().GetEndpoint()))
+		if dialog := t.dialogs[event.Dialog()]; dialog != nil && event.Message().Seq >= 0 {
+			step.Fact.Peer = cmp.Or(dialog.sides[endpoint.Peer()&1], fact.Peer)
+		}
+		if step.From = cmp.Or(step.Fact.Peer, brokerName); fact.Kind == Queued {
+			step.Label = fact.arrow()
+		}
+	case KeySet, KeyRemoved:
+		if fact.Global {
+			step.Label += " (global)"
+		}
+	default:
+	}
+	for _, name := range []string{step.From, step.To} {
+		if name != "" && !slices.Contains(t.Participants, name) {
+			t.Participants = append(t.Participants, name)
+		}
+	}
+	t.Steps = append(t.Steps, step)
+}
+
+func (t *tracer) finish(ctx context.Context, v *view) (*Trace, error) {
+	oldest := v.oldest()
+	if len(t.Steps) == 0 {
+		first, err := v.firstAfter(ctx, v.kept.Start())
+		if err != nil {
+			return nil, err
+		}
+		if oldest.Position > 0 && (first == nil || t.root <= first.LastDialog) {
+			return nil, &TrimmedError{"all that happened on dialog " + t.Dialog, oldest}
+		}
+		return nil, messages.NotFound.Errorf("there has been no dialog %s", t.Dialog)
+	}
+	if !t.born {
+		t.TrimmedAt = &oldest
+	}
+	var open []uint64
+	for number, dialog := range t.dialogs {
+		if dialog.open > 0 {
+			open = append(open, number)
+		}
+	}
+	slices.Sort(open)
+	for _, number := range open {
+		t.Open = append(t.Open, events.DialogName(number))
+	}
+	return &t.Trace, nil
+}

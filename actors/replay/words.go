@@ -1,0 +1,265 @@
+package replay
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+const (
+	// previewBytes is where a body, value or reason is cut in a text.
+	previewBytes = 120
+	// Masked stands in texts for a secret value.
+	Masked = "(secret)"
+)
+
+var simpleName = regexp.MustCompile(`^[\pL\pN_./:@~+-]+$`)
+
+// word quotes a name unless it cannot be mistaken for the words around it.
+func word(name string) string {
+	if len(name) <= messages.MaxNameBytes && simpleName.MatchString(name) {
+		return name
+	}
+	return messages.Quote(name)
+}
+
+func preview(content []byte) string {
+	return messages.Clip(string(content[:min(len(content), 2*previewBytes)]), previewBytes)
+}
+
+// teller words the events of one entry.
+type teller struct {
+	Stored
+	mask Mask
+}
+
+// fact returns one without a kind for bookkeeping, and for what another event of the entry tells better.
+func (t teller) fact(event *events.Event) Fact {
+	var f Fact
+	if f.Service, f.Group = placeOf(event); event.Dialog() != 0 {
+		f.Dialog = events.DialogName(event.Dialog())
+	}
+	switch {
+	case event.Fact == nil:
+		f.say(Unknown, "something that needs a newer Parley to be read")
+	case event.Group != "":
+		t.aboutGroup(&f, event)
+	case event.Key() != "":
+		t.aboutKey(&f, event)
+	default:
+		t.aboutBroker(&f, event)
+	}
+	return f
+}
+
+func (f *Fact) say(kind Kind, format string, args ...any) {
+	f.Kind, f.Text = kind, fmt.Sprintf(format, args...)
+}
+
+func (t teller) aboutGroup(f *Fact, event *events.Event) {
+	switch fact := event.Fact.(type) {
+	case *events.Event_EndpointOpened:
+		f.opened(fact.EndpointOpened)
+	case *events.Event_MessageQueued:
+		if message := fact.MessageQueued.Message; message.Type != messages.TypeTimer {
+			if message.Seq >= 0 {
+				f.Peer = t.Cause.GetName()
+			}
+			f.carry(message, t.body(fact.MessageQueued.Body))
+			f.say(Queued, "got %s", f.arrow())
+		} else {
+			f.Message, f.Type, f.Timer = message.Id, message.Type, fact.MessageQueued.Timer
+			f.say(TimerFired, "%s fired, as message %d", f.timer(), f.Message)
+		}
+	case *events.Event_MessageConsumed:
+		f.say(Consumed, "consumed %s", f.refer(fact.MessageConsumed))
+	case *events.Event_MessageRemoved:
+		f.say(Removed, "dropped %s unconsumed", f.refer(fact.MessageRemoved))
+	case *events.Event_MessageFailed:
+		f.failed(fact.MessageFailed)
+	case *events.Event_MessageResumed:
+		f.say(Resumed, "may try %s again", f.refer(fact.MessageResumed.Message))
+	case *events.Event_EndpointClosed:
+		if how := closings[fact.EndpointClosed.How]; how != "" {
+			f.say(Closed, how, f.Dialog)
+		}
+	case *events.Event_EndpointJoined:
+		f.say(Moved, "moved %s into %s", f.Dialog, word(f.Group))
+	case *events.Event_StateSet:
+		if f.Value = t.body(fact.StateSet.Body); f.Value == nil {
+			f.say(StateSet, "cleared its state")
+		} else {
+			f.say(StateSet, "set its state to %s", preview(f.Value))
+		}
+	case *events.Event_TimerSet:
+		set := fact.TimerSet
+		if f.Timer, f.Due = set.Timer, events.Time(set.DueAt); set.Message == nil {
+			f.say(TimerSet, "set %s for %s", f.timer(), spellTime(f.Due))
+		} else {
+			f.Peer = t.Cause.GetName()
+			f.say(Delayed, "will get a post on %s at %s: %s", f.Dialog, spellTime(f.Due), f.carry(set.Message, t.body(set.Body)))
+		}
+	case *events.Event_TimerCancelled:
+		f.Timer = fact.TimerCancelled.Timer
+		f.say(TimerCancelled, "cancelled %s", f.timer())
+	case *events.Event_DelayEnded:
+		f.Message = fact.DelayEnded.Id
+		f.say(DelayEnded, "got the delayed post on %s, as message %d", f.Dialog, f.Message)
+	}
+}
+
+// closings leaves out that of a post, which goes with its message.
+var closings = map[events.Closing]string{
+	events.Closing_CLOSING_ENDED:            "ended its side of %s",
+	events.Closing_CLOSING_ENDED_WITH_ERROR: "ended its side of %s with an error",
+	events.Closing_CLOSING_CLEANED_UP:       "cleaned up its side of %s, telling nobody",
+	events.Closing_CLOSING_SERVICE_DROPPED:  "lost its side of %s, as the service was dropped",
+	events.Closing_CLOSING_ABANDONED:        "had its side of %s ended by the broker",
+}
+
+func (f *Fact) opened(endpoint *events.Endpoint) {
+	switch f.Peer, f.Due = endpoint.Peer, events.Time(endpoint.ExpiresAt); {
+	case endpoint.OneWay:
+		f.say(Opened, "was posted %s by %s", f.Dialog, word(f.Peer))
+	case endpoint.Side().Role() == messages.Target:
+		f.say(Opened, "joined %s with %s", f.Dialog, word(f.Peer))
+	default:
+		f.say(Opened, "began %s with %s", f.Dialog, word(f.Peer))
+		if endpoint.Label != "" {
+			f.Text += ", labelled " + word(endpoint.Label)
+		}
+		if !f.Due.IsZero() {
+			f.Text += ", to last until " + spellTime(f.Due)
+		}
+	}
+}
+
+func (f *Fact) failed(failed *events.MessageFailure) {
+	failure := failed.Failure
+	f.Attempts, f.Reason, f.Parked, f.Due = int(failure.Attempts), failure.Reason, failure.Parked, events.Time(failure.RetryAt)
+	outcome := ""
+	if f.Parked {
+		outcome = ", and is parked"
+	}
+	f.say(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, messages.Clip(f.Reason, previewBytes))
+}
+
+// refer notes and names a message that the event only points to.
+func (f *Fact) refer(ref *events.MessageRef) string {
+	if f.Message, f.Timer = ref.Id, ref.Timer; f.Timer != "" {
+		return fmt.Sprintf("message %d of %s", ref.Id, f.timer())
+	}
+	return fmt.Sprintf("message %d on %s", ref.Id, f.Dialog)
+}
+
+func (f *Fact) timer() string {
+	if f.Timer != "" {
+		return "timer " + word(f.Timer)
+	}
+	return "the timer of " + f.Dialog
+}
+
+// carry notes a message, and returns its [Fact.Content].
+func (f *Fact) carry(message *events.Message, body []byte) string {
+	f.Message, f.Type, f.Subject, f.Headers, f.Body = message.Id, message.Type, message.Subject, message.Headers, message.Form.Body(body)
+	return f.Content()
+}
+
+// arrow tells of a message that has arrived.
+func (f *Fact) arrow() string {
+	return fmt.Sprintf("message %d on %s: %s", f.Message, f.Dialog, f.Content())
+}
+
+// Content is the type of a fact's message, and the start of its body.
+func (f *Fact) Content() string {
+	name := word(f.Type)
+	if f.Type == "" {
+		name = word(f.Subject)
+	}
+	switch {
+	case f.JSON != nil:
+		return name + " " + preview(f.JSON)
+	case f.Body.Text != nil:
+		return name + " " + strconv.Quote(preview(f.Bytes()))
+	case f.Binary != nil:
+		return fmt.Sprintf("%s (%d bytes)", name, len(f.Binary))
+	default:
+		return name
+	}
+}
+
+func (t teller) aboutKey(f *Fact, event *events.Event) {
+	f.Key, f.Global = event.Key(), event.Name == ""
+	set := event.GetKeySet()
+	switch {
+	case event.GetKeyRemoved().GetExpired():
+		f.say(KeyExpired, "key %s expired", word(f.Key))
+	case set == nil:
+		f.say(KeyRemoved, "removed key %s", word(f.Key))
+	default:
+		if f.Secret = set.Secret || t.mask.Hides(event.Name, f.Key, set.Version); !f.Secret {
+			f.Value = t.body(set.Body)
+		}
+		f.Due = events.Time(set.ExpiresAt)
+		f.say(KeySet, "set key %s to %s", word(f.Key), f.keyValue())
+	}
+}
+
+func (f *Fact) keyValue() string {
+	text := preview(f.Value)
+	if f.Secret {
+		text = Masked
+	}
+	if !f.Due.IsZero() {
+		text += ", until " + spellTime(f.Due)
+	}
+	return text
+}
+
+func (t teller) aboutBroker(f *Fact, event *events.Event) {
+	switch fact := event.Fact.(type) {
+	case *events.Event_DeadLettered:
+		lettered, what := fact.DeadLettered, "what waited on "+f.Dialog
+		if f.Peer, f.Reason = lettered.Death.From, lettered.Death.Reason; lettered.Message != nil {
+			what = fmt.Sprintf("message %d, %s,", lettered.Message.Id, f.carry(lettered.Message, t.body(lettered.Body)))
+		}
+		f.say(DeadLettered, "%s became a dead letter (%s): %s", what, lettered.Death.Cause, messages.Clip(f.Reason, previewBytes))
+	case *events.Event_DeadLetterRemoved:
+		if f.Message = fact.DeadLetterRemoved.Id; f.Dialog == "" {
+			f.say(DeadDeleted, "deleted dead letter %d", f.Message)
+		} else {
+			f.say(Redriven, "redrove dead letter %d as %s", f.Message, f.Dialog)
+		}
+	case *events.Event_PublishQueued:
+		queued := fact.PublishQueued
+		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, f.carry(queued.Message, t.body(queued.Body)))
+	case *events.Event_PublishesRemoved:
+		if removed := fact.PublishesRemoved; !removed.Skipped {
+			f.Message, f.Subject = removed.Through, removed.Sink
+			f.say(Published, "published to %s, up to message %d", word(f.Subject), f.Message)
+		}
+	case *events.Event_SourceAdvanced:
+		cursor := fact.SourceAdvanced
+		f.say(SourceAdvanced, "source %s reached message %d of stream %s", word(cursor.Source), cursor.Sequence, word(cursor.Stream))
+	case *events.Event_CatalogChanged:
+		f.Value = fact.CatalogChanged.Json
+		f.say(CatalogChanged, "changed the catalog")
+	case *events.Event_QueuePaused:
+		f.Reason = fact.QueuePaused.Reason
+		f.say(QueuePaused, "was paused%s", because(f.Reason))
+	case *events.Event_QueueResumed:
+		f.say(QueueResumed, "was resumed")
+	case *events.Event_Restored:
+		f.say(Restored, "went on from a %s", fact.Restored.From)
+	}
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return ": " + messages.Clip(reason, previewBytes)
+}
