@@ -54,6 +54,10 @@ type cli struct {
 	Commit   commitCommand   `cmd:"" help:"Run operations as one commit."`
 	Rollback rollbackCommand `cmd:"" help:"Return held messages to the queue."`
 	State    stateCommand    `cmd:"" help:"Read and write shared state."`
+	Backup   backupCommand   `cmd:"" help:"Copy all that a broker has stored to a file."`
+	Restore  restoreCommand  `cmd:"" help:"Make a data directory from a backup."`
+	Verify   verifyCommand   `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`
+	Repair   repairCommand   `cmd:"" help:"Recover a damaged data directory up to its last good position."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 

@@ -86,7 +86,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case errors.Is(err, embedded.ErrExposed):
 		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
 	case err != nil:
-		return err
+		return explainStore(err, c.Data)
 	}
 
 	web.serve(broker.Handler(), log)
@@ -105,7 +105,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case <-broker.Done():
 	}
 	if err := broker.Stop(); err != nil {
-		return fmt.Errorf("the broker halted: %w", err)
+		return fmt.Errorf("the broker halted: %w", explainStore(err, c.Data))
 	}
 	log.Info("stopped")
 	return nil

@@ -23,7 +23,7 @@ Example:
 }
 
 func (c *statusCommand) Run(ctx context.Context, g *globals) error {
-	query := messages.StatusQuery{Service: c.Service, Page: messages.Page{Limit: messages.MaxPage}}
+	query := messages.StatusQuery{Service: c.Service, Resources: true, Page: messages.Page{Limit: messages.MaxPage}}
 	fetch := func(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
 		return askAdmin(ctx, g, (*client.Admin).Status, query)
 	}
@@ -45,8 +45,8 @@ func describeStatus(g *globals, status *messages.Status) []string {
 		fmt.Sprintf("%s, %s, %s, %s, %s, %s", counted(status.Messages, "message"), counted(status.Groups, "group"),
 			counted(status.Endpoints, "endpoint"), counted(status.Transactions, "open transaction"),
 			counted(status.DeadLetters, "dead letter"), counted(status.Keys, "key")),
-		"",
 	}
+	lines = append(append(lines, describeResources(status)...), "")
 	if len(status.Services)+len(status.Sinks) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | parley apply -")
 	}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/persistence/embedded"
+)
+
+// storeFlag picks the journal that a command reads: the running broker's, or one on disk.
+type storeFlag struct {
+	Data string `placeholder:"PATH" help:"Read this backup, or the data directory of a stopped broker, and not a running one."`
+}
+
+// withStore runs a job on the store, which is open for that long.
+func (f storeFlag) withStore(ctx context.Context, g *globals, job func(*store.Store) error) (err error) {
+	defer func() { err = explainStore(err, f.Data) }()
+	if f.Data != "" {
+		s, err := store.Open(ctx, f.Data)
+		if errors.Is(err, embedded.ErrLocked) {
+			return fmt.Errorf("%s is in use: leave out --data to read it through the running broker", f.Data)
+		} else if err != nil {
+			return err
+		}
+		return errors.Join(job(s), s.Close())
+	}
+	conn, err := g.connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	admin := client.NewAdmin(conn, g.clientOptions()...)
+	// The job may take long, so only this first question is under --timeout.
+	if _, err := within(ctx, g, conn, 0, func(ctx context.Context) (*messages.StoreExtent, error) {
+		return admin.Extent(ctx, messages.StoreQuery{})
+	}); err != nil {
+		return err
+	}
+	return job(store.Connect(admin, g.Broker))
+}
+
+// explainStore adds the way out to an error from the store at a path, which is empty for that of a
+// running broker.
+func explainStore(err error, path string) error {
+	_, damaged := errors.AsType[*persistence.DamageError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errInterrupted
+	case errors.Is(err, persistence.ErrRestoring):
+		if layout, _ := embedded.ReadLayout(path); layout.Unfinished == "repair" {
+			return fmt.Errorf("%w. Finish it with `parley repair %s`", err, option("--data", path))
+		}
+		return fmt.Errorf("%w. Run it again: `parley restore FILE %s`", err, option("--data", path))
+	case damaged || errors.Is(err, persistence.ErrBadSnapshot):
+		return fmt.Errorf("%w. %s", err, wayOutOfDamage(path))
+	}
+	return err
+}
+
+func wayOutOfDamage(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return "This backup cannot be used; take another"
+	}
+	first, data := "See", option("--data", path)
+	if path == "" {
+		first, data = "Stop the broker, and see", "--data DIR"
+	}
+	return fmt.Sprintf("%s what a repair would keep with `parley repair %s --dry-run`, or restore a backup into a new directory with `parley restore`", first, data)
+}
+
+// showProgress keeps a line up to date on standard error, if that is a terminal, until erase.
+func showProgress(doing string) (progress func(done, total uint64), erase func()) {
+	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return nil, func() {}
+	}
+	const interval = 200 * time.Millisecond
+	var shown time.Time
+	return func(done, total uint64) {
+			if time.Since(shown) >= interval {
+				shown = time.Now()
+				fmt.Fprintf(os.Stderr, "\r%s: %3d%%", doing, 100*done/max(1, total))
+			}
+		}, func() {
+			fmt.Fprintf(os.Stderr, "\r%*s\r", len(doing+": 100%"), "")
+		}
+}
+
+func describeExtent(extent store.Extent) string {
+	return fmt.Sprintf("broker %s at position %d, with history from position %d", extent.Broker, extent.Position, extent.OldestPosition)
+}
