@@ -54,6 +54,11 @@ type cli struct {
 	Commit   commitCommand   `cmd:"" help:"Run operations as one commit."`
 	Rollback rollbackCommand `cmd:"" help:"Return held messages to the queue."`
 	State    stateCommand    `cmd:"" help:"Read and write shared state."`
+	Log      logCommand      `cmd:"" help:"Print what has happened, in plain words."`
+	Trace    traceCommand    `cmd:"" help:"Draw a dialog and all that it caused."`
+	Why      whyCommand      `cmd:"" help:"Tell what a group waits for, and how to mend it."`
+	Show     showCommand     `cmd:"" help:"Print a group as it was at any moment."`
+	Diff     diffCommand     `cmd:"" help:"Compare the state at two moments."`
 	Backup   backupCommand   `cmd:"" help:"Copy all that a broker has stored to a file."`
 	Restore  restoreCommand  `cmd:"" help:"Make a data directory from a backup."`
 	Verify   verifyCommand   `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`

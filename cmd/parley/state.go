@@ -13,8 +13,10 @@ import (
 
 // stateCommand gives any first word that is not a subcommand to Key.
 type stateCommand struct {
-	Key  stateKeyCommand  `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
-	List stateListCommand `cmd:"" help:"List the keys of a scope."`
+	Key     stateKeyCommand     `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
+	List    stateListCommand    `cmd:"" help:"List the keys of a scope."`
+	Get     stateGetCommand     `cmd:"" help:"Print a key's value as it was at any moment."`
+	History stateHistoryCommand `cmd:"" help:"List the changes of a key."`
 }
 
 func (*stateCommand) Help() string { return new(stateKeyCommand).Help() }
@@ -42,7 +44,9 @@ Example:
   parley state try-add order/1042 '{"paid":true}' --as billing --ttl 1h
   parley state try-get-value order/1042 --as billing
   parley state increment stock/a --as shop --global --ttl 30d --min 0 -- -1
-  parley state list --as billing`
+  parley state list --as billing
+  parley state get order/1042 --as billing --at -10m
+  parley state history order/1042 --as billing`
 }
 
 func (c *stateKeyCommand) Validate() error {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/parley/parley/actors/replay"
+)
+
+type diffCommand struct {
+	A      when          `arg:"" help:"A position, a time, or a time ago such as 10m."`
+	B      when          `arg:"" optional:"" help:"Another (default: now)."`
+	Filter historyFilter `embed:""`
+	From   storeFlag     `embed:""`
+}
+
+func (*diffCommand) Help() string {
+	return `Lists the states, keys, dialogs, timers, messages and dead letters that came (+), went (-) or changed (both) between two moments.
+
+Example:
+
+  parley diff 1040 1042
+  parley diff 10m --service orders`
+}
+
+func (c *diffCommand) Run(ctx context.Context, g *globals) error {
+	diff, err := askHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Diff, error) {
+		return history.Diff(ctx, c.A.At, c.B.At, c.Filter.filter())
+	})
+	if err != nil {
+		return err
+	}
+	lines, place := []string{"--- " + describePoint(diff.From), "+++ " + describePoint(diff.To)}, ""
+	for _, change := range diff.Changes {
+		if change.Place != place {
+			place, lines = change.Place, append(lines, change.Place+":")
+		}
+		if change.Before != nil {
+			lines = append(lines, fmt.Sprintf("- %s: %s", change.What, change.Before.Text))
+		}
+		if change.After != nil {
+			lines = append(lines, fmt.Sprintf("+ %s: %s", change.What, change.After.Text))
+		}
+	}
+	if len(diff.Changes) == 0 {
+		lines = append(lines, "No difference.")
+	}
+	return show(g, diff, lines...)
+}

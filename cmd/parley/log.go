@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/messages"
+)
+
+const defaultLogEntries = 20
+
+type logCommand struct {
+	Filter historyFilter     `embed:""`
+	Header map[string]string `group:"Filter" mapsep:"none" placeholder:"NAME=VALUE" help:"Only entries that brought a message with this header."`
+	Client string            `group:"Filter" help:"Only requests with this Parley-Client header."`
+	Since  when              `placeholder:"WHEN" help:"Go forward from a position, a time, or a time ago such as -10m."`
+	Until  when              `placeholder:"WHEN" xor:"end" help:"Stop there."`
+	Limit  *uint             `short:"n" placeholder:"N" help:"The most entries to print (default: 20, or with --since all)."`
+	All    bool              `help:"Go forward from the oldest entry kept."`
+	Follow bool              `short:"f" xor:"end" help:"Go on with new entries until interrupted."`
+	From   storeFlag         `embed:""`
+}
+
+// historyFilter is what both log and diff can narrow by.
+type historyFilter struct {
+	Service string `group:"Filter" help:"Only this service, or other caller."`
+	Group   string `group:"Filter" help:"Only groups with this name."`
+	Dialog  string `group:"Filter" help:"Only this dialog."`
+	Key     string `group:"Filter" help:"Only this key of shared state."`
+}
+
+func (f historyFilter) filter() replay.Filter {
+	return replay.Filter{Service: f.Service, Group: f.Group, Dialog: f.Dialog, Key: f.Key}
+}
+
+func (*logCommand) Help() string {
+	return `Prints the latest entries of the journal, oldest first: each with its position, its time and who made it, and under that what it changed. Long values are cut, except with --json.
+
+Example:
+
+  parley log --service orders --group customer-7
+  parley log --since -10m --header order-id=1042
+  parley log --follow`
+}
+
+func (c *logCommand) Validate() error {
+	switch {
+	case c.Follow && c.From.Data != "":
+		return errors.New("--follow needs a running broker, so leave out --data")
+	case c.All && !c.Since.IsZero():
+		return errors.New("--all and --since can't be used together")
+	case c.Follow && c.Limit != nil && c.forward():
+		return errors.New("--follow has no end, so with --since or --all it takes no --limit")
+	}
+	return nil
+}
+
+func (c *logCommand) forward() bool { return c.All || !c.Since.IsZero() }
+
+func (c *logCommand) Run(ctx context.Context, g *globals) error {
+	err := c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
+		query := replay.Query{Filter: c.Filter.filter(), Since: c.Since.At, Until: c.Until.At}
+		query.Headers, query.Client = c.Header, c.Client
+		printed := uint(0)
+		printEntry := func(entry replay.Entry) error {
+			erase()
+			printed++
+			return show(g, entry, describeEntry(entry)...)
+		}
+		if !c.forward() {
+			var err error
+			if query.Since, err = c.printLatest(ctx, history, query, printEntry); err != nil {
+				return err
+			}
+		}
+		if query.Follow = c.Follow; c.Follow || c.forward() {
+			for entry, err := range history.Log(ctx, query) {
+				if err != nil || !c.Follow && c.Limit != nil && printed == *c.Limit {
+					return err
+				}
+				if err := printEntry(entry); err != nil {
+					return err
+				}
+			}
+		}
+		if erase(); printed == 0 && !g.JSON {
+			note("No entries.")
+		}
+		return nil
+	})
+	if c.Follow && ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// printLatest prints the last entries, and returns where --follow goes on.
+func (c *logCommand) printLatest(ctx context.Context, history *replay.History, query replay.Query, printEntry func(replay.Entry) error) (next replay.At, _ error) {
+	if c.Follow {
+		span, err := history.Span(ctx)
+		if err != nil {
+			return next, err
+		}
+		query.Until, next = replay.AtPosition(span.Latest.Position), replay.AtPosition(span.Latest.Position+1)
+	}
+	limit := *cmp.Or(c.Limit, new(uint(defaultLogEntries)))
+	var latest []replay.Entry
+	if query.Backward = true; limit > 0 {
+		for entry, err := range history.Log(ctx, query) {
+			if err != nil {
+				return next, err
+			}
+			if latest = append(latest, entry); uint(len(latest)) == limit {
+				break
+			}
+		}
+	}
+	for _, entry := range slices.Backward(latest) {
+		if err := printEntry(entry); err != nil {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+func describeEntry(entry replay.Entry) []string {
+	lines := []string{fmt.Sprintf("%d  %s  %s", entry.Position, instant(entry.Time), entry.Text)}
+	for _, fact := range entry.Facts {
+		lines = append(lines, fmt.Sprintf("    %s: %s", fact.Place(), fact.Text))
+	}
+	for _, read := range entry.Reads {
+		found := fmt.Sprint("at version ", read.Version)
+		if read.Version == 0 {
+			found = "absent"
+		}
+		lines = append(lines, fmt.Sprintf("    (found key %s %s)", messages.Quote(read.Key), found))
+	}
+	return lines
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/messages"
+)
+
+type showCommand struct {
+	Of     groupArguments `embed:""`
+	Moment atFlag         `embed:""`
+	From   storeFlag      `embed:""`
+}
+
+func (*showCommand) Help() string {
+	return `Prints a group's state, timers, waiting messages and dialogs, as the journal has them. Locks are not stored; parley why tells of those.
+
+Example:
+
+  parley show orders customer-7 --at -10m`
+}
+
+func (c *showCommand) Run(ctx context.Context, g *globals) error {
+	group, err := askMoment(ctx, g, c.From, c.Moment.At, func(ctx context.Context, moment *replay.Moment) (*replay.Group, error) {
+		return moment.Group(ctx, c.Of.Service, c.Of.Group)
+	})
+	if err != nil {
+		return err
+	}
+	var lines record
+	lines.add("at", describePoint(group.Point))
+	lines.add("status", string(group.Summary.Status))
+	lines.add("failure", groupDetail(&group.Summary))
+	for _, timer := range group.Timers {
+		lines.add("timer", fmt.Sprintf("%s, due at %s", messages.Quote(timer.Name), instant(timer.Due)))
+	}
+	held := &messages.Delivery{
+		Group: group.Summary.Name, State: group.State, Version: group.Version, Messages: group.Messages, MoreEndpoints: len(group.Dialogs) < group.Summary.Endpoints,
+	}
+	for _, side := range group.Dialogs {
+		held.Endpoints = append(held.Endpoints, side.Endpoint)
+	}
+	lines = append(append(lines, ""), describeDelivery(held)...)
+	if more := group.Summary.Depth - len(group.Messages); more > 0 {
+		lines = append(lines, counted(more, "more message")+" waited behind these.")
+	}
+	return show(g, group, lines...)
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/messages"
+)
+
+type traceCommand struct {
+	Dialog  string    `arg:"" help:"A dialog id such as '~d17'; the ~ may be left out."`
+	Mermaid bool      `help:"Print the source of a Mermaid diagram."`
+	Limit   int       `default:"1000" placeholder:"N" help:"The most steps to show (default: 1000)."`
+	Moment  atFlag    `embed:""`
+	From    storeFlag `embed:""`
+}
+
+func (*traceCommand) Help() string {
+	return `Draws the dialog's conversation with all that it caused: other dialogs, changes of state, failed attempts and timers. It works for dialogs that have ended.
+
+Example:
+
+  parley trace d17
+  parley trace d17 --mermaid > order.mmd`
+}
+
+func (c *traceCommand) Validate() error {
+	if c.Limit < 1 {
+		return errors.New("--limit must be at least 1")
+	}
+	return nil
+}
+
+func (c *traceCommand) Run(ctx context.Context, g *globals) error {
+	trace, err := askHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Trace, error) {
+		return history.Trace(ctx, replay.TraceQuery{Dialog: c.Dialog, Until: c.Moment.At.At, MaxSteps: c.Limit})
+	})
+	if err != nil {
+		return err
+	}
+	remarks := c.remarks(g, trace)
+	if !c.Mermaid || g.JSON {
+		return show(g, trace, slices.Concat(drawTrace(trace), []string{""}, remarks)...)
+	}
+	for _, remark := range remarks {
+		note("%s", remark)
+	}
+	return printLines(strings.Split(strings.TrimSuffix(trace.Mermaid(), "\n"), "\n")...)
+}
+
+func (c *traceCommand) remarks(g *globals, trace *replay.Trace) (lines []string) {
+	if trace.TrimmedAt != nil {
+		lines = append(lines, fmt.Sprintf("Its start has been trimmed: history begins after %s.", describePoint(*trace.TrimmedAt)))
+	}
+	switch {
+	case trace.Cut:
+		lines = append(lines, fmt.Sprintf("Cut after %s; --limit shows more.", counted(len(trace.Steps), "step")))
+	case len(trace.Open) > 0:
+		lines = append(lines, "Still open: "+strings.Join(trace.Open, ", ")+".")
+	case trace.TrimmedAt == nil:
+		lines = append(lines, "Every dialog that it began has ended.")
+	}
+	if len(trace.CausedBy) > 0 {
+		lines = append(lines, step("What caused it", c.From.suggestReading(g, "trace", strings.TrimPrefix(trace.CausedBy[0], "~"))))
+	}
+	return lines
+}
+
+// drawTrace gives each participant a line that runs down, and puts the words to the right of them all.
+func drawTrace(trace *replay.Trace) []string {
+	const nameBytes, gap = 32, 2
+	var names strings.Builder
+	var columns []int
+	for _, name := range trace.Participants {
+		columns = append(columns, utf8.RuneCountInString(names.String()))
+		fmt.Fprintf(&names, "%-*s%*s", 2*gap, messages.Clip(plain(name), nameBytes), gap, "")
+	}
+	lifelines := []rune(strings.Repeat(" ", columns[len(columns)-1]+gap))
+	for _, column := range columns {
+		lifelines[column] = '│'
+	}
+	first, last := trace.Steps[0], trace.Steps[len(trace.Steps)-1]
+	rows := [][]string{{"POSITION", "AFTER", strings.TrimRight(names.String(), " ")}}
+	var before uint64
+	for _, s := range trace.Steps {
+		row, to := slices.Clone(lifelines), columns[slices.Index(trace.Participants, s.To)]
+		if from := slices.Index(trace.Participants, s.From); from >= 0 {
+			drawArrow(row, columns[from], to)
+		} else {
+			row[to] = cmp.Or(traceMarks[s.Fact.Kind], '•')
+		}
+		position, after := "", ""
+		if s.Position != before {
+			before, position, after = s.Position, strconv.FormatUint(s.Position, 10), s.Time.Sub(first.Time).Round(time.Millisecond).String()
+		}
+		rows = append(rows, []string{position, after, string(row) + " " + s.Label})
+	}
+	heading := fmt.Sprintf("Dialog %s, from %s to %s", trace.Dialog, instant(first.Time), instant(last.Time))
+	return append([]string{heading, ""}, table(rows)...)
+}
+
+var traceMarks = map[replay.Kind]rune{replay.Failed: '✗', replay.DeadLettered: '✗'}
+
+func drawArrow(row []rune, from, to int) {
+	for i := min(from, to); i < max(from, to); i++ {
+		row[i] = '─'
+	}
+	switch row[to] = '│'; {
+	case from < to:
+		row[from], row[to-1] = '├', '>'
+	case from > to:
+		row[from], row[to+1] = '┤', '<'
+	default:
+		row[to], row[to+1] = '├', '<'
+	}
+}
