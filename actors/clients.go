@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -44,7 +45,12 @@ func checkAlone(ctx context.Context, conn *nats.Conn, name string) error {
 // URL returns the address at which clients connect.
 func (b *Broker) URL() string {
 	if b.clients == nil {
-		return b.conn.ConnectedUrlRedacted()
+		// NATS's own redaction leaves a token in.
+		scheme, rest, _ := strings.Cut(b.conn.ConnectedUrl(), "://")
+		if rest == "" {
+			return ""
+		}
+		return scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
 	}
 	return b.clients.URL()
 }

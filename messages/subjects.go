@@ -3,6 +3,10 @@ package messages
 // DefaultBroker is the name of a broker that was given none.
 const DefaultBroker = "main"
 
+// InboxMark starts every reply subject that the broker answers to, as it does "_INBOX". NATS does
+// not check a caller's right to its reply subject, so any other could be somebody else's subject.
+const InboxMark = "_"
+
 // Verb is the part of an API or admin subject that says what to do.
 type Verb string
 

@@ -83,7 +83,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			continue
 		default:
 			first := &delivery.Messages[0]
-			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", err)
+			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", messages.ForLog(err))
 			r.rollBack(rollbackFor(delivery.Tx, err))
 		}
 		return nil

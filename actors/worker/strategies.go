@@ -2,10 +2,14 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
@@ -48,6 +52,10 @@ func ServeOnActivation(ctx context.Context, c *client.Client, handler Handler, o
 		for l.stopping.Err() == nil {
 			if err := l.drain(); err != nil {
 				return err
+			}
+			// The drain's round trip has brought any word of a missing permission.
+			if err := c.Conn().LastError(); errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subscription.Subject)) {
+				return messages.Forbidden.Errorf("this NATS user may not hear activations: %v", err)
 			}
 			select {
 			case <-activated:

@@ -140,7 +140,7 @@ func decode[T any](result messages.StateResult, failure error) (value T, found b
 		return value, false, failure
 	}
 	if err := json.Unmarshal(result.Value, &value); err != nil {
-		return value, false, fmt.Errorf("decode a value of shared state: %w", err)
+		return value, false, fmt.Errorf("decode a value of shared state: %w", messages.Private(err))
 	}
 	return value, true, nil
 }

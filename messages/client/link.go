@@ -88,6 +88,9 @@ func (l *link) register(f *flight) (uint64, error) {
 		if refusal := messages.CheckBrokerName(l.broker); refusal != nil {
 			return 0, refusal
 		}
+		if !strings.HasPrefix(l.inbox, messages.InboxMark) {
+			return 0, messages.Forbidden.Errorf("the broker answers only to an inbox prefix that starts with %s, such as _INBOX_shop", messages.InboxMark)
+		}
 		subscription, err := l.conn.Subscribe(l.inbox+"*", l.arrive)
 		if err == nil {
 			// What can arrive is bounded by the requests in flight.

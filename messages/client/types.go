@@ -29,7 +29,7 @@ func (t Type[T]) Read(message *messages.Message) (value T, err error) {
 	}
 	if body := message.Bytes(); len(body) > 0 {
 		if err := json.Unmarshal(body, &value); err != nil {
-			return value, fmt.Errorf("decode a message of type %q: %w", string(t), err)
+			return value, fmt.Errorf("decode a message of type %q: %w", string(t), messages.Private(err))
 		}
 	}
 	return value, nil

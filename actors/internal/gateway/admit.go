@@ -108,8 +108,14 @@ func (g *Gateway) decodeInbound(isCall bool, service string, caller *broker.Call
 // safeReply drops a reply subject with which a caller could make the broker publish where the
 // caller itself may not. NATS permissions do not cover reply subjects.
 func (g *Gateway) safeReply(subject string) string {
-	if strings.HasPrefix(subject, "$") || strings.HasPrefix(subject, "parley.") || len(subject) > messages.MaxIDBytes ||
+	if subject == "" {
+		return ""
+	}
+	if !strings.HasPrefix(subject, messages.InboxMark) || len(subject) > messages.MaxIDBytes ||
 		!utf8.ValidString(subject) || !messages.IsLiteralSubject(subject) || g.relay.Covers(subject) {
+		g.unsafeReplies.Do(func() {
+			g.Logger.Warn("a request gets no reply: its reply subject must start with _, and lie outside sources and sinks", "subject", messages.Clip(subject, messages.MaxNameBytes))
+		})
 		return ""
 	}
 	return subject

@@ -1,12 +1,12 @@
 package gateway
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
-	"github.com/nats-io/nuid"
 
 	"github.com/parley/parley/messages"
 )
@@ -15,7 +15,7 @@ import (
 // also subscribe to each endpoint, which loses the order between them.
 func (g *Gateway) discovery() map[string]nats.MsgHandler {
 	const name, protocolVersion = "parley", "1.0.0"
-	identity := micro.ServiceIdentity{Name: name, ID: nuid.Next(), Version: protocolVersion, Metadata: map[string]string{"broker": g.Broker}}
+	identity := micro.ServiceIdentity{Name: name, ID: rand.Text(), Version: protocolVersion, Metadata: map[string]string{"broker": g.Broker}}
 	started, handlers := time.Now().UTC(), map[string]nats.MsgHandler{}
 	info := micro.Info{ServiceIdentity: identity, Type: micro.InfoResponseType, Description: "Parley broker " + g.Broker + ": dialogs and shared state"}
 	for _, stats := range g.endpointStats() {

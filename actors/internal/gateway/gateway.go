@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/relay"
@@ -38,11 +39,16 @@ type Gateway struct {
 	subscriptions []*nats.Subscription
 	// aside holds a place for each request that runs beside the broker.
 	aside chan struct{}
+	// unsafeReplies keeps a caller from flooding the log.
+	unsafeReplies rate.Sometimes
 }
 
 // New returns a gateway that can send, and does not listen yet.
 func New(config Config) *Gateway {
-	return &Gateway{Config: config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn), aside: make(chan struct{}, messages.MaxSideRequests)}
+	return &Gateway{
+		unsafeReplies: rate.Sometimes{Interval: time.Minute},
+		Config:        config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn), aside: make(chan struct{}, messages.MaxSideRequests),
+	}
 }
 
 // Open starts to pass requests to an engine.

@@ -27,7 +27,9 @@ func newGoneSubjects(conn *nats.Conn) goneSubjects {
 	var key [16]byte
 	_, _ = rand.Read(key[:])          // It never fails.
 	block, _ := aes.NewCipher(key[:]) // Nor does this, with a key of this size.
-	return goneSubjects{prefix: conn.NewInbox() + ".", cipher: block}
+	// Callers see this prefix, and from one inbox of a process its others can be guessed.
+	inbox := conn.NewInbox()
+	return goneSubjects{prefix: inbox[:strings.LastIndex(inbox, ".")+1] + rand.Text() + ".", cipher: block}
 }
 
 func (s goneSubjects) wildcard() string { return s.prefix + "*" }

@@ -61,7 +61,7 @@ func (p *process) converse(ctx context.Context, tx *worker.Tx, message *messages
 		}
 		var got answer
 		if err := got.decode(line, turn); err != nil {
-			return nil, fmt.Errorf("the program wrote %s: %w", messages.Quote(string(line)), err)
+			return nil, fmt.Errorf("the program wrote %w", messages.Private(fmt.Errorf("%s: %w", messages.Quote(string(line)), err)))
 		}
 		if got.Shared == nil {
 			return &got, nil
