@@ -33,7 +33,8 @@ type keyView struct {
 //
 // The first use of a key reads it from the broker, except for AddOrUpdate. The commit holds only if
 // the key is still as it was read. Writes take effect with the commit, and the turn sees them at
-// once; the result's Version stays the one read. A TTL outside the catalog's bounds fails the commit.
+// once; the result's Version stays the one read. A write with a TTL outside the catalog's
+// bounds fails the commit, whatever its Throw.
 func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
 	if refusal := command.Validate(anySize); refusal != nil {
 		return messages.StateResult{}, refusal
@@ -66,6 +67,8 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 	result, err := view.try(&command, tx.time)
 	switch command.IfVersion = condition; {
 	case result.Success && command.Command.Writes():
+		// The turn has seen it succeed, so the commit must not stand without it.
+		command.Throw = nil
 		tx.Add(messages.Op{Kind: messages.OpState, StateCommand: command})
 	case condition != nil:
 		// GetTTL, since its result is short.
@@ -90,6 +93,8 @@ func (tx *Tx) catchUp(view *keyView) {
 		if command := tx.ops()[index].StateCommand; command.Validate(anySize) == nil {
 			if effect := command.Evaluate(view.Stored, tx.time, anyTTL); effect.Changed {
 				view.Stored = effect.After
+				// The turn now builds on it, so the commit must not stand without it.
+				tx.ops()[index].Throw = nil
 			}
 		}
 	}

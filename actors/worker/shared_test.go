@@ -74,6 +74,28 @@ func TestATTLOutOfBoundsFailsTheCommit(t *testing.T) {
 	r.want("true", strings.Contains(r.head("g").LastFailure, "ttl 1s is outside"))
 }
 
+func TestAWriteThatTheTurnSawSucceedCannotFailQuietly(t *testing.T) {
+	write := messages.StateCommand{Command: messages.TryAdd, Key: "k", Value: messages.JSON("1"), TTL: messages.Duration(time.Second), Throw: new(false)}
+	r := newRig(t)
+	r.post("run", "")
+	r.post("staged", "")
+	r.drain(onNote(func(ctx context.Context, t *turn, _ string) error {
+		command := write
+		if t.Group() == "staged" {
+			t.Add(messages.Op{Kind: messages.OpState, StateCommand: write})
+			command = messages.StateCommand{Command: messages.TryGetValue, Key: "k"}
+		}
+		_, err := t.SharedState(ctx, command)
+		return err
+	}))
+	if depth := r.Status("s").Depth; depth != 2 {
+		t.Fatalf("%d turns were committed without their write", 2-depth)
+	}
+	for _, group := range []string{"run", "staged"} {
+		r.want("true", strings.Contains(r.head(group).LastFailure, "ttl 1s is outside"))
+	}
+}
+
 func TestAHotKeyMakesProgress(t *testing.T) {
 	const count = 640
 	r := newRig(t, messages.Catalog{Services: map[string]messages.Service{"s": {MaxAttempts: new(1)}}})
