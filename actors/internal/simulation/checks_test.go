@@ -1,0 +1,171 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// witness has read every record that ever reached the disk, and has used no snapshot.
+type witness struct {
+	read    persistence.Cursor
+	entries []*events.Entry
+	claims  []claim
+}
+
+// claim is a state that the journal must give at its position.
+type claim struct {
+	by          string
+	position    uint64
+	fingerprint string
+}
+
+func (w *world) fingerprint(image *broker.Image) string {
+	fingerprint, err := image.Fingerprint()
+	if err != nil {
+		w.failf("%v", err)
+	}
+	return fingerprint
+}
+
+func (w *world) claim(by string, image *broker.Image) {
+	w.note(by, int(image.Position))
+	w.claims = append(w.claims, claim{by, image.Position, w.fingerprint(image)})
+}
+
+// stored reports whether the disk has come as far as a position.
+func (w *world) stored(position uint64) bool {
+	if position <= uint64(w.read.Position) {
+		return true
+	}
+	untrimmed := storage{&disk{records: w.disk.records}, func(_ context.Context, _ string, effect func() answer) answer { return effect() }}
+	var err error
+	if w.read, err = persistence.NewReader(untrimmed, "", quiet).Read(context.Background(), w.read, func(record persistence.Record) error {
+		decoded, err := rebuild.Decode(record)
+		w.entries = append(w.entries, decoded.Entries...)
+		return err
+	}); err != nil {
+		w.failf("%v", err)
+	}
+	return position <= uint64(w.read.Position)
+}
+
+func (w *world) checkAcknowledged(e *exchange, reply *messages.Reply) {
+	switch {
+	case codeOf(reply) == messages.Internal:
+		w.failf("%v", reply.Error)
+	case !w.stored(reply.Position):
+		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d", reply.Position, w.read.Position)
+	case e.request.Commit == nil || reply.Error != nil:
+	case e.position != 0 && e.position != reply.Position:
+		w.failf("exactly once: one commit was acknowledged at positions %d and %d", e.position, reply.Position)
+	default:
+		e.position = reply.Position
+	}
+}
+
+// holder is the transaction to which a process last gave a group.
+type holder struct {
+	token string
+	// until is the earliest that it can lapse, and zero once it has ended.
+	until time.Time
+}
+
+// checkHolders takes a process's replies in the order in which it decided them.
+func (p *process) checkHolders(c *requestCopy, reply *messages.Reply) {
+	var token string
+	switch request := c.request; {
+	case reply.Error != nil:
+	case request.Renew != nil:
+		token = request.Renew.Tx
+	case request.Rollback != nil:
+		token = request.Rollback.Tx
+	case request.Commit != nil && c.position == 0 && strings.HasPrefix(request.Commit.Tx, p.epoch+"."):
+		// Any other commit with a token succeeds only as a repeat.
+		token = request.Commit.Tx
+	}
+	held := token == ""
+	for _, h := range p.holders {
+		if h.token == token && !h.until.IsZero() {
+			if held = true; c.request.Renew == nil {
+				h.until = time.Time{}
+			}
+		}
+	}
+	if !held {
+		p.failf("one holder: %s was used after it had lost its group", token)
+	}
+	for _, delivery := range reply.Deliveries {
+		if h := p.holders[delivery.Group]; h != nil && p.broker.Now().Before(h.until) {
+			p.failf("one holder: group %s went to %s while %s held it", delivery.Group, delivery.Tx, h.token)
+		}
+		p.holders[delivery.Group] = &holder{delivery.Tx, c.handled.Add(time.Duration(c.request.Receive.LockFor))}
+	}
+}
+
+// checkClaims replays the journal from its start, and returns the state of the last restart.
+func (w *world) checkClaims() *broker.Broker {
+	replayed := broker.New(core)
+	slices.SortStableFunc(w.claims, func(a, b claim) int { return cmp.Compare(a.position, b.position) })
+	for _, c := range w.claims {
+		if !w.stored(c.position) {
+			w.failf("%s is at position %d, beyond the disk", c.by, c.position)
+		} else if err := replayed.Replay(w.entries[replayed.Position():c.position]); err != nil {
+			w.failf("%v", err)
+		} else if want := w.fingerprint(replayed.Freeze()); c.fingerprint != want {
+			w.failf("rebuilt equals live: %s has %s, but the journal gives %s", c.by, c.fingerprint, want)
+		}
+	}
+	if !slices.IsSortedFunc(w.entries, func(a, b *events.Entry) int { return cmp.Compare(a.Time, b.Time) }) {
+		w.failf("time runs backwards in the journal")
+	}
+	return replayed
+}
+
+// checkOrders compares what the clients were told with what a broker holds.
+func (w *world) checkOrders(b *broker.Broker) {
+	b.Lead(uint64(w.read.Epoch) + 1)
+	do := func(name string, request messages.Request) (reply messages.Reply) {
+		var work broker.Work
+		b.Handle(&broker.Request{Caller: broker.Caller{Name: name, ReplyTo: "audit"}, Items: []broker.Item{{Request: request}}})
+		b.Take(&work)
+		data, err := work.Outgoing[0].Payload.Encode()
+		if err = cmp.Or(err, messages.Decode(data, &reply)); err != nil || reply.Error != nil {
+			w.failf("read back %s: %v, %v", name, err, reply.Error)
+		}
+		return reply
+	}
+	group := func(service, name string, most int) messages.Delivery {
+		return append(do(service, messages.Request{Receive: &messages.Receive{Group: name, Max: &most}}).Deliveries, messages.Delivery{})[0]
+	}
+	for _, c := range w.customers {
+		expect := func(what string, value messages.JSON) {
+			if count, _ := strconv.Atoi(string(value)); count != c.placed { // What is absent counts as 0.
+				w.failf("none lost, none in part: customer %s placed %d orders, but %s is %d", c.name, c.placed, what, count)
+			}
+		}
+		ledger := group("ledger", c.name, messages.MaxHeld).Messages
+		for i, message := range ledger {
+			if string(message.JSON) != strconv.Itoa(i) {
+				w.failf("order: the ledger of customer %s has order %s where %d belongs", c.name, message.JSON, i)
+			}
+		}
+		expect("the length of the ledger", integer(len(ledger)))
+		expect("the number acknowledged to workers", integer(c.handled))
+		for _, service := range []string{"shop", "orders"} {
+			expect("the group state of "+service, group(service, c.name, 0).State)
+			if key := do(service, messages.Request{State: &messages.State{StateCommand: messages.StateCommand{Command: messages.TryGetValue, Key: c.name}}}); key.StateResult != nil {
+				expect("the key of "+service, key.Value)
+			}
+		}
+	}
+}

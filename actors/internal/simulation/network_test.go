@@ -1,0 +1,108 @@
+package simulation
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/messages"
+)
+
+const resendAfter = 2 * time.Second
+
+// network carries requests to every process that leads or thinks so, and replies back, in any order.
+type network struct {
+	open    []*exchange
+	packets []packet
+	// copies are the requests that reached a process. The index is the reply subject.
+	copies []*requestCopy
+}
+
+// exchange is a request that a client repeats until it has an answer.
+type exchange struct {
+	name     string
+	request  messages.Request
+	then     func(*messages.Reply)
+	resendAt time.Time
+	// position is where a commit was first acknowledged.
+	position uint64
+}
+
+type requestCopy struct {
+	*exchange
+	// handled is the broker's time when it took the request.
+	handled time.Time
+}
+
+// packet is a reply, or else a request to a process.
+type packet struct {
+	*exchange
+	to    *process
+	reply *messages.Reply
+}
+
+func (w *world) ask(name string, request messages.Request, then func(*messages.Reply)) {
+	if refusal := request.Validate(core.Limits); refusal != nil {
+		w.failf("%v", refusal)
+	}
+	w.open = append(w.open, &exchange{name: name, request: request, then: then})
+}
+
+func (w *world) resend() {
+	now := time.Now()
+	for _, e := range w.open {
+		if e.resendAt.After(now) {
+			continue
+		}
+		for _, p := range w.processes {
+			if p.engine != nil {
+				w.packets, e.resendAt = append(w.packets, packet{exchange: e, to: p}), now.Add(resendAfter)
+			}
+		}
+	}
+}
+
+func (w *world) deliver(next packet) {
+	what := "request"
+	if next.reply != nil {
+		what = "reply"
+	}
+	if w.faulty() {
+		if w.random.IntN(2) == 0 {
+			w.note(what + " lost")
+			return
+		}
+		what, w.packets = what+" repeated", append(w.packets, next)
+	}
+	w.note(what)
+	switch i := slices.Index(w.open, next.exchange); {
+	case next.reply != nil && i >= 0:
+		take(&w.open, i).then(next.reply)
+	case next.reply == nil && next.to.alive.Err() == nil:
+		c := &requestCopy{exchange: next.exchange}
+		request := &broker.Request{Caller: broker.Caller{Name: c.name, ReplyTo: strconv.Itoa(len(w.copies))}, Items: []broker.Item{{Request: c.request}}}
+		w.copies = append(w.copies, c)
+		next.to.engine.Submit(engine.Task{Run: func(b *broker.Broker) {
+			c.handled = b.Now()
+			b.Handle(request)
+		}})
+	}
+}
+
+// carryReply checks every reply as it leaves a process, before it can be lost.
+func (w *world) carryReply(from *process, message sent) {
+	index, err := strconv.Atoi(message.to)
+	if err != nil {
+		return // An announcement.
+	}
+	c, reply := w.copies[index], &messages.Reply{}
+	if err := messages.Decode(message.data, reply); err != nil || message.err != nil {
+		w.failf("a reply cannot be encoded or decoded: %v, %v", message.err, err)
+	}
+	w.note(string(message.data), from.id, index)
+	from.checkHolders(c, reply)
+	w.checkAcknowledged(c.exchange, reply)
+	w.packets = append(w.packets, packet{exchange: c.exchange, reply: reply})
+}

@@ -1,0 +1,211 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing/synctest"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/keeper"
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence"
+)
+
+var (
+	quiet = slog.New(slog.DiscardHandler)
+	core  = broker.Config{Name: "main", Limits: messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}, Logger: quiet}
+)
+
+// engineStep names the call with which an engine waits for its turn.
+const engineStep = "step"
+
+// process is one life of a broker, from its start to its crash.
+type process struct {
+	*world
+	id      int
+	alive   context.Context
+	kill    context.CancelFunc
+	journal *persistence.Journal
+	// skew is how far its clock is from the scheduler's.
+	skew atomic.Int64
+	// stalledUntil is the step before which none of its calls is picked.
+	stalledUntil int
+
+	// These are set once it leads.
+	epoch   string
+	broker  *broker.Broker
+	engine  *engine.Engine
+	keeper  *keeper.Keeper
+	keeping bool
+	holders map[string]*holder
+
+	// Its goroutines leave these for the scheduler.
+	mutex   sync.Mutex
+	calls   []*call
+	sent    []sent
+	reports []func()
+}
+
+type call struct {
+	from   *process
+	what   string
+	effect func() answer
+	answer chan answer
+}
+
+type sent struct {
+	to   string
+	data []byte
+	err  error
+}
+
+func post[T any](p *process, box *[]T, item T) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	*box = append(*box, item)
+}
+
+func (p *process) reach(ctx context.Context, what string, effect func() answer) answer {
+	c := &call{from: p, what: what, effect: effect, answer: make(chan answer, 1)}
+	post(p, &p.calls, c)
+	select {
+	case got := <-c.answer:
+		return got
+	case <-ctx.Done():
+		return answer{err: ctx.Err()}
+	case <-p.alive.Done():
+		return answer{err: persistence.ErrClosed}
+	}
+}
+
+func (p *process) now() time.Time { return time.Now().Add(time.Duration(p.skew.Load())) }
+
+// turnClock makes an engine wait for the scheduler at each step, since each reads the clock once.
+type turnClock struct {
+	*process
+	started bool
+}
+
+func (c *turnClock) Now() time.Time {
+	if c.started {
+		c.reach(context.Background(), engineStep, func() answer { return answer{} })
+	}
+	c.started = true
+	return c.now()
+}
+
+func (c *turnClock) At(when time.Time, ring func()) func() {
+	timer := time.AfterFunc(min(when.Sub(c.now()), time.Second), ring)
+	return func() { timer.Stop() }
+}
+
+func (w *world) start() {
+	w.tally["start"]++
+	p := &process{world: w, id: w.tally["start"], holders: map[string]*holder{}}
+	p.alive, p.kill = context.WithCancel(context.Background())
+	p.journal = persistence.New(storage{&w.disk, p.reach}, "", quiet)
+	p.skew.Store(int64(w.drawSkew()))
+	w.processes = append(w.processes, p)
+	go func() {
+		state, writer, err := p.recover()
+		post(p, &p.reports, func() {
+			if err != nil {
+				w.failedStart = err
+				p.crash("failed start")
+			} else {
+				p.lead(state, writer)
+			}
+		})
+	}()
+}
+
+func (p *process) recover() (*rebuild.State, *persistence.Writer, error) {
+	history, err := rebuild.Kept(p.alive, p.journal.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := rebuild.Latest(p.alive, p.journal.Reader, core, history)
+	if err != nil {
+		return nil, nil, err
+	}
+	for {
+		writer, err := p.journal.Lead(p.alive, state.Tail.End, state.Apply)
+		if !errors.Is(err, persistence.ErrFenced) {
+			return state, writer, err
+		}
+	}
+}
+
+func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
+	p.note("lead", p.id, int(writer.Epoch()))
+	if state.Base != nil {
+		p.note("start from a snapshot", p.id)
+	}
+	p.claim("a restart", state.Broker.Freeze())
+	state.Tail.Add(nil, 0, writer.Cursor())
+	p.broker, p.epoch = state.Broker, strconv.Itoa(int(writer.Epoch()))
+	p.broker.Lead(uint64(writer.Epoch()))
+	p.keeper = keeper.New(keeper.Config{
+		Journal: p.journal, History: time.Hour, HistoryBytes: 1, Now: p.now, Logger: quiet,
+		Free: func(context.Context) (uint64, bool) { return 0, false },
+	}, state)
+	p.engine = engine.Start(engine.Config{
+		Broker: p.broker, Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.keeper.Stored,
+		Prepare: func(out *broker.Outgoing) func() {
+			data, err := out.Payload.Encode()
+			message := sent{out.To.ReplyTo, data, err}
+			return func() { post(p, &p.sent, message) }
+		},
+	})
+	// The keeper's own loop is ended at its first call, so that the seed times its rounds.
+	stop := p.keeper.Start(p.engine)
+	synctest.Wait()
+	stop()
+	p.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.HandleAdmin(&broker.Caller{}, p.applyCatalog) }})
+}
+
+// keep takes a snapshot and trims. A fault may well make that fail.
+func (p *process) keep() {
+	if p.keeping {
+		return
+	}
+	p.keeping = true
+	go func() {
+		_ = p.keeper.Round(p.alive, true)
+		post(p, &p.reports, func() { p.keeping = false })
+	}()
+}
+
+// audit has the live state compared with the journal, once it is stored.
+func (p *process) audit() {
+	go func() {
+		var image *broker.Image
+		if p.engine.Do(p.alive, func(b *broker.Broker) { image = b.Freeze() }) == nil {
+			post(p, &p.reports, func() { p.claim("the live state", image) })
+		}
+	}()
+}
+
+// checkHalt ends a process whose engine has stopped, for which only the journal may be the cause.
+func (p *process) checkHalt() {
+	select {
+	case <-p.engine.Done():
+	default:
+		return
+	}
+	switch err := p.engine.Stop(); {
+	case errors.Is(err, persistence.ErrFenced):
+		p.crash("fenced")
+	case errors.Is(err, persistence.ErrOutcomeUnknown):
+		p.crash("append given up")
+	default:
+		p.failf("process %d halted: %v", p.id, err)
+	}
+}
