@@ -67,9 +67,18 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 	if err := json.Unmarshal(data, &parts, tolerant); err != nil {
 		return nil, nil, explainDecoding(err)
 	}
+	// checkLists counts no further than the first mistake, so what follows that is counted here.
+	if len(parts.Requests) > MaxOps {
+		return nil, nil, tooManyOps(len(parts.Requests))
+	}
 	requests, refusals = make([]Request, len(parts.Requests)), map[int]*Error{}
+	weight := 0
 	for i, part := range parts.Requests {
-		if refusals[i] = DecodeRequest(part, &requests[i]); refusals[i] != nil {
+		refusals[i] = DecodeRequest(part, &requests[i])
+		if weight += requests[i].Weight(); weight > MaxOps {
+			return nil, nil, TooLarge.Errorf("the batch has over %d operations, which is the limit", MaxOps)
+		}
+		if refusals[i] != nil {
 			requests[i] = Request{}
 		}
 	}
@@ -100,9 +109,13 @@ func checkLists(data []byte) *Error {
 		}
 	}
 	if most := max(ops, len(shape.Requests)); most > MaxOps {
-		return TooLarge.Errorf("the request has %d operations; the limit is %d", most, MaxOps)
+		return tooManyOps(most)
 	}
 	return nil
+}
+
+func tooManyOps(count int) *Error {
+	return TooLarge.Errorf("the request has %d operations; the limit is %d", count, MaxOps)
 }
 
 type skipped struct{}
