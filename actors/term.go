@@ -60,7 +60,7 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State) (_ *term, err e
 	b.term.Store(t)
 	undo.call(func() { b.term.Store(nil) })
 	undo.call(t.gateway.FlushReplies)
-	undo.add(t.engine.Stop)
+	undo.add(func() error { return b.blameDisk(t.engine.Stop()) })
 	undo.call(t.keeper.Start(t.engine))
 	relays := relay.Start(relay.Config{JetStream: streams, Engine: t.engine, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger})
 	undo.call(relays.Stop)

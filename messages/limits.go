@@ -29,6 +29,9 @@ const (
 	MaxSubschemas = 5000
 	// MaxSchemaSteps bounds how often a subschema is applied to a value in the check of one body.
 	MaxSchemaSteps = 2_000_000
+	// BaseSchemaSteps and SchemaStepsPerByte are what a body is allowed below that, so that a small
+	// one is cheap even under a costly schema.
+	BaseSchemaSteps, SchemaStepsPerByte = 100_000, 100
 	// MaxDuration bounds every duration but Never.
 	MaxDuration = Duration(100 * 365 * day)
 )
@@ -142,6 +145,9 @@ func (l Limits) BodyBytes() int { return l.PayloadBytes / 4 }
 
 // RequestBytes bounds a request.
 func (l Limits) RequestBytes() int { return l.PayloadBytes / 2 }
+
+// CatalogBytes bounds the catalog, as JSON.
+func (l Limits) CatalogBytes() int { return l.PayloadBytes / 8 }
 
 // BatchRequests bounds the requests of a batch.
 func (l Limits) BatchRequests() int { return min(MaxOps, l.PayloadBytes/4/BatchReplyBytes) }

@@ -33,7 +33,7 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 
 func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRun bool) (*messages.CatalogChanges, *messages.Error) {
 	encoded := next.Encode()
-	if limit := b.config.Limits.BodyBytes() / 2; len(encoded) > limit && len(encoded) > len(b.catalog.Encode()) {
+	if limit := b.config.Limits.CatalogBytes(); len(encoded) > limit && len(encoded) > len(b.catalog.Encode()) {
 		return nil, messages.TooLarge.Errorf("the catalog would take %d bytes; the limit is %d, an eighth of max_payload", len(encoded), limit)
 	}
 	reply := &messages.CatalogChanges{Changes: b.catalog.Diff(next)}

@@ -11,13 +11,8 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-const (
-	// A body is allowed these steps, so that a small one is cheap even under a costly schema.
-	baseSteps    = 100_000
-	stepsPerByte = 100
-	// levelsPerStep makes steps dearer in a deep body, since each mismatch copies its whole path.
-	levelsPerStep = 16
-)
+// levelsPerStep makes steps dearer in a deep body, since each mismatch copies its whole path.
+const levelsPerStep = 16
 
 var errTooCostly = errors.New("checking it against the schema takes too many steps; simplify the schema, or send less at once")
 
@@ -69,7 +64,7 @@ func (s *budgetedSchema) validate(document any, size int) error {
 	_, depth := measure(document)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.stepsLeft = min(baseSteps+stepsPerByte*size, messages.MaxSchemaSteps) / (1 + depth/levelsPerStep)
+	s.stepsLeft = min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps) / (1 + depth/levelsPerStep)
 	err := s.root.Validate(document)
 	if s.stepsLeft < 0 {
 		// Under "not", running out would otherwise read as a match.

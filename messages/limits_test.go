@@ -1,0 +1,76 @@
+package messages_test
+
+import (
+	"fmt"
+	"go/ast"
+	"go/constant"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+var limitUnits = map[string]int64{
+	"": 1, "bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20,
+	"minute": int64(time.Minute), "minutes": int64(time.Minute), "day": int64(24 * time.Hour), "years": int64(365 * 24 * time.Hour),
+}
+
+func TestTheManualHasEveryLimit(t *testing.T) {
+	page, err := os.ReadFile("../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	values, shown := limitValues(t), map[string]bool{}
+	for _, row := range regexp.MustCompile("(?m)^\\| [^|]+ \\| ([0-9,]+) ?(\\w*) \\| [^|]+ \\| `([\\w.]+)` \\|$").FindAllStringSubmatch(string(page), -1) {
+		number, _ := strconv.ParseInt(strings.ReplaceAll(row[1], ",", ""), 10, 64)
+		if shown[row[3]] = true; number*limitUnits[row[2]] != values[row[3]] {
+			t.Errorf("%s is %d, but the manual says %s %s", row[3], values[row[3]], row[1], row[2])
+		}
+	}
+	if rows := strings.Count(string(page), "\n| ") - 1; rows != len(regexp.MustCompile("(?m)^\\| [^|]+ \\| [0-9].*` \\|$").FindAll(page, -1)) {
+		t.Error("a row has no number, or no name in limits.go")
+	}
+	for name := range values {
+		if (strings.HasPrefix(name, "Max") || strings.HasPrefix(name, "Limits.")) && !shown[name] {
+			t.Errorf("docs/limits.md has no row for %s", name)
+		}
+	}
+}
+
+// limitValues returns the constants of limits.go, and the limits that follow from the default max_payload.
+func limitValues(t *testing.T) map[string]int64 {
+	t.Helper()
+	positions := token.NewFileSet()
+	var files []*ast.File
+	for _, name := range []string{"limits.go", "duration.go"} {
+		file, err := parser.ParseFile(positions, name, nil, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, file)
+	}
+	// The constants need none of the package's other files, whose absence gives errors.
+	checked, _ := (&types.Config{Importer: importer.Default(), IgnoreFuncBodies: true, Error: func(error) {}}).Check("messages", positions, files, nil)
+	values := map[string]int64{}
+	for _, name := range checked.Scope().Names() {
+		if limit, ok := checked.Scope().Lookup(name).(*types.Const); ok && positions.File(limit.Pos()).Name() == "limits.go" {
+			values[name], _ = constant.Int64Val(limit.Val())
+		}
+	}
+	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
+	for name, value := range map[string]int{
+		"BodyBytes": limits.BodyBytes(), "RequestBytes": limits.RequestBytes(), "CatalogBytes": limits.CatalogBytes(),
+		"BatchRequests": limits.BatchRequests(), "ReplyBytes": limits.ReplyBytes(),
+	} {
+		values[fmt.Sprint("Limits.", name)] = int64(value)
+	}
+	return values
+}
