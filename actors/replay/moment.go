@@ -2,6 +2,8 @@ package replay
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
@@ -61,7 +63,9 @@ func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, q
 		return nil, err
 	}
 	answer, err := look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
-	if err != nil {
+	if errors.Is(err, messages.UnknownService) {
+		return nil, fmt.Errorf("at position %d: %w", m.Position, err)
+	} else if err != nil {
 		return nil, err
 	}
 	reply := new(Reply)

@@ -51,6 +51,8 @@ func (c *logCommand) Validate() error {
 	switch {
 	case c.Follow && c.From.Data != "":
 		return errors.New("--follow needs a running broker, so leave out --data")
+	case !c.Follow && c.Limit != nil && *c.Limit == 0:
+		return errors.New("--limit 0 goes only with --follow")
 	case c.All && !c.Since.IsZero():
 		return errors.New("--all and --since can't be used together")
 	case c.Follow && c.Limit != nil && c.forward():
@@ -79,10 +81,10 @@ func (c *logCommand) Run(ctx context.Context, g *globals) error {
 		}
 		if query.Follow = c.Follow; c.Follow || c.forward() {
 			for entry, err := range history.Log(ctx, query) {
-				if err != nil || !c.Follow && c.Limit != nil && printed == *c.Limit {
+				if err != nil {
 					return err
 				}
-				if err := printEntry(entry); err != nil {
+				if err := printEntry(entry); err != nil || !c.Follow && c.Limit != nil && printed == *c.Limit {
 					return err
 				}
 			}
