@@ -46,15 +46,15 @@ func (b *Broker) Verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	history, err := rebuild.Kept(ctx, b.journal.Reader)
+	history, err := rebuild.Kept(ctx, b.Journal())
 	if err != nil {
 		return err
 	}
-	rebuilt, err := rebuild.From(ctx, b.journal.Reader, b.core, history.Base())
+	rebuilt, err := rebuild.From(ctx, b.Journal(), b.core, history.Base())
 	if err != nil {
 		return err
 	}
-	err = rebuild.Each(ctx, b.journal.Read, rebuilt.Tail.End, func(record rebuild.Decoded) error {
+	err = rebuild.Each(ctx, b.Journal().Read, rebuilt.Tail.End, func(record rebuild.Decoded) error {
 		return rebuilt.Broker.Replay(record.Entries[:min(uint64(len(record.Entries)), live.Position-rebuilt.Broker.Position())])
 	})
 	if err != nil {

@@ -16,11 +16,14 @@ import (
 func (b *Broker) openClients(ctx context.Context) (err error) {
 	config := &b.config
 	if config.NATS != nil {
-		b.conn = config.NATS
+		if b.conn = config.NATS; config.shared() {
+			return nil
+		}
 		return checkAlone(ctx, b.conn, config.Broker)
 	}
 	b.clients, err = embedded.StartClients(embedded.ClientsConfig{
 		Listen: config.Listen, ConfigFile: config.NATSConfig, Account: config.Account, Dir: b.dir, Logger: config.Logger,
+		Cluster: config.Cluster, ClusterName: messages.ClusterPrefix + config.Broker,
 	})
 	if err != nil {
 		return err

@@ -3,14 +3,17 @@ package actors
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence/embedded"
 )
 
 // Config describes a broker. Only DataDir is needed.
@@ -31,6 +34,15 @@ type Config struct {
 	// starting one. It should reconnect without limit. Stop leaves it open.
 	NATS *nats.Conn
 
+	// Cluster, if set, makes this process one node of three, which replicate the journal.
+	Cluster *Cluster
+	// Journal, if set, keeps the journal on a JetStream of your own. Any number of processes may
+	// share it: one leads, and the others stand by.
+	Journal *OutsideJournal
+	// Restore is the path of a backup from which a journal that does not exist yet is made. Once
+	// this data directory has seen a journal, it is not used.
+	Restore string
+
 	// History is how far back the journal is kept for replay, by default 7 days, and HistoryBytes
 	// the room that it may take, by default 4 GiB. What live state needs is kept regardless.
 	History      time.Duration
@@ -46,6 +58,50 @@ type Config struct {
 	Logger *slog.Logger
 	// Clock defaults to the system's.
 	Clock Clock
+}
+
+// Cluster joins a node to the others.
+type Cluster = embedded.Cluster
+
+// OutsideJournal is a JetStream of your own that holds the journal. Its servers must be 2.15 or
+// later, with sync_interval always and a max_payload of 32 MB or more.
+type OutsideJournal struct {
+	// Conn is in an account that the broker's clients cannot reach. It should reconnect without limit.
+	Conn *nats.Conn
+	// System is in the system account of the same servers, to check their settings. It is used only
+	// during the start.
+	System *nats.Conn
+	// Replicas is for a journal that has yet to be made: by default 3 on a cluster, else 1.
+	Replicas int
+	// Node names this process, by default after its host and process id.
+	Node string
+	// RiskUnsynced starts although the servers cannot be checked. If they do not fsync every write,
+	// a power cut loses commits that were acknowledged.
+	RiskUnsynced bool
+	// RiskOpen starts although the clients' account can reach the journal, and so read, change or delete it.
+	RiskOpen bool
+}
+
+// shared reports whether another process may lead.
+func (c *Config) shared() bool { return c.Cluster != nil || c.Journal != nil }
+
+func (c *Config) node() string {
+	switch {
+	case c.Cluster != nil:
+		return c.Cluster.Node
+	case c.Journal != nil && c.Journal.Node != "":
+		return c.Journal.Node
+	}
+	host, _ := os.Hostname() // Without it, the rest still helps.
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+}
+
+func (c *Config) layout() embedded.Layout {
+	layout := embedded.Layout{Broker: c.Broker, Outside: c.Journal != nil}
+	if c.Cluster != nil {
+		layout.Node = c.Cluster.Node
+	}
+	return layout
 }
 
 func (c *Config) complete() error {
@@ -68,6 +124,12 @@ func (c *Config) complete() error {
 		return errors.New("the history cannot be shorter than nothing")
 	case c.NATS != nil && c.Listen+c.NATSConfig+c.Account != "":
 		return errors.New("a broker on an outside NATS starts none of its own, so it takes no address, configuration or account for one")
+	case c.Cluster != nil && c.Journal != nil:
+		return errors.New("the journal is either on a cluster of Parley's nodes or outside, not both")
+	case c.Journal != nil && c.Journal.Conn == nil:
+		return errors.New("an outside journal needs a connection")
+	case c.Cluster != nil:
+		return c.Cluster.Check()
 	}
 	return nil
 }

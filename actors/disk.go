@@ -4,10 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/disk"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
+
+// freeDisk returns the least room that any known copy of the journal has left.
+func (b *Broker) freeDisk(ctx context.Context) (bytes uint64, known bool) {
+	if b.config.Journal != nil {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		account, err := b.streams.JetStream.AccountInfo(ctx)
+		if err != nil || account.Limits.MaxStore <= 0 {
+			return 0, false
+		}
+		return uint64(max(0, account.Limits.MaxStore-int64(account.Store))), true
+	}
+	own := b.ownFreeDisk()
+	if own == nil {
+		return 0, false
+	}
+	if bytes = *own; b.node != nil {
+		for _, other := range b.node.peers.Others() {
+			if other.FreeDisk != nil && other.Alive() {
+				bytes = min(bytes, *other.FreeDisk)
+			}
+		}
+	}
+	return bytes, true
+}
+
+func (b *Broker) ownFreeDisk() *uint64 {
+	usage, err := disk.Usage(b.dir.Path())
+	if err != nil || b.config.Journal != nil {
+		return nil
+	}
+	return &usage.Free
+}
 
 // blameDisk names the cause of a failed append that the journal's server does not pass on.
 func (b *Broker) blameDisk(err error) error {

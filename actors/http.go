@@ -30,7 +30,7 @@ func (b *Broker) Handler() http.Handler {
 	// A broker too busy to give its status still shows the figures that tell why.
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: scrapesAtOnce, Registry: registry}))
 	mux.Handle("GET /healthz", check(b.healthy))
-	mux.Handle("GET /readyz", check(b.ready))
+	mux.Handle("GET /readyz", check(b.Ready))
 	return mux
 }
 
@@ -55,14 +55,20 @@ func (b *Broker) healthy(context.Context) error {
 	}
 }
 
-// ready passes while the broker is full, since it is its workers that make room.
-func (b *Broker) ready(ctx context.Context) error {
-	t, err := b.leading()
-	if err != nil {
-		return err
-	}
+// Ready returns nil if a request that comes to this process will be answered: it leads, or it hears
+// a leader. It passes while the broker is full, since it is its workers that make room.
+func (b *Broker) Ready(ctx context.Context) error {
 	if !b.conn.IsConnected() {
 		return errors.New("the connection to NATS is down")
+	}
+	t, err := b.leading()
+	if err != nil && b.node != nil {
+		if _, led := b.node.peers.Leader(0); !led {
+			return errors.New("no node is heard to lead")
+		}
+		return nil
+	} else if err != nil {
+		return err
 	}
 	if err := t.engine.Do(ctx, func(*broker.Broker) {}); err != nil {
 		return fmt.Errorf("the broker does not answer: %w", err)

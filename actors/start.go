@@ -26,10 +26,16 @@ type Broker struct {
 	core   broker.Config
 	dir    *embedded.Directory
 	// clients is nil on an outside NATS.
-	clients *embedded.Server
-	conn    *nats.Conn
-	journal *persistence.Journal
-	stats   gateway.Stats
+	clients     *embedded.Server
+	conn        *nats.Conn
+	streams     persistence.Config
+	minFree     uint64
+	restoration *persistence.Restoration
+	// journal is nil until its JetStream has answered.
+	journal atomic.Pointer[persistence.Journal]
+	// node is nil unless another process may lead.
+	node  *node
+	stats gateway.Stats
 	// term is nil while this process does not lead.
 	term atomic.Pointer[term]
 	done <-chan struct{}
@@ -52,8 +58,9 @@ func (c *closers) close() (err error) {
 	return err
 }
 
-// Start rebuilds a broker's state from its journal, and returns when it takes requests. The
-// context bounds only the start. A journal that is damaged gives a [*persistence.DamageError].
+// Start rebuilds a broker's state from its journal, and returns when it takes requests or stands
+// by. A node of a cluster does not wait for the others; see [Broker.Ready]. The context bounds only
+// the start. A journal that is damaged gives a [*persistence.DamageError].
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
@@ -71,24 +78,27 @@ func (b *Broker) start(ctx context.Context) (err error) {
 		return err
 	}
 	b.closers.add(b.dir.Unlock)
-	if err := b.dir.Claim(embedded.Layout{Broker: b.config.Broker}); err != nil {
+	if err := b.dir.Claim(b.config.layout()); err != nil {
 		return err
 	}
 	if err := b.openClients(ctx); err != nil {
 		return err
 	}
-	if err := b.openJournal(ctx); err != nil {
+	if err := b.connectJournal(ctx); err != nil {
 		return err
 	}
 	b.core = broker.Config{
 		Name: b.config.Broker, Limits: messages.Limits{PayloadBytes: int(min(b.conn.MaxPayload(), messages.MaxEntryBytes))},
 		Logger: b.config.Logger, MaxMemory: int(b.config.MaxMemoryBytes), Describe: b.describe,
 	}
+	if b.config.shared() {
+		return b.startNode(ctx)
+	}
 	state, err := b.load(ctx)
 	if err != nil {
 		return err
 	}
-	t, err := b.lead(ctx, state)
+	t, err := b.lead(ctx, state, state.Apply)
 	if err != nil {
 		return err
 	}
@@ -100,13 +110,19 @@ func (b *Broker) start(ctx context.Context) (err error) {
 // load rebuilds the state from the latest good snapshot and the records after it.
 func (b *Broker) load(ctx context.Context) (*rebuild.State, error) {
 	began := time.Now()
-	history, err := rebuild.Kept(ctx, b.journal.Reader)
+	if b.journal.Load() == nil {
+		if err := b.openJournal(ctx); err != nil {
+			return nil, err
+		}
+	}
+	journal := b.Journal()
+	history, err := rebuild.Kept(ctx, journal)
 	if err != nil {
 		return nil, err
 	}
-	state, err := rebuild.Latest(ctx, b.journal.Reader, b.core, history)
+	state, err := rebuild.Latest(ctx, journal, b.core, history)
 	if err == nil {
-		err = state.Advance(ctx, b.journal.Read)
+		err = state.Advance(ctx, journal.Read)
 	}
 	if errors.Is(err, rebuild.ErrNoBase) {
 		return nil, &persistence.DamageError{Problem: err.Error()}
@@ -117,13 +133,19 @@ func (b *Broker) load(ctx context.Context) (*rebuild.State, error) {
 	return state, nil
 }
 
-// Journal returns a reader of the broker's history, which works until Stop.
-func (b *Broker) Journal() *persistence.Reader { return b.journal.Reader }
+// Journal returns a reader of the broker's history, which works until Stop. It is nil while a node
+// has yet to reach its cluster.
+func (b *Broker) Journal() *persistence.Reader {
+	if journal := b.journal.Load(); journal != nil {
+		return journal.Reader
+	}
+	return nil
+}
 
 // Done is closed when the broker answers no more: after Stop, or when it has halted on a fault,
 // which Stop then returns.
 func (b *Broker) Done() <-chan struct{} { return b.done }
 
-// Stop answers the requests that have been admitted, closes the stores and unlocks the data
-// directory. Open transactions roll back, and count no attempt. Stopping again does nothing.
+// Stop answers the requests that have been admitted, hands over to a standby if there is one, closes
+// the stores and unlocks the data directory. Open transactions roll back, and count no attempt. Stopping again does nothing.
 func (b *Broker) Stop() error { return b.stop() }

@@ -28,16 +28,21 @@ type term struct {
 	gateway *gateway.Gateway
 	keeper  *keeper.Keeper
 	end     func() error
+	// handovers carries the name of a successor.
+	handovers chan string
 }
 
-// lead opens the next epoch, and takes requests.
-func (b *Broker) lead(ctx context.Context, state *rebuild.State) (_ *term, err error) {
+// errSpent means that a state has led, so it cannot follow the journal any more.
+var errSpent = errors.New("the broker could not take requests")
+
+// lead passes the records that the state lacks to apply, opens the next epoch, and takes requests.
+func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(persistence.Record) error) (_ *term, err error) {
 	streams, err := jetstream.New(b.conn)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the clients' JetStream: %w", err)
 	}
-	t, config := &term{}, &b.config
-	if t.writer, err = b.journal.Lead(ctx, state.Tail.End, state.Apply); err != nil {
+	t, config, journal := &term{handovers: make(chan string, 1)}, &b.config, b.journal.Load()
+	if t.writer, err = journal.Lead(ctx, state.Tail.End, apply); err != nil {
 		return nil, err
 	}
 	undo := &closers{t.writer.Close}
@@ -46,27 +51,34 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State) (_ *term, err e
 	state.Broker.Lead(uint64(t.writer.Epoch()))
 
 	t.keeper = keeper.New(keeper.Config{
-		Journal: b.journal, History: config.History, HistoryBytes: config.HistoryBytes, MinFreeBytes: config.MinFreeBytes,
+		Journal: journal, History: config.History, HistoryBytes: config.HistoryBytes, MinFreeBytes: b.minFree,
 		Free: b.freeDisk, Now: config.Clock.Now, Logger: config.Logger,
 	}, state)
+	side := remote.Verbs(journal.Contents, b.core.Limits, t.keeper.Hold)
+	side[messages.VerbHandover] = b.handOver
 	t.gateway = gateway.New(gateway.Config{
 		Conn: b.conn, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger, Stats: &b.stats,
-		Side: remote.Verbs(b.journal.Contents, b.core.Limits, t.keeper.Hold),
+		Side: side,
 	})
 	t.engine = engine.Start(engine.Config{
-		Broker: state.Broker, Journal: t.writer, RecordBytes: b.journal.MaxRecordBytes(), Clock: config.Clock,
-		Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
+		Broker: state.Broker, Journal: t.writer, RecordBytes: journal.MaxRecordBytes(), Clock: config.Clock,
+		Shared: config.shared(), Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
 	})
 	b.term.Store(t)
 	undo.call(func() { b.term.Store(nil) })
 	undo.call(t.gateway.FlushReplies)
 	undo.add(func() error { return b.blameDisk(t.engine.Stop()) })
-	undo.call(t.keeper.Start(t.engine))
-	relays := relay.Start(relay.Config{JetStream: streams, Engine: t.engine, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger})
-	undo.call(relays.Stop)
+	// The gateway closes late, since a handover's pause starts there.
 	undo.call(t.gateway.Close)
+	undo.call(t.keeper.Start(t.engine))
+	relayConfig := relay.Config{JetStream: streams, Engine: t.engine, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger}
+	if config.Cluster != nil && b.clients != nil {
+		relayConfig.Replicas = clusterReplicas
+	}
+	relays := relay.Start(relayConfig)
+	undo.call(relays.Stop)
 	if err := t.gateway.Open(t.engine, relays); err != nil {
-		return nil, errors.Join(err, t.end())
+		return nil, errors.Join(fmt.Errorf("%w: %w", errSpent, err), t.end())
 	}
 	return t, nil
 }
@@ -81,6 +93,9 @@ func (b *Broker) leading() (*term, error) {
 func (b *Broker) describe(status *messages.Status) {
 	if t := b.term.Load(); t != nil && status.Resources != nil {
 		t.keeper.Describe(status.Resources)
+	}
+	if b.node != nil {
+		status.Nodes = b.node.list(status.Position)
 	}
 }
 

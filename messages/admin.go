@@ -17,6 +17,7 @@ const (
 	VerbDeadShow    Verb = "dead.show"    // [DeadShow], [DeadLetter]
 	VerbDeadRedrive Verb = "dead.redrive" // [DeadRedrive], [Affected]
 	VerbDeadDelete  Verb = "dead.delete"  // [DeadDelete], [Affected]
+	VerbHandover    Verb = "handover"     // [Handover], [HandedOver]
 	VerbStateList   Verb = "state.list"   // [KeysQuery], [Keys]
 )
 
@@ -98,4 +99,17 @@ type Affected struct {
 	Count int `json:"count"`
 	// Sample names the first of them, at most [DefaultPage].
 	Sample []string `json:"sample,omitzero"`
+}
+
+// Handover asks the leader to let a standby lead. Open transactions roll back, and count no attempt.
+type Handover struct {
+	// To names the node; by default the one with the least lag.
+	To string `json:"to,omitzero"`
+}
+
+// HandedOver answers [Handover] once the new leader takes requests.
+type HandedOver struct {
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Epoch uint64 `json:"epoch"`
 }

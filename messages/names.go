@@ -16,6 +16,8 @@ const (
 	GeneratedPrefix = "~"
 	// BegunPrefix starts the handles that [BegunBy] returns.
 	BegunPrefix = GeneratedPrefix + "op"
+	// ClusterPrefix, followed by the broker's name, names the NATS cluster that its nodes make for clients.
+	ClusterPrefix = "parley-clients-"
 	// DefaultContract lets either side send any type.
 	DefaultContract = "default"
 	// DefaultType is the type of a message that names none, where the contract leaves a choice.

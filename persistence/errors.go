@@ -23,6 +23,8 @@ var (
 	ErrBadSnapshot = errors.New("bad snapshot")
 	// ErrRestoring means that the journal is being restored or repaired, or that this was cut off.
 	ErrRestoring = errors.New("the rebuilding of this journal has not finished")
+	// ErrUnfit means that a stream is set up in a way that could lose records.
+	ErrUnfit = errors.New("the stream is unfit for a journal")
 	// ErrUnknownFormat means that a newer Parley wrote the data, which is intact.
 	ErrUnknownFormat = errors.New("a newer Parley is needed to read format")
 )

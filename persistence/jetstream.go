@@ -53,7 +53,9 @@ func (s *jetStream) find(ctx context.Context) (err error) {
 	open := func(name string) (jetstream.Stream, error) {
 		stream, err := s.JetStream.Stream(ctx, name)
 		if err == nil {
-			err = checkSettings(stream.CachedInfo().Config)
+			if err = checkSettings(stream.CachedInfo().Config); err != nil {
+				err = fmt.Errorf("%w: %w", ErrUnfit, err)
+			}
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return nil, fmt.Errorf("open stream %s: %w", name, err)
@@ -136,6 +138,8 @@ func (s *jetStream) state(ctx context.Context, stream jetstream.Stream, subjects
 	if stream == nil {
 		return jetstream.StreamState{}, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, s.openTimeout())
+	defer cancel()
 	own, err := s.JetStream.Stream(ctx, stream.CachedInfo().Config.Name)
 	if err != nil {
 		return jetstream.StreamState{}, err

@@ -28,7 +28,7 @@ func (s *jetStream) Scan(ctx context.Context, span Span, each func(uint64, []byt
 	if s.records == nil {
 		return nil
 	}
-	creating, cancel := context.WithTimeout(ctx, requestTimeout)
+	creating, cancel := context.WithTimeout(ctx, scanPatience)
 	defer cancel()
 	consumer, err := s.records.CreateConsumer(creating, jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,

@@ -29,6 +29,14 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// openTimeout is short on a cluster, which drops questions while it elects, and is asked again.
+func (c Config) openTimeout() time.Duration {
+	if c.Replicas > 1 {
+		return 2 * time.Second
+	}
+	return requestTimeout
+}
+
 // Journal is a broker's history. It holds nothing that needs closing, and is
 // safe for concurrent use.
 type Journal struct {
@@ -47,7 +55,7 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, config.openTimeout())
 	defer cancel()
 	storage := &jetStream{Config: config}
 	if err := storage.find(ctx); err != nil {

@@ -44,33 +44,37 @@ func (r *pass) readToEnd(ctx context.Context) error {
 
 func (r *pass) readTo(ctx context.Context, last uint64) error {
 	// Each round gains a record or fails, so no state of the store can make it spin.
-	for r.cursor.Sequence < last {
-		if err := r.loadNext(ctx); err != nil {
-			return err
-		}
-		if last-r.cursor.Sequence > fewRecords {
-			if err := r.scan(ctx, last); err != nil {
+	for loads := 1; r.cursor.Sequence < last; {
+		for range min(uint64(loads), last-r.cursor.Sequence) {
+			if err := r.loadNext(ctx); err != nil {
 				return err
 			}
+		}
+		before := r.cursor.Sequence
+		if last-before <= fewRecords {
+			continue
+		}
+		// A cluster that is electing can load records and not scan them, so only loads may fail.
+		if refused, _ := r.scan(ctx, last); refused != nil {
+			return refused
+		}
+		if loads = min(64*loads, 1<<12); r.cursor.Sequence > before {
+			loads = 1
 		}
 	}
 	return nil
 }
 
 // scan reads up to record last, or to the first one that does not arrive.
-func (r *pass) scan(ctx context.Context, last uint64) error {
-	var refused error
-	err := r.Contents.Scan(ctx, Span{First: r.cursor.Sequence + 1, Last: last}, func(sequence uint64, data []byte) bool {
+func (r *pass) scan(ctx context.Context, last uint64) (refused, failure error) {
+	failure = r.Contents.Scan(ctx, Span{First: r.cursor.Sequence + 1, Last: last}, func(sequence uint64, data []byte) bool {
 		if sequence != r.cursor.Sequence+1 {
 			return false
 		}
 		refused = r.accept(data)
 		return refused == nil && sequence != last
 	})
-	if err != nil {
-		return fmt.Errorf("read the journal after position %d: %w", r.cursor.Position, err)
-	}
-	return refused
+	return refused, failure
 }
 
 // loadNext asks for the record that a scan did not bring, which tells a hole in

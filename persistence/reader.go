@@ -80,8 +80,8 @@ func (r *Reader) Follow(ctx context.Context, after Cursor, each func(Record) err
 	for err == nil {
 		if after, err = r.Read(ctx, after, each); err == nil {
 			reading := pass{Reader: r, cursor: after, each: each}
-			err = cmp.Or(reading.scan(ctx, 0), ctx.Err())
-			after = reading.cursor
+			refused, failure := reading.scan(ctx, 0)
+			after, err = reading.cursor, cmp.Or(refused, ctx.Err(), failure)
 		}
 	}
 	return after, err

@@ -57,7 +57,7 @@ func (r *Restoration) Copy(ctx context.Context, config Config) (done bool, err e
 }
 
 func (r *Restoration) claim(ctx context.Context, s *jetStream) (done bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.openTimeout())
 	defer cancel()
 	if err := s.find(ctx); err != nil {
 		return false, err

@@ -15,13 +15,16 @@ import (
 const (
 	// appendTimeout is how long an append is tried for.
 	appendTimeout = 15 * time.Second
-	// attemptTimeout is how long silence lasts before a record is sent again.
-	attemptTimeout = 2 * time.Second
+	// attemptTimeout is how long silence lasts before a small record is sent again. An append is
+	// lost whenever a cluster changes its stream's leader, and nothing is answered meanwhile.
+	attemptTimeout = 250 * time.Millisecond
+	// loadTimeout is the same for reading it back, and warnAfter when the wait is logged.
+	loadTimeout, warnAfter = time.Second, 2 * time.Second
 	// The pause between attempts doubles from the first of these to the second.
 	minResendPause = 5 * time.Millisecond
-	maxResendPause = 250 * time.Millisecond
-	// minLoadBytesPerSecond is the slowest read-back that is waited for.
-	minLoadBytesPerSecond = 4 << 20
+	maxResendPause = 50 * time.Millisecond
+	// minBytesPerSecond is the slowest store or read-back that is waited for.
+	minBytesPerSecond = 4 << 20
 	// maxKeptBufferBytes stops one huge record from holding its memory for good.
 	maxKeptBufferBytes = 4 << 20
 )
@@ -31,8 +34,9 @@ type Writer struct {
 	journal *Journal
 	epoch   Epoch
 	// id tells apart the otherwise equal records of two rivals for one epoch.
-	id     uint64
-	cursor atomic.Pointer[Cursor]
+	id        uint64
+	cursor    atomic.Pointer[Cursor]
+	abandoned atomic.Bool
 
 	// appending keeps one append in flight: a fenced writer's second one could
 	// land after its successor's first.
@@ -86,6 +90,9 @@ func (w *Writer) Append(ctx context.Context, entries [][]byte) error {
 	return nil
 }
 
+// Abandon makes appends give up early, for a writer that has heard of a later epoch.
+func (w *Writer) Abandon() { w.abandoned.Store(true) }
+
 // Close waits for an append in flight, and syncs the high-water mark. Closing
 // again does nothing.
 func (w *Writer) Close() error {
@@ -110,12 +117,12 @@ func (w *Writer) store(ctx context.Context, entries [][]byte) error {
 // land, because each names its sequence.
 func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error {
 	deadline := time.Now().Add(appendTimeout)
-	for pause := minResendPause; ; pause = min(2*pause, maxResendPause) {
+	for pause, warned := minResendPause, false; ; pause = min(2*pause, maxResendPause) {
 		err := w.attempt(ctx, deadline, sequence, record)
 		if err == nil || errors.Is(err, ErrFenced) {
 			return err
 		}
-		if errors.Is(err, ErrClosed) || time.Until(deadline) <= pause {
+		if errors.Is(err, ErrClosed) || w.abandoned.Load() || time.Until(deadline) <= pause {
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		}
 		select {
@@ -123,7 +130,8 @@ func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, ctx.Err())
 		case <-time.After(pause):
 		}
-		if pause == minResendPause {
+		if !warned && time.Until(deadline) < appendTimeout-warnAfter {
+			warned = true
 			w.journal.log.WarnContext(ctx, "the journal did not confirm an append; sending it again",
 				"sequence", sequence, "error", err)
 		}
@@ -131,16 +139,16 @@ func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error
 }
 
 func (w *Writer) attempt(ctx context.Context, deadline time.Time, sequence uint64, record []byte) error {
-	appending, cancelAppend := context.WithTimeout(ctx, min(attemptTimeout, time.Until(deadline)))
+	// A large record gets more time, and so does a slow disk, which repeats would only slow further.
+	extra := time.Duration(len(record))*time.Second/minBytesPerSecond + (appendTimeout-time.Until(deadline))/32
+	appending, cancelAppend := context.WithTimeout(ctx, min(attemptTimeout+extra, time.Until(deadline)))
 	defer cancelAppend()
 	if err := w.journal.storage.Append(appending, sequence, record); !errors.Is(err, ErrWrongSequence) {
 		return err
 	}
 	// The refusal is the same whether a rival or an earlier copy took the
 	// sequence, or a copy is still on its way. Only the stored bytes can tell.
-	// A large record is slow to load, so it gets more time.
-	patience := attemptTimeout + time.Duration(len(record)/minLoadBytesPerSecond)*time.Second
-	loading, cancelLoad := context.WithTimeout(ctx, min(patience, time.Until(deadline)))
+	loading, cancelLoad := context.WithTimeout(ctx, min(loadTimeout+extra, time.Until(deadline)))
 	defer cancelLoad()
 	stored, err := w.journal.storage.Load(loading, sequence)
 	if err != nil {

@@ -34,6 +34,9 @@ type globals struct {
 	TLSCA       string `group:"Connection" name:"tlsca" env:"NATS_CA" placeholder:"FILE" help:"Certificate authorities to trust."`
 	TLSFirst    bool   `group:"Connection" name:"tlsfirst" help:"Do the TLS handshake before the server's greeting."`
 	InboxPrefix string `group:"Connection" placeholder:"PREFIX" help:"Prefix of reply subjects."`
+
+	// withoutSelectedContext is for a connection that has nothing to do with the user's usual one.
+	withoutSelectedContext bool
 }
 
 func (g *globals) validate() error {
@@ -65,13 +68,19 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 		}
 	}
 	var servers []string
-	conn, _, err := natscontext.Connect(name, append(options, func(o *nats.Options) error {
+	options = append(options, func(o *nats.Options) error {
 		if g.Server != "" {
 			o.Servers = strings.Fields(strings.ReplaceAll(g.Server, ",", " "))
 		}
 		servers = strings.Split(cmp.Or(strings.Join(o.Servers, ","), nats.DefaultURL), ",")
 		return nil
-	})...)
+	})
+	var conn *nats.Conn
+	if name == "" && g.withoutSelectedContext {
+		conn, err = nats.Connect("", options...)
+	} else {
+		conn, _, err = natscontext.Connect(name, options...)
+	}
 	switch {
 	case err == nil:
 		return conn, nil

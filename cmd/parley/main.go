@@ -45,6 +45,7 @@ type cli struct {
 	Unlock   unlockCommand   `cmd:"" help:"Take groups away from the workers that hold them."`
 	Skip     skipCommand     `cmd:"" help:"Make the first message of groups, or of a sink, a dead letter."`
 	Dead     deadCommand     `cmd:"" help:"List, show, redrive or delete dead letters."`
+	Handover handoverCommand `cmd:"" help:"Let a standby lead."`
 	Post     postCommand     `cmd:"" help:"Send a one-way message, or one for each line, to a service."`
 	Call     callCommand     `cmd:"" help:"Ask a service, and print its first answer."`
 	Work     workCommand     `cmd:"" help:"Handle a service's messages with a program in any language."`

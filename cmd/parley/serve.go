@@ -27,6 +27,7 @@ type serveCommand struct {
 	Account    string `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
 	NATS       string `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
 	httpFlags
+	journalFlags
 
 	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
 	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take (default: 4GiB). What live state needs is kept regardless."`
@@ -72,6 +73,11 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		}
 		defer config.NATS.Close()
 	}
+	hangUp, err := c.configure(&config, g, log)
+	if err != nil {
+		return err
+	}
+	defer hangUp()
 	web, err := c.listenHTTP(ctx)
 	if err != nil {
 		return err
@@ -83,19 +89,25 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return nil
 	case err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()): // NATS tells it only as text.
 		return fmt.Errorf("%w: stop the program that has the port, or choose another with --listen HOST:PORT", err)
+	case errors.Is(err, embedded.ErrNoSecret):
+		return fmt.Errorf("%w; give --cluster-secret-file", err)
 	case errors.Is(err, embedded.ErrExposed):
 		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
 	case err != nil:
-		return explainStore(err, c.Data)
+		return explainStore(explainJournal(err), c.Data)
 	}
 
 	web.serve(broker.Handler(), log)
+	headline := "Broker %s takes requests at %s"
+	if config.Cluster != nil {
+		headline = "Broker %s takes requests at %s once most of its nodes are up"
+	}
 	try := "parley status --server " + broker.URL()
 	if g.Broker != messages.DefaultBroker {
 		try += " --broker " + g.Broker
 	}
 	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data, HTTP: web.url()},
-		fmt.Sprintf("Broker %s takes requests at %s", g.Broker, broker.URL()), "Data: "+data, "HTTP: "+cmp.Or(web.url(), httpOff), "Try:  "+try); err != nil {
+		fmt.Sprintf(headline, g.Broker, broker.URL()), "Data: "+data, "HTTP: "+cmp.Or(web.url(), httpOff), "Try:  "+try); err != nil {
 		log.Warn("cannot print the address", "url", broker.URL(), "error", err)
 	}
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/parley/parley/messages"
@@ -46,7 +47,7 @@ func describeStatus(g *globals, status *messages.Status) []string {
 			counted(status.Endpoints, "endpoint"), counted(status.Transactions, "open transaction"),
 			counted(status.DeadLetters, "dead letter"), counted(status.Keys, "key")),
 	}
-	lines = append(append(lines, describeResources(status)...), "")
+	lines = slices.Concat(lines, describeResources(status), describeNodes(status.Nodes), []string{""})
 	if len(status.Services)+len(status.Sinks) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | parley apply -")
 	}

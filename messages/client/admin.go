@@ -112,6 +112,11 @@ func (a *Admin) DeleteDead(ctx context.Context, request messages.DeadDelete) (*m
 	return ask[messages.Affected](ctx, a, messages.VerbDeadDelete, request, once)
 }
 
+// Handover lets a standby lead.
+func (a *Admin) Handover(ctx context.Context, request messages.Handover) (*messages.HandedOver, error) {
+	return ask[messages.HandedOver](ctx, a, messages.VerbHandover, request, once)
+}
+
 // Extent tells what the journal holds.
 func (a *Admin) Extent(ctx context.Context, query messages.StoreQuery) (*messages.StoreExtent, error) {
 	return ask[messages.StoreExtent](ctx, a, messages.VerbStoreExtent, query, reading)

@@ -27,6 +27,7 @@ type link struct {
 	inbox    string
 	// probeSubject takes an empty batch; see watch.
 	probeSubject string
+	roamer       roamer
 
 	mutex        sync.Mutex
 	subscription *nats.Subscription
@@ -131,8 +132,10 @@ func (l *link) arrive(answer *nats.Msg) {
 	switch f := l.take(number); {
 	case f == nil:
 	case len(answer.Data) == 0 && answer.Header.Get("Status") == noResponders:
+		l.roamer.unanswered(l.conn)
 		f.land(nil, fmt.Errorf("%w under the name %q", ErrNoBroker, l.broker))
 	default:
+		l.roamer.answered()
 		f.land(answer, nil)
 	}
 }

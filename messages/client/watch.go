@@ -61,6 +61,7 @@ func (l *link) watch() {
 	}
 	l.mutex.Unlock()
 	if probe {
+		l.roamer.unanswered(l.conn)
 		l.probe(false)
 	}
 }

@@ -32,6 +32,9 @@ type ClientsConfig struct {
 	ConfigFile string
 	// Account is the one, of several in ConfigFile, that [Server.Connect] joins.
 	Account string
+	// Cluster, if set, joins the server to those of other nodes, under ClusterName.
+	Cluster     *Cluster
+	ClusterName string
 	// Dir holds the users' streams, in its folder clients.
 	Dir *Directory
 	// Logger defaults to [slog.Default].
@@ -59,6 +62,11 @@ func StartClients(config ClientsConfig) (*Server, error) {
 			return nil, fmt.Errorf("cannot listen on %q: expected HOST:PORT, with a port from 0 to 65535", config.Listen)
 		}
 		options.Host, options.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
+	}
+	if config.Cluster != nil {
+		if err := config.Cluster.join(options, config.ClusterName, 1); err != nil {
+			return nil, err
+		}
 	}
 	credentials, err := admitOwner(options, config.Account)
 	if err != nil {

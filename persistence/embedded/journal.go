@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 const (
@@ -23,6 +24,23 @@ const (
 // [slog.Default].
 func StartJournal(dir *Directory, log *slog.Logger) (*Server, error) {
 	return start(JournalFolder, journalOptions(), dir, log)
+}
+
+// StartJournalNode is like [StartJournal], as one node of a cluster for the broker with a name.
+func StartJournalNode(dir *Directory, cluster *Cluster, broker string, log *slog.Logger) (*Server, error) {
+	options := journalOptions()
+	if err := cluster.join(options, "parley-journal-"+broker, 0); err != nil {
+		return nil, err
+	}
+	// NATS makes no links until it listens for clients, so it does, and has no user for them.
+	owner := newOwner(nil)
+	options.DontListen, options.Host, options.Port, options.Users = false, loopback, server.RANDOM_PORT, []*server.User{owner}
+	options.Cluster.NoAdvertise = true
+	started, err := start(JournalFolder, options, dir, log)
+	if err == nil {
+		started.credentials = nats.UserInfo(owner.Username, owner.Password)
+	}
+	return started, err
 }
 
 // FillJournal runs fill on the journal's server with fsync off, and then syncs all its files. That

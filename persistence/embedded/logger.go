@@ -5,12 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
-// largePayloadWarning is about a setting that the journal's server needs.
-const largePayloadWarning = "Maximum payloads over"
+// expectedWarnings are about what Parley's own servers do on purpose, or at every start and stop.
+var expectedWarnings = []string{"Maximum payloads over", "Plaintext passwords", "Metalayer blocking snapshot", "Waiting for routing"}
+
+const (
+	// routeFailure comes several times a second for as long as a peer is down.
+	routeFailure         = "Error trying to connect to route"
+	routeFailureInterval = time.Minute
+)
 
 // natsLogger passes a server's log to slog. A server reports a failed start only
 // by Fatalf, so this is also where that error is caught.
@@ -20,6 +29,8 @@ type natsLogger struct {
 	mutex   sync.Mutex
 	started bool
 	failure error
+	// routeFailed is when that was last logged.
+	routeFailed atomic.Int64
 }
 
 // endStartup returns what kept the server from starting, if anything.
@@ -40,10 +51,19 @@ func (l *natsLogger) Fatalf(format string, args ...any) {
 	l.failure = errors.Join(l.failure, fmt.Errorf(format, args...))
 }
 
-func (l *natsLogger) Errorf(format string, args ...any) { l.logf(slog.LevelError, format, args...) }
+func (l *natsLogger) Errorf(format string, args ...any) {
+	level := slog.LevelError
+	if strings.HasPrefix(format, routeFailure) {
+		level = slog.LevelDebug
+		if last, now := l.routeFailed.Load(), time.Now().UnixNano(); now-last > int64(routeFailureInterval) && l.routeFailed.CompareAndSwap(last, now) {
+			level = slog.LevelWarn
+		}
+	}
+	l.logf(level, format, args...)
+}
 
 func (l *natsLogger) Warnf(format string, args ...any) {
-	if strings.HasPrefix(format, largePayloadWarning) {
+	if slices.ContainsFunc(expectedWarnings, func(start string) bool { return strings.HasPrefix(format, start) }) {
 		l.Debugf(format, args...)
 		return
 	}

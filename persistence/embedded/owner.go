@@ -31,15 +31,19 @@ func admitOwner(options *server.Options, accountName string) (nats.Option, error
 	if err != nil || account == nil && !hasOwnUsers(options) {
 		return nil, err
 	}
-	owner := &server.User{
-		Username: "parley-" + rand.Text(), Password: rand.Text(), Account: account,
-		AllowedConnectionTypes: map[string]struct{}{jwt.ConnectionTypeInProcess: {}},
-	}
+	owner := newOwner(account)
 	options.Users = append(options.Users, owner)
 	if options.AuthCallout != nil {
 		options.AuthCallout.AuthUsers = append(options.AuthCallout.AuthUsers, owner.Username)
 	}
 	return nats.UserInfo(owner.Username, owner.Password), nil
+}
+
+func newOwner(account *server.Account) *server.User {
+	return &server.User{
+		Username: "parley-" + rand.Text(), Password: rand.Text(), Account: account,
+		AllowedConnectionTypes: map[string]struct{}{jwt.ConnectionTypeInProcess: {}},
+	}
 }
 
 // hasOwnUsers reports whether there are users in the global account. If only the system account

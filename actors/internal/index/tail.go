@@ -2,6 +2,7 @@ package index
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -72,6 +73,14 @@ func noteSecrets(stretch *events.Stretch, entry *events.Entry, position uint64) 
 
 // Seal makes the next record start a stretch, so that those so far never change again.
 func (t *Tail) Seal() { t.open = stretchWeight }
+
+// Forget drops what lies before a snapshot that another process has taken, at a record's sequence.
+func (t *Tail) Forget(sequence uint64) {
+	kept := slices.DeleteFunc(t.Stretches, func(s *events.Stretch) bool { return s.AfterSequence < sequence })
+	if len(kept) < len(t.Stretches) {
+		t.Stretches, t.Weight = kept, len(kept)*stretchWeight
+	}
+}
 
 // Start returns the place in the chain just before a stretch.
 func Start(stretch *events.Stretch) persistence.Cursor {

@@ -49,6 +49,7 @@ type Keeper struct {
 	// weight is the tail's, and dueWeight where it calls for a snapshot.
 	weight, dueWeight atomic.Int64
 	due               chan struct{}
+	latest            atomic.Uint64
 	free              atomic.Pointer[uint64]
 	figures           atomic.Pointer[messages.Resources]
 
@@ -173,6 +174,9 @@ func (k *Keeper) Round(ctx context.Context, force bool) (err error) {
 	k.figures.Store(&figures)
 	return err
 }
+
+// Latest returns the sequence of the record at which the latest snapshot stands.
+func (k *Keeper) Latest() uint64 { return k.latest.Load() }
 
 // Hold keeps history from being trimmed for a while. No trim is under way when it returns.
 func (k *Keeper) Hold() {

@@ -115,6 +115,7 @@ func (k *Keeper) tally(figures *messages.Resources, extent persistence.Extent) {
 	figures.Stored, figures.Snapshots, figures.OldestPosition = extent.Bytes, len(k.snapshots), 0
 	for i, snapshot := range k.snapshots {
 		figures.Stored, figures.SnapshotPosition = figures.Stored+snapshot.Bytes, uint64(snapshot.Cursor.Position)
+		k.latest.Store(snapshot.Cursor.Sequence)
 		if i == 0 && extent.First > 1 {
 			figures.OldestPosition = figures.SnapshotPosition
 		}

@@ -26,6 +26,8 @@ type State struct {
 	Tail *index.Tail
 	// Bad names the later snapshots that could not be loaded.
 	Bad []string
+	// Spoiled tells that a record was applied only in part.
+	Spoiled bool
 }
 
 // ErrNoBase means that the journal has been trimmed, and no snapshot that can be loaded is old enough.
@@ -114,6 +116,7 @@ func (s *State) Apply(record persistence.Record) error {
 // ApplyDecoded is [State.Apply] for a record that has been decoded.
 func (s *State) ApplyDecoded(record Decoded) error {
 	if err := s.Broker.Replay(record.Entries); err != nil {
+		s.Spoiled = true
 		return err
 	}
 	s.Tail.Add(record.Entries, record.Bytes, record.End)

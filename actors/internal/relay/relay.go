@@ -29,9 +29,11 @@ const (
 type Config struct {
 	JetStream jetstream.JetStream
 	Engine    *engine.Engine
-	Broker    string
-	Limits    messages.Limits
-	Logger    *slog.Logger
+	// Replicas is for the streams that apply makes.
+	Replicas int
+	Broker   string
+	Limits   messages.Limits
+	Logger   *slog.Logger
 }
 
 // Relay runs the sources and sinks that the catalog names.

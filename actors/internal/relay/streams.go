@@ -48,7 +48,7 @@ func (r *Relay) makeStream(ctx context.Context, name string, subjects []string, 
 	widest := slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
 		return slices.ContainsFunc(subjects, func(other string) bool { return other != subject && server.SubjectMatchesFilter(subject, other) })
 	})
-	_, err = r.JetStream.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: widest, Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew})
+	_, err = r.JetStream.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: widest, Replicas: r.Replicas, Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew})
 	return err
 }
 

@@ -1,0 +1,172 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence"
+)
+
+const (
+	retryPause = 100 * time.Millisecond
+	// askTimeout bounds a question that a cluster drops while it elects.
+	askTimeout = 500 * time.Millisecond
+	// damagePatience is how long other replicas are tried before damage halts a node.
+	damagePatience = 30 * time.Second
+)
+
+// node is a process that shares its journal: it stands by, leads when no other does, and goes back
+// to standing by when it loses the lead.
+type node struct {
+	*Broker
+	name  string
+	peers *peers.Peers
+	// standing is this node's beat while it does not lead.
+	standing atomic.Pointer[peers.Beat]
+	replicas atomic.Pointer[[]persistence.Replica]
+	// settled is closed when it first leads or stands by.
+	settled chan struct{}
+	settle  func()
+
+	// These belong to the goroutine that runs it.
+	damagedSince time.Time
+	lastTrouble  time.Time
+}
+
+func (b *Broker) startNode(ctx context.Context) (err error) {
+	n := &node{Broker: b, name: b.config.node(), settled: make(chan struct{})}
+	n.settle = sync.OnceFunc(func() { close(n.settled) })
+	n.standing.Store(&peers.Beat{Role: messages.NodeLoading})
+	if n.peers, err = peers.Join(b.streams.JetStream.Conn(), b.config.Broker); err != nil {
+		return err
+	}
+	b.node = n
+	b.closers.call(n.peers.Leave)
+
+	beating, stopBeating := context.WithCancel(context.Background())
+	var beats sync.WaitGroup
+	beats.Go(func() { every(beating, peers.BeatInterval, n.beat) })
+	beats.Go(func() { every(beating, time.Second, func() { n.lookAtReplicas(beating) }) })
+	b.closers.call(func() { stopBeating(); beats.Wait() })
+
+	running, stop := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	var fault error
+	go func() {
+		defer close(done)
+		fault = n.run(running)
+	}()
+	b.done = done
+	b.closers.add(func() error { stop(); <-done; return fault })
+	if b.config.Cluster != nil {
+		return nil
+	}
+	select {
+	case <-n.settled:
+		return nil
+	case <-done:
+		return errors.New("the broker could not start")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ctx.Err() == nil; {
+		do()
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func pause(ctx context.Context, span time.Duration) {
+	select {
+	case <-time.After(span):
+	case <-ctx.Done():
+	}
+}
+
+// run returns when it is told to stop, or with a fault that trying again will not mend.
+func (n *node) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		state, err := n.load(ctx)
+		var t *term
+		if err == nil {
+			t, err = n.standBy(ctx, state)
+		}
+		if t != nil {
+			err = n.serve(ctx, t)
+		}
+		n.stand(func(beat *peers.Beat) { beat.Role = messages.NodeLoading })
+		if fault := n.judge(ctx, err); fault != nil {
+			return fault
+		}
+	}
+	n.passReplica()
+	return nil
+}
+
+// judge returns an error that must halt the node. After any other it pauses.
+func (n *node) judge(ctx context.Context, err error) error {
+	_, damaged := errors.AsType[*persistence.DamageError](err)
+	switch {
+	case err == nil, ctx.Err() != nil:
+		return nil
+	case errors.Is(err, persistence.ErrUnknownFormat), errors.Is(err, broker.ErrUnknownEvent), errors.Is(err, persistence.ErrExists),
+		errors.Is(err, errBadBackup), errors.Is(err, persistence.ErrUnfit):
+		return err
+	case damaged && n.damagedSince.IsZero():
+		n.damagedSince = time.Now()
+	case damaged && (time.Since(n.damagedSince) > damagePatience || n.streams.Replicas <= 1):
+		return err
+	}
+	// A cluster that is starting or electing fails in many ways, for some seconds.
+	if time.Since(n.lastTrouble) > 5*time.Second {
+		n.lastTrouble = time.Now()
+		n.config.Logger.Warn("waiting for the journal", "node", n.name, "error", err)
+	}
+	if journal := n.journal.Load(); damaged && journal != nil && time.Since(n.damagedSince) > time.Second {
+		asking, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		_ = journal.StepDown(asking) // The next read tells whether it helped.
+		pause(ctx, time.Second)
+	}
+	pause(ctx, retryPause)
+	return nil
+}
+
+// serve leads until the node stops, hands over or is superseded.
+func (n *node) serve(ctx context.Context, t *term) error {
+	epoch := uint64(t.writer.Epoch())
+	n.config.Logger.Info("leading", "node", n.name, "epoch", epoch, "position", t.writer.Cursor().Position)
+	n.beat()
+	n.settle()
+	for {
+		select {
+		case <-ctx.Done():
+			n.passReplica()
+			successor, _ := n.chooseSuccessor("")
+			return n.resign(t, successor)
+		case successor := <-t.handovers:
+			return n.resign(t, successor)
+		case <-t.engine.Done():
+			return fmt.Errorf("the lead is lost: %w", t.end())
+		case <-n.peers.News:
+			// An idle leader appends nothing, so the journal would never tell it.
+			if slices.ContainsFunc(n.peers.Others(), func(other peers.Heard) bool { return other.Epoch > epoch && other.Alive() }) {
+				t.writer.Abandon()
+				return errors.Join(errors.New("another node has taken the lead"), t.end())
+			}
+		}
+	}
+}

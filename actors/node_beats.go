@@ -1,0 +1,66 @@
+package actors
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/messages"
+)
+
+func (n *node) stand(change func(*peers.Beat)) {
+	beat := *n.standing.Load()
+	change(&beat)
+	n.standing.Store(&beat)
+}
+
+func (n *node) beat() {
+	beat := *n.standing.Load()
+	if t := n.term.Load(); t != nil {
+		at := t.writer.Cursor()
+		beat = peers.Beat{Role: messages.NodeLeader, Epoch: uint64(at.Epoch), Sequence: at.Sequence, Position: uint64(at.Position), Snapshot: t.keeper.Latest()}
+	}
+	// A node that clients cannot reach is of no use to them, and keeps silent.
+	if beat.Node, beat.FreeDisk = n.name, n.ownFreeDisk(); n.conn.IsConnected() {
+		n.peers.Say(beat)
+	}
+}
+
+func (n *node) hasMajority() bool {
+	return n.config.Cluster == nil || slices.ContainsFunc(n.peers.Others(), peers.Heard.Alive)
+}
+
+func (n *node) lookAtReplicas(ctx context.Context) {
+	if n.term.Load() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	replicas, _ := n.journal.Load().Replicas(ctx) // Without them, status says nothing of replicas.
+	n.replicas.Store(&replicas)
+}
+
+// list describes the nodes, as the leader at a position sees them.
+func (n *node) list(position uint64) []messages.Node {
+	nodes := []messages.Node{{Name: n.name, Role: messages.NodeLeader}}
+	for _, other := range n.peers.Others() {
+		node := messages.Node{Name: other.Node, Role: other.Role, Lag: position - min(position, other.Position)}
+		if !other.Alive() {
+			node.Role, node.SilentFor = messages.NodeSilent, messages.Duration(time.Since(other.At).Round(time.Second))
+		}
+		nodes = append(nodes, node)
+	}
+	if replicas := n.replicas.Load(); replicas != nil && n.config.Cluster != nil {
+		for _, replica := range *replicas {
+			at := slices.IndexFunc(nodes, func(node messages.Node) bool { return node.Name == replica.Server })
+			if at < 0 {
+				at, nodes = len(nodes), append(nodes, messages.Node{Name: replica.Server, Role: messages.NodeSilent})
+			}
+			nodes[at].Replica = replica.State
+		}
+	}
+	slices.SortFunc(nodes, func(a, b messages.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}

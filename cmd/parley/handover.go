@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type handoverCommand struct {
+	To string `arg:"" optional:"" help:"The node to lead (default: the standby with the least lag)."`
+}
+
+func (*handoverCommand) Help() string {
+	return `Open transactions roll back and count no attempt. Stopping a leader with SIGTERM hands over too.
+
+Example:
+
+  parley handover n2`
+}
+
+func (c *handoverCommand) Run(ctx context.Context, g *globals) error {
+	outcome, err := askAdmin(ctx, g, (*client.Admin).Handover, messages.Handover{To: c.To})
+	if err != nil {
+		return err
+	}
+	return show(g, outcome, fmt.Sprintf("Node %s leads, at epoch %d.", outcome.To, outcome.Epoch))
+}

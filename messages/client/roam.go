@@ -1,0 +1,45 @@
+package client
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// roamAfter is how long a node may fail to bring an answer before another is tried.
+const roamAfter = 3 * time.Second
+
+// roamer moves a connection away from a node of a Parley cluster that is frozen or cut off from the
+// others, which NATS would take minutes to notice, or never. On any other NATS it does nothing,
+// since the connection's other traffic would suffer for each outage of the broker.
+type roamer struct {
+	mutex sync.Mutex
+	// since is when the failures in a row began, and last the latest.
+	since, last time.Time
+}
+
+func (r *roamer) answered() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.since = time.Time{}
+}
+
+func (r *roamer) unanswered(conn *nats.Conn) {
+	now := time.Now()
+	r.mutex.Lock()
+	if r.since.IsZero() || now.Sub(r.last) > roamAfter {
+		r.since = now
+	}
+	roam := now.Sub(r.since) > roamAfter
+	if r.last = now; roam {
+		r.since = now
+	}
+	r.mutex.Unlock()
+	if roam && strings.HasPrefix(conn.ConnectedClusterName(), messages.ClusterPrefix) && len(conn.Servers()) > 1 {
+		_ = conn.ForceReconnect() // It fails only if the connection is closed.
+	}
+}

@@ -1,0 +1,68 @@
+package persistence
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Replica is one server's copy of a journal.
+type Replica struct {
+	Server string
+	// State is leader, current, behind or offline.
+	State string
+}
+
+// ReplicaLeader is the state of the replica that takes appends.
+const ReplicaLeader = "leader"
+
+// Replicas returns the copies of the records, or none if they are not on a cluster.
+func (j *Journal) Replicas(ctx context.Context) ([]Replica, error) {
+	s, onJetStream := j.storage.(*jetStream)
+	if !onJetStream {
+		return nil, nil
+	}
+	stream, err := s.JetStream.Stream(ctx, s.recordsConfig().Name)
+	if err != nil || stream.CachedInfo().Cluster == nil {
+		return nil, err
+	}
+	cluster := stream.CachedInfo().Cluster
+	replicas := []Replica{{cluster.Leader, ReplicaLeader}}
+	for _, peer := range cluster.Replicas {
+		replica := Replica{peer.Name, "behind"}
+		if peer.Offline || peer.Active > requestTimeout/3 {
+			replica.State = "offline"
+		} else if peer.Current {
+			replica.State = "current"
+		}
+		replicas = append(replicas, replica)
+	}
+	return replicas, nil
+}
+
+// StepDown has another replica of the records take the lead, which is far quicker than an election,
+// and the way past a replica that is damaged.
+func (j *Journal) StepDown(ctx context.Context) error {
+	s, onJetStream := j.storage.(*jetStream)
+	if !onJetStream {
+		return nil
+	}
+	if _, err := s.JetStream.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.LEADER.STEPDOWN."+s.recordsConfig().Name, nil); err != nil {
+		return fmt.Errorf("ask the journal's stream to change its leader: %w", err)
+	}
+	return nil
+}
+
+// Note moves the high-water mark up to a place that has been read, as a standby does. The mark must
+// have no [Writer].
+func (j *Journal) Note(reached Cursor) error {
+	if mark, err := loadMark(j.markFile); err != nil || reached.Sequence <= mark.Sequence {
+		return err
+	}
+	mark, err := openMark(j.markFile, reached, j.log)
+	if err != nil {
+		return err
+	}
+	return mark.close()
+}
