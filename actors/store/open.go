@@ -9,11 +9,9 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/remote"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -145,19 +143,6 @@ func (s *Store) holding(ctx context.Context) (_ *Store, release func()) {
 		}
 	}()
 	return &Store{Reader: persistence.NewReader(contents, "", quiet), Broker: s.Broker, Progress: s.Progress}, release
-}
-
-// lostManifests returns the snapshots that had a manifest and have none now. In a data directory
-// the latest may only have been cut off while it was written.
-func (s *Store) lostManifests(history rebuild.History) (problems []error) {
-	_, isBackup := s.Contents.(*persistence.Backup)
-	for _, name := range history.Broken {
-		sequence, _, _ := strings.Cut(name, "-")
-		if count := len(history.Snapshots); isBackup || count > 0 && sequence+"." < history.Snapshots[count-1].Name {
-			problems = append(problems, fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name))
-		}
-	}
-	return problems
 }
 
 func (s *Store) progress(done, total uint64) {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/remote"
 	"github.com/parley/parley/persistence"
 )
 
@@ -74,6 +77,26 @@ func (s *Store) survey(ctx context.Context) (v *survey, _ Findings, err error) {
 	}
 	findings.Reached = max(findings.Reached, findings.Position)
 	return v, findings, err
+}
+
+// lostManifests returns the snapshots of the history that had a manifest and have none now.
+func (s *Store) lostManifests(history rebuild.History) (problems []error) {
+	_, isBackup := s.Contents.(*persistence.Backup)
+	// A running broker has removed them, but JetStream goes on listing what it cut from a damaged block.
+	_, running := s.Contents.(remote.Contents)
+	var latest uint64
+	for _, snapshot := range history.Snapshots {
+		latest = snapshot.Cursor.Sequence
+	}
+	for _, name := range history.Broken {
+		digits, _, _ := strings.Cut(name, "-")
+		sequence, _ := strconv.ParseUint(digits, 10, 64)
+		// One after the latest may only have been cut off while it was written.
+		if isBackup || !running && sequence+1 >= history.First && sequence < latest {
+			problems = append(problems, fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name))
+		}
+	}
+	return problems
 }
 
 func (v *survey) walk(ctx context.Context) (err error) {
