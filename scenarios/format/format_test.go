@@ -1,0 +1,172 @@
+package format
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+var regenerate = flag.Bool("regenerate", false, "make the stored data of the latest format again")
+
+const dataFile, backupFile, stateFile = "data.tar", "backup.parley", "state.txt"
+
+// origin is where the clock stands. A restore notes the real time, which must not be later.
+var origin = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+type site struct {
+	*actors.Broker
+	conn *nats.Conn
+}
+
+func start(t *testing.T, dir string, clock actors.Clock) site {
+	t.Helper()
+	broker := must(actors.Start(t.Context(), actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Clock: clock, Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { check(broker.Stop()) })
+	return site{broker, must(broker.Connect())}
+}
+
+// ask returns the answer to a request, which must not be refused.
+func (s site) ask(subject, payload string) []byte {
+	answer := must(s.conn.RequestMsg(&nats.Msg{
+		Subject: messages.Subjects(messages.DefaultBroker).Prefix() + subject, Data: []byte(payload),
+		Header: nats.Header{messages.HeaderClient: {"format"}},
+	}, time.Minute))
+	if answer.Header.Get(messages.HeaderErrorCode) != "" {
+		panic(fmt.Sprintf("%s %s: %s", subject, payload, answer.Data))
+	}
+	return answer.Data
+}
+
+// questions show all of the state.
+var questions = [][2]string{
+	{"catalog", `{}`}, {"dialogs", `{}`}, {"dead.list", `{}`}, {"status", `{}`},
+	{"groups", `{"service":"shop"}`}, {"groups", `{"service":"orders"}`},
+	{"peek", `{"service":"shop"}`}, {"peek", `{"service":"orders"}`}, {"peek", `{"service":"audit"}`},
+	{"state.list", `{"name":"shop"}`}, {"state.list", `{"global":true}`},
+}
+
+// state asks a broker on the directory, and gives each answer as a line.
+func state(t *testing.T, dir string) (answers []byte) {
+	t.Helper()
+	s := start(t, dir, actors.NewManualClock(origin.Add(storyLength)))
+	check(s.Verify(t.Context()))
+	for _, question := range questions {
+		answers = append(append(answers, s.ask("admin."+question[0], question[1])...), '\n')
+	}
+	check(s.Stop())
+	return answers
+}
+
+// wantState lets answers have fields that are newer than the stored data.
+func wantState(t *testing.T, folder, dir string) {
+	t.Helper()
+	decode := func(answers []byte) (values []map[string]any) {
+		for line := range bytes.Lines(answers) {
+			var value map[string]any
+			decoder := json.NewDecoder(bytes.NewReader(line))
+			decoder.UseNumber()
+			check(decoder.Decode(&value))
+			values = append(values, value)
+		}
+		return values
+	}
+	ignored := cmp.FilterPath(func(path cmp.Path) bool {
+		step, isField := path.Last().(cmp.MapIndex)
+		if !isField {
+			return false
+		}
+		// A restore moves the epoch and the position, and a source's problem is not stored.
+		want, _ := step.Values()
+		return !want.IsValid() || slices.Contains([]string{"epoch", "position", "problem"}, step.Key().String())
+	}, cmp.Ignore())
+	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, stateFile))))), decode(state(t, dir)), ignored); diff != "" {
+		t.Errorf("%s (-stored +opened):\n%s", folder, diff)
+	}
+}
+
+func unpack(t *testing.T, archive string) string {
+	t.Helper()
+	dir := t.TempDir()
+	root := must(os.OpenRoot(dir))
+	defer func() { check(root.Close()) }()
+	for files := tar.NewReader(bytes.NewReader(must(os.ReadFile(filepath.Clean(archive))))); ; {
+		header, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			return dir
+		}
+		check(err)
+		check(root.MkdirAll(filepath.Dir(header.Name), 0o700))
+		check(root.WriteFile(header.Name, must(io.ReadAll(files)), 0o600))
+	}
+}
+
+func TestStoredFormatsStillOpen(t *testing.T) {
+	if *regenerate {
+		generate(t, filepath.Join("testdata", "1"))
+	}
+	facts := (&events.Event{}).ProtoReflect().Descriptor().Oneofs().ByName("fact")
+	unseen := map[string]bool{}
+	for i := range facts.Fields().Len() {
+		unseen[string(facts.Fields().Get(i).Name())] = true
+	}
+	for _, archive := range must(filepath.Glob(filepath.Join("testdata", "*", dataFile))) {
+		folder, dir := filepath.Dir(archive), unpack(t, archive)
+		restored := t.TempDir()
+		for _, path := range []string{dir, filepath.Join(folder, backupFile)} {
+			s := must(store.Open(t.Context(), path))
+			if found := must(s.Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots == 0 {
+				t.Errorf("%s: found %+v", path, found)
+			}
+			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error {
+				for _, stored := range record.Entries {
+					var entry events.Entry
+					check(entry.UnmarshalVT(stored))
+					for _, event := range entry.Events {
+						delete(unseen, string(event.ProtoReflect().WhichOneof(facts).Name()))
+					}
+				}
+				return nil
+			}))
+			if path != dir {
+				must(s.Restore(t.Context(), restored))
+			}
+			check(s.Close())
+		}
+		wantState(t, folder, dir)
+		wantState(t, folder, restored)
+	}
+	if len(unseen) > 0 {
+		t.Errorf("no stored data has the events %v; add them to the story, as doc.go tells", slices.Sorted(maps.Keys(unseen)))
+	}
+}

@@ -1,0 +1,105 @@
+package format
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// storyLength lets timers fire, and keys and request ids expire.
+const storyLength = 15 * time.Minute
+
+func (s site) receive(service, payload string) string {
+	var reply messages.Reply
+	check(json.Unmarshal(s.ask("api.receive."+service, payload), &reply))
+	return reply.Deliveries[0].Tx
+}
+
+// tell makes every kind of event but Restored, and leaves some of every kind of state.
+func tell(t *testing.T, s site, clock *actors.ManualClock) {
+	t.Helper()
+	ctx, js := t.Context(), must(jetstream.New(s.conn))
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}}))
+	must(js.Publish(ctx, "web.visit", []byte("from a stream")))
+	s.ask("admin.apply", `{"message_types":{"order":{},"receipt":{}},"contracts":{"ordering":{"order":"initiator","receipt":"target"}},
+		"services":{"shop":{},"orders":{"contracts":["ordering","default"],"max_attempts":1},"audit":{}},
+		"sinks":["events.>"],"sources":{"web":{"stream":"WEB","to":"audit"}}}`)
+	s.ask("api.commit.audit", `{"tx":"`+s.receive("audit", `{"wait":"1m"}`)+`"}`)
+
+	s.ask("api.commit.shop", `{"id":"forgotten","ops":[
+		{"op":"begin","to":"orders","contract":"ordering","handle":"open","group":"cart","to_group":"eu/Å 1","label":"kept","lifetime":"30d"},
+		{"op":"send","type":"order","body":{"n":9007199254740993},"headers":{"traceparent":"t"}},{"op":"timer","after":"1h"},
+		{"op":"set_state","group":"cart","value":{"total":1.10}},
+		{"op":"timer","name":"fires","group":"cart","after":"1m"},{"op":"timer","name":"cancelled","group":"cart","after":"1m"},
+		{"op":"begin","to":"audit","handle":"ended"},{"op":"send","body_text":"text"},{"op":"end"},
+		{"op":"post","to":"audit","body_base64":"AP8=","delay":"1m"},{"op":"post","to":"audit","body":"much later","delay":"1d"},
+		{"op":"post","to":"orders","to_group":"parked","body":1},{"op":"post","to":"orders","to_group":"resumed","body":2},
+		{"op":"post","to":"orders","to_group":"skipped","body":3},{"op":"publish","subject":"events.skipped","body":4}]}`)
+	s.ask("api.commit.shop", `{"ops":[{"op":"timer","name":"cancelled","group":"cart","cancel":true},{"op":"move","handle":"open","group":"moved"}]}`)
+	for _, group := range []string{"parked", "resumed", "skipped"} {
+		s.ask("api.rollback.orders", `{"tx":"`+s.receive("orders", `{"group":"`+group+`"}`)+`","reason":"out of stock"}`)
+	}
+	s.ask("admin.resume", `{"service":"orders","group":"resumed"}`)
+	s.ask("admin.skip", `{"sink":"events.>","all":true}`)
+	s.ask("admin.dead.delete", `{"all":true}`)
+	s.ask("admin.skip", `{"service":"orders","group":"skipped"}`)
+	s.ask("admin.pause", `{"service":"shop"}`)
+	s.ask("admin.resume", `{"service":"shop"}`)
+	s.ask("admin.pause", `{"service":"audit","reason":"upgrade"}`)
+	s.ask("api.state.shop", `{"command":"TryAdd","key":"expires","value":1,"ttl":"1m"}`)
+	s.ask("api.state.shop", `{"command":"TryAdd","key":"token","value":"hidden","ttl":"1d","secret":true}`)
+	s.ask("api.commit.shop", `{"ops":[{"op":"publish","subject":"events.waiting","body":5}]}`)
+	clock.Advance(storyLength)
+	check(s.Settle(ctx))
+	s.ask("api.state.shop", `{"id":"remembered","command":"Increment","key":"stock.*","ttl":"1d","global":true}`)
+}
+
+func generate(t *testing.T, folder string) {
+	t.Helper()
+	ctx, clock, dir := t.Context(), actors.NewManualClock(origin), t.TempDir()
+	check(os.RemoveAll(folder))
+	check(os.MkdirAll(folder, 0o750))
+	first, interim := start(t, t.TempDir(), clock), filepath.Join(t.TempDir(), backupFile)
+	tell(t, first, clock)
+	must(store.Connect(client.NewAdmin(first.conn), messages.DefaultBroker).Backup(ctx, interim, true))
+	backup := must(store.Open(ctx, interim))
+	must(backup.Restore(ctx, dir))
+	check(backup.Close())
+
+	s := start(t, dir, clock)
+	check(s.Snapshot(ctx))
+	s.ask("api.commit.shop", `{"ops":[{"op":"post","to":"orders","to_group":"late","body":"after the snapshot"}]}`)
+	must(store.Connect(client.NewAdmin(s.conn), messages.DefaultBroker).Backup(ctx, filepath.Join(folder, backupFile), true))
+	check(s.Stop())
+	check(os.WriteFile(filepath.Join(folder, dataFile), pack(dir), 0o600))
+	check(os.WriteFile(filepath.Join(folder, stateFile), state(t, dir), 0o600))
+}
+
+// pack takes only names and contents, so that nothing tells of the machine or its user.
+func pack(dir string) []byte {
+	var packed bytes.Buffer
+	archive, files := tar.NewWriter(&packed), os.DirFS(dir)
+	check(fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content := must(fs.ReadFile(files, name))
+		check(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
+		_, err = archive.Write(content)
+		return err
+	}))
+	check(archive.Close())
+	return packed.Bytes()
+}
