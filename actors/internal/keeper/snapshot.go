@@ -24,13 +24,27 @@ func (k *Keeper) snapshotDue(ctx context.Context) bool {
 	if count := len(k.snapshots); count > 0 {
 		since, lastBytes = k.snapshots[count-1].Taken, k.snapshots[count-1].Bytes
 	}
-	if free, known := k.Free(ctx); known && free < 2*lastBytes+messages.MaxEntryBytes {
+	free, known := k.Free(ctx)
+	if known && free < 2*lastBytes+messages.MaxEntryBytes {
 		return false
+	}
+	// A full broker writes nothing that would bring on the two snapshots that a trim needs.
+	if known && k.isLow(free) && k.journalBytes() > max(k.MinFreeBytes/8, 2*lastBytes) && (weight > 0 || !k.lastTwoMatch()) {
+		return true
 	}
 	// What a broker deletes leaves the disk only behind two later snapshots, so age calls for one
 	// even when nothing has happened.
 	aged := k.Now().Sub(since) >= max(k.History/snapshotsPerWindow, time.Minute) && (weight > 0 || !k.lastTwoMatch())
 	return aged || weight >= due || len(k.unsaved) > 0
+}
+
+// journalBytes is the room that the records took at the last round.
+func (k *Keeper) journalBytes() uint64 {
+	bytes := k.figures.Load().Stored
+	for _, snapshot := range k.snapshots {
+		bytes -= min(bytes, snapshot.Bytes)
+	}
+	return bytes
 }
 
 func (k *Keeper) lastTwoMatch() bool {

@@ -87,9 +87,11 @@ func (k *Keeper) removeBehind(ctx context.Context, first uint64) error {
 	return nil
 }
 
+// isLow tells when history gives way, which is before any work is refused.
+func (k *Keeper) isLow(free uint64) bool { return free < k.MinFreeBytes+k.MinFreeBytes/2 }
+
 func (k *Keeper) mayStartAt(ctx context.Context, base *persistence.Snapshot, stored uint64) bool {
-	// History gives way before any work is refused.
-	if free, known := k.Free(ctx); known && free < k.MinFreeBytes+k.MinFreeBytes/2 {
+	if free, known := k.Free(ctx); known && k.isLow(free) {
 		return true
 	}
 	return time.Now().After(k.heldUntil) && (stored > k.HistoryBytes || k.Now().Sub(base.Taken) >= k.History)
