@@ -1,0 +1,94 @@
+package budgets
+
+import (
+	"context"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+var fillDisk = flag.Bool("fill-disk", false, "also run the test that waits for the broker to give up on a full disk")
+
+// smallDisk returns a data directory on a disk of 64 MiB, and a file that takes most of that.
+func smallDisk(t *testing.T) (dataDir, ballast string) {
+	t.Helper()
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"); err != nil {
+		t.Skipf("this needs the right to mount a tmpfs: %v", err)
+	}
+	t.Cleanup(func() { must(t, syscall.Unmount(disk, 0)) })
+	ballast = filepath.Join(disk, "ballast")
+	must(t, os.WriteFile(ballast, make([]byte, 56<<20), 0o600))
+	return filepath.Join(disk, "data"), ballast
+}
+
+func TestALowDiskRefusesNewWorkUntilHistoryIsTrimmed(t *testing.T) {
+	t.Parallel()
+	dir, ballast := smallDisk(t)
+	s := process.ServeOn(t, dir, "--min-free-disk", "48MiB")
+	s.Apply(catalog)
+	a := client.New(s.Connect(), "a")
+	if taken := fill(t, a, "a"); taken != 0 {
+		t.Errorf("%d posts were taken on a low disk", taken)
+	}
+	must(t, os.Remove(ballast))
+	await(t, s, "parley_full", 0)
+
+	// More than the room above the floor passes through, so history has to give way.
+	for range 12 {
+		await(t, s, "parley_full", 0)
+		_, err := a.Do(t.Context(), func(ops *client.Ops) {
+			for range 32 {
+				ops.Post("a", large)
+			}
+		})
+		if want := 32; err == nil && drain(t, a) != want {
+			t.Fatal("posts were lost")
+		} else if err != nil {
+			refused(t, "a post", err, messages.Full)
+		}
+	}
+	await(t, s, "parley_full", 0)
+	if oldest := s.Metrics()["parley_oldest_position"]; oldest <= 1 {
+		t.Errorf("history starts at %v", oldest)
+	}
+}
+
+func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
+	if !*fillDisk {
+		t.Skip("needs -fill-disk")
+	}
+	t.Parallel()
+	dir, ballast := smallDisk(t)
+	s := process.ServeOn(t, dir, "--min-free-disk", "1B")
+	s.Apply(catalog)
+	a, acknowledged := client.New(s.Connect(), "a"), 0
+	for ; ; acknowledged++ {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		_, err := a.Do(ctx, func(ops *client.Ops) { ops.Post("a", large) })
+		if cancel(); err != nil {
+			t.Logf("after %d posts: %v", acknowledged, err)
+			break
+		}
+	}
+	a.Close()
+	status := s.Wait()
+	lines := strings.Split(strings.TrimSpace(s.Log()), "\n")
+	if last := lines[len(lines)-1]; status != 1 || !strings.Contains(last, "disk is full") {
+		t.Errorf("serve ended with %d and %q", status, last)
+	}
+	must(t, os.Remove(ballast))
+	s.Start()
+	// The post that got no answer may have been stored.
+	if drained := drain(t, client.New(s.Connect(), "a")); acknowledged == 0 || drained < acknowledged || drained > acknowledged+1 {
+		t.Errorf("%d posts were acknowledged, and %d are there", acknowledged, drained)
+	}
+}
