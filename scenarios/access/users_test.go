@@ -106,7 +106,9 @@ func TestAMissingPermissionIsForbidden(t *testing.T) {
 	}
 	try("another's worker", as("shop"), func(conn *nats.Conn) error { return worker.Serve(ctx, client.New(conn, "orders"), echo) })
 	try("activations", as("operator"), func(conn *nats.Conn) error { return worker.ServeOnActivation(ctx, client.New(conn, "orders"), echo) })
-	try("a call", as("web"), func(conn *nats.Conn) error { return failure(client.New(conn, "web").Call(ctx, client.Call{To: "shop"})) })
+	try("a call", as("web"), func(conn *nats.Conn) error {
+		return failure(client.New(conn, "web").Call(ctx, client.Call{To: "shop"}))
+	})
 	try("status", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Status(ctx, messages.StatusQuery{})) })
 	try("a backup", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Extent(ctx, messages.StoreQuery{})) })
 	tries.Wait()
