@@ -268,6 +268,8 @@ func (t *tracer) add(stored Stored, event *events.Event, fact Fact) {
 		if step.From = cmp.Or(step.Fact.Peer, brokerName); fact.Kind == Queued {
 			step.Label = fact.arrow()
 		}
+	case Redriven:
+		step.To = cmp.Or(t.follow(event.Dialog()).sides[1], step.To)
 	case KeySet, KeyRemoved:
 		if fact.Global {
 			step.Label += " (global)"

@@ -88,7 +88,7 @@ func drawTrace(trace *replay.Trace) []string {
 		lifelines[column] = '│'
 	}
 	first, last := trace.Steps[0], trace.Steps[len(trace.Steps)-1]
-	rows := [][]string{{"POSITION", "AFTER", strings.TrimRight(names.String(), " ")}}
+	rows := [][]string{{"POSITION", strings.TrimRight(names.String(), " ")}}
 	var before uint64
 	for _, s := range trace.Steps {
 		row, to := slices.Clone(lifelines), columns[slices.Index(trace.Participants, s.To)]
@@ -97,11 +97,13 @@ func drawTrace(trace *replay.Trace) []string {
 		} else {
 			row[to] = cmp.Or(traceMarks[s.Fact.Kind], '•')
 		}
-		position, after := "", ""
+		position, text := "", string(row)+" "+s.Label
 		if s.Position != before {
-			before, position, after = s.Position, strconv.FormatUint(s.Position, 10), s.Time.Sub(first.Time).Round(time.Millisecond).String()
+			if before, position = s.Position, strconv.FormatUint(s.Position, 10); s.Position != first.Position {
+				text += fmt.Sprintf("  (+%s)", s.Time.Sub(first.Time).Round(time.Millisecond))
+			}
 		}
-		rows = append(rows, []string{position, after, string(row) + " " + s.Label})
+		rows = append(rows, []string{position, text})
 	}
 	heading := fmt.Sprintf("Dialog %s, from %s to %s", trace.Dialog, instant(first.Time), instant(last.Time))
 	return append([]string{heading, ""}, table(rows)...)

@@ -21,7 +21,8 @@ var (
 
 // pages are paths from the root of the repository.
 var pages = map[string][]tool{
-	"docs/nats-cli.md": {natsCLI},
+	"docs/debugging.md": nil,
+	"docs/nats-cli.md":  {natsCLI},
 }
 
 func TestPages(t *testing.T) {
