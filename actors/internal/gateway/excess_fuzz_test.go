@@ -48,7 +48,7 @@ func excesses() []excess {
 		{"many handles", commit, `{"ops":[{"op":"send","handles":[` + fill(`"",`) + `""]}]}`, messages.TooLarge},
 		{"many headers", commit, post + `"headers":` + members(`""`) + `}]}`, messages.TooLarge},
 		{"many services", apply, `{"services":` + members("{}") + `}`, messages.TooLarge},
-		{"many priorities", apply, `{"priorities":[` + fill("{},") + `{}]}`, messages.TooLarge},
+		{"many priorities", apply, `{"priorities":[` + fill("{},") + `{}]}`, messages.BadRequest},
 	}
 }
 

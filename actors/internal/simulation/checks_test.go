@@ -89,9 +89,9 @@ func (p *process) checkHolders(c *requestCopy, reply *messages.Reply) {
 		token = request.Renew.Tx
 	case request.Rollback != nil:
 		token = request.Rollback.Tx
-	case request.Commit != nil && c.position == 0 && strings.HasPrefix(request.Commit.Tx, p.epoch+"."):
-		// Any other commit with a token succeeds only as a repeat.
-		token = request.Commit.Tx
+	case request.Commit != nil && !p.committed[c.exchange] && strings.HasPrefix(request.Commit.Tx, p.epoch+"."):
+		// Any other commit with a token succeeds only as a repeat. A successor may answer that first.
+		token, p.committed[c.exchange] = request.Commit.Tx, true
 	}
 	held := token == ""
 	for _, h := range p.holders {

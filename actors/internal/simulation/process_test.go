@@ -45,6 +45,8 @@ type process struct {
 	keeper  *keeper.Keeper
 	keeping bool
 	holders map[string]*holder
+	// committed are the transactions' commits that it has acknowledged.
+	committed map[*exchange]bool
 
 	// Its goroutines leave these for the scheduler.
 	mutex   sync.Mutex
@@ -108,7 +110,7 @@ func (c *turnClock) At(when time.Time, ring func()) func() {
 
 func (w *world) start() {
 	w.tally["start"]++
-	p := &process{world: w, id: w.tally["start"], holders: map[string]*holder{}}
+	p := &process{world: w, id: w.tally["start"], holders: map[string]*holder{}, committed: map[*exchange]bool{}}
 	p.alive, p.kill = context.WithCancel(context.Background())
 	p.journal = persistence.New(storage{&w.disk, p.reach}, "", quiet)
 	p.skew.Store(int64(w.drawSkew()))

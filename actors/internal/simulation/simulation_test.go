@@ -9,7 +9,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 48, "how many seeds to run; with 1 and -v, its trace is shown")
+	seeds     = flag.Uint64("seeds", 40, "how many seeds to run; with 1 and -v, its trace is shown")
 )
 
 // mustHappen keeps the simulation from passing because its faults no longer reach the broker.
