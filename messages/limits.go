@@ -29,9 +29,10 @@ const (
 	MaxSubschemas = 5000
 	// MaxSchemaSteps bounds how often a subschema is applied to a value in the check of one body.
 	MaxSchemaSteps = 2_000_000
-	// BaseSchemaSteps and SchemaStepsPerByte are what a body is allowed below that, so that a small
-	// one is cheap even under a costly schema.
-	BaseSchemaSteps, SchemaStepsPerByte = 100_000, 100
+	// BaseSchemaSteps is what any body is allowed, so that a small one is cheap even under a costly schema.
+	BaseSchemaSteps = 100_000
+	// SchemaStepsPerByte is what each of its bytes adds to that.
+	SchemaStepsPerByte = 100
 	// MaxDuration bounds every duration but Never.
 	MaxDuration = Duration(100 * 365 * day)
 )
