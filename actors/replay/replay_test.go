@@ -220,7 +220,7 @@ func TestSecretsAreMaskedInEveryVersionAndAnswer(t *testing.T) {
 			if strings.Contains(answer, "hush") || !strings.Contains(answer, `"secret":true`) {
 				t.Errorf("%s does not mask the secret: %s", name, answer)
 			}
-			if name == "log" && !(strings.Contains(answer, "plain-elsewhere") && strings.Contains(answer, "plain-anew")) {
+			if name == "log" && (!strings.Contains(answer, "plain-elsewhere") || !strings.Contains(answer, "plain-anew")) {
 				t.Errorf("the log masks too much: %s", answer)
 			}
 		}

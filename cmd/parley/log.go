@@ -94,7 +94,7 @@ func (c *logCommand) Run(ctx context.Context, g *globals) error {
 		}
 		return nil
 	})
-	if c.Follow && ctx.Err() != nil {
+	if c.Follow && errors.Is(err, errInterrupted) {
 		return nil
 	}
 	return err
