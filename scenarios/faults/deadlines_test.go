@@ -56,7 +56,7 @@ func downPastDeadlines(t *testing.T, short time.Duration) *process.Server {
 		ops = append(ops,
 			messages.Op{Kind: messages.OpBegin, To: "orders", Group: name, ToGroup: name, Lifetime: &span},
 			messages.Op{Kind: messages.OpSend},
-			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryAdd, Key: name, Value: integer(1), TTL: span}},
+			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryAdd, Key: name, Value: messages.JSON("1"), TTL: span}},
 		)
 	}
 	before := time.Now()

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,9 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/parley/parley/actors/worker"
-	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
@@ -27,13 +23,9 @@ var (
 	workFor   = flag.String("work-for", "", "be a worker of the broker at this URL, for the test of a source")
 )
 
-const (
-	perCustomer = 100
-	numbered    = client.Type[int]("numbered")
-)
+const perCustomer = 100
 
-// TestWorkerProcess is what the test below runs as its workers. It adds each number to its
-// customer's list, and publishes it.
+// TestWorkerProcess is what the test below runs as its workers.
 func TestWorkerProcess(t *testing.T) {
 	if *workFor == "" {
 		t.Skip("it runs only as a child process")
@@ -42,13 +34,7 @@ func TestWorkerProcess(t *testing.T) {
 	must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	conn.SetDisconnectErrHandler(func(*nats.Conn, error) { stop() })
-	w := worker.New[[]int]()
-	worker.On(w, numbered, func(_ context.Context, turn *worker.Turn[[]int], number int) error {
-		turn.State = append(turn.State, number)
-		turn.Publish("done."+turn.Group(), client.Text("", strconv.Itoa(number)))
-		return nil
-	})
-	must(t, w.Serve(ctx, client.New(conn, "orders"), worker.LockFor(time.Second)))
+	must(t, load.KeepLists(ctx, conn))
 }
 
 // crew is worker processes.
@@ -82,13 +68,7 @@ func TestSourceThroughKills(t *testing.T) {
 	conn := connect(t, broker)
 	streams, err := jetstream.New(conn)
 	must(t, err)
-	done, err := streams.CreateStream(patient(t), jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}})
-	must(t, err)
-	_, err = client.NewAdmin(conn).Apply(patient(t), messages.Apply{Catalog: messages.Catalog{
-		Services: map[string]messages.Service{"orders": {}}, Sinks: []string{"done.*"},
-		Sources: map[string]messages.Source{"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "orders", Type: string(numbered), GroupToken: 2}},
-	}})
-	must(t, err)
+	done := load.DeclareLists(t, conn, 1)
 	workers := &crew{t: t, url: url}
 	defer workers.resize(0)
 	killBroker := func() { broker.Kill(); broker.Start() }
@@ -107,16 +87,15 @@ func TestSourceThroughKills(t *testing.T) {
 		go func() { publishing <- publishNumbers(t.Context(), streams, customers, i*rounds, rounds) }()
 		blow()
 		must(t, <-publishing)
-		awaitStored(t, done, (i*rounds+rounds/2)*customers)
+		load.AwaitStored(t, done, (i*rounds+rounds/2)*customers)
 	}
-	awaitStored(t, done, perCustomer*customers)
+	load.AwaitStored(t, done, perCustomer*customers)
 	t.Logf("%d messages for %d customers took %s", perCustomer*customers, customers, time.Since(began))
 
 	// What is audited must come from the disk.
 	workers.resize(0)
 	killBroker()
-	checkLists(t, conn, customers)
-	checkPublished(t, done, customers)
+	load.CheckLists(t, conn, done, customers, perCustomer)
 	if left := totals(t, conn); left.Messages != 0 || left.DeadLetters != 0 {
 		t.Errorf("the broker still holds %+v", left)
 	}
@@ -140,52 +119,4 @@ func publishNumbers(ctx context.Context, streams jetstream.JetStream, customers,
 		}
 	}
 	return nil
-}
-
-func awaitStored(t *testing.T, stream jetstream.Stream, count int) {
-	t.Helper()
-	for ctx, tick := patient(t), time.Tick(10*time.Millisecond); ; <-tick {
-		info, err := stream.Info(ctx)
-		if err != nil {
-			t.Fatalf("the sink has not reached %d messages: %v", count, err)
-		}
-		if info.State.Msgs >= uint64(count) {
-			return
-		}
-	}
-}
-
-func checkLists(t *testing.T, conn *nats.Conn, customers int) {
-	orders, want := client.New(conn, "orders"), make([]int, perCustomer)
-	for i := range want {
-		want[i] = i
-	}
-	for customer := range customers {
-		deliveries, err := orders.Receive(patient(t), messages.Receive{Group: strconv.Itoa(customer), Max: new(0)})
-		must(t, err)
-		var got []int
-		if must(t, messages.Decode(deliveries[0].State, &got)); !slices.Equal(got, want) {
-			t.Fatalf("customer %d has committed %v", customer, got)
-		}
-	}
-}
-
-func checkPublished(t *testing.T, stream jetstream.Stream, customers int) {
-	consumer, err := stream.OrderedConsumer(patient(t), jetstream.OrderedConsumerConfig{})
-	must(t, err)
-	stored, err := consumer.Messages()
-	must(t, err)
-	defer stored.Stop()
-	next := map[string]int{}
-	for left := perCustomer * customers; left > 0; left-- {
-		message, err := stored.Next(jetstream.NextMaxWait(patience))
-		must(t, err)
-		if want := next[message.Subject()]; string(message.Data()) != strconv.Itoa(want) {
-			t.Fatalf("%s has %s in place of %d", message.Subject(), message.Data(), want)
-		}
-		next[message.Subject()]++
-	}
-	if info, err := stream.Info(patient(t)); err != nil || info.State.Msgs != uint64(perCustomer*customers) {
-		t.Errorf("the sink's stream is %+v: %v", info, err)
-	}
 }

@@ -1,17 +1,14 @@
 package faults
 
 import (
-	"context"
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/parley/parley/actors/store"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
@@ -25,87 +22,24 @@ func serveTrimming(t *testing.T) *process.Server {
 	return process.Serve(t, "--history-size", "16KiB")
 }
 
-// killOften kills the server each time that the load has made some more progress.
-func killOften(ctx context.Context, t *testing.T, server *process.Server, progress <-chan struct{}, whileDown func()) {
-	t.Helper()
-	random := rand.New(rand.NewPCG(*seed, 1))
-	for kill := range *kills {
-		for range 1 + random.IntN(mostCommitsBetweenKills) {
-			await(ctx, t, progress, kill)
-		}
-		server.Kill()
-		whileDown()
-		server.Start()
-	}
-}
-
 func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	t.Parallel()
 	server := serveTrimming(t)
 	conn := connect(t, server)
-	_, err := client.NewAdmin(conn).Apply(patient(t), messages.Apply{Catalog: loadCatalog})
+	_, err := client.NewAdmin(conn).Apply(patient(t), messages.Apply{Catalog: messages.Catalog{Services: load.Services}})
 	must(t, err)
-	l := &load{shop: client.New(conn, "shop"), orders: client.New(conn, "orders"), customers: map[string]*customer{}, progress: make(chan struct{})}
-	for i := range customers {
-		name := fmt.Sprint("customer-", i)
-		l.customers[name] = &customer{name: name, unhandled: make(chan struct{}, window)}
-	}
+	l := newLoad(t, server)
+	l.Orders(customers, workers)
 	var hit hits
-	withLoad(t, l, func(ctx context.Context) {
-		killOften(ctx, t, server, l.progress, func() { hit.inspect(t, server.DataDir()) })
-	})
-
-	server.Kill()
+	killOften(t, server, l, func() { hit.inspect(t, server.DataDir()) })
 	findings := verify(t, server.DataDir())
 	server.Start()
-	conn, placed := connect(t, server), 0
-	readLedger(t, conn, l.customers)
-	for name, c := range l.customers {
-		c.counts, placed = readCounts(t, conn, name), placed+c.placed
-		if err := c.check(); err != nil {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	if left := totals(t, conn); left.Endpoints+left.Messages+left.DeadLetters != 0 {
-		t.Errorf("all was read and ended, but the broker holds %+v", left)
-	}
-	t.Logf("seed %d: %d kills during %d orders, %d in a snapshot and %d in a trim; history runs from position %d to %d",
-		*seed, *kills, placed, hit.snapshots, hit.trims, findings.OldestPosition, findings.Position)
+	l.Audit()
+	t.Logf("%d kills in a snapshot and %d in a trim; history runs from position %d to %d",
+		hit.snapshots, hit.trims, findings.OldestPosition, findings.Position)
 	if *kills >= killsToHitBoth && (hit.snapshots == 0 || hit.trims == 0) {
 		t.Error("the kills missed the snapshots or the trims, so the run shows less than it should")
 	}
-}
-
-// withLoad runs the load for as long as during takes, and then lets it finish.
-func withLoad(t *testing.T, l *load, during func(context.Context)) {
-	t.Helper()
-	ctx, stop := context.WithCancelCause(t.Context())
-	var placing, working sync.WaitGroup
-	defer working.Wait()
-	defer placing.Wait()
-	defer stop(nil)
-	for i := range workers {
-		working.Go(func() { stop(l.work(ctx, 1+i%4)) })
-	}
-	for _, c := range l.customers {
-		placing.Go(func() { stopOn(stop, l.place(ctx, c)) })
-	}
-	during(ctx)
-	l.closing.Store(true)
-	awaitAll(ctx, t, &placing)
-}
-
-func stopOn(stop context.CancelCauseFunc, err error) {
-	if err != nil {
-		stop(err)
-	}
-}
-
-func awaitAll(ctx context.Context, t *testing.T, running *sync.WaitGroup) {
-	t.Helper()
-	finished := make(chan struct{})
-	go func() { running.Wait(); close(finished) }()
-	await(ctx, t, finished, *kills)
 }
 
 // hits counts the kills that left a snapshot or a trim half done.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +23,7 @@ type Server struct {
 	tb      testing.TB
 	dir     string
 	dataDir string
+	wrapper []string
 	flags   []string
 	address string
 	httpURL string
@@ -39,7 +41,20 @@ func Serve(tb testing.TB, flags ...string) *Server {
 // ServeOn is [Serve] on a data directory of the caller's choice.
 func ServeOn(tb testing.TB, dataDir string, flags ...string) *Server {
 	tb.Helper()
-	s := &Server{tb: tb, dir: tb.TempDir(), dataDir: dataDir, flags: flags, address: "127.0.0.1:0"}
+	return serve(&Server{tb: tb, dataDir: dataDir, flags: flags, address: "127.0.0.1:0"})
+}
+
+// ServeAt is [Serve] on another address of this machine. The wrapper, if any, is a command that
+// replaces itself with the server.
+func ServeAt(tb testing.TB, host string, wrapper []string, flags ...string) *Server {
+	tb.Helper()
+	return serve(&Server{tb: tb, dataDir: filepath.Join(tb.TempDir(), "data"), wrapper: wrapper, flags: flags, address: host + ":0"})
+}
+
+func serve(s *Server) *Server {
+	tb := s.tb
+	tb.Helper()
+	s.dir = tb.TempDir()
 	tb.Cleanup(func() {
 		if s.running != nil {
 			s.Kill()
@@ -86,7 +101,8 @@ func (s *Server) Start() {
 	s.must(err)
 	defer func() { _ = log.Close() }()
 
-	command := exec.Command(Binary(s.tb), append([]string{"serve", "--json", "--http", "127.0.0.1:0", "--data", s.DataDir(), "--listen", s.address}, s.flags...)...)
+	words := slices.Concat(s.wrapper, []string{Binary(s.tb), "serve", "--json", "--http", "127.0.0.1:0", "--data", s.DataDir(), "--listen", s.address}, s.flags)
+	command := exec.Command(words[0], words[1:]...)
 	// A killed process never gets to report its races by its exit code, so it halts at the first.
 	command.Env = append(os.Environ(), "GORACE=halt_on_error=1")
 	command.Stderr = log

@@ -1,4 +1,4 @@
-package faults
+package load
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/parley/parley/messages"
@@ -22,11 +21,12 @@ const (
 	keyTTL  = messages.Duration(24 * time.Hour)
 )
 
-var loadCatalog = messages.Catalog{Services: map[string]messages.Service{
+// Services are those that [Load.Orders] needs.
+var Services = map[string]messages.Service{
 	"shop":   {},
 	"orders": {MaxAttempts: new(1000), RetryDelay: new(messages.Duration(time.Millisecond))},
 	"ledger": {},
-}}
+}
 
 // customer has a conversation group in each service, and a key in two scopes, all under its name.
 type customer struct {
@@ -37,27 +37,33 @@ type customer struct {
 	history
 }
 
-// load is customers who send numbered orders on dialogs, and workers who pass them on to a ledger.
-// Each commit also moves a group's state and a shared key, so half of one shows as a difference.
-type load struct {
+type trade struct {
+	*Load
 	shop, orders *client.Client
 	customers    map[string]*customer
-	closing      atomic.Bool
-	// progress gets a signal for each acknowledged commit, if anyone is listening.
-	progress chan struct{}
 }
 
-func (l *load) acknowledged() {
-	select {
-	case l.progress <- struct{}{}:
-	default:
+// Orders starts customers who send numbered orders on dialogs, and workers who pass them on to a
+// ledger. Each commit also moves a group's state and a shared key, so half of one shows as a difference.
+func (l *Load) Orders(customers, workers int) {
+	t := &trade{Load: l, shop: client.New(l.connect(), "shop"), orders: client.New(l.connect(), "orders"), customers: map[string]*customer{}}
+	for i := range customers {
+		c := &customer{name: fmt.Sprint("customer-", i), unhandled: make(chan struct{}, window)}
+		t.customers[c.name] = c
 	}
+	for _, c := range t.customers {
+		l.start(&l.producers, func(ctx context.Context) error { return t.place(ctx, c) })
+	}
+	for i := range workers {
+		l.start(&l.workers, func(ctx context.Context) error { return t.work(ctx, 1+i%4) })
+	}
+	l.audits = append(l.audits, t.audit)
 }
 
 // place sends orders until the load is closing and the dialog is complete, and waits until the
 // workers have consumed them all.
-func (l *load) place(ctx context.Context, c *customer) error {
-	for number := 0; number%ordersPerDialog != 0 || !l.closing.Load(); number++ {
+func (t *trade) place(ctx context.Context, c *customer) error {
+	for number := 0; number%ordersPerDialog != 0 || !t.closing.Load(); number++ {
 		sends := 1
 		handle := fmt.Sprintf("%s/%d", c.name, number/ordersPerDialog)
 		ops := []messages.Op{increment(c.name, 1, false)}
@@ -72,7 +78,7 @@ func (l *load) place(ctx context.Context, c *customer) error {
 		if err := c.reserve(ctx, sends); err != nil {
 			return err
 		}
-		reply, err := l.shop.Commit(ctx, messages.Commit{Ops: ops})
+		reply, err := t.shop.Commit(ctx, messages.Commit{Ops: ops})
 		if err != nil {
 			return fmt.Errorf("%s: place order %d: %w", c.name, number, err)
 		}
@@ -80,7 +86,7 @@ func (l *load) place(ctx context.Context, c *customer) error {
 			return fmt.Errorf("%s: the shop's key is %s after %d orders", c.name, sum, number+1)
 		}
 		c.placed++
-		l.acknowledged()
+		t.acknowledged()
 	}
 	return c.reserve(ctx, window)
 }
@@ -98,22 +104,22 @@ func (c *customer) reserve(ctx context.Context, room int) error {
 }
 
 // work handles deliveries until the context ends.
-func (l *load) work(ctx context.Context, most int) error {
+func (t *trade) work(ctx context.Context, most int) error {
 	for {
-		deliveries, err := l.orders.Receive(ctx, messages.Receive{Wait: messages.Duration(time.Second), Max: &most, LockFor: lockFor})
+		deliveries, err := t.orders.Receive(ctx, messages.Receive{Wait: messages.Duration(time.Second), Max: &most, LockFor: lockFor})
 		if err != nil {
 			return fmt.Errorf("receive: %w", err)
 		}
 		for _, delivery := range deliveries {
 			// A kill ends every open transaction. Its messages come again.
-			if err := l.handle(ctx, delivery); err != nil && !errors.Is(err, messages.LockLost) {
+			if err := t.handle(ctx, delivery); err != nil && !errors.Is(err, messages.LockLost) {
 				return fmt.Errorf("%s: %w", delivery.Group, err)
 			}
 		}
 	}
 }
 
-func (l *load) handle(ctx context.Context, delivery messages.Delivery) error {
+func (t *trade) handle(ctx context.Context, delivery messages.Delivery) error {
 	var (
 		next    int
 		handled []int
@@ -135,15 +141,15 @@ func (l *load) handle(ctx context.Context, delivery messages.Delivery) error {
 		next++
 	}
 	ops = append(ops, setState(delivery.Group, next), increment(delivery.Group, len(handled), true))
-	reply, err := l.orders.Commit(ctx, messages.Commit{Tx: delivery.Tx, Ops: ops})
+	reply, err := t.orders.Commit(ctx, messages.Commit{Tx: delivery.Tx, Ops: ops})
 	if err != nil {
 		return err
 	}
 	if sum := reply.Results[len(ops)-1].Value; string(sum) != strconv.Itoa(next) {
 		return fmt.Errorf("the global key is %s, but the group's state is %d", sum, next)
 	}
-	l.acknowledged()
-	return l.customers[delivery.Group].record(handled, len(delivery.Messages))
+	t.acknowledged()
+	return t.customers[delivery.Group].record(handled, len(delivery.Messages))
 }
 
 func (c *customer) record(handled []int, consumed int) error {

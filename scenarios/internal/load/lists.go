@@ -1,0 +1,120 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const numbered = client.Type[int]("numbered")
+
+// DeclareLists makes a source of web.CUSTOMER for [KeepLists], and returns the stream of its sink.
+func DeclareLists(tb testing.TB, conn *nats.Conn, replicas int) jetstream.Stream {
+	streams, err := jetstream.New(conn)
+	must(tb, err)
+	done, err := streams.CreateStream(patient(tb), jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas})
+	must(tb, err)
+	_, err = client.NewAdmin(conn).Apply(patient(tb), messages.Apply{Catalog: messages.Catalog{
+		Services: map[string]messages.Service{"lists": {}}, Sinks: []string{"done.*"},
+		Sources: map[string]messages.Source{"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "lists", Type: string(numbered), GroupToken: 2}},
+	}})
+	must(tb, err)
+	return done
+}
+
+// KeepLists is a worker that adds each number to its customer's list, and publishes it.
+func KeepLists(ctx context.Context, conn *nats.Conn) error {
+	w := worker.New[[]int]()
+	worker.On(w, numbered, func(_ context.Context, turn *worker.Turn[[]int], number int) error {
+		turn.State = append(turn.State, number)
+		turn.Publish("done."+turn.Group(), client.Text("", strconv.Itoa(number)))
+		return nil
+	})
+	return w.Serve(ctx, client.New(conn, "lists"), worker.LockFor(time.Second))
+}
+
+// Lists starts a publisher, whose numbers pass through a source, a worker and a sink.
+func (l *Load) Lists(customers, replicas int) {
+	conn, working := l.connect(), l.connect()
+	done := DeclareLists(l.tb, conn, replicas)
+	streams, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Second))
+	must(l.tb, err)
+	sent := 0
+	l.start(&l.workers, func(ctx context.Context) error { return KeepLists(ctx, working) })
+	l.start(&l.producers, func(ctx context.Context) error {
+		for ; ctx.Err() == nil && (sent == 0 || sent%customers != 0 || !l.closing.Load()); time.Sleep(l.pace) {
+			if _, err := streams.Publish(ctx, fmt.Sprint("web.", sent%customers), fmt.Append(nil, sent/customers), jetstream.WithMsgID(strconv.Itoa(sent))); err == nil {
+				sent++
+			}
+		}
+		return nil
+	})
+	l.drains = append(l.drains, func() { AwaitStored(l.tb, done, sent) })
+	l.audits = append(l.audits, func(conn *nats.Conn) {
+		CheckLists(l.tb, conn, done, customers, sent/customers)
+		l.tb.Logf("audited %d messages from a source to a sink", sent)
+	})
+}
+
+// AwaitStored returns when a stream holds this many messages.
+func AwaitStored(tb testing.TB, stream jetstream.Stream, count int) {
+	tb.Helper()
+	for ctx, tick := patient(tb), time.Tick(10*time.Millisecond); ; <-tick {
+		// A cluster that is electing drops questions.
+		asking, cancel := context.WithTimeout(ctx, time.Second)
+		info, err := stream.Info(asking)
+		if cancel(); ctx.Err() != nil {
+			tb.Fatalf("the sink has not reached %d messages: %v", count, err)
+		}
+		if err == nil && info.State.Msgs >= uint64(count) {
+			return
+		}
+	}
+}
+
+// CheckLists fails the test unless every list, and the sink, has each number once and in order.
+func CheckLists(tb testing.TB, conn *nats.Conn, done jetstream.Stream, customers, perCustomer int) {
+	checkPublished(tb, done, customers, perCustomer)
+	lists, want := client.New(conn, "lists"), make([]int, perCustomer)
+	for i := range want {
+		want[i] = i
+	}
+	for customer := range customers {
+		deliveries, err := lists.Receive(patient(tb), messages.Receive{Group: strconv.Itoa(customer), Max: new(0)})
+		must(tb, err)
+		var got []int
+		if must(tb, messages.Decode(deliveries[0].State, &got)); !slices.Equal(got, want) {
+			tb.Fatalf("customer %d has committed %v", customer, got)
+		}
+	}
+}
+
+func checkPublished(tb testing.TB, stream jetstream.Stream, customers, perCustomer int) {
+	consumer, err := stream.OrderedConsumer(patient(tb), jetstream.OrderedConsumerConfig{})
+	must(tb, err)
+	stored, err := consumer.Messages()
+	must(tb, err)
+	defer stored.Stop()
+	next := map[string]int{}
+	for left := perCustomer * customers; left > 0; left-- {
+		message, err := stored.Next(jetstream.NextMaxWait(Patience))
+		must(tb, err)
+		if want := next[message.Subject()]; string(message.Data()) != strconv.Itoa(want) {
+			tb.Fatalf("%s has %s in place of %d", message.Subject(), message.Data(), want)
+		}
+		next[message.Subject()]++
+	}
+	if info, err := stream.Info(patient(tb)); err != nil || info.State.Msgs != uint64(perCustomer*customers) {
+		tb.Errorf("the sink's stream is %+v: %v", info, err)
+	}
+}
