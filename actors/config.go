@@ -58,6 +58,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Clock defaults to the system's.
 	Clock Clock
+
+	// forked turns sources and sinks off, and has locks and waits go by real time.
+	forked bool
 }
 
 // Cluster joins a node to the others.

@@ -56,6 +56,7 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(pers
 	}, state)
 	side := remote.Verbs(journal.Contents, b.core.Limits, t.keeper.Hold)
 	side[messages.VerbHandover] = b.handOver
+	side[messages.VerbClockAdvance] = b.advanceClock
 	t.gateway = gateway.New(gateway.Config{
 		Conn: b.conn, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger, Stats: &b.stats,
 		Side: side,
@@ -74,6 +75,9 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(pers
 	relayConfig := relay.Config{JetStream: streams, Engine: t.engine, Broker: config.Broker, Limits: b.core.Limits, Logger: config.Logger}
 	if config.Cluster != nil && b.clients != nil {
 		relayConfig.Replicas = clusterReplicas
+	}
+	if relayConfig.Off = config.forked; config.forked {
+		undo.call(ageHolds(t.engine))
 	}
 	relays := relay.Start(relayConfig)
 	undo.call(relays.Stop)

@@ -1,24 +1,27 @@
 package messages
 
+import "time"
+
 // Verbs of the admin subjects, each with its request and reply. Any may be answered by a [Refusal].
 const (
-	VerbApply       Verb = "apply"        // [Apply], [CatalogChanges]
-	VerbDrop        Verb = "drop"         // [Drop], [CatalogChanges]
-	VerbCatalog     Verb = "catalog"      // [CatalogQuery], [Catalog]
-	VerbStatus      Verb = "status"       // [StatusQuery], [Status]
-	VerbGroups      Verb = "groups"       // [GroupsQuery], [Groups]
-	VerbDialogs     Verb = "dialogs"      // [DialogsQuery], [Dialogs]
-	VerbPeek        Verb = "peek"         // [PeekQuery], [Peeked]
-	VerbPause       Verb = "pause"        // [Pause], [Affected]
-	VerbResume      Verb = "resume"       // [Resume], [Affected]
-	VerbUnlock      Verb = "unlock"       // [Unlock], [Affected]
-	VerbSkip        Verb = "skip"         // [Skip], [Affected]
-	VerbDeadList    Verb = "dead.list"    // [DeadQuery], [DeadLetters]
-	VerbDeadShow    Verb = "dead.show"    // [DeadShow], [DeadLetter]
-	VerbDeadRedrive Verb = "dead.redrive" // [DeadRedrive], [Affected]
-	VerbDeadDelete  Verb = "dead.delete"  // [DeadDelete], [Affected]
-	VerbHandover    Verb = "handover"     // [Handover], [HandedOver]
-	VerbStateList   Verb = "state.list"   // [KeysQuery], [Keys]
+	VerbApply        Verb = "apply"         // [Apply], [CatalogChanges]
+	VerbDrop         Verb = "drop"          // [Drop], [CatalogChanges]
+	VerbCatalog      Verb = "catalog"       // [CatalogQuery], [Catalog]
+	VerbStatus       Verb = "status"        // [StatusQuery], [Status]
+	VerbGroups       Verb = "groups"        // [GroupsQuery], [Groups]
+	VerbDialogs      Verb = "dialogs"       // [DialogsQuery], [Dialogs]
+	VerbPeek         Verb = "peek"          // [PeekQuery], [Peeked]
+	VerbPause        Verb = "pause"         // [Pause], [Affected]
+	VerbResume       Verb = "resume"        // [Resume], [Affected]
+	VerbUnlock       Verb = "unlock"        // [Unlock], [Affected]
+	VerbSkip         Verb = "skip"          // [Skip], [Affected]
+	VerbDeadList     Verb = "dead.list"     // [DeadQuery], [DeadLetters]
+	VerbDeadShow     Verb = "dead.show"     // [DeadShow], [DeadLetter]
+	VerbDeadRedrive  Verb = "dead.redrive"  // [DeadRedrive], [Affected]
+	VerbDeadDelete   Verb = "dead.delete"   // [DeadDelete], [Affected]
+	VerbHandover     Verb = "handover"      // [Handover], [HandedOver]
+	VerbClockAdvance Verb = "clock.advance" // [ClockAdvance], [ClockReading]
+	VerbStateList    Verb = "state.list"    // [KeysQuery], [Keys]
 )
 
 // Refusal is the reply to any request that was refused.
@@ -112,4 +115,14 @@ type HandedOver struct {
 	From  string `json:"from"`
 	To    string `json:"to"`
 	Epoch uint64 `json:"epoch"`
+}
+
+// ClockAdvance moves the clock of a broker whose clock stands still, such as a fork. Any other refuses it.
+type ClockAdvance struct {
+	By Duration `json:"by"`
+}
+
+// ClockReading answers [ClockAdvance] once all that fell due has taken effect.
+type ClockReading struct {
+	Now time.Time `json:"now"`
 }

@@ -1,6 +1,9 @@
 package messages
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Commit is operations that all take effect, in order, or not at all.
 type Commit struct {
@@ -13,6 +16,8 @@ type Commit struct {
 	Ops     []Op `json:"ops,omitzero"`
 	// Next is a receive that runs after the commit and does not wait.
 	Next *Receive `json:"next,omitzero"`
+	// Now is the time that the handler went by, if any. It is only journalled, for a rerun.
+	Now time.Time `json:"now,omitzero"`
 }
 
 // OpKind names an operation.

@@ -12,6 +12,8 @@ const (
 	MaxIDBytes = 1024
 	// MaxHeaderBytes bounds the headers of one message, as JSON.
 	MaxHeaderBytes = 32 << 10
+	// MaxRollbackReads is how many keys a rollback may name as read.
+	MaxRollbackReads = 100
 	// MaxReasonBytes is where the reason of a rollback is cut.
 	MaxReasonBytes = 4096
 	// MaxOps bounds the operations of a request, counting each handle of a multicast send, and

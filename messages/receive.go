@@ -119,6 +119,17 @@ type Rollback struct {
 	Release bool `json:"release,omitzero"`
 	// GiveUp applies the service's on_poison now, whatever attempts are left.
 	GiveUp bool `json:"give_up,omitzero"`
+	// Now is the time that the handler went by, if any, and Reads are the keys that it read, at most
+	// [MaxRollbackReads]. They are only journalled, for a rerun.
+	Now   time.Time `json:"now,omitzero"`
+	Reads []KeyRead `json:"reads,omitzero"`
+}
+
+// KeyRead names the version of a key of shared state that a handler read; 0 is absent.
+type KeyRead struct {
+	Key     string `json:"key"`
+	Global  bool   `json:"global,omitzero"`
+	Version uint64 `json:"version"`
 }
 
 // Renew extends a transaction's locks.
@@ -144,6 +155,14 @@ func (r *Receive) validate() *Error {
 func (r *Rollback) validate() *Error {
 	if r.Release && r.GiveUp {
 		return BadRequest.Errorf("give only one of release and give_up")
+	}
+	if len(r.Reads) > MaxRollbackReads {
+		return TooLarge.Errorf("the rollback has %d reads; the limit is %d", len(r.Reads), MaxRollbackReads)
+	}
+	for _, read := range r.Reads {
+		if refusal := required("the key of a read", read.Key); refusal != nil {
+			return refusal
+		}
 	}
 	return cmp.Or(required("tx", r.Tx), atMost("delay", r.Delay, MaxDuration))
 }

@@ -34,6 +34,8 @@ type Restoration struct {
 	// Epoch and Entry open the new history. The epoch is above any that the old one may have reached.
 	Epoch Epoch
 	Entry []byte
+	// Rest go before Entry. They are for a history that ends within the record after the selection.
+	Rest [][]byte
 	// By tells apart those who might restore at once. Only the same one may take up a restore that
 	// was cut off.
 	By string
@@ -99,7 +101,13 @@ func (r *Restoration) Finish(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writer.Append(ctx, [][]byte{r.Entry}), writer.Close()); err != nil {
+	if len(r.Rest) > 0 {
+		err = writer.Append(ctx, r.Rest)
+	}
+	if err == nil {
+		err = writer.Append(ctx, [][]byte{r.Entry})
+	}
+	if err := errors.Join(err, writer.Close()); err != nil {
 		return err
 	}
 	records := s.records.CachedInfo().Config

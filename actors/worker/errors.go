@@ -57,8 +57,11 @@ func Recover(err *error) {
 }
 
 // rollbackFor returns the rollback that a failed turn asks for.
-func rollbackFor(token string, failure error) messages.Rollback {
-	rollback := messages.Rollback{Tx: token, Reason: failure.Error()}
+func rollbackFor(tx *Tx, failure error) messages.Rollback {
+	rollback := messages.Rollback{Tx: tx.Delivery.Tx, Reason: failure.Error(), Now: tx.timeUsed()}
+	for _, read := range tx.reads[:min(len(tx.reads), messages.MaxRollbackReads)] {
+		rollback.Reads = append(rollback.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
+	}
 	if verdict, ok := errors.AsType[*verdictError](failure); ok {
 		rollback.Delay, rollback.GiveUp = verdict.delay, verdict.giveUp
 	}

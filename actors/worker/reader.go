@@ -84,7 +84,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 		default:
 			first := &delivery.Messages[0]
 			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", messages.ForLog(err))
-			r.rollBack(rollbackFor(delivery.Tx, err))
+			r.rollBack(rollbackFor(tx, err))
 		}
 		return nil
 	}
@@ -107,7 +107,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 	}
 	var reply messages.Reply
 	if err = tx.run(ctx, r.handler); err == nil {
-		commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops()}
+		commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops(), Now: tx.timeUsed()}
 		if tx.finished < received {
 			commit.Consume = &tx.finished
 		}
@@ -136,7 +136,13 @@ func (r *reader) release(tx *Tx, reason error, delay time.Duration) {
 }
 
 func (r *reader) rollBack(rollback messages.Rollback) {
-	if err := r.client.Rollback(r.calling, rollback); err != nil && !errors.Is(err, messages.LockLost) {
+	err := r.client.Rollback(r.calling, rollback)
+	if errors.Is(err, messages.TooLarge) {
+		// Long keys under a small max_payload must not keep the attempt from counting.
+		rollback.Reads = nil
+		err = r.client.Rollback(r.calling, rollback)
+	}
+	if err != nil && !errors.Is(err, messages.LockLost) {
 		r.logger.Warn("cannot roll back; the lock will lapse", "error", err)
 	}
 }

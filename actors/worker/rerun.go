@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -13,7 +14,8 @@ import (
 // ErrNotRecorded means that a rerun asked for something that the recorded turn did not.
 var ErrNotRecorded = errors.New("it is not in the recording")
 
-// Recording is all that a turn was given. It can be kept as JSON. It holds secret values as they are.
+// Recording is all that a turn was given. It can be kept as JSON. One from [Tx.Recording] holds
+// secret values as they are.
 type Recording struct {
 	Service string    `json:"service"`
 	Time    time.Time `json:"time"`
@@ -29,6 +31,8 @@ type Read struct {
 	Value     messages.JSON `json:"value,omitzero"`
 	Version   uint64        `json:"version"`
 	ExpiresAt time.Time     `json:"expires_at,omitzero"`
+	// Masked tells that an export has left a secret value out. A turn that reads it needs one put in.
+	Masked bool `json:"masked,omitzero"`
 }
 
 // Recording returns what the turn has been given so far.
@@ -58,8 +62,11 @@ type recorded map[keyID]Read
 
 func (r recorded) read(_ context.Context, key keyID) (messages.StateResult, error) {
 	read, found := r[key]
-	if !found {
-		return messages.StateResult{}, ErrNotRecorded
+	switch {
+	case !found:
+		return messages.StateResult{}, fmt.Errorf(`%w; add it to the turn's "reads"`, ErrNotRecorded)
+	case read.Masked && read.Value == nil:
+		return messages.StateResult{}, fmt.Errorf(`%w, as it is secret; give it a "value" in the turn's "reads"`, ErrNotRecorded)
 	}
 	return messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: read.ExpiresAt}, nil
 }

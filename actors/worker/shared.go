@@ -64,7 +64,7 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 	}
 	tx.catchUp(view)
 
-	result, err := view.try(&command, tx.time)
+	result, err := view.try(&command, tx.Now())
 	switch command.IfVersion = condition; {
 	case result.Success && command.Command.Writes():
 		// The turn has seen it succeed, so the commit must not stand without it.
@@ -91,7 +91,7 @@ func (tx *Tx) read(ctx context.Context, id keyID, view *keyView) error {
 func (tx *Tx) catchUp(view *keyView) {
 	for _, index := range view.pending {
 		if command := tx.ops()[index].StateCommand; command.Validate(anySize) == nil {
-			if effect := command.Evaluate(view.Stored, tx.time, anyTTL); effect.Changed {
+			if effect := command.Evaluate(view.Stored, tx.Now(), anyTTL); effect.Changed {
 				view.Stored = effect.After
 				// The turn now builds on it, so the commit must not stand without it.
 				tx.ops()[index].Throw = nil

@@ -42,6 +42,8 @@ type Tx struct {
 	outside outside
 	logger  *slog.Logger
 	time    time.Time
+	// timed tells that what the handler has seen depends on time.
+	timed bool
 	// err fails the turn whatever the handler returns.
 	err     error
 	finally []func(messages.Reply, error)
@@ -61,9 +63,20 @@ type outside interface {
 	endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error)
 }
 
-// Now returns when the turn began. Use it in place of [time.Now], so that tests and [Rerun]
+// Now returns when the turn began, in UTC. Use it in place of [time.Now], so that tests and [Rerun]
 // control it.
-func (tx *Tx) Now() time.Time { return tx.time }
+func (tx *Tx) Now() time.Time {
+	tx.timed = true
+	return tx.time.UTC()
+}
+
+// timeUsed is what the journal must keep for a rerun. Most turns have none, and send none.
+func (tx *Tx) timeUsed() time.Time {
+	if !tx.timed {
+		return time.Time{}
+	}
+	return tx.time.UTC()
+}
 
 // Service returns the name of the service whose turn it is.
 func (tx *Tx) Service() string { return tx.service }

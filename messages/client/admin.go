@@ -117,6 +117,11 @@ func (a *Admin) Handover(ctx context.Context, request messages.Handover) (*messa
 	return ask[messages.HandedOver](ctx, a, messages.VerbHandover, request, once)
 }
 
+// AdvanceClock moves the clock of a fork.
+func (a *Admin) AdvanceClock(ctx context.Context, request messages.ClockAdvance) (*messages.ClockReading, error) {
+	return ask[messages.ClockReading](ctx, a, messages.VerbClockAdvance, request, once)
+}
+
 // Extent tells what the journal holds.
 func (a *Admin) Extent(ctx context.Context, query messages.StoreQuery) (*messages.StoreExtent, error) {
 	return ask[messages.StoreExtent](ctx, a, messages.VerbStoreExtent, query, reading)

@@ -996,7 +996,7 @@ func (x *PublishesRemoved) GetSkipped() bool {
 // that no name given out in the history that was lost is given out again.
 type Restored struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// backup or repair.
+	// backup, repair or fork. A fork has no leap, as it takes the place of nothing.
 	From          string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -127,6 +127,11 @@ func (m *Cause) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.HandlerTime != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HandlerTime))
+		i--
+		dAtA[i] = 0x38
+	}
 	if len(m.Reads) > 0 {
 		for iNdEx := len(m.Reads) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Reads[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -976,6 +981,9 @@ func (m *Cause) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.HandlerTime != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.HandlerTime))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1859,6 +1867,25 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HandlerTime", wireType)
+			}
+			m.HandlerTime = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HandlerTime |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

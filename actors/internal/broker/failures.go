@@ -45,6 +45,10 @@ func (b *Broker) fail(v *view, cause *events.Cause, rollback *messages.Rollback)
 		}
 		refs[earlier.group] = append(refs[earlier.group], earlier.refs...)
 	}
+	cause.HandlerTime = events.Nanos(rollback.Now)
+	for _, read := range rollback.Reads {
+		cause.Reads = append(cause.Reads, &events.Read{Global: read.Global, Key: read.Key, Version: read.Version})
+	}
 	b.alone(v.explain(cause), func() {
 		for _, ref := range groups {
 			failed := &group.Fail{Refs: refs[ref], Reason: reason, Policy: policy, Delay: rollback.Delay, GiveUp: rollback.GiveUp}

@@ -34,6 +34,8 @@ type Config struct {
 	Broker   string
 	Limits   messages.Limits
 	Logger   *slog.Logger
+	// Off runs no source and no sink.
+	Off bool
 }
 
 // Relay runs the sources and sinks that the catalog names.
@@ -49,7 +51,9 @@ type Relay struct {
 // Start runs a relay until Stop.
 func Start(config Config) *Relay {
 	r := &Relay{Config: config, streamSubjects: map[string][]string{}}
-	r.stop = spawn(context.Background(), r.follow)
+	if r.stop = func() {}; !config.Off {
+		r.stop = spawn(context.Background(), r.follow)
+	}
 	return r
 }
 

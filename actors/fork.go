@@ -1,0 +1,110 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/messages"
+)
+
+// ForkConfig describes a fork.
+type ForkConfig struct {
+	// Position is the last entry that it takes over, and Time is where its clock stands.
+	Position uint64
+	Time     time.Time
+	// Listen is a loopback HOST:PORT for clients, by default with a free port.
+	Listen string
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// Fork starts a scratch broker from one moment of a store, which it only reads, and not after it
+// returns. The fork has its own NATS server and a temporary directory, which Stop removes.
+//
+// Its sources and sinks are off, and its clock moves only by [messages.VerbClockAdvance]. Locks and
+// waiting receives go by real time, as the processes that have them do.
+func Fork(ctx context.Context, from *store.Store, config ForkConfig) (*Broker, error) {
+	dir, err := os.MkdirTemp("", "parley-fork-")
+	if err != nil {
+		return nil, fmt.Errorf("make the fork's directory: %w", err)
+	}
+	remove := func() error { return os.RemoveAll(dir) }
+	if config.Listen == "" {
+		config.Listen = "127.0.0.1:0"
+	}
+	data := filepath.Join(dir, "data")
+	if err := from.Fork(ctx, data, config.Position, config.Time); err != nil {
+		return nil, errors.Join(err, remove())
+	}
+	b, err := Start(ctx, Config{DataDir: data, Broker: from.Broker, Listen: config.Listen, Logger: config.Logger, Clock: NewManualClock(config.Time), forked: true})
+	if err != nil {
+		return nil, errors.Join(err, remove())
+	}
+	b.closers = append(closers{remove}, b.closers...)
+	return b, nil
+}
+
+// ageHolds runs locks and waits down in real time. Under a clock that stands, a receive would never
+// be answered, and a worker that has died would hold its group for good.
+func ageHolds(e *engine.Engine) (stop func()) {
+	const step = 50 * time.Millisecond
+	ctx, cancel := context.WithCancel(context.Background())
+	var aging sync.WaitGroup
+	aging.Go(func() {
+		last := time.Now()
+		every(ctx, step, func() {
+			passed := time.Since(last)
+			if e.Submit(engine.Task{Run: func(core *broker.Broker) { core.ShiftHolds(-passed) }}) {
+				last = last.Add(passed)
+			}
+		})
+	})
+	return func() {
+		cancel()
+		aging.Wait()
+	}
+}
+
+// advanceClock is the admin verb.
+func (b *Broker) advanceClock(ctx context.Context, data []byte) ([]byte, *messages.Error) {
+	// Stored times end in 2262, and timers must fit before that.
+	const lastYear = 2150
+	var request messages.ClockAdvance
+	if refusal := messages.DecodeRequest(data, &request); refusal != nil {
+		return nil, refusal
+	}
+	clock, manual := b.config.Clock.(*ManualClock)
+	by := time.Duration(request.By)
+	switch {
+	case !manual:
+		return nil, messages.Forbidden.Errorf("this broker goes by the real clock; only that of a fork can be moved")
+	case by < 0 || clock.Now().Add(by).Year() > lastYear:
+		return nil, messages.BadRequest.Errorf("the clock goes only forward, and not past the year %d", lastYear)
+	}
+	t, err := b.leading()
+	if err == nil {
+		err = t.engine.Do(ctx, func(core *broker.Broker) {
+			if b.config.forked {
+				core.ShiftHolds(by)
+			}
+			clock.Advance(by)
+		})
+	}
+	if err == nil {
+		err = t.engine.Settle(ctx)
+	}
+	if err != nil {
+		return nil, messages.Internal.Errorf("the clock may have moved, but not all that fell due has taken effect: %v", err)
+	}
+	reply, _ := messages.Encode(messages.ClockReading{Now: clock.Now().UTC()}) // Its year has been checked.
+	return reply, nil
+}

@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/persistence/embedded"
+)
+
+// Fork makes a data directory, which must not exist, with the store's state at a position and the
+// history since the snapshot before that. One more entry, at the given time, marks the fork.
+func (s *Store) Fork(ctx context.Context, dataDir string, position uint64, now time.Time) (err error) {
+	if exists(dataDir) {
+		return fmt.Errorf("%s exists; a fork needs a new directory", dataDir)
+	}
+	restoration, err := s.planFork(ctx, position, now)
+	if err != nil {
+		return err
+	}
+	dir, err := embedded.Lock(dataDir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Unlock()) }()
+	if err := s.restoreInto(ctx, dir, restoration); err != nil {
+		return err
+	}
+	return dir.SetLayout(embedded.Layout{Broker: s.Broker})
+}
+
+var errReached = errors.New("the position is reached")
+
+func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (*persistence.Restoration, error) {
+	history, err := rebuild.Kept(ctx, s.Reader)
+	if err != nil {
+		return nil, err
+	}
+	history.Snapshots = slices.DeleteFunc(history.Snapshots, func(later *persistence.Snapshot) bool { return uint64(later.Cursor.Position) > position })
+	state, err := rebuild.Latest(ctx, s.Reader, s.core(), history)
+	if err != nil {
+		return nil, err
+	}
+	plan := &persistence.Restoration{From: s.Reader, End: state.Tail.End, By: "fork"}
+	if state.Base != nil {
+		plan.Selection = persistence.Selection{Snapshots: []*persistence.Snapshot{state.Base}, Start: state.Base.Cursor}
+	}
+	_, err = s.Read(ctx, plan.End, func(record persistence.Record) error {
+		if uint64(record.End.Position) <= position {
+			plan.End = record.End
+			return state.Apply(record)
+		}
+		record.Entries = record.Entries[:position-uint64(plan.End.Position)]
+		for _, entry := range record.Entries {
+			plan.Rest = append(plan.Rest, slices.Clone(entry))
+		}
+		if err := state.Apply(record); err != nil {
+			return err
+		}
+		return errReached
+	})
+	if err != nil && !errors.Is(err, errReached) {
+		return nil, err
+	}
+	if reached := state.Broker.Position(); reached != position {
+		return nil, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, reached)
+	}
+	plan.Selection.Last, plan.Epoch = plan.End.Sequence, plan.End.Epoch+1
+	plan.Entry, err = state.Broker.Forked(events.Nanos(now)).MarshalVT()
+	return plan, err
+}
