@@ -6,7 +6,7 @@ import "time"
 type StatusQuery struct {
 	// Service narrows the answer to one.
 	Service string `json:"service,omitzero"`
-	// Resources asks for the use of memory and disk.
+	// Resources asks for the use of memory and disk, and for each service's [Flow].
 	Resources bool `json:"resources,omitzero"`
 	Page
 }
@@ -132,6 +132,13 @@ type ServiceStatus struct {
 	ParkedDeadline time.Time `json:"parked_deadline,omitzero"`
 	HalfEnded      HalfEnded `json:"half_ended,omitzero"`
 	DeadLetters    int       `json:"dead_letters"`
+	Flow           Flow      `json:"flow,omitzero"`
+}
+
+// Flow counts a service's messages since this leader's start. It is not stored.
+type Flow struct {
+	Queued   uint64 `json:"queued"`
+	Consumed uint64 `json:"consumed"`
 }
 
 // HalfEnded counts, by age, the dialogs that only wait for a service to end its side. Each dialog

@@ -40,7 +40,11 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 		if !pager.take(name, messages.QuotedSize(name+b.paused[name])) {
 			break
 		}
-		status.Services = append(status.Services, b.serviceStatus(name))
+		service := b.serviceStatus(name)
+		if flow := b.flows[name]; flow != nil && query.Resources {
+			service.Flow = *flow
+		}
+		status.Services = append(status.Services, service)
 	}
 	return status, nil
 }

@@ -115,6 +115,7 @@ type stored struct {
 	receiptsByAge heap.Heap[receipt, receiptOrder]
 	dead          btree.Map[uint64, deadLetter]
 	deadCounts    map[string]int
+	flows         map[string]*messages.Flow
 
 	cursors  map[string]*events.SourceAdvanced
 	outboxes map[string]*outbox
@@ -125,7 +126,7 @@ func New(config Config) *Broker {
 	b := &Broker{config: config, views: map[uint64]*view{}, stored: stored{
 		catalog: catalog.Empty(), revisions: map[string]uint64{}, paused: map[string]string{},
 		queues: map[string]*queue{}, scopes: map[string]*scopeRef{},
-		receipts: map[receiptKey]*receipt{}, deadCounts: map[string]int{},
+		receipts: map[receiptKey]*receipt{}, deadCounts: map[string]int{}, flows: map[string]*messages.Flow{},
 		cursors: map[string]*events.SourceAdvanced{}, outboxes: map[string]*outbox{},
 	}}
 	b.callers, b.reports, b.sinkBells = map[events.EndpointID][]*Caller{}, map[relayName]Report{}, map[string]func(){}

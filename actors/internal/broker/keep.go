@@ -54,6 +54,7 @@ func (b *Broker) seal() *messages.Error {
 func (b *Broker) keep() {
 	if entry := b.change.Entry; len(entry.Events) > 0 {
 		b.reach(entry)
+		b.countFlow(entry)
 		b.work.Entries = append(b.work.Entries, entry)
 		b.work.Bytes += b.entrySize
 	}
