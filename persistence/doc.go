@@ -40,7 +40,10 @@
 //
 // # Snapshots
 //
-// A second stream holds snapshots, a message for each part. A part is:
+// A snapshot's name is SEQUENCE-NUMBER-RANDOM-LETTER: the sequence of its record (20 digits), one
+// more than the number of the whole snapshot before (10 digits, from 0), 8 hexadecimal digits, and A
+// if the number is even or else B. The letter picks one of two further streams, so that neighbours
+// share no file. Each part is a message:
 //
 //	bytes  field
 //	1      format version, 1

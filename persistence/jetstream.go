@@ -2,12 +2,8 @@ package persistence
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,31 +16,21 @@ const (
 	envelopeBytes = 1 << 10
 )
 
-// jetStream is Storage on two streams. Snapshots are not in an object store, whose client floods
+// jetStream is Storage on three streams. Snapshots are not in an object store, whose client floods
 // the server on a put, leaves chunks behind after a crash, and waits for ever on a lost one.
 type jetStream struct {
 	Config
-	// Either is nil while its stream is absent.
-	records, shelf jetstream.Stream
+	// Each is nil while its stream is absent.
+	records jetstream.Stream
+	shelves [len(shelfLetters)]jetstream.Stream
 }
 
 func (s *jetStream) recordSubject() string { return "$PARLEY.JOURNAL." + s.Broker }
-
-func (s *jetStream) partSubject(snapshot, part string) string {
-	return "$PARLEY.SNAPSHOT." + s.Broker + "." + snapshot + "." + part
-}
 
 func (s *jetStream) recordsConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: "PARLEY_JOURNAL_" + s.Broker, Description: "The journal of a Parley broker", Subjects: []string{s.recordSubject()},
 		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, DenyDelete: true, Replicas: s.Replicas,
-	}
-}
-
-func (s *jetStream) shelfConfig() jetstream.StreamConfig {
-	return jetstream.StreamConfig{
-		Name: "PARLEY_SNAPSHOTS_" + s.Broker, Description: "The snapshots of a Parley broker", Subjects: []string{s.partSubject("*", "*")},
-		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, AllowDirect: true, Replicas: s.Replicas,
 	}
 }
 
@@ -62,8 +48,11 @@ func (s *jetStream) find(ctx context.Context) (err error) {
 		}
 		return stream, nil
 	}
-	if s.records, err = open(s.recordsConfig().Name); err == nil {
-		s.shelf, err = open(s.shelfConfig().Name)
+	s.records, err = open(s.recordsConfig().Name)
+	for shelf := range s.shelves {
+		if err == nil {
+			s.shelves[shelf], err = open(s.shelfConfig(shelf).Name)
+		}
 	}
 	return err
 }
@@ -73,8 +62,10 @@ func (s *jetStream) create(ctx context.Context, records jetstream.StreamConfig) 
 	if s.records == nil {
 		s.records, err = s.JetStream.CreateStream(ctx, records)
 	}
-	if s.shelf == nil && err == nil {
-		s.shelf, err = s.JetStream.CreateStream(ctx, s.shelfConfig())
+	for shelf, stream := range s.shelves {
+		if stream == nil && err == nil {
+			s.shelves[shelf], err = s.JetStream.CreateStream(ctx, s.shelfConfig(shelf))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("create the streams of broker %q: %w", s.Broker, err)
@@ -163,58 +154,4 @@ func (s *jetStream) Trim(ctx context.Context, first uint64) error {
 		return nil // To JetStream this would mean all.
 	}
 	return s.records.Purge(ctx, jetstream.WithPurgeSequence(first))
-}
-
-func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
-	// Part 1 is the first to be written, and part 0 the last.
-	for _, part := range []string{"0", "1"} {
-		shelf, err := s.state(ctx, s.shelf, s.partSubject("*", part))
-		if err != nil {
-			return nil, err
-		}
-		for subject := range shelf.Subjects {
-			tokens := strings.Split(subject, ".")
-			names = append(names, tokens[len(tokens)-2])
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
-}
-
-func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
-	if s.shelf == nil {
-		return nil, ErrAbsent
-	}
-	subject := s.partSubject(snapshot, strconv.Itoa(part))
-	data, err := content(s.shelf.GetLastMsgForSubject(ctx, subject))
-	if !errors.Is(err, ErrAbsent) {
-		return data, err
-	}
-	// Any replica may have answered, and only the leader's no is final.
-	answer, err := s.JetStream.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+s.shelfConfig().Name, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
-	if err != nil {
-		return nil, err
-	}
-	var reply struct {
-		Error   *jetstream.APIError `json:"error"`
-		Message struct {
-			Data []byte `json:"data"`
-		} `json:"message"`
-	}
-	switch err := json.Unmarshal(answer.Data, &reply); {
-	case err != nil || reply.Error == nil:
-		return reply.Message.Data, err
-	case reply.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
-		return nil, ErrAbsent
-	}
-	return nil, reply.Error
-}
-
-func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
-	_, err := s.JetStream.Publish(ctx, s.partSubject(snapshot, strconv.Itoa(part)), data)
-	return err
-}
-
-func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
-	return s.shelf.Purge(ctx, jetstream.WithPurgeSubject(s.partSubject(snapshot, "*")))
 }

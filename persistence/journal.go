@@ -18,7 +18,8 @@ const requestTimeout = 15 * time.Second
 type Config struct {
 	// JetStream holds the journal. Its servers must fsync every write.
 	JetStream jetstream.JetStream
-	// Broker names the journal. Its streams are PARLEY_JOURNAL_<Broker> and PARLEY_SNAPSHOTS_<Broker>.
+	// Broker names the journal. Its streams are PARLEY_JOURNAL_<Broker>, PARLEY_SNAPSHOTS_A_<Broker>
+	// and PARLEY_SNAPSHOTS_B_<Broker>.
 	Broker string
 	// Replicas is for streams that have yet to be made, by default 1.
 	Replicas int

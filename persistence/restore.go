@@ -85,7 +85,10 @@ func (r *Restoration) claim(ctx context.Context, s *jetStream) (done bool, err e
 	} else if err != nil {
 		return false, err
 	}
-	return false, s.shelf.Purge(ctx)
+	for _, shelf := range s.shelves {
+		err = errors.Join(err, shelf.Purge(ctx))
+	}
+	return false, err
 }
 
 // Finish appends the entry, and opens the journal for use. The copy must be on disk.
@@ -97,7 +100,7 @@ func (r *Restoration) Finish(ctx context.Context, config Config) error {
 	if err := os.Remove(config.MarkFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("remove the old high-water mark: %w", err)
 	}
-	writer, err := New(s, config.MarkFile, config.Logger).openEpoch(ctx, r.End, r.Epoch)
+	writer, err := New(s, "", config.Logger).openEpoch(ctx, r.End, r.Epoch)
 	if err != nil {
 		return err
 	}
@@ -115,7 +118,8 @@ func (r *Restoration) Finish(ctx context.Context, config Config) error {
 	if _, err := s.JetStream.UpdateStream(ctx, records); err != nil {
 		return fmt.Errorf("open the restored journal: %w", err)
 	}
-	return nil
+	// Only now, since a process that has a mark takes up no restore that was cut off.
+	return New(s, config.MarkFile, config.Logger).Note(writer.Cursor())
 }
 
 // restoring keeps many appends in flight, which is safe as nobody else writes.

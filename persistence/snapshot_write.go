@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math/rand/v2"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -21,10 +20,16 @@ type Draft struct {
 // WriteSnapshot stores a snapshot under a new name. Its manifest, without which it does not count,
 // is written when the rest has been read back.
 func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, error) {
-	w := snapshotWriter{journal: j, Snapshot: &Snapshot{
-		Name: fmt.Sprintf("%020d-%08x", draft.Cursor.Sequence, rand.Uint32()), Cursor: draft.Cursor, Time: draft.Time, Taken: draft.Taken,
-	}}
-	err := w.write(ctx, State, draft.State)
+	earlier, _, err := j.Snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own := label{sequence: draft.Cursor.Sequence}
+	if count := len(earlier); count > 0 {
+		own.number = labelOf(earlier[count-1].Name).number + 1
+	}
+	w := snapshotWriter{journal: j, Snapshot: &Snapshot{Name: own.newName(), Cursor: draft.Cursor, Time: draft.Time, Taken: draft.Taken}}
+	err = w.write(ctx, State, draft.State)
 	if err == nil {
 		err = w.write(ctx, Index, draft.Index)
 	}

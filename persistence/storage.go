@@ -33,7 +33,8 @@ type Storage interface {
 	Trim(ctx context.Context, first uint64) error
 	// PutPart stores one part of a snapshot durably.
 	PutPart(ctx context.Context, snapshot string, part int, data []byte) error
-	// Unshelve removes a snapshot.
+	// Unshelve removes a snapshot. Any of its parts may be back after a crash: JetStream does not
+	// note what it purges from a block that it empties, though it may have to keep that block.
 	Unshelve(ctx context.Context, snapshot string) error
 	// MaxBytes returns the size of the largest record or part.
 	MaxBytes() int

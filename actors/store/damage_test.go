@@ -22,7 +22,7 @@ func splitBlocks(t *testing.T, dataDir string) {
 	var configs []jetstream.StreamConfig
 	var stored []*jetstream.RawStreamMsg
 	server := must(embedded.StartJournal(dir, quiet))
-	for _, name := range []string{journalStream, snapshotStream} {
+	for _, name := range []string{journalStream, shelfA, shelfB} {
 		stream := must(must(server.JetStream()).Stream(ctx, name))
 		configs = append(configs, stream.CachedInfo().Config)
 		for sequence := range stream.CachedInfo().State.LastSeq {
@@ -63,7 +63,7 @@ func TestDamageIsFoundAndNeverServedPast(t *testing.T) {
 	s := live(t, days, 4<<10)
 	check(t, s.Stop())
 	splitBlocks(t, s.dir)
-	for _, stream := range []string{journalStream, snapshotStream} {
+	for _, stream := range []string{journalStream, shelfA} {
 		count := len(must(filepath.Glob(filepath.Join(blocksFolder(s.dir, stream), "*.blk"))))
 		if count < 3 {
 			t.Fatalf("%s has %d blocks", stream, count)
@@ -109,7 +109,9 @@ func TestWithoutAGoodSnapshotATrimmedJournalIsNotServed(t *testing.T) {
 	t.Parallel()
 	s := live(t, 10, 16)
 	check(t, s.Stop())
-	check(t, os.RemoveAll(filepath.Dir(blocksFolder(s.dir, snapshotStream))))
+	for _, shelf := range []string{shelfA, shelfB} {
+		check(t, os.RemoveAll(filepath.Dir(blocksFolder(s.dir, shelf))))
+	}
 	if _, err := waiting(t, s.dir); !errors.As(err, new(*persistence.DamageError)) {
 		t.Errorf("a start gave %v", err)
 	}

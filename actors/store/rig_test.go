@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	journalStream, snapshotStream = "PARLEY_JOURNAL_main", "PARLEY_SNAPSHOTS_main"
+	journalStream, shelfA, shelfB = "PARLEY_JOURNAL_main", "PARLEY_SNAPSHOTS_A_main", "PARLEY_SNAPSHOTS_B_main"
 	postsADay                     = 10
 )
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/rebuild"
@@ -24,7 +22,8 @@ type Findings struct {
 	Reached uint64 `json:"reached"`
 	// Snapshots counts the good ones in that stretch.
 	Snapshots int `json:"snapshots"`
-	// Unfinished counts snapshots that are being written, or lack their end. The broker does without them.
+	// Unfinished counts snapshots that are being written, or that a crash left half written or half removed.
+	// The broker does without them.
 	Unfinished int `json:"unfinished_snapshots,omitzero"`
 	// Recoverable is false if nothing is left to start from.
 	Recoverable bool `json:"recoverable"`
@@ -84,15 +83,8 @@ func (s *Store) lostManifests(history rebuild.History) (problems []error) {
 	_, isBackup := s.Contents.(*persistence.Backup)
 	// A running broker has removed them, but JetStream goes on listing what it cut from a damaged block.
 	_, running := s.Contents.(remote.Contents)
-	var latest uint64
-	for _, snapshot := range history.Snapshots {
-		latest = snapshot.Cursor.Sequence
-	}
 	for _, name := range history.Broken {
-		digits, _, _ := strings.Cut(name, "-")
-		sequence, _ := strconv.ParseUint(digits, 10, 64)
-		// One after the latest may only have been cut off while it was written.
-		if isBackup || !running && sequence+1 >= history.First && sequence < latest {
+		if isBackup || !running && persistence.WasFinished(name, history.Snapshots, history.First) {
 			problems = append(problems, fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name))
 		}
 	}

@@ -1,8 +1,10 @@
 package faults
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/parley/parley/actors/store"
@@ -30,7 +32,7 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	must(t, err)
 	l := newLoad(t, server)
 	l.Orders(customers, workers)
-	var hit hits
+	hit := hits{seen: map[string]bool{}}
 	killOften(t, server, l, func() { hit.inspect(t, server.DataDir()) })
 	findings := verify(t, server.DataDir())
 	server.Start()
@@ -43,7 +45,20 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 }
 
 // hits counts the kills that left a snapshot or a trim half done.
-type hits struct{ snapshots, trims int }
+type hits struct {
+	snapshots, trims int
+	// seen holds what earlier kills left, which may outlast a start or come back after its removal.
+	seen map[string]bool
+}
+
+// anyNew reports whether any of the names is new, and remembers them.
+func (h *hits) anyNew(names ...string) bool {
+	before := len(h.seen)
+	for _, name := range names {
+		h.seen[name] = true
+	}
+	return len(h.seen) > before
+}
 
 // inspect looks at a copy, so that the next start meets the files as the kill left them.
 func (h *hits) inspect(t *testing.T, dataDir string) {
@@ -57,11 +72,13 @@ func (h *hits) inspect(t *testing.T, dataDir string) {
 	must(t, err)
 	extent, err := s.Extent(patient(t))
 	must(t, err)
-	if len(unfinished) > 0 {
+	// One that is older than a whole one was not being written.
+	unfinished = slices.DeleteFunc(unfinished, func(name string) bool { return len(whole) > 0 && name < whole[len(whole)-1].Name })
+	if h.anyNew(unfinished...) {
 		h.snapshots++
 	}
 	// A trim removes records, and then the snapshots behind them.
-	if len(whole) > 2 && whole[1].Cursor.Sequence < extent.First {
+	if len(whole) > 2 && whole[1].Cursor.Sequence < extent.First && h.anyNew(fmt.Sprint("trim to ", extent.First)) {
 		h.trims++
 	}
 }

@@ -140,7 +140,7 @@ func TestABadSnapshotFallsBackToTheOneBefore(t *testing.T) {
 	}
 	before := must(s.Fingerprint(t.Context()))
 	s.check(s.Stop())
-	block := filepath.Join(s.config.DataDir, "journal", "jetstream", "$G", "streams", "PARLEY_SNAPSHOTS_main", "msgs", "1.blk")
+	block := filepath.Join(s.config.DataDir, "journal", "jetstream", "$G", "streams", "PARLEY_SNAPSHOTS_A_main", "msgs", "1.blk")
 	content := must(os.ReadFile(filepath.Clean(block)))
 	content[bytes.LastIndex(content, []byte(mark))] ^= 1
 	s.check(os.WriteFile(block, content, 0o600))
@@ -149,7 +149,7 @@ func TestABadSnapshotFallsBackToTheOneBefore(t *testing.T) {
 		t.Fatalf("a bad snapshot turned %s into %s", before, after)
 	}
 	s.check(s.Snapshot(t.Context()))
-	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots != 2 {
+	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots < 2 {
 		t.Fatalf("the bad snapshot was not replaced: %+v", found)
 	}
 }

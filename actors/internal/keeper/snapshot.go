@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
@@ -35,7 +36,13 @@ func (k *Keeper) snapshotDue(ctx context.Context) bool {
 	// What a broker deletes leaves the disk only behind two later snapshots, so age calls for one
 	// even when nothing has happened.
 	aged := k.Now().Sub(since) >= max(k.History/snapshotsPerWindow, time.Minute) && (weight > 0 || !k.lastTwoMatch())
-	return aged || weight >= due || len(k.unsaved) > 0
+	return aged || weight >= due || len(k.unsaved) > 0 || k.exposed()
+}
+
+// exposed tells that the loss of a snapshot has left the latest without a stand-in.
+func (k *Keeper) exposed() bool {
+	count := len(k.snapshots)
+	return (count >= 2 || k.figures.Load().OldestPosition > 0) && !apart(k.snapshots[max(0, count-2):])
 }
 
 // journalBytes is the room that the records took at the last round.
@@ -79,7 +86,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 		return err
 	}
 	k.snapshots, k.sound, k.unsaved = append(k.snapshots, snapshot), snapshot.Name, nil
-	slices.SortStableFunc(k.snapshots, byAge)
+	slices.SortFunc(k.snapshots, func(a, b *persistence.Snapshot) int { return strings.Compare(a.Name, b.Name) })
 	k.setDue(weight)
 	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "took", time.Since(began).Round(time.Millisecond))
 	return nil

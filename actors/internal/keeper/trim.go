@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,10 +9,6 @@ import (
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
-
-func byAge(a, b *persistence.Snapshot) int {
-	return cmp.Or(cmp.Compare(a.Cursor.Sequence, b.Cursor.Sequence), a.Taken.Compare(b.Taken))
-}
 
 // list finds the snapshots, and removes those that are of no use.
 func (k *Keeper) list(ctx context.Context) error {
@@ -32,7 +27,6 @@ func (k *Keeper) list(ctx context.Context) error {
 			k.snapshots = append(k.snapshots, snapshot)
 		}
 	}
-	slices.SortFunc(k.snapshots, byAge)
 	for _, name := range broken {
 		if err := k.Journal.RemoveSnapshot(ctx, name); err != nil {
 			return err
@@ -66,7 +60,7 @@ func (k *Keeper) trimOnce(ctx context.Context, figures *messages.Resources) (mor
 	if len(k.snapshots) > 0 && k.snapshots[0].Cursor.Sequence < extent.First {
 		next = 1
 	}
-	if next+2 > len(k.snapshots) || !k.mayStartAt(ctx, k.snapshots[next], figures.Stored) {
+	if next >= len(k.snapshots) || !apart(k.snapshots[next:]) || !k.mayStartAt(ctx, k.snapshots[next], figures.Stored) {
 		return false, nil
 	}
 	first := k.snapshots[next].Cursor.Sequence + 1
@@ -76,9 +70,14 @@ func (k *Keeper) trimOnce(ctx context.Context, figures *messages.Resources) (mor
 	return true, k.removeBehind(ctx, first)
 }
 
-// removeBehind removes the snapshots before the one at which the records start, but leaves two.
+// apart tells whether one of the snapshots would outlast any one bad byte.
+func apart(snapshots []*persistence.Snapshot) bool {
+	return slices.ContainsFunc(snapshots, func(s *persistence.Snapshot) bool { return !s.SharesFiles(snapshots[0]) })
+}
+
+// removeBehind removes the snapshots before the one at which the records start, but leaves two that are apart.
 func (k *Keeper) removeBehind(ctx context.Context, first uint64) error {
-	for len(k.snapshots) > 2 && k.snapshots[1].Cursor.Sequence < first {
+	for len(k.snapshots) > 2 && apart(k.snapshots[1:]) && k.snapshots[1].Cursor.Sequence < first {
 		if err := k.Journal.RemoveSnapshot(ctx, k.snapshots[0].Name); err != nil {
 			return err
 		}

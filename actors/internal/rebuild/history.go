@@ -26,6 +26,10 @@ func Kept(ctx context.Context, reader *persistence.Reader) (h History, err error
 	}
 	// Those before the first record are left from a trim. If all are, records have been lost.
 	h.Snapshots = h.Snapshots[max(0, slices.IndexFunc(h.Snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 >= h.First })):]
+	// So is the older of two at the start, once two others stand.
+	for len(h.Snapshots) > 2 && h.Snapshots[1].Cursor.Sequence < h.First {
+		h.Snapshots = h.Snapshots[1:]
+	}
 	return h, nil
 }
 

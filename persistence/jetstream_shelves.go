@@ -1,0 +1,81 @@
+package persistence
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+func (s *jetStream) partSubject(shelf int, snapshot, part string) string {
+	return fmt.Sprintf("$PARLEY.SNAPSHOT.%s.%c.%s.%s", s.Broker, shelfLetters[shelf], snapshot, part)
+}
+
+func (s *jetStream) shelfConfig(shelf int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: fmt.Sprintf("PARLEY_SNAPSHOTS_%c_%s", shelfLetters[shelf], s.Broker), Description: "Every other snapshot of a Parley broker",
+		Subjects: []string{s.partSubject(shelf, "*", "*")},
+		Storage:  jetstream.FileStorage, Discard: jetstream.DiscardNew, AllowDirect: true, Replicas: s.Replicas,
+	}
+}
+
+func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
+	for shelf, stream := range s.shelves {
+		// A crash or damage can leave any of the parts.
+		state, err := s.state(ctx, stream, s.partSubject(shelf, "*", "*"))
+		if err != nil {
+			return nil, err
+		}
+		for subject := range state.Subjects {
+			tokens := strings.Split(subject, ".")
+			names = append(names, tokens[len(tokens)-2])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
+	shelf := shelfOf(snapshot)
+	if s.shelves[shelf] == nil {
+		return nil, ErrAbsent
+	}
+	subject := s.partSubject(shelf, snapshot, strconv.Itoa(part))
+	data, err := content(s.shelves[shelf].GetLastMsgForSubject(ctx, subject))
+	if !errors.Is(err, ErrAbsent) {
+		return data, err
+	}
+	// Any replica may have answered, and only the leader's no is final.
+	answer, err := s.JetStream.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+s.shelfConfig(shelf).Name, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Error   *jetstream.APIError `json:"error"`
+		Message struct {
+			Data []byte `json:"data"`
+		} `json:"message"`
+	}
+	switch err := json.Unmarshal(answer.Data, &reply); {
+	case err != nil || reply.Error == nil:
+		return reply.Message.Data, err
+	case reply.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
+		return nil, ErrAbsent
+	}
+	return nil, reply.Error
+}
+
+func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
+	_, err := s.JetStream.Publish(ctx, s.partSubject(shelfOf(snapshot), snapshot, strconv.Itoa(part)), data)
+	return err
+}
+
+func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
+	shelf := shelfOf(snapshot)
+	return s.shelves[shelf].Purge(ctx, jetstream.WithPurgeSubject(s.partSubject(shelf, snapshot, "*")))
+}
