@@ -14,14 +14,20 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-type demoCommand struct{}
+type demoCommand struct {
+	Console bool   `help:"Then keep a small shop running, to explore in the web console."`
+	HTTP    string `name:"http" default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Address of that console (default: a free port on 127.0.0.1)."`
+	httpAccess
+}
+
+func (c *demoCommand) Validate() error { return needHTTP(c.HTTP) }
 
 func (*demoCommand) Help() string {
 	return `Starts a broker in a temporary folder, runs an order conversation with shared state, restarts the broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
 
 Example:
 
-  parley demo`
+  parley demo --console`
 }
 
 // stage is a broker in a temporary folder, and a connection that outlives its restarts.
@@ -32,7 +38,7 @@ type stage struct {
 	admin  *client.Admin
 }
 
-func (*demoCommand) Run(ctx context.Context, g *globals) (err error) {
+func (c *demoCommand) Run(ctx context.Context, g *globals) (err error) {
 	dir, err := os.MkdirTemp("", "parley-demo-")
 	if err != nil {
 		return fmt.Errorf("make the broker's folder: %w", err)
@@ -50,7 +56,18 @@ func (*demoCommand) Run(ctx context.Context, g *globals) (err error) {
 	}
 	defer s.conn.Close()
 	s.admin = client.NewAdmin(s.conn)
-	return tellOrderStory(ctx, s, g)
+	if !c.Console {
+		return tellOrderStory(ctx, s, g)
+	}
+	web, err := (&httpFlags{c.HTTP, c.httpAccess}).listenHTTP(ctx)
+	if err != nil {
+		return err
+	}
+	defer web.close()
+	if err := tellOrderStory(ctx, s, g); err != nil {
+		return err
+	}
+	return s.keepShop(ctx, g, web)
 }
 
 func (s *stage) restart(ctx context.Context) error {

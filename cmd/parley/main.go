@@ -60,6 +60,11 @@ type cli struct {
 	Why      whyCommand      `cmd:"" help:"Tell what a group waits for, and how to mend it."`
 	Show     showCommand     `cmd:"" help:"Print a group as it was at any moment."`
 	Diff     diffCommand     `cmd:"" help:"Compare the state at two moments."`
+	Export   exportCommand   `cmd:"" help:"Write a group's turns as a case for rerun."`
+	Rerun    rerunCommand    `cmd:"" help:"Run a program on exported turns, and print where it differs."`
+	Fork     forkCommand     `cmd:"" help:"Run a scratch broker from any moment."`
+	Clock    clockCommand    `cmd:"" help:"Move the clock of a fork."`
+	Console  consoleCommand  `cmd:"" help:"Show a backup or a stopped broker in the web console."`
 	Backup   backupCommand   `cmd:"" help:"Copy all that a broker has stored to a file."`
 	Restore  restoreCommand  `cmd:"" help:"Make a data directory from a backup."`
 	Verify   verifyCommand   `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`

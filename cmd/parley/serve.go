@@ -97,7 +97,9 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return explainStore(explainJournal(err), c.Data)
 	}
 
-	web.serve(broker.Handler(), log)
+	if err := c.serveHTTP(ctx, web, broker, g.Broker, log); err != nil {
+		return errors.Join(err, broker.Stop())
+	}
 	headline := "Broker %s takes requests at %s"
 	if config.Cluster != nil {
 		headline = "Broker %s takes requests at %s once most of its nodes are up"
@@ -121,6 +123,19 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	}
 	log.Info("stopped")
 	return nil
+}
+
+// serveHTTP gives the console a token wherever NATS may restrict its users, since it has the broker's own rights.
+func (c *serveCommand) serveHTTP(ctx context.Context, web *httpServer, broker *actors.Broker, name string, log *slog.Logger) (err error) {
+	var token string
+	if web.url() != "" && web.password == "" && c.NATSConfig+c.NATS != "" {
+		path := filepath.Join(c.Data, tokenFile)
+		if token, err = keepToken(path); err != nil {
+			return err
+		}
+		log.Info("the console asks for its token as the password", "file", path)
+	}
+	return web.serveBroker(ctx, broker, name, token, log)
 }
 
 func (c *serveCommand) logger() *slog.Logger {

@@ -9,17 +9,29 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/persistence/embedded"
 )
 
-const httpOff = "off"
+const (
+	httpOff   = "off"
+	tokenFile = "console-token"
+)
 
 // httpFlags are those of serve's HTTP server.
 type httpFlags struct {
-	HTTP         string `name:"http" env:"PARLEY_HTTP" default:"127.0.0.1:8422" placeholder:"HOST:PORT" help:"Address for metrics and health checks; port 0 picks a free one, and \"off\" serves none (default: 127.0.0.1:8422)."`
-	HTTPPassword string `name:"http-password" env:"PARLEY_HTTP_PASSWORD" placeholder:"TEXT" help:"Asked for there, with any user name, by all but the health checks. Needed beyond loopback."`
+	HTTP string `name:"http" env:"PARLEY_HTTP" default:"127.0.0.1:8422" placeholder:"HOST:PORT" help:"Address for the console, metrics and health checks; port 0 picks a free one, and \"off\" serves none (default: 127.0.0.1:8422)."`
+	httpAccess
+}
+
+// httpAccess says whom an HTTP server answers.
+type httpAccess struct {
+	HTTPPassword     string   `name:"http-password" env:"PARLEY_HTTP_PASSWORD" placeholder:"TEXT" help:"Asked for there, with any user name, by all but the health checks. Needed beyond loopback."`
+	HTTPPasswordFile string   `name:"http-password-file" placeholder:"FILE" help:"Holds that password, and takes its place."`
+	HTTPHost         []string `name:"http-host" env:"PARLEY_HTTP_HOST" placeholder:"NAME" help:"Names by which browsers reach the console, beside localhost and its own address."`
 }
 
 // httpServer holds its port from before the broker starts, so that a clash is found at once.
@@ -28,10 +40,13 @@ type httpServer struct {
 	// listener is nil if HTTP is off.
 	listener net.Listener
 	password string
+	hosts    []string
+	// hangUp ends what the handler has started.
+	hangUp func()
 }
 
 func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
-	s := &httpServer{password: f.HTTPPassword, Server: http.Server{
+	s := &httpServer{password: f.HTTPPassword, hangUp: func() {}, Server: http.Server{
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}}
 	if f.HTTP == httpOff {
@@ -41,7 +56,13 @@ func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve HTTP on %q: --http takes HOST:PORT or %s", f.HTTP, httpOff)
 	}
-	if f.HTTPPassword == "" && !embedded.IsLoopback(host) {
+	s.hosts = append([]string{host}, f.HTTPHost...)
+	if f.HTTPPasswordFile != "" {
+		if s.password, err = readPassword(f.HTTPPasswordFile); err != nil {
+			return nil, err
+		}
+	}
+	if s.password == "" && !embedded.IsLoopback(host) {
 		return nil, fmt.Errorf("will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address", f.HTTP, embedded.ErrExposed)
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP); err != nil {
@@ -75,6 +96,19 @@ func (s *httpServer) close() {
 	if s.listener != nil {
 		_, _ = s.Close(), s.listener.Close() // The process is about to end.
 	}
+	s.hangUp()
+}
+
+func readPassword(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the HTTP password: %w", err)
+	}
+	password := strings.Trim(string(content), " \t\r\n\uFEFF")
+	if password == "" {
+		return "", fmt.Errorf("%s holds no password", path)
+	}
+	return password, nil
 }
 
 func askPassword(password string, next http.Handler) http.Handler {
@@ -90,6 +124,6 @@ func askPassword(password string, next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="Parley", charset="UTF-8"`)
-		http.Error(w, "give the broker's HTTP password", http.StatusUnauthorized)
+		http.Error(w, "give the HTTP password, with any user name; a broker that was given none keeps one in "+tokenFile+" in its data directory", http.StatusUnauthorized)
 	})
 }

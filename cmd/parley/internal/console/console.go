@@ -1,0 +1,89 @@
+// Package console serves the web console: the files of web/, and the JSON that they ask for.
+package console
+
+import (
+	"context"
+	"embed"
+	"io/fs"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence"
+)
+
+//go:embed web
+var web embed.FS
+
+// historyIdle is how long an unused history is kept. It may hold two copies of the broker's state.
+const historyIdle = 2 * time.Minute
+
+// Config says what a console shows.
+type Config struct {
+	Broker string
+	// Admin reaches the running broker. Without it, the console shows the journal and changes nothing.
+	Admin *client.Admin
+	// Journal returns nil while there is none to read.
+	Journal func() *persistence.Reader
+	// Hosts are the names by which browsers may reach it, beside localhost and its own address.
+	Hosts []string
+}
+
+type console struct {
+	Config
+	charts charts
+
+	mutex sync.Mutex
+	// kept is the history of reader, and forget drops it.
+	kept   *replay.History
+	reader *persistence.Reader
+	forget *time.Timer
+}
+
+// New returns a console, which samples the broker for its charts until the context ends. It asks
+// for no credentials.
+func New(ctx context.Context, config Config) http.Handler {
+	c := &console{Config: config}
+	c.forget = time.AfterFunc(historyIdle, func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		c.kept, c.reader = nil, nil
+	})
+	if c.Admin != nil {
+		go c.charts.watch(ctx, c.Admin)
+	}
+	files, _ := fs.Sub(web, "web") // It fails only for a malformed name.
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(files))
+	c.route(mux)
+	return guard(config.Hosts, mux)
+}
+
+func (c *console) history() (*replay.History, error) {
+	reader := c.Journal()
+	if reader == nil {
+		return nil, messages.Busy.Errorf("this node has yet to reach its peers, so it cannot read history")
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.reader != reader {
+		c.kept, c.reader = replay.New(reader, c.Broker), reader
+	}
+	c.forget.Reset(historyIdle)
+	return c.kept, nil
+}
+
+// source is the running broker for the present, and else the state rebuilt from the journal.
+func (c *console) source(ctx context.Context, at replay.At) (replay.Source, error) {
+	if at.IsZero() && c.Admin != nil {
+		return c.Admin, nil
+	}
+	history, err := c.history()
+	if err != nil {
+		return nil, err
+	}
+	return history.At(ctx, at)
+}

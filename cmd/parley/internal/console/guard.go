@@ -1,0 +1,46 @@
+package console
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/messages"
+)
+
+// With trusted types required and none allowed, no string can become markup, even by a bug.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// guard keeps other sites from using the console through an operator's browser.
+func guard(hosts []string, next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		if host := (&url.URL{Host: r.Host}).Hostname(); !isOwn(r, host, hosts) {
+			http.Error(w, fmt.Sprintf("the console does not answer to the name %s; if that is its own, give it to --http-host", messages.Quote(host)), http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// isOwn looks no name up: another site can point its own at this machine.
+func isOwn(r *http.Request, host string, hosts []string) bool {
+	if ip := net.ParseIP(host); ip != nil {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		if ip.IsLoopback() || local != nil && local.IP.Equal(ip) {
+			return true
+		}
+	}
+	same := func(own string) bool { return own != "" && strings.EqualFold(own, host) }
+	return same("localhost") || slices.ContainsFunc(hosts, same)
+}

@@ -1,0 +1,64 @@
+// Buttons that change the broker. Each asks first, and names what it will do.
+import { command } from './api.js';
+import { h, patch } from './dom.js';
+import { counted } from './format.js';
+
+let toastTimer;
+
+export function toast(kind, text) {
+  const place = document.getElementById('toast');
+  patch(place, h(`p.notice.${kind}`, text));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => patch(place), kind === 'bad' ? 20000 : 5000);
+}
+
+function confirmed(verb, title, effect) {
+  const dialog = document.getElementById('confirm');
+  const choice = (selector, text, value) => h(selector, { value, onclick: () => dialog.close(value) }, text);
+  dialog.replaceChildren(h('h2', { id: 'confirm-title' }, title), h('p', effect),
+    h('div.row', choice('button', 'Cancel', 'no'), choice('button.primary', verb, 'yes')));
+  dialog.returnValue = '';
+  dialog.showModal();
+  return new Promise((resolve) => { dialog.onclose = () => resolve(dialog.returnValue === 'yes'); });
+}
+
+function action({ verb, label = verb, done, noun, request, what, effect }) {
+  const name = verb.toLowerCase();
+  const onclick = async () => {
+    try {
+      const target = what ?? counted((await command(name, { ...request, dry_run: true })).count, noun);
+      if (!await confirmed(verb, `${verb} ${target}?`, effect)) return;
+      toast('good', `${done} ${counted((await command(name, request)).count, noun)}.`);
+    } catch (error) {
+      toast('bad', error.message);
+    }
+    dispatchEvent(new Event('changed'));
+  };
+  return h('button.action', { onclick, 'data-key': name + JSON.stringify(request), 'data-command': name, 'aria-label': what && `${verb} ${what}` }, label);
+}
+
+const resuming = { verb: 'Resume', done: 'Resumed', noun: 'group', effect: 'The first message gets a new round of attempts.' };
+
+export const resume = (service, group) => action({ ...resuming, request: { service, group }, what: `${group} of ${service}` });
+export const resumeAll = (service) => action({ ...resuming, label: 'Resume all parked', request: { service, all: true } });
+
+export const resumeQueue = (service) => action({
+  ...resuming, label: 'Resume queue', noun: 'queue', request: { service }, what: `the queue of ${service}`, effect: 'Its workers get messages again.',
+});
+
+export const skip = (service, group) => action({
+  verb: 'Skip', done: 'Skipped the first message of', noun: 'group', request: { service, group }, what: `the first message of ${group} of ${service}`,
+  effect: 'It becomes a dead letter, which can be redriven, and the messages behind it flow.',
+});
+
+export const unlock = (service, group) => action({
+  verb: 'Unlock', done: 'Unlocked', noun: 'group', request: { service, group }, what: `${group} of ${service}`,
+  effect: 'The worker that holds it can no longer commit, and its messages are delivered again.',
+});
+
+const redriving = { verb: 'Redrive', done: 'Redrove', noun: 'dead letter', effect: 'Each message is posted to its group again, and stops being a dead letter.' };
+
+export const redrive = (id) => action({ ...redriving, request: { ids: [id] }, what: `dead letter ${id}` });
+export const redriveAll = (filter) => action({
+  ...redriving, label: 'Redrive all that match', request: Object.values(filter).some(Boolean) ? filter : { all: true },
+});
