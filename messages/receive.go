@@ -123,6 +123,8 @@ type Rollback struct {
 	// [MaxRollbackReads]. They are only journalled, for a rerun.
 	Now   time.Time `json:"now,omitzero"`
 	Reads []KeyRead `json:"reads,omitzero"`
+	// Refused is a checksum of the operations, if it was their commit that failed. It too is only journalled.
+	Refused uint32 `json:"refused,omitzero"`
 }
 
 // KeyRead names the version of a key of shared state that a handler read; 0 is absent.

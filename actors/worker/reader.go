@@ -84,7 +84,11 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 		default:
 			first := &delivery.Messages[0]
 			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", messages.ForLog(err))
-			r.rollBack(rollbackFor(tx, err))
+			rollback := rollbackFor(tx, err)
+			if refused {
+				rollback.Refused = checksum(r.buffer)
+			}
+			r.rollBack(rollback)
 		}
 		return nil
 	}

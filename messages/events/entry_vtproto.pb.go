@@ -127,6 +127,11 @@ func (m *Cause) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Refused != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Refused))
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.HandlerTime != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HandlerTime))
 		i--
@@ -984,6 +989,9 @@ func (m *Cause) SizeVT() (n int) {
 	}
 	if m.HandlerTime != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.HandlerTime))
+	}
+	if m.Refused != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Refused))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1882,6 +1890,25 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.HandlerTime |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Refused", wireType)
+			}
+			m.Refused = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Refused |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

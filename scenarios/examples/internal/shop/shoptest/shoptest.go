@@ -69,6 +69,17 @@ func Run(t *testing.T, orders worker.Handler) {
 	})
 	place(3, 900)
 	expect(shop.Outcome{Number: 2}, 0, 1500)
+	for service, handler := range all {
+		turns := broker.Turns(service)
+		if len(turns) == 0 {
+			t.Errorf("%s has had no turn", service)
+		}
+		for _, turn := range turns {
+			if differences := turn.Rerun(t.Context(), handler).Differences; differences != nil {
+				t.Errorf("a rerun of %s at position %d differs: %q", service, turn.Position, differences)
+			}
+		}
+	}
 	for _, service := range services {
 		if left := broker.Status(service); left.Groups+left.Endpoints+left.Depth > 0 {
 			t.Errorf("something is left over: %+v", left)

@@ -1,0 +1,49 @@
+package group
+
+import (
+	"math"
+	"slices"
+
+	"github.com/parley/parley/messages"
+)
+
+// Recall shows the delivery that held certain messages, with the endpoints. It changes nothing.
+type Recall struct {
+	// IDs that the group does not hold are passed over.
+	IDs []uint64
+
+	Delivery messages.Delivery
+	// Timers names those of the group that have yet to fire.
+	Timers []string
+}
+
+func (r *Recall) run(g *group) {
+	// They are nearly always at the head, but others may have overtaken them while they were held.
+	for most := len(r.IDs); ; most = 2*most + 1 {
+		head := Select{Max: most, Peek: true, Room: math.MaxInt}
+		head.run(g)
+		places := make(map[uint64]int, len(head.Refs))
+		for i, ref := range head.Refs {
+			places[ref.ID] = i
+		}
+		r.Delivery = head.Delivery
+		r.Delivery.Messages = nil
+		for _, id := range r.IDs {
+			if i, found := places[id]; found {
+				r.Delivery.Messages = append(r.Delivery.Messages, head.Delivery.Messages[i])
+			}
+		}
+		if len(r.Delivery.Messages) == len(r.IDs) || len(head.Refs) < most {
+			break
+		}
+	}
+	listed := ListEndpoints{Room: math.MaxInt}
+	listed.run(g)
+	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More
+	for name, l := range g.timers {
+		if l.timerAt != 0 {
+			r.Timers = append(r.Timers, name)
+		}
+	}
+	slices.Sort(r.Timers)
+}
