@@ -64,19 +64,18 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 	var parts struct {
 		Requests []JSON `json:"requests"`
 	}
-	if err := json.Unmarshal(data, &parts, tolerant); err != nil {
-		return nil, nil, explainDecoding(err)
-	}
 	// checkLists counts no further than the first mistake, so what follows that is counted here.
-	if len(parts.Requests) > MaxOps {
-		return nil, nil, tooManyOps(len(parts.Requests))
+	if err := json.Unmarshal(data, &parts, tolerant, json.WithUnmarshalers(atMostOf[JSON](MaxOps))); errors.Is(err, errTooMany) {
+		return nil, nil, tooManyOps()
+	} else if err != nil {
+		return nil, nil, explainDecoding(err)
 	}
 	requests, refusals = make([]Request, len(parts.Requests)), map[int]*Error{}
 	weight := 0
 	for i, part := range parts.Requests {
 		refusals[i] = DecodeRequest(part, &requests[i])
 		if weight += requests[i].Weight(); weight > MaxOps {
-			return nil, nil, TooLarge.Errorf("the batch has over %d operations, which is the limit", MaxOps)
+			return nil, nil, tooManyOps()
 		}
 		if refusals[i] != nil {
 			requests[i] = Request{}
@@ -85,42 +84,61 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 	return requests, refusals, nil
 }
 
-// checkLists refuses too many operations or requests before they are decoded, since each takes
-// over a hundred times the memory of its shortest spelling.
+// checkLists refuses too many operations, handles or requests before they are decoded, since each
+// takes many times the memory of its shortest spelling.
 func checkLists(data []byte) *Error {
 	if len(data) < 2*MaxOps || bytes.Count(data, []byte(",")) < MaxOps {
 		return nil
 	}
+	type op struct {
+		Handles []skipped `json:"handles"`
+	}
 	type commit struct {
-		Ops []skipped `json:"ops"`
+		Ops []op `json:"ops"`
+	}
+	type request struct {
+		Commit *commit `json:"commit"`
 	}
 	var shape struct {
 		commit
-		Requests []struct {
-			Commit *commit `json:"commit"`
-		} `json:"requests"`
+		Requests []request `json:"requests"`
 	}
+	counting := json.JoinUnmarshalers(atMostOf[op](MaxOps), atMostOf[request](MaxOps), atMostOf[skipped](MaxOps), skipping)
 	// Whatever else is wrong, decoding stops there too, and explains it.
-	_ = json.Unmarshal(data, &shape, encoding, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(skipping))
-	ops := len(shape.Ops)
-	for _, request := range shape.Requests {
-		if request.Commit != nil {
-			ops += len(request.Commit.Ops)
-		}
-	}
-	if most := max(ops, len(shape.Requests)); most > MaxOps {
-		return tooManyOps(most)
+	if err := json.Unmarshal(data, &shape, encoding, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(counting)); errors.Is(err, errTooMany) {
+		return tooManyOps()
 	}
 	return nil
 }
 
-func tooManyOps(count int) *Error {
-	return TooLarge.Errorf("the request has %d operations; the limit is %d", count, MaxOps)
+var errTooMany = errors.New("too many")
+
+// atMostOf stops decoding once it has met more than so many values of a type.
+func atMostOf[T any](left int) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(*jsontext.Decoder, *T) error {
+		if left--; left < 0 {
+			return errTooMany
+		}
+		return errors.ErrUnsupported // Decode it as usual.
+	})
+}
+
+func tooManyOps() *Error {
+	return TooLarge.Errorf("the request has over %d operations, which is the limit", MaxOps)
 }
 
 type skipped struct{}
 
 var skipping = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *skipped) error { return decoder.SkipValue() })
+
+// CompactSize returns the length of JSON without its spacing, or of anything else as it is.
+func CompactSize(data []byte) int {
+	value := JSON(data).Clone()
+	if value.Compact() != nil {
+		return len(data)
+	}
+	return len(value)
+}
 
 // CheckJSON says why data is not one JSON value that a request may carry, if it is not.
 func CheckJSON(data []byte) *Error {

@@ -44,7 +44,8 @@ func readSnapshots(ctx context.Context, contents Contents) error {
 }
 
 func FuzzSnapshot(f *testing.F) {
-	f.Add(exampleSnapshot())
+	manifest, part := exampleSnapshot()
+	f.Add(manifest, part)
 	f.Fuzz(func(t *testing.T, manifest, part []byte) {
 		if err := readSnapshots(t.Context(), sealedParts{contents: [][]byte{manifest, part}}); err != nil && !errors.Is(err, ErrBadSnapshot) {
 			t.Fatalf("%v would not make a start fall back to the snapshot before", err)

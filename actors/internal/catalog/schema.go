@@ -48,12 +48,18 @@ func explainSchema(messageType string, err error) *messages.Error {
 	return refusal
 }
 
-func checkSchema(schema *budgetedSchema, body []byte) error {
+func checkSchema(schema *budgetedSchema, body []byte, steps *allowance) error {
+	switch {
+	case steps.spent >= messages.MaxSchemaSteps:
+		return errTooCostly
+	case steps.request.spent-steps.spent >= messages.MaxSchemaSteps:
+		return errBatchSpent
+	}
 	document, err := readForSchema(body)
 	if err != nil {
 		return err
 	}
-	err = schema.validate(document, len(body))
+	err = schema.validate(document, len(body), steps)
 	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return firstFault(mismatch)
 	}

@@ -16,6 +16,18 @@ const levelsPerStep = 16
 
 var errTooCostly = errors.New("checking it against the schema takes too many steps; simplify the schema, or send less at once")
 
+// Budget counts the schema steps of one request, so that many bodies cost no more than one may. A
+// commit gets [messages.MaxSchemaSteps], unless the others of its batch have taken as many.
+type Budget struct{ spent int }
+
+// allowance is one commit's part of a budget.
+type allowance struct {
+	spent   int
+	request *Budget
+}
+
+var errBatchSpent = errors.New("the rest of its batch has used up the steps for checking bodies; send this request again")
+
 // budgetedSchema stops a check that goes on too long. A short schema whose branches refer to the
 // same subschema takes exponential time, and the library has no limit of its own.
 type budgetedSchema struct {
@@ -60,12 +72,16 @@ func (s *budgetedSchema) counting(format *jsonschema.Format) *jsonschema.Format 
 	}}
 }
 
-func (s *budgetedSchema) validate(document any, size int) error {
+func (s *budgetedSchema) validate(document any, size int, steps *allowance) error {
 	_, depth := measure(document)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.stepsLeft = min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps) / (1 + depth/levelsPerStep)
+	price := 1 + depth/levelsPerStep
+	granted := min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps-steps.spent) / price
+	s.stepsLeft = granted
 	err := s.root.Validate(document)
+	cost := (granted - s.stepsLeft) * price
+	steps.spent, steps.request.spent = steps.spent+cost, steps.request.spent+cost
 	if s.stepsLeft < 0 {
 		// Under "not", running out would otherwise read as a match.
 		return errTooCostly

@@ -93,6 +93,6 @@ func TestEachCheckHasItsOwnBudget(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, checkSchema(schema, []byte("[1]")), "too many steps")
-	wantError(t, checkSchema(schema, []byte("[]")), "")
+	wantError(t, checkSchema(schema, []byte("[1]"), &allowance{request: &Budget{}}), "too many steps")
+	wantError(t, checkSchema(schema, []byte("[]"), &allowance{request: &Budget{}}), "")
 }

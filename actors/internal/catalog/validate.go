@@ -19,17 +19,27 @@ func newValidator(t messages.MessageType) *validator {
 
 // CheckBody refuses a body that its type does not allow. An undeclared type allows any.
 func (c *Catalog) CheckBody(messageType string, body *messages.Body) *messages.Error {
+	return c.checkBody(messageType, body, nil)
+}
+
+// checkBody gives a body without an allowance one of its own.
+func (c *Catalog) checkBody(messageType string, body *messages.Body, steps *allowance) *messages.Error {
 	v := c.validators[messageType]
 	if v == nil {
 		return nil
 	}
-	if err := v.check(body); err != nil {
+	if steps == nil {
+		steps = &allowance{request: &Budget{}}
+	}
+	if err := v.check(body, steps); errors.Is(err, errBatchSpent) {
+		return messages.Busy.Errorf("%v", err)
+	} else if err != nil {
 		return messages.InvalidBody.Errorf("the body is not valid for type %s: %v", messages.Quote(messageType), err)
 	}
 	return nil
 }
 
-func (v *validator) check(body *messages.Body) error {
+func (v *validator) check(body *messages.Body, steps *allowance) error {
 	switch v.Validation {
 	case messages.ValidateEmpty:
 		if len(body.Bytes()) > 0 {
@@ -47,7 +57,7 @@ func (v *validator) check(body *messages.Body) error {
 		if err != nil {
 			return err
 		}
-		return checkSchema(schema, body.Bytes())
+		return checkSchema(schema, body.Bytes(), steps)
 	case messages.ValidateNone:
 	}
 	return nil
@@ -71,13 +81,15 @@ func checkJSON(body *messages.Body) error {
 type Verdicts struct {
 	catalog  *Catalog
 	refusals map[*messages.Body]*messages.Error
+	steps    *allowance
 }
 
-// CheckAhead checks the bodies of those operations that name their type.
-func (c *Catalog) CheckAhead(ops []messages.Op) Verdicts {
-	verdicts := Verdicts{catalog: c}
+// CheckAhead checks the bodies of those operations that name their type. The commits of a batch
+// share a budget.
+func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
+	verdicts := Verdicts{catalog: c, steps: &allowance{request: budget}}
 	for i := range ops {
-		if refusal := c.CheckBody(ops[i].Type, &ops[i].Body); refusal != nil {
+		if refusal := c.checkBody(ops[i].Type, &ops[i].Body, verdicts.steps); refusal != nil {
 			if verdicts.refusals == nil {
 				verdicts.refusals = map[*messages.Body]*messages.Error{}
 			}
@@ -92,5 +104,5 @@ func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *
 	if ahead.catalog == c && op.Type == messageType {
 		return ahead.refusals[&op.Body]
 	}
-	return c.CheckBody(messageType, &op.Body)
+	return c.checkBody(messageType, &op.Body, ahead.steps)
 }

@@ -81,7 +81,9 @@ func (g *Gateway) decode(area, rest string, caller *broker.Caller, message *nats
 		run = func(b *broker.Broker) { b.Handle(request) }
 	case area == "admin":
 		var request broker.Admin
-		request, refusal = broker.DecodeAdmin(messages.Verb(rest), message.Data)
+		if refusal = g.checkApplySize(messages.Verb(rest), message.Data); refusal == nil {
+			request, refusal = broker.DecodeAdmin(messages.Verb(rest), message.Data)
+		}
 		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }
 	default:
 		refusal = messages.UnknownChoice("the subject's third token", area, "api", "post", "call", "admin")

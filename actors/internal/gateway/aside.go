@@ -25,7 +25,8 @@ func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message 
 	switch side := g.Side[verb]; {
 	case side != nil:
 		run = func() { g.runSide(side, caller, message.Data) }
-	case verb == messages.VerbApply && messages.DecodeRequest(message.Data, &apply) == nil && len(apply.Sources) > 0:
+	case verb == messages.VerbApply && g.checkApplySize(verb, message.Data) == nil &&
+		messages.DecodeRequest(message.Data, &apply) == nil && len(apply.Sources) > 0:
 		run = func() { g.applySources(&apply, caller, message) }
 	default:
 		return false

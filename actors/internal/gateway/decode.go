@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
 )
 
@@ -20,10 +21,23 @@ func (g *Gateway) decodeAPI(verb messages.Verb, caller broker.Caller, data []byt
 	if refusal != nil {
 		return nil, refusal
 	}
+	var budget catalog.Budget
 	for i := range request.Items {
-		g.check(&request.Items[i])
+		g.check(&request.Items[i], &budget)
 	}
 	return request, nil
+}
+
+// checkApplySize comes before decoding, which takes a hundred times the memory of a short spelling.
+func (g *Gateway) checkApplySize(verb messages.Verb, data []byte) *messages.Error {
+	limit := g.Limits.CatalogBytes()
+	if verb != messages.VerbApply || len(data) <= limit {
+		return nil
+	}
+	if size := messages.CompactSize(data); size > limit {
+		return messages.TooLarge.Errorf("the catalog is %d bytes long; the limit is %d, an eighth of max_payload", size, limit)
+	}
+	return nil
 }
 
 func decodeVerb(verb messages.Verb, data []byte, into *messages.Request) *messages.Error {
@@ -66,14 +80,14 @@ func (g *Gateway) decodeBatch(data []byte) ([]broker.Item, *messages.Error) {
 }
 
 // check does for an item all that needs none of the broker's state.
-func (g *Gateway) check(item *broker.Item) {
+func (g *Gateway) check(item *broker.Item, budget *catalog.Budget) {
 	if item.Refusal != nil {
 		return
 	}
 	switch item.Refusal = item.Validate(g.Limits); {
 	case item.Refusal != nil:
 	case item.Commit != nil:
-		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops)
+		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops, budget)
 		item.Digest, item.Refusal = commitDigest(item.Commit)
 	case item.State != nil:
 		item.Digest, item.Refusal = stateDigest(item.State)

@@ -45,10 +45,11 @@ func excesses() []excess {
 		{"many requests", "api.batch.a", `{"requests":[` + fill("{},") + `{}]}`, messages.TooLarge},
 		{"many requests after a mistake", "api.batch.a", `{"requests":[` + fill("1,") + `1]}`, messages.TooLarge},
 		{"many operations after a mistake", "api.batch.a", `{"requests":[1,` + fill(`{"commit":{"ops":[`+strings.Repeat("{},", 9000)+`{}]}},`) + `1]}`, messages.TooLarge},
+		{"many costly bodies", commit, costlyCommit(messages.MaxOps), messages.InvalidBody},
 		{"many handles", commit, `{"ops":[{"op":"send","handles":[` + fill(`"",`) + `""]}]}`, messages.TooLarge},
 		{"many headers", commit, post + `"headers":` + members(`""`) + `}]}`, messages.TooLarge},
 		{"many services", apply, `{"services":` + members("{}") + `}`, messages.TooLarge},
-		{"many priorities", apply, `{"priorities":[` + fill("{},") + `{}]}`, messages.BadRequest},
+		{"many priorities", apply, `{"priorities":[` + fill("{},") + `{}]}`, messages.TooLarge},
 	}
 }
 
@@ -60,7 +61,7 @@ func (e *excess) check(b *bench, message *nats.Msg) {
 
 func TestExcessIsRefused(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newCostlyBench(t)
 	for _, e := range excesses() {
 		e.check(b, &nats.Msg{Data: []byte(e.data)})
 	}
@@ -70,7 +71,7 @@ func TestExcessIsRefused(t *testing.T) {
 func BenchmarkExcess(b *testing.B) {
 	for _, e := range excesses() {
 		b.Run(e.name, func(b *testing.B) {
-			target, message := newBench(b), &nats.Msg{Data: []byte(e.data)}
+			target, message := newCostlyBench(b), &nats.Msg{Data: []byte(e.data)}
 			b.ReportAllocs()
 			for b.Loop() {
 				e.check(target, message)

@@ -36,7 +36,7 @@ func (r Reader) Read(caller broker.Caller, route *messages.Source, message *nats
 	if in.Refusal = cmp.Or(headerRefusal, op.Body.Validate(r.Limits), findGroup(op, route, message), op.Validate(r.Limits)); in.Refusal != nil {
 		return in
 	}
-	in.Verdicts = r.Catalog.CheckAhead(in.Commit.Ops)
+	in.Verdicts = r.Catalog.CheckAhead(in.Commit.Ops, &catalog.Budget{})
 	if in.Commit.ID != "" {
 		// Ids are private to their target, whose name has no space. Other headers are left out of
 		// the digest, since a publisher's second try has a new traceparent.
