@@ -1,18 +1,17 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 )
 
 type benchCommand struct {
@@ -22,11 +21,13 @@ type benchCommand struct {
 	Batch    int     `short:"b" default:"1" help:"Groups, or writes, per round trip."`
 	Seconds  float64 `short:"t" default:"5" help:"Seconds to measure, after a warm-up."`
 	Size     int     `default:"256" help:"Bytes in a body or value."`
+	Via      string  `default:"auto" enum:"auto,worker,client" help:"What runs the turns: worker or client (default: the worker, unless -b is above 1)."`
+	Profile  string  `placeholder:"PREFIX" help:"Write CPU profiles of both processes, to PREFIX.client and PREFIX.broker."`
 	Dir      string  `placeholder:"DIR" help:"Where the broker's temporary data goes, which picks the disk (default: the temporary folder)."`
 }
 
 func (*benchCommand) Help() string {
-	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go client.
+	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go worker or client.
 
 turns: dialogs each bounce a JSON message between two groups. A turn takes the message under its group's lock, adds one to the group's state, and sends the message on, in one durable commit.
 
@@ -59,6 +60,11 @@ type benchResult struct {
 	PerSecond float64 `json:"per_second"`
 	P50       float64 `json:"p50_ms"`
 	P99       float64 `json:"p99_ms"`
+	// ClientCPU, BrokerCPU and JournalBytes are for one turn or write.
+	ClientCPU    float64 `json:"client_cpu_us"`
+	BrokerCPU    float64 `json:"broker_cpu_us"`
+	JournalBytes float64 `json:"journal_bytes"`
+	BrokerMemory uint64  `json:"broker_rss_bytes"`
 }
 
 func (c *benchCommand) Run(ctx context.Context, g *globals) (err error) {
@@ -67,59 +73,42 @@ func (c *benchCommand) Run(ctx context.Context, g *globals) (err error) {
 		return fmt.Errorf("make the broker's folder: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	url, stop, err := serveBeside(dir)
+	var flags []string
+	if c.Profile != "" {
+		stopProfile, err := profile(c.Profile + ".client")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = stopProfile() }()
+		flags = []string{"--profile", c.Profile + ".broker"}
+	}
+	broker, err := serveBeside(dir, flags...)
 	if err != nil {
 		return err
 	}
-	defer stop()
-	conn, err := nats.Connect(url, nats.NoReconnect())
+	defer broker.stop()
+	conn, err := nats.Connect(broker.url, nats.NoReconnect())
 	if err != nil {
 		return fmt.Errorf("connect to the broker: %w", err)
 	}
 	defer conn.Close()
 
-	workload := c.turns
-	if c.Workload == "state" {
-		workload = c.state
+	workload := c.state
+	switch {
+	case c.Workload == "state":
+	case c.Via == "worker", c.Via == "auto" && c.Batch == 1:
+		workload = c.workerTurns
+	default:
+		workload = c.turns
 	}
-	m := newMeter(c.Callers)
-	if err := m.run(ctx, time.Duration(c.Seconds*float64(time.Second)), func(ctx context.Context) error { return workload(ctx, conn, m) }); err != nil {
+	m := &meter{callers: c.Callers, started: make(chan struct{}), admin: client.NewAdmin(conn), brokerProcess: broker.Process.Pid}
+	result, err := m.run(ctx, time.Duration(c.Seconds*float64(time.Second)), func(ctx context.Context) error { return workload(ctx, conn, m) })
+	if err != nil {
 		return err
 	}
-	result := benchResult{Workload: c.Workload, Dialogs: c.Dialogs, Callers: c.Callers, Batch: c.Batch}
-	result.PerSecond, result.P50, result.P99 = m.figures()
-	return show(g, result, fmt.Sprintf("%s n=%d c=%d b=%d: %.0f per second, p50 %.2f ms, p99 %.2f ms",
-		c.Workload, c.Dialogs, c.Callers, c.Batch, result.PerSecond, result.P50, result.P99))
-}
-
-// serveBeside runs this program's serve command as a child.
-func serveBeside(dir string) (url string, stop func(), err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", nil, fmt.Errorf("find this program: %w", err)
-	}
-	child := exec.Command(self, "serve", "--json", "--broker", messages.DefaultBroker, "--data", dir, "--listen", "127.0.0.1:0", "--http", httpOff, "--log-level", "warn")
-	child.Stderr = os.Stderr
-	output, err := child.StdoutPipe()
-	if err == nil {
-		err = child.Start()
-	}
-	if err != nil {
-		return "", nil, fmt.Errorf("start the broker: %w", err)
-	}
-	stop = func() {
-		// Its data is about to be removed, so it need not stop cleanly.
-		_ = child.Process.Kill()
-		_ = child.Wait()
-	}
-	var started serving
-	line, err := bufio.NewReader(output).ReadBytes('\n')
-	if err == nil {
-		err = messages.Decode(line, &started)
-	}
-	if err != nil {
-		stop()
-		return "", nil, fmt.Errorf("the broker did not start: %w", err)
-	}
-	return started.URL, stop, nil
+	result.Workload, result.Dialogs, result.Callers, result.Batch = c.Workload, c.Dialogs, c.Callers, c.Batch
+	return show(g, result,
+		fmt.Sprintf("%s n=%d c=%d b=%d: %.0f per second, p50 %.2f ms, p99 %.2f ms", c.Workload, c.Dialogs, c.Callers, c.Batch, result.PerSecond, result.P50, result.P99),
+		fmt.Sprintf("each: %.1f µs of CPU here, %.1f µs in the broker, %.0f journal bytes; the broker has %s of memory",
+			result.ClientCPU, result.BrokerCPU, result.JournalBytes, byteSize(result.BrokerMemory)))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -30,6 +31,27 @@ func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn, servic
 		}
 	}
 	return nil
+}
+
+func (c *benchCommand) workerTurns(ctx context.Context, conn *nats.Conn, m *meter) error {
+	service := client.New(conn, benchService)
+	if err := c.beginDialogs(ctx, conn, service); err != nil {
+		return err
+	}
+	counting := worker.New[int]()
+	counting.OnOther(func(_ context.Context, t *worker.Turn[int]) error {
+		t.State++
+		t.Reply(client.Content{Body: t.Message.Body})
+		began := time.Now()
+		t.Finally(func(_ messages.Reply, err error) {
+			if err == nil {
+				m.finish(1, began)
+			}
+		})
+		return nil
+	})
+	close(m.started)
+	return counting.Serve(ctx, service, worker.MaxReaders(c.Callers))
 }
 
 func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) error {
@@ -81,6 +103,10 @@ func (c *benchCommand) state(ctx context.Context, conn *nats.Conn, m *meter) err
 				writes[i].State = &messages.State{StateCommand: messages.StateCommand{
 					Command: messages.AddOrUpdate, Key: strconv.Itoa(rand.N(keys)), Value: value, TTL: messages.Duration(time.Hour),
 				}}
+			}
+			if len(writes) == 1 {
+				_, err := process.State(ctx, writes[0].State.StateCommand)
+				return 1, err
 			}
 			replies, err := process.Batch(ctx, writes)
 			for _, reply := range replies {

@@ -34,6 +34,7 @@ type serveCommand struct {
 	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of state at which new work is refused (default: a quarter of the machine's memory)."`
 	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
 
+	Profile   string     `hidden:"" placeholder:"FILE" help:"Write a CPU profile."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
 }
@@ -59,6 +60,11 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	signal.Ignore(syscall.SIGPIPE)
 	log := c.logger()
 	go paceCollector(ctx)
+	stopProfile, err := profile(c.Profile)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stopProfile() }()
 	data, err := filepath.Abs(c.Data)
 	if err != nil {
 		return fmt.Errorf("find the data directory: %w", err)
