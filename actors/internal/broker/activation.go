@@ -8,9 +8,8 @@ import (
 type activationOrder struct{}
 
 func (activationOrder) Slot(q *queue) *heap.Slot { return &q.announceSlot }
-func (activationOrder) Less(a, b *queue) bool {
-	return a.announceAt < b.announceAt || a.announceAt == b.announceAt && a.name < b.name
-}
+func (activationOrder) Rank(q *queue) int64      { return q.announceAt }
+func (activationOrder) Before(a, b *queue) bool  { return a.name < b.name }
 
 // rise notes that a queue may have come to need a reader, or ceased to.
 func (b *Broker) rise(q *queue) {

@@ -27,6 +27,8 @@ func (b *Broker) Thaw(position uint64, entries []*events.Entry) error {
 
 func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 	var unknown error
+	b.change.Final = true
+	defer func() { b.change.Final = false }()
 	failure := b.run(func() {
 		for _, entry := range entries {
 			if unknown = b.replay(entry, next()); unknown != nil {

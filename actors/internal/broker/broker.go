@@ -52,6 +52,15 @@ type Broker struct {
 	scopeAsk  runqueue.Ask[scope.Command]
 	keepGroup group.Keep
 	keepScope scope.Keep
+	// usual are the commands of a turn, reused since each is done with when the next is sent.
+	usual struct {
+		consume  group.Consume
+		setState group.SetState
+		send     group.Send
+		deliver  group.Deliver
+		choose   group.Select
+		run      scope.Run
+	}
 
 	// The request in hand.
 	now           int64
@@ -133,8 +142,7 @@ func New(config Config) *Broker {
 	b.shared.Change = &b.change
 	// Failures are logged here, with their stacks; protoactor's own log adds nothing.
 	b.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep,
-		actor.WithDispatcher(&b.runQueue), actor.WithSupervisor(actor.NewRestartingStrategy())))
+	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep, b.runQueue.Options()...).Configure(actor.WithSupervisor(actor.NewRestartingStrategy())))
 	b.runQueue.Drain()
 	return b
 }
@@ -204,6 +212,12 @@ func (b *Broker) receiveStep(ctx actor.Context) {
 		}
 	}()
 	message.Command()
+}
+
+// reuse fills in a command that is kept for that.
+func reuse[Command any](kept *Command, command Command) *Command {
+	*kept = command
+	return kept
 }
 
 // ask has a child run a command before the broker goes on. If the child panics, so does the

@@ -86,7 +86,7 @@ func (c *commit) decide() *messages.Error {
 
 func (c *commit) consume() {
 	left := *cmp.Or(c.request.Consume, &c.view.held)
-	consume := &group.Consume{}
+	consume := &c.usual.consume
 	for _, v := range c.view.lineage() {
 		for _, consume.Ref = range v.refs[:min(left, len(v.refs))] {
 			left--

@@ -11,11 +11,7 @@ import (
 // atomically makes what decide does one entry, or leaves no trace of it. What cannot be undone
 // goes in kept, which may be nil and runs when the change is certain.
 func (b *Broker) atomically(cause *events.Cause, decide func() *messages.Error, kept func()) *messages.Error {
-	const usualEvents = 6
-	b.change.Start(&events.Entry{
-		Time: b.now, Cause: cause, Events: make([]*events.Event, 0, usualEvents),
-		LastDialog: b.last.dialog, LastMessage: b.last.message,
-	}, b.position+1)
+	b.change.Start(events.NewEntry(b.now, cause, b.last.dialog, b.last.message), b.position+1)
 	refusal := decide()
 	if refusal == nil {
 		refusal = b.seal()

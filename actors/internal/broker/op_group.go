@@ -10,7 +10,7 @@ func (c *commit) setState(op *messages.Op) *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
-	set := &group.SetState{Value: op.Value}
+	set := reuse(&c.usual.setState, group.SetState{Value: op.Value})
 	if string(op.Value) == "null" {
 		set.Value = nil
 	}

@@ -45,7 +45,7 @@ func (c *commit) sendOn(handle string, content *sending, result *messages.Result
 	if refusal != nil {
 		return refusal
 	}
-	send := &group.Send{Endpoint: s.Side()}
+	send := reuse(&c.usual.send, group.Send{Endpoint: s.Side()})
 	c.tell(s.group, send)
 	message := &events.Message{Id: c.change.NextMessage(), Seq: send.Seq, Type: messageType, SentAt: c.now, Form: content.form, Headers: content.op.Headers}
 
@@ -69,7 +69,7 @@ func (c *commit) sendOn(handle string, content *sending, result *messages.Result
 		c.bury(c.deathOnTheWay(s, why), &group.Message{Message: message, Body: content.body})
 	default:
 		result.Seq = &message.Seq
-		c.tell(target, &group.Deliver{Endpoint: s.Side().Peer(), Message: message, Body: content.body})
+		c.tell(target, reuse(&c.usual.deliver, group.Deliver{Endpoint: s.Side().Peer(), Message: message, Body: content.body}))
 	}
 	return nil
 }

@@ -50,7 +50,6 @@ type groupRef struct {
 	// These tell how it is filed; see place.
 	status                                     messages.GroupStatus
 	parkedRank                                 uint64
-	priority                                   int32
 	oldestAt, dueAt                            int64
 	readySlot, ageSlot, dueSlot, parkedDueSlot heap.Slot
 
@@ -62,30 +61,27 @@ type groupRef struct {
 	touched bool
 }
 
-type readyOrder struct{}
+// ticketBits leaves room above a ticket for the priority.
+const ticketBits = 58
+
+type readyOrder struct{ heap.Untied[groupRef] }
 
 func (readyOrder) Slot(g *groupRef) *heap.Slot { return &g.readySlot }
-func (readyOrder) Less(a, b *groupRef) bool {
-	return a.priority > b.priority || a.priority == b.priority && a.ticket < b.ticket
+func (readyOrder) Rank(g *groupRef) int64 {
+	return int64(messages.MaxPriority-g.summary.Priority)<<ticketBits | int64(g.ticket)
 }
 
-type groupAgeOrder struct{}
+type groupAgeOrder struct{ heap.Untied[groupRef] }
 
 func (groupAgeOrder) Slot(g *groupRef) *heap.Slot { return &g.ageSlot }
-func (groupAgeOrder) Less(a, b *groupRef) bool    { return a.oldestAt < b.oldestAt }
+func (groupAgeOrder) Rank(g *groupRef) int64      { return g.oldestAt }
 
 type groupDueOrder struct{}
 
 func (groupDueOrder) Slot(g *groupRef) *heap.Slot { return &g.dueSlot }
-func (groupDueOrder) Less(a, b *groupRef) bool {
-	switch {
-	case a.dueAt != b.dueAt:
-		return a.dueAt < b.dueAt
-	case a.queue != b.queue:
-		return a.queue.name < b.queue.name
-	default:
-		return a.name < b.name
-	}
+func (groupDueOrder) Rank(g *groupRef) int64      { return g.dueAt }
+func (groupDueOrder) Before(a, b *groupRef) bool {
+	return a.queue.name < b.queue.name || a.queue == b.queue && a.name < b.name
 }
 
 // parkedDueOrder is by lifetimes and timers alone, since a parked group has no retry due.
@@ -170,8 +166,7 @@ func (g *groupRef) queueStatus(now int64) messages.GroupStatus {
 	}
 }
 
-// place files a group by its summary and its holder. The heaps order it by copies of its summary,
-// so that they stay sound while several summaries change at once.
+// place files a group by its summary and its holder.
 func (b *Broker) place(ref *groupRef) {
 	q, summary := ref.queue, &ref.summary
 	waiting := ref.queueStatus(b.now)
@@ -192,7 +187,6 @@ func (b *Broker) place(ref *groupRef) {
 		b.lastTicket++
 		ref.ticket = b.lastTicket
 	}
-	ref.priority = int32(summary.Priority)
 	q.ready.Place(ref, status == messages.GroupReady)
 
 	if ref.oldestAt != summary.OldestAt {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -34,10 +35,10 @@ func (r *receipt) memory() int {
 	return size
 }
 
-type receiptOrder struct{}
+type receiptOrder struct{ heap.Untied[receipt] }
 
 func (receiptOrder) Slot(r *receipt) *heap.Slot { return &r.slot }
-func (receiptOrder) Less(a, b *receipt) bool    { return a.Position < b.Position }
+func (receiptOrder) Rank(r *receipt) int64      { return int64(r.Position) }
 
 // once runs a request unless it is a repeat, and returns its first results and their position.
 func (b *Broker) once(call *call, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
@@ -62,7 +63,7 @@ func (b *Broker) conclude(call *call, identity messages.Identity, results []mess
 		return refusal
 	}
 	var values [][]byte
-	remembered := &receipt{name: call.Name, Receipt: &events.Receipt{
+	remembered := receipt{name: call.Name, Receipt: &events.Receipt{
 		Id: identity.ID, Seq: identity.Seq, Digest: call.item.Digest, Position: b.change.Position,
 		ExpiresAt: b.now + int64(messages.IDWindow), Results: storeResults(results, &values),
 	}}
@@ -72,11 +73,13 @@ func (b *Broker) conclude(call *call, identity messages.Identity, results []mess
 }
 
 func (r *receipt) event(w change.Writer) *events.Event {
-	remembered := &events.RequestRemembered{Receipt: r.Receipt}
+	var values []uint32
 	for _, value := range r.values {
-		remembered.Values = append(remembered.Values, w.AddBody(value))
+		values = append(values, w.AddBody(value))
 	}
-	return &events.Event{Name: r.name, Fact: &events.Event_RequestRemembered{RequestRemembered: remembered}}
+	event := events.Remembered(r.Receipt, values)
+	event.Name = r.name
+	return event
 }
 
 func (b *Broker) applyRemembered(name string, remembered *events.RequestRemembered) {
@@ -123,18 +126,26 @@ func (b *Broker) forgetReceipts() {
 		// Receipts expire in the order of their positions, so as many of the oldest are due too.
 		if pending[0].ExpiresAt <= b.now {
 			forgotten.Count++
-			pending = append(pending, b.receiptsByAge.Children(pending[0])...)
+			pending = slices.AppendSeq(pending, b.receiptsByAge.Children(pending[0]))
 		}
 	}
 	b.emit(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
 }
+
+// emptyResult stands for all those of operations that return nothing.
+var emptyResult = &events.Result{}
 
 func storeResults(results []messages.Result, values *[][]byte) []*events.Result {
 	if len(results) == 0 {
 		return nil
 	}
 	stored := make([]*events.Result, len(results))
-	for i, result := range results {
+	for i := range results {
+		result := &results[i]
+		if result.Seq == nil && result.Delivered == nil && result.StateResult == nil && result.Dialog == "" && result.Sends == nil {
+			stored[i] = emptyResult
+			continue
+		}
 		stored[i] = &events.Result{
 			Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
 			Seq: result.Seq, Delivered: result.Delivered, Sends: storeResults(result.Sends, values),

@@ -127,7 +127,7 @@ func (r *reception) offer(ref *groupRef) bool {
 	if r.max > 0 && (r.isPaused(r.queue) || ref.queueStatus(r.now) != messages.GroupReady) {
 		return false
 	}
-	selected := &group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.call.room}
+	selected := reuse(&r.usual.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.call.room})
 	if r.parent != nil {
 		selected.ShownTo, selected.ShowingTo = r.parent.number, r.lastView+1
 	}

@@ -59,9 +59,22 @@ func (b *Broker) Handle(request *Request) {
 	call.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
 	room, replies := call.room, make([]messages.Reply, len(request.Items))
 	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.lastView}}
-	for i := range request.Items {
-		call.item = &request.Items[i]
-		replies[i] = b.serve(call)
+	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
+	for next := 0; next < len(replies); next++ {
+		failure := b.run(func() {
+			for ; next < len(replies); next++ {
+				if call.item = &request.Items[next]; call.item.Refusal != nil {
+					replies[next] = call.refuse(call.item.Refusal)
+				} else if reply, refusal := b.dispatch(call); refusal != nil {
+					replies[next] = call.refuse(refusal)
+				} else {
+					replies[next] = reply
+				}
+			}
+		})
+		if failure != nil {
+			replies[next] = call.refuse(b.internal(failure))
+		}
 	}
 	out.Tokens.Last = b.lastView
 	if request.Batch {
@@ -90,19 +103,9 @@ func (c *call) waitingReceive(replies []messages.Reply) *messages.Receive {
 	return c.item.Receive
 }
 
-func (b *Broker) serve(call *call) messages.Reply {
-	var reply messages.Reply
-	refusal := call.item.Refusal
-	if refusal == nil {
-		if failure := b.run(func() { reply, refusal = b.dispatch(call) }); failure != nil {
-			refusal = b.internal(failure)
-		}
-	}
-	if refusal == nil {
-		return reply
-	}
-	if size := messages.QuotedSize(refusal.Message + refusal.Path); size <= call.room {
-		call.room -= size
+func (c *call) refuse(refusal *messages.Error) messages.Reply {
+	if size := messages.QuotedSize(refusal.Message + refusal.Path); size <= c.room {
+		c.room -= size
 	} else {
 		refusal = &messages.Error{Code: refusal.Code, Op: refusal.Op, Message: "the reply has no room for the reason; send this request alone"}
 	}

@@ -22,9 +22,8 @@ type scopeRef struct {
 type scopeDueOrder struct{}
 
 func (scopeDueOrder) Slot(s *scopeRef) *heap.Slot { return &s.dueSlot }
-func (scopeDueOrder) Less(a, b *scopeRef) bool {
-	return a.dueAt < b.dueAt || a.dueAt == b.dueAt && a.name < b.name
-}
+func (scopeDueOrder) Rank(s *scopeRef) int64      { return s.dueAt }
+func (scopeDueOrder) Before(a, b *scopeRef) bool  { return a.name < b.name }
 
 // tellScope sends a command that may change a scope, which is spawned if need be.
 func (b *Broker) tellScope(name string, command scope.Command) {
@@ -59,7 +58,7 @@ func scopeName(process string, global bool) string {
 // runState carries out a shared-state command for the cause of the change.
 func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
 	cause := b.change.Cause
-	run := &scope.Run{Command: command, Bounds: *b.catalog.Declared().State}
+	run := reuse(&b.usual.run, scope.Run{Command: command, Bounds: *b.catalog.Declared().State})
 	b.tellScope(scopeName(cause.Name, command.Global), run)
 	if command.Throw != nil {
 		throw = *command.Throw
@@ -73,7 +72,7 @@ func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages
 	if command.Command != messages.AddOrUpdate || command.IfVersion != nil {
 		cause.Reads = append(cause.Reads, &events.Read{Global: command.Global, Key: command.Key, Version: run.Read})
 	}
-	return &run.Result, nil
+	return new(run.Result), nil
 }
 
 func (b *Broker) state(call *call, request *messages.State) (messages.Reply, *messages.Error) {

@@ -41,9 +41,8 @@ type view struct {
 type lockOrder struct{}
 
 func (lockOrder) Slot(t *transaction) *heap.Slot { return &t.slot }
-func (lockOrder) Less(a, b *transaction) bool {
-	return a.lockedUntil < b.lockedUntil || a.lockedUntil == b.lockedUntil && a.views[0].number < b.views[0].number
-}
+func (lockOrder) Rank(t *transaction) int64      { return t.lockedUntil }
+func (lockOrder) Before(a, b *transaction) bool  { return a.views[0].number < b.views[0].number }
 
 func (b *Broker) token(v *view) string {
 	var buffer [41]byte
@@ -114,9 +113,16 @@ func (v *view) explain(cause *events.Cause) *events.Cause {
 // lock gives a group to a new transaction, or to that of parent.
 func (b *Broker) lock(client string, parent *view, ref *groupRef, refs []group.Ref, lockFor messages.Duration) *view {
 	b.lastView++
-	v := &view{number: b.lastView, parent: parent, group: ref, refs: refs, held: len(refs)}
+	// Nearly every transaction has one view, so they are allocated together.
+	made := &struct {
+		view        view
+		transaction transaction
+		views       [1]*view
+	}{view: view{number: b.lastView, parent: parent, group: ref, refs: refs, held: len(refs)}}
+	v := &made.view
 	if parent == nil {
-		v.transaction = &transaction{queue: ref.queue, client: client}
+		made.transaction = transaction{queue: ref.queue, client: client, views: made.views[:0]}
+		v.transaction = &made.transaction
 		ref.queue.transactions++
 	} else {
 		v.transaction, v.held, v.ancestors = parent.transaction, v.held+parent.held, parent.ancestors+1

@@ -34,10 +34,10 @@ type waitList struct {
 	stirred bool
 }
 
-type waiterOrder struct{}
+type waiterOrder struct{ heap.Untied[waiter] }
 
 func (waiterOrder) Slot(w *waiter) *heap.Slot { return &w.slot }
-func (waiterOrder) Less(a, b *waiter) bool    { return a.until < b.until }
+func (waiterOrder) Rank(w *waiter) int64      { return w.until }
 
 // wait keeps a receive that has just found nothing.
 func (b *Broker) wait(caller *Caller, request *messages.Receive) {

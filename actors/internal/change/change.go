@@ -15,6 +15,8 @@ type Change struct {
 	*events.Entry
 	// Position is where the entry stands in the journal.
 	Position uint64
+	// Final is set during a replay, which is never undone.
+	Final bool
 
 	bodyIndex map[*byte]uint32
 	undo      []undoStep
@@ -88,6 +90,9 @@ func (c *Change) Body(index uint32) []byte {
 
 // OnUndo records how to take back the step that the owner of log is about to make.
 func (c *Change) OnUndo(log *Log, run func()) {
+	if c.Final {
+		return
+	}
 	c.undo = append(c.undo, undoStep{run, *log})
 	*log = Log(len(c.undo))
 }

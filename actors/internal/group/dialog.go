@@ -25,7 +25,7 @@ type Send struct {
 func (s *Send) run(g *group) {
 	l := g.endpoints[s.Endpoint]
 	if s.Status, s.Seq = l.status, l.sent; s.Status == events.EndpointStatus_ENDPOINT_OPEN {
-		g.emit(&events.Event{Fact: &events.Event_MessageSent{MessageSent: &events.MessageSent{Endpoint: uint64(s.Endpoint), Seq: s.Seq}}})
+		g.emit(events.Sent(s.Endpoint, s.Seq))
 	}
 }
 
@@ -47,8 +47,7 @@ func (d *Deliver) run(g *group) {
 }
 
 func (g *group) queue(to Lane, message *events.Message, body []byte) {
-	queued := &events.MessageQueued{Endpoint: uint64(to.Endpoint), Timer: to.Timer, Message: message, Body: g.shared.AddBody(body)}
-	g.emit(&events.Event{Fact: &events.Event_MessageQueued{MessageQueued: queued}})
+	g.emit(events.Queued(to.Endpoint, to.Timer, message, g.shared.AddBody(body), nil))
 }
 
 // Halt tells an endpoint that its peer has ended or, with Error, that its dialog has failed. An
@@ -117,5 +116,5 @@ type Consume struct {
 
 func (c *Consume) run(g *group) {
 	c.Message = g.message(c.Ref)
-	g.emit(&events.Event{Fact: &events.Event_MessageConsumed{MessageConsumed: c.Ref.stored()}})
+	g.emit(events.Consumed(c.Ref.Endpoint, c.Ref.Timer, c.Ref.ID))
 }

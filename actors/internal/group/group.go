@@ -121,13 +121,11 @@ type SetState struct {
 }
 
 func (s *SetState) run(g *group) {
-	set := &events.StateSet{}
 	if s.Value != nil {
-		set.Body, set.Version = g.shared.AddBody(s.Value), g.shared.Position
-	} else if g.state == nil {
-		return
+		g.emit(events.SetState(g.shared.AddBody(s.Value), g.shared.Position))
+	} else if g.state != nil {
+		g.emit(events.SetState(0, 0))
 	}
-	g.emit(&events.Event{Fact: &events.Event_StateSet{StateSet: set}})
 }
 
 // Retire clears the state of a group that has no dialog and no timer left.

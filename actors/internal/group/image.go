@@ -50,7 +50,7 @@ func (im *Image) Write(w change.Writer) {
 		w.Add(event)
 	}
 	if im.state != nil {
-		add(&events.Event{Fact: &events.Event_StateSet{StateSet: &events.StateSet{Body: w.AddBody(im.state), Version: im.version}}})
+		add(events.SetState(w.AddBody(im.state), im.version))
 	}
 	slices.SortFunc(im.lanes, func(a, b laneImage) int {
 		return cmp.Or(cmp.Compare(a.endpoint.GetId(), b.endpoint.GetId()), cmp.Compare(a.timer, b.timer))
@@ -61,7 +61,7 @@ func (im *Image) Write(w change.Writer) {
 			add(&events.Event{Fact: &events.Event_EndpointOpened{EndpointOpened: l.endpoint}})
 		}
 		if l.sent > 0 {
-			add(&events.Event{Fact: &events.Event_MessageSent{MessageSent: &events.MessageSent{Endpoint: id, Seq: l.sent - 1}}})
+			add(events.Sent(l.endpoint.Side(), l.sent-1))
 		}
 		if l.status != events.EndpointStatus_ENDPOINT_OPEN {
 			add(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt}}})
@@ -74,8 +74,7 @@ func (im *Image) Write(w change.Writer) {
 			add(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
 		}
 		for _, m := range l.waiting {
-			queued := &events.MessageQueued{Endpoint: id, Timer: l.timer, Message: m.Message, Body: w.AddBody(m.Body), Failure: m.Failure}
-			add(&events.Event{Fact: &events.Event_MessageQueued{MessageQueued: queued}})
+			add(events.Queued(l.endpoint.Side(), l.timer, m.Message, w.AddBody(m.Body), m.Failure))
 		}
 	}
 }

@@ -102,28 +102,25 @@ func (l *lane) turn() turn { return turn{l, l.inbox.all()[0], l.oldest} }
 
 type turnOrder struct{}
 
-func (turnOrder) Less(a, b *lane) bool    { return a.turn().before(b.turn()) }
+func (turnOrder) Rank(*lane) int64        { return 0 }
+func (turnOrder) Before(a, b *lane) bool  { return a.turn().before(b.turn()) }
 func (turnOrder) Slot(l *lane) *heap.Slot { return &l.turnSlot }
 
-type ageOrder struct{}
+type ageOrder struct{ heap.Untied[lane] }
 
-func (ageOrder) Less(a, b *lane) bool    { return a.oldest.Id < b.oldest.Id }
+func (ageOrder) Rank(l *lane) int64      { return int64(l.oldest.Id) }
 func (ageOrder) Slot(l *lane) *heap.Slot { return &l.ageSlot }
 
-type idOrder struct{}
+type idOrder struct{ heap.Untied[lane] }
 
-func (idOrder) Less(a, b *lane) bool    { return a.endpoint.Id < b.endpoint.Id }
+func (idOrder) Rank(l *lane) int64      { return int64(l.endpoint.Id) }
 func (idOrder) Slot(l *lane) *heap.Slot { return &l.idSlot }
 
 type deadlineOrder struct{}
 
 func (deadlineOrder) Slot(l *lane) *heap.Slot { return &l.deadlineSlot }
-func (deadlineOrder) Less(a, b *lane) bool {
-	if a.deadline() != b.deadline() {
-		return a.deadline() < b.deadline()
-	}
-	return compareLanes(a, b) < 0
-}
+func (deadlineOrder) Rank(l *lane) int64      { return l.deadline() }
+func (deadlineOrder) Before(a, b *lane) bool  { return compareLanes(a, b) < 0 }
 
 // place brings the indexes up to date with one lane, which is or is no longer in the group.
 func (g *group) place(l *lane, present bool) {

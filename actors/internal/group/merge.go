@@ -30,7 +30,8 @@ type cursor struct {
 
 type cursorOrder struct{}
 
-func (cursorOrder) Less(a, b *cursor) bool    { return a.before(b.turn) }
+func (cursorOrder) Rank(*cursor) int64        { return 0 }
+func (cursorOrder) Before(a, b *cursor) bool  { return a.before(b.turn) }
 func (cursorOrder) Slot(c *cursor) *heap.Slot { return &c.slot }
 
 func (g *group) merge(only events.EndpointID) *merge {
@@ -53,7 +54,7 @@ func (m *merge) pass(first *cursor) {
 	}
 	m.cursors.Place(first, len(first.rest) > 0)
 	if fresh && m.endpoint == 0 {
-		for _, child := range m.group.byTurn.Children(first.lane) {
+		for child := range m.group.byTurn.Children(first.lane) {
 			m.join(child)
 		}
 	}

@@ -1,9 +1,10 @@
 // Package heap is a priority queue whose items know their place, so that any of them can be moved
-// or removed in O(log n).
+// or removed in O(log n). It keeps their ranks beside them, so that sifting seldom reads an item;
+// container/heap would, through an interface, at every comparison.
 package heap
 
 import (
-	"container/heap"
+	"iter"
 	"slices"
 	"sort"
 )
@@ -13,94 +14,140 @@ type Slot int32
 
 // Order ranks items and finds their slots. Its zero value must work.
 type Order[T any] interface {
-	Less(a, b *T) bool
+	// Rank orders items, lowest first. It is read when the item is placed.
+	Rank(item *T) int64
+	// Before orders items of the same rank.
+	Before(a, b *T) bool
 	Slot(item *T) *Slot
 }
 
+// Untied is embedded by an order in which ties do not matter.
+type Untied[T any] struct{}
+
+// Before implements [Order].
+func (Untied[T]) Before(_, _ *T) bool { return false }
+
 // Heap holds items with the least first. The zero value is empty.
 type Heap[T any, O Order[T]] struct {
-	items items[T, O]
+	nodes []node[T]
 }
 
+type node[T any] struct {
+	rank int64
+	item *T
+}
+
+// arity makes the heap shallow, with the children of a node in one cache line.
+const arity = 4
+
 // Len returns the number of items.
-func (h *Heap[T, O]) Len() int { return len(h.items) }
+func (h *Heap[T, O]) Len() int { return len(h.nodes) }
 
 // First returns the least item, or nil.
 func (h *Heap[T, O]) First() *T {
-	if len(h.items) == 0 {
+	if len(h.nodes) == 0 {
 		return nil
 	}
-	return h.items[0]
+	return h.nodes[0].item
 }
 
-// Children returns the items that may come next after this one, to walk the heap in order.
-func (h *Heap[T, O]) Children(item *T) []*T {
+// Children yields the items that may come next after this one.
+func (h *Heap[T, O]) Children(item *T) iter.Seq[*T] {
 	var order O
-	first := 2*int(*order.Slot(item)) - 1
-	return h.items[min(first, len(h.items)):min(first+2, len(h.items))]
+	return func(yield func(*T) bool) {
+		for _, child := range h.children(int(*order.Slot(item)) - 1) {
+			if !yield(child.item) {
+				return
+			}
+		}
+	}
+}
+
+func (h *Heap[T, O]) children(at int) []node[T] {
+	first := arity*at + 1
+	return h.nodes[min(first, len(h.nodes)):min(first+arity, len(h.nodes))]
 }
 
 // Ascend yields the items in order. Its cost follows those yielded, not those in the heap.
 func (h *Heap[T, O]) Ascend(yield func(*T) bool) {
 	var order O
-	next := slices.Clone(h.items[:min(1, len(h.items))])
-	for len(next) > 0 && yield(next[0]) {
-		children := h.Children(next[0])
-		next = next[1:]
-		for _, child := range children {
-			next = slices.Insert(next, sort.Search(len(next), func(i int) bool { return order.Less(child, next[i]) }), child)
+	// next holds the nodes whose parents have been yielded, the least last.
+	for next := slices.Clone(h.nodes[:min(1, len(h.nodes))]); len(next) > 0; {
+		least := next[len(next)-1]
+		if next = next[:len(next)-1]; !yield(least.item) {
+			return
+		}
+		for _, child := range h.children(int(*order.Slot(least.item)) - 1) {
+			next = slices.Insert(next, sort.Search(len(next), func(i int) bool { return h.less(next[i], child) }), child)
 		}
 	}
 }
 
-// Items returns a copy of the items, in no order.
-func (h *Heap[T, O]) Items() []*T { return slices.Clone(h.items) }
+// Items returns the items, in no order.
+func (h *Heap[T, O]) Items() []*T {
+	items := make([]*T, len(h.nodes))
+	for i, n := range h.nodes {
+		items[i] = n.item
+	}
+	return items
+}
 
 // Place adds, moves or removes an item, so that it is in order if it belongs and gone if not.
 func (h *Heap[T, O]) Place(item *T, belongs bool) {
 	var order O
-	switch slot := *order.Slot(item); {
-	case belongs && slot == 0:
-		heap.Push(&h.items, item)
+	slot := order.Slot(item)
+	switch at := int(*slot) - 1; {
+	case belongs && at < 0:
+		h.nodes = append(h.nodes, node[T]{})
+		h.sift(len(h.nodes)-1, node[T]{order.Rank(item), item})
 	case belongs:
-		heap.Fix(&h.items, int(slot-1))
-	case slot != 0:
-		heap.Remove(&h.items, int(slot-1))
+		h.sift(at, node[T]{order.Rank(item), item})
+	case at >= 0:
+		*slot = 0
+		h.remove(at)
 	}
 }
 
-type items[T any, O Order[T]] []*T
-
-func (s *items[T, O]) Len() int { return len(*s) }
-
-func (s *items[T, O]) Less(i, j int) bool {
-	var order O
-	return order.Less((*s)[i], (*s)[j])
-}
-
-func (s *items[T, O]) Swap(i, j int) {
-	var order O
-	all := *s
-	all[i], all[j] = all[j], all[i]
-	*order.Slot(all[i]), *order.Slot(all[j]) = Slot(i+1), Slot(j+1)
-}
-
-func (s *items[T, O]) Push(value any) {
-	var order O
-	item, _ := value.(*T)
-	*s = append(*s, item)
-	*order.Slot(item) = Slot(len(*s))
-}
-
-func (s *items[T, O]) Pop() any {
+func (h *Heap[T, O]) remove(at int) {
 	const worthShrinking = 1024
-	var order O
-	all := *s
-	last := len(all) - 1
-	item := all[last]
-	*order.Slot(item), all[last], *s = 0, nil, all[:last]
-	if cap(all) > worthShrinking && last < cap(all)/4 {
-		*s = slices.Clone(*s)
+	last := len(h.nodes) - 1
+	moved := h.nodes[last]
+	h.nodes[last], h.nodes = node[T]{}, h.nodes[:last]
+	if at < last {
+		h.sift(at, moved)
 	}
-	return item
+	if cap(h.nodes) > worthShrinking && last < cap(h.nodes)/4 {
+		h.nodes = slices.Clone(h.nodes)
+	}
+}
+
+// sift puts a node where it belongs, starting from a hole.
+func (h *Heap[T, O]) sift(at int, n node[T]) {
+	start := at
+	for ; at > 0 && h.less(n, h.nodes[(at-1)/arity]); at = (at - 1) / arity {
+		h.set(at, h.nodes[(at-1)/arity])
+	}
+	for sinking := at == start; sinking; {
+		children, least := h.children(at), 0
+		for i := 1; i < len(children); i++ {
+			if h.less(children[i], children[least]) {
+				least = i
+			}
+		}
+		if sinking = len(children) > 0 && h.less(children[least], n); sinking {
+			h.set(at, children[least])
+			at = arity*at + 1 + least
+		}
+	}
+	h.set(at, n)
+}
+
+func (h *Heap[T, O]) less(a, b node[T]) bool {
+	var order O
+	return a.rank < b.rank || a.rank == b.rank && order.Before(a.item, b.item)
+}
+
+func (h *Heap[T, O]) set(at int, n node[T]) {
+	var order O
+	h.nodes[at], *order.Slot(n.item) = n, Slot(at+1)
 }

@@ -30,5 +30,5 @@ func Child[Command any](queue *Queue, run func(Command)) *actor.Props {
 			}
 		}()
 		run(ask.Command)
-	}, actor.WithDispatcher(queue))
+	}, queue.Options()...)
 }

@@ -1,29 +1,35 @@
 // Package runqueue runs protoactor actors one at a time, in one order, on the caller's goroutine.
 package runqueue
 
-import "math"
+import (
+	"github.com/asynkron/protoactor-go/actor"
+)
 
-// Queue is a protoactor Dispatcher that runs nothing until it is drained. Only one goroutine may
-// use it, or send to its actors.
+// Queue runs no actor until it is drained. Only one goroutine may use it, or send to its actors.
 type Queue struct {
-	pending []func()
+	pending []*mailbox
 	next    int
+	options []actor.PropsOption
 }
 
-// Schedule queues a mailbox that has mail.
-func (q *Queue) Schedule(run func()) { q.pending = append(q.pending, run) }
-
-// Throughput keeps a mailbox from yielding the processor.
-func (q *Queue) Throughput() int { return math.MaxInt }
+// Options puts an actor on the queue.
+func (q *Queue) Options() []actor.PropsOption {
+	if q.options == nil {
+		q.options = []actor.PropsOption{actor.WithMailbox(func() actor.Mailbox { return &mailbox{queue: q} })}
+	}
+	return q.options
+}
 
 // Drain runs mailboxes, first in first out, until none has mail. An actor may call it from its
 // Receive, to have its children answer before it goes on; its own mail waits until it returns.
 func (q *Queue) Drain() {
 	for q.next < len(q.pending) {
-		run := q.pending[q.next]
+		box := q.pending[q.next]
 		q.pending[q.next] = nil
 		q.next++
-		run()
+		for box.scheduled {
+			box.run()
+		}
 	}
 	q.pending, q.next = q.pending[:0], 0
 }

@@ -23,8 +23,9 @@ type Image struct {
 // Write gives the events that rebuild the scope.
 func (im *Image) Write(w change.Writer) {
 	im.keys.Scan(func(name string, k *key) bool {
-		set := &events.KeySet{Key: name, Body: w.AddBody(k.value), Version: k.version, ExpiresAt: k.expiresAt, Secret: k.secret}
-		w.Add(&events.Event{Name: im.name, Fact: &events.Event_KeySet{KeySet: set}})
+		event := events.SetKey(name, w.AddBody(k.value), k.version, k.expiresAt, k.secret)
+		event.Name = im.name
+		w.Add(event)
 		return true
 	})
 }

@@ -55,9 +55,8 @@ func (k *key) memory() int {
 type expiryOrder struct{}
 
 func (expiryOrder) Slot(k *key) *heap.Slot { return &k.slot }
-func (expiryOrder) Less(a, b *key) bool {
-	return a.expiresAt < b.expiresAt || a.expiresAt == b.expiresAt && a.name < b.name
-}
+func (expiryOrder) Rank(k *key) int64      { return k.expiresAt }
+func (expiryOrder) Before(a, b *key) bool  { return a.name < b.name }
 
 // Props returns the props of an empty scope.
 func Props(queue *runqueue.Queue, shared *change.Change, name string) *actor.Props {
