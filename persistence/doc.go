@@ -16,6 +16,7 @@
 //	8      epoch
 //	8      writer id, drawn at random for each attempt to lead
 //	8      position of the first entry, or of the next one if there is none
+//	1      0 if the entries follow as they are, 1 if as one S2 block
 //	...    entries, each an unsigned varint length and that many bytes
 //	4      checksum: CRC-32C of all the bytes above
 //

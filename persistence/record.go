@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
 )
 
 // Position numbers the entries of a journal: 1, 2, 3 and so on.
@@ -32,7 +35,7 @@ type Record struct {
 	Entries [][]byte
 	// End is the place after this record, from which a reader can go on.
 	End Cursor
-	// Stored is the whole record, whose buffer the entries share.
+	// Stored is the whole record.
 	Stored []byte
 }
 
@@ -46,8 +49,13 @@ const (
 	epochOffset    = 5
 	writerOffset   = 13
 	firstOffset    = 21
-	headerBytes    = 29
+	packingOffset  = 29
+	headerBytes    = 30
 	checksumBytes  = 4
+
+	plain, compressed = 0, 1
+	// worthCompressingBytes is about where entries start to repeat each other.
+	worthCompressingBytes = 1 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -78,18 +86,33 @@ func (c Cursor) next(epoch Epoch, entries int, checksum uint32) Cursor {
 	}
 }
 
-// encodeRecord overwrites buffer with the record that follows after.
-func encodeRecord(buffer []byte, after Cursor, epoch Epoch, writerID uint64, entries [][]byte) ([]byte, Cursor) {
-	buffer = append(buffer[:0], formatVersion)
-	buffer = binary.LittleEndian.AppendUint32(buffer, after.Checksum)
-	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(epoch))
-	buffer = binary.LittleEndian.AppendUint64(buffer, writerID)
-	buffer = binary.LittleEndian.AppendUint64(buffer, uint64(after.Position+1))
+// encoder makes records, in buffers that it reuses.
+type encoder struct {
+	record, framed []byte
+}
+
+// encode returns the record that follows after. Compression costs less than the copying, hashing
+// and writing that it spares.
+func (e *encoder) encode(after Cursor, epoch Epoch, writerID uint64, entries [][]byte) ([]byte, Cursor) {
+	e.framed = e.framed[:0]
 	for _, entry := range entries {
-		buffer = appendEntry(buffer, entry)
+		e.framed = appendEntry(e.framed, entry)
 	}
-	buffer, checksum := seal(buffer)
-	return buffer, after.next(epoch, len(entries), checksum)
+	header := append(slices.Grow(e.record[:0], headerBytes+s2.MaxEncodedLen(len(e.framed))+checksumBytes), formatVersion)
+	header = binary.LittleEndian.AppendUint32(header, after.Checksum)
+	header = binary.LittleEndian.AppendUint64(header, uint64(epoch))
+	header = binary.LittleEndian.AppendUint64(header, writerID)
+	header = binary.LittleEndian.AppendUint64(header, uint64(after.Position+1))
+	size := len(e.framed)
+	if size >= worthCompressingBytes {
+		size = len(s2.Encode(header[headerBytes:cap(header)], e.framed))
+	}
+	if e.record = append(header, compressed)[:headerBytes+size]; size >= len(e.framed) {
+		e.record = append(append(header, plain), e.framed...)
+	}
+	var checksum uint32
+	e.record, checksum = seal(e.record)
+	return e.record, after.next(epoch, len(entries), checksum)
 }
 
 func appendEntry(buffer, entry []byte) []byte {
@@ -128,7 +151,7 @@ func decodeRecord(sealed []byte, after Cursor) (Record, error) {
 	}
 	previous := binary.LittleEndian.Uint32(data[previousOffset:epochOffset])
 	epoch := Epoch(binary.LittleEndian.Uint64(data[epochOffset:writerOffset]))
-	first := Position(binary.LittleEndian.Uint64(data[firstOffset:headerBytes]))
+	first := Position(binary.LittleEndian.Uint64(data[firstOffset:packingOffset]))
 	switch {
 	case previous != after.Checksum:
 		return Record{}, errors.New("it is not chained to the record before")
@@ -137,7 +160,11 @@ func decodeRecord(sealed []byte, after Cursor) (Record, error) {
 	case first != after.Position+1:
 		return Record{}, fmt.Errorf("it starts at position %d", first)
 	}
-	entries, err := splitEntries(data[headerBytes:])
+	unpack := splitEntries
+	if data[packingOffset] != plain {
+		unpack = decodeEntries
+	}
+	entries, err := unpack(data[headerBytes:])
 	if err != nil {
 		return Record{}, err
 	}

@@ -11,7 +11,7 @@ import (
 var exampleStart = Cursor{Sequence: 7, Position: 9, Epoch: 2, Checksum: 0x0a0b0c0d}
 
 func exampleRecord() ([]byte, Cursor) {
-	return encodeRecord(nil, exampleStart, 3, 0x1122334455667788, [][]byte{[]byte("hi"), nil})
+	return new(encoder).encode(exampleStart, 3, 0x1122334455667788, [][]byte{[]byte("hi"), nil})
 }
 
 func TestFormatOneDoesNotChange(t *testing.T) {
@@ -84,7 +84,7 @@ func FuzzDecodeRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		encoded, _ := encodeRecord(nil, exampleStart, record.Epoch, 0, record.Entries)
+		encoded, _ := new(encoder).encode(exampleStart, record.Epoch, 0, record.Entries)
 		again, err := decodeRecord(encoded, exampleStart)
 		if err != nil || !slices.EqualFunc(again.Entries, record.Entries, bytes.Equal) {
 			t.Fatalf("got %q, %v; want %q", again.Entries, err, record.Entries)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +40,7 @@ type Writer struct {
 	// appending keeps one append in flight: a fenced writer's second one could
 	// land after its successor's first.
 	appending sync.Mutex
-	buffer    []byte
+	encoder   encoder
 	mark      *markWriter
 	failure   error
 }
@@ -79,13 +78,12 @@ func (w *Writer) Append(ctx context.Context, entries [][]byte) error {
 	if room := w.journal.MaxRecordBytes(); size > room {
 		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, size, room)
 	}
-	w.buffer = slices.Grow(w.buffer[:0], headerBytes+size+checksumBytes)
 	if w.failure = w.store(ctx, entries); w.failure != nil {
 		return w.failure
 	}
 	w.mark.advance(w.Cursor())
-	if cap(w.buffer) > maxKeptBufferBytes {
-		w.buffer = nil
+	if size > maxKeptBufferBytes {
+		w.encoder = encoder{}
 	}
 	return nil
 }
@@ -99,14 +97,13 @@ func (w *Writer) Close() error {
 	w.appending.Lock()
 	defer w.appending.Unlock()
 	mark := w.mark
-	w.mark, w.buffer, w.failure = nil, nil, ErrClosed
+	w.mark, w.encoder, w.failure = nil, encoder{}, ErrClosed
 	return mark.close()
 }
 
 func (w *Writer) store(ctx context.Context, entries [][]byte) error {
-	var end Cursor
-	w.buffer, end = encodeRecord(w.buffer, w.Cursor(), w.epoch, w.id, entries)
-	if err := w.send(ctx, end.Sequence, w.buffer); err != nil {
+	record, end := w.encoder.encode(w.Cursor(), w.epoch, w.id, entries)
+	if err := w.send(ctx, end.Sequence, record); err != nil {
 		return err
 	}
 	w.cursor.Store(&end)
