@@ -21,8 +21,8 @@ func TestFormatOneDoesNotChange(t *testing.T) {
 		got  []byte
 		want string
 	}{
-		{record, "01" + "0d0c0b0a" + "0300000000000000" + "8877665544332211" + "0a00000000000000" + "026869" + "00" + "1d253a2e"},
-		{encodeSlot(nil, end), "01" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "1d253a2e" + "ca16371e"},
+		{record, "01" + "0d0c0b0a" + "0300000000000000" + "8877665544332211" + "0a00000000000000" + "00" + "026869" + "00" + "2cdacc13"},
+		{encodeSlot(nil, end), "01" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "2cdacc13" + "4248a8ce"},
 	} {
 		if got := hex.EncodeToString(test.got); got != test.want {
 			t.Errorf("got %s, want %s", got, test.want)

@@ -119,13 +119,16 @@ func (w *Writer) send(ctx context.Context, sequence uint64, record []byte) error
 		if err == nil || errors.Is(err, ErrFenced) {
 			return err
 		}
-		if errors.Is(err, ErrClosed) || w.abandoned.Load() || time.Until(deadline) <= pause {
+		if errors.Is(err, ErrClosed) || w.abandoned.Load() {
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, ctx.Err())
-		case <-time.After(pause):
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+		if time.Until(deadline) <= 0 {
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 		}
 		if !warned && time.Until(deadline) < appendTimeout-warnAfter {
 			warned = true

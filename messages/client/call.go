@@ -51,24 +51,24 @@ func (c *Client) newCall(ctx context.Context, request messages.Request) (_ *call
 		commit := *request.Commit
 		identify(&commit.Identity)
 		made.verb = messages.VerbCommit
-		made.data, err = messages.Encode(&commit)
+		made.data, err = messages.EncodeFrequent(&commit)
 	case request.State != nil:
 		state := *request.State
 		if command, _ := messages.ParseCommand(string(state.Command)); command.Writes() {
 			identify(&state.Identity)
 		}
 		made.verb = messages.VerbState
-		made.data, err = messages.Encode(&state)
+		made.data, err = messages.EncodeFrequent(&state)
 	case request.Receive != nil:
 		made.verb, made.wait, made.extends = messages.VerbReceive, time.Duration(min(request.Receive.Wait, messages.MaxWait)), request.Receive.Tx != ""
 		made.alone = made.wait != 0
-		made.data, err = messages.Encode(request.Receive)
+		made.data, err = messages.EncodeFrequent(request.Receive)
 	case request.Rollback != nil:
 		made.verb = messages.VerbRollback
-		made.data, err = messages.Encode(request.Rollback)
+		made.data, err = messages.EncodeFrequent(request.Rollback)
 	default:
 		made.verb = messages.VerbRenew
-		made.data, err = messages.Encode(request.Renew)
+		made.data, err = messages.EncodeFrequent(request.Renew)
 	}
 	if err != nil {
 		c.slots.put(made.slot)

@@ -143,10 +143,10 @@ func join(batch []*attempt) []byte {
 func split(answer []byte, count int) ([]messages.Reply, error) {
 	if count == 1 {
 		replies := make([]messages.Reply, 1)
-		return replies, readReply(answer, &replies[0])
+		return replies, notParleys(messages.DecodeFrequent(answer, &replies[0]))
 	}
 	batch := messages.BatchReply{Replies: make([]messages.Reply, 0, count)}
-	switch err := readReply(answer, &batch); {
+	switch err := notParleys(messages.DecodeFrequent(answer, &batch)); {
 	case err != nil:
 		return nil, err
 	case batch.Error != nil:
@@ -158,9 +158,11 @@ func split(answer []byte, count int) ([]messages.Reply, error) {
 	return batch.Replies, nil
 }
 
-func readReply[T any](answer []byte, into *T) error {
-	if err := messages.Decode(answer, into); err != nil {
-		return fmt.Errorf("%w: the reply is not Parley's: %w", ErrOutcomeUnknown, err)
+func readReply[T any](answer []byte, into *T) error { return notParleys(messages.Decode(answer, into)) }
+
+func notParleys(decoding error) error {
+	if decoding != nil {
+		return fmt.Errorf("%w: the reply is not Parley's: %w", ErrOutcomeUnknown, decoding)
 	}
 	return nil
 }

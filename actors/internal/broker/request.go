@@ -82,9 +82,9 @@ func (b *Broker) Handle(request *Request) {
 		if len(replies) == 0 {
 			reply.Epoch, out.hint = b.epoch, true
 		}
-		out.Payload = jsonPayload[messages.BatchReply]{reply}
+		out.Payload = apiPayload[messages.BatchReply]{reply}
 	} else {
-		out.Payload, out.Refusal = jsonPayload[messages.Reply]{&replies[0]}, replies[0].Error
+		out.Payload, out.Refusal = apiPayload[messages.Reply]{&replies[0]}, replies[0].Error
 	}
 	b.mustRun(func() {
 		if receive := call.waitingReceive(replies); receive != nil {

@@ -155,7 +155,7 @@ func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	b.dismiss(w)
 	tokens.Last = b.lastView
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
-	b.send(Outgoing{To: w.caller, Payload: jsonPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-call.room)
+	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-call.room)
 	return true
 }
 

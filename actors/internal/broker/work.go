@@ -43,6 +43,10 @@ type jsonPayload[T any] struct{ value *T }
 
 func (p jsonPayload[T]) Encode() ([]byte, error) { return messages.EncodeSorted(p.value) }
 
+type apiPayload[T messages.Frequent] struct{ value *T }
+
+func (p apiPayload[T]) Encode() ([]byte, error) { return messages.EncodeFrequent(p.value) }
+
 // Raw is a payload that needs no encoding.
 type Raw []byte
 

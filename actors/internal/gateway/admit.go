@@ -78,7 +78,14 @@ func (g *Gateway) decode(area, rest string, caller *broker.Caller, message *nats
 		caller.Name = name
 		var request *broker.Request
 		request, refusal = g.decodeAPI(messages.Verb(verb), *caller, message.Data)
-		run = func(b *broker.Broker) { b.Handle(request) }
+		run = func(b *broker.Broker) {
+			b.Handle(request)
+			for i := range request.Items {
+				if commit := request.Items[i].Commit; commit != nil {
+					commit.Recycle()
+				}
+			}
+		}
 	case area == "admin":
 		var request broker.Admin
 		if refusal = g.checkApplySize(messages.Verb(rest), message.Data); refusal == nil {

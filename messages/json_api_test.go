@@ -1,0 +1,122 @@
+package messages
+
+import (
+	"errors"
+	"flag"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+)
+
+var awkwardJSON = []string{
+	`null`, `""`, `0`, `-0.0`, `9007199254740993`, `1.10000000000000000000001e400`, `"<a&b>\u2028\u00e9\ud83d\ude00 é \/"`, "\"\u2028\"",
+	`{ "a" : [1, {"b":null}], "": "\"}" }`, `[]`, `{}`, `true`, `"2030-01-01T00:00:00.000Z"`,
+}
+
+// fill gives every field of a value, or only some, a random content.
+func fill(t *rapid.T, value reflect.Value, depth int) {
+	// The libraries differ on a nil list that is not left out, as in a delivery; the broker has none.
+	if kind := value.Kind(); kind != reflect.Slice && (kind != reflect.Struct || value.Type() == reflect.TypeFor[time.Time]()) && rapid.IntRange(0, 3).Draw(t, "absent") == 0 {
+		return
+	}
+	switch value.Interface().(type) {
+	case JSON:
+		if text := rapid.SampledFrom(append(awkwardJSON, "")).Draw(t, "json"); text != "" {
+			value.SetBytes([]byte(text))
+		}
+		return
+	case time.Time:
+		value.Set(reflect.ValueOf(time.Unix(0, rapid.Int64Min(1).Draw(t, "time")).UTC()))
+		return
+	case Duration:
+		value.SetInt(rapid.Int64Range(0, int64(MaxDuration)).Draw(t, "duration"))
+		return
+	}
+	switch value.Kind() {
+	case reflect.Pointer:
+		value.Set(reflect.New(value.Type().Elem()))
+		fill(t, value.Elem(), depth)
+	case reflect.Struct:
+		for i := range value.NumField() {
+			fill(t, value.Field(i), depth+1)
+		}
+	case reflect.Slice:
+		length := rapid.IntRange(0, 2*min(1, max(0, 8-depth))).Draw(t, "length")
+		value.Set(reflect.MakeSlice(value.Type(), length, length))
+		for i := range length {
+			fill(t, value.Index(i), depth+1)
+		}
+	case reflect.Map:
+		value.Set(reflect.ValueOf(Headers(rapid.MapOfN(rapid.StringMatching(`[a-zA-Z-]*`), rapid.String(), 0, 3).Draw(t, "headers"))))
+	case reflect.String:
+		value.SetString(rapid.String().Draw(t, "text"))
+	case reflect.Bool:
+		value.SetBool(true)
+	case reflect.Int, reflect.Int64:
+		value.SetInt(rapid.Int64().Draw(t, "number"))
+	default:
+		value.SetUint(rapid.Uint64Max(1<<min(63, value.Type().Bits())-1).Draw(t, "count"))
+	}
+}
+
+// encodesAlike returns what both libraries have written, which may differ only in escapes.
+func encodesAlike[T Frequent](t *rapid.T) []byte {
+	var value, fromStrict, fromFast T
+	fill(t, reflect.ValueOf(&value).Elem(), 0)
+	strictly, strictErr := EncodeSorted(&value)
+	quickly, fastErr := EncodeFrequent(&value)
+	if strictErr != nil || fastErr != nil || Decode(strictly, &fromStrict) != nil || Decode(quickly, &fromFast) != nil {
+		t.Fatalf("%s (%v), but %s (%v)", strictly, strictErr, quickly, fastErr)
+	}
+	if diff := cmp.Diff(fromStrict, fromFast); diff != "" {
+		t.Fatal(diff)
+	}
+	return quickly
+}
+
+func TestBothLibrariesAgree(t *testing.T) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		if err := seed.Set("1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		encodesAlike[Commit](t)
+		encodesAlike[State](t)
+		encodesAlike[Receive](t)
+		encodesAlike[Rollback](t)
+		encodesAlike[Renew](t)
+		encoded := encodesAlike[BatchReply](t)
+		var strictly, quickly BatchReply
+		if err := errors.Join(Decode(encoded, &strictly), DecodeFrequent(encoded, &quickly)); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(strictly, quickly); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
+
+// A body that is not one JSON value must never become more of the request around it.
+func FuzzBadBodiesStayBodies(f *testing.F) {
+	for _, seed := range append(awkwardJSON, `1},{"op":"end"`, `1,"type":"x"`, `{"a":1,}`, `[1 2]`, `01`, `"\x"`, "\"\xff\"", "\"\n\"", `nul`, ` `, "1\x00,2", `"\ud800"`) {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		sent, got := Commit{Ops: []Op{{Kind: OpPost, Body: Body{JSON: body}}}}, Commit{}
+		encoded, err := EncodeFrequent(&sent)
+		if err != nil || DecodeRequest(encoded, &got) != nil {
+			if len(body) > 0 && CheckJSON(body) == nil {
+				t.Fatalf("%q is refused: %v", body, err)
+			}
+			return
+		}
+		var want Commit
+		if strictly, err := Encode(&sent); err != nil || DecodeRequest(strictly, &want) != nil || !reflect.DeepEqual(want, got) {
+			t.Fatalf("%q is sent as %s", body, encoded)
+		}
+	})
+}
