@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/parley/parley/actors"
 )
 
@@ -58,12 +61,15 @@ func (f *journalFlags) configure(config *actors.Config, g *globals, log *slog.Lo
 	if f.Cluster != "" {
 		secret := []byte(os.Getenv("PARLEY_CLUSTER_SECRET"))
 		if f.ClusterSecretFile != "" {
-			if secret, err = os.ReadFile(f.ClusterSecretFile); err != nil {
+			if secret, err = os.ReadFile(f.ClusterSecretFile); err == nil {
+				secret, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), secret)
+			}
+			if err != nil {
 				return nil, fmt.Errorf("read the cluster's secret: %w", err)
 			}
 		}
 		config.Cluster = &actors.Cluster{
-			Node: f.Node, Listen: f.Cluster, Peers: f.Peers, Secret: strings.Trim(string(secret), " \t\r\n\uFEFF"),
+			Node: f.Node, Listen: f.Cluster, Peers: f.Peers, Secret: strings.TrimSpace(string(secret)),
 			CertFile: f.ClusterCert, KeyFile: f.ClusterKey, CAFile: f.ClusterCA,
 		}
 	}

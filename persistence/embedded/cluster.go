@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -80,7 +81,8 @@ func (c *Cluster) join(options *server.Options, name string, offset int) error {
 	if err != nil {
 		return err
 	}
-	secret := cmp.Or(c.Secret, "loopback")
+	// NATS would take a password that starts with $2a$ for a hash.
+	secret := hex.EncodeToString([]byte(cmp.Or(c.Secret, "loopback")))
 	options.ServerName = c.Node
 	options.Cluster = server.ClusterOpts{
 		Name: name, Host: cmp.Or(host, "0.0.0.0"), Port: port + offset, Username: user, Password: secret, PingInterval: pingInterval, MaxPingsOut: pingsOut,
