@@ -62,7 +62,7 @@ func (b *Broker) Ready(ctx context.Context) error {
 		return errors.New("the connection to NATS is down")
 	}
 	t, err := b.leading()
-	if err != nil && b.node != nil {
+	if err != nil && b.node != nil && !b.node.standsApart() {
 		if _, led := b.node.peers.Leader(0); !led {
 			return errors.New("no node is heard to lead")
 		}

@@ -28,6 +28,9 @@ func (n *node) beat() {
 	}
 }
 
+// standsApart reports whether this node's clients are on a NATS that no other node is on.
+func (n *node) standsApart() bool { return n.clients != nil && n.config.Cluster == nil }
+
 func (n *node) hasMajority() bool {
 	return n.config.Cluster == nil || slices.ContainsFunc(n.peers.Others(), peers.Heard.Alive)
 }

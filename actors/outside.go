@@ -29,6 +29,9 @@ func checkOutside(ctx context.Context, journal *OutsideJournal, clients *nats.Co
 	if err := checkServer(conn.ConnectedServerName(), conn.ConnectedServerVersion(), conn.MaxPayload()); err != nil {
 		return err
 	}
+	if journal.Replicas > 1 && conn.ConnectedClusterName() == "" {
+		return fmt.Errorf("the journal's server %s is in no cluster, so it cannot keep %d replicas", conn.ConnectedServerName(), journal.Replicas)
+	}
 	if err := checkSync(ctx, journal); err != nil && (!journal.RiskUnsynced || !errors.Is(err, ErrJournalUnchecked)) {
 		return err
 	}

@@ -86,9 +86,9 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 		return conn, nil
 	case servers == nil:
 		return nil, fmt.Errorf("read the connection settings: %w", err)
-	case errors.Is(err, nats.ErrNoServers):
+	case errors.Is(err, nats.ErrNoServers) && !g.withoutSelectedContext:
 		return nil, fmt.Errorf("nothing listens at %s: start a broker with `parley serve`, or give its address with --server", redact(servers))
-	case errors.Is(err, nats.ErrAuthorization):
+	case errors.Is(err, nats.ErrAuthorization) && !g.withoutSelectedContext:
 		return nil, fmt.Errorf("%s refused the credentials: give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
 	}
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
