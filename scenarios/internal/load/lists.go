@@ -22,13 +22,17 @@ const numbered = client.Type[int]("numbered")
 func DeclareLists(tb testing.TB, conn *nats.Conn, replicas int) jetstream.Stream {
 	streams, err := jetstream.New(conn)
 	must(tb, err)
-	done, err := streams.CreateStream(patient(tb), jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas})
-	must(tb, err)
-	_, err = client.NewAdmin(conn).Apply(patient(tb), messages.Apply{Catalog: messages.Catalog{
-		Services: map[string]messages.Service{"lists": {}}, Sinks: []string{"done.*"},
-		Sources: map[string]messages.Source{"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "lists", Type: string(numbered), GroupToken: 2}},
-	}})
-	must(tb, err)
+	var done jetstream.Stream
+	Eventually(tb, func(ctx context.Context) (err error) {
+		if done, err = streams.CreateStream(ctx, jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas}); err != nil {
+			return err
+		}
+		_, err = client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: messages.Catalog{
+			Services: map[string]messages.Service{"lists": {}}, Sinks: []string{"done.*"},
+			Sources: map[string]messages.Source{"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "lists", Type: string(numbered), GroupToken: 2}},
+		}})
+		return err
+	})
 	return done
 }
 
@@ -69,17 +73,13 @@ func (l *Load) Lists(customers, replicas int) {
 // AwaitStored returns when a stream holds this many messages.
 func AwaitStored(tb testing.TB, stream jetstream.Stream, count int) {
 	tb.Helper()
-	for ctx, tick := patient(tb), time.Tick(10*time.Millisecond); ; <-tick {
-		// A cluster that is electing drops questions.
-		asking, cancel := context.WithTimeout(ctx, time.Second)
-		info, err := stream.Info(asking)
-		if cancel(); ctx.Err() != nil {
-			tb.Fatalf("the sink has not reached %d messages: %v", count, err)
+	Eventually(tb, func(ctx context.Context) error {
+		info, err := stream.Info(ctx)
+		if err == nil && info.State.Msgs < uint64(count) {
+			return fmt.Errorf("the sink has stored %d messages of %d", info.State.Msgs, count)
 		}
-		if err == nil && info.State.Msgs >= uint64(count) {
-			return
-		}
-	}
+		return err
+	})
 }
 
 // CheckLists fails the test unless every list, and the sink, has each number once and in order.
@@ -100,10 +100,14 @@ func CheckLists(tb testing.TB, conn *nats.Conn, done jetstream.Stream, customers
 }
 
 func checkPublished(tb testing.TB, stream jetstream.Stream, customers, perCustomer int) {
-	consumer, err := stream.OrderedConsumer(patient(tb), jetstream.OrderedConsumerConfig{})
-	must(tb, err)
-	stored, err := consumer.Messages()
-	must(tb, err)
+	var stored jetstream.MessagesContext
+	Eventually(tb, func(ctx context.Context) error {
+		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+		if err == nil {
+			stored, err = consumer.Messages()
+		}
+		return err
+	})
 	defer stored.Stop()
 	next := map[string]int{}
 	for left := perCustomer * customers; left > 0; left-- {

@@ -102,6 +102,20 @@ func (l *Load) acknowledged() {
 	time.Sleep(l.pace)
 }
 
+// Eventually tries until there is no error. Each try gets a second, since elections drop questions.
+func Eventually(tb testing.TB, try func(context.Context) error) {
+	tb.Helper()
+	for deadline, tick := time.Now().Add(Patience), time.Tick(20*time.Millisecond); ; <-tick {
+		ctx, cancel := context.WithTimeout(tb.Context(), time.Second)
+		err := try(ctx)
+		if cancel(); err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			tb.Fatalf("after %s: %v", Patience, err)
+		}
+	}
+}
+
 func patient(tb testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
 	tb.Cleanup(cancel)

@@ -1,0 +1,146 @@
+package cluster
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+// fault harms a whole cluster, mends it, and returns how long clients had to wait.
+type fault struct {
+	name string
+	do   func(s *site, round int) time.Duration
+}
+
+// A cluster takes a series of faults in turn, so that each meets what the one before has left.
+var series = []struct {
+	name   string
+	always bool
+	flags  []string
+	faults []fault
+}{
+	{"planned", true, trimming, []fault{{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)}}},
+	{"frozen", true, nil, []fault{{"SIGSTOP of the leader", freezeLeader}}},
+	{"killed", false, nil, []fault{{"SIGKILL of both leaders", killLeader(true)}, {"SIGKILL of a standby", killStandby}}},
+	{"outage", false, trimming, []fault{{"SIGKILL of all", killAll}, {"SIGKILL of two", killTwo}}},
+	{"wiped", false, trimming, []fault{{"empty disk", wipe}}},
+}
+
+// trimming keeps the leader taking snapshots, and trimming what an absent node has yet to read.
+var trimming = []string{"--history-size", "16KiB"}
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	for _, one := range series {
+		t.Run(one.name, func(t *testing.T) {
+			if t.Parallel(); !one.always {
+				long(t)
+			}
+			startCluster(t, loopbackHosts(t), one.flags...).suffer(3, one.faults...)
+		})
+	}
+}
+
+// suffer runs faults under load, and audits that.
+func (s *site) suffer(streamReplicas int, faults ...fault) {
+	const kindsOfFault, commitsBetween = 10, 30
+	s.t.Helper()
+	l, pauses := s.startLoad(streamReplicas), make([][]time.Duration, len(faults))
+	for round := range max(1, (*rounds+kindsOfFault-1)/kindsOfFault) {
+		for i, f := range faults {
+			l.Await(commitsBetween)
+			pauses[i] = append(pauses[i], f.do(s, round).Round(10*time.Millisecond))
+			s.whole()
+		}
+	}
+	l.Await(commitsBetween)
+	l.Finish()
+	l.Audit()
+	parley(s.t, "verify", "--server", s.urls[0])
+	for i, f := range faults {
+		s.t.Logf("%s: pauses of %v", f.name, slices.Sorted(slices.Values(pauses[i])))
+	}
+}
+
+func handOver(s *site, round int) time.Duration {
+	to := s.others(s.whole().leader)[round%2]
+	pause := s.longestPause(func() { parley(s.t, "handover", to.name, "--server", s.urls[0]) })
+	if leader := s.whole().leader; leader != to {
+		s.t.Errorf("%s leads after a handover to %s", leader.name, to.name)
+	}
+	return pause
+}
+
+func stopLeader(s *site, round int) time.Duration {
+	leader := s.lead(s.replicated && round%2 == 0).leader
+	defer leader.Start()
+	return s.longestPause(leader.Stop)
+}
+
+func killLeader(withStream bool) func(*site, int) time.Duration {
+	return func(s *site, _ int) time.Duration {
+		leader := s.lead(withStream).leader
+		defer leader.Start()
+		return s.longestPause(leader.Kill)
+	}
+}
+
+// killStandby takes the stream's leader in every other round.
+func killStandby(s *site, round int) time.Duration {
+	now := s.lead(false)
+	victim := []*node{now.streamLeader, s.others(now.leader, now.streamLeader)[0]}[round%2]
+	defer victim.Start()
+	return s.longestPause(victim.Kill)
+}
+
+func freezeLeader(s *site, round int) time.Duration {
+	leader := s.lead(round%2 == 1).leader
+	return s.depose(leader, func() { leader.signal(s.t, syscall.SIGSTOP) }, func() { leader.signal(s.t, syscall.SIGCONT) })
+}
+
+func killAll(s *site, _ int) time.Duration {
+	return s.longestPause(func() {
+		// Frozen first, so that none outlives another.
+		for _, n := range s.nodes {
+			n.signal(s.t, syscall.SIGSTOP)
+		}
+		for _, n := range s.nodes {
+			n.Kill()
+		}
+		for _, n := range s.nodes {
+			n.Start()
+		}
+	})
+}
+
+// killTwo brings only one of them back until there is service again.
+func killTwo(s *site, round int) time.Duration {
+	leader := s.whole().leader
+	survivor := []*node{leader, s.others(leader)[0]}[round%2]
+	victims := s.others(survivor)
+	defer victims[1].Start()
+	return s.longestPause(func() {
+		victims[0].Kill()
+		victims[1].Kill()
+		s.expectNoService(survivor)
+		victims[0].Start()
+	})
+}
+
+// wipe then has the node lead, so that the load depends on what it was given.
+func wipe(s *site, round int) time.Duration {
+	victim := s.lead(round%2 == 0).leader
+	pause := s.longestPause(func() {
+		victim.Kill()
+		must(s.t, os.RemoveAll(victim.DataDir()))
+		victim.Start()
+	})
+	s.whole()
+	_, err := s.admin.Handover(patient(s.t), messages.Handover{To: victim.name})
+	must(s.t, err)
+	return pause
+}

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"context"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/scenarios/internal/load"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+var (
+	rounds = flag.Int("rounds", 0, "run every test, with at least this many faults in all")
+	pace   = flag.Duration("pace", 50*time.Millisecond, "how long each client pauses between its commits")
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for elections, so more of them fit than there are cores.
+	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	process.Main(m)
+}
+
+// long marks a test that runs only in CI, or with -rounds.
+func long(t *testing.T) {
+	t.Helper()
+	if *rounds == 0 && os.Getenv("CI") == "" {
+		t.Skip("it runs with -rounds 1, or when CI is set")
+	}
+}
+
+// parley runs a command that must succeed.
+func parley(t *testing.T, arguments ...string) string {
+	t.Helper()
+	return run(t, process.Binary(t), arguments...)
+}
+
+func run(t *testing.T, program string, arguments ...string) string {
+	t.Helper()
+	output, err := exec.CommandContext(patient(t), program, arguments...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", program, arguments, err, output)
+	}
+	return string(output)
+}
+
+// refuses checks that serve fails with these flags, and says why.
+func refuses(t *testing.T, want string, flags ...string) {
+	t.Helper()
+	command := exec.CommandContext(patient(t), process.Binary(t), append([]string{"serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--http", "off"}, flags...)...)
+	if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() <= 0 || !strings.Contains(string(output), want) {
+		t.Errorf("serve %q ends with %s; want a refusal with %q, but it says:\n%s", flags, command.ProcessState, want, output)
+	}
+}
+
+func write(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), load.Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+// fit is the configuration that docs/cluster.md shows.
+const fit = `
+max_payload: 32MB
+jetstream { sync_interval: always }
+accounts {
+  APP:     { jetstream: enabled, users: [{ user: app, password: app }] }
+  JOURNAL: { jetstream: enabled, users: [{ user: journal, password: journal }] }
+  SYS:     { users: [{ user: system, password: system }] }
+}
+system_account: SYS
+no_auth_user: app
+`
+
+var unsynced = strings.Replace(fit, "sync_interval: always", "", 1)
+
+// outside is NATS servers of the user's own.
+type outside []*server.Server
+
+// startOutside starts a server for each configuration. Several form a cluster.
+func startOutside(t *testing.T, configs ...string) (servers outside) {
+	hosts := loopbackHosts(t)
+	for i, config := range configs {
+		if len(configs) > 1 {
+			config += fmt.Sprintf("cluster { name: outside, listen: %q, routes: [%q, %q, %q] }", hosts[i].links, "nats://"+hosts[0].links, "nats://"+hosts[1].links, "nats://"+hosts[2].links)
+		}
+		options, err := server.ProcessConfigFile(write(t, config))
+		must(t, err)
+		options.ServerName, options.Host, options.Port, options.StoreDir, options.NoSigs = fmt.Sprint("s", i+1), "127.0.0.1", server.RANDOM_PORT, t.TempDir(), true
+		s, err := server.NewServer(options)
+		must(t, err)
+		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+		if s.Start(); !s.ReadyForConnections(load.Patience) {
+			t.Fatal("NATS did not start")
+		}
+		servers = append(servers, s)
+	}
+	load.Eventually(t, func(context.Context) error {
+		if len(servers) > 1 && !slices.ContainsFunc(servers, func(s *server.Server) bool { return len(s.JetStreamClusterPeers()) == len(servers) }) {
+			return jetstream.ErrJetStreamNotEnabled
+		}
+		return nil
+	})
+	return servers
+}
+
+func (o outside) as(user string) string {
+	return fmt.Sprintf("nats://%s:%[1]s@%s", user, o[0].Addr())
+}
+
+func (o outside) flags(more ...string) []string {
+	return append([]string{"--listen=", "--nats", o.as("app"), "--journal", o.as("journal"), "--journal-system", o.as("system")}, more...)
+}
+
+func (o outside) site(t *testing.T, processes int, flags ...string) *site {
+	s := &site{t: t}
+	for _, one := range o {
+		s.urls = append(s.urls, one.ClientURL())
+	}
+	for i := range processes {
+		name := fmt.Sprint("p", i+1)
+		s.nodes = append(s.nodes, &node{name: name, Server: process.Serve(t, o.flags(append(flags, "--node", name)...)...)})
+	}
+	s.admin = client.NewAdmin(s.connect())
+	return s
+}
+
+func TestOutsideJournalIsChecked(t *testing.T) {
+	t.Parallel()
+	good, lax := startOutside(t, fit), startOutside(t, unsynced)
+	refuses(t, "--risk-lost-commits", good.flags("--journal-system=")...)
+	refuses(t, "gets no answer from s1", good.flags("--journal-system", good.as("app"))...)
+	refuses(t, "gets no answer from s1", lax.flags("--journal-system", good.as("system"))...)
+	refuses(t, "sync_interval: always }", lax.flags("--risk-lost-commits")...)
+	refuses(t, "--risk-open-journal", good.flags("--journal", good.as("app"), "--risk-lost-commits")...)
+	refuses(t, "cannot keep 3 replicas", good.flags("--replicas", "3")...)
+	refuses(t, "jetstream not enabled", good.flags("--journal", good.as("system"))...)
+	refuses(t, "Authorization Violation", good.flags("--journal", good.as("nobody"))...)
+	refuses(t, "max_payload", startOutside(t, strings.Replace(fit, "32MB", "8MB", 1)).flags()...)
+	refuses(t, "2.15.0 or later", "--journal", oldServer(t), "--risk-lost-commits")
+
+	streams, err := jetstream.New(dial(t, good.as("journal")))
+	must(t, err)
+	_, err = streams.CreateStream(patient(t), jetstream.StreamConfig{Name: "PARLEY_JOURNAL_aging", MaxAge: time.Hour})
+	must(t, err)
+	refuses(t, "cannot have limits", good.flags("--broker", "aging")...)
+}
+
+// oldServer greets as nats-server 2.10 does.
+func oldServer(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { must(t, listener.Close()) })
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer func() { _ = conn.Close() }()
+			_, _ = fmt.Fprint(conn, `INFO {"server_name":"old","version":"2.10.29","max_payload":33554432}`+"\r\n")
+			for lines := bufio.NewScanner(conn); lines.Scan(); {
+				if lines.Text() == "PING" {
+					_, _ = fmt.Fprint(conn, "PONG\r\n")
+				}
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestOutsideJournalCanBeVouchedFor(t *testing.T) {
+	t.Parallel()
+	for _, vouch := range []func(outside) []string{
+		func(outside) []string { return []string{"--journal-system=", "--risk-lost-commits"} },
+		func(o outside) []string { return []string{"--journal", o.as("app"), "--risk-open-journal"} },
+	} {
+		o := startOutside(t, fit)
+		if count := o.site(t, 1, vouch(o)...).count("key"); count != 1 {
+			t.Errorf("the first increment gives %d", count)
+		}
+	}
+}
+
+func TestEveryServerOfAnOutsideClusterIsChecked(t *testing.T) {
+	t.Parallel()
+	refuses(t, "server s3 acknowledges writes before", startOutside(t, fit, fit, unsynced).flags()...)
+}
+
+func TestFaultsOnAnOutsideJournal(t *testing.T) {
+	t.Parallel()
+	faults := []fault{{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)}}
+	t.Run("single", func(t *testing.T) {
+		t.Parallel()
+		startOutside(t, fit).site(t, 3, trimming...).suffer(1, faults...)
+	})
+	t.Run("clustered", func(t *testing.T) {
+		t.Parallel()
+		long(t)
+		o := startOutside(t, fit, fit, fit)
+		o.site(t, 3, trimming...).suffer(3, faults...)
+		streams, err := jetstream.New(dial(t, o.as("journal")))
+		must(t, err)
+		journal, err := streams.Stream(patient(t), "PARLEY_JOURNAL_main")
+		must(t, err)
+		if replicas := journal.CachedInfo().Config.Replicas; replicas != 3 {
+			t.Errorf("the journal has %d replicas", replicas)
+		}
+	})
+}
+
+func TestStandbyOnItsOwnNATSIsNotReady(t *testing.T) {
+	t.Parallel()
+	o := startOutside(t, fit)
+	for _, want := range []int{http.StatusOK, http.StatusServiceUnavailable} {
+		if got, body := process.Serve(t, "--journal", o.as("journal"), "--risk-lost-commits").Get("/readyz"); got != want {
+			t.Errorf("got %d %s, want %d", got, body, want)
+		}
+	}
+}
+
+func TestBrokersOnOneNATSAreIndependent(t *testing.T) {
+	t.Parallel()
+	o := startOutside(t, fit)
+	east, west := client.WithBroker("east"), client.WithBroker("west")
+	first, second := o.site(t, 2, "--broker", "east"), o.site(t, 1, "--broker", "west")
+	got := []int{first.count("key", east), first.count("key", east), second.count("key", west)}
+	first.nodes[0].Kill()
+	got = append(got, second.count("key", west), first.count("key", east))
+	if want := []int{1, 2, 1, 2, 3}; !slices.Equal(got, want) {
+		t.Errorf("the counts are %v, want %v", got, want)
+	}
+	status, err := client.NewAdmin(second.connect(), west).Status(patient(t), messages.StatusQuery{})
+	must(t, err)
+	if status.Epoch != 1 || len(status.Nodes) != 1 {
+		t.Errorf("the takeover in the east shows in the west: %+v", status)
+	}
+}

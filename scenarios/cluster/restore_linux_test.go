@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+// backUp works a single broker until it has trimmed its journal, and stops it. The audit of the load
+// goes to the site that the pointer leads to by then.
+func backUp(t *testing.T, moved **site) (backup string, l *load.Load) {
+	single := process.Serve(t, trimming...)
+	*moved = &site{t: t, urls: []string{single.URL()}}
+	admin := client.NewAdmin(single.Connect())
+	_, err := admin.Apply(patient(t), messages.Apply{Catalog: messages.Catalog{Services: load.Services}})
+	must(t, err)
+	l = load.New(t, func() *nats.Conn { return (*moved).connect() }, *pace/10)
+	l.Orders(2, 2)
+	load.Eventually(t, func(ctx context.Context) error {
+		status, err := admin.Status(ctx, messages.StatusQuery{Resources: true})
+		if err == nil && status.Resources.OldestPosition <= 1 {
+			return errors.New("nothing has been trimmed")
+		}
+		return err
+	})
+	l.Finish()
+	single.Stop()
+	backup = filepath.Join(t.TempDir(), "one.parley")
+	parley(t, "backup", backup, "--data", single.DataDir())
+	return backup, l
+}
+
+func TestOneNodeToThree(t *testing.T) {
+	t.Parallel()
+	var s *site
+	backup, l := backUp(t, &s)
+	s = startCluster(t, loopbackHosts(t), "--restore", backup)
+	l.Audit()
+
+	// The flag may stay, even on a node that starts afresh.
+	s.count("key")
+	wipe(s, 1)
+	if count := s.count("key"); count != 2 {
+		t.Errorf("the second increment gives %d", count)
+	}
+	parley(t, "verify", "--server", s.urls[0])
+}
+
+func TestRestoreToAnOutsideJournal(t *testing.T) {
+	t.Parallel()
+	var s *site
+	backup, l := backUp(t, &s)
+	o := startOutside(t, fit)
+	refuses(t, `it is of broker "main"`, o.flags("--restore", backup, "--broker", "other")...)
+	refuses(t, "the backup cannot be used", o.flags("--restore", write(t, "no backup"))...)
+	s = o.site(t, 2, "--restore", backup)
+	l.Audit()
+
+	used := startOutside(t, fit)
+	used.site(t, 1)
+	refuses(t, "there is a journal already", used.flags("--restore", backup)...)
+}
+
+// damage flips a byte in the middle of a stopped node's records.
+func damage(t *testing.T, n *node) {
+	blocks, err := filepath.Glob(filepath.Join(n.DataDir(), "journal/jetstream/*/streams/PARLEY_JOURNAL_main/msgs/*.blk"))
+	if len(blocks) != 1 {
+		t.Fatalf("want one block, got %q: %v", blocks, err)
+	}
+	block, err := os.ReadFile(blocks[0])
+	must(t, err)
+	block[len(block)/2] ^= 0xff
+	must(t, os.WriteFile(blocks[0], block, 0o600))
+}
+
+func TestDamagedReplicaIsPassedOver(t *testing.T) {
+	t.Parallel()
+	long(t)
+	s := startCluster(t, loopbackHosts(t))
+	l := s.startLoad(3)
+	l.Await(200)
+	victim := s.nodes[0]
+	victim.Stop()
+	damage(t, victim)
+	victim.Start()
+	// Each restart moves the stream's lead at random.
+	for now := s.whole(); now.streamLeader != victim; now = s.whole() {
+		now.streamLeader.Restart()
+	}
+	// A leader that resigns reads the whole journal anew, and then leads on what it has read.
+	resigned := s.whole().leader
+	for _, to := range []*node{s.others(resigned)[0], resigned} {
+		_, err := s.admin.Handover(patient(t), messages.Handover{To: to.name})
+		must(t, err)
+		s.whole()
+		l.Await(30)
+	}
+	l.Finish()
+	l.Audit()
+}
+
+func TestDamageToEveryReplicaHalts(t *testing.T) {
+	t.Parallel()
+	long(t)
+	s := startCluster(t, loopbackHosts(t))
+	for range 100 {
+		s.count("pause")
+	}
+	for _, n := range s.nodes {
+		n.Stop()
+		damage(t, n)
+	}
+	for _, n := range s.nodes {
+		n.Start()
+	}
+	for range 5 {
+		s.expectNoService(s.nodes[0])
+	}
+	// The last one may be left waiting for a majority.
+	load.Eventually(t, func(context.Context) error {
+		for _, n := range s.nodes {
+			if strings.Contains(n.Log(), "the broker halted: ") && strings.Contains(n.Log(), "the journal is damaged") {
+				if status := n.Wait(); status != 1 {
+					t.Errorf("%s exits with %d", n.name, status)
+				}
+				return nil
+			}
+		}
+		return errors.New("no node has halted")
+	})
+}

@@ -1,0 +1,178 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/scenarios/internal/load"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+const token = "for-clients"
+
+// site is the processes of one broker.
+type site struct {
+	t     *testing.T
+	nodes []*node
+	// urls are those of the clients' NATS, and turn spreads connections over them.
+	urls  []string
+	turn  int
+	admin *client.Admin
+	// replicated is set if each node has a replica.
+	replicated bool
+}
+
+type node struct {
+	*process.Server
+	name string
+}
+
+// host is where a node runs.
+type host struct {
+	// clients is an IP address, and links the node's --cluster.
+	clients, links string
+	wrapper        []string
+}
+
+var hostsTaken atomic.Int32
+
+// loopbackHosts gives each node an address that no outgoing connection uses, so that its ports stay
+// free while it is down.
+func loopbackHosts(t *testing.T) (hosts []host) {
+	for len(hosts) < 3 {
+		ip := fmt.Sprintf("127.7.%d.%d", syscall.Getpid()%256, 1+hostsTaken.Add(1)%254)
+		first, err := net.Listen("tcp", ip+":0")
+		must(t, err)
+		if next, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(first.Addr().(*net.TCPAddr).Port+1))); err == nil {
+			must(t, next.Close())
+			hosts = append(hosts, host{clients: ip, links: first.Addr().String()})
+		}
+		must(t, first.Close())
+	}
+	return hosts
+}
+
+func startNode(t *testing.T, hosts []host, index int, flags ...string) *node {
+	t.Helper()
+	var peers []string
+	for _, h := range hosts {
+		peers = append(peers, h.links)
+	}
+	h, name := hosts[index], fmt.Sprint("n", index+1)
+	return &node{name: name, Server: process.ServeAt(t, h.clients, h.wrapper, append([]string{
+		"--node", name, "--cluster", h.links, "--peers", strings.Join(peers, ","), "--nats-config", write(t, "authorization { token: "+token+" }"),
+	}, flags...)...)}
+}
+
+func startCluster(t *testing.T, hosts []host, flags ...string) *site {
+	t.Helper()
+	s := &site{t: t, replicated: true}
+	for i := range hosts {
+		s.nodes = append(s.nodes, startNode(t, hosts, i, flags...))
+		s.urls = append(s.urls, s.nodes[i].url())
+	}
+	s.admin = client.NewAdmin(s.connect())
+	s.whole()
+	return s
+}
+
+// connect returns a connection to the next server in turn, which may move to the others.
+func (s *site) connect() *nats.Conn {
+	s.t.Helper()
+	s.turn++
+	first := s.turn % len(s.urls)
+	return dial(s.t, strings.Join(slices.Concat(s.urls[first:], s.urls[:first]), ","), nats.DontRandomize())
+}
+
+func dial(t *testing.T, url string, options ...nats.Option) *nats.Conn {
+	t.Helper()
+	conn, err := nats.Connect(url, append(options, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...)
+	must(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// roles tells who leads the broker, and who the journal's stream.
+type roles struct{ leader, streamLeader *node }
+
+// whole waits until one node leads, the others stand by, and every replica is current.
+func (s *site) whole() (now roles) {
+	s.t.Helper()
+	load.Eventually(s.t, func(ctx context.Context) error {
+		status, err := s.admin.Status(ctx, messages.StatusQuery{})
+		if err != nil {
+			return err
+		}
+		ready := 0
+		for _, listed := range status.Nodes {
+			n := s.named(listed.Name)
+			if listed.Role == messages.NodeLeader {
+				now.leader = n
+			}
+			if listed.Replica == persistence.ReplicaLeader {
+				now.streamLeader = n
+			}
+			if (listed.Role == messages.NodeLeader || listed.Role == messages.NodeStandby) && (!s.replicated || listed.Replica == "current" || listed.Replica == persistence.ReplicaLeader) {
+				ready++
+			}
+		}
+		if ready != len(s.nodes) {
+			return fmt.Errorf("the nodes are %+v", status.Nodes)
+		}
+		return nil
+	})
+	return now
+}
+
+func (s *site) named(name string) *node {
+	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.name == name })]
+}
+
+func (s *site) others(than ...*node) []*node {
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return slices.Contains(than, n) })
+}
+
+// lead moves the broker's lead to the node that leads the journal's stream, or away from it.
+func (s *site) lead(withStream bool) roles {
+	s.t.Helper()
+	now := s.whole()
+	for ; (now.leader == now.streamLeader) != withStream; now = s.whole() {
+		to := now.streamLeader
+		if !withStream {
+			to = s.others(to)[0]
+		}
+		_, err := s.admin.Handover(patient(s.t), messages.Handover{To: to.name})
+		must(s.t, err)
+	}
+	return now
+}
+
+// startLoad starts every kind of client.
+func (s *site) startLoad(streamReplicas int) *load.Load {
+	const customers, workers, keyClients = 2, 3, 3
+	s.t.Helper()
+	_, err := s.admin.Apply(patient(s.t), messages.Apply{Catalog: messages.Catalog{Services: load.Services}})
+	must(s.t, err)
+	l := load.New(s.t, s.connect, *pace)
+	l.Lists(4*customers, streamReplicas)
+	l.Orders(customers, workers)
+	l.Keys(keyClients, 1)
+	return l
+}
+
+func (n *node) url() string { return strings.Replace(n.URL(), "//", "//"+token+"@", 1) }
+
+func (n *node) signal(t *testing.T, signal syscall.Signal) { must(t, syscall.Kill(n.PID(), signal)) }

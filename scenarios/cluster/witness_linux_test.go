@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
+)
+
+func increment(key string) messages.StateCommand {
+	return messages.StateCommand{Command: messages.Increment, Key: key, Global: true, TTL: messages.Duration(24 * time.Hour)}
+}
+
+// count increments a key, and returns its value.
+func (s *site) count(key string, options ...client.Option) int {
+	s.t.Helper()
+	conn := s.connect()
+	defer conn.Close()
+	result, err := client.New(conn, "witness", options...).State(patient(s.t), increment(key))
+	must(s.t, err)
+	value, err := strconv.Atoi(string(result.Value))
+	must(s.t, err)
+	return value
+}
+
+// longestPause does something while a client of each server commits. It returns, when they have all
+// committed again, the longest that one of them went without a commit.
+func (s *site) longestPause(during func()) (longest time.Duration) {
+	const interval, commitsAfter = 20 * time.Millisecond, 3
+	s.t.Helper()
+	var mutex sync.Mutex
+	var begun sync.WaitGroup
+	committing, ctx := errgroup.WithContext(patient(s.t))
+	over, end := context.WithCancel(ctx)
+	defer end()
+	for range s.urls {
+		conn := s.connect()
+		defer conn.Close()
+		caller := client.New(conn, "witness")
+		begun.Add(1)
+		committing.Go(func() error {
+			_, err := caller.State(ctx, increment("pause"))
+			begun.Done()
+			for last, left := time.Now(), commitsAfter; err == nil && left > 0; last = time.Now() {
+				if time.Sleep(interval); over.Err() != nil {
+					left--
+				}
+				_, err = caller.State(ctx, increment("pause"))
+				mutex.Lock()
+				longest = max(longest, time.Since(last))
+				mutex.Unlock()
+			}
+			return err
+		})
+	}
+	begun.Wait()
+	during()
+	end()
+	must(s.t, committing.Wait())
+	return longest
+}
+
+// witness asks one node only, with no retries, and hears every answer.
+type witness struct {
+	*site
+	conn    *nats.Conn
+	answers *nats.Subscription
+}
+
+func (s *site) witness(n *node) *witness {
+	s.t.Helper()
+	conn := dial(s.t, n.url(), nats.NoReconnect())
+	answers, err := conn.SubscribeSync(conn.NewInbox())
+	must(s.t, errors.Join(err, conn.Flush()))
+	return &witness{s, conn, answers}
+}
+
+func (w *witness) ask(command messages.StateCommand) {
+	w.t.Helper()
+	data, err := messages.Encode(command)
+	must(w.t, err)
+	must(w.t, w.conn.PublishRequest(messages.Subjects(messages.DefaultBroker).API(messages.VerbState, "witness"), w.answers.Subject, data))
+}
+
+// values returns those of the successful answers that come within a while.
+func (w *witness) values(within time.Duration) (values []int) {
+	w.t.Helper()
+	for deadline := time.Now().Add(within); ; {
+		answer, err := w.answers.NextMsg(time.Until(deadline))
+		var result messages.StateResult
+		switch {
+		case errors.Is(err, nats.ErrNoResponders):
+		case err != nil:
+			return values
+		case messages.Decode(answer.Data, &result) == nil && result.Success:
+			value, err := strconv.Atoi(string(result.Value))
+			must(w.t, err)
+			values = append(values, value)
+		}
+	}
+}
+
+// depose puts a leader out of touch. Once another has moved a key on, it asks the old one to read and
+// to move that key, and checks that nothing is answered from the old state.
+func (s *site) depose(leader *node, strike, mend func()) time.Duration {
+	s.t.Helper()
+	w := s.witness(leader)
+	defer w.conn.Close()
+	other := &site{t: s.t, urls: []string{s.others(leader)[0].url()}}
+	read := messages.StateCommand{Command: messages.TryGetValue, Key: "fence", Global: true}
+	before := other.count("fence")
+	load.Eventually(s.t, func(context.Context) error {
+		w.ask(read)
+		if values := w.values(100 * time.Millisecond); len(values) == 0 || values[0] != before {
+			return fmt.Errorf("the witness reads %v, and not %d", values, before)
+		}
+		return nil
+	})
+	pause := s.longestPause(strike)
+	// By two, so that the old leader's own increment falls short too.
+	other.count("fence")
+	latest := other.count("fence")
+	w.values(time.Millisecond)
+	w.ask(read)
+	w.ask(increment("fence"))
+	if values := w.values(time.Second); len(values) > 0 {
+		s.t.Errorf("%s is out of touch, and answers %v", leader.name, values)
+	}
+	mend()
+	s.whole()
+	for _, value := range w.values(100 * time.Millisecond) {
+		if value < latest {
+			s.t.Errorf("%s answers %d, after the key had reached %d", leader.name, value, latest)
+		}
+	}
+	return pause
+}
+
+// expectNoService checks that a node neither reads nor writes.
+func (s *site) expectNoService(n *node) {
+	s.t.Helper()
+	w := s.witness(n)
+	defer w.conn.Close()
+	w.ask(messages.StateCommand{Command: messages.TryGetValue, Key: "pause", Global: true})
+	w.ask(increment("pause"))
+	if values := w.values(2 * time.Second); len(values) > 0 {
+		s.t.Errorf("%s has no majority, and answers %v", n.name, values)
+	}
+}
