@@ -101,6 +101,7 @@ func demoOrders() worker.Handler {
 	worker.On(orders, demoCharged, func(_ context.Context, t *worker.Turn[demoOrder], receipt demoReceipt) error {
 		t.Post("mail", demoMail.New(t.Delivery.Group), client.ToGroup(t.Delivery.Group))
 		t.Origin().Send(demoConfirmed.New(receipt)).End()
+		t.ClearState()
 		return nil
 	})
 	return orders

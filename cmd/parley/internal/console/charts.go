@@ -78,7 +78,9 @@ func (c *charts) add(status *messages.Status) {
 	for _, service := range last.Services {
 		before[service.Name] = service.Flow
 	}
-	rate := func(now, then uint64) float64 { return float64(now-min(now, then)) / status.Time.Sub(last.Time).Seconds() }
+	rate := func(now, then uint64) float64 {
+		return float64(now-min(now, then)) / status.Time.Sub(last.Time).Seconds()
+	}
 	total, services := sample{Time: status.Time}, map[string][]sample{}
 	for _, service := range status.Services {
 		then := before[service.Name]

@@ -25,7 +25,7 @@ async function render() {
   rendering?.abort();
   const { signal } = rendering = new AbortController();
   const { view, params } = route();
-  const url = location.hash;
+  const url = location.hash, began = performance.now();
   const ask = asker(params.at, signal);
   main.ariaBusy = shown?.url !== url;
   patch(aside, side(view, line?.broker));
@@ -46,8 +46,7 @@ async function render() {
   if (signal.aborted) return;
 
   patch(aside, side(view, line?.broker));
-  // A slider that is being dragged must not move under the pointer.
-  if (!bar.querySelector('[type=range]:active')) patch(bar, timeline(line, params.at, paused, togglePause));
+  patch(bar, timeline(line, params.at, paused, togglePause));
   const arrived = shown && shown.view !== view;
   // Through an outage, what was last seen stays below the error.
   const stale = failure && shown?.url === url && main.querySelector('.view');
@@ -60,7 +59,9 @@ async function render() {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  if (failure || params.at === undefined && !line?.read_only) timer = setTimeout(refresh, refreshMillis);
+  // A view that is slow to make must not keep the broker's process busy.
+  const rest = failure ? refreshMillis : Math.max(refreshMillis, 4 * (performance.now() - began));
+  if (failure || params.at === undefined && !line?.read_only) timer = setTimeout(refresh, rest);
 }
 
 function refresh() {

@@ -36,7 +36,8 @@ export function patch(parent, ...children) {
   wanted.forEach((next, i) => {
     const here = parent.childNodes[i] ?? null;
     const old = keyOf(next) ? keyed.get(keyOf(next)) : here && !keyOf(here) && here;
-    if (!old || old.nodeName !== next.nodeName) return parent.insertBefore(next, here);
+    keyed.delete(keyOf(next));
+    if (old?.parentNode !== parent || old.nodeName !== next.nodeName) return parent.insertBefore(next, here);
     while (parent.childNodes[i] !== old) parent.childNodes[i].remove();
     update(old, next);
   });
@@ -56,7 +57,8 @@ function update(old, next) {
     if (name === 'style') old.style.cssText = next.style.cssText;
     else if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
-    if (name === 'value') old.value = value ?? '';
+    // A slider that is being dragged must not move under the pointer.
+    if (name === 'value' && !old.matches(':active')) old.value = value ?? '';
   }
   for (const name of handlers) old[name] = next[name];
   patch(old, ...next.childNodes);

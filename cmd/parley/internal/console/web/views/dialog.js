@@ -23,7 +23,7 @@ function diagram({ participants, steps }) {
     h('div.lanes', { 'aria-hidden': 'true' }, participants.map((name) => h('div', h('span', name)))),
     h('ol', steps.map((step, i) => drawStep(step, lane, step.position !== steps[i - 1]?.position))));
   drawn.style.setProperty('--lanes', participants.length);
-  return h('div.scroll', drawn);
+  return h('div.scroll', { tabindex: 0 }, drawn);
 }
 
 export async function dialog({ ask, params }) {

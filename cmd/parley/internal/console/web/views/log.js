@@ -23,7 +23,7 @@ export const entries = (items) => (items.length ? h('ol.entries', items.map((ent
 
 export async function log({ ask, params: { service, group, dialog, key, client, header, after } }) {
   const [, name, value] = header?.match(/^([^=]+)=(.*)$/s) ?? [];
-  const form = filters({ service: 'Service', group: 'Group', dialog: 'Dialog', key: 'Key', client: 'Client', header: 'Header: name=value' });
+  const form = filters({ service: 'Service', group: 'Group', dialog: 'Dialog', key: 'Key', client: 'Client', header: 'Header=value' });
   // A bad filter must leave the form, in which it is mended.
   const found = header && !name ? { error: new Error('Give the header as name=value.') }
     : await ask('log', { service, group, dialog, key, client, headers: name && { [name]: value } }, after).catch((error) => ({ error }));
