@@ -1,0 +1,96 @@
+// Peers measures Parley beside PostgreSQL, Redis, JetStream and Restate, each on loopback with fsync
+// on, and prints the figures and their ratios as Markdown. From the top of the repository:
+//
+//	go -C scenarios/peers run .
+//
+// It needs Linux, micromamba and npm, and takes about six minutes. The peers are installed once,
+// under $PEERS or else in a cache folder. Data goes under $TMPDIR, which thereby picks the disk.
+//
+// It is a module of its own to keep the peers' drivers out of Parley's go.mod.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+func main() {
+	log.SetFlags(0)
+	rounds := flag.Int("rounds", 3, "how many times each figure is measured")
+	seconds := flag.Float64("seconds", 4, "length of a measurement, after its warm-up")
+	names := flag.String("peers", "redis,postgres,jetstream,restate", "the peers to measure, with commas between")
+	flag.Parse()
+	systems, err := pick(*names)
+	if *rounds < 1 || *seconds <= 0 || flag.NArg() > 0 {
+		err = errors.New("-rounds and -seconds must be above 0, and there are no arguments")
+	}
+	if err != nil {
+		log.Print(err)
+		os.Exit(2)
+	}
+	if err := compare(systems, *rounds, *seconds); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// pick returns Parley and the peers with these names.
+func pick(names string) ([]*system, error) {
+	picked := []*system{parley}
+	for name := range strings.SplitSeq(names, ",") {
+		at := slices.IndexFunc(peers, func(peer *system) bool { return peer.name == name })
+		if at < 0 {
+			return nil, fmt.Errorf("-peers: %q is not redis, postgres, jetstream or restate", name)
+		}
+		if !slices.Contains(picked, peers[at]) {
+			picked = append(picked, peers[at])
+		}
+	}
+	return picked, nil
+}
+
+func compare(systems []*system, rounds int, seconds float64) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	l, err := newLab(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(l.scratch)) }()
+	var versions []string
+	for _, s := range systems {
+		log.Printf("preparing %s", s.title)
+		version, err := s.install(ctx, l)
+		if err != nil {
+			return fmt.Errorf("install %s: %w", s.title, err)
+		}
+		versions = append(versions, s.title+" "+version)
+	}
+	hardware, err := l.hardware(ctx)
+	if err != nil {
+		return err
+	}
+
+	measured := figures{}
+	order := slices.Clone(systems)
+	for round := range rounds {
+		log.Printf("round %d of %d", round+1, rounds)
+		for _, s := range order {
+			if err := l.measure(ctx, s, seconds, measured); err != nil {
+				return fmt.Errorf("measure %s: %w", s.title, err)
+			}
+		}
+		// None is always first, or always after the same one.
+		slices.Reverse(order)
+	}
+	fmt.Printf("%s\n%s\nMedians of %d rounds of %g s, on loopback with fsync on.\nHardware: %s.\nVersions: %s.\n",
+		measured.table(systems), measured.ratios(), rounds, seconds, hardware, strings.Join(versions, ", "))
+	return nil
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestRatiosTakeThePeersBestMedian(t *testing.T) {
+	rounds := func(a, b, c float64) []figure { return []figure{{PerSecond: a}, {PerSecond: b}, {PerSecond: c}} }
+	got := figures{
+		{parley, turnsOf(256, 1)}: rounds(60, 90, 30),
+		{parley, turnsOf(4, 200)}: rounds(900, 900, 900),
+		{parley, writesOf(256)}:   rounds(100, 100, 100),
+		{redis, turnsOf(64, 1)}:   rounds(40, 45, 30),
+		{redis, turnsOf(256, 1)}:  rounds(10, 500, 10),
+		{redis, writesOf(256)}:    rounds(100, 100, 100),
+	}.ratios()
+	want := "---|\n" +
+		"| turns, 256 handlers through `worker` | Redis | 60 | 40 | 1.50× | 1.50, 2.00, 1.00 | 2×: missed |\n" +
+		"| state writes, 256 callers | Redis | 100 | 100 | 1.00× | 1.00, 1.00, 1.00 | 1×: met |\n"
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant it to end in\n%s", got, want)
+	}
+}
+
+func TestEveryGoalIsMeasured(t *testing.T) {
+	for _, g := range goals {
+		if !slices.ContainsFunc(parley.settings, g.ours) || !slices.ContainsFunc(g.peer.settings, g.theirs) {
+			t.Errorf("%s against %s lacks a setting", g.title, g.peer.title)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+)
+
+// system is Parley or a peer.
+type system struct {
+	name  string
+	title string
+	// install makes it ready to run, and returns its version.
+	install func(context.Context, *lab) (string, error)
+	// start serves from an empty folder. Parley has none: `parley bench` starts its own broker.
+	start func(ctx context.Context, l *lab, dir string) (*server, error)
+	// settings are those that the ratios name, and those at which it is fastest.
+	settings []setting
+}
+
+const (
+	turns = "turns"
+	state = "state"
+)
+
+// setting is a workload with the flags that `parley bench` and the driver share.
+type setting struct {
+	workload                string
+	dialogs, callers, batch int
+}
+
+func turnsOf(handlers, batch int) setting { return setting{turns, 1000, handlers, batch} }
+func writesOf(callers int) setting        { return setting{state, 1000, callers, 1} }
+
+var oneDialog = setting{turns, 1, 1, 1}
+
+func (s setting) flags() []string {
+	return []string{"-n", strconv.Itoa(s.dialogs), "-c", strconv.Itoa(s.callers), "-b", strconv.Itoa(s.batch)}
+}
+
+func (s setting) String() string {
+	if s.workload == state {
+		return fmt.Sprintf("state -c %d", s.callers)
+	}
+	return fmt.Sprintf("turns -n %d -c %d -b %d", s.dialogs, s.callers, s.batch)
+}
+
+var (
+	parley = &system{"parley", "Parley", buildParley, nil, []setting{
+		oneDialog, turnsOf(256, 1), turnsOf(4, 200), turnsOf(8, 100), turnsOf(2, 500), writesOf(256),
+	}}
+	redis = &system{"redis", "Redis", installRedis, startRedis, []setting{
+		turnsOf(64, 1), turnsOf(256, 1), writesOf(256),
+	}}
+	postgres = &system{"postgres", "PostgreSQL", installPostgres, startPostgres, []setting{
+		oneDialog, turnsOf(1, 1), turnsOf(4, 64), turnsOf(2, 200), turnsOf(4, 200), writesOf(64),
+	}}
+	jetstream = &system{"jetstream", "JetStream", buildNATS, startJetStream, []setting{
+		turnsOf(64, 1), turnsOf(256, 1),
+	}}
+	// Restate runs a handler for each dialog at once.
+	restate = &system{"restate", "Restate", installRestate, startRestate, []setting{turnsOf(1000, 1)}}
+
+	peers = []*system{redis, postgres, jetstream, restate}
+)
+
+// goal is a ratio that Parley aims at. Each side counts with its fastest setting of those admitted.
+type goal struct {
+	title        string
+	peer         *system
+	ours, theirs func(setting) bool
+	ratio        float64
+}
+
+var goals = []goal{
+	{"turns, 256 handlers through `worker`", redis, only(turnsOf(256, 1)), anyTurns, 2},
+	{"turns, batched", postgres, anyTurns, anyTurns, 2},
+	{"turns, one group a handler", restate, only(turnsOf(256, 1)), anyTurns, 20},
+	{"turns, one group a handler", jetstream, only(turnsOf(256, 1)), anyTurns, 20},
+	{"state writes, 256 callers", redis, only(writesOf(256)), only(writesOf(256)), 1},
+	{"turns, one handler, one dialog", postgres, only(oneDialog), func(s setting) bool { return s.callers == 1 }, 1},
+}
+
+func anyTurns(s setting) bool { return s.workload == turns }
+
+func only(wanted setting) func(setting) bool { return func(s setting) bool { return s == wanted } }
