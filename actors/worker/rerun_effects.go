@@ -31,9 +31,12 @@ type foresight struct {
 	// groups has the group of each known dialog that has not ended, and is empty for the turn's own.
 	groups       map[string]string
 	posts, ended map[string]bool
-	timers       map[groupTimer]bool
-	states       map[string]string
-	keys         map[keyID]Read
+	// broken gives the dialog of each handle that has had an error. The dead letter of a send on one
+	// does not tell which side sent it, and a group may have both.
+	broken map[string]string
+	timers map[groupTimer]bool
+	states map[string]string
+	keys   map[keyID]Read
 }
 
 type groupTimer struct {
@@ -45,11 +48,15 @@ type groupTimer struct {
 func foresee(turn *PastTurn, ops []PastOp) ([]effect, error) {
 	f := foresight{
 		turn: turn, begun: map[string]string{}, namesakes: map[string]int{}, groups: map[string]string{}, posts: map[string]bool{}, ended: map[string]bool{},
+		broken: map[string]string{},
 		timers: map[groupTimer]bool{}, states: map[string]string{"": cmp.Or(string(canonical(turn.Delivery.State)), "null")}, keys: map[keyID]Read{},
 	}
 	for _, e := range turn.Delivery.Endpoints {
 		f.groups[e.Handle], f.posts[e.Handle] = "", e.OneWay
 		f.timers[groupTimer{timerID: timerID{handle: e.Handle}}] = !e.TimerAt.IsZero() && !e.OneWay
+		if e.Status == messages.EndpointError {
+			f.broken[e.Handle] = e.Dialog
+		}
 	}
 	for _, name := range turn.Timers {
 		f.timers[groupTimer{timerID: timerID{name: name}}] = true
@@ -129,6 +136,8 @@ func (f *foresight) begin(index int, e *effect) {
 		f.namesakes[purpose]++
 		name = fmt.Sprint(purpose, f.namesakes[purpose])
 	}
+	// A handle that has been ended may be chosen again.
+	delete(f.broken, name)
 	f.begun[messages.BegunBy(index)], f.groups[name], f.ended[name] = name, e.Group, false
 }
 
@@ -140,7 +149,7 @@ func (f *foresight) send(e effect) {
 	for _, handle := range handles {
 		// A reply to a post goes nowhere.
 		if !f.posts[handle] {
-			e.Handle, e.Handles, e.source.Handle, e.source.Handles = f.name(handle), nil, handle, nil
+			e.Handle, e.Handles, e.source.Handle, e.source.Handles = cmp.Or(f.broken[handle], f.name(handle)), nil, handle, nil
 			f.effects = append(f.effects, e)
 		}
 	}

@@ -3,7 +3,6 @@ package broker
 import (
 	"time"
 
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -11,7 +10,7 @@ import (
 // that the same requests give the same names as they did in the original.
 func (b *Broker) Forked(now int64) *events.Entry {
 	return &events.Entry{
-		Time: max(b.now, now), Cause: &events.Cause{Verb: string(messages.VerbRestore)},
+		Time: max(b.now, now), Cause: &events.Cause{Verb: "fork"},
 		Events:     []*events.Event{{Fact: &events.Event_Restored{Restored: &events.Restored{From: "fork"}}}},
 		LastDialog: b.last.dialog, LastMessage: b.last.message,
 	}

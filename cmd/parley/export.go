@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/messages"
+)
+
+type exportCommand struct {
+	Of    groupArguments `embed:""`
+	Since when           `placeholder:"WHEN" help:"Start at a position, a time, or a time ago such as -10m (default: the oldest kept)."`
+	Until when           `placeholder:"WHEN" help:"Stop there."`
+	From  storeFlag      `embed:""`
+}
+
+func (*exportCommand) Help() string {
+	return `Prints a line of JSON for each of the group's turns, failed ones too: its time, state, messages, reads, operations and outcome. Secret values are left out. parley rerun takes the result.
+
+Example:
+
+  parley export billing account-7 > case.jsonl`
+}
+
+func (c *exportCommand) Validate() error {
+	if c.Of.Service == "" || c.Of.Group == "" {
+		return errors.New("give a service and a group")
+	}
+	return nil
+}
+
+func (c *exportCommand) Run(ctx context.Context, g *globals) error {
+	return c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
+		found := false
+		for turn, err := range history.Export(ctx, replay.ExportQuery{Service: c.Of.Service, Group: c.Of.Group, Since: c.Since.At, Until: c.Until.At}) {
+			if err != nil {
+				return err
+			}
+			line, err := messages.EncodeSorted(turn)
+			if err != nil {
+				return fmt.Errorf("encode the turn at position %d: %w", turn.Position, err)
+			}
+			erase()
+			if err := printLines(string(line)); err != nil {
+				return err
+			}
+			found = true
+		}
+		if !found {
+			return messages.NotFound.Errorf("this history has no turn of service %s in group %s; parley log shows what it has", messages.Quote(c.Of.Service), messages.Quote(c.Of.Group))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/cmd/parley/internal/program"
+	"github.com/parley/parley/messages"
+)
+
+type rerunCommand struct {
+	Case        string            `arg:"" help:"A file from parley export; - reads standard input."`
+	Handler     programFlags      `embed:""`
+	TurnTimeout messages.Duration `placeholder:"DURATION" help:"Fail a turn that lasts longer (default: no limit)."`
+}
+
+func (*rerunCommand) Help() string {
+	return `Gives each turn to the program as parley work would, with no broker. Each starts from the state that was recorded, whatever the one before did. Lines with - are what was done, and lines with + what is done now. The exit status is 1 if any turn differs.
+
+Example:
+
+  parley rerun case.jsonl -- python3 billing.py`
+}
+
+// rerunTurn is what rerun prints for a turn.
+type rerunTurn struct {
+	Position    uint64         `json:"position"`
+	Was         worker.Outcome `json:"was"`
+	Is          worker.Outcome `json:"is"`
+	Differences []string       `json:"differences"`
+}
+
+func (c *rerunCommand) Run(ctx context.Context, g *globals) (err error) {
+	turns, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	handler, err := c.Handler.open(messages.Duration(time.Hour))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, handler.Close()) }()
+	differing := 0
+	for _, turn := range turns {
+		compared := c.rerun(ctx, turn, handler)
+		if ctx.Err() != nil {
+			return errInterrupted
+		} else if errors.Is(compared.Err, program.ErrCannotStart) {
+			return compared.Err
+		}
+		result := rerunTurn{Position: turn.Position, Was: turn.Outcome, Is: worker.Committed, Differences: compared.Differences}
+		if compared.Err != nil {
+			result.Is = worker.Failed
+		}
+		verdict := string(result.Is) + " as before"
+		if len(result.Differences) > 0 {
+			verdict = "differs"
+			differing++
+		}
+		lines := []string{fmt.Sprintf("Position %d, %s: %s", turn.Position, turn.Delivery.Messages[0].Type, verdict)}
+		for _, difference := range result.Differences {
+			lines = append(lines, "  "+difference)
+		}
+		if err := show(g, result, lines...); err != nil {
+			return err
+		}
+	}
+	if differing > 0 {
+		return fmt.Errorf("%d of %s went differently", differing, counted(len(turns), "turn"))
+	}
+	return nil
+}
+
+func (c *rerunCommand) rerun(ctx context.Context, turn worker.PastTurn, handler worker.Handler) worker.Comparison {
+	if c.TurnTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.TurnTimeout))
+		defer cancel()
+	}
+	return turn.Rerun(ctx, handler)
+}
+
+func (c *rerunCommand) read(ctx context.Context) ([]worker.PastTurn, error) {
+	var turns []worker.PastTurn
+	// A read from a terminal cannot be interrupted, so it is left behind.
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if c.Case == standardInput {
+			turns, err = worker.DecodeCase(inputName(c.Case), os.Stdin)
+		} else {
+			turns, err = worker.ReadCase(c.Case)
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, errInterrupted
+	case err := <-done:
+		return turns, err
+	}
+}
