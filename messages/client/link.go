@@ -42,6 +42,7 @@ type flight struct {
 	subject        string
 	sent, deadline time.Time
 	reconnects     uint64
+	waits          bool
 	// land gets the answer or a failure. After errUnanswered it may still get the answer.
 	land func(*nats.Msg, error)
 	lost bool
@@ -62,7 +63,7 @@ func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land 
 		l.learnEpoch()
 	}
 	now := time.Now()
-	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, land: land})
+	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, waits: waits, land: land})
 	if err != nil {
 		land(nil, err)
 		return

@@ -23,7 +23,7 @@ var (
 
 const (
 	firstPause = 2 * time.Millisecond
-	lastPause  = 250 * time.Millisecond
+	lastPause  = 100 * time.Millisecond
 	// retryWindow ends well before the broker forgets an id, after which a repeat would run again.
 	retryWindow = messages.IDWindow - time.Minute
 )

@@ -11,7 +11,7 @@ import (
 )
 
 // roamAfter is how long a node may fail to bring an answer before another is tried.
-const roamAfter = 3 * time.Second
+const roamAfter = 2 * time.Second
 
 // roamer moves a connection away from a node of a Parley cluster that is frozen or cut off from the
 // others, which NATS would take minutes to notice, or never. On any other NATS it does nothing,

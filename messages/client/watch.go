@@ -13,8 +13,9 @@ import (
 
 const (
 	watchInterval = 100 * time.Millisecond
-	// probeAfter is how long a request may go unanswered before the broker is asked for its epoch.
-	probeAfter = 500 * time.Millisecond
+	// probeAfter is how long a request that waits may go unanswered before the broker is asked for
+	// its epoch. Others get less: NATS drops without a word what is on its way at a handover.
+	probeAfter, probeSoonAfter = 500 * time.Millisecond, 150 * time.Millisecond
 	// lateWindow is how long the answer to a lost request is still taken.
 	lateWindow = 2 * time.Duration(messages.MaxWait)
 )
@@ -36,7 +37,7 @@ func (l *link) startWatching() {
 
 func (l *link) watch() {
 	now, reconnects, closed, lastErr := time.Now(), l.conn.Stats().Reconnects, l.conn.IsClosed(), l.conn.LastError()
-	slow := false
+	slow, interval := false, probeAfter
 	l.giveUpOn(func(_ uint64, f *flight) error {
 		switch {
 		case closed:
@@ -46,11 +47,14 @@ func (l *link) watch() {
 		case f.reconnects != reconnects || now.After(f.deadline):
 			return errUnanswered
 		}
+		if !f.waits && now.Sub(f.sent) > probeSoonAfter {
+			slow, interval = true, probeSoonAfter
+		}
 		slow = slow || now.Sub(f.sent) > probeAfter
 		return nil
 	})
 	l.mutex.Lock()
-	probe := slow && l.probeSubject != "" && now.Sub(l.probed) > probeAfter
+	probe := slow && l.probeSubject != "" && now.Sub(l.probed) > interval
 	for number, f := range l.flights {
 		if f.lost && (closed || l.closed || now.Sub(f.sent) > lateWindow) {
 			delete(l.flights, number)
