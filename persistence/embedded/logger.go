@@ -5,21 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 // expectedWarnings are about what Parley's own servers do on purpose, or at every start and stop.
 var expectedWarnings = []string{"Maximum payloads over", "Plaintext passwords", "Metalayer blocking snapshot", "Waiting for routing"}
 
-const (
-	// routeFailure comes several times a second for as long as a peer is down.
-	routeFailure         = "Error trying to connect to route"
-	routeFailureInterval = time.Minute
-)
+// linkFailure comes many times a second for as long as a peer is down or refused. The group that
+// matches is the kind of failure.
+var linkFailure = regexp.MustCompile(`^(Error trying to connect to route)|rid:\d+ - ([A-Za-z ]*)`)
+
+const linkFailureInterval = time.Minute
 
 // natsLogger passes a server's log to slog. A server reports a failed start only
 // by Fatalf, so this is also where that error is caught.
@@ -29,8 +29,8 @@ type natsLogger struct {
 	mutex   sync.Mutex
 	started bool
 	failure error
-	// routeFailed is when that was last logged.
-	routeFailed atomic.Int64
+	// linkFailed tells when each kind of link failure was last logged.
+	linkFailed sync.Map
 }
 
 // endStartup returns what kept the server from starting, if anything.
@@ -52,22 +52,24 @@ func (l *natsLogger) Fatalf(format string, args ...any) {
 }
 
 func (l *natsLogger) Errorf(format string, args ...any) {
-	level := slog.LevelError
-	if strings.HasPrefix(format, routeFailure) {
+	line, level := fmt.Sprintf(format, args...), slog.LevelError
+	if kind := linkFailure.FindStringSubmatch(line); kind != nil {
 		level = slog.LevelDebug
-		if last, now := l.routeFailed.Load(), time.Now().UnixNano(); now-last > int64(routeFailureInterval) && l.routeFailed.CompareAndSwap(last, now) {
+		last, _ := l.linkFailed.Load(kind[1] + kind[2])
+		if at, _ := last.(time.Time); time.Since(at) > linkFailureInterval {
+			l.linkFailed.Store(kind[1]+kind[2], time.Now())
 			level = slog.LevelWarn
 		}
 	}
-	l.logf(level, format, args...)
+	l.logf(level, "%s", line)
 }
 
 func (l *natsLogger) Warnf(format string, args ...any) {
-	if slices.ContainsFunc(expectedWarnings, func(start string) bool { return strings.HasPrefix(format, start) }) {
-		l.Debugf(format, args...)
-		return
+	line, level := fmt.Sprintf(format, args...), slog.LevelWarn
+	if slices.ContainsFunc(expectedWarnings, func(start string) bool { return strings.HasPrefix(line, start) }) {
+		level = slog.LevelDebug
 	}
-	l.logf(slog.LevelWarn, format, args...)
+	l.logf(level, "%s", line)
 }
 
 func (l *natsLogger) Noticef(format string, args ...any) { l.Debugf(format, args...) }
