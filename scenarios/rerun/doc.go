@@ -1,0 +1,2 @@
+// Package rerun tests exports, reruns and forks against real brokers.
+package rerun

@@ -1,0 +1,121 @@
+package rerun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/parleytest"
+)
+
+func doing(do func(tx *worker.Tx)) worker.Handler {
+	return worker.HandlerFunc(func(_ context.Context, tx *worker.Tx) error { do(tx); return nil })
+}
+
+func oneTurn(t *testing.T, broker *parleytest.Broker, handler worker.Handler) (_ worker.PastTurn, text string) {
+	t.Helper()
+	broker.Post("a", client.Content{}, client.ToGroup("g"))
+	broker.Drain(parleytest.Workers{"a": handler}, quiet)
+	turns, text := throughFile(t, broker.Turns("a"))
+	return turns[len(turns)-1], text
+}
+
+func TestDifferences(t *testing.T) {
+	one, two := client.Text("one", ""), client.Text("two", "")
+	const sendOne, sendTwo = `{"op":"send","handle":"~op0","type":"one","body_text":""}`, `{"op":"send","handle":"~op0","type":"two","body_text":""}`
+	broker := parleytest.Start(t, parleytest.Services("a", "b"))
+	turn, _ := oneTurn(t, broker, doing(func(tx *worker.Tx) { tx.Begin("b").Send(one).Send(two) }))
+	for name, c := range map[string]struct {
+		do   func(*worker.Tx)
+		want []string
+	}{
+		"defaults spelled out, and operations that do nothing": {func(tx *worker.Tx) {
+			tx.CancelTimer("none")
+			tx.SetState(nil)
+			tx.Begin("b", client.Group("g"), client.Lifetime(client.Never), client.Strict()).Send(one).Send(two)
+		}, nil},
+		"one more in front": {func(tx *worker.Tx) {
+			tx.SetTimer("t", time.Minute)
+			tx.Begin("b").Send(one).Send(two)
+		}, []string{`+ {"op":"timer","name":"t","after":"1m"}`}},
+		"one less":      {func(tx *worker.Tx) { tx.Begin("b").Send(one) }, []string{"- " + sendTwo}},
+		"another order": {func(tx *worker.Tx) { tx.Begin("b").Send(two).Send(one) }, []string{"- " + sendOne, "- " + sendTwo, "+ " + sendTwo, "+ " + sendOne}},
+		"a type left out": {func(tx *worker.Tx) { tx.Begin("b").Send(client.Text("", "")).Send(two) },
+			[]string{"- " + sendOne, `+ {"op":"send","handle":"~op0","body_text":""}`}},
+		"a lifetime": {func(tx *worker.Tx) { tx.Begin("b", client.Lifetime(time.Hour)).Send(one).Send(two) },
+			[]string{`- {"op":"begin","to":"b"}`, `+ {"op":"begin","to":"b","lifetime":"1h"}`}},
+		"a panic": {func(*worker.Tx) { panic("oh") }, []string{"- committed", `- {"op":"begin","to":"b"}`, "- " + sendOne, "- " + sendTwo, "+ failed: panic: oh"}},
+	} {
+		if diff := cmp.Diff(c.want, turn.Rerun(t.Context(), doing(c.do)).Differences); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestAFailedTurnHasTheValueThatItRead(t *testing.T) {
+	broker := parleytest.Start(t, parleytest.Services("a"))
+	limit, outside := client.Key[int]{Name: "limit", TTL: time.Hour}, broker.Client("a")
+	if err := limit.AddOrUpdate(t.Context(), outside, 5); err != nil {
+		t.Fatal(err)
+	}
+	handler := worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		value, _, err := limit.TryGetValue(ctx, tx)
+		return errors.Join(err, limit.AddOrUpdate(ctx, outside, 6), fmt.Errorf("over %d", value))
+	})
+	turn, _ := oneTurn(t, broker, handler)
+	if compared := turn.Rerun(t.Context(), handler); turn.Failure != "over 5" || compared.Differences != nil {
+		t.Errorf("it failed with %q, and now %q", turn.Failure, compared.Differences)
+	}
+}
+
+func TestSecretsAreMasked(t *testing.T) {
+	broker := parleytest.Start(t, parleytest.Services("a"))
+	open, secret := client.Key[string]{Name: "token", TTL: time.Hour}, client.Key[string]{Name: "token", TTL: time.Hour, Secret: true}
+	write := func(key client.Key[string]) worker.Handler {
+		return doing(func(tx *worker.Tx) { key.Stage(&tx.Ops, messages.AddOrUpdate, "hunter2") })
+	}
+	for _, key := range []client.Key[string]{open, secret, open} {
+		if turn, _ := oneTurn(t, broker, write(key)); turn.Rerun(t.Context(), write(key)).Differences != nil {
+			t.Errorf("%+v: %q", key, turn.Rerun(t.Context(), write(key)).Differences)
+		}
+	}
+	read := worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		_, _, err := open.TryGetValue(ctx, tx)
+		return err
+	})
+	turn, text := oneTurn(t, broker, read)
+	if strings.Contains(text, "hunter2") {
+		t.Errorf("the case shows the secret: %s", text)
+	}
+	if shown := turn.Rerun(t.Context(), write(open)).Differences; len(shown) != 1 || strings.Contains(shown[0], "hunter2") {
+		t.Errorf("a new write shows as %q", shown)
+	}
+	if err := turn.Rerun(t.Context(), read).Err; !errors.Is(err, worker.ErrNotRecorded) {
+		t.Errorf("reading a masked value gave %v", err)
+	}
+	turn.Reads[0].Value = messages.JSON(`"stand-in"`)
+	if shown := turn.Rerun(t.Context(), read).Differences; shown != nil {
+		t.Errorf("with a value put in: %q", shown)
+	}
+}
+
+func TestRefusedOperationsFailAsBefore(t *testing.T) {
+	postTo := func(service string) worker.Handler {
+		return doing(func(tx *worker.Tx) { tx.Post(service, client.Content{}) })
+	}
+	turn, _ := oneTurn(t, parleytest.Start(t, parleytest.Services("a")), postTo("nobody"))
+	if same := turn.Rerun(t.Context(), postTo("nobody")); same.Err == nil || same.Differences != nil {
+		t.Errorf("the unchanged handler gave %+v", same)
+	}
+	if mended := turn.Rerun(t.Context(), postTo("a")); mended.Err != nil || mended.Differences == nil {
+		t.Errorf("the mended handler gave %+v", mended)
+	}
+}
