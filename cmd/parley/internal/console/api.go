@@ -125,7 +125,7 @@ func asRefusal(err error) *messages.Error {
 	case errors.Is(err, persistence.ErrTrimmed):
 		return messages.NotFound.Errorf("%v", err)
 	case errors.Is(err, context.DeadlineExceeded):
-		return messages.Timeout.Errorf("no answer came in %s: %v", patience, err)
+		return messages.Timeout.Errorf("no answer came in time: %v", err)
 	default:
 		return messages.Internal.Errorf("%v", err)
 	}

@@ -3,7 +3,7 @@ const exact = (_, value, { source }) => (typeof value === 'number' && String(val
 
 async function request(path, options) {
   const response = await fetch(new URL(path, location.origin + location.pathname), options).catch((error) => {
-    throw error.name === 'AbortError' ? error : new Error('Parley does not answer. This page keeps trying.');
+    throw error.name === 'AbortError' ? error : new Error('Parley does not answer.');
   });
   const text = await response.text();
   if (response.headers.get('Content-Type') !== 'application/json') throw new Error(text);
