@@ -16,13 +16,15 @@ type tool struct{ name, install string }
 
 var (
 	bash    = tool{"bash", "your system's package manager"}
+	jq      = tool{"jq", "your system's package manager"}
 	natsCLI = tool{"nats", "go install github.com/nats-io/natscli/nats@v0.5.0"}
 )
 
 // pages are paths from the root of the repository.
 var pages = map[string][]tool{
-	"docs/debugging.md": nil,
-	"docs/nats-cli.md":  {natsCLI},
+	"docs/bug-walkthrough.md": {jq},
+	"docs/debugging.md":       nil,
+	"docs/nats-cli.md":        {natsCLI},
 }
 
 func TestPages(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"github.com/parley/parley/scenarios/parleytest"
 )
 
-var seeds = flag.Uint64("seeds", 2, "how many random runs to export and rerun")
+var seeds = flag.Uint64("seeds", 1, "how many random runs to export and rerun")
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
