@@ -100,7 +100,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case errors.Is(err, embedded.ErrExposed):
 		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
 	case err != nil:
-		return explainStore(explainJournal(err), c.Data)
+		return c.explain(err, c.Data)
 	}
 
 	if err := c.serveHTTP(ctx, web, broker, g.Broker, log); err != nil {
@@ -125,7 +125,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case <-broker.Done():
 	}
 	if err := broker.Stop(); err != nil {
-		return fmt.Errorf("the broker halted: %w", explainStore(err, c.Data))
+		return fmt.Errorf("the broker halted: %w", c.explain(err, c.Data))
 	}
 	log.Info("stopped")
 	return nil

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/parley/parley/persistence/embedded"
 )
 
@@ -101,10 +104,13 @@ func (s *httpServer) close() {
 
 func readPassword(path string) (string, error) {
 	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("read the HTTP password: %w", err)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	}
-	password := strings.Trim(string(content), " \t\r\n\uFEFF")
+	if err != nil {
+		return "", fmt.Errorf("read the password: %w", err)
+	}
+	password := strings.TrimSpace(string(content))
 	if password == "" {
 		return "", fmt.Errorf("%s holds no password", path)
 	}

@@ -7,10 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/parley/parley/actors"
+	"github.com/parley/parley/persistence"
 )
 
 // journalFlags say where serve keeps the journal, if not on its own disk alone.
@@ -59,17 +57,14 @@ func (f *journalFlags) Validate() error {
 func (f *journalFlags) configure(config *actors.Config, g *globals, log *slog.Logger) (hangUp func(), err error) {
 	config.Restore = f.Restore
 	if f.Cluster != "" {
-		secret := []byte(os.Getenv("PARLEY_CLUSTER_SECRET"))
+		secret := strings.TrimSpace(os.Getenv("PARLEY_CLUSTER_SECRET"))
 		if f.ClusterSecretFile != "" {
-			if secret, err = os.ReadFile(f.ClusterSecretFile); err == nil {
-				secret, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), secret)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("read the cluster's secret: %w", err)
+			if secret, err = readPassword(f.ClusterSecretFile); err != nil {
+				return nil, fmt.Errorf("--cluster-secret-file: %w", err)
 			}
 		}
 		config.Cluster = &actors.Cluster{
-			Node: f.Node, Listen: f.Cluster, Peers: f.Peers, Secret: strings.TrimSpace(string(secret)),
+			Node: f.Node, Listen: f.Cluster, Peers: f.Peers, Secret: secret,
 			CertFile: f.ClusterCert, KeyFile: f.ClusterKey, CAFile: f.ClusterCA,
 		}
 	}
@@ -96,13 +91,16 @@ func (f *journalFlags) configure(config *actors.Config, g *globals, log *slog.Lo
 	}, nil
 }
 
-// explainJournal adds the way out to an error of a broker's start.
-func explainJournal(err error) error {
+// explain adds the way out to an error that keeps a broker from starting, or halts it.
+func (f *journalFlags) explain(err error, dataDir string) error {
+	_, damaged := errors.AsType[*persistence.DamageError](err)
 	switch {
+	case damaged && (f.Cluster != "" || f.outside()):
+		return fmt.Errorf("%w. If other nodes are serving, start this one on an empty directory; if none can, make a new journal from a backup with --restore", err)
 	case errors.Is(err, actors.ErrJournalUnchecked):
 		return fmt.Errorf("%w. Give --journal-system URL, or vouch for their sync_interval: always with --risk-lost-commits", err)
 	case errors.Is(err, actors.ErrJournalOpen):
 		return fmt.Errorf("%w. Give the journal an account of its own, or accept that with --risk-open-journal", err)
 	}
-	return err
+	return explainStore(err, dataDir)
 }
