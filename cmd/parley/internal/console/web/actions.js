@@ -12,15 +12,18 @@ export function toast(kind, text) {
   toastTimer = setTimeout(() => patch(place), kind === 'bad' ? 20000 : 5000);
 }
 
-function confirmed(verb, title, effect) {
+// The buttons give the answer. The close event comes late, and would answer the next question.
+const confirmed = (verb, title, effect) => new Promise((resolve) => {
   const dialog = document.getElementById('confirm');
-  const choice = (selector, text, value) => h(selector, { value, onclick: () => dialog.close(value) }, text);
+  const onclick = ({ target }) => {
+    dialog.close();
+    resolve(target.value === 'yes');
+  };
   dialog.replaceChildren(h('h2', { id: 'confirm-title' }, title), h('p', effect),
-    h('div.row', choice('button', 'Cancel', 'no'), choice('button.primary', verb, 'yes')));
-  dialog.returnValue = '';
+    h('div.row', h('button', { value: 'no', onclick }, 'Cancel'), h('button.primary', { value: 'yes', onclick }, verb)));
+  dialog.oncancel = () => resolve(false);
   dialog.showModal();
-  return new Promise((resolve) => { dialog.onclose = () => resolve(dialog.returnValue === 'yes'); });
-}
+});
 
 function action({ verb, label = verb, done, noun, request, what, effect }) {
   const name = verb.toLowerCase();
