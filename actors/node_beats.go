@@ -57,6 +57,10 @@ func (n *node) list(position uint64) []messages.Node {
 	}
 	if replicas := n.replicas.Load(); replicas != nil && n.config.Cluster != nil {
 		for _, replica := range *replicas {
+			// JetStream gives no name for a leader while it elects, and a sentence for a server that it has yet to hear.
+			if messages.CheckBrokerName(replica.Server) != nil {
+				continue
+			}
 			at := slices.IndexFunc(nodes, func(node messages.Node) bool { return node.Name == replica.Server })
 			if at < 0 {
 				at, nodes = len(nodes), append(nodes, messages.Node{Name: replica.Server, Role: messages.NodeSilent})
