@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -71,6 +73,11 @@ func handOver(s *site, round int) time.Duration {
 	pause := s.longestPause(func() { parley(s.t, "handover", to.name, "--server", s.urls[0]) })
 	if leader := s.whole().leader; leader != to {
 		s.t.Errorf("%s leads after a handover to %s", leader.name, to.name)
+	}
+	for _, n := range s.nodes {
+		if status, page := n.GetAs(token, "/api/status"); status != http.StatusOK || !strings.Contains(page, `"name":"`+to.name+`","role":"leader"`) {
+			s.t.Errorf("the console of %s answers %d %s", n.name, status, page)
+		}
 	}
 	return pause
 }

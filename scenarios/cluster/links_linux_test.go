@@ -43,7 +43,7 @@ func TestOnlyNodesWithTheSecretAndACertificateJoin(t *testing.T) {
 	for want, flags := range map[string][]string{
 		"Authorization Violation": slices.Concat([]string{"--cluster-secret-file", write(t, secret+"?")}, trusted),
 		"certificate":             slices.Concat(right, certify(t, hosts)),
-		"TLS":                     right,
+		"authentication error":    right,
 	} {
 		stranger := startNode(t, hosts, 2, flags...)
 		load.Eventually(t, func(context.Context) error {

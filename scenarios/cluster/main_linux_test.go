@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"flag"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,8 @@ var (
 func TestMain(m *testing.M) {
 	// These tests mostly wait for elections, so more of them fit than there are cores.
 	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	// The workers warn of every turn that a fault cuts off.
+	slog.SetLogLoggerLevel(slog.LevelError)
 	process.Main(m)
 }
 

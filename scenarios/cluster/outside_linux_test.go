@@ -80,7 +80,7 @@ func (o outside) site(t *testing.T, processes int, flags ...string) *site {
 	}
 	for i := range processes {
 		name := fmt.Sprint("p", i+1)
-		s.nodes = append(s.nodes, &node{name: name, Server: process.Serve(t, o.flags(append(flags, "--node", name)...)...)})
+		s.nodes = append(s.nodes, &node{name: name, Server: process.Serve(t, o.flags(append(flags, "--node", name, "--http-password", token)...)...)})
 	}
 	s.admin = client.NewAdmin(s.connect())
 	return s

@@ -74,6 +74,7 @@ func startNode(t *testing.T, hosts []host, index int, flags ...string) *node {
 	h, name := hosts[index], fmt.Sprint("n", index+1)
 	return &node{name: name, Server: process.ServeAt(t, h.clients, h.wrapper, append([]string{
 		"--node", name, "--cluster", h.links, "--peers", strings.Join(peers, ","), "--nats-config", write(t, "authorization { token: "+token+" }"),
+		"--http-password", token,
 	}, flags...)...)}
 }
 
@@ -117,6 +118,7 @@ func (s *site) whole() (now roles) {
 			return err
 		}
 		ready := 0
+		now = roles{}
 		for _, listed := range status.Nodes {
 			n := s.named(listed.Name)
 			if listed.Role == messages.NodeLeader {
@@ -129,7 +131,7 @@ func (s *site) whole() (now roles) {
 				ready++
 			}
 		}
-		if ready != len(s.nodes) {
+		if ready != len(s.nodes) || s.replicated && now.streamLeader == nil {
 			return fmt.Errorf("the nodes are %+v", status.Nodes)
 		}
 		return nil
@@ -138,7 +140,11 @@ func (s *site) whole() (now roles) {
 }
 
 func (s *site) named(name string) *node {
-	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.name == name })]
+	at := slices.IndexFunc(s.nodes, func(n *node) bool { return n.name == name })
+	if at < 0 {
+		s.t.Fatalf("the status lists a node %q", name)
+	}
+	return s.nodes[at]
 }
 
 func (s *site) others(than ...*node) []*node {

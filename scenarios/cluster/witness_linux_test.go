@@ -35,7 +35,7 @@ func (s *site) count(key string, options ...client.Option) int {
 // longestPause does something while a client of each server commits. It returns, when they have all
 // committed again, the longest that one of them went without a commit.
 func (s *site) longestPause(during func()) (longest time.Duration) {
-	const interval, commitsAfter = 20 * time.Millisecond, 3
+	const commitsAfter = 3
 	s.t.Helper()
 	var mutex sync.Mutex
 	var begun sync.WaitGroup
@@ -51,7 +51,7 @@ func (s *site) longestPause(during func()) (longest time.Duration) {
 			_, err := caller.State(ctx, increment("pause"))
 			begun.Done()
 			for last, left := time.Now(), commitsAfter; err == nil && left > 0; last = time.Now() {
-				if time.Sleep(interval); over.Err() != nil {
+				if time.Sleep(*pace / 4); over.Err() != nil {
 					left--
 				}
 				_, err = caller.State(ctx, increment("pause"))

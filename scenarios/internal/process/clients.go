@@ -37,8 +37,15 @@ func (s *Server) Apply(catalog string, options ...nats.Option) *client.Admin {
 // Get returns the status and the body of a page of the HTTP server.
 func (s *Server) Get(path string) (status int, body string) {
 	s.tb.Helper()
+	return s.GetAs("", path)
+}
+
+// GetAs is [Server.Get] with a password.
+func (s *Server) GetAs(password, path string) (status int, body string) {
+	s.tb.Helper()
 	request, err := http.NewRequestWithContext(s.tb.Context(), http.MethodGet, s.httpURL+path, nil)
 	s.must(err)
+	request.SetBasicAuth("", password)
 	response, err := http.DefaultClient.Do(request)
 	s.must(err)
 	defer func() { _ = response.Body.Close() }()
