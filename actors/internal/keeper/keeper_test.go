@@ -148,8 +148,11 @@ func TestABadSnapshotFallsBackToTheOneBefore(t *testing.T) {
 	if after := must(s.Fingerprint(t.Context())); after != before {
 		t.Fatalf("a bad snapshot turned %s into %s", before, after)
 	}
-	s.check(s.Snapshot(t.Context()))
-	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots < 2 {
+	// One snapshot is left, so the keeper takes another unasked.
+	for deadline := time.Now().Add(time.Minute); s.resources().Snapshots < 2 && time.Now().Before(deadline); {
+		s.check(s.Settle(t.Context()))
+	}
+	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots != 2 {
 		t.Fatalf("the bad snapshot was not replaced: %+v", found)
 	}
 }

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"flag"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -17,6 +18,12 @@ var mustHappen = []string{
 	"order placed", "commit undone", "lock lost", "the live state", "crash", "rival", "fenced", "clock back", "clock forward",
 	"append lost", "append unanswered", "append late", "append repeated", "append lands late",
 	"request lost", "request repeated", "reply lost", "reply repeated", "trim", "start from a snapshot",
+}
+
+func TestMain(m *testing.M) {
+	// Each actor system allocates megabytes and little stays, so the default collects far too often.
+	debug.SetGCPercent(1000)
+	m.Run()
 }
 
 func run(t *testing.T, seed uint64) (w *world) {
