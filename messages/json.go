@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -184,6 +185,8 @@ func describeType(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[Duration]():
 		return durationHint
+	case t == reflect.TypeFor[time.Time]():
+		return "a time such as 2027-01-31T09:30:00Z"
 	case t == reflect.TypeFor[[]byte]():
 		return "a base64 string"
 	case t.Kind() == reflect.String:
