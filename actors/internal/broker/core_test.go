@@ -34,6 +34,9 @@ func answerOf[Reply any](c core) *Reply {
 		c.t.Fatal(last.Refusal)
 	}
 	c.work.Reset()
+	if api, frequent := last.Payload.(apiPayload[messages.Reply]); frequent {
+		return any(api.value).(*Reply)
+	}
 	return last.Payload.(jsonPayload[Reply]).value
 }
 
