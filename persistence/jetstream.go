@@ -141,7 +141,7 @@ func (s *jetStream) state(ctx context.Context, stream jetstream.Stream, subjects
 			return jetstream.StreamState{}, err
 		}
 	}
-	return info.State, nil
+	return info.State, CheckLed(info)
 }
 
 func (s *jetStream) Extent(ctx context.Context) (Extent, error) {

@@ -17,6 +17,15 @@ type Replica struct {
 // ReplicaLeader is the state of the replica that takes appends.
 const ReplicaLeader = "leader"
 
+// CheckLed refuses what a stream says of itself while it has no leader. Then any replica answers,
+// and one that lags looks like a stream that has lost its end.
+func CheckLed(info *jetstream.StreamInfo) error {
+	if info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+		return fmt.Errorf("stream %s has no leader", info.Config.Name)
+	}
+	return nil
+}
+
 // Replicas returns the copies of the records, or none if they are not on a cluster.
 func (j *Journal) Replicas(ctx context.Context) ([]Replica, error) {
 	s, onJetStream := j.storage.(*jetStream)

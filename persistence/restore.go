@@ -59,11 +59,14 @@ func (r *Restoration) Copy(ctx context.Context, config Config) (done bool, err e
 }
 
 func (r *Restoration) claim(ctx context.Context, s *jetStream) (done bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.openTimeout())
+	finding, cancel := context.WithTimeout(ctx, s.openTimeout())
 	defer cancel()
-	if err := s.find(ctx); err != nil {
+	if err := s.find(finding); err != nil {
 		return false, err
 	}
+	// What follows starts over at each try, so it must not be cut short.
+	ctx, cancel = context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	if s.records != nil {
 		switch notes := s.records.CachedInfo().Config.Metadata; {
 		case notes[restoringKey] == "" && notes[restoredKey] == r.origin():

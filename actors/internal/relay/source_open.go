@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
 )
 
 // consumerLifetime is how long the server keeps the consumer of a broker that died.
@@ -40,7 +41,7 @@ func (s *source) locate(ctx context.Context) (steps []broker.Sourced, err error)
 		return nil, err
 	}
 	info := s.stream.CachedInfo()
-	if err := checkStream(info, nil); err != nil {
+	if err := errors.Join(checkStream(info, nil), persistence.CheckLed(info)); err != nil {
 		return nil, err
 	}
 	s.mutex.Lock()
