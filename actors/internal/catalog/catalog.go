@@ -15,6 +15,8 @@ type Catalog struct {
 	declared   messages.Catalog
 	validators map[string]*validator
 	priorities map[messages.PriorityMatch]int
+	// openingTypes has, by contract, the type of an initiator's message that names none.
+	openingTypes map[string]string
 }
 
 // Empty returns the catalog of a new broker.
@@ -53,6 +55,11 @@ func index(declared messages.Catalog, before *Catalog) *Catalog {
 	}
 	for _, rule := range declared.Priorities {
 		c.priorities[rule.PriorityMatch] = rule.Level
+	}
+	c.openingTypes = map[string]string{messages.DefaultContract: messages.DefaultType}
+	for name := range declared.Contracts {
+		// Where there is none, the broker refuses the message.
+		c.openingTypes[name], _ = ResolveType(c.Terms(name), messages.Initiator, "")
 	}
 	return c
 }

@@ -9,6 +9,15 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
+// Terms returns a declared contract, without its revision.
+func (c *Catalog) Terms(contract string) *events.ContractDefined {
+	terms := &events.ContractDefined{Contract: contract, Senders: map[string]string{}}
+	for messageType, sender := range c.declared.Contracts[contract] {
+		terms.Senders[messageType] = string(sender)
+	}
+	return terms
+}
+
 // ResolveType returns the type of a message that role sends, or a refusal. Nil terms are those of
 // the built-in contract.
 func ResolveType(terms *events.ContractDefined, role messages.Role, messageType string) (string, *messages.Error) {

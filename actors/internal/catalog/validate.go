@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -77,19 +78,27 @@ func checkJSON(body *messages.Body) error {
 }
 
 // Verdicts are the checks of one commit's bodies, made ahead so that they do not hold up the
-// broker. They cover the operations that name their type, and hold while the catalog is the same.
+// broker. They cover posts, and the sends that name their type, and hold while the catalog is the
+// same.
 type Verdicts struct {
 	catalog  *Catalog
 	refusals map[*messages.Body]*messages.Error
 	steps    *allowance
 }
 
-// CheckAhead checks the bodies of those operations that name their type. The commits of a batch
-// share a budget.
+// typeAhead returns an operation's type, or nothing if it depends on a dialog.
+func (c *Catalog) typeAhead(op *messages.Op) string {
+	if op.Type != "" || op.Kind != messages.OpPost {
+		return op.Type
+	}
+	return c.openingTypes[cmp.Or(op.Contract, c.FirstContract(op.To))]
+}
+
+// CheckAhead checks the bodies whose type the catalog can tell. The commits of a batch share a budget.
 func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
 	verdicts := Verdicts{catalog: c, steps: &allowance{request: budget}}
 	for i := range ops {
-		if refusal := c.checkBody(ops[i].Type, &ops[i].Body, verdicts.steps); refusal != nil {
+		if refusal := c.checkBody(c.typeAhead(&ops[i]), &ops[i].Body, verdicts.steps); refusal != nil {
 			if verdicts.refusals == nil {
 				verdicts.refusals = map[*messages.Body]*messages.Error{}
 			}
@@ -101,7 +110,7 @@ func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
 
 // CheckOp is [Catalog.CheckBody], spared if it was done ahead.
 func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *messages.Error {
-	if ahead.catalog == c && op.Type == messageType {
+	if ahead.catalog == c && c.typeAhead(op) == messageType {
 		return ahead.refusals[&op.Body]
 	}
 	return c.checkBody(messageType, &op.Body, ahead.steps)
