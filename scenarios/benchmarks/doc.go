@@ -1,5 +1,6 @@
 // Package benchmarks times each feature of the real binary, through each interface, on small and
-// large inputs. It needs Linux, takes about three minutes, and ends with a Markdown table:
+// large inputs. It needs Linux and 12 GiB of memory, takes about three minutes, and ends with a
+// Markdown table:
 //
 //	go test ./scenarios/benchmarks -bench . -benchtime 1x
 //
