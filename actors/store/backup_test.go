@@ -90,18 +90,21 @@ func TestRecordsAndPartsLargerThanOneAnswerAreBackedUp(t *testing.T) {
 	t.Parallel()
 	config := filepath.Join(t.TempDir(), "nats.conf")
 	check(t, os.WriteFile(config, []byte("max_payload: 64KB"), 0o600))
-	s := newSite(t, actors.Config{NATSConfig: config})
+	// Records are compressed, so a large one is written before max_payload is lowered.
+	s := newSite(t, actors.Config{})
 	const posts = 560
 	for i := range 10 {
 		must(s.a.Do(t.Context(), func(ops *client.Ops) {
 			for j := range posts {
-				ops.Post("a", client.Text("", noise(i*posts+j, 16)))
+				ops.Post("a", client.Text("", noise(i*posts+j, 256)))
 			}
 		}))
 		if i == 8 {
 			check(t, s.Snapshot(t.Context()))
 		}
 	}
+	check(t, s.Stop())
+	s = must(start(t, actors.Config{DataDir: s.dir, NATSConfig: config}))
 	largest := 0
 	must(s.Journal().Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error {
 		largest = max(largest, len(record.Stored))
