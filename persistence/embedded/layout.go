@@ -63,12 +63,20 @@ func (d *Directory) Claim(wanted Layout) error {
 	switch layout, err := ReadLayout(d.path); {
 	case layout.Unfinished != "":
 		return layout.Finished()
+	case err == nil && layout != wanted && !d.used():
+		// A start that failed early has stored nothing, so it binds nobody.
 	case err == nil && layout != wanted:
 		return fmt.Errorf("data directory %s is for %s, not for %s; start it as before, or back it up and restore into a new directory", d.path, layout, wanted)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
 	return d.SetLayout(wanted)
+}
+
+func (d *Directory) used() bool {
+	_, journalErr := os.Stat(d.Path(JournalFolder))
+	_, markErr := os.Stat(d.MarkFile())
+	return !errors.Is(journalErr, fs.ErrNotExist) || !errors.Is(markErr, fs.ErrNotExist)
 }
 
 // SetLayout replaces the layout in one durable step.

@@ -55,10 +55,8 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 }
 
 func (b *Broker) defineContract(name string) {
-	defined := &events.ContractDefined{Contract: name, Revision: uint64(len(b.contracts) + 1), Senders: map[string]string{}}
-	for messageType, sender := range b.catalog.Declared().Contracts[name] {
-		defined.Senders[messageType] = string(sender)
-	}
+	defined := b.catalog.Terms(name)
+	defined.Revision = uint64(len(b.contracts) + 1)
 	b.emit(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: defined}})
 }
 
