@@ -3,9 +3,11 @@ package cluster
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
 )
@@ -163,6 +166,27 @@ func TestFaultsOnAnOutsideJournal(t *testing.T) {
 		if replicas := journal.CachedInfo().Config.Replicas; replicas != 3 {
 			t.Errorf("the journal has %d replicas", replicas)
 		}
+	})
+}
+
+func TestReplicaWithoutLeaderIsNotBelieved(t *testing.T) {
+	t.Parallel()
+	long(t)
+	o := startOutside(t, fit, fit, fit)
+	streams, err := jetstream.New(dial(t, o.as("journal")))
+	must(t, err)
+	var journal *persistence.Journal
+	load.Eventually(t, func(ctx context.Context) error {
+		journal, err = persistence.Open(ctx, persistence.Config{JetStream: streams, Broker: "main", Replicas: 3, MarkFile: filepath.Join(t.TempDir(), "mark")})
+		return err
+	})
+	o[1].Shutdown()
+	o[2].Shutdown()
+	load.Eventually(t, func(ctx context.Context) error {
+		if extent, err := journal.Extent(ctx); err == nil || !strings.Contains(err.Error(), "has no leader") {
+			return errors.Join(fmt.Errorf("the extent is %+v", extent), err)
+		}
+		return nil
 	})
 }
 
