@@ -37,18 +37,17 @@ func long(t *testing.T) {
 }
 
 // parley runs a command that must succeed.
-func parley(t *testing.T, arguments ...string) string {
+func parley(t *testing.T, arguments ...string) {
 	t.Helper()
-	return run(t, process.Binary(t), arguments...)
+	run(t, process.Binary(t), arguments...)
 }
 
-func run(t *testing.T, program string, arguments ...string) string {
+func run(t *testing.T, program string, arguments ...string) {
 	t.Helper()
 	output, err := exec.CommandContext(patient(t), program, arguments...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %q: %v\n%s", program, arguments, err, output)
 	}
-	return string(output)
 }
 
 // refuses checks that serve fails with these flags, and says why.
