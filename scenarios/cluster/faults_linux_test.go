@@ -104,9 +104,11 @@ func killStandby(s *site, round int) time.Duration {
 	return s.longestPause(victim.Kill)
 }
 
-func freezeLeader(s *site, round int) time.Duration {
+func freezeLeader(s *site, round int) (pause time.Duration) {
 	leader := s.lead(round%2 == 1).leader
-	return s.depose(leader, func() { leader.signal(s.t, syscall.SIGSTOP) }, func() { leader.signal(s.t, syscall.SIGCONT) })
+	freeze := func() { leader.signal(s.t, syscall.SIGSTOP) }
+	s.depose(leader, func() { pause = s.longestPause(freeze) }, func() { leader.signal(s.t, syscall.SIGCONT) })
+	return pause
 }
 
 func killAll(s *site, _ int) time.Duration {

@@ -25,10 +25,18 @@ func TestPartition(t *testing.T) {
 	}
 	hosts := namespaceHosts(t)
 	s := startCluster(t, hosts, "--cluster-secret-file", write(t, secret))
-	s.suffer(3, fault{"leader cut off", func(s *site, round int) time.Duration {
-		leader := s.lead(round%2 == 0).leader
-		return s.depose(leader, func() { ip(t, nil, "link set dev links-%s nomaster", leader.name) },
-			func() { ip(t, nil, "link set dev links-%s master links", leader.name) })
+	var leader *node
+	cut := func() { ip(t, nil, "link set dev links-%s nomaster", leader.name) }
+	mend := func() { ip(t, nil, "link set dev links-%s master links", leader.name) }
+
+	// Only an idle leader could read stale: under load, its reads wait behind an append that is stuck.
+	leader = s.lead(false).leader
+	s.depose(leader, cut, mend)
+
+	s.suffer(3, fault{"leader cut off", func(s *site, round int) (pause time.Duration) {
+		leader = s.lead(round%2 == 0).leader
+		s.depose(leader, func() { pause = s.longestPause(cut) }, mend)
+		return pause
 	}})
 }
 

@@ -111,7 +111,7 @@ func (w *witness) values(within time.Duration) (values []int) {
 
 // depose puts a leader out of touch. Once another has moved a key on, it asks the old one to read and
 // to move that key, and checks that nothing is answered from the old state.
-func (s *site) depose(leader *node, strike, mend func()) time.Duration {
+func (s *site) depose(leader *node, strike, mend func()) {
 	s.t.Helper()
 	w := s.witness(leader)
 	defer w.conn.Close()
@@ -125,15 +125,16 @@ func (s *site) depose(leader *node, strike, mend func()) time.Duration {
 		}
 		return nil
 	})
-	pause := s.longestPause(strike)
+	strike()
 	// By two, so that the old leader's own increment falls short too.
 	other.count("fence")
 	latest := other.count("fence")
 	w.values(time.Millisecond)
-	w.ask(read)
-	w.ask(increment("fence"))
-	if values := w.values(time.Second); len(values) > 0 {
-		s.t.Errorf("%s is out of touch, and answers %v", leader.name, values)
+	for _, command := range []messages.StateCommand{read, increment("fence")} {
+		w.ask(command)
+		if values := w.values(500 * time.Millisecond); len(values) > 0 {
+			s.t.Errorf("%s is out of touch, and answers %s with %v", leader.name, command.Command, values)
+		}
 	}
 	mend()
 	s.whole()
@@ -142,7 +143,6 @@ func (s *site) depose(leader *node, strike, mend func()) time.Duration {
 			s.t.Errorf("%s answers %d, after the key had reached %d", leader.name, value, latest)
 		}
 	}
-	return pause
 }
 
 // expectNoService checks that a node neither reads nor writes.
