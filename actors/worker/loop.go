@@ -27,8 +27,11 @@ const (
 // is room for. A reader then feeds itself, through the next of each commit, until it finds nothing.
 type loop struct {
 	settings
-	client  *client.Client
-	handler Handler
+	client *client.Client
+	// receiver is closed at the stop. The broker cannot be told to forget a receive, and would hand
+	// it the groups that readers release, just as the program exits.
+	receiver *client.Client
+	handler  Handler
 	// next is the receive of one reader.
 	next messages.Receive
 
@@ -58,7 +61,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	calling, stopCalling := context.WithCancel(values)
 	defer stopCalling()
 	l := &loop{
-		settings: settings, client: c, handler: handler, freed: make(chan struct{}, 1),
+		settings: settings, client: c, receiver: c.Child(), handler: handler, freed: make(chan struct{}, 1),
 		stopping: stopping, calling: calling, values: values,
 		next:   messages.Receive{Endpoints: settings.endpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
@@ -76,6 +79,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	stop()
 	defer time.AfterFunc(l.stopTimeout, l.leases.stopTurns).Stop()
 	defer time.AfterFunc(l.stopTimeout+lastCalls, stopCalling).Stop()
+	l.receiver.Close()
 	l.readers.Wait()
 	return int(l.deliveries.Load()), err
 }
@@ -122,7 +126,7 @@ func (l *loop) awaitRoom() bool {
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	request := l.next
 	request.Wait, request.Groups = wait, l.maxReaders-int(l.busy.Load())
-	deliveries, err := l.client.Receive(l.stopping, request)
+	deliveries, err := l.receiver.Receive(l.stopping, request)
 	switch {
 	case err == nil:
 		l.answered = true

@@ -111,6 +111,30 @@ func TestStopReleasesATurnThatOutlastsIt(t *testing.T) {
 	r.want("true 1 1", errors.Is(await(t, causes), worker.ErrStopped), r.drain(handler), r.state("g"))
 }
 
+// A delivery on its way to a program that exits would stay locked, and cost an attempt.
+func TestNothingIsDeliveredToAStoppedWorker(t *testing.T) {
+	r := newRig(t)
+	ctx, stop := context.WithCancel(t.Context())
+	conn, stopped := r.Connect(), make(chan error)
+	go func() { stopped <- onNote(count).Serve(ctx, client.New(conn, "s")) }()
+	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
+	stop()
+	r.check(await(t, stopped))
+	before := conn.Stats().InMsgs
+	r.post("g", "")
+	r.until(func(status messages.ServiceStatus) bool { return status.Readers+status.Locked == 0 })
+	r.want("0 1", conn.Stats().InMsgs-before, r.head("g").Attempt)
+}
+
+func TestClosingItsClientStopsAWorker(t *testing.T) {
+	r := newRig(t)
+	service, stopped := client.New(r.Connect(), "s"), make(chan error)
+	go func() { stopped <- onNote(count).Serve(t.Context(), service) }()
+	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
+	service.Close()
+	r.want("true", errors.Is(await(t, stopped), client.ErrClosed))
+}
+
 func TestATurnTimeoutCountsAnAttempt(t *testing.T) {
 	r := newRig(t)
 	handler, _, _ := stuck()

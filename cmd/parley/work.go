@@ -86,7 +86,6 @@ func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
 	}
 	defer conn.Close()
 	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker))
-	// A group that is released at the stop may go to the worker's own last receive. Close frees it.
 	defer service.Close()
 
 	working, stop := context.WithCancelCause(ctx)

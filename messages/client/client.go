@@ -27,6 +27,9 @@ type Client struct {
 	merger merger
 	// invalid is why no request can be sent under this name.
 	invalid error
+	// open ends with Close, and takes the children along.
+	open context.Context
+	shut context.CancelFunc
 }
 
 // New returns a client that acts as name: the service whose dialogs it uses, and the process whose
@@ -38,7 +41,21 @@ func New(conn *nats.Conn, name string, options ...Option) *Client {
 	}
 	c.link.probeSubject = c.subject(messages.VerbBatch)
 	c.merger.client = c
+	c.open, c.shut = context.WithCancel(context.Background())
 	return c
+}
+
+// Child returns a client like this one, with an inbox of its own. It is closed with this one, and
+// must be closed earlier if it is done earlier.
+func (c *Client) Child() *Client {
+	child := New(c.link.conn, c.name, func(own *settings) { *own = c.link.settings })
+	// Two roamers would each move the connection for the same silence.
+	child.link.roamer = c.link.roamer
+	child.open, child.shut = context.WithCancel(c.open)
+	if context.AfterFunc(child.open, child.link.close); c.open.Err() != nil {
+		child.Close()
+	}
+	return child
 }
 
 // Name returns the name under which the client acts.
@@ -51,8 +68,12 @@ func (c *Client) Conn() *nats.Conn { return c.link.conn }
 func (c *Client) Subjects() messages.Subjects { return c.link.subjects }
 
 // Close frees the client's subscription, and releases deliveries that nobody awaits. It leaves the
-// connection open. A program that is about to close the connection need not call it.
-func (c *Client) Close() { c.link.close() }
+// connection open. Call it before closing that if a Receive was cancelled, or a group on its way to
+// that receive stays locked and loses an attempt. A worker sees to its own receives.
+func (c *Client) Close() {
+	c.link.close()
+	c.shut()
+}
 
 // Do commits the operations that build collects, all or none, outside any transaction.
 func (c *Client) Do(ctx context.Context, build func(*Ops)) (messages.Reply, error) {

@@ -27,7 +27,7 @@ type link struct {
 	inbox    string
 	// probeSubject takes an empty batch; see watch.
 	probeSubject string
-	roamer       roamer
+	roamer       *roamer
 
 	mutex        sync.Mutex
 	subscription *nats.Subscription
@@ -49,7 +49,7 @@ type flight struct {
 }
 
 func newLink(conn *nats.Conn, options []Option) *link {
-	l := &link{conn: conn, inbox: conn.NewInbox() + ".", flights: map[uint64]*flight{}}
+	l := &link{conn: conn, inbox: conn.NewInbox() + ".", roamer: &roamer{}, flights: map[uint64]*flight{}}
 	for _, option := range append([]Option{WithBroker(messages.DefaultBroker), WithInstance(thisInstance())}, options...) {
 		option(&l.settings)
 	}
