@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -23,6 +24,9 @@ type Query struct {
 	// Follow goes on with entries as they are made, until the context ends. It takes neither
 	// Backward nor Until.
 	Follow bool
+	// Retry, if set, hears why a followed log cannot read on. If it returns true, the log goes on
+	// from where it was.
+	Retry func(error) bool
 }
 
 // Log gives entries in plain words. It reads only as far as the caller takes them, and stops after
@@ -91,7 +95,7 @@ func (h *History) scan(ctx context.Context, query Query, each func(*view, *match
 			return enough
 		}
 		if query.Follow {
-			return none, v.follow(ctx, w, func() bool { return enough != nil })
+			return none, v.follow(ctx, w, query.Retry, func() bool { return enough != nil })
 		}
 		return none, v.walk(ctx, w)
 	})
@@ -120,7 +124,7 @@ func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err
 }
 
 // follow walks to the end, and then goes on with records as they come.
-func (v *view) follow(ctx context.Context, w walk, stopped func() bool) error {
+func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopped func() bool) error {
 	nearEnd, latest, err := v.end(ctx)
 	if err != nil {
 		return err
@@ -129,7 +133,7 @@ func (v *view) follow(ctx context.Context, w walk, stopped func() bool) error {
 	if err := v.walk(ctx, w); err != nil || stopped() {
 		return err
 	}
-	_, err = v.reader.Follow(ctx, nearEnd, func(record persistence.Record) error {
+	take := func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
 		if err != nil {
 			return err
@@ -145,8 +149,13 @@ func (v *view) follow(ctx context.Context, w walk, stopped func() bool) error {
 			}
 		}
 		return nil
-	})
-	return unlessEnough(err)
+	}
+	for {
+		nearEnd, err = v.reader.Follow(ctx, nearEnd, take)
+		if stopped() || ctx.Err() != nil || retry == nil || !retry(err) {
+			return unlessEnough(cmp.Or(ctx.Err(), err))
+		}
+	}
 }
 
 // beforeBirth returns a position at or shortly before which a dialog was begun. Their numbers only rise.

@@ -38,11 +38,24 @@ func (o *outage) end() {
 	}
 }
 
+// waitOut asks until the broker answers again. It returns false on a failure that is not its absence.
+func (o *outage) waitOut(ctx context.Context, failure error, ask func() error) bool {
+	for ; failure != nil; failure = ask() {
+		if away := errors.Is(failure, client.ErrNoBroker) || errors.Is(failure, context.DeadlineExceeded); !away || ctx.Err() != nil {
+			return false
+		}
+		o.begin()
+		time.Sleep(followPause)
+	}
+	o.end()
+	return true
+}
+
 // follow receives until it is interrupted, and outlasts a broker that has answered once.
 func (c *receiveCommand) follow(ctx context.Context, g *globals) error {
 	outage := &outage{broker: g.Broker}
-	conn, err := g.connect(nats.MaxReconnects(-1), nats.ReconnectWait(followPause), nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(*nats.Conn, error) { outage.begin() }))
+	g.outlastsOutages = true
+	conn, err := g.connect(nats.NoCallbacksAfterClientClose(), nats.DisconnectErrHandler(func(*nats.Conn, error) { outage.begin() }))
 	if err != nil {
 		return err
 	}

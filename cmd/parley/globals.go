@@ -37,6 +37,8 @@ type globals struct {
 
 	// withoutSelectedContext is for a connection that has nothing to do with the user's usual one.
 	withoutSelectedContext bool
+	// outlastsOutages makes connections go on reconnecting.
+	outlastsOutages bool
 }
 
 func (g *globals) validate() error {
@@ -59,6 +61,9 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 	options, err := g.options()
 	if err != nil {
 		return nil, err
+	}
+	if g.outlastsOutages {
+		options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(followPause))
 	}
 	options = append(options, extra...)
 	name := g.Context

@@ -64,9 +64,18 @@ func (c *logCommand) Validate() error {
 func (c *logCommand) forward() bool { return c.All || !c.Since.IsZero() }
 
 func (c *logCommand) Run(ctx context.Context, g *globals) error {
+	if c.Follow {
+		g.outlastsOutages = true
+	}
 	err := c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		query := replay.Query{Filter: c.Filter.filter(), Since: c.Since.At, Until: c.Until.At}
 		query.Headers, query.Client = c.Header, c.Client
+		query.Retry = func(err error) bool {
+			return (&outage{broker: g.Broker}).waitOut(ctx, err, func() error {
+				_, err := history.Span(ctx)
+				return err
+			})
+		}
 		printed := uint(0)
 		printEntry := func(entry replay.Entry) error {
 			erase()
