@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -22,6 +23,10 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
+
+// signalEcho is how long more signals count as the first. timeout(1) sends one to the process, and
+// one to its group.
+const signalEcho = time.Second
 
 var negativeAsFlag = regexp.MustCompile(`^unknown flag -\d`)
 
@@ -77,8 +82,8 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// The first signal asks for a clean stop. A second one ends the process.
-	context.AfterFunc(ctx, stop)
+	// The first signal asks for a clean stop. A later one ends the process.
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 
 	var commands cli
 	parser := newParser(&commands)
@@ -91,10 +96,14 @@ func run(args []string) int {
 		err = fmt.Errorf("argument %s is not UTF-8; give a body of other bytes on standard input, with -", messages.Quote(args[i]))
 	}
 	if err != nil {
-		if negativeAsFlag.MatchString(err.Error()) {
+		path := commandPath(err)
+		switch negative := negativeAsFlag.MatchString(err.Error()); {
+		case negative && path == "parley diff":
+			err = errors.New("write a time ago without its minus here, as in: parley diff 10m")
+		case negative:
 			err = errors.New("a negative number reads as a flag; put it last, after --")
 		}
-		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), commandPath(err))
+		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), path)
 		return exitUsage
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
