@@ -32,6 +32,11 @@ func TestOtherSitesAreRefused(t *testing.T) {
 			t.Errorf("%v: got %d", header, got)
 		}
 	}
+	for site, want := range map[string]int{"cross-site": 403, "same-site": 403, "same-origin": 200, "none": 200} {
+		if got, _ := r.request("/api/status?at=1", "", "Sec-Fetch-Site", site); got != want {
+			t.Errorf("a question from %s: got %d; want %d", site, got, want)
+		}
+	}
 	if got, _ := r.request(question("resume", resume), ""); got != http.StatusNotFound || r.status().Parked != 2 {
 		t.Errorf("a GET got %d, and left %+v", got, r.status())
 	}

@@ -29,6 +29,11 @@ func guard(hosts []string, next http.Handler) http.Handler {
 			http.Error(w, fmt.Sprintf("the console does not answer to the name %s; if that is its own, give it to --http-host", messages.Quote(host)), http.StatusForbidden)
 			return
 		}
+		// Another site cannot read an answer, but its question could make the broker rebuild the past.
+		if site := r.Header.Get("Sec-Fetch-Site"); strings.HasPrefix(r.URL.Path, "/api/") && (site == "cross-site" || site == "same-site") {
+			http.Error(w, "the console answers only its own pages", http.StatusForbidden)
+			return
+		}
 		next.ServeHTTP(w, r)
 	})
 }
