@@ -61,7 +61,7 @@ type Reply struct {
 	// Deliveries answer a receive, or the next of a commit.
 	Deliveries []Delivery `json:"deliveries,omitzero"`
 	// LockedUntil answers renew.
-	LockedUntil time.Time `json:"locked_until,omitzero"`
+	LockedUntil *time.Time `json:"locked_until,omitzero"`
 }
 
 // Batch is independent requests in one NATS message. None of them waits.

@@ -9,7 +9,7 @@ import (
 )
 
 // paceCollector lets the heap grow by half of what is live, and by at least a fixed amount. Go's
-// default of doubling collects a small busy broker all the time, and wastes a large one's memory.
+// default of doubling collects a small busy process all the time, and wastes a large one's memory.
 func paceCollector(ctx context.Context) {
 	const leastGrowthBytes, smallestHeapBytes = 192 << 20, 16 << 20
 	if os.Getenv("GOGC") != "" {

@@ -106,6 +106,7 @@ func run(args []string) int {
 		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), path)
 		return exitUsage
 	}
+	go paceCollector(ctx)
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(&commands.Globals); err != nil {
 		commands.Globals.report(err)

@@ -59,7 +59,6 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	// A broker outlives the reader of its output.
 	signal.Ignore(syscall.SIGPIPE)
 	log := c.logger()
-	go paceCollector(ctx)
 	stopProfile, err := profile(c.Profile)
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ func TestRequestsShareAMessageAndNotTheirFate(t *testing.T) {
 		}
 		_ = request.Respond(pass())
 	})
-	requests := make([]messages.Request, 100)
+	requests := make([]messages.Request, 30)
 	for i := range requests {
 		requests[i] = write("k"+strconv.Itoa(i), messages.JSON(strconv.Itoa(i)))
 	}

@@ -15,6 +15,9 @@ import (
 const (
 	// maxBatches are in flight at once: enough to keep the client, the broker and the disk all busy.
 	maxBatches = 4
+	// A batch takes at most a share of all the requests under way, once it has this many. In one
+	// batch they would move as one, and leave each stage idle while they are in another.
+	batchShare, leastCut = 3, 32
 	// batchBytes is where a batch is cut, so that the broker can start on it while more is sent.
 	batchBytes = 256 << 10
 )
@@ -24,10 +27,11 @@ const (
 type merger struct {
 	client *Client
 
-	mutex    sync.Mutex
-	queue    []*attempt
-	inFlight int
-	sending  bool
+	mutex sync.Mutex
+	queue []*attempt
+	// inFlight counts batches, and flying their requests.
+	inFlight, flying int
+	sending          bool
 }
 
 func (m *merger) submit(calls ...*call) []*attempt {
@@ -64,14 +68,14 @@ func (m *merger) sendAll() {
 		if batch == nil {
 			return
 		}
-		m.send(batch, m.landed)
+		m.send(batch, func() { m.landed(len(batch)) })
 	}
 }
 
-func (m *merger) landed() {
+func (m *merger) landed(count int) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.inFlight--
+	m.inFlight, m.flying = m.inFlight-1, m.flying-count
 	m.startSending()
 }
 
@@ -87,10 +91,11 @@ func (m *merger) next() []*attempt {
 		m.sending = false
 		return nil
 	}
+	most := min(limits.BatchRequests(), max(leastCut, (len(m.queue)+m.flying)/batchShare))
 	count, size, weight := 0, 0, 0
 	for _, a := range m.queue {
 		size, weight = size+len(a.data)+len(`{"rollback":},`), weight+a.weight
-		full := count == limits.BatchRequests() || weight > messages.MaxOps || size > min(batchBytes, limits.RequestBytes()/2)
+		full := count == most || weight > messages.MaxOps || size > min(batchBytes, limits.RequestBytes()/2)
 		if count > 0 && (full || a.alone || m.queue[0].alone) {
 			break
 		}
@@ -99,7 +104,7 @@ func (m *merger) next() []*attempt {
 	batch := slices.Clone(m.queue[:count])
 	clear(m.queue[:count])
 	m.queue = m.queue[count:]
-	m.inFlight++
+	m.inFlight, m.flying = m.inFlight+1, m.flying+count
 	return batch
 }
 

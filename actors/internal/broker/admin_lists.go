@@ -152,7 +152,7 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 	if ref == nil {
 		return list, nil
 	}
-	ask(b, ref.pid, &b.scopeAsk, scope.Command(&scope.Scan{From: max(query.After, query.Prefix), Each: func(key messages.Key) bool {
+	ask(b, &ref.actor, &b.scopeAsk, scope.Command(&scope.Scan{From: max(query.After, query.Prefix), Each: func(key messages.Key) bool {
 		switch {
 		case !strings.HasPrefix(key.Key, query.Prefix) || !pager.scan(key.Key):
 			return false

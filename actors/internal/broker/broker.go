@@ -142,7 +142,7 @@ func New(config Config) *Broker {
 	b.shared.Change = &b.change
 	// Failures are logged here, with their stacks; protoactor's own log adds nothing.
 	b.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep, b.runQueue.Options()...).Configure(actor.WithSupervisor(actor.NewRestartingStrategy())))
+	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep, b.runQueue.Option(), actor.WithSupervisor(actor.NewRestartingStrategy())))
 	b.runQueue.Drain()
 	return b
 }
@@ -222,9 +222,9 @@ func reuse[Command any](kept *Command, command Command) *Command {
 
 // ask has a child run a command before the broker goes on. If the child panics, so does the
 // request, and the supervisor restarts the child once the broker has undone the request.
-func ask[Command any](b *Broker, pid *actor.PID, message *runqueue.Ask[Command], command Command) {
+func ask[Command any](b *Broker, child *runqueue.Child[Command], message *runqueue.Ask[Command], command Command) {
 	*message = runqueue.Ask[Command]{Command: command}
-	b.context.Send(pid, message)
+	child.Send(message)
 	b.runQueue.Drain()
 	if message.Failure != nil {
 		panic(message.Failure)

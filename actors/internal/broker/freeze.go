@@ -60,7 +60,7 @@ func (b *Broker) StartFreeze(done func(*Image)) {
 	b.mustRun(func() {
 		var frozen scope.Freeze
 		for _, name := range slices.Sorted(maps.Keys(b.scopes)) {
-			ask(b, b.scopes[name].pid, &b.scopeAsk, scope.Command(&frozen))
+			ask(b, &b.scopes[name].actor, &b.scopeAsk, scope.Command(&frozen))
 			image.scopes = append(image.scopes, frozen.Image)
 		}
 		b.stepFreeze()

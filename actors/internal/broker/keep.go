@@ -77,7 +77,7 @@ func (b *Broker) keepTouched() {
 		ref.summary = keepGroup.Summary
 	}
 	for _, ref := range b.touchedScopes {
-		ask(b, ref.pid, &b.scopeAsk, scope.Command(keepScope))
+		ask(b, &ref.actor, &b.scopeAsk, scope.Command(keepScope))
 		b.memory += keepScope.Summary.Memory - ref.summary.Memory
 		ref.summary = keepScope.Summary
 	}
@@ -88,10 +88,10 @@ func (b *Broker) undo() {
 	b.settling = true
 	// An actor that has panicked takes its message only after its restart, so each gets its own.
 	for _, ref := range b.touchedGroups {
-		b.context.Send(ref.pid, &runqueue.Ask[group.Command]{Command: group.Undo{}})
+		ref.actor.Send(&runqueue.Ask[group.Command]{Command: group.Undo{}})
 	}
 	for _, ref := range b.touchedScopes {
-		b.context.Send(ref.pid, &runqueue.Ask[scope.Command]{Command: scope.Undo{}})
+		ref.actor.Send(&runqueue.Ask[scope.Command]{Command: scope.Undo{}})
 	}
 	b.runQueue.Drain()
 	b.change.Undo(&b.log)

@@ -70,7 +70,7 @@ func (b *Broker) LookAtKey(name, key string) (found *messages.Key, err error) {
 		return nil, nil
 	}
 	err = b.run(func() {
-		ask(b, ref.pid, &b.scopeAsk, scope.Command(&scope.Scan{From: key, Each: func(first messages.Key) bool {
+		ask(b, &ref.actor, &b.scopeAsk, scope.Command(&scope.Scan{From: key, Each: func(first messages.Key) bool {
 			if first.Key == key && !events.Due(events.Nanos(first.ExpiresAt), b.now) {
 				found = &first
 			}

@@ -1,19 +1,21 @@
 package broker
 
 import (
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/tidwall/btree"
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 // queue indexes the groups of one service.
 type queue struct {
-	name    string
-	groups  btree.Map[string, *groupRef]
+	name   string
+	groups btree.Map[string, *groupRef]
+	// byName finds one sooner than groups does.
+	byName  map[string]*groupRef
 	handles map[string]*side
 
 	ready heap.Heap[groupRef, readyOrder]
@@ -38,7 +40,7 @@ type queue struct {
 type groupRef struct {
 	queue   *queue
 	name    string
-	pid     *actor.PID
+	actor   runqueue.Child[group.Command]
 	summary group.Summary
 	holder  *transaction
 	// ticket is its place in line. It is drawn anew after each turn, so that a group with many
@@ -102,7 +104,7 @@ func (b *Broker) queue(name string) *queue {
 	q := b.queues[name]
 	if q == nil {
 		q = &queue{
-			name: name, handles: map[string]*side{}, waiters: map[string]*waitList{},
+			name: name, byName: map[string]*groupRef{}, handles: map[string]*side{}, waiters: map[string]*waitList{},
 			halfEnded: btree.NewBTreeGOptions(halt.before, btree.Options{NoLocks: true}),
 		}
 		b.queues[name] = q
@@ -110,10 +112,7 @@ func (b *Broker) queue(name string) *queue {
 	return q
 }
 
-func (q *queue) find(name string) *groupRef {
-	ref, _ := q.groups.Get(name)
-	return ref
-}
+func (q *queue) find(name string) *groupRef { return q.byName[name] }
 
 // group returns a group, which is spawned if need be. A new one must be touched or locked, so
 // that it is stopped again if it stays empty.
@@ -121,8 +120,9 @@ func (b *Broker) group(q *queue, name string) *groupRef {
 	ref := q.find(name)
 	if ref == nil {
 		ref = &groupRef{queue: q, name: name, summary: group.Summary{Empty: true}, status: messages.GroupIdle}
-		ref.pid = b.context.Spawn(group.Props(&b.runQueue, &b.shared, q.name, name))
+		ref.actor.Spawn(b.context, &b.runQueue, group.New(&b.shared, q.name, name))
 		q.groups.Set(name, ref)
+		q.byName[name] = ref
 	}
 	return ref
 }
@@ -138,7 +138,7 @@ func (b *Broker) touch(ref *groupRef) *groupRef {
 
 // askGroup sends a command that changes nothing.
 func (b *Broker) askGroup(ref *groupRef, command group.Command) {
-	ask(b, ref.pid, &b.groupAsk, command)
+	ask(b, &ref.actor, &b.groupAsk, command)
 }
 
 // tell sends a command that may change the group.
@@ -202,7 +202,8 @@ func (b *Broker) place(ref *groupRef) {
 
 	if summary.Empty && ref.holder == nil {
 		q.groups.Delete(ref.name)
-		b.context.Stop(ref.pid)
+		delete(q.byName, ref.name)
+		b.context.Stop(ref.actor.PID)
 	}
 	b.rise(q)
 	if q.readers > 0 {

@@ -1,9 +1,8 @@
 package broker
 
 import (
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/actors/internal/scope"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -12,7 +11,7 @@ import (
 // scopeRef is what the broker knows of a scope actor.
 type scopeRef struct {
 	name    string
-	pid     *actor.PID
+	actor   runqueue.Child[scope.Command]
 	summary scope.Summary
 	dueAt   int64
 	dueSlot heap.Slot
@@ -29,14 +28,15 @@ func (scopeDueOrder) Before(a, b *scopeRef) bool  { return a.name < b.name }
 func (b *Broker) tellScope(name string, command scope.Command) {
 	ref := b.scopes[name]
 	if ref == nil {
-		ref = &scopeRef{name: name, pid: b.context.Spawn(scope.Props(&b.runQueue, &b.change, name))}
+		ref = &scopeRef{name: name}
+		ref.actor.Spawn(b.context, &b.runQueue, scope.New(&b.change, name))
 		b.scopes[name] = ref
 	}
 	if !ref.touched {
 		ref.touched = true
 		b.touchedScopes = append(b.touchedScopes, ref)
 	}
-	ask(b, ref.pid, &b.scopeAsk, command)
+	ask(b, &ref.actor, &b.scopeAsk, command)
 }
 
 func (b *Broker) placeScope(ref *scopeRef) {
@@ -44,7 +44,7 @@ func (b *Broker) placeScope(ref *scopeRef) {
 	b.scopesDue.Place(ref, ref.dueAt != 0)
 	if ref.summary.Keys == 0 {
 		delete(b.scopes, ref.name)
-		b.context.Stop(ref.pid)
+		b.context.Stop(ref.actor.PID)
 	}
 }
 

@@ -171,7 +171,7 @@ func (b *Broker) renew(call *call, request *messages.Renew) (messages.Reply, *me
 		return messages.Reply{}, refusal
 	}
 	b.extend(v.transaction, request.LockFor)
-	return messages.Reply{LockedUntil: events.Time(v.lockedUntil)}, nil
+	return messages.Reply{LockedUntil: new(events.Time(v.lockedUntil))}, nil
 }
 
 // Release ends the transactions that these tokens opened, whose receiver is gone.

@@ -3,8 +3,6 @@
 package group
 
 import (
-	"github.com/asynkron/protoactor-go/actor"
-
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/heap"
 	"github.com/parley/parley/actors/internal/runqueue"
@@ -55,11 +53,12 @@ type group struct {
 	log change.Log
 }
 
-// Props returns the props of an empty group.
-func Props(queue *runqueue.Queue, shared *Shared, service, name string) *actor.Props {
-	g := &group{shared: shared, service: service, name: name}
-	return runqueue.Child(queue, func(command Command) { command.run(g) })
+// New returns the state of an empty group.
+func New(shared *Shared, service, name string) runqueue.State[Command] {
+	return &group{shared: shared, service: service, name: name}
 }
+
+func (g *group) Run(command Command) { command.run(g) }
 
 // Summary is what the broker needs to know to schedule a group.
 type Summary struct {

@@ -9,15 +9,11 @@ import (
 type Queue struct {
 	pending []*mailbox
 	next    int
-	options []actor.PropsOption
 }
 
-// Options puts an actor on the queue.
-func (q *Queue) Options() []actor.PropsOption {
-	if q.options == nil {
-		q.options = []actor.PropsOption{actor.WithMailbox(func() actor.Mailbox { return &mailbox{queue: q} })}
-	}
-	return q.options
+// Option puts an actor on the queue.
+func (q *Queue) Option() actor.PropsOption {
+	return actor.WithMailbox(func() actor.Mailbox { return &mailbox{queue: q} })
 }
 
 // Drain runs mailboxes, first in first out, until none has mail. An actor may call it from its

@@ -19,7 +19,7 @@ type Run struct {
 func (r *Run) run(s *scope) {
 	command := r.Command
 	var found key
-	if k, present := s.keys.Get(command.Key); present && events.Due(k.expiresAt, s.change.Time) {
+	if k, present := s.keys[command.Key]; present && events.Due(k.expiresAt, s.change.Time) {
 		s.remove(k.name, true)
 	} else if present {
 		found = *k
@@ -70,7 +70,8 @@ type Scan struct {
 }
 
 func (c *Scan) run(s *scope) {
-	s.keys.Ascend(c.From, func(name string, k *key) bool {
+	s.names.Ascend(c.From, func(name string) bool {
+		k := s.keys[name]
 		shown := messages.Key{Key: name, Secret: k.secret, Version: k.version, ExpiresAt: events.Time(k.expiresAt)}
 		if !k.secret {
 			shown.Value = k.value

@@ -5,7 +5,6 @@ package scope
 import (
 	"fmt"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/tidwall/btree"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -25,8 +24,9 @@ type Command interface {
 type scope struct {
 	change *change.Change
 	name   string
-	// keys is a B-tree so that it can be listed in order, and copied at once for a snapshot.
-	keys     btree.Map[string, *key]
+	keys   map[string]*key
+	// names has them in order, and changes only when one comes or goes.
+	names    btree.Set[string]
 	byExpiry heap.Heap[key, expiryOrder]
 	memory   int
 	log      change.Log
@@ -43,7 +43,7 @@ type key struct {
 }
 
 // About what each takes in memory beside its texts.
-const scopeMemory, keyMemory = 1536, 160
+const scopeMemory, keyMemory = 1536, 208
 
 func (k *key) memory() int {
 	if k == nil {
@@ -58,11 +58,12 @@ func (expiryOrder) Slot(k *key) *heap.Slot { return &k.slot }
 func (expiryOrder) Rank(k *key) int64      { return k.expiresAt }
 func (expiryOrder) Before(a, b *key) bool  { return a.name < b.name }
 
-// Props returns the props of an empty scope.
-func Props(queue *runqueue.Queue, shared *change.Change, name string) *actor.Props {
-	s := &scope{change: shared, name: name}
-	return runqueue.Child(queue, func(command Command) { command.run(s) })
+// New returns the state of an empty scope.
+func New(shared *change.Change, name string) runqueue.State[Command] {
+	return &scope{change: shared, name: name, keys: map[string]*key{}}
 }
+
+func (s *scope) Run(command Command) { command.run(s) }
 
 // Summary is what the broker needs to know of a scope.
 type Summary struct {
@@ -80,7 +81,7 @@ type Keep struct {
 
 func (k *Keep) run(s *scope) {
 	s.log = 0
-	k.Summary = Summary{Keys: s.keys.Len(), Memory: s.memory}
+	k.Summary = Summary{Keys: len(s.keys), Memory: s.memory}
 	if k.Summary.Keys > 0 {
 		k.Summary.Memory += scopeMemory
 	}
@@ -125,10 +126,13 @@ func (s *scope) apply(event *events.Event) {
 
 // replace sets a key, or removes it if after is nil, and returns what it was.
 func (s *scope) replace(name string, after *key) (before *key) {
-	if after == nil {
-		before, _ = s.keys.Delete(name)
+	if before = s.keys[name]; after == nil {
+		delete(s.keys, name)
+		s.names.Delete(name)
 	} else {
-		before, _ = s.keys.Set(name, after)
+		if s.keys[name] = after; before == nil {
+			s.names.Insert(name)
+		}
 		s.byExpiry.Place(after, after.expiresAt != 0)
 	}
 	if before != nil {
