@@ -2,6 +2,7 @@ package persistence_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -153,5 +154,27 @@ func TestATornMarkDoesNotBrickTheStore(t *testing.T) {
 			s.write("c")
 			wantEntries(t, s.journal(), "a", "b", "c")
 		})
+	}
+}
+
+// JetStream's own framing is not under a record's checksum, and some of it is believed unchecked.
+func TestAFlipInAStoredSequenceHalts(t *testing.T) {
+	t.Parallel()
+	const sequenceOffset, sequenceBytes = 4, 8
+	for offset := sequenceOffset; offset < sequenceOffset+sequenceBytes; offset++ {
+		s := newStore(t)
+		s.write(history...)
+		s.server.Stop()
+		edit(t, s.streamFile("msgs", "1.blk"), func(block []byte) []byte {
+			// Past the epoch's record and two entries.
+			message := block
+			for range 3 {
+				message = message[binary.LittleEndian.Uint32(message)&^(1<<31):]
+			}
+			message[offset] ^= 0x3f
+			return block
+		})
+		s.start()
+		s.wantDamage(2)
 	}
 }

@@ -91,6 +91,9 @@ func lock(path string) (*embedded.Directory, embedded.Layout, error) {
 }
 
 func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string) (*Store, error) {
+	if err := embedded.GuardJournal(dir); err != nil {
+		return nil, err
+	}
 	server, err := embedded.StartJournal(dir, quiet)
 	if err != nil {
 		return nil, err

@@ -44,6 +44,9 @@ func start(name string, options *server.Options, dir *Directory, log *slog.Logge
 	options.JetStream = true
 	options.StoreDir = dir.Path(name)
 	options.NoSigs = true
+	if err := guardBlocks(options.StoreDir, startBlocks); err != nil {
+		return nil, err
+	}
 	instance, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("configure the NATS server for %s: %w", name, err)

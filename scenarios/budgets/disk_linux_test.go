@@ -3,8 +3,11 @@ package budgets
 import (
 	"context"
 	"flag"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
@@ -46,8 +50,8 @@ func TestALowDiskRefusesNewWorkUntilHistoryIsTrimmed(t *testing.T) {
 	for range 12 {
 		await(t, s, "parley_full", 0)
 		_, err := a.Do(t.Context(), func(ops *client.Ops) {
-			for range 32 {
-				ops.Post("a", large)
+			for body := range slices.Chunk(noise(2<<20), 64<<10) {
+				ops.Post("a", client.Bytes("", body))
 			}
 		})
 		if want := 32; err == nil && drain(t, a) != want {
@@ -57,9 +61,13 @@ func TestALowDiskRefusesNewWorkUntilHistoryIsTrimmed(t *testing.T) {
 		}
 	}
 	await(t, s, "parley_full", 0)
-	if oldest := s.Metrics()["parley_oldest_position"]; oldest <= 1 {
-		t.Errorf("history starts at %v", oldest)
-	}
+	// The posts may have ended before the broker's next look at its disk.
+	load.Eventually(t, func(context.Context) error {
+		if oldest := s.Metrics()["parley_oldest_position"]; oldest <= 1 {
+			return fmt.Errorf("history starts at %v", oldest)
+		}
+		return nil
+	})
 }
 
 func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
@@ -73,7 +81,7 @@ func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
 	a, acknowledged := client.New(s.Connect(), "a"), 0
 	for ; ; acknowledged++ {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-		_, err := a.Do(ctx, func(ops *client.Ops) { ops.Post("a", large) })
+		_, err := a.Do(ctx, func(ops *client.Ops) { ops.Post("a", client.Bytes("", noise(64<<10))) })
 		if cancel(); err != nil {
 			t.Logf("after %d posts: %v", acknowledged, err)
 			break
@@ -91,4 +99,11 @@ func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
 	if drained := drain(t, client.New(s.Connect(), "a")); acknowledged == 0 || drained < acknowledged || drained > acknowledged+1 {
 		t.Errorf("%d posts were acknowledged, and %d are there", acknowledged, drained)
 	}
+}
+
+// noise takes as much room on disk as in memory, since it does not compress.
+func noise(size int) []byte {
+	bytes := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(bytes) // It never fails.
+	return bytes
 }

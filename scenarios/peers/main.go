@@ -17,6 +17,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -24,6 +25,8 @@ import (
 
 func main() {
 	log.SetFlags(0)
+	// The parley command lets a small heap grow this much between collections, so the drivers may too.
+	debug.SetGCPercent(1200)
 	rounds := flag.Int("rounds", 3, "how many times each figure is measured")
 	seconds := flag.Float64("seconds", 4, "length of a measurement, after its warm-up")
 	names := flag.String("peers", "redis,postgres,jetstream,restate", "the peers to measure, with commas between")

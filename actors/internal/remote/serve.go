@@ -41,7 +41,8 @@ func verb[Request any](answer func(context.Context, *Request) ([]byte, error)) g
 		case errors.Is(err, persistence.ErrAbsent):
 			return nil, messages.NotFound.Errorf("that is not stored")
 		default:
-			return nil, messages.Internal.Errorf("the journal could not be read: %v", err)
+			// A cluster that is electing fails for some seconds, and the client asks again.
+			return nil, messages.Busy.Errorf("the journal cannot be read just now: %v", err)
 		}
 	}
 }
