@@ -74,6 +74,13 @@ func post[T any](p *process, box *[]T, item T) {
 	*box = append(*box, item)
 }
 
+func collect[T any](p *process, box *[]T) (items []T) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	items, *box = *box, nil
+	return items
+}
+
 func (p *process) reach(ctx context.Context, what string, effect func() answer) answer {
 	c := &call{from: p, what: what, effect: effect, answer: make(chan answer, 1)}
 	post(p, &p.calls, c)

@@ -151,12 +151,13 @@ func (w *world) settle() {
 			take(&p.reports, 0)()
 			synctest.Wait()
 		}
-		for _, message := range p.sent {
+		for _, message := range collect(p, &p.sent) {
 			w.carryReply(p, message)
 		}
-		if p.sent = nil; p.alive.Err() == nil {
-			slices.SortStableFunc(p.calls, func(a, b *call) int { return cmp.Compare(a.what, b.what) })
-			w.waiting, p.calls = append(w.waiting, p.calls...), nil
+		if p.alive.Err() == nil {
+			calls := collect(p, &p.calls)
+			slices.SortStableFunc(calls, func(a, b *call) int { return cmp.Compare(a.what, b.what) })
+			w.waiting = append(w.waiting, calls...)
 			if p.engine != nil {
 				p.checkHalt()
 			}
