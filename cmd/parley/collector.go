@@ -8,18 +8,20 @@ import (
 	"time"
 )
 
-// paceCollector lets the heap grow by half of what is live, and by at least a fixed amount. Go's
+// paceCollector lets the heap grow by half of what is live, within bounds, and by at least a quarter. Go's
 // default of doubling collects a small busy process all the time, and wastes a large one's memory.
 func paceCollector(ctx context.Context) {
-	const leastGrowthBytes, smallestHeapBytes = 192 << 20, 16 << 20
+	const leastGrowthBytes, usualGrowthBytes, smallestHeapBytes = 192 << 20, 384 << 20, 16 << 20
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for ticks, percent := time.Tick(100*time.Millisecond), 0; ctx.Err() == nil; <-ticks {
 		metrics.Read(live)
+		heap := max(smallestHeapBytes, live[0].Value.Uint64())
+		growth := max(leastGrowthBytes, min(heap/2, usualGrowthBytes), heap/4)
 		// Setting it stops the world for a moment, so small changes are left out.
-		if wanted := int(max(50, 100*leastGrowthBytes/max(smallestHeapBytes, live[0].Value.Uint64()))); wanted > percent*5/4 || wanted < percent*4/5 {
+		if wanted := int(100 * growth / heap); wanted > percent*9/8 || wanted < percent*8/9 {
 			percent = wanted
 			debug.SetGCPercent(percent)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/parley/parley/actors/internal/broker"
@@ -162,6 +163,8 @@ func (e *Engine) await() (task Task, stopping bool) {
 	case task = <-e.tasks:
 	case <-e.clock.ringAt(e.broker.Due(), e.broker.Now()):
 		e.clock.disarm()
+		// A long run of sweeps would make each hop of a request wait out a time slice.
+		runtime.Gosched()
 	case <-e.store.failed:
 	case <-e.stopping:
 		stopping = true

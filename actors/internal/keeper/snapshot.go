@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -100,6 +101,8 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 		SizeVT() int
 		MarshalToSizedBufferVT([]byte) (int, error)
 	}) []byte {
+		// Requests come first, and would otherwise wait out a time slice at each hop.
+		runtime.Gosched()
 		size := message.SizeVT()
 		buffer = slices.Grow(buffer[:0], size)[:size]
 		if _, err := message.MarshalToSizedBufferVT(buffer); err != nil {

@@ -52,7 +52,7 @@ type Expire struct {
 func (e *Expire) run(s *scope) {
 	for range e.Max {
 		next := s.byExpiry.First()
-		if next == nil || next.expiresAt > s.change.Time {
+		if next == nil || !events.Due(next.expiresAt, s.change.Time) {
 			return
 		}
 		s.remove(next.name, true)

@@ -1,9 +1,8 @@
 package scope
 
 import (
-	"maps"
-
-	"github.com/tidwall/btree"
+	"slices"
+	"strings"
 
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/messages/events"
@@ -14,22 +13,21 @@ type Freeze struct {
 	Image Image
 }
 
-func (f *Freeze) run(s *scope) { f.Image = Image{s.name, s.names.Copy(), maps.Clone(s.keys)} }
+// The heap is the quickest to copy, and sorting can wait for another goroutine.
+func (f *Freeze) run(s *scope) { f.Image = Image{s.name, s.byExpiry.Items()} }
 
 // Image is a scope as it was at one position. Another goroutine may use it.
 type Image struct {
-	name  string
-	names *btree.Set[string]
-	keys  map[string]*key
+	name string
+	keys []*key
 }
 
 // Write gives the events that rebuild the scope.
 func (im *Image) Write(w change.Writer) {
-	im.names.Scan(func(name string) bool {
-		k := im.keys[name]
-		event := events.SetKey(name, w.AddBody(k.value), k.version, k.expiresAt, k.secret)
+	slices.SortFunc(im.keys, func(a, b *key) int { return strings.Compare(a.name, b.name) })
+	for _, k := range im.keys {
+		event := events.SetKey(k.name, w.AddBody(k.value), k.version, k.expiresAt, k.secret)
 		event.Name = im.name
 		w.Add(event)
-		return true
-	})
+	}
 }

@@ -3,7 +3,9 @@
 package scope
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/tidwall/btree"
 
@@ -55,7 +57,7 @@ func (k *key) memory() int {
 type expiryOrder struct{}
 
 func (expiryOrder) Slot(k *key) *heap.Slot { return &k.slot }
-func (expiryOrder) Rank(k *key) int64      { return k.expiresAt }
+func (expiryOrder) Rank(k *key) int64      { return cmp.Or(k.expiresAt, math.MaxInt64) }
 func (expiryOrder) Before(a, b *key) bool  { return a.name < b.name }
 
 // New returns the state of an empty scope.
@@ -133,7 +135,7 @@ func (s *scope) replace(name string, after *key) (before *key) {
 		if s.keys[name] = after; before == nil {
 			s.names.Insert(name)
 		}
-		s.byExpiry.Place(after, after.expiresAt != 0)
+		s.byExpiry.Place(after, true)
 	}
 	if before != nil {
 		s.byExpiry.Place(before, false)
