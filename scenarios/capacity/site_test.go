@@ -71,10 +71,11 @@ func (s *site) setKeys(ttl func() time.Duration) {
 	s.fill(*size, func(ops *client.Ops, i int) { ops.Add(setKey(fmt.Sprint("order/", i), ttl())) })
 }
 
-// churn adds a mebibyte of history, and no state.
+// churn adds 128 KiB of history, and no state.
 func (s *site) churn() {
-	const valueBytes = 1 << 10
-	s.fill(mebibyte/valueBytes, func(ops *client.Ops, i int) {
+	// A much larger commit would itself hold up the requests whose stalls are measured.
+	const values, valueBytes = 128, 1 << 10
+	s.fill(values, func(ops *client.Ops, i int) {
 		ops.SetState(fmt.Sprintf("%0*d", valueBytes, i), client.Group("churn"))
 	})
 }
