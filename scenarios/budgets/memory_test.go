@@ -93,8 +93,12 @@ func TestAFullBrokerTakesOnlyWhatMakesRoom(t *testing.T) {
 	}
 	refused(t, "a key", key.At("2").AddOrUpdate(ctx, a, 1), messages.Full)
 	refused(t, "a call", failure(a.Call(ctx, client.Call{To: "b"})), messages.Full)
+	begin := messages.Request{Commit: &messages.Commit{Ops: []messages.Op{{Kind: messages.OpBegin, To: "b"}}}}
+	must(t, failure(a.Batch(ctx, []messages.Request{begin, begin})))
 	metrics := s.Metrics()
 	for name, want := range map[string]float64{
+		`parley_refusals_total{code="full",endpoint="batch"}`: 2,
+
 		"parley_full": 1, "parley_leader": 1, "parley_keys": 1, "parley_memory_max_bytes": 1 << 20, `parley_service_depth{service="a"}`: float64(taken),
 		`parley_requests_total{endpoint="call"}`: 1, `parley_refusals_total{code="full",endpoint="call"}`: 1, `parley_request_duration_seconds_count{endpoint="call"}`: 1,
 	} {

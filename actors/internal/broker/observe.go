@@ -9,7 +9,7 @@ func (b *Broker) Status(query messages.StatusQuery) (*messages.Status, *messages
 
 // BatchReplies returns the replies that a message holds, if it answers a batch.
 func (out *Outgoing) BatchReplies() []messages.Reply {
-	if batch, ok := out.Payload.(jsonPayload[messages.BatchReply]); ok {
+	if batch, ok := out.Payload.(apiPayload[messages.BatchReply]); ok {
 		return batch.value.Replies
 	}
 	return nil
