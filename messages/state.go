@@ -28,6 +28,9 @@ var (
 	dropSeparators = strings.NewReplacer("-", "", "_", "")
 )
 
+// Commands returns all the commands of shared state.
+func Commands() []Command { return slices.Clone(commands) }
+
 // ParseCommand returns the command with this name, however it is spelled.
 func ParseCommand(name string) (Command, *Error) {
 	if slices.Contains(commands, Command(name)) {

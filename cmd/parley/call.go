@@ -17,7 +17,7 @@ import (
 )
 
 type callCommand struct {
-	Service  string            `arg:"" help:"The service to ask."`
+	Service  string            `arg:"" predictor:"service" help:"The service to ask."`
 	Message  messageFlags      `embed:""`
 	Group    string            `placeholder:"GROUP" help:"The service's group that the call joins (default: a new one)."`
 	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`

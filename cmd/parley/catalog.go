@@ -22,10 +22,14 @@ Example:
   parley catalog > catalog.yaml`
 }
 
-func (*catalogCommand) Run(ctx context.Context, g *globals) error {
-	catalog, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*messages.Catalog, error) {
+func askCatalog(ctx context.Context, g *globals) (*messages.Catalog, error) {
+	return ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*messages.Catalog, error) {
 		return client.NewAdmin(conn, g.clientOptions()...).Catalog(ctx)
 	})
+}
+
+func (*catalogCommand) Run(ctx context.Context, g *globals) error {
+	catalog, err := askCatalog(ctx, g)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 type commitCommand struct {
 	Ops     string     `arg:"" optional:"" default:"[]" help:"A JSON list of operations, or a whole commit; - reads standard input."`
-	As      callerName `required:"" placeholder:"NAME" help:"The service or process that commits."`
+	As      callerName `required:"" placeholder:"NAME" predictor:"service" help:"The service or process that commits."`
 	Tx      filterText `placeholder:"TOKEN" help:"Consume what receive --hold printed with this token."`
 	Consume *int       `placeholder:"N" help:"Consume only the first N of those messages."`
 	Request idFlag     `embed:""`
@@ -65,7 +65,7 @@ func (c *commitCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type rollbackCommand struct {
-	As      callerName         `required:"" placeholder:"SERVICE" help:"The service that received."`
+	As      callerName         `required:"" placeholder:"SERVICE" predictor:"service" help:"The service that received."`
 	Tx      string             `required:"" placeholder:"TOKEN" help:"The token that receive --hold printed."`
 	Reason  string             `placeholder:"TEXT" help:"Kept with the messages."`
 	Delay   *messages.Duration `placeholder:"DURATION" help:"Default: the service's retry delay."`

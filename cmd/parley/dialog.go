@@ -25,7 +25,7 @@ func (*dialogCommand) Help() string {
 
 // sideFlags say on whose behalf a dialog command acts.
 type sideFlags struct {
-	As      callerName `required:"" placeholder:"SERVICE" help:"The service whose side this is."`
+	As      callerName `required:"" placeholder:"SERVICE" predictor:"service" help:"The service whose side this is."`
 	Request idFlag     `embed:""`
 }
 
@@ -34,7 +34,7 @@ func (s sideFlags) commit(ctx context.Context, g *globals, ops ...messages.Op) (
 }
 
 type dialogBeginCommand struct {
-	Service  string             `arg:"" help:"The target service."`
+	Service  string             `arg:"" predictor:"service" help:"The target service."`
 	Side     sideFlags          `embed:""`
 	Message  messageFlags       `embed:""`
 	Contract string             `placeholder:"CONTRACT" help:"Default: the target's first."`

@@ -10,7 +10,7 @@ import (
 )
 
 type dialogsCommand struct {
-	Service   string                  `arg:"" optional:"" help:"Only this service's sides."`
+	Service   string                  `arg:"" optional:"" predictor:"service" help:"Only this service's sides."`
 	Group     string                  `placeholder:"GROUP" help:"Only those in this group."`
 	Dialog    string                  `placeholder:"ID" help:"Only the sides of this dialog."`
 	Peer      string                  `placeholder:"SERVICE" help:"Only those whose other side is this service."`

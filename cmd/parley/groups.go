@@ -11,7 +11,7 @@ import (
 )
 
 type groupsCommand struct {
-	Service string               `arg:"" help:"The service whose groups to list."`
+	Service string               `arg:"" predictor:"service" help:"The service whose groups to list."`
 	Status  messages.GroupStatus `enum:",idle,ready,locked,retrying,parked" default:"" placeholder:"STATUS" help:"Only those that are idle, ready, locked, retrying or parked."`
 	Prefix  string               `placeholder:"TEXT" help:"Only those whose name starts with this."`
 	Paging  pageFlags            `embed:""`
@@ -37,7 +37,7 @@ func (c *groupsCommand) Run(ctx context.Context, g *globals) error {
 				strconv.Itoa(group.Endpoints), moment(group.Deadline), groupDetail(group),
 			}
 		})
-		for _, status := range []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupHeld} {
+		for _, status := range []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupStatusLocked} {
 			if i := slices.IndexFunc(page.Groups, func(group messages.Group) bool { return group.Status == status }); i >= 0 {
 				lines = append(append(lines, ""), adviseOnGroup(g, c.Service, page.Groups[i].Name, status)...)
 			}
@@ -49,7 +49,7 @@ func (c *groupsCommand) Run(ctx context.Context, g *globals) error {
 func groupDetail(group *messages.Group) string {
 	failure := fmt.Sprintf("%s: %s", counted(group.Attempts, "attempt"), messages.Clip(group.Reason, cellBytes))
 	switch {
-	case group.Status == messages.GroupHeld:
+	case group.Status == messages.GroupStatusLocked:
 		return fmt.Sprintf("held until %s by %s", moment(group.LockedUntil), messages.Quote(group.LockedBy))
 	case group.Status == messages.GroupRetrying:
 		return fmt.Sprintf("again at %s, after %s", moment(group.RetryAt), failure)
@@ -64,7 +64,7 @@ func groupDetail(group *messages.Group) string {
 func adviseOnGroup(g *globals, service, group string, status messages.GroupStatus) []string {
 	command := func(verb string) string { return g.suggest(verb, service, option("--group", group)) }
 	heading := fmt.Sprintf("Group %s is %s.", messages.Quote(group), status)
-	if status == messages.GroupHeld {
+	if status == messages.GroupStatusLocked {
 		return []string{heading, step("If it is stuck", command("unlock"))}
 	}
 	if status == messages.GroupParked || status == messages.GroupRetrying {
@@ -74,7 +74,7 @@ func adviseOnGroup(g *globals, service, group string, status messages.GroupStatu
 }
 
 type peekCommand struct {
-	Service string    `arg:"" help:"The service whose queue to show."`
+	Service string    `arg:"" predictor:"service" help:"The service whose queue to show."`
 	Group   string    `placeholder:"GROUP" help:"Only this group, also if it has no messages."`
 	Paging  pageFlags `embed:""`
 }

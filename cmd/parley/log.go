@@ -27,7 +27,7 @@ type logCommand struct {
 
 // historyFilter is what both log and diff can narrow by.
 type historyFilter struct {
-	Service string `group:"Filter" help:"Only this service, or other caller."`
+	Service string `group:"Filter" predictor:"service" help:"Only this service, or other caller."`
 	Group   string `group:"Filter" help:"Only groups with this name."`
 	Dialog  string `group:"Filter" help:"Only this dialog."`
 	Key     string `group:"Filter" help:"Only this key of shared state."`

@@ -35,46 +35,47 @@ var negativeAsFlag = regexp.MustCompile(`^unknown flag -\d`)
 type cli struct {
 	Globals globals `embed:""`
 
-	Serve    serveCommand    `cmd:"" help:"Run a broker."`
-	Demo     demoCommand     `cmd:"" help:"Watch an order go through a temporary broker."`
-	Bench    benchCommand    `cmd:"" help:"Measure a temporary broker."`
-	Apply    applyCommand    `cmd:"" help:"Declare services, contracts, sources and more from a file."`
-	Catalog  catalogCommand  `cmd:"" help:"Print what has been declared."`
-	Drop     dropCommand     `cmd:"" help:"Remove one of the things declared."`
-	Status   statusCommand   `cmd:"" help:"Show the broker and its queues."`
-	Groups   groupsCommand   `cmd:"" help:"List a service's conversation groups."`
-	Dialogs  dialogsCommand  `cmd:"" help:"List the sides of dialogs."`
-	Peek     peekCommand     `cmd:"" help:"Print waiting messages, and leave them."`
-	Pause    pauseCommand    `cmd:"" help:"Stop deliveries from a service's queue."`
-	Resume   resumeCommand   `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
-	Unlock   unlockCommand   `cmd:"" help:"Take groups away from the workers that hold them."`
-	Skip     skipCommand     `cmd:"" help:"Make the first message of groups, or of a sink, a dead letter."`
-	Dead     deadCommand     `cmd:"" help:"List, show, redrive or delete dead letters."`
-	Handover handoverCommand `cmd:"" help:"Let a standby lead."`
-	Post     postCommand     `cmd:"" help:"Send a one-way message, or one for each line, to a service."`
-	Call     callCommand     `cmd:"" help:"Ask a service, and print its first answer."`
-	Work     workCommand     `cmd:"" help:"Handle a service's messages with a program in any language."`
-	Receive  receiveCommand  `cmd:"" help:"Print a service's next messages, and consume them."`
-	Dialog   dialogCommand   `cmd:"" help:"Begin, send on, move or end a dialog."`
-	Timer    timerCommand    `cmd:"" help:"Set or cancel the timer of a dialog or group."`
-	Commit   commitCommand   `cmd:"" help:"Run operations as one commit."`
-	Rollback rollbackCommand `cmd:"" help:"Return held messages to the queue."`
-	State    stateCommand    `cmd:"" help:"Read and write shared state."`
-	Log      logCommand      `cmd:"" help:"Print what has happened, in plain words."`
-	Trace    traceCommand    `cmd:"" help:"Draw a dialog and all that it caused."`
-	Why      whyCommand      `cmd:"" help:"Tell what a group waits for, and how to mend it."`
-	Show     showCommand     `cmd:"" help:"Print a group as it was at any moment."`
-	Diff     diffCommand     `cmd:"" help:"Compare the state at two moments."`
-	Export   exportCommand   `cmd:"" help:"Write a group's turns as a case for rerun."`
-	Rerun    rerunCommand    `cmd:"" help:"Run a program on exported turns, and print where it differs."`
-	Fork     forkCommand     `cmd:"" help:"Run a scratch broker from any moment."`
-	Clock    clockCommand    `cmd:"" help:"Move the clock of a fork."`
-	Console  consoleCommand  `cmd:"" help:"Show a backup or a stopped broker in the web console."`
-	Backup   backupCommand   `cmd:"" help:"Copy all that a broker has stored to a file."`
-	Restore  restoreCommand  `cmd:"" help:"Make a data directory from a backup."`
-	Verify   verifyCommand   `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`
-	Repair   repairCommand   `cmd:"" help:"Recover a damaged data directory up to its last good position."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Serve      serveCommand      `cmd:"" help:"Run a broker."`
+	Demo       demoCommand       `cmd:"" help:"Watch an order go through a temporary broker."`
+	Bench      benchCommand      `cmd:"" help:"Measure a temporary broker."`
+	Apply      applyCommand      `cmd:"" help:"Declare services, contracts, sources and more from a file."`
+	Catalog    catalogCommand    `cmd:"" help:"Print what has been declared."`
+	Drop       dropCommand       `cmd:"" help:"Remove one of the things declared."`
+	Status     statusCommand     `cmd:"" help:"Show the broker and its queues."`
+	Groups     groupsCommand     `cmd:"" help:"List a service's conversation groups."`
+	Dialogs    dialogsCommand    `cmd:"" help:"List the sides of dialogs."`
+	Peek       peekCommand       `cmd:"" help:"Print waiting messages, and leave them."`
+	Pause      pauseCommand      `cmd:"" help:"Stop deliveries from a service's queue."`
+	Resume     resumeCommand     `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
+	Unlock     unlockCommand     `cmd:"" help:"Take groups away from the workers that hold them."`
+	Skip       skipCommand       `cmd:"" help:"Make the first message of groups, or of a sink, a dead letter."`
+	Dead       deadCommand       `cmd:"" help:"List, show, redrive or delete dead letters."`
+	Handover   handoverCommand   `cmd:"" help:"Let a standby lead."`
+	Post       postCommand       `cmd:"" help:"Send a one-way message, or one for each line, to a service."`
+	Call       callCommand       `cmd:"" help:"Ask a service, and print its first answer."`
+	Work       workCommand       `cmd:"" help:"Handle a service's messages with a program in any language."`
+	Receive    receiveCommand    `cmd:"" help:"Print a service's next messages, and consume them."`
+	Dialog     dialogCommand     `cmd:"" help:"Begin, send on, move or end a dialog."`
+	Timer      timerCommand      `cmd:"" help:"Set or cancel the timer of a dialog or group."`
+	Commit     commitCommand     `cmd:"" help:"Run operations as one commit."`
+	Rollback   rollbackCommand   `cmd:"" help:"Return held messages to the queue."`
+	State      stateCommand      `cmd:"" help:"Read and write shared state."`
+	Log        logCommand        `cmd:"" help:"Print what has happened, in plain words."`
+	Trace      traceCommand      `cmd:"" help:"Draw a dialog and all that it caused."`
+	Why        whyCommand        `cmd:"" help:"Tell what a group waits for, and how to mend it."`
+	Show       showCommand       `cmd:"" help:"Print a group as it was at any moment."`
+	Diff       diffCommand       `cmd:"" help:"Compare the state at two moments."`
+	Export     exportCommand     `cmd:"" help:"Write a group's turns as a case for rerun."`
+	Rerun      rerunCommand      `cmd:"" help:"Run a program on exported turns, and print where it differs."`
+	Fork       forkCommand       `cmd:"" help:"Run a scratch broker from any moment."`
+	Clock      clockCommand      `cmd:"" help:"Move the clock of a fork."`
+	Console    consoleCommand    `cmd:"" help:"Show a backup or a stopped broker in the web console."`
+	Backup     backupCommand     `cmd:"" help:"Copy all that a broker has stored to a file."`
+	Restore    restoreCommand    `cmd:"" help:"Make a data directory from a backup."`
+	Verify     verifyCommand     `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`
+	Repair     repairCommand     `cmd:"" help:"Recover a damaged data directory up to its last good position."`
+	Completion completionCommand `cmd:"" help:"Print what makes a shell complete parley's commands."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -87,6 +88,9 @@ func run(args []string) int {
 
 	var commands cli
 	parser := newParser(&commands)
+	if line := os.Getenv("COMP_LINE"); line != "" && completeLine(ctx, parser, &commands.Globals, line) {
+		return 0
+	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go"
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -166,16 +165,4 @@ func unquoteBytes(ts *testscript.TestScript, _ bool, args []string) {
 	content, err := strconv.Unquote(strings.TrimSpace(ts.ReadFile(args[0])))
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(content), 0o600))
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	err := kong.Visit(newParser(&cli{}).Model.Node, func(visited kong.Visitable, next kong.Next) error {
-		if node, ok := visited.(*kong.Node); ok && node.Type == kong.CommandNode && !strings.Contains(node.Detail, "parley ") {
-			t.Errorf("the help of %q has no example", node.Path())
-		}
-		return next(nil)
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }

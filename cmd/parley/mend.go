@@ -58,7 +58,7 @@ func (f *groupFlags) filter(service string) messages.GroupFilter {
 }
 
 type pauseCommand struct {
-	Service string `arg:"" help:"The service whose queue to stop."`
+	Service string `arg:"" predictor:"service" help:"The service whose queue to stop."`
 	Reason  string `placeholder:"TEXT" help:"Shown by status."`
 }
 
@@ -83,7 +83,7 @@ func (c *pauseCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type resumeCommand struct {
-	Service string     `arg:"" help:"The service."`
+	Service string     `arg:"" predictor:"service" help:"The service."`
 	Groups  groupFlags `embed:""`
 }
 
@@ -111,7 +111,7 @@ func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type unlockCommand struct {
-	Service string     `arg:"" help:"The service."`
+	Service string     `arg:"" predictor:"service" help:"The service."`
 	Groups  groupFlags `embed:""`
 	Client  filterText `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
 }
@@ -141,7 +141,7 @@ func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type skipCommand struct {
-	Service string     `arg:"" optional:"" help:"The service."`
+	Service string     `arg:"" optional:"" predictor:"service" help:"The service."`
 	Sink    filterText `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
 	Groups  groupFlags `embed:""`
 }

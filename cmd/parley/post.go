@@ -10,9 +10,9 @@ import (
 )
 
 type postCommand struct {
-	Service  string            `arg:"" help:"The service that gets the message."`
+	Service  string            `arg:"" predictor:"service" help:"The service that gets the message."`
 	Message  messageFlags      `embed:""`
-	As       callerName        `default:"cli" placeholder:"NAME" help:"The sender's name (default: cli)."`
+	As       callerName        `default:"cli" placeholder:"NAME" predictor:"service" help:"The sender's name (default: cli)."`
 	Group    string            `placeholder:"GROUP" help:"The service's group that the message joins (default: a new one)."`
 	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`
 	Delay    messages.Duration `placeholder:"DURATION" help:"Hold the message back this long."`

@@ -15,7 +15,7 @@ import (
 var errNotConsumed = errors.New("the printed messages may come again")
 
 type receiveCommand struct {
-	Service   callerName         `arg:"" help:"The service whose queue to read."`
+	Service   callerName         `arg:"" predictor:"service" help:"The service whose queue to read."`
 	Wait      messages.Duration  `xor:"wait" placeholder:"DURATION" help:"Wait this long for a message, at most 1m."`
 	Follow    bool               `short:"f" xor:"wait,keep" help:"Go on receiving until interrupted, also across restarts of the broker."`
 	Keep      bool               `xor:"keep" help:"Leave the messages in the queue. It counts as no attempt."`

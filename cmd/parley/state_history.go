@@ -13,7 +13,7 @@ import (
 // pastKey names a key, a moment and a store.
 type pastKey struct {
 	Key    string     `arg:"" help:"Any text."`
-	As     callerName `placeholder:"NAME" help:"The process whose key it is."`
+	As     callerName `placeholder:"NAME" predictor:"service" help:"The process whose key it is."`
 	Global bool       `help:"Use the scope that all callers share."`
 	Moment atFlag     `embed:""`
 	From   storeFlag  `embed:""`

@@ -11,7 +11,7 @@ import (
 )
 
 type stateListCommand struct {
-	As     callerName `placeholder:"NAME" help:"The process whose keys to list."`
+	As     callerName `placeholder:"NAME" predictor:"service" help:"The process whose keys to list."`
 	Global bool       `help:"List the scope that all callers share."`
 	Prefix string     `placeholder:"TEXT" help:"Only keys that start with this."`
 	Paging pageFlags  `embed:""`

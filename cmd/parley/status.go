@@ -11,7 +11,7 @@ import (
 )
 
 type statusCommand struct {
-	Service string `arg:"" optional:"" help:"Show only this service."`
+	Service string `arg:"" optional:"" predictor:"service" help:"Show only this service."`
 }
 
 func (*statusCommand) Help() string {

@@ -12,7 +12,7 @@ import (
 
 // groupArguments name one group.
 type groupArguments struct {
-	Service string `arg:"" help:"The service that has the group."`
+	Service string `arg:"" predictor:"service" help:"The service that has the group."`
 	Group   string `arg:"" help:"The group's name."`
 }
 

@@ -34,7 +34,7 @@ func (f *programFlags) open(idle messages.Duration) (*program.Program, error) {
 }
 
 type workCommand struct {
-	Service      callerName        `arg:"" help:"The service whose messages to handle."`
+	Service      callerName        `arg:"" predictor:"service" help:"The service whose messages to handle."`
 	Handler      programFlags      `embed:""`
 	MaxReaders   int               `default:"8" placeholder:"N" help:"The most processes at once (default: 8)."`
 	Idle         messages.Duration `default:"30s" help:"End a process that has had no work for this long."`

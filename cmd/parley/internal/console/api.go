@@ -24,12 +24,12 @@ const (
 // has its JSON in the body.
 func (c *console) route(mux *http.ServeMux) {
 	for name, handler := range map[string]http.Handler{
-		"status":  ofState(c, replay.Source.Status),
-		"groups":  ofState(c, replay.Source.Groups),
-		"dialogs": ofState(c, replay.Source.Dialogs),
-		"peek":    ofState(c, replay.Source.Peek),
-		"keys":    ofState(c, replay.Source.Keys),
-		"dead":    ofState(c, replay.Source.DeadLetters),
+		"status":  ofState(c, replay.Broker.Status),
+		"groups":  ofState(c, replay.Broker.Groups),
+		"dialogs": ofState(c, replay.Broker.Dialogs),
+		"peek":    ofState(c, replay.Broker.Peek),
+		"keys":    ofState(c, replay.Broker.Keys),
+		"dead":    ofState(c, replay.Broker.DeadLetters),
 		"letter":  ofState(c, letter),
 		"why":     ofState(c, why),
 
@@ -48,7 +48,7 @@ func (c *console) route(mux *http.ServeMux) {
 	mux.Handle("POST /api/redrive", command(c, (*client.Admin).Redrive))
 }
 
-func ofState[Query, Reply any](c *console, ask func(replay.Source, context.Context, Query) (Reply, error)) http.Handler {
+func ofState[Query, Reply any](c *console, ask func(replay.Broker, context.Context, Query) (Reply, error)) http.Handler {
 	return question(func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
 		source, err := c.source(ctx, at)
 		if err != nil {

@@ -77,7 +77,7 @@ func (c *console) history() (*replay.History, error) {
 }
 
 // source is the running broker for the present, and else the state rebuilt from the journal.
-func (c *console) source(ctx context.Context, at replay.At) (replay.Source, error) {
+func (c *console) source(ctx context.Context, at replay.At) (replay.Broker, error) {
 	if at.IsZero() && c.Admin != nil {
 		return c.Admin, nil
 	}

@@ -15,11 +15,11 @@ type groupQuery struct {
 	Group   string `json:"group"`
 }
 
-func why(source replay.Source, ctx context.Context, query groupQuery) (*replay.Explanation, error) { //nolint:revive // It stands among method expressions.
+func why(source replay.Broker, ctx context.Context, query groupQuery) (*replay.Explanation, error) { //nolint:revive // It stands among method expressions.
 	return replay.Why(ctx, source, query.Service, query.Group)
 }
 
-func letter(source replay.Source, ctx context.Context, query messages.DeadShow) (*messages.DeadLetter, error) { //nolint:revive // As above.
+func letter(source replay.Broker, ctx context.Context, query messages.DeadShow) (*messages.DeadLetter, error) { //nolint:revive // As above.
 	return source.DeadLetter(ctx, query.ID)
 }
 
