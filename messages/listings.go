@@ -7,11 +7,11 @@ type GroupStatus string
 
 // The statuses of a group.
 const (
-	GroupIdle     GroupStatus = "idle"
-	GroupReady    GroupStatus = "ready"
-	GroupHeld     GroupStatus = "locked"
-	GroupRetrying GroupStatus = "retrying"
-	GroupParked   GroupStatus = "parked"
+	GroupIdle         GroupStatus = "idle"
+	GroupReady        GroupStatus = "ready"
+	GroupStatusLocked GroupStatus = "locked"
+	GroupRetrying     GroupStatus = "retrying"
+	GroupParked       GroupStatus = "parked"
 )
 
 // GroupsQuery lists a service's groups by name.

@@ -9,9 +9,9 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Source is a broker that can be asked how things stand: a running one, through a
+// Broker is a broker that can be asked how things stand: a running one, through a
 // [client.Admin], or a [Moment].
-type Source interface {
+type Broker interface {
 	Catalog(context.Context) (*messages.Catalog, error)
 	Status(context.Context, messages.StatusQuery) (*messages.Status, error)
 	Groups(context.Context, messages.GroupsQuery) (*messages.Groups, error)
@@ -22,7 +22,7 @@ type Source interface {
 	DeadLetter(context.Context, uint64) (*messages.DeadLetter, error)
 }
 
-var _, _ Source = (*client.Admin)(nil), (*Moment)(nil)
+var _, _ Broker = (*client.Admin)(nil), (*Moment)(nil)
 
 // Group is all that a conversation group held at one point. Of its messages and dialogs, it has
 // the first [messages.DefaultPage]; Summary counts them all.
@@ -73,8 +73,8 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 }
 
 // FindGroup returns one group as a listing shows it, or nil.
-func FindGroup(ctx context.Context, source Source, service, name string) (*messages.Group, error) {
-	page, err := source.Groups(ctx, messages.GroupsQuery{Service: service, Prefix: name, Page: messages.Page{Limit: 1}})
+func FindGroup(ctx context.Context, asked Broker, service, name string) (*messages.Group, error) {
+	page, err := asked.Groups(ctx, messages.GroupsQuery{Service: service, Prefix: name, Page: messages.Page{Limit: 1}})
 	if err != nil || len(page.Groups) == 0 || page.Groups[0].Name != name {
 		return nil, err
 	}
@@ -82,12 +82,12 @@ func FindGroup(ctx context.Context, source Source, service, name string) (*messa
 }
 
 // endpointsOf returns the oldest of a group's endpoints.
-func endpointsOf(ctx context.Context, source Source, service string, group *messages.Group) ([]messages.PlacedEndpoint, error) {
+func endpointsOf(ctx context.Context, asked Broker, service string, group *messages.Group) ([]messages.PlacedEndpoint, error) {
 	found, wanted := []messages.PlacedEndpoint{}, min(group.Endpoints, messages.DefaultPage)
 	if wanted == 0 {
 		return found, nil
 	}
-	for page, err := range client.Pages(ctx, source.Dialogs, messages.DialogsQuery{Service: service, Group: group.Name}) {
+	for page, err := range client.Pages(ctx, asked.Dialogs, messages.DialogsQuery{Service: service, Group: group.Name}) {
 		if err != nil {
 			return nil, err
 		}

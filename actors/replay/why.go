@@ -72,9 +72,9 @@ const (
 
 // Why follows a group's dialogs to whatever holds it up. Only a running broker can tell of locks
 // and readers.
-func Why(ctx context.Context, source Source, service, group string) (*Explanation, error) {
-	_, past := source.(*Moment)
-	q := &inquiry{source: source, live: !past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
+func Why(ctx context.Context, asked Broker, service, group string) (*Explanation, error) {
+	_, past := asked.(*Moment)
+	q := &inquiry{asked: asked, live: !past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
 	if err := q.explain(ctx, Finding{Service: service, Group: group}); err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func Why(ctx context.Context, source Source, service, group string) (*Explanatio
 
 type inquiry struct {
 	Explanation
-	source Source
-	live   bool
+	asked Broker
+	live  bool
 	// seen holds services with groups, and dialogs those that have been followed.
 	seen    map[[2]string]bool
 	dialogs map[string]bool
@@ -104,7 +104,7 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 		return nil
 	}
 	q.seen[[2]string{at.Service, at.Group}] = true
-	group, err := FindGroup(ctx, q.source, at.Service, at.Group)
+	group, err := FindGroup(ctx, q.asked, at.Service, at.Group)
 	if err != nil {
 		return err
 	}
@@ -127,13 +127,13 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 }
 
 func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.Group) error {
-	status, err := q.source.Status(ctx, messages.StatusQuery{Service: at.Service})
+	status, err := q.asked.Status(ctx, messages.StatusQuery{Service: at.Service})
 	if err != nil {
 		return err
 	}
 	service := status.Services[0]
 	if group.Depth > 0 {
-		peeked, err := q.source.Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
+		peeked, err := q.asked.Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
 		if err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		q.find(at, IsParked, fmt.Sprintf("is parked after %s: %s", counted(group.Attempts, "attempt"), group.Reason), ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupRetrying:
 		q.find(at, IsRetrying, fmt.Sprintf("will be tried again at %s, after %s%s", spellTime(group.RetryAt), counted(group.Attempts, "attempt"), because(group.Reason)), ResumeGroup, SkipMessage)
-	case group.Status == messages.GroupHeld:
+	case group.Status == messages.GroupStatusLocked:
 		q.find(at, IsLocked, fmt.Sprintf("is locked by client %s until %s.", messages.Quote(group.LockedBy), spellTime(group.LockedUntil)), UnlockGroup)
 	case service.Paused:
 	case !q.live:
@@ -164,7 +164,7 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 }
 
 func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.Group) error {
-	endpoints, err := endpointsOf(ctx, q.source, at.Service, group)
+	endpoints, err := endpointsOf(ctx, q.asked, at.Service, group)
 	if err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.En
 		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
 		return nil
 	}
-	sides, err := q.source.Dialogs(ctx, messages.DialogsQuery{Dialog: own.Dialog})
+	sides, err := q.asked.Dialogs(ctx, messages.DialogsQuery{Dialog: own.Dialog})
 	if err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.En
 
 func (q *inquiry) explainDead(ctx context.Context, at Finding) error {
 	query := messages.DeadQuery{DeadFilter: messages.DeadFilter{Service: at.Service, Group: at.Group}, Page: messages.Page{Limit: 1}}
-	for page, err := range client.Pages(ctx, q.source.DeadLetters, query) {
+	for page, err := range client.Pages(ctx, q.asked.DeadLetters, query) {
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,11 @@ func TestEveryUserCanDoItsWork(t *testing.T) {
 	orders, served := s.client("orders"), make(chan error, 1)
 	go func() { served <- worker.ServeOnActivation(ctx, orders, echo) }()
 
-	shop, web := s.client("shop"), s.client("web")
+	url, password := s.URL(), secret+"shop"
+	conn, err := nats.Connect(url, nats.UserInfo("shop", password), nats.CustomInboxPrefix("_INBOX_shop"))
+	must(t, err)
+	defer conn.Close()
+	shop, web := client.New(conn, "shop"), s.client("web")
 	must(t, failure(shop.Do(ctx, func(ops *client.Ops) { ops.Begin("orders").Send(client.Text("", "from shop")) })))
 	if got := receive(t, shop).Messages[0].Bytes(); string(got) != "from shop" {
 		t.Errorf("shop got %q", got)

@@ -1,9 +1,12 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/parley/parley/scenarios/internal/process"
@@ -11,43 +14,82 @@ import (
 
 func TestMain(m *testing.M) { process.Main(m) }
 
-// tool is a program that a page uses, other than parley.
-type tool struct{ name, install string }
+const root = "../.."
 
-var (
-	bash    = tool{"bash", "your system's package manager"}
-	jq      = tool{"jq", "your system's package manager"}
-	natsCLI = tool{"nats", "go install github.com/nats-io/natscli/nats@v0.5.0"}
-)
-
-// pages are paths from the root of the repository.
-var pages = map[string][]tool{
-	"docs/bug-walkthrough.md": {jq},
-	"docs/debugging.md":       nil,
-	"docs/nats-cli.md":        {natsCLI},
+// tools are the programs that pages use, other than parley and go, and how to get each.
+var tools = map[string]string{
+	"jq": "your system's package manager", "python3": "your system's package manager",
+	"nats": "go install github.com/nats-io/natscli/nats@v0.5.0",
 }
 
-func TestPages(t *testing.T) {
-	for page, tools := range pages {
-		t.Run(page, func(t *testing.T) {
+func readPages(t *testing.T) map[string]page {
+	t.Helper()
+	paths, err := fs.Glob(os.DirFS(root), "docs/*.md")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no pages: %v", err)
+	}
+	pages := map[string]page{}
+	for _, path := range append(paths, "README.md") {
+		text, err := os.ReadFile(filepath.Join(root, path))
+		if err == nil {
+			pages[path], err = parsePage(string(text))
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+	}
+	return pages
+}
+
+func TestCommands(t *testing.T) {
+	for path, p := range readPages(t) {
+		if len(p.Examples) == 0 {
+			continue
+		}
+		t.Run(path, func(t *testing.T) {
 			t.Parallel()
-			need(t, bash)
-			for _, program := range tools {
-				need(t, program)
+			need(t, "bash", "your system's package manager")
+			for name, install := range tools {
+				if slices.ContainsFunc(p.Examples, func(e *example) bool { return strings.Contains(e.Command, name+" ") }) {
+					need(t, name, install)
+				}
 			}
-			runPage(t, filepath.Join("..", "..", page))
+			runPage(t, path, p.Examples)
 		})
 	}
 }
 
-func need(t *testing.T, program tool) {
+func TestGoCodeIsQuotedFromTheRepository(t *testing.T) {
+	var code strings.Builder
+	if err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, "_test.go") {
+			var file []byte
+			file, err = os.ReadFile(path)
+			code.Write(file)
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	tested := words(code.String())
+	for path, p := range readPages(t) {
+		for _, snippet := range p.Snippets {
+			if !strings.Contains(tested, words(snippet)) {
+				t.Errorf("no test has this code of %s; add it to snippets_test.go:\n%s", path, snippet)
+			}
+		}
+	}
+}
+
+func need(t *testing.T, program, install string) {
 	t.Helper()
-	if _, err := exec.LookPath(program.name); err == nil {
+	if _, err := exec.LookPath(program); err == nil {
 		return
 	}
 	giveUp := t.Skipf
 	if os.Getenv("CI") != "" {
 		giveUp = t.Fatalf
 	}
-	giveUp("this page needs %s on PATH; get it with %s", program.name, program.install)
+	giveUp("this page needs %s on PATH; get it with %s", program, install)
 }

@@ -15,20 +15,8 @@ import (
 )
 
 // runPage runs a page's commands against a new broker, and stops at the first that differs.
-func runPage(t *testing.T, path string) {
+func runPage(t *testing.T, path string, examples []*example) {
 	t.Helper()
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples, err := parsePage(string(page))
-	if err != nil {
-		t.Fatalf("%s: %v", path, err)
-	}
-	if len(examples) == 0 {
-		t.Fatalf("%s has no commands", path)
-	}
-
 	fields, err := runShell(t, examples, process.Serve(t).URL())
 	for i, shown := range examples {
 		if len(fields) <= 2*i+2 {
@@ -45,12 +33,17 @@ func runPage(t *testing.T, path string) {
 // runShell returns each command's output and exit status in turn, and then whatever followed.
 func runShell(t *testing.T, examples []*example, url string) ([]string, error) {
 	t.Helper()
+	source, err := filepath.Abs(root)
+	if err != nil {
+		t.Fatal(err)
+	}
 	var script strings.Builder
+	script.WriteString("trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n")
 	for _, shown := range examples {
 		// The subshell hands the status on, for an "echo $?".
 		fmt.Fprintf(&script, "%s\n"+`(status=$?; printf '\0%%d\0' $status; exit $status)`+"\n", shown.Command)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-c", script.String())
 	shell.Dir, shell.WaitDelay = t.TempDir(), time.Second
@@ -60,6 +53,7 @@ func runShell(t *testing.T, examples []*example, url string) ([]string, error) {
 	})
 	shell.Env = slices.Concat(inherited, []string{
 		"NATS_URL=" + url,
+		"PARLEY_SOURCE=" + source,
 		"XDG_CONFIG_HOME=" + t.TempDir(),
 		"PATH=" + filepath.Dir(process.Binary(t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 	})

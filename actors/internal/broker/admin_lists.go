@@ -16,7 +16,7 @@ func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *mes
 	q, unknown := b.service(query.Service)
 	pager, badPage := b.newPager(query.Page, &list.Paged)
 	if refusal := cmp.Or(unknown, badPage, messages.CheckChoice("status", query.Status,
-		messages.GroupIdle, messages.GroupReady, messages.GroupHeld, messages.GroupRetrying, messages.GroupParked)); refusal != nil {
+		messages.GroupIdle, messages.GroupReady, messages.GroupStatusLocked, messages.GroupRetrying, messages.GroupParked)); refusal != nil {
 		return nil, refusal
 	}
 	q.groups.Ascend(max(query.After, query.Prefix), func(name string, ref *groupRef) bool {

@@ -108,7 +108,7 @@ func (b *Broker) apply(event *events.Event) {
 		assignKey(b, b.cursors, fact.SourceAdvanced.Source, fact.SourceAdvanced, true)
 	case *events.Event_PublishQueued:
 		queued := fact.PublishQueued
-		b.setOutgoing(queued.Sink, &group.Message{Message: queued.Message, Body: b.change.Body(queued.Body)}, true)
+		b.setInOutbox(queued.Sink, &group.Message{Message: queued.Message, Body: b.change.Body(queued.Body)}, true)
 	case *events.Event_PublishesRemoved:
 		b.applyPublishesRemoved(fact.PublishesRemoved)
 	default:

@@ -13,7 +13,7 @@ import (
 // commit is a commit whose operations are being run.
 type commit struct {
 	*Broker
-	call    *call
+	asked   *asking
 	request *messages.Commit
 	// view is nil without a transaction, and queue if the caller is not a service.
 	view  *view
@@ -28,16 +28,16 @@ type commit struct {
 	postOrder []events.EndpointID
 }
 
-func (b *Broker) commit(call *call, request *messages.Commit) (messages.Reply, *messages.Error) {
-	c := &commit{Broker: b, call: call, request: request}
-	results, position, refusal := b.once(call, request.Identity, c.run)
+func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply, *messages.Error) {
+	c := &commit{Broker: b, asked: asked, request: request}
+	results, position, refusal := b.once(asked, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal
 	}
 	reply := messages.Reply{Position: position, Results: results}
 	if isRepeat := c.results == nil; request.Next != nil && !isRepeat {
 		// The commit stands, whatever keeps next from delivering.
-		if reply.Deliveries, refusal = b.receive(call, request.Next); refusal != nil {
+		if reply.Deliveries, refusal = b.receive(asked, request.Next); refusal != nil {
 			reply.Deliveries = []messages.Delivery{}
 		}
 	}
@@ -45,18 +45,18 @@ func (b *Broker) commit(call *call, request *messages.Commit) (messages.Reply, *
 }
 
 func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
-	cause := c.call.cause(messages.VerbCommit)
+	cause := c.asked.cause(messages.VerbCommit)
 	switch {
 	case c.request.Tx != "":
-		if c.view, refusal = c.findView(c.call.Name, c.request.Tx); refusal != nil {
+		if c.view, refusal = c.findView(c.asked.Name, c.request.Tx); refusal != nil {
 			return nil, refusal
 		}
 		c.queue = c.view.queue
 		c.view.explain(cause).HandlerTime = events.Nanos(c.request.Now)
-	case c.catalog.HasService(c.call.Name):
-		c.queue = c.Broker.queue(c.call.Name)
+	case c.catalog.HasService(c.asked.Name):
+		c.queue = c.Broker.queue(c.asked.Name)
 	case c.request.Next != nil:
-		_, refusal = c.service(c.call.Name)
+		_, refusal = c.service(c.asked.Name)
 		return nil, refusal
 	}
 	c.results = make([]messages.Result, len(c.request.Ops))
@@ -81,7 +81,7 @@ func (c *commit) decide() *messages.Error {
 			c.tell(s.group, &group.Close{Endpoint: id, How: events.Closing_CLOSING_ONE_WAY})
 		}
 	}
-	return c.conclude(c.call, c.request.Identity, c.results)
+	return c.conclude(c.asked, c.request.Identity, c.results)
 }
 
 func (c *commit) consume() {
@@ -108,7 +108,7 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 	case op.Kind == messages.OpPost:
 		return c.post(op, result)
 	case c.queue == nil:
-		_, refusal = c.service(c.call.Name)
+		_, refusal = c.service(c.asked.Name)
 		return refusal
 	}
 	switch op.Kind {

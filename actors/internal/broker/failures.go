@@ -9,13 +9,13 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-func (b *Broker) rollback(call *call, request *messages.Rollback) (messages.Reply, *messages.Error) {
-	v, refusal := b.findView(call.Name, request.Tx)
+func (b *Broker) rollback(asked *asking, request *messages.Rollback) (messages.Reply, *messages.Error) {
+	v, refusal := b.findView(asked.Name, request.Tx)
 	switch {
 	case refusal != nil:
 		return messages.Reply{}, refusal
 	case !request.Release:
-		b.fail(v, call.cause(messages.VerbRollback), request)
+		b.fail(v, asked.cause(messages.VerbRollback), request)
 	default:
 		if request.Delay != nil {
 			for _, own := range v.views {

@@ -55,8 +55,8 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 
 // accept makes one entry of what operate does with a message, unless its id has been seen.
 func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
-	c := &commit{Broker: b, call: &call{Caller: &in.Caller, item: &in.Item, room: b.config.Limits.ReplyBytes()}}
-	results, position, refusal := b.once(c.call, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
+	c := &commit{Broker: b, asked: &asking{Caller: &in.Caller, item: &in.Item, room: b.config.Limits.ReplyBytes()}}
+	results, position, refusal := b.once(c.asked, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
 		if refusal := b.room(Short); refusal != nil {
 			return nil, refusal
 		}
@@ -65,7 +65,7 @@ func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *
 			if refusal := operate(c, in.op(), &results[0]); refusal != nil {
 				return refusal
 			}
-			return b.conclude(c.call, in.Commit.Identity, results)
+			return b.conclude(c.asked, in.Commit.Identity, results)
 		}, nil)
 	})
 	if refusal != nil && refusal.Code == messages.IDReused {

@@ -86,15 +86,15 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	if refusal != nil {
 		return refusal
 	}
-	if refusal := c.catalog.CheckOp(op, messageType, c.call.item.Verdicts); refusal != nil {
+	if refusal := c.catalog.CheckOp(op, messageType, c.asked.item.Verdicts); refusal != nil {
 		return refusal
 	}
 	form, body := events.StoredBody(&op.Body)
-	deliver := &group.Deliver{Message: &events.Message{Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers, Subject: c.call.item.Subject}, Body: body}
+	deliver := &group.Deliver{Message: &events.Message{Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers, Subject: c.asked.item.Subject}, Body: body}
 	if op.Delay > 0 {
 		deliver.DueAt = c.now + int64(op.Delay)
 	}
-	result.Dialog = events.DialogName(c.postTo(op.To, op.ToGroup, &events.Endpoint{Peer: c.call.Name, Contract: contract}, deliver))
+	result.Dialog = events.DialogName(c.postTo(op.To, op.ToGroup, &events.Endpoint{Peer: c.asked.Name, Contract: contract}, deliver))
 	return nil
 }
 

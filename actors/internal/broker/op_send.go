@@ -96,7 +96,7 @@ func (c *commit) checkContent(s *side, content *sending) (string, *messages.Erro
 	if content.op.Handles != nil {
 		content.validAs = append(content.validAs, messageType)
 	}
-	return messageType, c.catalog.CheckOp(content.op, messageType, c.call.item.Verdicts)
+	return messageType, c.catalog.CheckOp(content.op, messageType, c.asked.item.Verdicts)
 }
 
 // reachPeer returns the group of the other side, which the first message brings into being. If

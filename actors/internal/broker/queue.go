@@ -172,7 +172,7 @@ func (b *Broker) place(ref *groupRef) {
 	waiting := ref.queueStatus(b.now)
 	status := waiting
 	if ref.holder != nil {
-		status = messages.GroupHeld
+		status = messages.GroupStatusLocked
 	}
 	q.count(ref.status, -1)
 	q.count(status, 1)
@@ -214,7 +214,7 @@ func (b *Broker) place(ref *groupRef) {
 
 func (q *queue) count(status messages.GroupStatus, step int) {
 	switch status {
-	case messages.GroupHeld:
+	case messages.GroupStatusLocked:
 		q.locked += step
 	case messages.GroupRetrying:
 		q.retrying += step

@@ -41,30 +41,30 @@ func (receiptOrder) Slot(r *receipt) *heap.Slot { return &r.slot }
 func (receiptOrder) Rank(r *receipt) int64      { return int64(r.Position) }
 
 // once runs a request unless it is a repeat, and returns its first results and their position.
-func (b *Broker) once(call *call, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
-	first := b.receipts[receiptKey{call.Name, identity.ID}]
+func (b *Broker) once(asked *asking, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
+	first := b.receipts[receiptKey{asked.Name, identity.ID}]
 	switch {
 	case first == nil, first.ExpiresAt <= b.now, first.Seq != 0 && identity.Seq > first.Seq:
 		results, refusal := run()
 		return results, b.position, refusal
-	case first.Seq != identity.Seq || len(first.Digest) > 0 && !bytes.Equal(first.Digest, call.item.Digest):
+	case first.Seq != identity.Seq || len(first.Digest) > 0 && !bytes.Equal(first.Digest, asked.item.Digest):
 		return nil, 0, messages.IDReused.Errorf("id %s was used for another request, at position %d; give each request its own id, or a higher seq",
 			messages.Quote(identity.ID), first.Position)
 	}
 	values := first.values
 	results := recallResults(first.Results, &values)
-	return results, first.Position, call.reserve(results)
+	return results, first.Position, asked.reserve(results)
 }
 
 // conclude is the last step of a change that has results: it makes sure that they can be sent,
 // now and for a repeat.
-func (b *Broker) conclude(call *call, identity messages.Identity, results []messages.Result) *messages.Error {
-	if refusal := call.reserve(results); refusal != nil || identity.ID == "" {
+func (b *Broker) conclude(asked *asking, identity messages.Identity, results []messages.Result) *messages.Error {
+	if refusal := asked.reserve(results); refusal != nil || identity.ID == "" {
 		return refusal
 	}
 	var values [][]byte
-	remembered := receipt{name: call.Name, Receipt: &events.Receipt{
-		Id: identity.ID, Seq: identity.Seq, Digest: call.item.Digest, Position: b.change.Position,
+	remembered := receipt{name: asked.Name, Receipt: &events.Receipt{
+		Id: identity.ID, Seq: identity.Seq, Digest: asked.item.Digest, Position: b.change.Position,
 		ExpiresAt: b.now + int64(messages.IDWindow), Results: storeResults(results, &values),
 	}}
 	remembered.values = values

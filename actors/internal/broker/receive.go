@@ -11,7 +11,7 @@ import (
 // reception is a receive that is choosing its groups.
 type reception struct {
 	*Broker
-	call    *call
+	asked   *asking
 	request *messages.Receive
 	queue   *queue
 	// parent is the view that it adds to, if any.
@@ -24,8 +24,8 @@ type reception struct {
 }
 
 // receive returns what can be delivered now.
-func (b *Broker) receive(call *call, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
-	r := reception{Broker: b, call: call, request: request, max: 1, deliveries: []messages.Delivery{}}
+func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
+	r := reception{Broker: b, asked: asked, request: request, max: 1, deliveries: []messages.Delivery{}}
 	if refusal := r.admit(); refusal != nil {
 		return nil, refusal
 	}
@@ -45,13 +45,13 @@ func (b *Broker) receive(call *call, request *messages.Receive) ([]messages.Deli
 		r.offer(r.queue.find(request.Group))
 	}
 	if r.cramped && len(r.deliveries) == 0 {
-		return nil, call.noRoom()
+		return nil, asked.noRoom()
 	}
 	return r.deliveries, nil
 }
 
 func (r *reception) admit() (refusal *messages.Error) {
-	if r.queue, refusal = r.service(r.call.Name); refusal != nil {
+	if r.queue, refusal = r.service(r.asked.Name); refusal != nil {
 		return refusal
 	}
 	if r.request.Max != nil {
@@ -64,7 +64,7 @@ func (r *reception) admit() (refusal *messages.Error) {
 		}
 		return nil
 	}
-	if r.parent, refusal = r.findView(r.call.Name, r.request.Tx); refusal != nil {
+	if r.parent, refusal = r.findView(r.asked.Name, r.request.Tx); refusal != nil {
 		return refusal
 	}
 	if max(r.parent.held, len(r.parent.views)) >= messages.MaxHeld {
@@ -127,7 +127,7 @@ func (r *reception) offer(ref *groupRef) bool {
 	if r.max > 0 && (r.isPaused(r.queue) || ref.queueStatus(r.now) != messages.GroupReady) {
 		return false
 	}
-	selected := reuse(&r.usual.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.call.room})
+	selected := reuse(&r.usual.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.asked.room})
 	if r.parent != nil {
 		selected.ShownTo, selected.ShowingTo = r.parent.number, r.lastView+1
 	}
@@ -138,14 +138,14 @@ func (r *reception) offer(ref *groupRef) bool {
 		}
 		return false
 	}
-	r.call.room = selected.Room
+	r.asked.room = selected.Room
 	delivery := selected.Delivery
 	if r.request.Endpoints {
-		listed := &group.ListEndpoints{Room: r.call.room}
+		listed := &group.ListEndpoints{Room: r.asked.room}
 		r.askGroup(ref, listed)
-		r.call.room, delivery.Endpoints, delivery.MoreEndpoints = listed.Room, listed.Endpoints, listed.More
+		r.asked.room, delivery.Endpoints, delivery.MoreEndpoints = listed.Room, listed.Endpoints, listed.More
 	}
-	delivery.Tx = r.token(r.lock(r.call.Client, r.parent, ref, selected.Refs, r.request.LockFor))
+	delivery.Tx = r.token(r.lock(r.asked.Client, r.parent, ref, selected.Refs, r.request.LockFor))
 	r.deliveries = append(r.deliveries, delivery)
 	return true
 }

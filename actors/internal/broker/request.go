@@ -44,8 +44,8 @@ type Item struct {
 	Subject string
 }
 
-// call is the item in hand.
-type call struct {
+// asking is the item in hand.
+type asking struct {
 	*Caller
 	item  *Item
 	batch bool
@@ -55,25 +55,25 @@ type call struct {
 
 // Handle runs a request. Its reply is part of the next work, unless it waits.
 func (b *Broker) Handle(request *Request) {
-	call := &call{Caller: &request.Caller, batch: request.Batch}
-	call.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
-	room, replies := call.room, make([]messages.Reply, len(request.Items))
+	asked := &asking{Caller: &request.Caller, batch: request.Batch}
+	asked.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
+	room, replies := asked.room, make([]messages.Reply, len(request.Items))
 	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.lastView}}
 	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
 	for next := 0; next < len(replies); next++ {
 		failure := b.run(func() {
 			for ; next < len(replies); next++ {
-				if call.item = &request.Items[next]; call.item.Refusal != nil {
-					replies[next] = call.refuse(call.item.Refusal)
-				} else if reply, refusal := b.dispatch(call); refusal != nil {
-					replies[next] = call.refuse(refusal)
+				if asked.item = &request.Items[next]; asked.item.Refusal != nil {
+					replies[next] = asked.refuse(asked.item.Refusal)
+				} else if reply, refusal := b.dispatch(asked); refusal != nil {
+					replies[next] = asked.refuse(refusal)
 				} else {
 					replies[next] = reply
 				}
 			}
 		})
 		if failure != nil {
-			replies[next] = call.refuse(b.internal(failure))
+			replies[next] = asked.refuse(b.internal(failure))
 		}
 	}
 	out.Tokens.Last = b.lastView
@@ -87,23 +87,23 @@ func (b *Broker) Handle(request *Request) {
 		out.Payload, out.Refusal = apiPayload[messages.Reply]{&replies[0]}, replies[0].Error
 	}
 	b.mustRun(func() {
-		if receive := call.waitingReceive(replies); receive != nil {
-			b.wait(call.Caller, receive)
+		if receive := asked.waitingReceive(replies); receive != nil {
+			b.wait(asked.Caller, receive)
 		} else {
-			b.send(out, room-call.room)
+			b.send(out, room-asked.room)
 		}
 		b.wake()
 	})
 }
 
-func (c *call) waitingReceive(replies []messages.Reply) *messages.Receive {
+func (c *asking) waitingReceive(replies []messages.Reply) *messages.Receive {
 	if c.batch || c.item.Receive == nil || c.item.Receive.Wait == 0 || replies[0].Error != nil || len(replies[0].Deliveries) > 0 {
 		return nil
 	}
 	return c.item.Receive
 }
 
-func (c *call) refuse(refusal *messages.Error) messages.Reply {
+func (c *asking) refuse(refusal *messages.Error) messages.Reply {
 	if size := messages.QuotedSize(refusal.Message + refusal.Path); size <= c.room {
 		c.room -= size
 	} else {
@@ -117,24 +117,24 @@ func (b *Broker) internal(failure error) *messages.Error {
 	return messages.Internal.Errorf("the broker failed on this request; its log has the cause. Send it again with the same id")
 }
 
-func (b *Broker) dispatch(call *call) (messages.Reply, *messages.Error) {
-	switch item := call.item; {
+func (b *Broker) dispatch(asked *asking) (messages.Reply, *messages.Error) {
+	switch item := asked.item; {
 	case item.Commit != nil:
-		return b.commit(call, item.Commit)
+		return b.commit(asked, item.Commit)
 	case item.State != nil:
-		return b.state(call, item.State)
+		return b.state(asked, item.State)
 	case item.Receive != nil:
-		deliveries, refusal := b.receive(call, item.Receive)
+		deliveries, refusal := b.receive(asked, item.Receive)
 		return messages.Reply{Deliveries: deliveries}, refusal
 	case item.Rollback != nil:
-		return b.rollback(call, item.Rollback)
+		return b.rollback(asked, item.Rollback)
 	default:
-		return b.renew(call, item.Renew)
+		return b.renew(asked, item.Renew)
 	}
 }
 
 // noRoom refuses a request whose reply would not fit.
-func (c *call) noRoom() *messages.Error {
+func (c *asking) noRoom() *messages.Error {
 	if c.batch {
 		return messages.Busy.Errorf("the reply to this batch is full; send this request alone")
 	}
@@ -142,7 +142,7 @@ func (c *call) noRoom() *messages.Error {
 }
 
 // reserve takes room in the reply for these results.
-func (c *call) reserve(results []messages.Result) *messages.Error {
+func (c *asking) reserve(results []messages.Result) *messages.Error {
 	size := resultsSize(results)
 	if size > c.room {
 		return c.noRoom()

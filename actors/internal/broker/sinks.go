@@ -42,14 +42,14 @@ func publishQueued(w change.Writer, sink string, message *group.Message) *events
 // Outbox returns the first messages that wait under a sink. If there are none, ring is called when
 // there may be; it must not block.
 func (b *Broker) Outbox(sink string, ring func()) []*group.Message {
-	waiting := b.firstOutgoing(sink, messages.SweepStep)
+	waiting := b.firstInOutbox(sink, messages.SweepStep)
 	if len(waiting) == 0 {
 		b.sinkBells[sink] = ring
 	}
 	return waiting
 }
 
-func (b *Broker) firstOutgoing(sink string, most int) (first []*group.Message) {
+func (b *Broker) firstInOutbox(sink string, most int) (first []*group.Message) {
 	if waiting, bytes := b.outboxes[sink], 0; waiting != nil {
 		waiting.Scan(func(_ uint64, message *group.Message) bool {
 			first, bytes = append(first, message), bytes+len(message.Body)+message.SizeVT()
@@ -61,7 +61,7 @@ func (b *Broker) firstOutgoing(sink string, most int) (first []*group.Message) {
 
 // Published removes a sink's messages up to and with this one, which their stream has stored.
 func (b *Broker) Published(sink string, through uint64) {
-	if first := b.firstOutgoing(sink, 1); len(first) > 0 && first[0].Id <= through {
+	if first := b.firstInOutbox(sink, 1); len(first) > 0 && first[0].Id <= through {
 		b.mustRun(func() {
 			b.alone(&events.Cause{Name: messages.ToSink, Verb: string(messages.VerbSink)}, func() {
 				b.removePublishes(&events.PublishesRemoved{Sink: sink, Through: through})
@@ -80,16 +80,16 @@ func (b *Broker) applyPublishesRemoved(removed *events.PublishesRemoved) {
 		if id > removed.Through {
 			return
 		}
-		b.setOutgoing(removed.Sink, first, false)
+		b.setInOutbox(removed.Sink, first, false)
 	}
 }
 
-func (b *Broker) setOutgoing(sink string, message *group.Message, present bool) {
-	b.fileOutgoing(sink, message, present)
-	b.change.OnUndo(&b.log, func() { b.fileOutgoing(sink, message, !present) })
+func (b *Broker) setInOutbox(sink string, message *group.Message, present bool) {
+	b.fileInOutbox(sink, message, present)
+	b.change.OnUndo(&b.log, func() { b.fileInOutbox(sink, message, !present) })
 }
 
-func (b *Broker) fileOutgoing(sink string, message *group.Message, present bool) {
+func (b *Broker) fileInOutbox(sink string, message *group.Message, present bool) {
 	waiting := b.outboxes[sink]
 	if waiting == nil {
 		waiting = &outbox{}
@@ -122,7 +122,7 @@ func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages
 	}
 	reason := cmp.Or(b.reports[relayName{messages.KindSink, sink}].Problem, "skipped by an operator")
 	b.bulk(caller, messages.VerbSkip, func(affected *tally) (bool, *messages.Error) {
-		skipped := b.firstOutgoing(sink, min(left, messages.SweepStep))
+		skipped := b.firstInOutbox(sink, min(left, messages.SweepStep))
 		for _, message := range skipped {
 			affected.add(message.Subject)
 			b.bury(&events.Death{Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now}, message)

@@ -75,18 +75,18 @@ func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages
 	return new(run.Result), nil
 }
 
-func (b *Broker) state(call *call, request *messages.State) (messages.Reply, *messages.Error) {
-	results, position, refusal := b.once(call, request.Identity, func() (results []messages.Result, refusal *messages.Error) {
+func (b *Broker) state(asked *asking, request *messages.State) (messages.Reply, *messages.Error) {
+	results, position, refusal := b.once(asked, request.Identity, func() (results []messages.Result, refusal *messages.Error) {
 		if refusal = b.affordState(&request.StateCommand, Short); refusal != nil {
 			return nil, refusal
 		}
-		refusal = b.atomically(call.cause(messages.VerbState), func() *messages.Error {
+		refusal = b.atomically(asked.cause(messages.VerbState), func() *messages.Error {
 			result, refusal := b.runState(&request.StateCommand, false)
 			if refusal != nil {
 				return refusal
 			}
 			results = []messages.Result{{StateResult: result}}
-			return b.conclude(call, request.Identity, results)
+			return b.conclude(asked, request.Identity, results)
 		}, nil)
 		return results, refusal
 	})

@@ -165,8 +165,8 @@ func (b *Broker) unlock(t *transaction, hadTurn bool) {
 	}
 }
 
-func (b *Broker) renew(call *call, request *messages.Renew) (messages.Reply, *messages.Error) {
-	v, refusal := b.findView(call.Name, request.Tx)
+func (b *Broker) renew(asked *asking, request *messages.Renew) (messages.Reply, *messages.Error) {
+	v, refusal := b.findView(asked.Name, request.Tx)
 	if refusal != nil {
 		return messages.Reply{}, refusal
 	}

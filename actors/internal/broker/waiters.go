@@ -143,8 +143,8 @@ func (b *Broker) wakeWaiters() {
 // retry answers a waiter if there is something to say, or if this is its last look.
 func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	room := b.config.Limits.ReplyBytes() - messages.BatchReplyBytes
-	call, tokens := &call{Caller: w.caller, room: room}, Tokens{After: b.lastView}
-	deliveries, refusal := b.receive(call, w.request)
+	asked, tokens := &asking{Caller: w.caller, room: room}, Tokens{After: b.lastView}
+	deliveries, refusal := b.receive(asked, w.request)
 	if refusal == nil && len(deliveries) == 0 && !last {
 		if w.request.Handle != "" && b.awaited(w)[0] != w.places[0].list.group {
 			w.unfile()
@@ -155,7 +155,7 @@ func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	b.dismiss(w)
 	tokens.Last = b.lastView
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
-	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-call.room)
+	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-asked.room)
 	return true
 }
 

@@ -1,0 +1,110 @@
+package scenarios_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"go/doc"
+	"go/parser"
+	"go/token"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const module = "github.com/parley/parley/"
+
+type listedPackage struct {
+	ImportPath, Name, Dir, Doc           string
+	Imports, Deps, GoFiles, XTestGoFiles []string
+}
+
+func (p *listedPackage) isIn(folders ...string) bool { return isIn(p.ImportPath, folders) }
+
+func isIn(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(path, module)+"/", folder+"/")
+	})
+}
+
+var listing = sync.OnceValues(exec.Command("go", "list", "-json", module+"...").Output)
+
+func packages(t *testing.T) (all []*listedPackage) {
+	t.Helper()
+	listed, err := listing()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(listed)); decoder.More(); {
+		p := &listedPackage{}
+		if err := decoder.Decode(p); err != nil {
+			t.Fatal(err)
+		}
+		// Reading the folder tells go test that a cached pass depends on it.
+		_, _ = os.ReadDir(p.Dir)
+		all = append(all, p)
+	}
+	return all
+}
+
+func TestImportRules(t *testing.T) {
+	core := []string{
+		"actors/internal/broker", "actors/internal/group", "actors/internal/scope", "actors/internal/catalog",
+		"actors/internal/change", "actors/internal/heap", "actors/internal/runqueue",
+	}
+	for _, rule := range []struct {
+		why         string
+		from, never []string
+		// direct lets a library have them.
+		direct bool
+	}{
+		{why: "imports run one way", from: []string{"messages"}, never: []string{"persistence", "actors", "cmd", "scenarios"}},
+		{why: "it stores opaque bytes", from: []string{"persistence"}, never: []string{"messages/events", "actors", "cmd", "scenarios"}},
+		{why: "imports run one way", from: []string{"actors"}, never: []string{"cmd", "scenarios"}},
+		{why: "the product links no test code", from: []string{"cmd"}, never: []string{"scenarios", "testing"}},
+		// The catalog does take the rules for subjects from nats-server.
+		{why: "the core has no network or disk", from: core, never: []string{"persistence", "messages/client", "github.com/nats-io/nats.go"}},
+		{why: "the core is deterministic", from: core, never: []string{"os", "net", "math/rand", "crypto/rand"}, direct: true},
+		{why: "the broker imports its children", from: core[1:], never: core[:1]},
+		{why: "a service stays small", from: []string{"messages/client", "actors/worker"}, never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"}},
+	} {
+		held := 0
+		for _, p := range packages(t) {
+			if !p.isIn(rule.from...) {
+				continue
+			}
+			held++
+			imports := p.Deps
+			if rule.direct {
+				imports = p.Imports
+			}
+			for _, path := range imports {
+				if isIn(path, rule.never) {
+					t.Errorf("%s imports %s, but %s", p.ImportPath, path, rule.why)
+				}
+			}
+		}
+		if held < len(rule.from) {
+			t.Errorf("not all of %q exist", rule.from)
+		}
+	}
+}
+
+func TestPublicPackagesHaveDocsAndACheckedExample(t *testing.T) {
+	for _, p := range packages(t) {
+		onlyTests := len(p.GoFiles) == 0 || slices.Equal(p.GoFiles, []string{"doc.go"})
+		if p.Name == "main" || onlyTests || strings.Contains(p.ImportPath, "/internal/") {
+			continue
+		}
+		checked := slices.ContainsFunc(p.XTestGoFiles, func(name string) bool {
+			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, name), nil, parser.ParseComments)
+			return err == nil && slices.ContainsFunc(doc.Examples(file), func(e *doc.Example) bool { return e.Output != "" })
+		})
+		if p.Doc == "" || !checked {
+			t.Errorf("%s needs a package comment and an example with its output, or belongs under internal", p.ImportPath)
+		}
+	}
+}
