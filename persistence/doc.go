@@ -1,5 +1,6 @@
 // Package persistence keeps a broker's journal: an ordered chain of opaque
-// entries in a JetStream stream.
+// entries in a JetStream stream. It serves Parley itself, and its API may change
+// in any release.
 //
 // [Open] finds the journal, [Reader.Read] reads it, and [Journal.Lead] makes
 // the caller its only [Writer]. A journal that has lost or changed anything

@@ -1,7 +1,6 @@
 package persistence
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +90,7 @@ func Inspect(ctx context.Context, config Config) (*Reader, error) {
 // New returns the journal that is kept in storage. The other arguments are as in [Config], but
 // markFile may be empty.
 func New(storage Storage, markFile string, log *slog.Logger) *Journal {
-	return &Journal{Reader: NewReader(storage, markFile, cmp.Or(log, slog.Default())), storage: storage}
+	return &Journal{Reader: NewReader(storage, markFile, log), storage: storage}
 }
 
 // MaxRecordBytes returns the room for entries in one record, of which each

@@ -185,3 +185,14 @@ func splitEntries(data []byte) ([][]byte, error) {
 	}
 	return entries, nil
 }
+
+func decodeEntries(compressed []byte) ([][]byte, error) {
+	if size, err := s2.DecodedLen(compressed); err != nil || size > MaxMessageBytes {
+		return nil, errors.New("its length is wrong")
+	}
+	data, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return nil, err
+	}
+	return splitEntries(data)
+}

@@ -62,16 +62,3 @@ func (j *Journal) StepDown(ctx context.Context) error {
 	}
 	return nil
 }
-
-// Note moves the high-water mark up to a place that has been read, as a standby does. The mark must
-// have no [Writer].
-func (j *Journal) Note(reached Cursor) error {
-	if mark, err := loadMark(j.markFile); err != nil || reached.Sequence <= mark.Sequence {
-		return err
-	}
-	mark, err := openMark(j.markFile, reached, j.log)
-	if err != nil {
-		return err
-	}
-	return mark.close()
-}

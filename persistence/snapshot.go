@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/klauspost/compress/s2"
 )
 
 // Snapshot describes a broker's whole state at the end of one record.
@@ -106,15 +104,4 @@ func decodeManifest(name string, data []byte) (*Snapshot, error) {
 		s.parts[section] = int(binary.LittleEndian.Uint32(data[cursorBytes+3*8+4*section:]))
 	}
 	return s, nil
-}
-
-func decodeEntries(compressed []byte) ([][]byte, error) {
-	if size, err := s2.DecodedLen(compressed); err != nil || size > MaxMessageBytes {
-		return nil, errors.New("its length is wrong")
-	}
-	data, err := s2.Decode(nil, compressed)
-	if err != nil {
-		return nil, err
-	}
-	return splitEntries(data)
 }

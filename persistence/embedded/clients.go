@@ -13,12 +13,13 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/parley/parley/messages"
 )
 
 const (
-	clientsFolder          = "clients"
-	clientsMaxPayloadBytes = 8 << 20
-	loopback               = "127.0.0.1"
+	clientsFolder = "clients"
+	loopback      = "127.0.0.1"
 )
 
 // ClientsConfig describes the server that clients connect to.
@@ -54,7 +55,7 @@ func StartClients(config ClientsConfig) (*Server, error) {
 		log.Warn("the NATS configuration's store_dir is not used", "used", config.Dir.Path(clientsFolder))
 	}
 	options.Host, options.SyncAlways = cmp.Or(options.Host, loopback), true
-	options.MaxPayload = cmp.Or(options.MaxPayload, clientsMaxPayloadBytes)
+	options.MaxPayload = cmp.Or(options.MaxPayload, messages.EmbeddedMaxPayloadBytes)
 	if config.Listen != "" {
 		host, portText, addressErr := net.SplitHostPort(config.Listen)
 		port, portErr := strconv.ParseUint(portText, 10, 16)

@@ -5,6 +5,8 @@
 //
 // Both fsync every write before acknowledging it. Neither handles signals or
 // ends the process.
+//
+// The package serves Parley itself, and its API may change in any release.
 package embedded
 
 import (
