@@ -14,11 +14,19 @@ type Request struct {
 	State    *State    `json:"state,omitzero"`
 }
 
+// CheckOneVerb refuses a request with no field set, or with several.
+func (r *Request) CheckOneVerb() *Error {
+	if count(r.Commit != nil, r.Receive != nil, r.Rollback != nil, r.Renew != nil, r.State != nil) != 1 {
+		return BadRequest.Errorf("a request in a batch has exactly one of commit, receive, rollback, renew and state")
+	}
+	return nil
+}
+
 // Validate refuses a request that is wrong whatever the broker holds.
 func (r *Request) Validate(limits Limits) *Error {
-	switch {
-	case count(r.Commit != nil, r.Receive != nil, r.Rollback != nil, r.Renew != nil, r.State != nil) != 1:
-		return BadRequest.Errorf("a request in a batch has exactly one of commit, receive, rollback, renew and state")
+	switch refusal := r.CheckOneVerb(); {
+	case refusal != nil:
+		return refusal
 	case r.Commit != nil:
 		return r.Commit.validate(limits)
 	case r.Receive != nil:

@@ -182,7 +182,7 @@ func askRaw[Request any](ctx context.Context, a *Admin, verb messages.Verb, requ
 	if kind == once {
 		patience = bulkPatience
 	}
-	for retrying := (retry{link: a.link, changes: kind != reading}); ; {
+	for retrying := (retry{link: a.link, changes: kind != reading, once: kind == once}); ; {
 		sent := time.Now()
 		answer, failure := a.link.request(ctx, &nats.Msg{Subject: a.link.subjects.Admin(verb), Data: data}, patience)
 		if failure == nil {
@@ -190,7 +190,7 @@ func askRaw[Request any](ctx context.Context, a *Admin, verb messages.Verb, requ
 				return answer.Data, nil
 			}
 		}
-		if answer == nil && !errors.Is(failure, ErrNoBroker) && (ctx.Err() != nil || kind == once && errors.Is(failure, errUnanswered)) {
+		if answer == nil && !errors.Is(failure, ErrNoBroker) && ctx.Err() != nil {
 			retrying.doubt(sent)
 			return nil, retrying.giveUp(failure)
 		}

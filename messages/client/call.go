@@ -39,6 +39,9 @@ func (c *Client) newCall(ctx context.Context, request messages.Request) (_ *call
 	if err = errors.Join(c.invalid, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
+	if refusal := request.CheckOneVerb(); refusal != nil {
+		return nil, refusal
+	}
 	made := &call{weight: request.Weight()}
 	identify := func(identity *messages.Identity) {
 		if made.changes = true; identity.ID == "" {
@@ -97,8 +100,6 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 		}
 		failure := a.failure
 		switch {
-		case errors.Is(failure, ErrClosed):
-			retrying.doubt(a.sent)
 		case failure != nil:
 		case a.reply.Error == nil:
 			return *a.reply, nil

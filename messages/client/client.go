@@ -6,7 +6,8 @@
 //
 // A refusal is a [*messages.Error], which matches its code: errors.Is(err, messages.LockLost).
 // After [ErrOutcomeUnknown] a change may or may not have taken effect; after any other error it
-// has not.
+// has not. The exception is [Client.Call], whose message has reached the service if the error is
+// [messages.DialogClosed] or [messages.Timeout].
 package client
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// Client acts as one service or process. It is safe for concurrent use, and the more goroutines
+// Client acts under one name. It is safe for concurrent use, and the more goroutines
 // share one, the larger its batches.
 type Client struct {
 	name   string
@@ -32,7 +33,7 @@ type Client struct {
 	shut context.CancelFunc
 }
 
-// New returns a client that acts as name: the service whose dialogs it uses, and the process whose
+// New returns a client that acts as name: the service whose dialogs it uses, and the caller whose
 // shared state it sees.
 func New(conn *nats.Conn, name string, options ...Option) *Client {
 	c := &Client{name: name, link: newLink(conn, options)}
@@ -131,6 +132,7 @@ func (c *Client) State(ctx context.Context, command messages.StateCommand) (mess
 
 // Batch sends independent requests at once, and returns a reply for each, with its refusal in its
 // Error. They may take effect in any order. If err is not nil, some have an empty reply.
+// Nothing is sent unless each request has exactly one field set.
 func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replies []messages.Reply, err error) {
 	calls := make([]*call, len(requests))
 	for i, request := range requests {

@@ -137,3 +137,17 @@ func TestPagesReachesEveryItem(t *testing.T) {
 		t.Errorf("an unknown service gave %v", err)
 	}
 }
+
+func TestABatchRefusesARequestWithoutExactlyOneVerb(t *testing.T) {
+	r := newRig(t)
+	post := &messages.Commit{Ops: []messages.Op{{Kind: messages.OpPost, To: "b"}}}
+	before := r.status().Position
+	for _, bad := range []messages.Request{{}, {Commit: post, Receive: &messages.Receive{}}} {
+		if _, err := client.New(r.conn, "a").Batch(r.ctx, []messages.Request{{Commit: post}, bad}); !errors.Is(err, messages.BadRequest) {
+			t.Errorf("%+v gave %v", bad, err)
+		}
+	}
+	if after := r.status().Position; after != before {
+		t.Errorf("the position went from %d to %d", before, after)
+	}
+}

@@ -43,6 +43,8 @@ type flight struct {
 	sent, deadline time.Time
 	reconnects     uint64
 	waits          bool
+	// oldErr was the connection's last error at the sending. NATS keeps one until the next.
+	oldErr error
 	// land gets the answer or a failure. After errUnanswered it may still get the answer.
 	land func(*nats.Msg, error)
 	lost bool
@@ -63,7 +65,7 @@ func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land 
 		l.learnEpoch()
 	}
 	now := time.Now()
-	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, waits: waits, land: land})
+	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, waits: waits, oldErr: l.conn.LastError(), land: land})
 	if err != nil {
 		land(nil, err)
 		return
@@ -159,7 +161,7 @@ func (l *link) close() {
 	} else if subscription != nil {
 		_ = subscription.Unsubscribe()
 	}
-	l.giveUpOn(func(uint64, *flight) error { return ErrClosed })
+	l.giveUpOn(func(uint64, *flight) error { return inDoubt{ErrClosed} })
 }
 
 // request sends one message, and waits for its first outcome.

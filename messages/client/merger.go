@@ -156,7 +156,11 @@ func split(answer []byte, count int) ([]messages.Reply, error) {
 		return nil, err
 	case batch.Error != nil:
 		// One request may be at fault, and busy sends each again alone.
-		return nil, messages.Busy.Errorf("the batch was refused: %s", batch.Error.Message)
+		refusal := messages.Busy.Errorf("the batch was refused: %s", batch.Error.Message)
+		if batch.Error.Code == messages.Internal {
+			return nil, inDoubt{refusal}
+		}
+		return nil, refusal
 	case len(batch.Replies) != count:
 		return nil, fmt.Errorf("%w: %d requests got %d replies", ErrOutcomeUnknown, count, len(batch.Replies))
 	}

@@ -28,7 +28,8 @@ type Call struct {
 
 // Call opens a dialog, and returns the service's first answer, whose body is in Binary. The service
 // sees it as from parley/call, and the broker ends that side. If the service ends first, the error
-// matches [messages.DialogClosed]; if the time runs out, [messages.Timeout].
+// matches [messages.DialogClosed]; if the time runs out, [messages.Timeout]. After either, the
+// service may have done the work.
 func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error) {
 	request, err := call.message(c.link)
 	if err != nil {
@@ -44,7 +45,8 @@ func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error)
 			}
 		}
 		switch {
-		case errors.Is(failure, messages.Timeout):
+		case answer != nil && !errors.Is(failure, messages.Busy) && !errors.Is(failure, messages.Internal):
+			// All attempts have one id, so the broker's word holds for them all.
 			return nil, failure
 		case answer == nil && ctx.Err() != nil:
 			retrying.doubt(sent)

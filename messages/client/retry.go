@@ -28,12 +28,19 @@ const (
 	retryWindow = messages.IDWindow - time.Minute
 )
 
+// inDoubt marks a failure that says nothing of its request, which had been sent.
+type inDoubt struct{ error }
+
+func (d inDoubt) Unwrap() error { return d.error }
+
 // retry decides whether, and when, a request is sent again.
 type retry struct {
 	link *link
 	// changes is false for a request that leaves nothing behind.
 	changes bool
-	pause   time.Duration
+	// once is for a request that must not be sent again when it may have taken effect.
+	once  bool
+	pause time.Duration
 	// doubtSince is when the first attempt that may have taken effect was sent.
 	doubtSince time.Time
 	faults     int
@@ -52,6 +59,9 @@ func (r *retry) doubt(sent time.Time) {
 func (r *retry) again(ctx context.Context, sent time.Time, failure error) error {
 	const maxFaults = 3
 	r.last = failure
+	if _, unsure := errors.AsType[inDoubt](failure); unsure {
+		r.doubt(sent)
+	}
 	switch {
 	case errors.Is(failure, ErrNoBroker):
 		if r.link.impatient && r.doubtSince.IsZero() {
@@ -66,10 +76,11 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 			return r.giveUp(nil)
 		}
 	case errors.Is(failure, messages.Busy):
-	case errors.Is(failure, ErrClosed):
-		return r.giveUp(nil)
 	default:
-		return failure
+		return r.giveUp(nil)
+	}
+	if r.once && !r.doubtSince.IsZero() {
+		return r.giveUp(nil)
 	}
 	select {
 	case <-ctx.Done():
@@ -91,7 +102,7 @@ func (r *retry) giveUp(reason error) error {
 	case reason != nil:
 		err = fmt.Errorf("%w (%w)", err, reason)
 	}
-	if r.changes && !r.doubtSince.IsZero() {
+	if r.changes && !r.doubtSince.IsZero() && !errors.Is(err, ErrOutcomeUnknown) {
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return err

@@ -156,3 +156,53 @@ func TestAnOperatorsCommandIsNotRepeatedInDoubt(t *testing.T) {
 		t.Errorf("got %v after %d attempts; want an unknown outcome after 1", err, seen.Load())
 	}
 }
+
+func TestAnOperatorsCommandIsNotRepeatedAfterAFault(t *testing.T) {
+	r := newRig(t)
+	var seen atomic.Int32
+	faulty := r.relay(func(request *nats.Msg, _ func() []byte) {
+		seen.Add(1)
+		_ = request.RespondMsg(&nats.Msg{Header: nats.Header{messages.HeaderErrorCode: {"500"}}, Data: []byte(internalFault)})
+	})
+	_, err := client.NewAdmin(r.conn, faulty).AdvanceClock(r.ctx, messages.ClockAdvance{By: 1})
+	if !errors.Is(err, client.ErrOutcomeUnknown) || seen.Load() != 1 {
+		t.Errorf("got %v after %d attempts; want an unknown outcome after 1", err, seen.Load())
+	}
+}
+
+const internalFault = `{"error":{"code":"internal","message":"lost"}}`
+
+func TestCloseLeavesInDoubtOnlyWhatWasSent(t *testing.T) {
+	r := newRig(t)
+	arrived := make(chan struct{}, 1)
+	silent := r.relay(func(request *nats.Msg, _ func() []byte) {
+		if len(request.Data) > 0 {
+			arrived <- struct{}{}
+		}
+	})
+	check := func(name string, closeIt func(), change func() error) {
+		go func() {
+			<-arrived
+			closeIt()
+		}()
+		if err := change(); !errors.Is(err, client.ErrClosed) || !errors.Is(err, client.ErrOutcomeUnknown) {
+			t.Errorf("%s in flight: %v", name, err)
+		}
+		if err := change(); !errors.Is(err, client.ErrClosed) || errors.Is(err, client.ErrOutcomeUnknown) {
+			t.Errorf("%s after Close: %v", name, err)
+		}
+	}
+	caller, counting, admin := client.New(r.conn, "a", silent), client.New(r.conn, "a", silent), client.NewAdmin(r.conn, silent)
+	check("a call", caller.Close, func() error {
+		_, err := caller.Call(r.ctx, client.Call{To: "b", Content: client.Text("", "hello")})
+		return err
+	})
+	check("an increment", counting.Close, func() error {
+		_, err := counter.Increment(r.ctx, counting, 1)
+		return err
+	})
+	check("a pause", admin.Close, func() error {
+		_, err := admin.Pause(r.ctx, messages.Pause{Service: "b"})
+		return err
+	})
+}

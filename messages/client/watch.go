@@ -26,6 +26,8 @@ type watcher struct {
 	probed   time.Time
 	// epoch is the broker's, as of the last probe.
 	epoch uint64
+	// inboxErr is the last refusal of the inbox that has been acted on.
+	inboxErr error
 }
 
 func (l *link) startWatching() {
@@ -38,12 +40,15 @@ func (l *link) startWatching() {
 func (l *link) watch() {
 	now, reconnects, closed, lastErr := time.Now(), l.conn.Stats().Reconnects, l.conn.IsClosed(), l.conn.LastError()
 	slow, interval := false, probeAfter
+	deaf := l.dropDeniedInbox(lastErr)
 	l.giveUpOn(func(_ uint64, f *flight) error {
 		switch {
 		case closed:
-			return ErrClosed
-		case errors.Is(lastErr, nats.ErrPermissionViolation) && l.isDenied(f, lastErr.Error()):
-			return messages.Forbidden.Errorf("this NATS user may not do that: %v", lastErr)
+			return inDoubt{ErrClosed}
+		case deaf:
+			return inDoubt{forbidden(lastErr)}
+		case denies(lastErr, f.oldErr, f.subject):
+			return forbidden(lastErr)
 		case f.reconnects != reconnects || now.After(f.deadline):
 			return errUnanswered
 		}
@@ -70,9 +75,26 @@ func (l *link) watch() {
 	}
 }
 
-// isDenied reads the only word that NATS gives of a missing permission.
-func (l *link) isDenied(f *flight, violation string) bool {
-	return strings.Contains(violation, strconv.Quote(f.subject)) || strings.Contains(violation, strconv.Quote(l.inbox+"*"))
+// denies reads the only word that NATS gives of a missing permission, if that is newer than old.
+func denies(err, old error, subject string) bool {
+	return errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, old) && strings.Contains(err.Error(), strconv.Quote(subject))
+}
+
+func forbidden(violation error) error {
+	return messages.Forbidden.Errorf("this NATS user may not do that: %v", violation)
+}
+
+// dropDeniedInbox reports whether NATS has refused the inbox. Such a subscription stays dead when
+// permissions are mended, so the next request must make a new one.
+func (l *link) dropDeniedInbox(lastErr error) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.subscription == nil || !denies(lastErr, l.inboxErr, l.inbox+"*") {
+		return false
+	}
+	_ = l.subscription.Unsubscribe() // It fails only on a closed connection.
+	l.subscription, l.inboxErr = nil, lastErr
+	return true
 }
 
 // giveUpOn fails the flights for which judge returns an error.

@@ -1,0 +1,104 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// guarded is a NATS server whose user "service" has permissions that can change. A handler stands in for the broker.
+type guarded struct {
+	rig
+	server *server.Server
+	client *client.Client
+}
+
+func guardedOptions(permissions *server.Permissions) *server.Options {
+	return &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, Users: []*server.User{
+		{Username: "broker", Password: "x"}, {Username: "service", Password: "x", Permissions: permissions},
+	}}
+}
+
+func newGuarded(t *testing.T, permissions *server.Permissions, handler func(*guarded, *nats.Msg)) *guarded {
+	t.Helper()
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	t.Cleanup(cancel)
+	g := &guarded{rig: rig{t: t, ctx: ctx}}
+	var err error
+	g.server, err = server.NewServer(guardedOptions(permissions))
+	g.check(err)
+	g.server.Start()
+	t.Cleanup(g.server.Shutdown)
+	if !g.server.ReadyForConnections(20 * time.Second) {
+		t.Fatal("NATS did not start")
+	}
+	connect := func(user string) *nats.Conn {
+		conn, err := nats.Connect(g.server.ClientURL(), nats.UserInfo(user, "x"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		g.check(err)
+		t.Cleanup(conn.Close)
+		return conn
+	}
+	g.client, g.conn = client.New(connect("service"), "a"), connect("broker")
+	_, err = g.conn.Subscribe("parley.>", func(request *nats.Msg) { handler(g, request) })
+	g.check(errors.Join(err, g.conn.Flush()))
+	return g
+}
+
+func (g *guarded) permit(permissions *server.Permissions) {
+	if err := g.server.ReloadOptions(guardedOptions(permissions)); err != nil {
+		g.t.Error(err)
+	}
+}
+
+func (g *guarded) commit() error {
+	_, err := g.client.Commit(g.ctx, messages.Commit{})
+	return err
+}
+
+func denyAll() *server.SubjectPermission { return &server.SubjectPermission{Deny: []string{">"}} }
+
+func TestMendedPermissionsLetRequestsThrough(t *testing.T) {
+	for name, denied := range map[string]*server.Permissions{"publish": {Publish: denyAll()}, "inbox": {Subscribe: denyAll()}} {
+		t.Run(name, func(t *testing.T) {
+			// Answers wait for a probe, so that the watcher has seen each request.
+			var held []*nats.Msg
+			g := newGuarded(t, denied, func(_ *guarded, request *nats.Msg) {
+				if len(request.Data) > 0 {
+					held = append(held, request)
+					return
+				}
+				for _, waiting := range held {
+					_ = waiting.Respond([]byte(`{}`))
+				}
+			})
+			for range 2 {
+				// A request whose answer cannot be heard has still gone out.
+				if err := g.commit(); !errors.Is(err, messages.Forbidden) || errors.Is(err, client.ErrOutcomeUnknown) != (name == "inbox") {
+					t.Fatalf("without permission: %v", err)
+				}
+			}
+			g.permit(&server.Permissions{})
+			g.check(g.commit())
+		})
+	}
+}
+
+func TestDoubtOutlastsALaterRefusalByNATS(t *testing.T) {
+	g := newGuarded(t, &server.Permissions{}, func(g *guarded, request *nats.Msg) {
+		if len(request.Data) > 0 {
+			g.permit(&server.Permissions{Publish: &server.SubjectPermission{Deny: []string{request.Subject}}})
+			_ = request.Respond([]byte(internalFault))
+		}
+	})
+	if err := g.commit(); !errors.Is(err, messages.Forbidden) || !errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Errorf("got %v", err)
+	}
+}
