@@ -67,7 +67,7 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 			t.Fatalf("%d were accepted, and %d counted", accepted, counter.Value)
 		}
 		if busy > 0 {
-			await(t, s, `parley_refusals_total{code="busy",endpoint="state"}`, float64(busy))
+			await(t, s, `parley_refusals_total{code="busy",verb="state"}`, float64(busy))
 			return
 		}
 	}

@@ -97,10 +97,10 @@ func TestAFullBrokerTakesOnlyWhatMakesRoom(t *testing.T) {
 	must(t, failure(a.Batch(ctx, []messages.Request{begin, begin})))
 	metrics := s.Metrics()
 	for name, want := range map[string]float64{
-		`parley_refusals_total{code="full",endpoint="batch"}`: 2,
+		`parley_refusals_total{code="full",verb="batch"}`: 2,
 
 		"parley_full": 1, "parley_leader": 1, "parley_keys": 1, "parley_memory_max_bytes": 1 << 20, `parley_service_depth{service="a"}`: float64(taken),
-		`parley_requests_total{endpoint="call"}`: 1, `parley_refusals_total{code="full",endpoint="call"}`: 1, `parley_request_duration_seconds_count{endpoint="call"}`: 1,
+		`parley_requests_total{verb="call"}`: 1, `parley_refusals_total{code="full",verb="call"}`: 1, `parley_request_duration_seconds_count{verb="call"}`: 1,
 	} {
 		if metrics[name] != want {
 			t.Errorf("%s is %v; want %v", name, metrics[name], want)

@@ -15,9 +15,9 @@ type Caller struct {
 	Client string
 	// ReplyTo is empty if there is nobody to answer.
 	ReplyTo string
-	// Endpoint and Arrived are the gateway's notes, for its statistics.
-	Endpoint int
-	Arrived  time.Time
+	// Verb and Arrived are the gateway's notes, for its statistics.
+	Verb    int
+	Arrived time.Time
 }
 
 func (c *Caller) cause(verb messages.Verb) *events.Cause {

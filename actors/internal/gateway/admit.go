@@ -27,7 +27,7 @@ func (g *Gateway) admit(message *nats.Msg) {
 	}
 	caller := &broker.Caller{
 		Client: messages.Clip(message.Header.Get(messages.HeaderClient), messages.MaxNameBytes), ReplyTo: g.safeReply(message.Reply),
-		Endpoint: g.Stats.arrive(area, rest), Arrived: time.Now(),
+		Verb: g.Stats.arrive(area, rest), Arrived: time.Now(),
 	}
 	if area == "admin" && len(message.Data) <= g.Limits.RequestBytes() && g.admitAside(messages.Verb(rest), caller, message) {
 		return

@@ -43,14 +43,14 @@ func (g *Gateway) discovery() map[string]nats.MsgHandler {
 }
 
 func (g *Gateway) endpointStats() (all []*micro.EndpointStats) {
-	for i, endpoint := range endpoints[1:] {
+	for i, verb := range verbs[1:] {
 		counts := &g.Stats.counts[i+1]
 		stats := &micro.EndpointStats{
-			Name: endpoint.name, Subject: g.prefix + endpoint.area + ".>",
+			Name: verb.name, Subject: g.prefix + verb.area + ".>",
 			NumRequests: int(counts.requests.Load()), NumErrors: int(counts.refusals.Load()), ProcessingTime: time.Duration(counts.nanoseconds.Load()),
 		}
-		if endpoint.area == "api" {
-			stats.Subject = messages.Subjects(g.Broker).API(messages.Verb(endpoint.name), ">")
+		if verb.area == "api" {
+			stats.Subject = messages.Subjects(g.Broker).API(messages.Verb(verb.name), ">")
 		}
 		if code := counts.lastCode.Load(); code != nil {
 			stats.LastError = string(*code)

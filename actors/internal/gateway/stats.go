@@ -11,15 +11,15 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// endpoints are the kinds of request. The first stands for none, as for an announcement.
-var endpoints = [...]struct{ area, name string }{
+// verbs are the kinds of request. The first stands for none, as for an announcement.
+var verbs = [...]struct{ area, name string }{
 	{}, {"api", "commit"}, {"api", "batch"}, {"api", "receive"}, {"api", "state"}, {"api", "rollback"}, {"api", "renew"},
 	{"post", "post"}, {"call", "call"}, {"admin", "admin"},
 }
 
-// Stats counts NATS messages by endpoint. The zero value is ready, and outlives a gateway.
+// Stats counts NATS messages by verb. The zero value is ready, and outlives a gateway.
 type Stats struct {
-	counts [len(endpoints)]struct {
+	counts [len(verbs)]struct {
 		requests, refusals, nanoseconds atomic.Int64
 		// lastCode stands in for the last message, which may hold another service's names.
 		lastCode atomic.Pointer[messages.Code]
@@ -35,11 +35,11 @@ func (s *Stats) Requests() *metrics.Requests {
 }
 
 func (s *Stats) arrive(area, rest string) int {
-	verb, _, _ := strings.Cut(rest, ".")
-	for i, endpoint := range endpoints {
-		if endpoint.area == area && (area != "api" || endpoint.name == verb) {
+	name, _, _ := strings.Cut(rest, ".")
+	for i, verb := range verbs {
+		if verb.area == area && (area != "api" || verb.name == name) {
 			s.counts[i].requests.Add(1)
-			s.Requests().Arrive(endpoint.name)
+			s.Requests().Arrive(verb.name)
 			return i
 		}
 	}
@@ -47,10 +47,10 @@ func (s *Stats) arrive(area, rest string) int {
 }
 
 func (s *Stats) answer(to *broker.Caller, refusal *messages.Error, batch []messages.Reply) {
-	if to.Endpoint == 0 {
+	if to.Verb == 0 {
 		return
 	}
-	counts, name, took := &s.counts[to.Endpoint], endpoints[to.Endpoint].name, time.Since(to.Arrived)
+	counts, name, took := &s.counts[to.Verb], verbs[to.Verb].name, time.Since(to.Arrived)
 	counts.nanoseconds.Add(int64(took))
 	s.Requests().Answer(name, took)
 	for i := range batch {

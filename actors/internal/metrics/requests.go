@@ -9,7 +9,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// Requests counts and times the NATS messages of each endpoint. It is a [prometheus.Collector].
+// Requests counts and times the NATS messages of each verb. It is a [prometheus.Collector].
 type Requests struct {
 	arrived, refused *prometheus.CounterVec
 	seconds          *prometheus.HistogramVec
@@ -20,28 +20,28 @@ func NewRequests() *Requests {
 	return &Requests{
 		arrived: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "parley_requests_total", Help: "NATS messages taken in. A batch is one.",
-		}, []string{"endpoint"}),
+		}, []string{"verb"}),
 		refused: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "parley_refusals_total", Help: "Refusals sent, those inside batches too.",
-		}, []string{"endpoint", "code"}),
+		}, []string{"verb", "code"}),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "parley_request_duration_seconds", Help: "Time from arrival to reply, with the wait of a receive or a call.",
 			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
-		}, []string{"endpoint"}),
+		}, []string{"verb"}),
 	}
 }
 
 // Arrive counts a request.
-func (r *Requests) Arrive(endpoint string) { r.arrived.WithLabelValues(endpoint).Inc() }
+func (r *Requests) Arrive(verb string) { r.arrived.WithLabelValues(verb).Inc() }
 
 // Answer times a reply.
-func (r *Requests) Answer(endpoint string, took time.Duration) {
-	r.seconds.WithLabelValues(endpoint).Observe(took.Seconds())
+func (r *Requests) Answer(verb string, took time.Duration) {
+	r.seconds.WithLabelValues(verb).Observe(took.Seconds())
 }
 
 // Refuse counts a refusal.
-func (r *Requests) Refuse(endpoint string, code messages.Code) {
-	r.refused.WithLabelValues(endpoint, string(code)).Inc()
+func (r *Requests) Refuse(verb string, code messages.Code) {
+	r.refused.WithLabelValues(verb, string(code)).Inc()
 }
 
 // Describe is for [prometheus.Collector].
