@@ -22,7 +22,8 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
 		letters, done := b.stepDead(walk)
 		for _, letter := range letters {
-			if letter.Cause == string(messages.DeadMissed) {
+			// These can never go, and must not hold up the rest.
+			if letter.Cause == string(messages.DeadMissed) || letter.Service == messages.FromCall && request.To == "" {
 				continue
 			}
 			send, refusal := b.planRedrive(letter, cmp.Or(request.To, letter.Service), checking)
