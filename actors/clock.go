@@ -3,12 +3,15 @@ package actors
 import (
 	"sync"
 	"time"
-
-	"github.com/parley/parley/actors/internal/engine"
 )
 
 // Clock is a broker's source of time. See [ManualClock] for one that tests control.
-type Clock = engine.Clock
+type Clock interface {
+	// Now returns the time. It may go back, though the broker's own never does.
+	Now() time.Time
+	// At calls ring once the time has come, or earlier, unless cancel is called first.
+	At(when time.Time, ring func()) (cancel func())
+}
 
 type systemClock struct{}
 

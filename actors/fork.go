@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/store"
@@ -18,9 +18,10 @@ import (
 
 // ForkConfig describes a fork.
 type ForkConfig struct {
-	// Position is the last entry that it takes over, and Time is where its clock stands.
+	// Position is the last entry that it takes over.
 	Position uint64
-	Time     time.Time
+	// Time is where its clock starts. If it is zero or before the time of that entry, the clock starts there.
+	Time time.Time
 	// Listen is a loopback HOST:PORT for clients, by default with a free port.
 	Listen string
 	// Logger defaults to [slog.Default].
@@ -42,10 +43,11 @@ func Fork(ctx context.Context, from *store.Store, config ForkConfig) (*Broker, e
 		config.Listen = "127.0.0.1:0"
 	}
 	data := filepath.Join(dir, "data")
-	if err := from.Fork(ctx, data, config.Position, config.Time); err != nil {
+	now, err := from.Fork(ctx, data, config.Position, config.Time)
+	if err != nil {
 		return nil, errors.Join(err, remove())
 	}
-	b, err := Start(ctx, Config{DataDir: data, Broker: from.Broker, Listen: config.Listen, Logger: config.Logger, Clock: NewManualClock(config.Time), forked: true})
+	b, err := Start(ctx, Config{DataDir: data, Broker: from.Broker, Listen: config.Listen, Logger: config.Logger, Clock: NewManualClock(now), forked: true})
 	if err != nil {
 		return nil, errors.Join(err, remove())
 	}
@@ -57,21 +59,15 @@ func Fork(ctx context.Context, from *store.Store, config ForkConfig) (*Broker, e
 // be answered, and a worker that has died would hold its group for good.
 func ageHolds(e *engine.Engine) (stop func()) {
 	const step = 50 * time.Millisecond
-	ctx, cancel := context.WithCancel(context.Background())
-	var aging sync.WaitGroup
-	aging.Go(func() {
+	return background.Spawn(context.Background(), func(ctx context.Context) {
 		last := time.Now()
-		every(ctx, step, func() {
+		background.Every(ctx, step, func() {
 			passed := time.Since(last)
 			if e.Submit(engine.Task{Run: func(core *broker.Broker) { core.ShiftHolds(-passed) }}) {
 				last = last.Add(passed)
 			}
 		})
 	})
-	return func() {
-		cancel()
-		aging.Wait()
-	}
 }
 
 // advanceClock is the admin verb.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/peers"
 	"github.com/parley/parley/messages"
@@ -51,11 +52,10 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	b.node = n
 	b.closers.call(n.peers.Leave)
 
-	beating, stopBeating := context.WithCancel(context.Background())
-	var beats sync.WaitGroup
-	beats.Go(func() { every(beating, peers.BeatInterval, n.beat) })
-	beats.Go(func() { every(beating, time.Second, func() { n.lookAtReplicas(beating) }) })
-	b.closers.call(func() { stopBeating(); beats.Wait() })
+	b.closers.call(background.Spawn(context.Background(),
+		func(ctx context.Context) { background.Every(ctx, peers.BeatInterval, n.beat) },
+		func(ctx context.Context) { background.Every(ctx, time.Second, func() { n.lookAtReplicas(ctx) }) },
+	))
 
 	running, stop := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -76,23 +76,6 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 		return errors.New("the broker could not start")
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for ticks := time.Tick(interval); ctx.Err() == nil; {
-		do()
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-		}
-	}
-}
-
-func pause(ctx context.Context, span time.Duration) {
-	select {
-	case <-time.After(span):
-	case <-ctx.Done():
 	}
 }
 
@@ -139,9 +122,9 @@ func (n *node) judge(ctx context.Context, err error) error {
 		asking, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		_ = journal.StepDown(asking) // The next read tells whether it helped.
-		pause(ctx, time.Second)
+		background.Pause(ctx, time.Second)
 	}
-	pause(ctx, retryPause)
+	background.Pause(ctx, retryPause)
 	return nil
 }
 

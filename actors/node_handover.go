@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/peers"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
@@ -81,7 +82,7 @@ func (n *node) resign(t *term, successor string) error {
 func (n *node) awaitLeader(ctx context.Context, epoch uint64, patience time.Duration) (leader peers.Heard, found bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	every(ctx, lookInterval/4, func() {
+	background.Every(ctx, lookInterval/4, func() {
 		if leader, found = n.peers.Leader(epoch); found {
 			cancel()
 		}

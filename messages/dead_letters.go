@@ -1,6 +1,10 @@
 package messages
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // DeadCause tells how a message came to be a dead letter.
 type DeadCause string
@@ -95,9 +99,24 @@ type DeadSelection struct {
 type DeadDelete struct{ DeadSelection }
 
 // DeadRedrive posts dead letters into their groups again, in their original order. It is refused
-// if the service of any is missing, or its body is not valid.
+// if the service of any is missing, or its body is not valid. It passes over [DeadMissed] letters
+// and, without To, those of [FromCall], whose callers have gone.
 type DeadRedrive struct {
 	DeadSelection
 	// To sends them to another service, as after a misspelled name.
 	To string `json:"to,omitzero"`
+}
+
+const rejectedPrefix = "ended with error %d:"
+
+// RejectedReason returns the reason of a [DeadRejected] letter, whose post was ended with this error.
+func RejectedReason(fault *DialogError) string {
+	return fmt.Sprintf(rejectedPrefix+" %s", fault.Code, fault.Description)
+}
+
+// ParseRejectedReason is the reverse of [RejectedReason].
+func ParseRejectedReason(reason string) (fault DialogError, ok bool) {
+	_, fault.Description, _ = strings.Cut(reason, ": ")
+	_, err := fmt.Sscanf(reason, rejectedPrefix, &fault.Code)
+	return fault, err == nil
 }

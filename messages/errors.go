@@ -3,6 +3,7 @@ package messages
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // Code tells why a request was refused. It is an error, so errors.Is(err, messages.LockLost) works.
 type Code string
 
-// These refusals change nothing.
+// These refusals change nothing, except that a call which ends in DialogClosed has reached its service.
 const (
 	BadRequest        Code = "bad_request"
 	TooLarge          Code = "too_large"
@@ -33,16 +34,19 @@ const (
 	Full              Code = "full"
 )
 
-// These leave the outcome unknown: send the request again with the same id.
+// These do not judge the request itself. After Busy or Internal, send it again with the same id.
 const (
-	Busy     Code = "busy"
-	Timeout  Code = "timeout"
+	// Busy means that this attempt was not run. It says nothing of an earlier one.
+	Busy Code = "busy"
+	// Timeout ends a call, whose work may have begun. A repeat gets the same answer.
+	Timeout Code = "timeout"
+	// Internal leaves the outcome unknown.
 	Internal Code = "internal"
 )
 
 func (c Code) Error() string { return string(c) }
 
-// Retryable reports whether the outcome is unknown, so that the request should be sent again.
+// Retryable reports whether the code is no verdict on the request, which may be sent again with the same id.
 func (c Code) Retryable() bool { return c == Busy || c == Timeout || c == Internal }
 
 // Status returns the HTTP-like number of the Nats-Service-Error-Code header.
@@ -134,4 +138,24 @@ func Suggest(wrong string, valid []string) string {
 	default:
 		return "; the nearest is " + Quote(nearest)
 	}
+}
+
+// CheckChoice refuses a value that is neither empty nor one of those valid.
+func CheckChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
+	if value == "" || slices.Contains(valid, value) {
+		return nil
+	}
+	return UnknownChoice(field, value, valid...)
+}
+
+// UnknownChoice refuses a value, and names the nearest of those valid.
+func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
+	names := make([]string, len(valid))
+	for i, choice := range valid {
+		names[i] = string(choice)
+	}
+	if value == "" {
+		return BadRequest.Errorf("%s is missing; it is one of %v", field, names)
+	}
+	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, Suggest(string(value), names))
 }

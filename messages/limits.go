@@ -29,7 +29,8 @@ const (
 	MaxSchemaDigits = 1000
 	// MaxSubschemas bounds the objects and booleans in a JSON Schema, which compiles in quadratic time.
 	MaxSubschemas = 5000
-	// MaxSchemaSteps bounds how often a subschema is applied to a value in the check of one body.
+	// MaxSchemaSteps bounds how often a subschema is applied to a value in the checks of all the
+	// bodies of a commit.
 	MaxSchemaSteps = 2_000_000
 	// BaseSchemaSteps is what any body is allowed, so that a small one is cheap even under a costly schema.
 	BaseSchemaSteps = 100_000

@@ -98,7 +98,7 @@ type PeekedGroup struct {
 
 // KeysQuery lists the keys of one scope, in order.
 type KeysQuery struct {
-	// Name is the process whose scope is listed, unless Global is set.
+	// Name is the caller whose scope is listed, unless Global is set.
 	Name   string `json:"name,omitzero"`
 	Global bool   `json:"global,omitzero"`
 	Prefix string `json:"prefix,omitzero"`

@@ -27,6 +27,28 @@ type Effect struct {
 	After   Stored
 }
 
+// Result returns the answer of a command that found its key at this version, which the result keeps.
+func (e *Effect) Result(found Stored, version uint64) StateResult {
+	if e.Changed {
+		found = e.After
+	}
+	return StateResult{Success: e.Reason == "", Value: e.Value, Reason: e.Reason, Message: e.Failure, Version: version, ExpiresAt: found.ExpiresAt}
+}
+
+// Thrown returns the refusal that a failure becomes if the command throws, or else nil. Without
+// a Throw of its own, the command goes by byDefault.
+func (s *StateCommand) Thrown(result *StateResult, byDefault bool) *Error {
+	if result.Success || !*cmp.Or(s.Throw, &byDefault) {
+		return nil
+	}
+	return s.Command.Failed(result)
+}
+
+// Failed returns the refusal that stands for a result without success.
+func (c Command) Failed(result *StateResult) *Error {
+	return StateFailed.Errorf("%s failed: %s", c, result.Message)
+}
+
 // Evaluate is the rule of every shared-state command. The command must be valid, and key must not
 // have expired.
 func (s *StateCommand) Evaluate(key Stored, now time.Time, bounds TTLBounds) Effect {

@@ -26,6 +26,8 @@ const (
 	VerbCall    Verb = "call"
 	VerbSource  Verb = "source"
 	VerbRestore Verb = "restore"
+	VerbFork    Verb = "fork"
+	VerbLapse   Verb = "lapse"
 	VerbSink    Verb = "sink"
 )
 

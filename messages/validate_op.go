@@ -159,23 +159,3 @@ func optionalName(what, name string) *Error {
 	}
 	return CheckName(what, name)
 }
-
-// CheckChoice refuses a value that is neither empty nor one of those valid.
-func CheckChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
-	if value == "" || slices.Contains(valid, value) {
-		return nil
-	}
-	return UnknownChoice(field, value, valid...)
-}
-
-// UnknownChoice refuses a value, and names the nearest of those valid.
-func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
-	names := make([]string, len(valid))
-	for i, choice := range valid {
-		names[i] = string(choice)
-	}
-	if value == "" {
-		return BadRequest.Errorf("%s is missing; it is one of %v", field, names)
-	}
-	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, Suggest(string(value), names))
-}

@@ -142,7 +142,7 @@ func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[
 	if err != nil {
 		return Point{}, nil, err
 	}
-	image, err := moment.Image(ctx)
+	image, err := moment.image(ctx)
 	if err != nil {
 		return Point{}, nil, err
 	}
@@ -168,7 +168,7 @@ func (h *holding) equal(other *holding) bool {
 	mine, theirs := h.event, other.event
 	switch fact := mine.Fact.(type) {
 	case *events.Event_StateSet:
-		return bytes.Equal(h.body(fact.StateSet.Body), other.body(theirs.GetStateSet().Body))
+		return bytes.Equal(h.entry.Body(fact.StateSet.Body), other.entry.Body(theirs.GetStateSet().Body))
 	case *events.Event_KeySet:
 		return fact.KeySet.Version == theirs.GetKeySet().Version
 	case *events.Event_EndpointOpened:
@@ -183,8 +183,6 @@ func (h *holding) equal(other *holding) bool {
 		return proto.Equal(mine, theirs)
 	}
 }
-
-func (h *holding) body(index uint32) []byte { return Stored{Entry: h.entry}.body(index) }
 
 func (h *holding) item(mask Mask) *Item {
 	if h == nil {

@@ -16,7 +16,7 @@ type Entry struct {
 	Cause
 	Facts []Fact `json:"facts"`
 	// Reads are the keys that the request looked at.
-	Reads []Read `json:"reads,omitzero"`
+	Reads []messages.KeyRead `json:"reads,omitzero"`
 }
 
 // Cause tells who made an entry.
@@ -31,13 +31,6 @@ type Cause struct {
 	// messages that it had been shown.
 	Group    string   `json:"group,omitzero"`
 	Received []uint64 `json:"received,omitzero"`
-}
-
-// Read is a key that a request looked at. Version is 0 if it was absent.
-type Read struct {
-	Key     string `json:"key"`
-	Global  bool   `json:"global,omitzero"`
-	Version uint64 `json:"version"`
 }
 
 // Kind is what a fact is about.
@@ -126,9 +119,9 @@ func (f *Fact) Place() string {
 
 // describe puts an entry into words, with the facts of the events that keep accepts.
 func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Event) bool) (Entry, error) {
-	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Cause)}
+	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
 	for _, read := range stored.Cause.GetReads() {
-		entry.Reads = append(entry.Reads, Read{read.Key, read.Global, read.Version})
+		entry.Reads = append(entry.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
 	}
 	teller, err := v.teller(ctx, stored)
 	if err != nil {
@@ -155,7 +148,8 @@ func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) 
 	return t, err
 }
 
-func describeCause(stored *events.Cause) Cause {
+func describeCause(entry *events.Entry) Cause {
+	stored := entry.GetCause()
 	cause := Cause{By: stored.GetName(), Verb: stored.GetVerb(), Client: stored.GetClient(), Group: stored.GetGroup(), Received: stored.GetReceived()}
 	who, where := word(cause.By), ""
 	if cause.Group != "" {
@@ -163,18 +157,23 @@ func describeCause(stored *events.Cause) Cause {
 	}
 	switch verb := messages.Verb(cause.Verb); {
 	case stored == nil:
-		cause.Text = "the broker acted on a deadline"
+		cause.Text = "the broker acted on its own"
 	case cause.By == "":
 		cause.Text = "an operator ran " + cause.Verb
 	case verb == messages.VerbCommit && where != "":
 		cause.Text = who + " committed a turn" + where
+	case verb == messages.VerbCall && len(cause.Received) > 0:
+		// The entry does not hold the message that ended it.
+		cause.Text = "a call was answered, failed or timed out"
+	case verb == messages.VerbCall:
+		cause.Text = "a caller called " + calledService(entry)
 	case verb == messages.VerbSource:
 		cause.Text = "source " + word(cause.Client) + " read its stream"
 		return cause
 	default:
 		cause.Text = cmp.Or(map[messages.Verb]string{
-			messages.VerbCommit: who + " committed", messages.VerbRollback: who + " rolled back", "lapse": who + " let its lock lapse",
-			messages.VerbState: who + " ran a state command", messages.VerbPost: "a post came in", messages.VerbCall: "a call went on",
+			messages.VerbCommit: who + " committed", messages.VerbRollback: who + " rolled back", messages.VerbLapse: who + " let its lock lapse",
+			messages.VerbState: who + " ran a state command", messages.VerbPost: "a post came in",
 			messages.VerbSink: "a sink published",
 		}[verb], who+" ran "+cause.Verb) + where
 	}
@@ -182,4 +181,13 @@ func describeCause(stored *events.Cause) Cause {
 		cause.Text += " (client " + word(cause.Client) + ")"
 	}
 	return cause
+}
+
+func calledService(entry *events.Entry) string {
+	for _, event := range entry.Events {
+		if opened := event.GetEndpointOpened(); opened != nil && event.Name == messages.FromCall {
+			return word(opened.Peer)
+		}
+	}
+	return "a service"
 }

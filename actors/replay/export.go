@@ -98,22 +98,6 @@ func (v *view) pastTurn(ctx context.Context, stored Stored) (worker.PastTurn, er
 	return turn, nil
 }
 
-// lendState is [History.withState] for a use that asks nothing about ages, and so spares the visit to every group.
-func (v *view) lendState(ctx context.Context, position uint64, use func(*state) error) error {
-	if err := v.rebuilding.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer v.rebuilding.Release(1)
-	s, err := v.rebuild(ctx, position)
-	if err != nil {
-		return err
-	}
-	if err = use(s); s.Err() == nil {
-		v.states = append(v.states, s)
-	}
-	return errors.Join(err, s.Err())
-}
-
 // keysUsed returns each key that an entry read or wrote, once.
 func keysUsed(stored Stored) []*events.Read {
 	used := slices.Clone(stored.Cause.Reads)
@@ -150,7 +134,7 @@ func (v *view) keyVersion(ctx context.Context, scope string, read *events.Read) 
 		}
 		for _, event := range stored.Events {
 			if set := event.GetKeySet(); set.GetKey() == read.Key && event.Name == scope {
-				key = &messages.Key{Value: stored.body(set.Body), Secret: set.Secret, Version: set.Version, ExpiresAt: events.Time(set.ExpiresAt)}
+				key = &messages.Key{Value: stored.Body(set.Body), Secret: set.Secret, Version: set.Version, ExpiresAt: events.Time(set.ExpiresAt)}
 			}
 		}
 	}

@@ -2,9 +2,7 @@ package replay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
@@ -85,7 +83,7 @@ func (b *opsBuilder) take(event *events.Event, following []*events.Event) {
 	case *events.Event_StateSet:
 		value := messages.JSON("null")
 		if fact.StateSet.Body != 0 {
-			value = b.body(fact.StateSet.Body)
+			value = b.Body(fact.StateSet.Body)
 		}
 		b.add(messages.Op{Kind: messages.OpSetState, Group: b.otherGroup(event), StateCommand: messages.StateCommand{Value: value}})
 	case *events.Event_KeySet:
@@ -151,7 +149,7 @@ func (b *opsBuilder) ownSide(dialog uint64) events.EndpointID {
 }
 
 func (b *opsBuilder) withContent(op messages.Op, message *events.Message, body uint32) messages.Op {
-	op.Type, op.Body, op.Headers = message.Type, message.Form.Body(b.body(body)), message.Headers
+	op.Type, op.Body, op.Headers = message.Type, message.Form.Body(b.Body(body)), message.Headers
 	return op
 }
 
@@ -215,21 +213,21 @@ func (b *opsBuilder) end(closed *events.EndpointClosed, following []*events.Even
 // tellsError reads the error with which a side ended out of an event, if that has it whole.
 func (b *opsBuilder) tellsError(event *events.Event, ended events.EndpointID, fault *messages.DialogError) bool {
 	if queued := event.GetMessageQueued(); queued.GetEndpoint() == uint64(ended.Peer()) && queued.Message.Type == messages.TypeError {
-		return messages.Decode(b.body(queued.Body), fault) == nil
+		return messages.Decode(b.Body(queued.Body), fault) == nil
 	}
 	const clipMargin = 8
 	death := event.GetDeadLettered().GetDeath()
 	if death.GetDialog() != ended.Dialog() || death.Cause != string(messages.DeadRejected) || len(death.Reason) > messages.MaxReasonBytes-clipMargin {
 		return false
 	}
-	_, fault.Description, _ = strings.Cut(death.Reason, ": ")
-	_, err := fmt.Sscanf(death.Reason, "ended with error %d:", &fault.Code)
-	return err == nil
+	parsed, ok := messages.ParseRejectedReason(death.Reason)
+	*fault = parsed
+	return ok
 }
 
 func (b *opsBuilder) setKey(scope string, set *events.KeySet) {
 	op := b.add(messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
-		Command: messages.AddOrUpdate, Key: set.Key, Global: scope == "", Value: b.body(set.Body), TTL: b.until(set.ExpiresAt), Secret: set.Secret,
+		Command: messages.AddOrUpdate, Key: set.Key, Global: scope == "", Value: b.Body(set.Body), TTL: b.until(set.ExpiresAt), Secret: set.Secret,
 	}})
 	if set.Secret || b.mask.Hides(scope, set.Key, set.Version) {
 		op.Value, op.Unknown = nil, []string{worker.FieldValue}

@@ -45,7 +45,7 @@ type Timer struct {
 
 // Group shows one group. It is refused as [messages.NotFound] if that did not exist.
 func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error) {
-	summary, err := FindGroup(ctx, m, service, name)
+	summary, err := findGroup(ctx, m, service, name)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 	if err != nil {
 		return nil, err
 	}
-	stored, err := m.StoredGroup(ctx, service, name)
+	stored, err := m.storedGroup(ctx, service, name)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +72,8 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 	return group, err
 }
 
-// FindGroup returns one group as a listing shows it, or nil.
-func FindGroup(ctx context.Context, asked Broker, service, name string) (*messages.Group, error) {
+// findGroup returns one group as a listing shows it, or nil.
+func findGroup(ctx context.Context, asked Broker, service, name string) (*messages.Group, error) {
 	page, err := asked.Groups(ctx, messages.GroupsQuery{Service: service, Prefix: name, Page: messages.Page{Limit: 1}})
 	if err != nil || len(page.Groups) == 0 || page.Groups[0].Name != name {
 		return nil, err

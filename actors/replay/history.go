@@ -4,7 +4,8 @@
 // It runs in the caller's process and only reads, so a live broker has just to serve bytes. State
 // is rebuilt by the broker's own code. Answers are plain structs for a terminal or a page to
 // render; their texts hold users' text unescaped. The values of secret keys are left out, and so
-// are the values that a key had before it became secret.
+// are the values that a key had before it became secret. [History.Scan] alone is unmasked: apply
+// [History.Mask] before showing what it gives.
 package replay
 
 import (

@@ -41,22 +41,6 @@ func look[Answer any](ctx context.Context, m *Moment, at func(*state) (Answer, e
 	return answer, err
 }
 
-// Ask answers a reading admin verb, in JSON as on the wire. A refusal is a [messages.Error].
-func (m *Moment) Ask(ctx context.Context, verb messages.Verb, request []byte) ([]byte, error) {
-	if verb != messages.VerbStateList {
-		return look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
-	}
-	var query messages.KeysQuery
-	if refusal := messages.DecodeRequest(request, &query); refusal != nil {
-		return nil, refusal
-	}
-	keys, err := m.Keys(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	return messages.EncodeSorted(keys)
-}
-
 func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, query Query) (*Reply, error) {
 	request, err := messages.Encode(query)
 	if err != nil {
@@ -117,12 +101,7 @@ func (m *Moment) Keys(ctx context.Context, query messages.KeysQuery) (*messages.
 }
 
 // Scope returns the name of a caller's scope or, if global, of the one that all share.
-func Scope(caller string, global bool) string {
-	if global {
-		return ""
-	}
-	return caller
-}
+func Scope(caller string, global bool) string { return events.ScopeName(caller, global) }
 
 // Key returns a key of a [Scope], or nil if it was absent.
 func (m *Moment) Key(ctx context.Context, scope, key string) (*messages.Key, error) {
@@ -148,22 +127,21 @@ func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) er
 	return err
 }
 
-// Image returns all stored state, with nothing masked. It is for the packages of this module that
-// start a broker from it.
-func (m *Moment) Image(ctx context.Context) (*broker.Image, error) {
+// image returns all stored state, with nothing masked.
+func (m *Moment) image(ctx context.Context) (*broker.Image, error) {
 	return look(ctx, m, func(s *state) (*broker.Image, error) { return s.Freeze(), nil })
 }
 
 // Fingerprint returns what a live broker's method of that name returned at this position.
 func (m *Moment) Fingerprint(ctx context.Context) (string, error) {
-	image, err := m.Image(ctx)
+	image, err := m.image(ctx)
 	if err != nil {
 		return "", err
 	}
 	return image.Fingerprint()
 }
 
-// StoredGroup returns the events that rebuild a group, as a snapshot has them: none if it did not exist.
-func (m *Moment) StoredGroup(ctx context.Context, service, group string) (*events.Entry, error) {
+// storedGroup returns the events that rebuild a group, as a snapshot has them: none if it did not exist.
+func (m *Moment) storedGroup(ctx context.Context, service, group string) (*events.Entry, error) {
 	return look(ctx, m, func(s *state) (*events.Entry, error) { return s.LookAtGroup(service, group) })
 }

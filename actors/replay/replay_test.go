@@ -160,10 +160,6 @@ func TestAMomentByTimeJudgesRetriesFromThatTime(t *testing.T) {
 				t.Errorf("after %s the group is %+v", after, group)
 			}
 		}
-		moment := must(history.At(t.Context(), replay.At{}))
-		if _, err := moment.Ask(t.Context(), messages.VerbPause, []byte(`{"service":"orders"}`)); !errors.Is(err, messages.BadRequest) {
-			t.Errorf("changing the past gave %v", err)
-		}
 	})
 }
 
@@ -181,7 +177,7 @@ func TestKeyHistoryTellsWhoAndOnWhichMessage(t *testing.T) {
 			}
 		}
 		expectLines(t, lines, `
-the broker acted on a deadline
+the broker acted on its own
 key open expired
 orders committed a turn in ann (client orders-1)
 set key open to 1, until 2030-01-01T01:00:00Z
@@ -214,7 +210,7 @@ func TestSecretsAreMaskedInEveryVersionAndAnswer(t *testing.T) {
 			"trace":   spell(must(r.history().Trace(ctx, replay.TraceQuery{Dialog: "d1"}))),
 			"history": spell(all(r.history().KeyHistory(ctx, "orders", "token", early))),
 			"key":     spell(must(must(r.history().At(ctx, early)).Key(ctx, "orders", "token"))),
-			"list":    string(must(must(r.history().At(ctx, early)).Ask(ctx, messages.VerbStateList, []byte(`{"name":"orders"}`)))),
+			"list":    spell(must(must(r.history().At(ctx, early)).Keys(ctx, messages.KeysQuery{Name: "orders"}))),
 			"diff":    spell(must(r.history().Diff(ctx, replay.AtPosition(1), early, replay.Filter{}))),
 		} {
 			if strings.Contains(answer, "hush") || !strings.Contains(answer, `"secret":true`) {

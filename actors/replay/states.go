@@ -28,26 +28,40 @@ type state struct {
 
 // withState lends the state at a point, whose time may be left for it to fill in.
 func (h *History) withState(ctx context.Context, at Point, use func(*state) error) error {
+	find := func() (*state, error) {
+		if s := h.takeState(at.Position, at.Position); s != nil {
+			return s, nil
+		}
+		return viewing(ctx, h, func(v *view) (*state, error) { return v.rebuild(ctx, at.Position) })
+	}
+	return h.lend(ctx, find, func(s *state) error {
+		if at.Time.IsZero() {
+			at.Time = s.lastTime
+		}
+		if s.standing != at {
+			s.StandAt(at.Time)
+			s.standing = at
+		}
+		return use(s)
+	})
+}
+
+// lendState is [History.withState] for a use that asks nothing about ages, and so spares the visit to every group.
+func (v *view) lendState(ctx context.Context, position uint64, use func(*state) error) error {
+	return v.lend(ctx, func() (*state, error) { return v.rebuild(ctx, position) }, use)
+}
+
+// lend holds the cache while a state is found and used, and then keeps the state if it is sound.
+func (h *History) lend(ctx context.Context, find func() (*state, error), use func(*state) error) error {
 	if err := h.rebuilding.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer h.rebuilding.Release(1)
-	s := h.takeState(at.Position, at.Position)
-	if s == nil {
-		var err error
-		if s, err = viewing(ctx, h, func(v *view) (*state, error) { return v.rebuild(ctx, at.Position) }); err != nil {
-			return err
-		}
+	s, err := find()
+	if err != nil {
+		return err
 	}
-	if at.Time.IsZero() {
-		at.Time = s.lastTime
-	}
-	if s.standing != at {
-		s.StandAt(at.Time)
-		s.standing = at
-	}
-	err := use(s)
-	if s.Err() == nil {
+	if err = use(s); s.Err() == nil {
 		h.states = append(h.states, s)
 	}
 	return errors.Join(err, s.Err())

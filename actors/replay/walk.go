@@ -17,13 +17,6 @@ type Stored struct {
 	*events.Entry
 }
 
-func (s Stored) body(index uint32) []byte {
-	if index == 0 {
-		return nil
-	}
-	return s.Bodies[index-1]
-}
-
 // walk goes through the entries of the stretches that may hold what is looked for.
 type walk struct {
 	// first and last are positions; last may be noEnd.

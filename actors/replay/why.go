@@ -33,6 +33,7 @@ const (
 	IsInLine       Obstacle = "in_line"
 	WaitsForPeer   Obstacle = "waits_for_peer"
 	WaitsForTimer  Obstacle = "waits_for_timer"
+	OwesAnswer     Obstacle = "owes_answer"
 	HasNotEnded    Obstacle = "not_ended"
 	HasNoPeer      Obstacle = "no_peer"
 	HasDeadLetters Obstacle = "dead_letters"
@@ -104,7 +105,7 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 		return nil
 	}
 	q.seen[[2]string{at.Service, at.Group}] = true
-	group, err := FindGroup(ctx, q.asked, at.Service, at.Group)
+	group, err := findGroup(ctx, q.asked, at.Service, at.Group)
 	if err != nil {
 		return err
 	}
@@ -187,6 +188,11 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.Endpoint) error {
 	if at.Dialog, at.Handle = own.Dialog, own.Handle; own.Status != messages.EndpointOpen {
 		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
+		return nil
+	}
+	if own.Peer == messages.FromCall {
+		// That side is the broker's, and no service that could be asked about.
+		q.find(at, OwesAnswer, fmt.Sprintf("owes an answer to the call on %s.", own.Dialog), EndDialog)
 		return nil
 	}
 	sides, err := q.asked.Dialogs(ctx, messages.DialogsQuery{Dialog: own.Dialog})

@@ -68,7 +68,7 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 			if message.Seq >= 0 {
 				f.Peer = t.Cause.GetName()
 			}
-			f.carry(message, t.body(fact.MessageQueued.Body))
+			f.carry(message, t.Body(fact.MessageQueued.Body))
 			f.say(Queued, "got %s", f.arrow())
 		} else {
 			f.Message, f.Type, f.Timer = message.Id, message.Type, fact.MessageQueued.Timer
@@ -89,7 +89,7 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 	case *events.Event_EndpointJoined:
 		f.say(Moved, "moved %s into %s", f.Dialog, word(f.Group))
 	case *events.Event_StateSet:
-		if f.Value = t.body(fact.StateSet.Body); f.Value == nil {
+		if f.Value = t.Body(fact.StateSet.Body); f.Value == nil {
 			f.say(StateSet, "cleared its state")
 		} else {
 			f.say(StateSet, "set its state to %s", preview(f.Value))
@@ -100,7 +100,7 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 			f.say(TimerSet, "set %s for %s", f.timer(), spellTime(f.Due))
 		} else {
 			f.Peer = t.Cause.GetName()
-			f.say(Delayed, "will get a post on %s at %s: %s", f.Dialog, spellTime(f.Due), f.carry(set.Message, t.body(set.Body)))
+			f.say(Delayed, "will get a post on %s at %s: %s", f.Dialog, spellTime(f.Due), f.carry(set.Message, t.Body(set.Body)))
 		}
 	case *events.Event_TimerCancelled:
 		f.Timer = fact.TimerCancelled.Timer
@@ -128,7 +128,8 @@ func (f *Fact) opened(endpoint *events.Endpoint) {
 		f.say(Opened, "joined %s with %s", f.Dialog, word(f.Peer))
 	default:
 		f.say(Opened, "began %s with %s", f.Dialog, word(f.Peer))
-		if endpoint.Label != "" {
+		// A call's label is only where the broker keeps its reply subject.
+		if endpoint.Label != "" && f.Service != messages.FromCall {
 			f.Text += ", labelled " + word(endpoint.Label)
 		}
 		if !f.Due.IsZero() {
@@ -201,7 +202,7 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 		f.say(KeyRemoved, "removed key %s", word(f.Key))
 	default:
 		if f.Secret = set.Secret || t.mask.Hides(event.Name, f.Key, set.Version); !f.Secret {
-			f.Value = t.body(set.Body)
+			f.Value = t.Body(set.Body)
 		}
 		f.Due = events.Time(set.ExpiresAt)
 		f.say(KeySet, "set key %s to %s", word(f.Key), f.keyValue())
@@ -224,7 +225,7 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 	case *events.Event_DeadLettered:
 		lettered, what := fact.DeadLettered, "what waited on "+f.Dialog
 		if f.Peer, f.Reason = lettered.Death.From, lettered.Death.Reason; lettered.Message != nil {
-			what = fmt.Sprintf("message %d, %s,", lettered.Message.Id, f.carry(lettered.Message, t.body(lettered.Body)))
+			what = fmt.Sprintf("message %d, %s,", lettered.Message.Id, f.carry(lettered.Message, t.Body(lettered.Body)))
 		}
 		f.say(DeadLettered, "%s became a dead letter (%s): %s", what, lettered.Death.Cause, messages.Clip(f.Reason, previewBytes))
 	case *events.Event_DeadLetterRemoved:
@@ -235,7 +236,7 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 		}
 	case *events.Event_PublishQueued:
 		queued := fact.PublishQueued
-		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, f.carry(queued.Message, t.body(queued.Body)))
+		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, f.carry(queued.Message, t.Body(queued.Body)))
 	case *events.Event_PublishesRemoved:
 		if removed := fact.PublishesRemoved; !removed.Skipped {
 			f.Message, f.Subject = removed.Through, removed.Sink

@@ -15,37 +15,38 @@ import (
 )
 
 // Fork makes a data directory, which must not exist, with the store's state at a position and the
-// history since the snapshot before that. One more entry, at the given time, marks the fork.
-func (s *Store) Fork(ctx context.Context, dataDir string, position uint64, now time.Time) (err error) {
+// history since the snapshot before that. One more entry marks the fork, and Fork returns its time: now,
+// or the state's own if that is later.
+func (s *Store) Fork(ctx context.Context, dataDir string, position uint64, now time.Time) (at time.Time, err error) {
 	if exists(dataDir) {
-		return fmt.Errorf("%s exists; a fork needs a new directory", dataDir)
+		return at, fmt.Errorf("%s exists; a fork needs a new directory", dataDir)
 	}
-	restoration, err := s.planFork(ctx, position, now)
+	restoration, at, err := s.planFork(ctx, position, now)
 	if err != nil {
-		return err
+		return at, err
 	}
 	dir, err := embedded.Lock(dataDir)
 	if err != nil {
-		return err
+		return at, err
 	}
 	defer func() { err = errors.Join(err, dir.Unlock()) }()
 	if err := s.restoreInto(ctx, dir, restoration); err != nil {
-		return err
+		return at, err
 	}
-	return dir.SetLayout(embedded.Layout{Broker: s.Broker})
+	return at, dir.SetLayout(embedded.Layout{Broker: s.Broker})
 }
 
 var errReached = errors.New("the position is reached")
 
-func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (*persistence.Restoration, error) {
+func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (*persistence.Restoration, time.Time, error) {
 	history, err := rebuild.Kept(ctx, s.Reader)
 	if err != nil {
-		return nil, err
+		return nil, now, err
 	}
 	history.Snapshots = slices.DeleteFunc(history.Snapshots, func(later *persistence.Snapshot) bool { return uint64(later.Cursor.Position) > position })
 	state, err := rebuild.Latest(ctx, s.Reader, s.core(), history)
 	if err != nil {
-		return nil, err
+		return nil, now, err
 	}
 	plan := &persistence.Restoration{From: s.Reader, End: state.Tail.End, By: "fork"}
 	if state.Base != nil {
@@ -66,12 +67,18 @@ func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (*
 		return errReached
 	})
 	if err != nil && !errors.Is(err, errReached) {
-		return nil, err
+		return nil, now, err
 	}
 	if reached := state.Broker.Position(); reached != position {
-		return nil, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, reached)
+		return nil, now, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, reached)
 	}
 	plan.Selection.Last, plan.Epoch = plan.End.Sequence, plan.End.Epoch+1
+	if now.Before(state.Broker.Now()) {
+		now = state.Broker.Now()
+	} else if now.IsZero() {
+		// Before its first entry a state has no time.
+		now = time.Now()
+	}
 	plan.Entry, err = state.Broker.Forked(events.Nanos(now)).MarshalVT()
-	return plan, err
+	return plan, now, err
 }

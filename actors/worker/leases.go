@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -75,23 +76,12 @@ func (s *leases) stopTurns() {
 
 // keep renews until stop is called.
 func (s *leases) keep() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
 	interval := min(s.lockFor/4, maxRenewInterval)
-	var running sync.WaitGroup
-	running.Go(func() {
-		for ticks := time.Tick(interval / 2); ; {
-			select {
-			case <-ticks:
-				s.renewOlder(ctx, time.Now().Add(-interval), &running)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return func() {
-		cancel()
+	return background.Spawn(context.Background(), func(ctx context.Context) {
+		var running sync.WaitGroup
+		background.Every(ctx, interval/2, func() { s.renewOlder(ctx, time.Now().Add(-interval), &running) })
 		running.Wait()
-	}
+	})
 }
 
 func (s *leases) renewOlder(ctx context.Context, than time.Time, running *sync.WaitGroup) {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -133,24 +134,17 @@ func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	case l.stopping.Err() != nil:
 	case errors.Is(err, messages.Internal), l.answered && errors.Is(err, client.ErrNoBroker):
 		l.logger.Warn("cannot receive; trying again", "error", err)
-		l.pause(troublePause)
+		background.Pause(l.stopping, troublePause)
 	default:
 		return false, fmt.Errorf("receive for service %s: %w", messages.Quote(l.client.Name()), err)
 	}
 	l.busy.Add(int64(len(deliveries)))
 	for i := range deliveries {
 		l.readers.Go(func() {
-			defer signal(l.freed)
+			defer background.Signal(l.freed)
 			defer l.busy.Add(-1)
 			(&reader{loop: l}).work(deliveries[i : i+1])
 		})
 	}
 	return err == nil && len(deliveries) == 0, nil
-}
-
-func (l *loop) pause(span time.Duration) {
-	select {
-	case <-time.After(span):
-	case <-l.stopping.Done():
-	}
 }

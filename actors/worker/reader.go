@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -66,7 +67,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 				break
 			}
 			if reruns > 1 {
-				r.pause(pause)
+				background.Pause(r.stopping, pause)
 			}
 			continue
 		case errors.Is(err, messages.LockLost) && (refused || errors.Is(tx.err, messages.LockLost)):
@@ -136,7 +137,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 func (r *reader) release(tx *Tx, reason error, delay time.Duration) {
 	tx.Logger().Warn("turn abandoned; its message will come again", "error", reason)
 	r.rollBack(messages.Rollback{Tx: tx.Delivery.Tx, Release: true, Delay: new(messages.Duration(delay))})
-	r.pause(delay)
+	background.Pause(r.stopping, delay)
 }
 
 func (r *reader) rollBack(rollback messages.Rollback) {

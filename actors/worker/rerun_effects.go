@@ -173,9 +173,10 @@ func (f *foresight) state(e effect) error {
 	if e.lacks(FieldValue) {
 		command.Value = messages.JSON("0")
 	}
-	result := command.Evaluate(messages.Stored{Value: key.Value, ExpiresAt: key.ExpiresAt}, f.turn.Time, anyTTL)
-	if result.Reason != "" && *cmp.Or(command.Throw, new(command.Command.Writes())) {
-		return messages.StateFailed.Errorf("%s failed: %s", command.Command, result.Failure)
+	found := messages.Stored{Value: key.Value, ExpiresAt: key.ExpiresAt}
+	result := command.Evaluate(found, f.turn.Time, anyTTL)
+	if refusal := command.Thrown(new(result.Result(found, key.Version)), command.Command.Writes()); refusal != nil {
+		return refusal
 	}
 	if !result.Changed {
 		return nil

@@ -107,12 +107,9 @@ func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.S
 		return messages.StateResult{}, messages.Conflict.Errorf("key %s does not have version %d", messages.Quote(command.Key), *command.IfVersion)
 	}
 	effect := command.Evaluate(v.Stored, now, anyTTL)
-	result := messages.StateResult{Success: effect.Reason == "", Value: effect.Value, Reason: effect.Reason, Message: effect.Failure, Version: v.version, ExpiresAt: v.ExpiresAt}
-	if effect.Changed {
-		result.ExpiresAt = effect.After.ExpiresAt
-	}
-	if !result.Success && command.Throw != nil && *command.Throw {
-		return result, messages.StateFailed.Errorf("%s failed: %s", command.Command, result.Message)
+	result := effect.Result(v.Stored, v.version)
+	if refusal := command.Thrown(&result, false); refusal != nil {
+		return result, refusal
 	}
 	return result, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -44,7 +45,7 @@ func ServeOnActivation(ctx context.Context, c *client.Client, handler Handler, o
 	_, err := run(ctx, c, handler, options, func(l *loop) error {
 		activated, closed := make(chan struct{}, 1), c.Conn().StatusChanged(nats.CLOSED)
 		defer c.Conn().RemoveStatusListener(closed)
-		subscription, err := c.Conn().Subscribe(c.Subjects().Activation(c.Name()), func(*nats.Msg) { signal(activated) })
+		subscription, err := c.Conn().Subscribe(c.Subjects().Activation(c.Name()), func(*nats.Msg) { background.Signal(activated) })
 		if err != nil {
 			return fmt.Errorf("subscribe to activations: %w", err)
 		}
@@ -67,11 +68,4 @@ func ServeOnActivation(ctx context.Context, c *client.Client, handler Handler, o
 		return nil
 	})
 	return err
-}
-
-func signal(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
 }

@@ -130,7 +130,7 @@ func (k Key[T]) run(ctx context.Context, store Store, name messages.Command, val
 	}
 	result, err := store.SharedState(ctx, command)
 	if err == nil && !result.Success && result.Reason != messages.KeyAbsent && result.Reason != messages.KeyPresent {
-		err = messages.StateFailed.Errorf("%s failed: %s", name, result.Message)
+		err = name.Failed(&result)
 	}
 	return result, err
 }

@@ -68,10 +68,13 @@ func (e *Event) Message() *Message {
 	return nil
 }
 
-// Scope returns the name of the scope in which a cause read a key: empty for the global one.
-func (r *Read) Scope(cause *Cause) string {
-	if r.Global {
+// ScopeName returns the name of a caller's scope or, if global, the empty name of the one that all share.
+func ScopeName(caller string, global bool) string {
+	if global {
 		return ""
 	}
-	return cause.Name
+	return caller
 }
+
+// Scope returns the name of the scope in which a cause read a key.
+func (r *Read) Scope(cause *Cause) string { return ScopeName(cause.GetName(), r.Global) }

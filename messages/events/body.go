@@ -44,3 +44,11 @@ func (form BodyForm) WireSize(content []byte) int {
 		return len(content)
 	}
 }
+
+// Body returns the content that one of the entry's events refers to. Index 0 stands for none.
+func (e *Entry) Body(index uint32) []byte {
+	if index == 0 {
+		return nil
+	}
+	return e.Bodies[index-1]
+}

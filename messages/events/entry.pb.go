@@ -284,7 +284,7 @@ func (x *Read) GetVersion() uint64 {
 // Event is one fact about one actor.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The service of the owning group or queue, or the process of the owning scope. Empty for the
+	// The service of the owning group or queue, or the caller of the owning scope. Empty for the
 	// global scope, and for facts about the whole broker.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The owning group. Only events of a group have it.

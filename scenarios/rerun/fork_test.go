@@ -89,3 +89,15 @@ func TestLocksAndWaitsOfAForkGoByRealTime(t *testing.T) {
 		t.Errorf("advancing without end gave %v", err)
 	}
 }
+
+func TestAForksClockIsNeverBehindItsState(t *testing.T) {
+	ctx, original := t.Context(), parleytest.Start(t, parleytest.Services("a"))
+	for _, start := range []time.Time{{}, original.Now().Add(-time.Hour)} {
+		fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), actors.ForkConfig{Position: 1, Time: start, Logger: silent}))
+		now := must(client.NewAdmin(must(fork.Connect())).AdvanceClock(ctx, messages.ClockAdvance{By: messages.Duration(time.Minute)})).Now
+		if want := original.Now().Add(time.Minute); !now.Equal(want) {
+			t.Errorf("from %v the clock went to %v, want %v", start, now, want)
+		}
+		check(fork.Stop())
+	}
+}

@@ -148,7 +148,7 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 	if refusal != nil {
 		return nil, refusal
 	}
-	ref := b.scopes[scopeName(query.Name, query.Global)]
+	ref := b.scopes[events.ScopeName(query.Name, query.Global)]
 	if ref == nil {
 		return list, nil
 	}

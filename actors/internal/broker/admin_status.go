@@ -89,3 +89,8 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 	status.HalfEnded = messages.HalfEnded{UnderMinute: q.halfEnded.Len() - minute, UnderHour: minute - hour, UnderDay: hour - day, Older: day}
 	return status
 }
+
+// Status answers a query for a caller in this process.
+func (b *Broker) Status(query messages.StatusQuery) (*messages.Status, *messages.Error) {
+	return b.status(&query)
+}

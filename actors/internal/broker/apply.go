@@ -1,14 +1,11 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/scope"
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -135,15 +132,4 @@ func assignKey[T any](b *Broker, items map[string]T, key string, value T, presen
 	before, was := items[key]
 	b.change.OnUndo(&b.log, func() { put(before, was) })
 	put(value, present)
-}
-
-// Restored returns the entry with which a history goes on from this state, when what came after
-// it may be lost. The counters leap past all that a million requests a second could have drawn.
-func (b *Broker) Restored(from string, now time.Time) *events.Entry {
-	leap := uint64(max(0, now.Sub(events.Time(cmp.Or(b.last.time, now.UnixNano()))).Microseconds())) + 1_000_000
-	return &events.Entry{
-		Time: max(b.now, now.UnixNano()), Cause: &events.Cause{Verb: string(messages.VerbRestore)},
-		Events:     []*events.Event{{Fact: &events.Event_Restored{Restored: &events.Restored{From: from}}}},
-		LastDialog: b.last.dialog + leap, LastMessage: b.last.message + leap,
-	}
 }

@@ -28,7 +28,7 @@ func (b *Broker) rollback(asked *asking, request *messages.Rollback) (messages.R
 }
 
 func (b *Broker) lapse(t *transaction) {
-	cause := &events.Cause{Name: t.queue.name, Client: t.client, Verb: "lapse"}
+	cause := &events.Cause{Name: t.queue.name, Client: t.client, Verb: string(messages.VerbLapse)}
 	b.fail(t.views[len(t.views)-1], cause, &messages.Rollback{Reason: "the lock lapsed before a commit, rollback or renew"})
 }
 

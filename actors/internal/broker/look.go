@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"slices"
 	"time"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -12,11 +11,6 @@ import (
 )
 
 // This file is for a broker that has been rebuilt to be looked at, and never leads.
-
-var readingVerbs = []messages.Verb{
-	messages.VerbCatalog, messages.VerbStatus, messages.VerbGroups, messages.VerbDialogs, messages.VerbPeek,
-	messages.VerbStateList, messages.VerbDeadList, messages.VerbDeadShow,
-}
 
 // StandAt sets the time from which ages and retries are judged, also backwards. Nothing falls due.
 func (b *Broker) StandAt(now time.Time) {
@@ -32,11 +26,8 @@ func (b *Broker) StandAt(now time.Time) {
 	})
 }
 
-// Look answers an operator's request that changes nothing, and refuses any other.
+// Look answers an operator's request, which must be one that changes nothing.
 func (b *Broker) Look(verb messages.Verb, request []byte) ([]byte, error) {
-	if !slices.Contains(readingVerbs, verb) {
-		return nil, messages.UnknownChoice("question about the past", verb, readingVerbs...)
-	}
 	admin, refusal := DecodeAdmin(verb, request)
 	if refusal != nil {
 		return nil, refusal

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"fmt"
-
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -34,7 +32,7 @@ func (c *commit) end(op *messages.Op) *messages.Error {
 	case op.Error != nil:
 		end.how = events.Closing_CLOSING_ENDED_WITH_ERROR
 		if s.OneWay {
-			end.cause, end.reason = messages.DeadRejected, fmt.Sprintf("ended with error %d: %s", op.Error.Code, op.Error.Description)
+			end.cause, end.reason = messages.DeadRejected, messages.RejectedReason(op.Error)
 		}
 	}
 	if op.Discard {

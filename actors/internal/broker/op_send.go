@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
@@ -88,10 +90,8 @@ func (c *commit) checkContent(s *side, content *sending) (string, *messages.Erro
 	if refusal != nil {
 		return "", refusal
 	}
-	for _, checked := range content.validAs {
-		if checked == messageType {
-			return messageType, nil
-		}
+	if slices.Contains(content.validAs, messageType) {
+		return messageType, nil
 	}
 	if content.op.Handles != nil {
 		content.validAs = append(content.validAs, messageType)

@@ -48,26 +48,16 @@ func (b *Broker) placeScope(ref *scopeRef) {
 	}
 }
 
-func scopeName(process string, global bool) string {
-	if global {
-		return scope.Global
-	}
-	return process
-}
-
 // runState carries out a shared-state command for the cause of the change.
 func (b *Broker) runState(command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
 	cause := b.change.Cause
 	run := reuse(&b.usual.run, scope.Run{Command: command, Bounds: *b.catalog.Declared().State})
-	b.tellScope(scopeName(cause.Name, command.Global), run)
-	if command.Throw != nil {
-		throw = *command.Throw
-	}
-	switch {
-	case run.Refusal != nil:
+	b.tellScope(events.ScopeName(cause.Name, command.Global), run)
+	if run.Refusal != nil {
 		return nil, run.Refusal
-	case throw && !run.Result.Success:
-		return nil, messages.StateFailed.Errorf("%s failed: %s", command.Command, run.Result.Message)
+	}
+	if refusal := command.Thrown(&run.Result, throw); refusal != nil {
+		return nil, refusal
 	}
 	if command.Command != messages.AddOrUpdate || command.IfVersion != nil {
 		cause.Reads = append(cause.Reads, &events.Read{Global: command.Global, Key: command.Key, Version: run.Read})

@@ -99,3 +99,11 @@ func answer[T any](b *Broker, to *Caller, reply *T, size int) {
 func announce[T any](b *Broker, subject string, news *T, size int) {
 	b.send(Outgoing{To: &Caller{ReplyTo: subject}, Payload: jsonPayload[T]{news}, hint: true}, size)
 }
+
+// BatchReplies returns the replies that a message holds, if it answers a batch.
+func (out *Outgoing) BatchReplies() []messages.Reply {
+	if batch, ok := out.Payload.(apiPayload[messages.BatchReply]); ok {
+		return batch.value.Replies
+	}
+	return nil
+}

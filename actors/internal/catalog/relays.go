@@ -63,12 +63,13 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 }
 
 func (c *Catalog) checkSourceType(contract, messageType string) *messages.Error {
-	terms, declared := c.declared.Contracts[contract]
-	switch sender := terms[messageType]; {
-	case messageType == "":
+	if messageType == "" {
 		return nil
-	case declared && sender != messages.Initiator && sender != messages.Any:
-		return messages.ContractViolation.Errorf("contract %s does not let the initiator send %s", messages.Quote(contract), messages.Quote(messageType))
+	}
+	if _, declared := c.declared.Contracts[contract]; declared {
+		if _, refusal := ResolveType(c.Terms(contract), messages.Initiator, messageType); refusal != nil {
+			return refusal
+		}
 	}
 	return messages.CheckName("type", messageType)
 }

@@ -80,14 +80,6 @@ func (c *Change) AddBody(content []byte) uint32 {
 	return uint32(len(c.Bodies))
 }
 
-// Body returns the content that an event refers to.
-func (c *Change) Body(index uint32) []byte {
-	if index == 0 {
-		return nil
-	}
-	return c.Bodies[index-1]
-}
-
 // OnUndo records how to take back the step that the owner of log is about to make.
 func (c *Change) OnUndo(log *Log, run func()) {
 	if c.Final {

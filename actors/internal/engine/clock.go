@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"github.com/parley/parley/actors/internal/background"
+)
 
 // Clock is a broker's source of time.
 type Clock interface {
@@ -45,7 +49,7 @@ func (c *steadyClock) ringAt(due, now time.Time) <-chan struct{} {
 	return c.ring
 }
 
-func (c *steadyClock) signal() { Signal(c.ring) }
+func (c *steadyClock) signal() { background.Signal(c.ring) }
 
 func (c *steadyClock) disarm() {
 	if c.cancel != nil {

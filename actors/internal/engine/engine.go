@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
@@ -134,7 +135,7 @@ func (e *Engine) Done() <-chan struct{} { return e.done }
 
 // Stop finishes the tasks that have been submitted, and returns the fault if there was one.
 func (e *Engine) Stop() error {
-	Signal(e.stopping)
+	background.Signal(e.stopping)
 	<-e.done
 	return e.err
 }
@@ -186,7 +187,7 @@ func (e *Engine) step(task Task) error {
 		e.admitted.Add(-int64(task.Bytes))
 		if latest := e.broker.Catalog(); latest != e.catalog.Load() {
 			e.catalog.Store(latest)
-			Signal(e.changed)
+			background.Signal(e.changed)
 		}
 	}
 	return e.hand(task)
@@ -203,12 +204,4 @@ func (e *Engine) hand(task Task) error {
 	}
 	e.store.take(e.broker, task)
 	return nil
-}
-
-// Signal marks a channel that has room for one, unless it is marked already.
-func Signal(bell chan<- struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
 }

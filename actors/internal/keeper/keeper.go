@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/index"
@@ -93,34 +94,27 @@ func (k *Keeper) setDue(snapshotWeight int) {
 func (k *Keeper) Stored(entries []*events.Entry, bytes int, end persistence.Cursor) {
 	k.tail.Add(entries, bytes, end)
 	if k.weight.Store(int64(k.tail.Weight)); k.weight.Load() >= k.dueWeight.Load() {
-		engine.Signal(k.due)
+		background.Signal(k.due)
 	}
 }
 
 // Start looks after an engine's store until stop is called.
 func (k *Keeper) Start(driven *engine.Engine) (stop func()) {
 	k.engine = driven
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
 	// The first look comes before any request.
-	pressure := k.checkDisk(ctx, broker.Roomy)
-	running.Go(func() {
+	pressure := k.checkDisk(context.Background(), broker.Roomy)
+	return background.Spawn(context.Background(), func(ctx context.Context) {
 		for ticks := time.Tick(diskInterval); wait(ctx, ticks, nil); {
 			pressure = k.checkDisk(ctx, pressure)
 		}
-	})
-	running.Go(func() {
+	}, func(ctx context.Context) {
 		for ticks := time.Tick(roundInterval); ctx.Err() == nil; wait(ctx, ticks, k.due) {
 			if err := k.Round(ctx, false); err != nil && ctx.Err() == nil && !errors.Is(err, engine.ErrStopped) {
 				k.Logger.Error("the store could not be looked after; trying again", "error", err)
-				wait(ctx, time.After(failurePause), nil)
+				background.Pause(ctx, failurePause)
 			}
 		}
 	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 func wait(ctx context.Context, ticks <-chan time.Time, bell <-chan struct{}) bool {

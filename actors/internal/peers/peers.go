@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 )
 
@@ -94,7 +94,7 @@ func (p *Peers) hear(message *nats.Msg) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if before := p.heard[beat.Node]; before.Epoch != beat.Epoch || before.Role != beat.Role || before.Successor != beat.Successor {
-		engine.Signal(p.News)
+		background.Signal(p.News)
 		maps.DeleteFunc(p.heard, func(_ string, h Heard) bool { return time.Since(h.At) > forgetAfter })
 	}
 	p.heard[beat.Node] = Heard{beat, time.Now()}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/engine"
@@ -52,7 +53,7 @@ type Relay struct {
 func Start(config Config) *Relay {
 	r := &Relay{Config: config, streamSubjects: map[string][]string{}}
 	if r.stop = func() {}; !config.Off {
-		r.stop = spawn(context.Background(), r.follow)
+		r.stop = background.Spawn(context.Background(), r.follow)
 	}
 	return r
 }
@@ -116,18 +117,8 @@ func (c crew[Definition]) match(ctx context.Context, wanted map[string]Definitio
 	}
 	for name, definition := range wanted {
 		if _, running := c[name]; !running {
-			c[name] = member[Definition]{definition, spawn(ctx, func(ctx context.Context) { run(ctx, name, definition) })}
+			c[name] = member[Definition]{definition, background.Spawn(ctx, func(ctx context.Context) { run(ctx, name, definition) })}
 		}
-	}
-}
-
-func spawn(ctx context.Context, run func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { run(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }
 
@@ -155,10 +146,7 @@ func (r *Relay) persist(ctx context.Context, kind messages.ObjectKind, name stri
 			continue
 		}
 		show(broker.Report{Problem: err.Error(), Behind: shown.Behind})
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		background.Pause(ctx, pause)
 		pause = min(2*pause, lastPause)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 )
@@ -36,7 +36,7 @@ func (s *sink) step(ctx context.Context) error {
 	found, stored := make(chan []*group.Message, 1), s.stored
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		b.Published(s.name, stored)
-		found <- b.Outbox(s.name, func() { engine.Signal(s.bell) })
+		found <- b.Outbox(s.name, func() { background.Signal(s.bell) })
 	}); err != nil {
 		return err
 	}

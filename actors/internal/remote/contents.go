@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/persistence"
@@ -53,10 +54,7 @@ func (c Contents) Part(ctx context.Context, snapshot string, part int) ([]byte, 
 func (c Contents) Scan(ctx context.Context, span persistence.Span, each func(uint64, []byte) bool) error {
 	const patience = time.Minute
 	if span.Last == 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
-		}
+		background.Pause(ctx, pollInterval)
 	}
 	for span.First <= span.Last {
 		asking, cancel := context.WithTimeout(ctx, patience)

@@ -31,11 +31,11 @@ func (r *Run) run(s *scope) {
 	}
 	stored := messages.Stored{Value: found.value, ExpiresAt: events.Time(found.expiresAt)}
 	effect := command.Evaluate(stored, events.Time(s.change.Time), r.Bounds)
-	r.Result = messages.StateResult{Success: effect.Failure == "", Value: effect.Value, Reason: effect.Reason, Message: effect.Failure, Version: found.version, ExpiresAt: stored.ExpiresAt}
+	r.Result = effect.Result(stored, found.version)
 	if !effect.Changed {
 		return
 	}
-	r.Result.Version, r.Result.ExpiresAt = 0, effect.After.ExpiresAt
+	r.Result.Version = 0
 	if effect.After.Value == nil {
 		s.remove(command.Key, false)
 		return

@@ -1,4 +1,4 @@
-// Package scope is the key-scope actor. It owns the shared state of one process, or the global
+// Package scope is the key-scope actor. It owns the shared state of one caller, or the global
 // one: keys, their versions and their TTLs.
 package scope
 
@@ -14,9 +14,6 @@ import (
 	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/messages/events"
 )
-
-// Global is the name of the scope that all callers share.
-const Global = ""
 
 // Command is a message to a scope. The fields after a blank line are the scope's answer.
 type Command interface {
