@@ -58,6 +58,10 @@ var (
 func Stock() *worker.Worker[Order] {
 	w := worker.New[Order]()
 	worker.On(w, Ordered, func(ctx context.Context, t *worker.Turn[Order], order Order) error {
+		if order.Count < 0 {
+			t.Sender().Fail(Refusal, "negative count")
+			return nil
+		}
 		shelf := Shelf.At(order.SKU)
 		shelf.Min = new(int64(0))
 		switch _, err := shelf.Increment(ctx, t, -order.Count); {
@@ -85,6 +89,10 @@ func Stock() *worker.Worker[Order] {
 func Payment() *worker.Worker[Order] {
 	w := worker.New[Order]()
 	worker.On(w, Ordered, func(_ context.Context, t *worker.Turn[Order], order Order) error {
+		if order.Cents < 0 {
+			t.Sender().Fail(Refusal, "negative price")
+			return nil
+		}
 		if order.Cents > limitCents {
 			t.Sender().Fail(Refusal, "card declined")
 			return nil
