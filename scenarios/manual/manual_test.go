@@ -3,21 +3,21 @@ package manual
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 func TestMain(m *testing.M) { process.Main(m) }
 
 const root = "../.."
 
-// tools are the programs that pages use, other than parley and go, and how to get each.
-var tools = map[string]string{
+// programs are those that pages use, other than parley and go, and how to get each.
+var programs = map[string]string{
 	"jq": "your system's package manager", "python3": "your system's package manager",
 	"nats": "go install github.com/nats-io/natscli/nats@v0.5.0",
 }
@@ -48,10 +48,10 @@ func TestCommands(t *testing.T) {
 		}
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
-			need(t, "bash", "your system's package manager")
-			for name, install := range tools {
+			tools.Need(t, "bash on PATH", "bash", "--version")
+			for name, install := range programs {
 				if slices.ContainsFunc(p.Examples, func(e *example) bool { return strings.Contains(e.Command, name+" ") }) {
-					need(t, name, install)
+					tools.Need(t, name+" on PATH (get it with "+install+")", name, "--version")
 				}
 			}
 			runPage(t, path, p.Examples)
@@ -80,16 +80,4 @@ func TestGoCodeIsQuotedFromTheRepository(t *testing.T) {
 			}
 		}
 	}
-}
-
-func need(t *testing.T, program, install string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err == nil {
-		return
-	}
-	giveUp := t.Skipf
-	if os.Getenv("CI") != "" {
-		giveUp = t.Fatalf
-	}
-	giveUp("this page needs %s on PATH; get it with %s", program, install)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
-	"github.com/parley/parley/scenarios/examples/internal/tools"
+	"github.com/parley/parley/scenarios/internal/tools"
 	"github.com/parley/parley/scenarios/parleytest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/parley/parley/messages/client"
-	"github.com/parley/parley/scenarios/examples/internal/tools"
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/tools"
 	"github.com/parley/parley/scenarios/parleytest"
 )
 

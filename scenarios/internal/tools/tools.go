@@ -1,4 +1,4 @@
-// Package tools lets the examples' tests depend on programs other than Go.
+// Package tools lets tests depend on programs other than Go.
 package tools
 
 import (
@@ -18,7 +18,7 @@ func Need(t *testing.T, what string, command ...string) {
 	if os.Getenv("CI") != "" {
 		giveUp = t.Fatalf
 	}
-	giveUp("this example needs %s: %v", what, err)
+	giveUp("this test needs %s: %v", what, err)
 }
 
 // DependOn keeps go test from serving a cached pass after a script has changed. It notes the files
