@@ -12,6 +12,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/parley/parley/messages"
 )
 
 // browser is a tab of Chromium on a rig's console.
@@ -94,6 +96,7 @@ func TestInChromium(t *testing.T) {
 	}{
 		{"every view", everyView}, {"stuck groups come first", stuckFirst}, {"diagram", diagram},
 		{"time slider", timeSlider}, {"mending", mending}, {"live", live},
+		{"no link or button that leads nowhere", deadEnds}, {"pages of services", servicePages},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			own := *b.rig
@@ -195,4 +198,31 @@ func live(b browser) {
 	b.until(`document.activeElement.value === 'half typed'`)
 	b.open("")
 	b.until(`document.querySelector('.plot .queued .line')`)
+}
+
+func deadEnds(b browser) {
+	must(b.admin.Drop(b.Context(), messages.Drop{Kind: messages.KindService, Name: "orders"}))
+	b.open("")
+	b.until(`document.querySelector('tr[data-key=orders] td a')?.hash === '#/dead?service=orders'`)
+	for _, view := range []string{"groups", "group"} {
+		b.open("dead")
+		b.press(fmt.Sprintf(`td a[href^='#/%s?']`, view), kb.Enter)
+		b.sees("See its dead letters")
+	}
+	b.do(chromedp.Evaluate[chromedp.Void](`void Promise.all([import('/parts.js'), import('/actions.js')]).then((all) => { window.made = { ...all[0], ...all[1] } })`))
+	b.until(`window.made?.serviceLink('parley/sink') === 'parley/sink' && made.groupLink('parley/sink', 'g') === 'g'`)
+	b.until(`made.redrive({ id: 1, cause: 'skipped' }) && !made.redrive({ id: 1, cause: 'missed' })`)
+}
+
+func servicePages(b browser) {
+	b.open("")
+	b.sees("Parked groups")
+	services := map[string]messages.Service{}
+	for i := range messages.DefaultPage {
+		services[fmt.Sprint("more-", i)] = messages.Service{}
+	}
+	must(b.admin.Apply(b.Context(), messages.Apply{Catalog: messages.Catalog{Services: services}}))
+	b.sees("Parked on this page")
+	b.press(".pager a", kb.Enter)
+	b.sees("First page", "Parked on this page")
 }

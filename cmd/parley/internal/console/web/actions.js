@@ -61,7 +61,9 @@ export const unlock = (service, group) => action({
 
 const redriving = { verb: 'Redrive', done: 'Redrove', noun: 'dead letter', effect: 'Each message is posted to its group again, and stops being a dead letter.' };
 
-export const redrive = (id) => action({ ...redriving, request: { ids: [id] }, what: `dead letter ${id}` });
+// A letter for messages that a source missed has no message to post.
+export const canRedrive = (letter) => letter.cause !== 'missed';
+export const redrive = (letter) => canRedrive(letter) && action({ ...redriving, request: { ids: [letter.id] }, what: `dead letter ${letter.id}` });
 export const redriveAll = (filter) => action({
   ...redriving, label: 'Redrive all that match', request: Object.values(filter).some(Boolean) ? filter : { all: true },
 });

@@ -4,15 +4,18 @@ import { count, words } from './format.js';
 import { go, here, href, route } from './route.js';
 
 export const link = (view, params, ...text) => h('a', { href: href(view, params) }, ...text);
-export const serviceLink = (service) => link('groups', { service }, service);
-export const groupLink = (service, group) => group && link('group', { service, group }, group);
+// The broker's own names, such as parley/sink, have no groups to show.
+const reserved = (service) => service?.startsWith('parley/');
+export const serviceLink = (service) => (reserved(service) ? service : link('groups', { service }, service));
+export const groupLink = (service, group) => group && (reserved(service) ? group : link('group', { service, group }, group));
+export const statusLink = ({ name, dropped }) => (dropped ? link('dead', { service: name }, name) : serviceLink(name));
 export const dialogLink = (dialog) => dialog && h('a.mono', { href: href('dialog', { dialog }) }, dialog);
 export const positionLink = (position) => h('a.mono', { href: here({ at: position }), title: 'Show this page as it was then' }, position);
 
 const tones = {
-  bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'stopped', 'dropped'],
+  bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'stuck', 'dropped'],
   warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'queue_paused'],
-  good: ['running', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready'],
+  good: ['active', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready'],
   info: ['locked', 'standby', 'queued', 'in_line', 'waits_for_peer', 'key_set'],
 };
 export const tone = (state) => Object.keys(tones).find((name) => tones[name].includes(state)) ?? 'calm';
@@ -29,6 +32,12 @@ export const figure = (n, kind) => h(n ? `span.${kind ?? 'some'}` : 'span.muted'
 
 export const tiles = (...all) => h('div.tiles', all.map(([label, value, kind]) =>
   h('div.tile', h('span.muted', label), h('strong', { class: value ? kind : undefined }, typeof value === 'number' ? count(value) : value))));
+
+// droppedService stands in for the pages of a service of which only dead letters are left.
+export const droppedService = (service) => [
+  heading([link('groups', {}, 'Groups')], service),
+  notice('warn', 'The catalog has no such service. ', link('dead', { service }, 'See its dead letters')),
+];
 
 export const details = (pairs) => h('dl', Object.entries(pairs).filter(([, value]) => value)
   .map(([name, value]) => [h('dt', name), h('dd', value)]));

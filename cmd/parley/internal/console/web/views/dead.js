@@ -1,4 +1,4 @@
-import { redrive, redriveAll } from '../actions.js';
+import { canRedrive, redrive, redriveAll } from '../actions.js';
 import { h } from '../dom.js';
 import { bytes, content, instant, relative } from '../format.js';
 import { badge, card, details, dialogLink, empty, filters, groupLink, heading, link, pager, serviceLink, table } from '../parts.js';
@@ -7,7 +7,7 @@ export async function dead({ ask, params: { service, group, type, reason, after 
   const filter = { service, group, type, reason };
   const [status, listed] = await Promise.all([ask('status', { limit: 1 }), ask.list('dead', 'dead_letters', { ...filter, after })]);
   return [
-    heading([], 'Dead letters', live && listed.items.length > 1 && redriveAll(filter)),
+    heading([], 'Dead letters', live && listed.items.length > 1 && listed.items.some(canRedrive) && redriveAll(filter)),
     filters({ service: 'Service', group: 'Group', type: 'Type', reason: 'Reason contains' }),
     card('Accepted, and never consumed', table(listed.items, (row) => row.id, {
       Letter: (row) => link('letter', { id: row.id }, `${row.type} ${row.id}`),
@@ -16,7 +16,7 @@ export async function dead({ ask, params: { service, group, type, reason, after 
       Cause: (row) => badge(row.cause),
       Reason: (row) => row.reason,
       Died: (row) => relative(row.died_at, status.time),
-      _Actions: (row) => live && redrive(row.id),
+      _Actions: (row) => live && redrive(row),
     }, 'There is no dead letter here.'), pager(listed.next)),
   ];
 }
@@ -25,7 +25,7 @@ export async function letter({ ask, params, live }) {
   const found = await ask('letter', { id: Number(params.id) });
   const body = content(found);
   return [
-    heading([link('dead', {}, 'Dead letters')], `Dead letter ${found.id}`, live && redrive(found.id)),
+    heading([link('dead', {}, 'Dead letters')], `Dead letter ${found.id}`, live && redrive(found)),
     h('div.pair',
       card('What happened', details({
         Cause: badge(found.cause), Reason: found.reason, Service: serviceLink(found.service), Group: groupLink(found.service, found.group),

@@ -3,15 +3,15 @@ import { relative } from '../format.js';
 import { badge, card, dialogLink, figure, filters, groupLink, heading, pager, serviceLink, table } from '../parts.js';
 import { go, href } from '../route.js';
 
-export const endpointTable = (endpoints, now) => table(endpoints, (side) => side.dialog + side.role, {
-  Dialog: (side) => dialogLink(side.dialog),
-  Service: (side) => serviceLink(side.service),
-  Group: (side) => groupLink(side.service, side.group),
-  Peer: (side) => [h('span.muted', side.role === 'initiator' ? 'to ' : 'from '), side.peer],
-  Status: (side) => badge(side.status),
-  Since: (side) => relative(side.since, now),
-  Expires: (side) => relative(side.expires_at, now),
-  '#Waiting': (side) => figure(side.waiting ?? 0),
+export const endpointTable = (endpoints, now) => table(endpoints, (endpoint) => endpoint.dialog + endpoint.role, {
+  Dialog: (endpoint) => dialogLink(endpoint.dialog),
+  Service: (endpoint) => serviceLink(endpoint.service),
+  Group: (endpoint) => groupLink(endpoint.service, endpoint.group),
+  Peer: (endpoint) => [h('span.muted', endpoint.role === 'initiator' ? 'to ' : 'from '), endpoint.peer],
+  Status: (endpoint) => badge(endpoint.status),
+  Since: (endpoint) => relative(endpoint.since, now),
+  Expires: (endpoint) => relative(endpoint.expires_at, now),
+  '#Waiting': (endpoint) => figure(endpoint.waiting ?? 0),
 }, 'No dialog is open.');
 
 function trace(event) {
@@ -25,6 +25,6 @@ export async function dialogs({ ask, params: { service, group, peer, after } }) 
     heading([], 'Dialogs', h('form.filters', { onsubmit: trace },
       h('input', { name: 'dialog', required: true, placeholder: 'Any dialog: ~d12', 'aria-label': 'Dialog id, open or ended' }), h('button.primary', 'Trace'))),
     filters({ service: 'Service', group: 'Group', peer: 'Peer' }),
-    card('Sides that have not ended', endpointTable(listed.items, status.time), pager(listed.next)),
+    card('Endpoints that have not ended', endpointTable(listed.items, status.time), pager(listed.next)),
   ];
 }

@@ -1,7 +1,7 @@
 import { resume, resumeQueue, skip, unlock } from '../actions.js';
 import { h } from '../dom.js';
 import { content, counted, json, relative } from '../format.js';
-import { badge, card, dialogLink, empty, groupLink, heading, link, notice, serviceLink } from '../parts.js';
+import { badge, card, dialogLink, droppedService, empty, groupLink, heading, link, notice, serviceLink } from '../parts.js';
 import { endpointTable } from './dialogs.js';
 import { entries } from './log.js';
 
@@ -23,8 +23,10 @@ const waiting = (message, now) => h('li',
 
 export async function group({ ask, params: { service, group: name }, live }) {
   const place = { service, group: name };
-  const [status, why, peeked, endpoints, log] = await Promise.all([
-    ask('status', { service }), ask('why', place), ask('peek', { ...place, limit: 20 }), ask.list('dialogs', 'endpoints', place),
+  const status = await ask('status', { service });
+  if (status.services[0].dropped) return droppedService(service);
+  const [why, peeked, endpoints, log] = await Promise.all([
+    ask('why', place), ask('peek', { ...place, limit: 20 }), ask.list('dialogs', 'endpoints', place),
     ask('log', place).catch((error) => ({ error }))]);
   const [held] = peeked.groups;
   const messages = held?.messages ?? [];

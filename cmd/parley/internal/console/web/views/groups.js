@@ -2,7 +2,7 @@ import { resume, resumeAll, resumeQueue, skip } from '../actions.js';
 import { flowCharts } from '../charts.js';
 import { h } from '../dom.js';
 import { counted, relative, wait } from '../format.js';
-import { badge, card, figure, filters, groupLink, heading, link, notice, pager, serviceLink, table, tabs } from '../parts.js';
+import { badge, card, droppedService, figure, filters, groupLink, heading, link, notice, pager, serviceLink, statusLink, table, tabs } from '../parts.js';
 
 const stuckStates = ['parked', 'retrying'];
 const statuses = [...stuckStates, 'locked', 'ready', 'idle'];
@@ -41,7 +41,7 @@ async function everywhere({ ask, params, live }) {
     heading([], 'Groups'),
     card('Stuck', groupTable(await stuckGroups(ask, status.services, 20), status.time, live, 'No group is parked or retrying.')),
     card('By service', table(status.services, (service) => service.name, {
-      Service: (service) => serviceLink(service.name),
+      Service: (service) => statusLink(service),
       '#Parked': (service) => figure(service.parked, 'bad'), '#Retrying': (service) => figure(service.retrying, 'warn'),
       '#Locked': (service) => figure(service.locked), '#Ready': (service) => figure(service.ready), '#All': (service) => figure(service.groups),
     }, 'No service has been declared.'), pager(status.next)),
@@ -51,9 +51,10 @@ async function everywhere({ ask, params, live }) {
 export async function groups(page) {
   const { ask, params: { service, status: chosen, prefix, after }, live, until } = page;
   if (!service) return everywhere(page);
-  const [status, charts, listed] = await Promise.all([
-    ask('status', { service }), ask('charts', { service, until }), list(ask, { service, status: chosen, prefix, after })]);
+  const status = await ask('status', { service });
   const [own] = status.services;
+  if (own.dropped) return droppedService(service);
+  const [charts, listed] = await Promise.all([ask('charts', { service, until }), list(ask, { service, status: chosen, prefix, after })]);
   const stuck = chosen || after ? [] : await stuckGroups(ask, [own], 100, prefix);
   const rest = listed.items.filter((group) => !stuck.some(({ name }) => name === group.name));
   return [

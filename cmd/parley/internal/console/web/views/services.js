@@ -2,7 +2,7 @@ import { resumeQueue } from '../actions.js';
 import { flowCharts, spark } from '../charts.js';
 import { h } from '../dom.js';
 import { bytes, count, wait } from '../format.js';
-import { badge, card, figure, heading, link, notice, pager, serviceLink, table, tiles } from '../parts.js';
+import { badge, card, figure, heading, link, notice, pager, statusLink, table, tiles } from '../parts.js';
 import { groupTable, stuckGroups } from './groups.js';
 
 function state(service, live) {
@@ -10,11 +10,11 @@ function state(service, live) {
   if (service.paused) return badge('paused');
   if (service.parked) return badge('parked', `${count(service.parked)} parked`);
   if (service.retrying) return badge('retrying', `${count(service.retrying)} retrying`);
-  if (service.readers + service.locked) return badge('running');
+  if (service.readers + service.locked) return badge('active');
   return badge(!service.ready ? 'idle' : live ? 'no_reader' : 'ready');
 }
 
-const problem = (relay) => (relay.problem ? [badge('stopped'), ' ', relay.problem] : badge('running'));
+const problem = (relay) => (relay.problem ? [badge('stuck'), ' ', relay.problem] : badge('active'));
 const byName = (row) => row.name;
 
 export async function services(page) {
@@ -25,24 +25,26 @@ export async function services(page) {
     ask('charts', { until, sparks: { first: all[0]?.name, last: all.at(-1)?.name } }), stuckGroups(ask, all, 3)]);
   const samples = (service) => (Object.hasOwn(charts.sparks, service.name) ? charts.sparks[service.name] : []);
   const { resources } = status;
+  // The broker's totals have no count of parked groups.
+  const parkedLabel = status.next || params.after ? 'Parked on this page' : 'Parked groups';
   return [
     heading([], 'Services', resources && h('span.muted',
       `Memory ${bytes(resources.memory)} of ${bytes(resources.max_memory)} · ${bytes(resources.stored)} stored`,
       resources.free_disk !== undefined && ` · ${bytes(resources.free_disk)} of disk free`)),
     status.full && notice('bad', `New work is refused: ${status.full}`),
     resources?.problem && notice('warn', resources.problem),
-    tiles(['Messages waiting', status.messages], ['Groups', status.groups], ['Parked groups', all.reduce((sum, each) => sum + each.parked, 0), 'bad'],
+    tiles(['Messages waiting', status.messages], ['Groups', status.groups], [parkedLabel, all.reduce((sum, each) => sum + each.parked, 0), 'bad'],
       ['Dead letters', status.dead_letters, 'warn'], ['Keys', status.keys]),
     flowCharts(charts, page),
     stuck.length > 0 && card('Needs attention', groupTable(stuck, status.time, live)),
     card('Queues', table(all, byName, {
-      Service: (each) => serviceLink(each.name),
+      Service: (each) => statusLink(each),
       State: (each) => [state(each, live), ' ', each.pause_reason, ' ', live && each.paused && resumeQueue(each.name)],
       '#Depth': (each) => [!readOnly && spark(samples(each), 'depth'), h('span.after-spark', figure(each.depth))],
       ...!readOnly && { '#Consumed a second': (each) => [spark(samples(each), 'consumed'), h('span.after-spark', figure(samples(each).at(-1)?.consumed ?? 0))] },
       '#Oldest': (each) => wait(each.oldest_wait),
       '#Groups': (each) => figure(each.groups),
-      ...live && { '#Working': (each) => figure(each.locked), '#Idle readers': (each) => figure(each.readers) },
+      ...live && { '#Locked': (each) => figure(each.locked), '#Readers': (each) => figure(each.readers) },
       '#Dead letters': (each) => (each.dead_letters ? link('dead', { service: each.name }, count(each.dead_letters)) : figure(0)),
     }, 'No service has been declared. Declare some with parley apply.'), pager(status.next)),
     status.nodes && card('Nodes', table(status.nodes, byName, {
