@@ -19,8 +19,8 @@ import (
 type callCommand struct {
 	Service  string            `arg:"" predictor:"service" help:"The service to ask."`
 	Message  messageFlags      `embed:""`
-	Group    string            `placeholder:"GROUP" help:"The service's group that the call joins (default: a new one)."`
-	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`
+	Group    nonEmpty          `placeholder:"GROUP" help:"The service's group that the call joins (default: a new one)."`
+	Contract nonEmpty          `placeholder:"CONTRACT" help:"Default: the service's first."`
 	Wait     messages.Duration `default:"30s" help:"How long the service has to answer."`
 	Raw      bool              `help:"Print the answer's bytes as they are."`
 	Request  idFlag            `embed:""`
@@ -56,7 +56,7 @@ func (c *callCommand) Run(ctx context.Context, g *globals) error {
 	}
 	call := client.Call{
 		To: c.Service, Content: client.Content{Type: message.Type, Body: message.Body, Headers: message.Headers},
-		Contract: c.Contract, ToGroup: c.Group, Timeout: time.Duration(c.Wait), ID: cmp.Or(c.Request.ID, rand.Text()),
+		Contract: string(c.Contract), ToGroup: string(c.Group), Timeout: time.Duration(c.Wait), ID: cmp.Or(string(c.Request.ID), rand.Text()),
 	}
 	conn, err := g.connect()
 	if err != nil {

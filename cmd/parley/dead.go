@@ -28,11 +28,11 @@ Example:
 
 // deadFlags pick the dead letters that pass all of them.
 type deadFlags struct {
-	Service   filterText         `placeholder:"SERVICE" help:"Those for this service."`
-	Group     filterText         `placeholder:"GROUP" help:"Those for this group."`
-	Type      filterText         `placeholder:"TYPE" help:"Those of this message type."`
-	Cause     filterText         `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected, invalid or missed."`
-	Reason    filterText         `placeholder:"TEXT" help:"Those whose reason contains this."`
+	Service   nonEmpty           `placeholder:"SERVICE" help:"Those for this service."`
+	Group     nonEmpty           `placeholder:"GROUP" help:"Those for this group."`
+	Type      nonEmpty           `placeholder:"TYPE" help:"Those of this message type."`
+	Cause     nonEmpty           `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected, invalid or missed."`
+	Reason    nonEmpty           `placeholder:"TEXT" help:"Those whose reason contains this."`
 	OlderThan *messages.Duration `placeholder:"DURATION" help:"Those that have been dead for this long."`
 }
 
@@ -135,7 +135,7 @@ func (s *deadSelection) selection() messages.DeadSelection {
 
 type deadRedriveCommand struct {
 	Letters deadSelection `embed:""`
-	To      filterText    `placeholder:"SERVICE" help:"Send them to this service instead."`
+	To      nonEmpty      `placeholder:"SERVICE" help:"Send them to this service instead."`
 }
 
 func (*deadRedriveCommand) Help() string {

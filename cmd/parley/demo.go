@@ -23,14 +23,14 @@ type demoCommand struct {
 func (c *demoCommand) Validate() error { return needHTTP(c.HTTP) }
 
 func (*demoCommand) Help() string {
-	return `Starts a broker in a temporary folder, runs an order conversation with shared state, restarts the broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
+	return `Starts a broker in a temporary directory, runs an order conversation with shared state, restarts the broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
 
 Example:
 
   parley demo --console`
 }
 
-// stage is a broker in a temporary folder, and a connection that outlives its restarts.
+// stage is a broker in a temporary directory, and a connection that outlives its restarts.
 type stage struct {
 	config actors.Config
 	broker *actors.Broker
@@ -41,7 +41,7 @@ type stage struct {
 func (c *demoCommand) Run(ctx context.Context, g *globals) (err error) {
 	dir, err := os.MkdirTemp("", "parley-demo-")
 	if err != nil {
-		return fmt.Errorf("make the broker's folder: %w", err)
+		return fmt.Errorf("make the broker's directory: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))

@@ -37,13 +37,13 @@ type dialogBeginCommand struct {
 	Service  string             `arg:"" predictor:"service" help:"The target service."`
 	Side     sideFlags          `embed:""`
 	Message  messageFlags       `embed:""`
-	Contract string             `placeholder:"CONTRACT" help:"Default: the target's first."`
-	Handle   string             `placeholder:"HANDLE" help:"This side's handle (default: a generated one)."`
+	Contract nonEmpty           `placeholder:"CONTRACT" help:"Default: the target's first."`
+	Handle   nonEmpty           `placeholder:"HANDLE" help:"This side's handle (default: a generated one)."`
 	Label    string             `placeholder:"TEXT" help:"Comes back with every message that this side receives."`
 	Lifetime *messages.Duration `placeholder:"DURATION" help:"Default: that of the service."`
-	Group    string             `xor:"group" placeholder:"GROUP" help:"The group that this side joins (default: a new one)."`
-	Related  string             `xor:"group" placeholder:"HANDLE" help:"Join the group of this handle."`
-	ToGroup  string             `placeholder:"GROUP" help:"The group that the target joins (default: a new one)."`
+	Group    nonEmpty           `xor:"group" placeholder:"GROUP" help:"The group that this side joins (default: a new one)."`
+	Related  nonEmpty           `xor:"group" placeholder:"HANDLE" help:"Join the group of this handle."`
+	ToGroup  nonEmpty           `placeholder:"GROUP" help:"The group that the target joins (default: a new one)."`
 	Strict   bool               `default:"true" negatable:"" help:"Refuse at once a target that is missing or does not accept the contract (default)."`
 }
 
@@ -57,8 +57,8 @@ Example:
 
 func (c *dialogBeginCommand) Run(ctx context.Context, g *globals) error {
 	ops := []messages.Op{{
-		Kind: messages.OpBegin, To: c.Service, Contract: c.Contract, Handle: c.Handle, Label: c.Label,
-		Lifetime: c.Lifetime, Group: c.Group, Related: c.Related, ToGroup: c.ToGroup, Strict: c.Strict,
+		Kind: messages.OpBegin, To: c.Service, Contract: string(c.Contract), Handle: string(c.Handle), Label: c.Label,
+		Lifetime: c.Lifetime, Group: string(c.Group), Related: string(c.Related), ToGroup: string(c.ToGroup), Strict: c.Strict,
 	}}
 	if c.Message.given() {
 		send, err := c.Message.fill(ctx, messages.Op{Kind: messages.OpSend})
@@ -120,7 +120,7 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
 
 type dialogMoveCommand struct {
 	Handle string    `arg:"" help:"This side's handle."`
-	Group  string    `arg:"" help:"The group that it joins, made if absent."`
+	Group  nonEmpty  `arg:"" help:"The group that it joins, made if absent."`
 	Side   sideFlags `embed:""`
 }
 
@@ -133,7 +133,7 @@ Example:
 }
 
 func (c *dialogMoveCommand) Run(ctx context.Context, g *globals) error {
-	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpMove, Handle: c.Handle, Group: c.Group})
+	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpMove, Handle: c.Handle, Group: string(c.Group)})
 	if err != nil {
 		return err
 	}

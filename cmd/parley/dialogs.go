@@ -4,16 +4,17 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
 type dialogsCommand struct {
-	Service   string                  `arg:"" optional:"" predictor:"service" help:"Only this service's sides."`
-	Group     string                  `placeholder:"GROUP" help:"Only those in this group."`
-	Dialog    string                  `placeholder:"ID" help:"Only the sides of this dialog."`
-	Peer      string                  `placeholder:"SERVICE" help:"Only those whose other side is this service."`
+	Service   nonEmpty                `arg:"" optional:"" predictor:"service" help:"Only this service's endpoints."`
+	Group     nonEmpty                `placeholder:"GROUP" help:"Only those in this group."`
+	Dialog    nonEmpty                `placeholder:"ID" help:"Only the endpoints of this dialog; the ~ may be left out."`
+	Peer      nonEmpty                `placeholder:"SERVICE" help:"Only those whose other side is this service."`
 	Status    messages.EndpointStatus `enum:",open,peer_ended,error" default:"" placeholder:"STATUS" help:"Only those that are open, peer_ended or error."`
 	HalfEnded bool                    `help:"Only those that just wait to be ended."`
 	OlderThan messages.Duration       `placeholder:"DURATION" help:"Only those that have had their status for this long."`
@@ -21,18 +22,23 @@ type dialogsCommand struct {
 }
 
 func (*dialogsCommand) Help() string {
-	return `Lists each side of a dialog on a row of its own, oldest dialog first.
+	return `Lists each endpoint of a dialog on a row of its own, oldest dialog first.
 
 Example:
 
   parley dialogs orders --half-ended --older-than 1h
-  parley dialogs --dialog '~d7'`
+  parley dialogs --dialog d7`
 }
 
 func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
+	dialog := string(c.Dialog)
+	// The ~ may be left out, since a shell would expand it.
+	if dialog != "" && !strings.HasPrefix(dialog, messages.GeneratedPrefix) {
+		dialog = messages.GeneratedPrefix + dialog
+	}
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Dialogs, error) {
 		return admin.Dialogs(ctx, messages.DialogsQuery{
-			Service: c.Service, Group: c.Group, Dialog: c.Dialog, Peer: c.Peer, Status: c.Status,
+			Service: string(c.Service), Group: string(c.Group), Dialog: dialog, Peer: string(c.Peer), Status: c.Status,
 			HalfEnded: c.HalfEnded, OlderThan: c.OlderThan, Page: page,
 		})
 	}

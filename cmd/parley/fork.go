@@ -13,7 +13,6 @@ import (
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/actors/store"
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )
 
@@ -68,12 +67,9 @@ func (c *forkCommand) Run(ctx context.Context, g *globals) error {
 	}
 	if err == nil {
 		started.URL = fork.URL()
-		reach := "--server " + started.URL
-		if started.Broker != messages.DefaultBroker {
-			reach += " --broker " + started.Broker
-		}
 		err = show(g, started, fmt.Sprintf("A fork of broker %s takes requests at %s", started.Broker, started.URL),
-			"From: "+describePoint(started.Point), "Try:  parley status "+reach, "Then: parley clock advance 1m "+reach)
+			"From: "+describePoint(started.Point), "Try:  "+suggestFor(started.Broker, started.URL, "status"),
+			"Then: "+suggestFor(started.Broker, started.URL, "clock advance 1m"))
 	}
 	if err == nil {
 		select {

@@ -37,6 +37,8 @@ type globals struct {
 
 	// withoutSelectedContext is for a connection that has nothing to do with the user's usual one.
 	withoutSelectedContext bool
+	// forServing is for the connection that serve makes to --nats.
+	forServing bool
 	// outlastsOutages makes connections go on reconnecting.
 	outlastsOutages bool
 }
@@ -91,6 +93,8 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 		return conn, nil
 	case servers == nil:
 		return nil, fmt.Errorf("read the connection settings: %w", err)
+	case errors.Is(err, nats.ErrNoServers) && g.forServing:
+		return nil, fmt.Errorf("nothing listens at %s: start that NATS server, or correct --nats", redact(servers))
 	case errors.Is(err, nats.ErrNoServers) && !g.withoutSelectedContext:
 		return nil, fmt.Errorf("nothing listens at %s: start a broker with `parley serve`, or give its address with --server", redact(servers))
 	case errors.Is(err, nats.ErrAuthorization) && !g.withoutSelectedContext:
@@ -104,6 +108,8 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 
 func (g *globals) options() ([]nats.Option, error) {
 	options := []nats.Option{nats.Name("parley"), nats.Timeout(time.Duration(g.Timeout))}
+	// The request that a fault concerns reports it, and nats.go would print it a second time.
+	options = append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if cmp.Or(g.User, g.Creds, g.NKey, g.Token) != "" {
 		options = append(options, forgetCredentials)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 type handoverCommand struct {
-	To string `arg:"" optional:"" help:"The node to lead (default: the standby with the least lag)."`
+	To nonEmpty `arg:"" optional:"" help:"The node to lead (default: the standby with the least lag)."`
 }
 
 func (*handoverCommand) Help() string {
@@ -21,7 +21,7 @@ Example:
 }
 
 func (c *handoverCommand) Run(ctx context.Context, g *globals) error {
-	outcome, err := askAdmin(ctx, g, (*client.Admin).Handover, messages.Handover{To: c.To})
+	outcome, err := askAdmin(ctx, g, (*client.Admin).Handover, messages.Handover{To: string(c.To)})
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func option(name, value string) string {
 // suggest spells a command that reaches the same broker as this one, less any credentials. The
 // argument is a user's text, or empty; the flags are already quoted.
 func (g *globals) suggest(command, argument string, flags ...string) string {
-	if g.Broker != messages.DefaultBroker || os.Getenv("PARLEY_BROKER") != "" {
+	if namesBroker(g.Broker) {
 		flags = append(flags, option("--broker", g.Broker))
 	}
 	if g.Server != os.Getenv("NATS_URL") && g.Server != "" {
@@ -67,8 +67,23 @@ func (g *globals) suggest(command, argument string, flags ...string) string {
 	return strings.Join(append([]string{"parley", command}, flags...), " ")
 }
 
+// suggestFor spells a command for a broker other than the one that the flags lead to. The URL is
+// empty for a command that starts it.
+func suggestFor(broker, url, command string) string {
+	command = "parley " + command
+	if url != "" {
+		command += " " + option("--server", url)
+	}
+	if namesBroker(broker) {
+		command += " " + option("--broker", broker)
+	}
+	return command
+}
+
+// namesBroker tells whether an advised command needs --broker.
+func namesBroker(broker string) bool {
+	return broker != messages.DefaultBroker || os.Getenv("PARLEY_BROKER") != ""
+}
+
 // step is a line of advice: what it achieves, and the command.
 func step(purpose, command string) string { return fmt.Sprintf("  %-16s %s", purpose+":", command) }
-
-// note tells a person something that is no part of the result.
-func note(format string, args ...any) { fmt.Fprintln(os.Stderr, plain(fmt.Sprintf(format, args...))) }

@@ -1,8 +1,16 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
 	"os/exec"
+	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/parley/parley/persistence"
 )
 
 func TestShellWordsPassUnchanged(t *testing.T) {
@@ -21,5 +29,23 @@ func TestAdviceReachesTheSameBrokerWithoutCredentials(t *testing.T) {
 	const want = "parley resume --group=-g --broker eu --server nats://a:1,b:2 -- -odd"
 	if got := g.suggest("resume", "-odd", option("--group", "-g")); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestDamageInARunningBrokerHasAWayOutForEachKindOfJournal(t *testing.T) {
+	advice := explainStore(persistence.ErrBadSnapshot, "").Error()
+	for _, want := range []string{"parley repair --data DIR", "--cluster or --journal", "empty directory", "--restore"} {
+		if !strings.Contains(advice, want) {
+			t.Errorf("%q is not in: %s", want, advice)
+		}
+	}
+}
+
+func TestAClashOnThePortAfterTheClustersNamesItsFlag(t *testing.T) {
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	defer func() { _ = listener.Close() }()
+	flags := journalFlags{Cluster: fmt.Sprint("127.0.0.1:", netip.MustParseAddrPort(listener.Addr().String()).Port()-1)}
+	if err := flags.checkPorts(t.Context()); !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--cluster") {
+		t.Errorf("got %v", err)
 	}
 }

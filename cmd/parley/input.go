@@ -7,19 +7,43 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"unicode/utf8"
 
+	"github.com/alecthomas/kong"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/parley/parley/cmd/parley/internal/jsonlines"
 	"github.com/parley/parley/messages"
 )
 
 // standardInput stands in place of a file or a value.
 const standardInput = "-"
 
-// maxInputBytes is more than any broker takes in one request.
-const maxInputBytes = messages.MaxEntryBytes / 2
+// nonEmpty is a flag or argument whose absence has a meaning, such as any group. An empty one, as
+// from a shell variable that was never set, must not get that meaning.
+type nonEmpty string
+
+func (n *nonEmpty) UnmarshalText(text []byte) error {
+	if *n = nonEmpty(text); len(text) == 0 {
+		return errEmpty
+	}
+	return nil
+}
+
+var errEmpty = errors.New("must not be empty")
+
+// refuseEmptyFlags does the same for flags that cannot be [nonEmpty], since their variable or
+// default may be empty.
+func refuseEmptyFlags(parsed *kong.Context) error {
+	for _, given := range parsed.Path {
+		if flag := given.Flag; flag != nil && !given.Resolved && slices.Contains([]string{"server", "context", "journal", "status"}, flag.Name) && flag.Target.IsZero() {
+			return fmt.Errorf("--%s: %w", flag.Name, errEmpty)
+		}
+	}
+	return nil
+}
 
 func inputName(path string) string {
 	if path == standardInput {
@@ -28,32 +52,38 @@ func inputName(path string) string {
 	return path
 }
 
-// readInput returns the content of a file or of standard input.
-func readInput(ctx context.Context, path string) ([]byte, error) {
-	var content []byte
-	// A read from a terminal cannot be interrupted, so it is left behind.
+// interruptibly leaves a read behind on a signal, since one from a terminal cannot be interrupted.
+func interruptibly[Content any](ctx context.Context, read func() (Content, error)) (Content, error) {
+	var content Content
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file := os.Stdin
-		if path != standardInput {
-			if file, err = os.Open(path); err != nil { //nolint:gosec // The user chooses the path.
-				done <- err
-				return
-			}
-		}
-		content, err = io.ReadAll(io.LimitReader(file, maxInputBytes+1))
-		done <- errors.Join(err, file.Close())
+		content, err = read()
+		done <- err
 	}()
 	select {
 	case <-ctx.Done():
-		return nil, errInterrupted
+		return *new(Content), errInterrupted
 	case err := <-done:
-		if err == nil && len(content) > maxInputBytes {
-			return nil, messages.TooLarge.Errorf("%s is over %d bytes long, more than a request can hold", inputName(path), maxInputBytes)
-		}
 		return content, err
 	}
+}
+
+// readInput returns the content of a file or of standard input.
+func readInput(ctx context.Context, path string) ([]byte, error) {
+	return interruptibly(ctx, func() (content []byte, err error) {
+		file := os.Stdin
+		if path != standardInput {
+			if file, err = os.Open(path); err != nil { //nolint:gosec // The user chooses the path.
+				return nil, err
+			}
+		}
+		content, err = io.ReadAll(io.LimitReader(file, jsonlines.MaxLineBytes+1))
+		if err = errors.Join(err, file.Close()); err == nil && len(content) > jsonlines.MaxLineBytes {
+			return nil, messages.TooLarge.Errorf("%s is over %d bytes long, more than a request can hold", inputName(path), jsonlines.MaxLineBytes)
+		}
+		return content, err
+	})
 }
 
 // readArgument returns a body or value that is given as it is, or as - for standard input.
@@ -102,7 +132,7 @@ func toBody(content []byte, asText bool) (messages.Body, error) {
 // messageFlags describe a message, for every command that sends one.
 type messageFlags struct {
 	Body   *string           `arg:"" optional:"" help:"JSON, or else text or bytes; - reads standard input."`
-	Type   string            `placeholder:"TYPE" help:"Message type (default: the only one that the contract allows)."`
+	Type   nonEmpty          `placeholder:"TYPE" help:"Message type (default: the only one that the contract allows)."`
 	Header map[string]string `short:"H" mapsep:"none" placeholder:"NAME=VALUE" help:"A header; may be repeated."`
 	Text   bool              `xor:"form" help:"Send the body as text, whatever it looks like."`
 	Binary bool              `xor:"form" help:"Send the body as bytes, whatever it looks like."`
@@ -112,7 +142,7 @@ func (m *messageFlags) given() bool { return m.Body != nil || m.Type != "" || m.
 
 // fill returns op with the message in it.
 func (m *messageFlags) fill(ctx context.Context, op messages.Op) (messages.Op, error) {
-	op.Type, op.Headers = m.Type, m.Header
+	op.Type, op.Headers = string(m.Type), m.Header
 	if m.Body == nil {
 		return op, nil
 	}

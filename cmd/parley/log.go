@@ -16,7 +16,7 @@ const defaultLogEntries = 20
 type logCommand struct {
 	Filter historyFilter     `embed:""`
 	Header map[string]string `group:"Filter" mapsep:"none" placeholder:"NAME=VALUE" help:"Only entries that brought a message with this header."`
-	Client string            `group:"Filter" help:"Only requests with this Parley-Client header."`
+	Client nonEmpty          `group:"Filter" help:"Only requests with this Parley-Client header."`
 	Since  when              `placeholder:"WHEN" help:"Go forward from a position, a time, or a time ago such as -10m."`
 	Until  when              `placeholder:"WHEN" xor:"end" help:"Stop there."`
 	Limit  *uint             `short:"n" placeholder:"N" help:"The most entries to print (default: 20, or with --since all)."`
@@ -27,14 +27,14 @@ type logCommand struct {
 
 // historyFilter is what both log and diff can narrow by.
 type historyFilter struct {
-	Service string `group:"Filter" predictor:"service" help:"Only this service, or other caller."`
-	Group   string `group:"Filter" help:"Only groups with this name."`
-	Dialog  string `group:"Filter" help:"Only this dialog."`
-	Key     string `group:"Filter" help:"Only this key of shared state."`
+	Service nonEmpty `group:"Filter" predictor:"service" help:"Only this service, or other caller."`
+	Group   nonEmpty `group:"Filter" help:"Only groups with this name."`
+	Dialog  nonEmpty `group:"Filter" help:"Only this dialog."`
+	Key     nonEmpty `group:"Filter" help:"Only this key of shared state."`
 }
 
 func (f historyFilter) filter() replay.Filter {
-	return replay.Filter{Service: f.Service, Group: f.Group, Dialog: f.Dialog, Key: f.Key}
+	return replay.Filter{Service: string(f.Service), Group: string(f.Group), Dialog: string(f.Dialog), Key: string(f.Key)}
 }
 
 func (*logCommand) Help() string {
@@ -69,7 +69,7 @@ func (c *logCommand) Run(ctx context.Context, g *globals) error {
 	}
 	err := c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		query := replay.Query{Filter: c.Filter.filter(), Since: c.Since.At, Until: c.Until.At}
-		query.Headers, query.Client = c.Header, c.Client
+		query.Headers, query.Client = c.Header, string(c.Client)
 		query.Retry = func(err error) bool {
 			return (&outage{broker: g.Broker}).waitOut(ctx, err, func() error {
 				_, err := history.Span(ctx)

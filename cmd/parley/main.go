@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ type cli struct {
 	Drop       dropCommand       `cmd:"" help:"Remove one of the things declared."`
 	Status     statusCommand     `cmd:"" help:"Show the broker and its queues."`
 	Groups     groupsCommand     `cmd:"" help:"List a service's conversation groups."`
-	Dialogs    dialogsCommand    `cmd:"" help:"List the sides of dialogs."`
+	Dialogs    dialogsCommand    `cmd:"" help:"List the endpoints of dialogs."`
 	Peek       peekCommand       `cmd:"" help:"Print waiting messages, and leave them."`
 	Pause      pauseCommand      `cmd:"" help:"Stop deliveries from a service's queue."`
 	Resume     resumeCommand     `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
@@ -149,4 +150,6 @@ func commandPath(err error) string {
 	return strings.Join(path, " ")
 }
 
-func (c *cli) Validate() error { return c.Globals.validate() }
+func (c *cli) Validate(parsed *kong.Context) error {
+	return cmp.Or(refuseEmptyFlags(parsed), c.Globals.validate())
+}

@@ -29,24 +29,13 @@ func showAffected(g *globals, affected *messages.Affected, dryRun bool, verb, do
 	return show(g, affected, lines...)
 }
 
-// filterText narrows a command that changes things. An empty one, as from a shell variable that
-// was never set, would widen it instead.
-type filterText string
-
-func (f *filterText) UnmarshalText(text []byte) error {
-	if *f = filterText(text); len(text) == 0 {
-		return errors.New("must not be empty")
-	}
-	return nil
-}
-
 // groupFlags pick groups of one service.
 type groupFlags struct {
-	Group  filterText `xor:"all" placeholder:"GROUP" help:"This group."`
-	Prefix filterText `placeholder:"TEXT" help:"Groups whose name starts with this."`
-	Reason filterText `placeholder:"TEXT" help:"Groups whose last failure contains this."`
-	All    bool       `xor:"all" help:"All groups that the command applies to."`
-	DryRun bool       `help:"Only show what would be affected."`
+	Group  nonEmpty `xor:"all" placeholder:"GROUP" help:"This group."`
+	Prefix nonEmpty `placeholder:"TEXT" help:"Groups whose name starts with this."`
+	Reason nonEmpty `placeholder:"TEXT" help:"Groups whose last failure contains this."`
+	All    bool     `xor:"all" help:"All groups that the command applies to."`
+	DryRun bool     `help:"Only show what would be affected."`
 }
 
 func (f *groupFlags) given() bool { return f.All || f.Group+f.Prefix+f.Reason != "" }
@@ -113,7 +102,7 @@ func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
 type unlockCommand struct {
 	Service string     `arg:"" predictor:"service" help:"The service."`
 	Groups  groupFlags `embed:""`
-	Client  filterText `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
+	Client  nonEmpty   `placeholder:"TEXT" help:"Groups whose holder's name contains this."`
 }
 
 func (*unlockCommand) Help() string {
@@ -142,7 +131,7 @@ func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
 
 type skipCommand struct {
 	Service string     `arg:"" optional:"" predictor:"service" help:"The service."`
-	Sink    filterText `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
+	Sink    nonEmpty   `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
 	Groups  groupFlags `embed:""`
 }
 

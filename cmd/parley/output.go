@@ -84,6 +84,24 @@ func table(rows [][]string) []string {
 	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 }
 
+// tableOf has a row for each item, and no lines if there are none. An empty cell shows as -.
+func tableOf[Item any](items []Item, header []string, row func(*Item) []string) []string {
+	if len(items) == 0 {
+		return nil
+	}
+	rows := [][]string{header}
+	for i := range items {
+		cells := row(&items[i])
+		for j, cell := range cells {
+			if cell == "" {
+				cells[j] = "-"
+			}
+		}
+		rows = append(rows, cells)
+	}
+	return table(rows)
+}
+
 // counted gives "1 key" or "2 keys".
 func counted(count int, noun string) string {
 	if count != 1 {
@@ -131,3 +149,6 @@ func (r *record) addContent(headers messages.Headers, body messages.Body) {
 	}
 	r.add("body_base64", base64.StdEncoding.EncodeToString(body.Binary))
 }
+
+// note tells a person something that is no part of the result.
+func note(format string, args ...any) { fmt.Fprintln(os.Stderr, plain(fmt.Sprintf(format, args...))) }

@@ -10,7 +10,7 @@ import (
 
 // pageFlags pick a part of a listing.
 type pageFlags struct {
-	Limit    *pageLimit `group:"Paging" placeholder:"N" help:"The most entries on a page (default: 100)."`
+	Limit    *pageLimit `group:"Paging" placeholder:"N" help:"The most rows on a page (default: 100)."`
 	After    string     `group:"Paging" placeholder:"CURSOR" help:"Go on where the page before ended."`
 	AllPages bool       `group:"Paging" help:"Print every page."`
 }
@@ -24,8 +24,8 @@ func (n *pageLimit) Validate() error {
 	return nil
 }
 
-// showPages prints the first page that has entries, or every one. Describe gives no lines for a
-// page without entries, and none is what to say if there are no others.
+// showPages prints the first page that has rows, or every one. Describe gives no lines for a
+// page without rows, and none is what to say if there are no others.
 func showPages[Listing messages.Listing](ctx context.Context, g *globals, flags pageFlags, none string,
 	fetch func(*client.Admin, context.Context, messages.Page) (Listing, error), describe func(Listing) []string,
 ) error {
@@ -60,22 +60,4 @@ func showPages[Listing messages.Listing](ctx context.Context, g *globals, flags 
 		note("%s", none)
 	}
 	return nil
-}
-
-// tableOf has a row for each item, and no lines if there are none. An empty cell shows as -.
-func tableOf[Item any](items []Item, header []string, row func(*Item) []string) []string {
-	if len(items) == 0 {
-		return nil
-	}
-	rows := [][]string{header}
-	for i := range items {
-		cells := row(&items[i])
-		for j, cell := range cells {
-			if cell == "" {
-				cells[j] = "-"
-			}
-		}
-		rows = append(rows, cells)
-	}
-	return table(rows)
 }

@@ -13,8 +13,8 @@ type postCommand struct {
 	Service  string            `arg:"" predictor:"service" help:"The service that gets the message."`
 	Message  messageFlags      `embed:""`
 	As       callerName        `default:"cli" placeholder:"NAME" predictor:"service" help:"The sender's name (default: cli)."`
-	Group    string            `placeholder:"GROUP" help:"The service's group that the message joins (default: a new one)."`
-	Contract string            `placeholder:"CONTRACT" help:"Default: the service's first."`
+	Group    nonEmpty          `placeholder:"GROUP" help:"The service's group that the message joins (default: a new one)."`
+	Contract nonEmpty          `placeholder:"CONTRACT" help:"Default: the service's first."`
 	Delay    messages.Duration `placeholder:"DURATION" help:"Hold the message back this long."`
 	Bulk     lineFlags         `embed:""`
 	Request  idFlag            `embed:""`
@@ -48,9 +48,9 @@ func (c *postCommand) Validate() error {
 }
 
 func (c *postCommand) Run(ctx context.Context, g *globals) error {
-	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: c.Group, Contract: c.Contract, Delay: c.Delay}
+	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: string(c.Group), Contract: string(c.Contract), Delay: c.Delay}
 	if c.Bulk.Lines {
-		post.Type, post.Headers = c.Message.Type, c.Message.Header
+		post.Type, post.Headers = string(c.Message.Type), c.Message.Header
 		return c.postLines(ctx, g, post)
 	}
 	post, err := c.Message.fill(ctx, post)

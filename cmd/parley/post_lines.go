@@ -25,8 +25,8 @@ const (
 // lineFlags make post send each line of standard input.
 type lineFlags struct {
 	Lines        bool              `xor:"form" help:"Post each line of standard input, a JSON value, as a message."`
-	GroupPointer filterText        `placeholder:"POINTER" help:"With --lines: where each line names its group, such as /customer/id."`
-	Resume       filterText        `placeholder:"ID" help:"With --lines: go on where this run stopped. Give it the same input, from the start."`
+	GroupPointer nonEmpty          `placeholder:"POINTER" help:"With --lines: where each line names its group, such as /customer/id."`
+	Resume       nonEmpty          `placeholder:"ID" help:"With --lines: go on where this run stopped. Give it the same input, from the start."`
 	Remember     messages.Duration `default:"7d" help:"With --lines: how long the broker keeps the run's place."`
 }
 
@@ -89,7 +89,7 @@ func (c *postCommand) postLines(ctx context.Context, g *globals, post messages.O
 		return err
 	}
 	defer conn.Close()
-	id := cmp.Or(string(c.Bulk.Resume), c.Request.ID, rand.Text())
+	id := cmp.Or(string(c.Bulk.Resume), string(c.Request.ID), rand.Text())
 	run := &postRun{g: g, client: client.New(conn, string(c.As), g.clientOptions()...), id: id, remember: c.Bulk.Remember}
 	if err := run.open(ctx, c.Bulk.Resume != ""); err != nil {
 		return err

@@ -20,10 +20,10 @@ type receiveCommand struct {
 	Follow    bool               `short:"f" xor:"wait,keep" help:"Go on receiving until interrupted, also across restarts of the broker."`
 	Keep      bool               `xor:"keep" help:"Leave the messages in the queue. It counts as no attempt."`
 	Hold      *messages.Duration `xor:"keep" placeholder:"DURATION" help:"Leave the group locked this long, for commit or rollback."`
-	Endpoints bool               `help:"Also list the dialogs of the group."`
+	Endpoints bool               `help:"Also list the endpoints of the group."`
 	Max       int                `default:"1" help:"The most messages to take from the group; with 0, only its state."`
-	Group     string             `xor:"narrow" placeholder:"GROUP" help:"Only from this group."`
-	Handle    string             `xor:"narrow" placeholder:"HANDLE" help:"Only from this dialog."`
+	Group     nonEmpty           `xor:"narrow" placeholder:"GROUP" help:"Only from this group."`
+	Handle    nonEmpty           `xor:"narrow" placeholder:"HANDLE" help:"Only from this dialog."`
 }
 
 func (*receiveCommand) Help() string {
@@ -41,6 +41,8 @@ func (c *receiveCommand) Validate() error {
 		return errors.New("--max must be 0 or more, and with --follow 1 or more")
 	case c.Wait > messages.MaxWait:
 		return fmt.Errorf("--wait is at most %s; --follow waits without end", messages.MaxWait)
+	case c.Hold != nil && *c.Hold > messages.MaxLock:
+		return fmt.Errorf("--hold is at most %s", messages.MaxLock)
 	}
 	return nil
 }
@@ -57,6 +59,7 @@ func (c *receiveCommand) Run(ctx context.Context, g *globals) error {
 	}
 	defer conn.Close()
 	service := client.New(conn, string(c.Service), g.clientOptions()...)
+	defer service.Close() // It releases a group that comes after a signal.
 	delivery, err := c.next(ctx, g, service, c.Wait)
 	switch {
 	case err != nil:
@@ -70,7 +73,7 @@ func (c *receiveCommand) Run(ctx context.Context, g *globals) error {
 
 // next returns a delivery, or nil if none comes in time.
 func (c *receiveCommand) next(ctx context.Context, g *globals, service *client.Client, wait messages.Duration) (*messages.Delivery, error) {
-	request := messages.Receive{Wait: wait, Max: &c.Max, Group: c.Group, Handle: c.Handle, Endpoints: c.Endpoints}
+	request := messages.Receive{Wait: wait, Max: &c.Max, Group: string(c.Group), Handle: string(c.Handle), Endpoints: c.Endpoints}
 	if c.Hold != nil {
 		request.LockFor = *c.Hold
 	}
@@ -120,7 +123,7 @@ func syncOutput() error {
 
 func showNoDelivery(g *globals) error {
 	if !g.JSON {
-		fmt.Fprintln(os.Stderr, "No messages.")
+		note("No messages.")
 	}
 	return show(g, messages.Reply{Deliveries: []messages.Delivery{}})
 }

@@ -7,12 +7,12 @@ import (
 )
 
 type repairCommand struct {
-	Data   string `required:"" placeholder:"DIR" help:"The data directory of a stopped broker."`
-	DryRun bool   `help:"Only tell what would be kept and lost."`
+	Data   nonEmpty `required:"" placeholder:"DIR" help:"The data directory of a stopped broker."`
+	DryRun bool     `help:"Only tell what would be kept and lost."`
 }
 
 func (*repairCommand) Help() string {
-	return `It keeps the last unbroken stretch of history, and says which commits are lost. The store as it was stays in a folder of the data directory. It needs free room for twice the store. A repair that was cut off can be run again.
+	return `It keeps the last unbroken stretch of history, and says which commits are lost. The store as it was stays in the data directory, under damaged-TIME. It needs free room for twice the store. A repair that was cut off can be run again.
 
 Example:
 
@@ -22,18 +22,18 @@ Example:
 
 func (c *repairCommand) Run(ctx context.Context, g *globals) error {
 	progress, erase := showProgress("Repairing")
-	repaired, err := store.Repair(ctx, c.Data, store.RepairOptions{DryRun: c.DryRun, Progress: progress})
+	repaired, err := store.Repair(ctx, string(c.Data), store.RepairOptions{DryRun: c.DryRun, Progress: progress})
 	if erase(); err != nil {
-		return explainStore(err, c.Data)
+		return explainStore(err, string(c.Data))
 	}
 	lines := describeFindings(repaired.Findings)
 	switch {
 	case len(repaired.Problems) == 0:
 		lines = append(lines, "Nothing was changed.")
 	case c.DryRun:
-		lines = append(lines, "Nothing was changed.", step("Repair it", "parley repair "+option("--data", c.Data)))
+		lines = append(lines, "Nothing was changed.", step("Repair it", "parley repair "+option("--data", string(c.Data))))
 	default:
-		lines = append(lines, "Repaired. The store as it was is in "+repaired.Copy, step("Start it", serveAgain(c.Data, repaired.Broker)))
+		lines = append(lines, "Repaired. The store as it was is in "+repaired.Copy, step("Start it", serveAgain(string(c.Data), repaired.Broker)))
 	}
 	return show(g, repaired, lines...)
 }

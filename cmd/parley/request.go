@@ -41,25 +41,17 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 		return *new(Reply), errInterrupted
 	}
 	address := conn.ConnectedAddr()
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	// NATS tells of a forbidden subject only here; the request itself would time out.
-	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		if errors.Is(err, nats.ErrPermissionViolation) {
-			abort(err)
-		}
-	})
 	limited, cancel := context.WithTimeout(ctx, time.Duration(g.Timeout+wait))
 	defer cancel()
 
 	reply, err := request(limited)
 	var explained error
-	switch cause := context.Cause(ctx); {
+	switch {
 	case err == nil:
 		return reply, nil
-	case errors.Is(cause, nats.ErrPermissionViolation):
-		explained = fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", cause)
-	case cause != nil:
+	case errors.Is(err, messages.Forbidden) && errors.Is(conn.LastError(), nats.ErrPermissionViolation):
+		return reply, fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", err)
+	case ctx.Err() != nil:
 		explained = errInterrupted
 	case errors.Is(err, client.ErrNoBroker):
 		explained = fmt.Errorf("%w %q answers at %s: start it with `parley serve`, or check --broker and --server", errNoBroker, g.Broker, cmp.Or(address, "the NATS server"))
@@ -93,7 +85,7 @@ func askAdmin[Query, Reply any](ctx context.Context, g *globals, method func(*cl
 
 // idFlag makes a command that changes something safe to run again.
 type idFlag struct {
-	ID string `placeholder:"ID" help:"Run again with this id within 10 minutes, the command has no further effect."`
+	ID nonEmpty `placeholder:"ID" help:"Run again with this id within 10 minutes, the command has no further effect."`
 }
 
 // commit runs a command's operations as one commit.
@@ -107,9 +99,13 @@ func (f idFlag) commit(ctx context.Context, g *globals, as callerName, ops ...me
 
 // send runs a commit. If its outcome is unknown, the error tells how to repeat it.
 func (f idFlag) send(ctx context.Context, g *globals, as callerName, commit messages.Commit) (messages.Reply, error) {
-	commit.ID = cmp.Or(f.ID, commit.ID, rand.Text())
+	commit.ID = cmp.Or(string(f.ID), commit.ID, rand.Text())
 	reply, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.Reply, error) {
-		return client.New(conn, string(as), g.clientOptions()...).Commit(ctx, commit)
+		caller := client.New(conn, string(as), g.clientOptions()...)
+		if commit.Next != nil {
+			defer caller.Close() // It releases a group that comes after a signal or the timeout.
+		}
+		return caller.Commit(ctx, commit)
 	})
 	return reply, adviseID(err, commit.ID)
 }

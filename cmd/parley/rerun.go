@@ -78,29 +78,17 @@ func (c *rerunCommand) Run(ctx context.Context, g *globals) (err error) {
 func (c *rerunCommand) rerun(ctx context.Context, turn worker.PastTurn, handler worker.Handler) worker.Comparison {
 	if c.TurnTimeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.TurnTimeout))
+		ctx, cancel = context.WithTimeout(ctx, timeLimit(c.TurnTimeout))
 		defer cancel()
 	}
 	return turn.Rerun(ctx, handler)
 }
 
 func (c *rerunCommand) read(ctx context.Context) ([]worker.PastTurn, error) {
-	var turns []worker.PastTurn
-	// A read from a terminal cannot be interrupted, so it is left behind.
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	return interruptibly(ctx, func() ([]worker.PastTurn, error) {
 		if c.Case == standardInput {
-			turns, err = worker.DecodeCase(inputName(c.Case), os.Stdin)
-		} else {
-			turns, err = worker.ReadCase(c.Case)
+			return worker.DecodeCase(inputName(c.Case), os.Stdin)
 		}
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, errInterrupted
-	case err := <-done:
-		return turns, err
-	}
+		return worker.ReadCase(c.Case)
+	})
 }

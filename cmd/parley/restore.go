@@ -6,12 +6,11 @@ import (
 	"fmt"
 
 	"github.com/parley/parley/actors/store"
-	"github.com/parley/parley/messages"
 )
 
 type restoreCommand struct {
-	File string `arg:"" help:"A file that backup made."`
-	Data string `required:"" placeholder:"DIR" help:"The data directory to make. It must not hold a journal."`
+	File string   `arg:"" help:"A file that backup made."`
+	Data nonEmpty `required:"" placeholder:"DIR" help:"The data directory to make. It must not hold a journal."`
 }
 
 func (*restoreCommand) Help() string {
@@ -30,17 +29,13 @@ func (c *restoreCommand) Run(ctx context.Context, g *globals) (err error) {
 	defer func() { err = errors.Join(err, backup.Close()) }()
 	progress, erase := showProgress("Restoring")
 	backup.Progress = progress
-	extent, err := backup.Restore(ctx, c.Data)
+	extent, err := backup.Restore(ctx, string(c.Data))
 	if erase(); err != nil {
 		return explainStore(err, c.File)
 	}
-	return show(g, extent, fmt.Sprintf("%s holds %s.", c.Data, describeExtent(extent)), step("Start it", serveAgain(c.Data, extent.Broker)))
+	return show(g, extent, fmt.Sprintf("%s holds %s.", string(c.Data), describeExtent(extent)), step("Start it", serveAgain(string(c.Data), extent.Broker)))
 }
 
 func serveAgain(data, broker string) string {
-	command := "parley serve " + option("--data", data)
-	if broker != messages.DefaultBroker {
-		command += " " + option("--broker", broker)
-	}
-	return command
+	return suggestFor(broker, "", "serve "+option("--data", data))
 }

@@ -21,11 +21,11 @@ import (
 )
 
 type serveCommand struct {
-	Data       string `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
-	Listen     string `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
-	NATSConfig string `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
-	Account    string `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
-	NATS       string `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
+	Data       nonEmpty `default:"./parley-data" placeholder:"DIR" help:"Where the broker stores everything (default: ./parley-data)."`
+	Listen     string   `placeholder:"HOST:PORT" help:"Address for clients; port 0 picks a free one (default: 127.0.0.1:4222)."`
+	NATSConfig nonEmpty `name:"nats-config" placeholder:"FILE" help:"Configuration of the embedded NATS server."`
+	Account    nonEmpty `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
+	NATS       nonEmpty `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
 	httpFlags
 	journalFlags
 
@@ -64,16 +64,18 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	defer func() { _ = stopProfile() }()
-	data, err := filepath.Abs(c.Data)
+	data, err := filepath.Abs(string(c.Data))
 	if err != nil {
 		return fmt.Errorf("find the data directory: %w", err)
 	}
 	config := actors.Config{
-		DataDir: c.Data, Broker: g.Broker, Listen: c.Listen, NATSConfig: c.NATSConfig, Account: c.Account, Logger: log,
+		DataDir: string(c.Data), Broker: g.Broker, Listen: c.Listen, NATSConfig: string(c.NATSConfig), Account: string(c.Account), Logger: log,
 		History: max(1, time.Duration(c.History)), HistoryBytes: uint64(c.HistorySize), MaxMemoryBytes: uint64(c.MaxMemory), MinFreeBytes: uint64(c.MinFreeDisk),
 	}
 	if c.NATS != "" {
-		if config.NATS, err = connectForGood(*g, c.NATS, log); err != nil {
+		own := *g
+		own.forServing = true
+		if config.NATS, err = connectForGood(own, string(c.NATS), log); err != nil {
 			return err
 		}
 		defer config.NATS.Close()
@@ -88,6 +90,9 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	defer web.close()
+	if err := c.checkPorts(ctx); err != nil {
+		return err
+	}
 	broker, err := actors.Start(ctx, config)
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -99,7 +104,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case errors.Is(err, embedded.ErrExposed):
 		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
 	case err != nil:
-		return c.explain(err, c.Data)
+		return c.explain(err, string(c.Data))
 	}
 
 	if err := c.serveHTTP(ctx, web, broker, g.Broker, log); err != nil {
@@ -109,10 +114,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	if config.Cluster != nil {
 		headline = "Broker %s takes requests at %s once most of its nodes are up"
 	}
-	try := "parley status --server " + broker.URL()
-	if g.Broker != messages.DefaultBroker {
-		try += " --broker " + g.Broker
-	}
+	try := suggestFor(g.Broker, broker.URL(), "status")
 	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data, HTTP: web.url()},
 		fmt.Sprintf(headline, g.Broker, broker.URL()), "Data: "+data, "HTTP: "+cmp.Or(web.url(), httpOff), "Try:  "+try); err != nil {
 		log.Warn("cannot print the address", "url", broker.URL(), "error", err)
@@ -124,7 +126,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	case <-broker.Done():
 	}
 	if err := broker.Stop(); err != nil {
-		return fmt.Errorf("the broker halted: %w", c.explain(err, c.Data))
+		return fmt.Errorf("the broker halted: %w", c.explain(err, string(c.Data)))
 	}
 	log.Info("stopped")
 	return nil
@@ -134,7 +136,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 func (c *serveCommand) serveHTTP(ctx context.Context, web *httpServer, broker *actors.Broker, name string, log *slog.Logger) (err error) {
 	var token string
 	if web.url() != "" && web.password == "" && c.NATSConfig+c.NATS != "" {
-		path := filepath.Join(c.Data, tokenFile)
+		path := filepath.Join(string(c.Data), tokenFile)
 		if token, err = keepToken(path); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -13,9 +14,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/parley/parley/actors"
+	"github.com/parley/parley/cmd/parley/internal/console"
+	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/persistence/embedded"
 )
 
@@ -33,7 +38,7 @@ type httpFlags struct {
 // httpAccess says whom an HTTP server answers.
 type httpAccess struct {
 	HTTPPassword     string   `name:"http-password" env:"PARLEY_HTTP_PASSWORD" placeholder:"TEXT" help:"Asked for there, with any user name, by all but the health checks. Needed beyond loopback."`
-	HTTPPasswordFile string   `name:"http-password-file" placeholder:"FILE" help:"Holds that password, and takes its place."`
+	HTTPPasswordFile nonEmpty `name:"http-password-file" placeholder:"FILE" help:"Holds that password, and takes its place."`
 	HTTPHost         []string `name:"http-host" env:"PARLEY_HTTP_HOST" placeholder:"NAME" help:"Names by which browsers reach the console, beside localhost and its own address."`
 }
 
@@ -61,7 +66,7 @@ func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
 	}
 	s.hosts = append([]string{host}, f.HTTPHost...)
 	if f.HTTPPasswordFile != "" {
-		if s.password, err = readPassword(f.HTTPPasswordFile); err != nil {
+		if s.password, err = readPassword(string(f.HTTPPasswordFile)); err != nil {
 			return nil, err
 		}
 	}
@@ -84,9 +89,6 @@ func (s *httpServer) url() string {
 
 // serve answers in the background until close.
 func (s *httpServer) serve(handler http.Handler, log *slog.Logger) {
-	if s.listener == nil {
-		return
-	}
 	s.Handler, s.ErrorLog = askPassword(s.password, handler), slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	go func() {
 		if err := s.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -132,4 +134,40 @@ func askPassword(password string, next http.Handler) http.Handler {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Parley", charset="UTF-8"`)
 		http.Error(w, "give the HTTP password, with any user name; a broker that was given none keeps one in "+tokenFile+" in its data directory", http.StatusUnauthorized)
 	})
+}
+
+// serveBroker serves a broker's console, metrics and health checks. A token guards the console alone.
+func (s *httpServer) serveBroker(ctx context.Context, broker *actors.Broker, name, token string, log *slog.Logger) error {
+	if s.listener == nil {
+		return nil
+	}
+	// The broker's own connection already logs what happens to NATS.
+	conn, err := broker.Connect(nats.Name("parley console"), nats.DisconnectErrHandler(nil), nats.ReconnectHandler(nil))
+	if err != nil {
+		return fmt.Errorf("connect the console: %w", err)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	s.hangUp = func() {
+		stop()
+		conn.Close()
+	}
+	admin := client.NewAdmin(conn, client.WithBroker(name), client.WithInstance("console"), client.WithoutWaiting())
+	mux, checks := http.NewServeMux(), broker.Handler()
+	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
+		mux.Handle(path, checks)
+	}
+	mux.Handle("/", askPassword(token, console.New(ctx, console.Config{Broker: name, Admin: admin, Journal: broker.Journal, Hosts: s.hosts})))
+	s.serve(mux, log)
+	return nil
+}
+
+// keepToken returns the token in a file, which it makes if there is none.
+func keepToken(path string) (string, error) {
+	// An empty file is what a crash leaves of one that was being made.
+	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0 {
+		if err := os.WriteFile(path, []byte(rand.Text()+"\n"), 0o600); err != nil {
+			return "", fmt.Errorf("keep the console's token: %w", err)
+		}
+	}
+	return readPassword(path)
 }

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/persistence"
@@ -20,7 +24,7 @@ type journalFlags struct {
 	ClusterCert       string   `group:"Cluster" placeholder:"FILE" help:"This node's certificate, for mutual TLS on the links."`
 	ClusterKey        string   `group:"Cluster" placeholder:"FILE" help:"Its private key."`
 	ClusterCA         string   `group:"Cluster" name:"cluster-ca" placeholder:"FILE" help:"The authority that signed the nodes' certificates."`
-	Restore           string   `group:"Cluster" placeholder:"FILE" help:"Make the journal from this backup, if there is none yet. Give it to every node at its first start."`
+	Restore           nonEmpty `group:"Cluster" placeholder:"FILE" help:"Make the journal from this backup, if there is none yet. Give it to every node at its first start."`
 
 	Journal              string `group:"Outside journal" env:"PARLEY_JOURNAL" placeholder:"URL" help:"Keep the journal on this JetStream. Further processes with the same journal stand by."`
 	JournalCreds         string `group:"Outside journal" placeholder:"FILE" help:"Its user's credentials, unless the URL has them."`
@@ -55,7 +59,7 @@ func (f *journalFlags) Validate() error {
 
 // configure fills in a broker's configuration, and returns what closes the connections it opens.
 func (f *journalFlags) configure(config *actors.Config, g *globals, log *slog.Logger) (hangUp func(), err error) {
-	config.Restore = f.Restore
+	config.Restore = string(f.Restore)
 	if f.Cluster != "" {
 		secret := strings.TrimSpace(os.Getenv("PARLEY_CLUSTER_SECRET"))
 		if f.ClusterSecretFile != "" {
@@ -96,11 +100,30 @@ func (f *journalFlags) explain(err error, dataDir string) error {
 	_, damaged := errors.AsType[*persistence.DamageError](err)
 	switch {
 	case damaged && (f.Cluster != "" || f.outside()):
-		return fmt.Errorf("%w. If other nodes are serving, start this one on an empty directory; if none can, make a new journal from a backup with --restore", err)
+		return fmt.Errorf("%w. %s", err, wayOutOfSharedDamage)
 	case errors.Is(err, actors.ErrJournalUnchecked):
 		return fmt.Errorf("%w. Give --journal-system URL, or vouch for their sync_interval: always with --risk-lost-commits", err)
 	case errors.Is(err, actors.ErrJournalOpen):
 		return fmt.Errorf("%w. Give the journal an account of its own, or accept that with --risk-open-journal", err)
 	}
 	return explainStore(err, dataDir)
+}
+
+// checkPorts finds a clash on the cluster's ports, which NATS would only log. Other faults of the
+// address are left to the broker.
+func (f *journalFlags) checkPorts(ctx context.Context) error {
+	host, text, _ := net.SplitHostPort(f.Cluster)
+	first, _ := strconv.Atoi(text)
+	if first == 0 {
+		return nil
+	}
+	for _, port := range []int{first, first + 1} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+		if err == nil {
+			_ = listener.Close() // It has taken no connection.
+		} else if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%w: stop the program that has the port, or choose another with --cluster HOST:PORT, which takes that port and the next", err)
+		}
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ type stateKeyCommand struct {
 	Command   string            `arg:"" help:"add-or-update, get-or-add, try-add, try-get-value, try-update, try-remove, get-ttl, update-ttl or increment."`
 	Key       string            `arg:"" help:"Any text."`
 	Value     *string           `arg:"" optional:"" help:"JSON, or else a string; - reads standard input."`
-	As        callerName        `required:"" placeholder:"NAME" predictor:"service" help:"The process whose keys these are."`
+	As        callerName        `required:"" placeholder:"NAME" predictor:"service" help:"The caller whose keys these are."`
 	Global    bool              `help:"Use the scope that all callers share."`
 	TTL       messages.Duration `placeholder:"DURATION" help:"Needed by every command that may set one."`
 	IfVersion *uint64           `placeholder:"N" help:"Refuse unless the key has this version; 0 means absent."`

@@ -13,7 +13,7 @@ import (
 // pastKey names a key, a moment and a store.
 type pastKey struct {
 	Key    string     `arg:"" help:"Any text."`
-	As     callerName `placeholder:"NAME" predictor:"service" help:"The process whose key it is."`
+	As     callerName `placeholder:"NAME" predictor:"service" help:"The caller whose key it is."`
 	Global bool       `help:"Use the scope that all callers share."`
 	Moment atFlag     `embed:""`
 	From   storeFlag  `embed:""`
@@ -36,7 +36,7 @@ type stateGetCommand struct {
 }
 
 func (*stateGetCommand) Help() string {
-	return `Prints the value as JSON, and exits with 1 if the key was absent. It reads the journal as an operator, so a secret value is masked; try-get-value reads as the process itself.
+	return `Prints the value as JSON, and exits with 1 if the key was absent. It reads the journal as an operator, so a secret value is masked; try-get-value reads as the caller itself.
 
 Example:
 

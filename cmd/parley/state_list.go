@@ -6,12 +6,13 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
 type stateListCommand struct {
-	As     callerName `placeholder:"NAME" predictor:"service" help:"The process whose keys to list."`
+	As     callerName `placeholder:"NAME" predictor:"service" help:"The caller whose keys to list."`
 	Global bool       `help:"List the scope that all callers share."`
 	Prefix string     `placeholder:"TEXT" help:"Only keys that start with this."`
 	Paging pageFlags  `embed:""`
@@ -40,7 +41,7 @@ func (c *stateListCommand) Run(ctx context.Context, g *globals) error {
 		return tableOf(page.Keys, []string{"KEY", "VERSION", "EXPIRES", "VALUE"}, func(key *messages.Key) []string {
 			value := messages.Clip(string(key.Value), cellBytes)
 			if key.Secret {
-				value = "(secret)"
+				value = replay.Masked
 			}
 			return []string{key.Key, strconv.FormatUint(key.Version, 10), cmp.Or(moment(key.ExpiresAt), "never"), value}
 		})

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/parley/parley/cmd/parley/internal/statuspages"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
 type statusCommand struct {
-	Service string `arg:"" optional:"" predictor:"service" help:"Show only this service."`
+	Service nonEmpty `arg:"" optional:"" predictor:"service" help:"Show only this service."`
 }
 
 func (*statusCommand) Help() string {
@@ -24,18 +25,13 @@ Example:
 }
 
 func (c *statusCommand) Run(ctx context.Context, g *globals) error {
-	query := messages.StatusQuery{Service: c.Service, Resources: true, Page: messages.Page{Limit: messages.MaxPage}}
+	query := messages.StatusQuery{Service: string(c.Service), Resources: true, Page: messages.Page{Limit: messages.MaxPage}}
 	fetch := func(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
 		return askAdmin(ctx, g, (*client.Admin).Status, query)
 	}
-	status := &messages.Status{}
-	for page, err := range client.Pages(ctx, fetch, query) {
-		if err != nil {
-			return err
-		}
-		page.Services = append(status.Services, page.Services...)
-		page.Sources, page.Sinks = append(status.Sources, page.Sources...), append(status.Sinks, page.Sinks...)
-		status = page
+	status, err := statuspages.Join(ctx, fetch, query)
+	if err != nil {
+		return err
 	}
 	return show(g, status, describeStatus(g, status)...)
 }
@@ -49,7 +45,7 @@ func describeStatus(g *globals, status *messages.Status) []string {
 	}
 	lines = slices.Concat(lines, describeResources(status), describeNodes(status.Nodes), []string{""})
 	if len(status.Services)+len(status.Sinks) == 0 {
-		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | parley apply -")
+		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | "+g.suggest("apply -", ""))
 	}
 	header := []string{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
 	lines = append(lines, tableOf(status.Services, header, func(service *messages.ServiceStatus) []string {

@@ -16,16 +16,16 @@ import (
 
 // storeFlag picks the journal that a command reads: the running broker's, or one on disk.
 type storeFlag struct {
-	Data string `placeholder:"PATH" help:"Read this backup, or the data directory of a stopped broker, and not a running one."`
+	Data nonEmpty `placeholder:"PATH" help:"Read this backup, or the data directory of a stopped broker, and not a running one."`
 }
 
 // withStore runs a job on the store, which is open for that long.
 func (f storeFlag) withStore(ctx context.Context, g *globals, job func(*store.Store) error) (err error) {
-	defer func() { err = explainStore(err, f.Data) }()
+	defer func() { err = explainStore(err, string(f.Data)) }()
 	if f.Data != "" {
-		s, err := store.Open(ctx, f.Data)
+		s, err := store.Open(ctx, string(f.Data))
 		if errors.Is(err, embedded.ErrLocked) {
-			return fmt.Errorf("%s is in use: leave out --data to read it through the running broker", f.Data)
+			return fmt.Errorf("%s is in use: leave out --data to read it through the running broker", string(f.Data))
 		} else if err != nil {
 			return err
 		}
@@ -64,15 +64,18 @@ func explainStore(err error, path string) error {
 	return err
 }
 
+// wayOutOfSharedDamage is for the journal of a cluster, or an outside one, which repair cannot open.
+const wayOutOfSharedDamage = "If other nodes are serving, start the damaged one on an empty directory; if none can, make a new journal from a backup with `parley serve --restore`"
+
 func wayOutOfDamage(path string) string {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		return "This backup cannot be used; take another"
 	}
-	first, data := "See", option("--data", path)
+	const repair = "what a repair would keep with `parley repair %s --dry-run`, or restore a backup into a new directory with `parley restore`"
 	if path == "" {
-		first, data = "Stop the broker, and see", "--data DIR"
+		return fmt.Sprintf("Stop the broker, and see "+repair+". A journal under --cluster or --journal cannot be repaired. %s", "--data DIR", wayOutOfSharedDamage)
 	}
-	return fmt.Sprintf("%s what a repair would keep with `parley repair %s --dry-run`, or restore a backup into a new directory with `parley restore`", first, data)
+	return fmt.Sprintf("See "+repair, option("--data", path))
 }
 
 // showProgress keeps a line up to date on standard error, if that is a terminal, until erase.

@@ -10,9 +10,9 @@ import (
 
 type timerCommand struct {
 	Side   sideFlags          `embed:""`
-	Handle string             `placeholder:"HANDLE" help:"The one timer of this side of a dialog."`
-	Group  string             `and:"named" placeholder:"GROUP" help:"A timer of this group."`
-	Name   string             `and:"named" placeholder:"NAME" help:"Which of the group's timers."`
+	Handle nonEmpty           `placeholder:"HANDLE" help:"The one timer of this side of a dialog."`
+	Group  nonEmpty           `and:"named" placeholder:"GROUP" help:"A timer of this group."`
+	Name   nonEmpty           `and:"named" placeholder:"NAME" help:"Which of the group's timers."`
 	After  *messages.Duration `placeholder:"DURATION" help:"When it fires."`
 	Cancel bool               `help:"Withdraw it, and its firing if that is not yet consumed."`
 }
@@ -37,7 +37,7 @@ func (c *timerCommand) Validate() error {
 }
 
 func (c *timerCommand) Run(ctx context.Context, g *globals) error {
-	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpTimer, Handle: c.Handle, Group: c.Group, Name: c.Name, After: c.After, Cancel: c.Cancel})
+	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpTimer, Handle: string(c.Handle), Group: string(c.Group), Name: string(c.Name), After: c.After, Cancel: c.Cancel})
 	switch {
 	case err != nil:
 		return err

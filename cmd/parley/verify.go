@@ -31,7 +31,7 @@ func (c *verifyCommand) Run(ctx context.Context, g *globals) error {
 		if err := show(g, findings, describeFindings(findings)...); err != nil || len(findings.Problems) == 0 {
 			return err
 		}
-		return fmt.Errorf("found %s. %s", counted(len(findings.Problems), "problem"), wayOutOfDamage(c.From.Data))
+		return fmt.Errorf("found %s. %s", counted(len(findings.Problems), "problem"), wayOutOfDamage(string(c.From.Data)))
 	})
 }
 
@@ -53,7 +53,7 @@ func describeFindings(findings store.Findings) (lines []string) {
 	}
 	lost := fmt.Sprintf("Lost: positions %d to %d", findings.Position+1, findings.Reached)
 	if !findings.Time.IsZero() {
-		lost += ", which is all that was committed after " + findings.Time.UTC().Format("2006-01-02T15:04:05.000Z")
+		lost += ", which is all that was committed after " + instant(findings.Time)
 	}
 	return append(lines, "Whole: "+whole, lost+".")
 }

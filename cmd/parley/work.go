@@ -28,7 +28,7 @@ type programFlags struct {
 
 func (f *programFlags) open(idle messages.Duration) (*program.Program, error) {
 	return program.New(program.Config{
-		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: time.Duration(idle),
+		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle),
 		Stderr: func(line string) { note("%s", strings.ReplaceAll(line, "\t", "    ")) },
 	})
 }
@@ -40,7 +40,7 @@ type workCommand struct {
 	Idle         messages.Duration `default:"30s" help:"End a process that has had no work for this long."`
 	Drain        bool              `xor:"strategy" help:"Exit when nothing is ready."`
 	OnActivation bool              `xor:"strategy" help:"Keep no receive waiting; work when the broker announces that nobody else does."`
-	Endpoints    bool              `help:"List the group's dialogs in each delivery."`
+	Endpoints    bool              `help:"List the group's endpoints in each delivery."`
 	LockFor      messages.Duration `default:"30s" help:"How long a group stays locked if this command dies in a turn."`
 	TurnTimeout  messages.Duration `placeholder:"DURATION" help:"Kill a process whose turn lasts longer, and count an attempt (default: no limit)."`
 	StopTimeout  messages.Duration `default:"10s" help:"How long turns may go on after SIGINT or SIGTERM."`
@@ -56,10 +56,20 @@ Example:
 }
 
 func (c *workCommand) Validate() error {
-	if c.MaxReaders < 1 {
-		return errors.New("--max-readers must be 1 or more")
+	// A shorter lock would lapse before its renewal reached the broker.
+	const minLock = messages.Duration(10 * time.Millisecond)
+	switch {
+	case c.MaxReaders < 1 || c.MaxReaders > messages.MaxTransactions:
+		return fmt.Errorf("--max-readers must be from 1 to %d", messages.MaxTransactions)
+	case c.LockFor < minLock || c.LockFor > messages.MaxLock:
+		return fmt.Errorf("--lock-for must be from %s to %s", minLock, messages.MaxLock)
 	}
 	return nil
+}
+
+// timeLimit turns never into the longest duration that a worker takes, which is a century.
+func timeLimit(limit messages.Duration) time.Duration {
+	return time.Duration(min(limit, messages.MaxDuration))
 }
 
 // drained is what work --drain prints.
@@ -131,7 +141,7 @@ func (c *workCommand) findBroker(ctx context.Context, g *globals) error {
 func (c *workCommand) follow(ctx context.Context, service *client.Client, log *slog.Logger, handler worker.Handler) (deliveries int, err error) {
 	options := []worker.Option{
 		worker.WithLogger(log), worker.MaxReaders(c.MaxReaders), worker.LockFor(time.Duration(c.LockFor)),
-		worker.TurnTimeout(time.Duration(c.TurnTimeout)), worker.StopTimeout(time.Duration(c.StopTimeout)),
+		worker.TurnTimeout(timeLimit(c.TurnTimeout)), worker.StopTimeout(timeLimit(c.StopTimeout)),
 	}
 	if c.Endpoints {
 		options = append(options, worker.WithEndpoints())

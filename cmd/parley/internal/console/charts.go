@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/cmd/parley/internal/statuspages"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -50,20 +51,10 @@ func (c *charts) watch(ctx context.Context, admin *client.Admin) {
 	}
 }
 
-func wholeStatus(ctx context.Context, admin *client.Admin) (whole *messages.Status, _ error) {
+func wholeStatus(ctx context.Context, admin *client.Admin) (*messages.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for page, err := range client.Pages(ctx, admin.Status, messages.StatusQuery{Resources: true}) {
-		switch {
-		case err != nil:
-			return nil, err
-		case whole == nil:
-			whole = page
-		default:
-			whole.Services = append(whole.Services, page.Services...)
-		}
-	}
-	return whole, nil
+	return statuspages.Join(ctx, admin.Status, messages.StatusQuery{Resources: true})
 }
 
 func (c *charts) add(status *messages.Status) {

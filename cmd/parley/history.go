@@ -81,7 +81,7 @@ func (f storeFlag) suggestReading(g *globals, command, argument string) string {
 	if f.Data == "" {
 		return g.suggest(command, argument)
 	}
-	return g.suggest(command, argument, option("--data", f.Data))
+	return g.suggest(command, argument, option("--data", string(f.Data)))
 }
 
 // instant spells a time to the millisecond, in a fixed width.

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type dropCommand struct {
+	Kind     string   `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink" help:"service, contract, message-type, priority, source or sink."`
+	Name     string   `arg:"" optional:"" help:"Its name, or a sink's subject. A priority rule has none."`
+	Contract nonEmpty `placeholder:"CONTRACT" help:"The contract of the priority rule."`
+	Local    nonEmpty `placeholder:"SERVICE" help:"Its local service."`
+	Remote   nonEmpty `placeholder:"SERVICE" help:"Its remote service."`
+	DryRun   bool     `help:"Only show what would go, and what a service holds."`
+}
+
+func (*dropCommand) Help() string {
+	return `Removes one object that no other refers to. Dropping a service errors its dialogs, makes its messages dead letters, and removes its groups with their state.
+
+Example:
+
+  parley drop service audit --dry-run
+  parley drop sink 'events.>'
+  parley drop priority --contract ordering --local orders`
+}
+
+func (c *dropCommand) Validate() error {
+	switch isRule := messages.ObjectKind(c.Kind) == messages.KindPriority; {
+	case c.Kind == "":
+	case isRule && c.Name != "":
+		return fmt.Errorf("a %s rule has no name; pick it with --contract, --local and --remote", c.Kind)
+	case !isRule && (c.Name == "" || c.Contract+c.Local+c.Remote != ""):
+		return fmt.Errorf("a %s is picked by its name alone", c.Kind)
+	}
+	return nil
+}
+
+func (c *dropCommand) Run(ctx context.Context, g *globals) error {
+	kind := messages.ObjectKind(strings.ReplaceAll(c.Kind, "-", "_"))
+	dropped, err := askAdmin(ctx, g, (*client.Admin).Drop, messages.Drop{
+		Kind: kind, Name: c.Name, DryRun: c.DryRun,
+		PriorityMatch: messages.PriorityMatch{Contract: string(c.Contract), Local: string(c.Local), Remote: string(c.Remote)},
+	})
+	if err != nil {
+		return err
+	}
+	lines, err := describeChanges(dropped, c.DryRun)
+	if err != nil {
+		return err
+	}
+	switch held := counted(dropped.Endpoints, "endpoint") + ", " + counted(dropped.Messages, "message") + " and the state of " + counted(dropped.States, "group"); {
+	case kind != messages.KindService:
+	case c.DryRun:
+		lines = append(lines, "It holds "+held+". Dropping it errors its dialogs, makes its messages dead letters, and removes its groups' state.")
+	default:
+		lines = append(lines, "It held "+held+".")
+		if dropped.Messages > 0 {
+			lines = append(lines, step("Dead letters", g.suggest("dead list", "", option("--service", c.Name))))
+		}
+	}
+	return show(g, dropped, lines...)
+}

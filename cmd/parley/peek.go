@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type peekCommand struct {
+	Service string    `arg:"" predictor:"service" help:"The service whose queue to show."`
+	Group   nonEmpty  `placeholder:"GROUP" help:"Only this group, also if it has no messages."`
+	Paging  pageFlags `embed:""`
+}
+
+func (*peekCommand) Help() string {
+	return `Shows waiting messages group by group, each in the order of delivery. It locks and consumes nothing.
+
+Example:
+
+  parley peek orders --group customer-7 --limit 1`
+}
+
+func (c *peekCommand) Run(ctx context.Context, g *globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Peeked, error) {
+		return admin.Peek(ctx, messages.PeekQuery{Service: c.Service, Group: string(c.Group), Page: page})
+	}
+	return showPages(ctx, g, c.Paging, "No messages.", fetch, func(page *messages.Peeked) (lines []string) {
+		for _, group := range page.Groups {
+			lines = append(lines, describeDelivery(&messages.Delivery{Group: group.Group, State: group.State, Version: group.Version, Messages: group.Messages})...)
+			if advice := adviseOnGroup(g, c.Service, group.Group, group.Status); advice != nil {
+				lines = append(append(lines, advice...), "")
+			}
+		}
+		return lines
+	})
+}
