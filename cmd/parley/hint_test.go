@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/parley/parley/actors"
 	"github.com/parley/parley/persistence"
 )
 
@@ -44,8 +45,8 @@ func TestDamageInARunningBrokerHasAWayOutForEachKindOfJournal(t *testing.T) {
 func TestAClashOnThePortAfterTheClustersNamesItsFlag(t *testing.T) {
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	defer func() { _ = listener.Close() }()
-	flags := journalFlags{Cluster: fmt.Sprint("127.0.0.1:", netip.MustParseAddrPort(listener.Addr().String()).Port()-1)}
-	if err := flags.checkPorts(t.Context()); !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--cluster") {
+	cluster := &actors.Cluster{Listen: fmt.Sprint("127.0.0.1:", netip.MustParseAddrPort(listener.Addr().String()).Port()-1)}
+	if err := checkPorts(t.Context(), cluster); !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--cluster") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -90,7 +90,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	defer web.close()
-	if err := c.checkPorts(ctx); err != nil {
+	if err := checkPorts(ctx, config.Cluster); err != nil {
 		return err
 	}
 	broker, err := actors.Start(ctx, config)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/persistence"
+	"github.com/parley/parley/persistence/embedded"
 )
 
 // journalFlags say where serve keeps the journal, if not on its own disk alone.
@@ -111,10 +112,13 @@ func (f *journalFlags) explain(err error, dataDir string) error {
 
 // checkPorts finds a clash on the cluster's ports, which NATS would only log. Other faults of the
 // address are left to the broker.
-func (f *journalFlags) checkPorts(ctx context.Context) error {
-	host, text, _ := net.SplitHostPort(f.Cluster)
+func checkPorts(ctx context.Context, cluster *actors.Cluster) error {
+	if cluster == nil {
+		return nil
+	}
+	host, text, _ := net.SplitHostPort(cluster.Listen)
 	first, _ := strconv.Atoi(text)
-	if first == 0 {
+	if first == 0 || cluster.Secret == "" && !embedded.IsLoopback(host) {
 		return nil
 	}
 	for _, port := range []int{first, first + 1} {
