@@ -54,6 +54,7 @@ type Broker struct {
 	keepScope scope.Keep
 	// usual are the commands of a turn, reused since each is done with when the next is sent.
 	usual struct {
+		commit   commit
 		consume  group.Consume
 		setState group.SetState
 		send     group.Send
@@ -79,7 +80,7 @@ type Broker struct {
 	views      map[uint64]*view
 	lastView   uint64
 	lastTicket uint64
-	locks      heap.Heap[transaction, lockOrder]
+	locks      heap.Line[transaction, lockOrder]
 	waiters    heap.Heap[waiter, waiterOrder]
 	stirred    []*waitList
 	jobs       []job
@@ -114,14 +115,16 @@ type stored struct {
 	revisions map[string]uint64
 	paused    map[string]string
 
-	queues    map[string]*queue
-	sides     btree.Map[events.EndpointID, *side]
+	queues map[string]*queue
+	sides  btree.Map[events.EndpointID, *side]
+	// sideByID finds one sooner than sides does.
+	sideByID  map[events.EndpointID]*side
 	groupsDue heap.Heap[groupRef, groupDueOrder]
 	scopes    map[string]*scopeRef
 	scopesDue heap.Heap[scopeRef, scopeDueOrder]
 
 	receipts      map[receiptKey]*receipt
-	receiptsByAge heap.Heap[receipt, receiptOrder]
+	receiptsByAge heap.Line[receipt, receiptOrder]
 	dead          btree.Map[uint64, deadLetter]
 	deadCounts    map[string]int
 	flows         map[string]*messages.Flow
@@ -134,7 +137,7 @@ type stored struct {
 func New(config Config) *Broker {
 	b := &Broker{config: config, views: map[uint64]*view{}, stored: stored{
 		catalog: catalog.Empty(), revisions: map[string]uint64{}, paused: map[string]string{},
-		queues: map[string]*queue{}, scopes: map[string]*scopeRef{},
+		queues: map[string]*queue{}, sideByID: map[events.EndpointID]*side{}, scopes: map[string]*scopeRef{},
 		receipts: map[receiptKey]*receipt{}, deadCounts: map[string]int{}, flows: map[string]*messages.Flow{},
 		cursors: map[string]*events.SourceAdvanced{}, outboxes: map[string]*outbox{},
 	}}

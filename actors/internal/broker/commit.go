@@ -29,7 +29,7 @@ type commit struct {
 }
 
 func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply, *messages.Error) {
-	c := &commit{Broker: b, asked: asked, request: request}
+	c := reuse(&b.usual.commit, commit{Broker: b, asked: asked, request: request})
 	results, position, refusal := b.once(asked, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal
@@ -45,7 +45,7 @@ func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply
 }
 
 func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
-	cause := c.asked.cause(messages.VerbCommit)
+	cause := c.nextCause(c.asked.Caller, messages.VerbCommit)
 	switch {
 	case c.request.Tx != "":
 		if c.view, refusal = c.findView(c.asked.Name, c.request.Tx); refusal != nil {

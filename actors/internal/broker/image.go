@@ -85,6 +85,7 @@ type chunker struct {
 	header, entry *events.Entry
 	bytes         int
 	each          func(*events.Entry)
+	draft         change.Draft
 }
 
 var _ change.Writer = (*chunker)(nil)
@@ -92,6 +93,8 @@ var _ change.Writer = (*chunker)(nil)
 func (c *chunker) start() {
 	c.entry, c.bytes = &events.Entry{Time: c.header.Time, LastDialog: c.header.LastDialog, LastMessage: c.header.LastMessage}, 0
 }
+
+func (c *chunker) Draft() *change.Draft { return &c.draft }
 
 func (c *chunker) AddBody(content []byte) uint32 {
 	if len(content) == 0 {

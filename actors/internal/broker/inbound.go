@@ -61,7 +61,7 @@ func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *
 			return nil, refusal
 		}
 		results := make([]messages.Result, 1)
-		return results, b.atomically(in.cause(verb), func() *messages.Error {
+		return results, b.atomically(b.nextCause(&in.Caller, verb), func() *messages.Error {
 			if refusal := operate(c, in.op(), &results[0]); refusal != nil {
 				return refusal
 			}

@@ -11,7 +11,7 @@ import (
 // atomically makes what decide does one entry, or leaves no trace of it. What cannot be undone
 // goes in kept, which may be nil and runs when the change is certain.
 func (b *Broker) atomically(cause *events.Cause, decide func() *messages.Error, kept func()) *messages.Error {
-	b.change.Start(events.NewEntry(b.now, cause, b.last.dialog, b.last.message), b.position+1)
+	b.change.Start(b.change.Draft().Entry(b.now, cause, b.last.dialog, b.last.message), b.position+1)
 	refusal := decide()
 	if refusal == nil {
 		refusal = b.seal()
@@ -48,10 +48,12 @@ func (b *Broker) seal() *messages.Error {
 }
 
 func (b *Broker) keep() {
-	if entry := b.change.Entry; len(entry.Events) > 0 {
+	if entry, draft := b.change.Entry, b.change.TakeDraft(); len(entry.Events) == 0 {
+		draft.Recycle()
+	} else {
 		b.reach(entry)
 		b.countFlow(entry)
-		b.work.Entries = append(b.work.Entries, entry)
+		b.work.Entries, b.work.drafts = append(b.work.Entries, entry), append(b.work.drafts, draft)
 		b.work.Bytes += b.entrySize
 	}
 	for _, advisory := range b.advisories {
@@ -95,6 +97,7 @@ func (b *Broker) undo() {
 	}
 	b.runQueue.Drain()
 	b.change.Undo(&b.log)
+	b.change.TakeDraft().Recycle()
 	b.settle(false)
 }
 

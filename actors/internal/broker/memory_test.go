@@ -36,7 +36,7 @@ func TestNothingIsLeftWhenAllHasEnded(t *testing.T) {
 	q := c.queues["a"]
 	for name, left := range map[string]int{
 		"actors": countActors(c) - actorsAtStart, "children": len(c.context.Children()),
-		"sides": c.sides.Len(), "groupsDue": c.groupsDue.Len(), "scopes": len(c.scopes), "scopesDue": c.scopesDue.Len(),
+		"sides": c.sides.Len(), "sideByID": len(c.sideByID), "groupsDue": c.groupsDue.Len(), "scopes": len(c.scopes), "scopesDue": c.scopesDue.Len(),
 		"receipts": len(c.receipts), "receiptsByAge": c.receiptsByAge.Len(), "dead": c.dead.Len(), "deadCounts": len(c.deadCounts),
 		"views": len(c.views), "locks": c.locks.Len(), "jobs": len(c.jobs),
 		"groups": q.groups.Len(), "handles": len(q.handles), "ready": q.ready.Len(), "byAge": q.byAge.Len(),

@@ -18,8 +18,8 @@ type queue struct {
 	byName  map[string]*groupRef
 	handles map[string]*side
 
-	ready heap.Heap[groupRef, readyOrder]
-	byAge heap.Heap[groupRef, groupAgeOrder]
+	ready heap.Line[groupRef, readyOrder]
+	byAge heap.Line[groupRef, groupAgeOrder]
 	// parked is in the order of failure.
 	parked    btree.Map[uint64, *groupRef]
 	parkedDue heap.Heap[groupRef, parkedDueOrder]

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -77,7 +76,7 @@ func (r *receipt) event(w change.Writer) *events.Event {
 	for _, value := range r.values {
 		values = append(values, w.AddBody(value))
 	}
-	event := events.Remembered(r.Receipt, values)
+	event := w.Draft().Remembered(r.Receipt, values)
 	event.Name = r.name
 	return event
 }
@@ -122,12 +121,11 @@ func (b *Broker) receiptsDue() int64 {
 
 func (b *Broker) forgetReceipts() {
 	forgotten := &events.RequestsForgotten{}
-	for pending := []*receipt{b.receiptsByAge.First()}; len(pending) > 0 && forgotten.Count < messages.SweepStep; pending = pending[1:] {
-		// Receipts expire in the order of their positions, so as many of the oldest are due too.
-		if pending[0].ExpiresAt <= b.now {
-			forgotten.Count++
-			pending = slices.AppendSeq(pending, b.receiptsByAge.Children(pending[0]))
+	for oldest := range b.receiptsByAge.Ascend {
+		if oldest.ExpiresAt > b.now || forgotten.Count == messages.SweepStep {
+			break
 		}
+		forgotten.Count++
 	}
 	b.emit(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
 }

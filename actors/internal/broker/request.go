@@ -24,6 +24,11 @@ func (c *Caller) cause(verb messages.Verb) *events.Cause {
 	return &events.Cause{Name: c.Name, Client: c.Client, Verb: string(verb)}
 }
 
+// nextCause is cause for an entry that is sure to be the next.
+func (b *Broker) nextCause(c *Caller, verb messages.Verb) *events.Cause {
+	return b.change.Draft().Cause(c.Name, c.Client, string(verb))
+}
+
 // Request is one NATS message to the API.
 type Request struct {
 	Caller

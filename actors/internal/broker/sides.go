@@ -22,10 +22,7 @@ func (h halt) before(other halt) bool {
 	return h.at < other.at || h.at == other.at && h.endpoint < other.endpoint
 }
 
-func (b *Broker) side(id events.EndpointID) *side {
-	s, _ := b.sides.Get(id)
-	return s
-}
+func (b *Broker) side(id events.EndpointID) *side { return b.sideByID[id] }
 
 // findHandle returns the endpoint that a service knows by this handle, or nil.
 func (b *Broker) findHandle(q *queue, handle string) *side {
@@ -68,6 +65,7 @@ func (b *Broker) swapSide(out, in *side) {
 	if out != nil {
 		q := out.group.queue
 		b.sides.Delete(out.Side())
+		delete(b.sideByID, out.Side())
 		out.group.endpoints--
 		q.endpoints--
 		if out.Handle != "" {
@@ -80,6 +78,7 @@ func (b *Broker) swapSide(out, in *side) {
 	if in != nil {
 		q := in.group.queue
 		b.sides.Set(in.Side(), in)
+		b.sideByID[in.Side()] = in
 		in.group.endpoints++
 		q.endpoints++
 		if in.Handle != "" {

@@ -70,7 +70,7 @@ func (b *Broker) state(asked *asking, request *messages.State) (messages.Reply, 
 		if refusal = b.affordState(&request.StateCommand, Short); refusal != nil {
 			return nil, refusal
 		}
-		refusal = b.atomically(asked.cause(messages.VerbState), func() *messages.Error {
+		refusal = b.atomically(b.nextCause(asked.Caller, messages.VerbState), func() *messages.Error {
 			result, refusal := b.runState(&request.StateCommand, false)
 			if refusal != nil {
 				return refusal

@@ -101,7 +101,7 @@ func (v *view) shownIDs() map[uint64]bool {
 
 // explain adds to a cause what the token's holder had received.
 func (v *view) explain(cause *events.Cause) *events.Cause {
-	cause.Group, cause.Received = v.views[0].group.name, make([]uint64, 0, v.held)
+	cause.Group, cause.Received = v.views[0].group.name, slices.Grow(cause.Received, v.held)
 	for _, earlier := range v.lineage() {
 		for _, ref := range earlier.refs {
 			cause.Received = append(cause.Received, ref.ID)

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -13,6 +14,8 @@ type Work struct {
 	Bytes int
 	// Tells is set if a message depends on the state, and so on this broker still being the leader.
 	Tells bool
+	// drafts hold the entries.
+	drafts []*change.Draft
 }
 
 // Outgoing is a reply or an announcement. What it refers to never changes.
@@ -60,17 +63,25 @@ func Refusal(to *Caller, refusal *messages.Error) Outgoing {
 
 // Take moves the work that has built up to the end of into.
 func (b *Broker) Take(into *Work) {
-	into.Entries = append(into.Entries, b.work.Entries...)
+	into.Entries, into.drafts = append(into.Entries, b.work.Entries...), append(into.drafts, b.work.drafts...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
 	into.Bytes, into.Tells = into.Bytes+b.work.Bytes, into.Tells || b.work.Tells
-	b.work.Reset()
+	b.work.empty()
 }
 
-// Reset empties the work, and keeps its room.
+// Reset empties the work, and keeps its room. Nothing may still point to its entries.
 func (w *Work) Reset() {
+	for _, draft := range w.drafts {
+		draft.Recycle()
+	}
+	w.empty()
+}
+
+func (w *Work) empty() {
+	clear(w.drafts)
 	clear(w.Entries)
 	clear(w.Outgoing)
-	*w = Work{Entries: w.Entries[:0], Outgoing: w.Outgoing[:0]}
+	*w = Work{Entries: w.Entries[:0], Outgoing: w.Outgoing[:0], drafts: w.drafts[:0]}
 }
 
 // Empty reports whether there is nothing to do.

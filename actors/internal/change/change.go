@@ -8,6 +8,8 @@ type Writer interface {
 	// AddBody returns the index by which the next event refers to content.
 	AddBody(content []byte) uint32
 	Add(event *events.Event)
+	// Draft makes the usual events.
+	Draft() *Draft
 }
 
 // Change is the entry being made, or replayed. The actors that a request reaches share it.
@@ -18,6 +20,8 @@ type Change struct {
 	// Final is set during a replay, which is never undone.
 	Final bool
 
+	// draft is that of the entry being made or, between entries, of the next.
+	draft     *Draft
 	bodyIndex map[*byte]uint32
 	undo      []undoStep
 }
@@ -38,6 +42,20 @@ func (c *Change) Start(entry *events.Entry, position uint64) {
 	if len(c.bodyIndex) > 0 {
 		c.bodyIndex = nil
 	}
+}
+
+// Draft implements [Writer].
+func (c *Change) Draft() *Draft {
+	if c.draft == nil {
+		c.draft = NewDraft()
+	}
+	return c.draft
+}
+
+// TakeDraft returns the draft of an entry that is finished. The next entry gets another.
+func (c *Change) TakeDraft() (finished *Draft) {
+	finished, c.draft = c.Draft(), nil
+	return finished
 }
 
 // NextMessage draws a message id.

@@ -16,7 +16,7 @@ type DescribeEndpoint struct {
 	Endpoint messages.Endpoint
 }
 
-func (d *DescribeEndpoint) run(g *group) { d.Endpoint = g.endpoints[d.ID].describe() }
+func (d *DescribeEndpoint) run(g *group) { d.Endpoint = g.endpoint(d.ID).describe() }
 
 // ListEndpoints shows the oldest endpoints that fit.
 type ListEndpoints struct {
@@ -57,7 +57,7 @@ func (l *lane) describe() messages.Endpoint {
 }
 
 func (g *group) sortedLanes() []*lane {
-	lanes := slices.AppendSeq(slices.Collect(maps.Values(g.endpoints)), maps.Values(g.timers))
+	lanes := slices.AppendSeq(g.byID.Items(), maps.Values(g.timers))
 	slices.SortFunc(lanes, compareLanes)
 	return lanes
 }

@@ -23,9 +23,9 @@ type Send struct {
 }
 
 func (s *Send) run(g *group) {
-	l := g.endpoints[s.Endpoint]
+	l := g.endpoint(s.Endpoint)
 	if s.Status, s.Seq = l.status, l.sent; s.Status == events.EndpointStatus_ENDPOINT_OPEN {
-		g.emit(events.Sent(s.Endpoint, s.Seq))
+		g.emit(g.shared.Draft().Sent(s.Endpoint, s.Seq))
 	}
 }
 
@@ -47,7 +47,7 @@ func (d *Deliver) run(g *group) {
 }
 
 func (g *group) queue(to Lane, message *events.Message, body []byte) {
-	g.emit(events.Queued(to.Endpoint, to.Timer, message, g.shared.AddBody(body), nil))
+	g.emit(g.shared.Draft().Queued(to.Endpoint, to.Timer, message, g.shared.AddBody(body), nil))
 }
 
 // Halt tells an endpoint that its peer has ended or, with Error, that its dialog has failed. An
@@ -61,7 +61,7 @@ type Halt struct {
 }
 
 func (h *Halt) run(g *group) {
-	l := g.endpoints[h.Endpoint]
+	l := g.endpoint(h.Endpoint)
 	if l.status == events.EndpointStatus_ENDPOINT_ERROR {
 		return
 	}
@@ -87,7 +87,7 @@ type Close struct {
 }
 
 func (c *Close) run(g *group) {
-	c.Sent = g.endpoints[c.Endpoint].sent
+	c.Sent = g.endpoint(c.Endpoint).sent
 	g.emit(&events.Event{Fact: &events.Event_EndpointClosed{EndpointClosed: &events.EndpointClosed{Endpoint: uint64(c.Endpoint), How: c.How}}})
 }
 
@@ -116,5 +116,5 @@ type Consume struct {
 
 func (c *Consume) run(g *group) {
 	c.Message = g.message(c.Ref)
-	g.emit(events.Consumed(c.Ref.Endpoint, c.Ref.Timer, c.Ref.ID))
+	g.emit(g.shared.Draft().Consumed(c.Ref.Endpoint, c.Ref.Timer, c.Ref.ID))
 }

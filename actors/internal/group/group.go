@@ -37,6 +37,7 @@ type group struct {
 	state   []byte
 	version uint64
 
+	// endpoints is nil while byID has only one.
 	endpoints     map[events.EndpointID]*lane
 	timers        map[string]*lane
 	depth, memory int
@@ -121,9 +122,9 @@ type SetState struct {
 
 func (s *SetState) run(g *group) {
 	if s.Value != nil {
-		g.emit(events.SetState(g.shared.AddBody(s.Value), g.shared.Position))
+		g.emit(g.shared.Draft().SetState(g.shared.AddBody(s.Value), g.shared.Position))
 	} else if g.state != nil {
-		g.emit(events.SetState(0, 0))
+		g.emit(g.shared.Draft().SetState(0, 0))
 	}
 }
 
@@ -136,7 +137,7 @@ func (Retire) run(g *group) {
 	}
 }
 
-func (g *group) idle() bool { return len(g.endpoints) == 0 && len(g.timers) == 0 }
+func (g *group) idle() bool { return g.byID.Len() == 0 && len(g.timers) == 0 }
 
 func (g *group) emit(event *events.Event) {
 	event.Name, event.Group = g.service, g.name

@@ -15,12 +15,12 @@ type Freeze struct {
 
 func (f *Freeze) run(g *group) {
 	f.Image = Image{Service: g.service, Name: g.name, state: g.state, version: g.version}
-	f.Image.lanes = make([]laneImage, 0, len(g.endpoints)+len(g.timers))
+	f.Image.lanes = make([]laneImage, 0, g.byID.Len()+len(g.timers))
 	add := func(l *lane) {
 		shared := l.inbox.share()
 		f.Image.lanes = append(f.Image.lanes, laneImage{l.endpoint, l.timer, l.progress, shared.all()})
 	}
-	for _, l := range g.endpoints {
+	for _, l := range g.byID.Items() {
 		add(l)
 	}
 	for _, l := range g.timers {
@@ -50,7 +50,7 @@ func (im *Image) Write(w change.Writer) {
 		w.Add(event)
 	}
 	if im.state != nil {
-		add(events.SetState(w.AddBody(im.state), im.version))
+		add(w.Draft().SetState(w.AddBody(im.state), im.version))
 	}
 	slices.SortFunc(im.lanes, func(a, b laneImage) int {
 		return cmp.Or(cmp.Compare(a.endpoint.GetId(), b.endpoint.GetId()), cmp.Compare(a.timer, b.timer))
@@ -61,7 +61,7 @@ func (im *Image) Write(w change.Writer) {
 			add(&events.Event{Fact: &events.Event_EndpointOpened{EndpointOpened: l.endpoint}})
 		}
 		if l.sent > 0 {
-			add(events.Sent(l.endpoint.Side(), l.sent-1))
+			add(w.Draft().Sent(l.endpoint.Side(), l.sent-1))
 		}
 		if l.status != events.EndpointStatus_ENDPOINT_OPEN {
 			add(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt}}})
@@ -74,7 +74,7 @@ func (im *Image) Write(w change.Writer) {
 			add(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
 		}
 		for _, m := range l.waiting {
-			add(events.Queued(l.endpoint.Side(), l.timer, m.Message, w.AddBody(m.Body), m.Failure))
+			add(w.Draft().Queued(l.endpoint.Side(), l.timer, m.Message, w.AddBody(m.Body), m.Failure))
 		}
 	}
 }

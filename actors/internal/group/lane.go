@@ -149,12 +149,24 @@ func (g *group) find(name Lane) *lane {
 	if name.Timer != "" {
 		return g.timers[name.Timer]
 	}
-	return g.endpoints[name.Endpoint]
+	return g.endpoint(name.Endpoint)
+}
+
+func (g *group) endpoint(id events.EndpointID) *lane {
+	if g.endpoints != nil {
+		return g.endpoints[id]
+	}
+	if lone := g.byID.First(); lone != nil && lone.endpoint.Side() == id {
+		return lone
+	}
+	return nil
 }
 
 func (g *group) attach(l *lane) {
 	if l.endpoint != nil {
-		g.endpoints = put(g.endpoints, l.endpoint.Side(), l)
+		if lone := g.byID.First(); lone != nil {
+			g.endpoints = put(put(g.endpoints, lone.endpoint.Side(), lone), l.endpoint.Side(), l)
+		}
 		g.byID.Place(l, true)
 	} else {
 		g.timers = put(g.timers, l.timer, l)
@@ -165,10 +177,15 @@ func (g *group) attach(l *lane) {
 
 func (g *group) detach(l *lane) {
 	if l.endpoint != nil {
-		g.endpoints = drop(g.endpoints, l.endpoint.Side())
-		g.byID.Place(l, false)
+		delete(g.endpoints, l.endpoint.Side())
+		if g.byID.Place(l, false); g.byID.Len() <= 1 {
+			g.endpoints = nil
+		}
 	} else {
-		g.timers = drop(g.timers, l.timer)
+		// Maps never shrink.
+		if delete(g.timers, l.timer); len(g.timers) == 0 {
+			g.timers = nil
+		}
 	}
 	g.depth -= l.inbox.len()
 	g.place(l, false)
@@ -179,13 +196,5 @@ func put[Key comparable](lanes map[Key]*lane, key Key, l *lane) map[Key]*lane {
 		lanes = map[Key]*lane{}
 	}
 	lanes[key] = l
-	return lanes
-}
-
-// drop frees a map that has become empty, since maps never shrink.
-func drop[Key comparable](lanes map[Key]*lane, key Key) map[Key]*lane {
-	if delete(lanes, key); len(lanes) == 0 {
-		return nil
-	}
 	return lanes
 }

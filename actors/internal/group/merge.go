@@ -38,7 +38,7 @@ func (g *group) merge(only events.EndpointID) *merge {
 	m := &merge{mark: mark{endpoint: only}, group: g}
 	if only == 0 {
 		m.join(g.byTurn.First())
-	} else if l := g.endpoints[only]; l.inbox.len() > 0 {
+	} else if l := g.endpoint(only); l.inbox.len() > 0 {
 		m.join(l)
 	}
 	return m

@@ -50,7 +50,7 @@ func (s *Select) run(g *group) {
 	case s.Peek || s.Shown != nil:
 		s.takeOnward(g)
 	case s.Endpoint != 0:
-		s.takeFrom(g.endpoints[s.Endpoint])
+		s.takeFrom(g.endpoint(s.Endpoint))
 	case g.byTurn.Len() == 1 || s.Max == 1:
 		s.takeFrom(head.lane)
 	default:

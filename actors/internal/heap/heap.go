@@ -27,9 +27,11 @@ type Untied[T any] struct{}
 // Before implements [Order].
 func (Untied[T]) Before(_, _ *T) bool { return false }
 
-// Heap holds items with the least first. The zero value is empty.
+// Heap holds items with the least first. The zero value is empty. It must not be copied.
 type Heap[T any, O Order[T]] struct {
 	nodes []node[T]
+	// lone is the room of nodes until there are two, which in most groups is never.
+	lone [1]node[T]
 }
 
 type node[T any] struct {
@@ -39,6 +41,9 @@ type node[T any] struct {
 
 // arity makes the heap shallow, with the children of a node in one cache line.
 const arity = 4
+
+// worthShrinking is the room for items above which it is given back.
+const worthShrinking = 1024
 
 // Len returns the number of items.
 func (h *Heap[T, O]) Len() int { return len(h.nodes) }
@@ -70,11 +75,15 @@ func (h *Heap[T, O]) children(at int) []node[T] {
 
 // Ascend yields the items in order. Its cost follows those yielded, not those in the heap.
 func (h *Heap[T, O]) Ascend(yield func(*T) bool) {
+	h.ascend(func(n node[T]) bool { return yield(n.item) })
+}
+
+func (h *Heap[T, O]) ascend(yield func(node[T]) bool) {
 	var order O
 	// next holds the nodes whose parents have been yielded, the least last.
 	for next := slices.Clone(h.nodes[:min(1, len(h.nodes))]); len(next) > 0; {
 		least := next[len(next)-1]
-		if next = next[:len(next)-1]; !yield(least.item) {
+		if next = next[:len(next)-1]; !yield(least) {
 			return
 		}
 		for _, child := range h.children(int(*order.Slot(least.item)) - 1) {
@@ -98,7 +107,12 @@ func (h *Heap[T, O]) Place(item *T, belongs bool) {
 	slot := order.Slot(item)
 	switch at := int(*slot) - 1; {
 	case belongs && at < 0:
-		h.nodes = append(h.nodes, node[T]{})
+		if h.nodes == nil {
+			h.nodes = h.lone[:0]
+		}
+		if h.nodes = append(h.nodes, node[T]{}); len(h.nodes) == 2 {
+			h.lone[0] = node[T]{}
+		}
 		h.sift(len(h.nodes)-1, node[T]{order.Rank(item), item})
 	case belongs:
 		h.sift(at, node[T]{order.Rank(item), item})
@@ -109,7 +123,6 @@ func (h *Heap[T, O]) Place(item *T, belongs bool) {
 }
 
 func (h *Heap[T, O]) remove(at int) {
-	const worthShrinking = 1024
 	last := len(h.nodes) - 1
 	moved := h.nodes[last]
 	h.nodes[last], h.nodes = node[T]{}, h.nodes[:last]

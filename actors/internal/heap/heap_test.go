@@ -18,20 +18,36 @@ func (order) Rank(i *item) int64     { return i.rank }
 func (order) Before(a, b *item) bool { return a.tie < b.tie }
 func (order) Slot(i *item) *Slot     { return &i.slot }
 
-func TestAHeapAgreesWithASortedList(t *testing.T) {
-	random, items := rand.New(rand.NewPCG(1, 2)), make([]*item, 200)
-	for i := range items {
-		items[i] = &item{tie: int64(i)}
-	}
-	var heap Heap[item, order]
-	for step := range 3000 {
-		changed := items[random.IntN(len(items))]
-		changed.rank = random.Int64N(40)
-		heap.Place(changed, random.IntN(3) > 0)
-		want := slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return i.slot == 0 })
-		slices.SortFunc(want, func(a, b *item) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.tie, b.tie)) })
-		if got := slices.Collect(heap.Ascend); !slices.Equal(got, want) || len(want) > 0 && heap.First() != want[0] {
-			t.Fatalf("they differ after step %d", step)
+type queue interface {
+	Place(*item, bool)
+	First() *item
+	Len() int
+	Items() []*item
+	Ascend(func(*item) bool)
+}
+
+func TestEachAgreesWithASortedList(t *testing.T) {
+	for name, q := range map[string]queue{"heap": &Heap[item, order]{}, "line": &Line[item, order]{}} {
+		random, items := rand.New(rand.NewPCG(1, 2)), make([]*item, 2*worthShrinking)
+		for i := range items {
+			items[i] = &item{tie: int64(i)}
+		}
+		// Ranks mostly rise. The queue fills and empties, twice.
+		for step := range 40 * len(items) {
+			changed, filling := items[random.IntN(len(items))], step/(10*len(items))%2 == 0
+			changed.rank = int64(step/2) - random.Int64N(2)*random.Int64N(40)
+			if q.Place(changed, filling && random.IntN(9) > 0); step%97 != 0 && step > 100 {
+				continue
+			}
+			inOrder := func(a, b *item) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.tie, b.tie)) }
+			want := slices.SortedFunc(slices.Values(slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return i.slot == 0 })), inOrder)
+			same := slices.Equal(slices.Collect(q.Ascend), want) && slices.Equal(slices.SortedFunc(slices.Values(q.Items()), inOrder), want)
+			if !same || q.Len() != len(want) || q.First() != append(want, nil)[0] {
+				t.Fatalf("the %s differs after step %d", name, step)
+			}
+		}
+		if line, ok := q.(*Line[item, order]); ok && len(line.links) > worthShrinking {
+			t.Errorf("a line of %d keeps room for %d", line.Len(), len(line.links))
 		}
 	}
 }

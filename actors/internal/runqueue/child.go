@@ -29,8 +29,8 @@ type Child[Command any] struct {
 
 // Spawn starts the actor under a parent, which supervises it.
 func (c *Child[Command]) Spawn(parent actor.Context, queue *Queue, state State[Command]) {
-	c.mailbox.queue, c.state = queue, state
-	c.PID = parent.Spawn(actor.PropsFromProducer(func() actor.Actor { return c }, actor.WithMailbox(func() actor.Mailbox { return &c.mailbox })))
+	c.mailbox.queue, c.mailbox.owner, c.state = queue, c, state
+	c.PID = queue.spawn(parent, &c.mailbox)
 }
 
 // Send puts a message in the actor's mailbox.

@@ -7,7 +7,9 @@ import (
 // mailbox is protoactor's Mailbox for a single goroutine. It spares each message the locks, and
 // each actor the ring buffers, of the library's own.
 type mailbox struct {
-	queue                *Queue
+	queue *Queue
+	// owner is set for a [Child].
+	owner                actor.Actor
 	invoker              actor.MessageInvoker
 	system, user         mail
 	scheduled, suspended bool
@@ -85,6 +87,8 @@ func (b *mailbox) run() {
 			message = b.user.pop()
 			b.invoker.InvokeUserMessage(message)
 		default:
+			// It may be a restart.
+			b.queue.starting = b
 			b.invoker.InvokeSystemMessage(message)
 		}
 	}

@@ -9,6 +9,18 @@ import (
 type Queue struct {
 	pending []*mailbox
 	next    int
+	// All children have the same props, which are read for every message. Starting tells those
+	// which child is meant.
+	props    *actor.Props
+	starting *mailbox
+}
+
+func (q *Queue) spawn(parent actor.Context, child *mailbox) *actor.PID {
+	if q.props == nil {
+		q.props = actor.PropsFromProducer(func() actor.Actor { return q.starting.owner }, actor.WithMailbox(func() actor.Mailbox { return q.starting }))
+	}
+	q.starting = child
+	return parent.Spawn(q.props)
 }
 
 // Option puts an actor on the queue.

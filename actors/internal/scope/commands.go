@@ -41,7 +41,7 @@ func (r *Run) run(s *scope) {
 		return
 	}
 	r.Result.Version = s.change.Position
-	s.emit(events.SetKey(command.Key, s.change.AddBody(effect.After.Value), s.change.Position, events.Nanos(effect.After.ExpiresAt), command.Secret || found.secret))
+	s.emit(s.change.Draft().SetKey(command.Key, s.change.AddBody(effect.After.Value), s.change.Position, events.Nanos(effect.After.ExpiresAt), command.Secret || found.secret))
 }
 
 // Expire removes up to Max keys whose time has come.

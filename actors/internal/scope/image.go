@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/change"
-	"github.com/parley/parley/messages/events"
 )
 
 // Freeze copies the scope, sharing its keys.
@@ -26,7 +25,7 @@ type Image struct {
 func (im *Image) Write(w change.Writer) {
 	slices.SortFunc(im.keys, func(a, b *key) int { return strings.Compare(a.name, b.name) })
 	for _, k := range im.keys {
-		event := events.SetKey(k.name, w.AddBody(k.value), k.version, k.expiresAt, k.secret)
+		event := w.Draft().SetKey(k.name, w.AddBody(k.value), k.version, k.expiresAt, k.secret)
 		event.Name = im.name
 		w.Add(event)
 	}

@@ -26,7 +26,7 @@ type scope struct {
 	keys   map[string]*key
 	// names has them in order, and changes only when one comes or goes.
 	names    btree.Set[string]
-	byExpiry heap.Heap[key, expiryOrder]
+	byExpiry heap.Line[key, expiryOrder]
 	memory   int
 	log      change.Log
 }
@@ -55,7 +55,9 @@ type expiryOrder struct{}
 
 func (expiryOrder) Slot(k *key) *heap.Slot { return &k.slot }
 func (expiryOrder) Rank(k *key) int64      { return cmp.Or(k.expiresAt, math.MaxInt64) }
-func (expiryOrder) Before(a, b *key) bool  { return a.name < b.name }
+func (expiryOrder) Before(a, b *key) bool {
+	return a.version < b.version || a.version == b.version && a.name < b.name
+}
 
 // New returns the state of an empty scope.
 func New(shared *change.Change, name string) runqueue.State[Command] {
