@@ -116,7 +116,10 @@ func TestDamageToEveryReplicaHalts(t *testing.T) {
 	for range 100 {
 		s.count("pause")
 	}
-	for _, n := range s.nodes {
+	// The leader goes last. A node that stops as it takes over keeps its replication log, from which
+	// JetStream mends the damage.
+	leader := s.whole().leader
+	for _, n := range append(s.others(leader), leader) {
 		n.Stop()
 		damage(t, n)
 	}
