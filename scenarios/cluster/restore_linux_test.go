@@ -141,4 +141,7 @@ func TestDamageToEveryReplicaHalts(t *testing.T) {
 		}
 		return errors.New("no node has halted")
 	})
+	for _, n := range s.nodes {
+		n.Abandon()
+	}
 }

@@ -133,6 +133,14 @@ func (s *Server) Kill() {
 	}
 }
 
+// Abandon is Kill for a server that may have exited.
+func (s *Server) Abandon() {
+	s.tb.Helper()
+	if s.running != nil {
+		s.end(os.Kill)
+	}
+}
+
 // Stop ends the server with SIGTERM. The test fails unless it exits with 0.
 func (s *Server) Stop() {
 	s.tb.Helper()
