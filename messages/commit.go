@@ -10,14 +10,14 @@ type Commit struct {
 	Identity
 	// Tx is the token of a delivery. Its messages are consumed first and its locks released. If
 	// the commit is refused, the transaction stays open.
-	Tx string `json:"tx,omitzero"`
+	Tx string `json:"tx,omitempty"`
 	// Consume, if set, consumes only this many of the transaction's messages.
 	Consume *int `json:"consume,omitzero"`
 	Ops     []Op `json:"ops,omitzero"`
 	// Next is a receive that runs after the commit and does not wait.
 	Next *Receive `json:"next,omitzero"`
 	// Now is the time that the handler went by, if any. It is only journalled, for a rerun.
-	Now time.Time `json:"now,omitzero"`
+	Now *time.Time `json:"now,omitempty"`
 }
 
 // OpKind names an operation.
@@ -42,36 +42,36 @@ type Op struct {
 
 	// Handle names the endpoint. For begin, the caller may choose it. Without a transaction it
 	// defaults to the dialog last begun in this commit.
-	Handle string `json:"handle,omitzero"`
+	Handle string `json:"handle,omitempty"`
 	// Handles sends one message on several dialogs.
 	Handles []string `json:"handles,omitzero"`
 	// Group is one of the caller's groups. It defaults to the first that the transaction locked.
-	Group string `json:"group,omitzero"`
+	Group string `json:"group,omitempty"`
 
 	// To is the target service of begin or post.
-	To string `json:"to,omitzero"`
+	To string `json:"to,omitempty"`
 	// ToGroup is the group that the target joins; by default a new one.
-	ToGroup string `json:"to_group,omitzero"`
+	ToGroup string `json:"to_group,omitempty"`
 	// Contract defaults to the target's first.
-	Contract string `json:"contract,omitzero"`
+	Contract string `json:"contract,omitempty"`
 	// Lifetime defaults to that of the caller's service.
 	Lifetime *Duration `json:"lifetime,omitzero"`
 	// Label comes back with every message that the initiator receives on this dialog.
-	Label string `json:"label,omitzero"`
+	Label string `json:"label,omitempty"`
 	// Related is a handle whose group the new dialog joins.
-	Related string `json:"related,omitzero"`
+	Related string `json:"related,omitempty"`
 	// Strict refuses begin at once if the target is missing or does not accept the contract.
 	Strict bool `json:"strict,omitzero"`
 
 	// Type defaults to the only one that the contract lets this side send, else to "default".
-	Type string `json:"type,omitzero"`
+	Type string `json:"type,omitempty"`
 	Body
 	Headers Headers `json:"headers,omitzero"`
 	// Delay holds a post back.
 	Delay Duration `json:"delay,omitzero"`
 
 	// Subject is where publish sends its message. One of the catalog's sinks must cover it.
-	Subject string `json:"subject,omitzero"`
+	Subject string `json:"subject,omitempty"`
 
 	// Error ends the dialog as failed.
 	Error *DialogError `json:"error,omitzero"`
@@ -81,7 +81,7 @@ type Op struct {
 	Cleanup bool `json:"cleanup,omitzero"`
 
 	// Name is that of a group's timer.
-	Name string `json:"name,omitzero"`
+	Name string `json:"name,omitempty"`
 	// After is when the timer fires.
 	After *Duration `json:"after,omitzero"`
 	// Cancel withdraws the timer, and its firing if that has not been consumed.
@@ -110,10 +110,10 @@ const (
 // Result is the outcome of one operation. Each kind sets its own fields.
 type Result struct {
 	// Dialog answers begin and post.
-	Dialog string `json:"dialog,omitzero"`
+	Dialog string `json:"dialog,omitempty"`
 	// Handle and Group answer begin.
-	Handle string `json:"handle,omitzero"`
-	Group  string `json:"group,omitzero"`
+	Handle string `json:"handle,omitempty"`
+	Group  string `json:"group,omitempty"`
 	// Seq is the number of a sent message.
 	Seq *int64 `json:"seq,omitzero"`
 	// Delivered is false, in place of Seq, when the message had nowhere to go.

@@ -11,6 +11,9 @@ import (
 // The messages of every turn go through a faster library, which a differential test holds to the
 // same results. It is not strict enough to read requests, which come from anyone.
 
+// That library is slow to leave out a zero time.Time, and quicker at omitempty than at omitzero. So
+// these messages have pointers to optional times, and omitempty wherever the two mean the same.
+
 // Frequent is the messages of the API.
 type Frequent interface {
 	Commit | State | Receive | Rollback | Renew | Reply | BatchReply

@@ -16,13 +16,13 @@ type Receive struct {
 	// LockFor defaults to [DefaultLock].
 	LockFor Duration `json:"lock_for,omitzero"`
 	// Group narrows the choice to one group.
-	Group string `json:"group,omitzero"`
+	Group string `json:"group,omitempty"`
 	// Handle narrows the choice to one dialog.
-	Handle string `json:"handle,omitzero"`
+	Handle string `json:"handle,omitempty"`
 	// Endpoints asks for the group's endpoints.
 	Endpoints bool `json:"endpoints,omitzero"`
 	// Tx adds to an open transaction. The delivery has a new token for it.
-	Tx string `json:"tx,omitzero"`
+	Tx string `json:"tx,omitempty"`
 }
 
 // Delivery is one conversation group, locked by a transaction.
@@ -42,29 +42,29 @@ type Delivery struct {
 
 // Message is a message as it is received. The firing of a group's timer has no dialog.
 type Message struct {
-	Dialog string `json:"dialog,omitzero"`
+	Dialog string `json:"dialog,omitempty"`
 	// Handle is the receiver's own, with which it replies or ends.
-	Handle string `json:"handle,omitzero"`
+	Handle string `json:"handle,omitempty"`
 	// Seq counts from 0 in each direction. It is -1 for a timer and for an error from the broker.
 	Seq      int64  `json:"seq"`
 	Type     string `json:"type"`
-	Contract string `json:"contract,omitzero"`
+	Contract string `json:"contract,omitempty"`
 	// From is the other side of the dialog.
-	From   string    `json:"from,omitzero"`
+	From   string    `json:"from,omitempty"`
 	SentAt time.Time `json:"sent_at"`
 	// Attempt counts from 1.
 	Attempt int `json:"attempt"`
 	// LastFailure is the reason of the attempt before.
-	LastFailure string `json:"last_failure,omitzero"`
+	LastFailure string `json:"last_failure,omitempty"`
 	Body
 	Headers Headers `json:"headers,omitzero"`
-	Label   string  `json:"label,omitzero"`
+	Label   string  `json:"label,omitempty"`
 	// OneWay marks a post: its dialog closes by itself when it is consumed.
 	OneWay bool `json:"one_way,omitzero"`
 	// Subject is the one on which a source's message was published.
-	Subject string `json:"subject,omitzero"`
+	Subject string `json:"subject,omitempty"`
 	// Name is that of a group's timer.
-	Name string `json:"name,omitzero"`
+	Name string `json:"name,omitempty"`
 }
 
 // Role is the side of a dialog.
@@ -91,7 +91,7 @@ const (
 type Endpoint struct {
 	Dialog   string         `json:"dialog"`
 	Handle   string         `json:"handle"`
-	Label    string         `json:"label,omitzero"`
+	Label    string         `json:"label,omitempty"`
 	Peer     string         `json:"peer"`
 	Role     Role           `json:"role"`
 	Status   EndpointStatus `json:"status"`
@@ -112,7 +112,7 @@ type Endpoint struct {
 type Rollback struct {
 	Tx string `json:"tx"`
 	// Reason is kept with the messages, up to [MaxReasonBytes].
-	Reason string `json:"reason,omitzero"`
+	Reason string `json:"reason,omitempty"`
 	// Delay replaces the service's retry delay.
 	Delay *Duration `json:"delay,omitzero"`
 	// Release does not count as an attempt.
@@ -121,8 +121,8 @@ type Rollback struct {
 	GiveUp bool `json:"give_up,omitzero"`
 	// Now is the time that the handler went by, if any, and Reads are the keys that it read, at most
 	// [MaxRollbackReads]. They are only journalled, for a rerun.
-	Now   time.Time `json:"now,omitzero"`
-	Reads []KeyRead `json:"reads,omitzero"`
+	Now   *time.Time `json:"now,omitempty"`
+	Reads []KeyRead  `json:"reads,omitzero"`
 	// Refused is a checksum of the operations, if it was their commit that failed. It too is only journalled.
 	Refused uint32 `json:"refused,omitzero"`
 }

@@ -44,7 +44,7 @@ func (r *Request) Validate(limits Limits) *Error {
 // first reply.
 type Identity struct {
 	// ID is chosen by the caller, and is private to its name.
-	ID string `json:"id,omitzero"`
+	ID string `json:"id,omitempty"`
 	// Seq, counted from 1, lets one ID serve many requests, one after another. A higher Seq says
 	// that the last reply was seen, so the broker forgets it; a lower one is refused.
 	Seq uint64 `json:"seq,omitzero"`
@@ -69,7 +69,7 @@ type Reply struct {
 	// Deliveries answer a receive, or the next of a commit.
 	Deliveries []Delivery `json:"deliveries,omitzero"`
 	// LockedUntil answers renew.
-	LockedUntil *time.Time `json:"locked_until,omitzero"`
+	LockedUntil *time.Time `json:"locked_until,omitempty"`
 }
 
 // Batch is independent requests in one NATS message. None of them waits.

@@ -55,12 +55,14 @@ func (c Command) SetsTTL() bool { return c.Writes() && c != TryRemove }
 type State struct {
 	Identity
 	StateCommand
+	// Quiet leaves the value out of the result.
+	Quiet bool `json:"quiet,omitzero"`
 }
 
 // StateCommand is a command on one key of shared state.
 type StateCommand struct {
-	Command Command `json:"command,omitzero"`
-	Key     string  `json:"key,omitzero"`
+	Command Command `json:"command,omitempty"`
+	Key     string  `json:"key,omitempty"`
 	// Value is any JSON, null too. For Increment it is an integer, by default 1.
 	Value JSON `json:"value,omitzero"`
 	// TTL is needed by every command that may set one.
@@ -97,12 +99,12 @@ type StateResult struct {
 	// Value is absent when the command failed.
 	Value JSON `json:"value,omitzero"`
 	// Reason and Message tell why it failed, to a program and to a person.
-	Reason  StateFailure `json:"reason,omitzero"`
-	Message string       `json:"message,omitzero"`
+	Reason  StateFailure `json:"reason,omitempty"`
+	Message string       `json:"message,omitempty"`
 	// Version is the position of the key's last change, or 0 if the key is now absent.
 	Version uint64 `json:"version"`
-	// ExpiresAt is zero if the key is absent or never expires.
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// ExpiresAt is nil if the key is absent or never expires.
+	ExpiresAt *time.Time `json:"expires_at,omitempty"`
 }
 
 // Validate refuses a malformed command, and gives Command its usual spelling.

@@ -32,7 +32,7 @@ func (e *Effect) Result(found Stored, version uint64) StateResult {
 	if e.Changed {
 		found = e.After
 	}
-	return StateResult{Success: e.Reason == "", Value: e.Value, Reason: e.Reason, Message: e.Failure, Version: version, ExpiresAt: found.ExpiresAt}
+	return StateResult{Success: e.Reason == "", Value: e.Value, Reason: e.Reason, Message: e.Failure, Version: version, ExpiresAt: OptionalTime(found.ExpiresAt)}
 }
 
 // Thrown returns the refusal that a failure becomes if the command throws, or else nil. Without

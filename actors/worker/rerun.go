@@ -68,7 +68,7 @@ func (r recorded) read(_ context.Context, key keyID) (messages.StateResult, erro
 	case read.Masked && read.Value == nil:
 		return messages.StateResult{}, fmt.Errorf(`%w, as it is secret; give it a "value" in the turn's "reads"`, ErrNotRecorded)
 	}
-	return messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: read.ExpiresAt}, nil
+	return messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: messages.OptionalTime(read.ExpiresAt)}, nil
 }
 
 func (recorded) endpoints(context.Context, *messages.Delivery) (messages.Delivery, error) {

@@ -82,8 +82,8 @@ func (tx *Tx) read(ctx context.Context, id keyID, view *keyView) error {
 	if err != nil {
 		return fmt.Errorf("read key %s: %w", messages.Quote(id.name), err)
 	}
-	view.Stored, view.version, view.read = messages.Stored{Value: found.Value, ExpiresAt: found.ExpiresAt}, found.Version, true
-	tx.reads = append(tx.reads, Read{Key: id.name, Global: id.global, Value: found.Value, Version: found.Version, ExpiresAt: found.ExpiresAt})
+	view.Stored, view.version, view.read = messages.Stored{Value: found.Value, ExpiresAt: messages.TimeOrZero(found.ExpiresAt)}, found.Version, true
+	tx.reads = append(tx.reads, Read{Key: id.name, Global: id.global, Value: found.Value, Version: found.Version, ExpiresAt: view.ExpiresAt})
 	return nil
 }
 

@@ -29,7 +29,7 @@ func TestATurnAnswersAsTheBrokerDoes(t *testing.T) {
 	}
 	random, direct := rand.New(rand.NewPCG(1, 2)), r.Client("caller")
 	describe := func(result messages.StateResult, err error) string {
-		return fmt.Sprint(result.Success, result.Value, result.Reason, result.ExpiresAt.Unix(), err)
+		return fmt.Sprint(result.Success, result.Value, result.Reason, messages.TimeOrZero(result.ExpiresAt).Unix(), err)
 	}
 	r.spread(100, 1)
 	r.want("100", r.drain(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {

@@ -71,11 +71,11 @@ func (tx *Tx) Now() time.Time {
 }
 
 // timeUsed is what the journal must keep for a rerun. Most turns have none, and send none.
-func (tx *Tx) timeUsed() time.Time {
+func (tx *Tx) timeUsed() *time.Time {
 	if !tx.timed {
-		return time.Time{}
+		return nil
 	}
-	return tx.time.UTC()
+	return new(tx.time.UTC())
 }
 
 // Service returns the name of the service whose turn it is.

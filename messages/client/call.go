@@ -22,6 +22,28 @@ type call struct {
 	extends bool
 	// alone keeps it out of batches.
 	alone bool
+	// results counts those that its reply will have. One tells that it asks for one message.
+	results int
+	one     bool
+}
+
+// makeRoom gives a reply that is about to be decoded lists of the size that it will likely need.
+// The decoder would make each four long.
+func (c *call) makeRoom(reply *messages.Reply) {
+	if c.results > 0 {
+		reply.Results = make([]messages.Result, 0, c.results)
+	}
+	if c.one {
+		room := &struct {
+			delivery [1]messages.Delivery
+			message  [1]messages.Message
+		}{}
+		reply.Deliveries, room.delivery[0].Messages = room.delivery[:0], room.message[:0]
+	}
+}
+
+func asksForOne(receive *messages.Receive) bool {
+	return receive != nil && receive.Groups <= 1 && receive.Max == nil
 }
 
 // attempt is one sending of a call.
@@ -53,7 +75,7 @@ func (c *Client) newCall(ctx context.Context, request messages.Request) (_ *call
 	case request.Commit != nil:
 		commit := *request.Commit
 		identify(&commit.Identity)
-		made.verb = messages.VerbCommit
+		made.verb, made.results, made.one = messages.VerbCommit, len(commit.Ops), asksForOne(commit.Next)
 		made.data, err = messages.EncodeFrequent(&commit)
 	case request.State != nil:
 		state := *request.State
@@ -64,7 +86,7 @@ func (c *Client) newCall(ctx context.Context, request messages.Request) (_ *call
 		made.data, err = messages.EncodeFrequent(&state)
 	case request.Receive != nil:
 		made.verb, made.wait, made.extends = messages.VerbReceive, time.Duration(min(request.Receive.Wait, messages.MaxWait)), request.Receive.Tx != ""
-		made.alone = made.wait != 0
+		made.alone, made.one = made.wait != 0, asksForOne(request.Receive)
 		made.data, err = messages.EncodeFrequent(request.Receive)
 	case request.Rollback != nil:
 		made.verb = messages.VerbRollback

@@ -123,9 +123,14 @@ func (c *Client) Renew(ctx context.Context, renew messages.Renew) error {
 
 // State runs a shared-state command. [Key] gives the same with types.
 func (c *Client) State(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
-	reply, err := c.request(ctx, messages.Request{State: &messages.State{StateCommand: command}})
+	// These return the value that they were given, which need not travel back.
+	echoes := command.Command == messages.AddOrUpdate || command.Command == messages.TryAdd || command.Command == messages.TryUpdate
+	reply, err := c.request(ctx, messages.Request{State: &messages.State{StateCommand: command, Quiet: echoes}})
 	if err != nil {
 		return messages.StateResult{}, err
+	}
+	if echoes && reply.Success {
+		reply.Value = command.Value
 	}
 	return *reply.StateResult, nil
 }

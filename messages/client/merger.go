@@ -119,7 +119,7 @@ func (m *merger) send(batch []*attempt, landed func()) {
 		landed()
 		var replies []messages.Reply
 		if failure == nil {
-			replies, failure = split(answer.Data, len(batch))
+			replies, failure = split(answer.Data, batch)
 		}
 		for i, a := range batch {
 			if failure != nil {
@@ -144,13 +144,16 @@ func join(batch []*attempt) []byte {
 	return append(data[:len(data)-1], `]}`...)
 }
 
-// split returns the replies in the answer to this many requests.
-func split(answer []byte, count int) ([]messages.Reply, error) {
+// split returns the replies in the answer to these requests.
+func split(answer []byte, sent []*attempt) ([]messages.Reply, error) {
+	count, replies := len(sent), make([]messages.Reply, len(sent))
+	for i, a := range sent {
+		a.makeRoom(&replies[i])
+	}
 	if count == 1 {
-		replies := make([]messages.Reply, 1)
 		return replies, notParleys(messages.DecodeFrequent(answer, &replies[0]))
 	}
-	batch := messages.BatchReply{Replies: make([]messages.Reply, 0, count)}
+	batch := messages.BatchReply{Replies: replies[:0]}
 	switch err := notParleys(messages.DecodeFrequent(answer, &batch)); {
 	case err != nil:
 		return nil, err

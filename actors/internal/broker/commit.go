@@ -52,7 +52,7 @@ func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
 			return nil, refusal
 		}
 		c.queue = c.view.queue
-		c.view.explain(cause).HandlerTime = events.Nanos(c.request.Now)
+		c.view.explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
 	case c.catalog.HasService(c.asked.Name):
 		c.queue = c.Broker.queue(c.asked.Name)
 	case c.request.Next != nil:

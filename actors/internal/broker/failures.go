@@ -45,7 +45,7 @@ func (b *Broker) fail(v *view, cause *events.Cause, rollback *messages.Rollback)
 		}
 		refs[earlier.group] = append(refs[earlier.group], earlier.refs...)
 	}
-	cause.HandlerTime, cause.Refused = events.Nanos(rollback.Now), rollback.Refused
+	cause.HandlerTime, cause.Refused = events.Nanos(messages.TimeOrZero(rollback.Now)), rollback.Refused
 	for _, read := range rollback.Reads {
 		cause.Reads = append(cause.Reads, &events.Read{Global: read.Global, Key: read.Key, Version: read.Version})
 	}

@@ -149,7 +149,7 @@ func storeResults(results []messages.Result, values *[][]byte) []*events.Result 
 			Seq: result.Seq, Delivered: result.Delivered, Sends: storeResults(result.Sends, values),
 		}
 		if state := result.StateResult; state != nil {
-			stored[i].State = &events.StateResult{Reason: string(state.Reason), Failure: state.Message, Version: state.Version, ExpiresAt: events.Nanos(state.ExpiresAt)}
+			stored[i].State = &events.StateResult{Reason: string(state.Reason), Failure: state.Message, Version: state.Version, ExpiresAt: events.Nanos(messages.TimeOrZero(state.ExpiresAt))}
 			if state.Success {
 				*values = append(*values, state.Value)
 			}
@@ -168,7 +168,7 @@ func recallResults(stored []*events.Result, values *[][]byte) []messages.Result 
 		if state := result.State; state != nil {
 			results[i].StateResult = &messages.StateResult{
 				Success: state.Failure == "", Reason: messages.StateFailure(state.Reason), Message: state.Failure,
-				Version: state.Version, ExpiresAt: events.Time(state.ExpiresAt),
+				Version: state.Version, ExpiresAt: messages.OptionalTime(events.Time(state.ExpiresAt)),
 			}
 			if state.Failure == "" {
 				results[i].Value, *values = (*values)[0], (*values)[1:]

@@ -75,6 +75,9 @@ func (b *Broker) state(asked *asking, request *messages.State) (messages.Reply, 
 			if refusal != nil {
 				return refusal
 			}
+			if request.Quiet {
+				result.Value = nil
+			}
 			results = []messages.Result{{StateResult: result}}
 			return b.conclude(asked, request.Identity, results)
 		}, nil)
