@@ -3,7 +3,6 @@ package messages
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -19,16 +18,15 @@ const (
 	durationHint = `a duration with its unit, such as "250ms", "90s", "1.5h" or "30d", of at most 100 years`
 )
 
-var leadingDays = regexp.MustCompile(`^([0-9.]+)d(.*)$`)
-
 // ParseDuration reads a duration. A bare number is refused, since its unit would be a guess.
 func ParseDuration(text string) (Duration, error) {
 	if text == "never" {
 		return Never, nil
 	}
 	days, rest := "0", text
-	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
-		days, rest = parts[1], "0s"+parts[2]
+	// No other unit has a d.
+	if before, after, found := strings.Cut(text, "d"); found && strings.Trim(before, "0123456789.") == "" {
+		days, rest = before, "0s"+after
 	}
 	hoursForDays, daysErr := time.ParseDuration(days + "h")
 	remainder, restErr := time.ParseDuration(rest)

@@ -1,17 +1,18 @@
 package messages
 
 import (
+	"errors"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	fast "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
 )
 
-// The messages of every turn go through a faster library, which a differential test holds to the
-// same results. It is not strict enough to read requests, which come from anyone.
-
-// That library is slow to leave out a zero time.Time, and quicker at omitempty than at omitzero. So
+// The messages of every turn go through the library's older interface, which is faster. It is not
+// strict enough to read requests, which come from anyone. A differential test holds both interfaces
+// to the reference implementation of encoding/json/v2.
+//
+// It is slow to leave out a zero time.Time, and quicker at omitempty than at omitzero. So
 // these messages have pointers to optional times, and omitempty wherever the two mean the same.
 
 // Frequent is the messages of the API.
@@ -37,17 +38,12 @@ const pooledOps = 4
 
 var opsPool = sync.Pool{New: func() any { return new([pooledOps]Op) }}
 
-// UnmarshalJSONFrom reads a commit, into room that [Commit.Recycle] has given back if there is any.
-func (c *Commit) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	type fields Commit
+// UnmarshalJSONFrom only gives the commit room that [Commit.Recycle] has given back. The library
+// then decodes it as usual.
+func (c *Commit) UnmarshalJSONFrom(*jsontext.Decoder) error {
 	room, _ := opsPool.Get().(*[pooledOps]Op)
 	c.Ops = room[:0]
-	err := json.UnmarshalDecode(decoder, (*fields)(c))
-	if len(c.Ops) == 0 {
-		c.Ops = nil
-		opsPool.Put(room)
-	}
-	return err
+	return errors.ErrUnsupported
 }
 
 // Recycle gives up a decoded commit's operations, to which nothing may still point.

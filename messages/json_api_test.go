@@ -1,12 +1,15 @@
 package messages
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"reflect"
 	"testing"
 	"time"
 
+	reference "github.com/go-json-experiment/json"
+	referencetext "github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
@@ -66,9 +69,12 @@ func fill(t *rapid.T, value reflect.Value, depth int) {
 func encodesAlike[T Frequent](t *rapid.T) []byte {
 	var value, fromStrict, fromFast T
 	fill(t, reflect.ValueOf(&value).Elem(), 0)
-	strictly, strictErr := EncodeSorted(&value)
+	strictly, strictErr := reference.Marshal(&value, referencetext.PreserveRawStrings(true), reference.Deterministic(true))
+	if sorted, err := EncodeSorted(&value); err != nil || !bytes.Equal(sorted, strictly) {
+		t.Fatalf("%s, but %s (%v)", strictly, sorted, err)
+	}
 	quickly, fastErr := EncodeFrequent(&value)
-	if strictErr != nil || fastErr != nil || Decode(strictly, &fromStrict) != nil || Decode(quickly, &fromFast) != nil {
+	if strictErr != nil || fastErr != nil || reference.Unmarshal(strictly, &fromStrict) != nil || reference.Unmarshal(quickly, &fromFast) != nil {
 		t.Fatalf("%s (%v), but %s (%v)", strictly, strictErr, quickly, fastErr)
 	}
 	if diff := cmp.Diff(fromStrict, fromFast); diff != "" {
@@ -91,7 +97,7 @@ func TestBothLibrariesAgree(t *testing.T) {
 		encodesAlike[Renew](t)
 		encoded := encodesAlike[BatchReply](t)
 		var strictly, quickly BatchReply
-		if err := errors.Join(Decode(encoded, &strictly), DecodeFrequent(encoded, &quickly)); err != nil {
+		if err := errors.Join(reference.Unmarshal(encoded, &strictly), DecodeFrequent(encoded, &quickly)); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(strictly, quickly); diff != "" {

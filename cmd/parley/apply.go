@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/goccy/go-json/jsontext"
 
 	"github.com/parley/parley/cmd/parley/internal/catalogfile"
 	"github.com/parley/parley/messages"

@@ -32,6 +32,8 @@ type merger struct {
 	// inFlight counts batches, and flying their requests.
 	inFlight, flying int
 	sending          bool
+	// merging tells that the last message had company.
+	merging bool
 }
 
 func (m *merger) submit(calls ...*call) []*attempt {
@@ -42,15 +44,28 @@ func (m *merger) submit(calls ...*call) []*attempt {
 			m.send(attempts[i:i+1], func() {})
 		}
 	}
+	if m.enqueue(attempts) {
+		m.send(attempts, func() { m.landed(1) })
+	}
+	return attempts
+}
+
+// enqueue reports true, and queues nothing, for a request that has no company to wait for. Its
+// caller sends it, which spares it a change of goroutine.
+func (m *merger) enqueue(attempts []*attempt) (lone bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	if len(attempts) == 1 && attempts[0].wait == 0 && m.inFlight == 0 && !m.sending && !m.merging {
+		m.inFlight, m.flying = 1, 1
+		return true
+	}
 	for _, a := range attempts {
 		if a.wait == 0 {
 			m.queue = append(m.queue, a)
 		}
 	}
 	m.startSending()
-	return attempts
+	return false
 }
 
 func (m *merger) startSending() {
@@ -104,6 +119,7 @@ func (m *merger) next() []*attempt {
 	batch := slices.Clone(m.queue[:count])
 	clear(m.queue[:count])
 	m.queue = m.queue[count:]
+	m.merging = count > 1 || m.inFlight > 0
 	m.inFlight, m.flying = m.inFlight+1, m.flying+count
 	return batch
 }
