@@ -26,6 +26,8 @@ const (
 // messages, more than their size, sets the speed.
 type merger struct {
 	client *Client
+	// joined belongs to sendAll, which alone sends batches. NATS copies what it publishes.
+	joined []byte
 
 	mutex sync.Mutex
 	queue []*attempt
@@ -128,7 +130,8 @@ func (m *merger) next() []*attempt {
 func (m *merger) send(batch []*attempt, landed func()) {
 	verb, data := batch[0].verb, batch[0].data
 	if len(batch) > 1 {
-		verb, data = messages.VerbBatch, join(batch)
+		m.joined = join(m.joined[:0], batch)
+		verb, data = messages.VerbBatch, m.joined
 	}
 	landed = sync.OnceFunc(landed)
 	m.client.link.send(&nats.Msg{Subject: m.client.subject(verb), Data: data}, replyPatience+batch[0].wait, batch[0].wait != 0, func(answer *nats.Msg, failure error) {
@@ -147,12 +150,8 @@ func (m *merger) send(batch []*attempt, landed func()) {
 	})
 }
 
-func join(batch []*attempt) []byte {
-	size := len(`{"requests":[]}`)
-	for _, a := range batch {
-		size += len(a.data) + len(a.verb) + len(`{"":},`)
-	}
-	data := append(make([]byte, 0, size), `{"requests":[`...)
+func join(data []byte, batch []*attempt) []byte {
+	data = append(data, `{"requests":[`...)
 	for _, a := range batch {
 		data = append(append(append(data, `{"`...), a.verb...), `":`...)
 		data = append(append(data, a.data...), `},`...)

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -91,18 +89,22 @@ func (s *budgetedSchema) validate(document any, size int, steps *allowance) erro
 
 // measure counts the values that could be subschemas, which are objects and booleans.
 func measure(value any) (subschemas, depth int) {
-	var children []any
+	add := func(child any) {
+		within, below := measure(child)
+		subschemas, depth = subschemas+within, max(depth, below+1)
+	}
 	switch value := value.(type) {
 	case bool:
 		return 1, 0
 	case map[string]any:
-		subschemas, children = 1, slices.Collect(maps.Values(value))
+		subschemas = 1
+		for _, child := range value {
+			add(child)
+		}
 	case []any:
-		children = value
-	}
-	for _, child := range children {
-		within, below := measure(child)
-		subschemas, depth = subschemas+within, max(depth, below+1)
+		for _, child := range value {
+			add(child)
+		}
 	}
 	return subschemas, depth
 }
