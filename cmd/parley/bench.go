@@ -18,12 +18,11 @@ type benchCommand struct {
 	Workload string  `arg:"" enum:"turns,state" help:"turns or state."`
 	Dialogs  int     `short:"n" default:"1000" help:"Dialogs that bounce a message."`
 	Callers  int     `short:"c" default:"64" help:"Concurrent handlers or callers."`
-	Batch    int     `short:"b" default:"1" help:"Groups, or writes, per round trip."`
+	Batch    int     `short:"b" default:"1" help:"Groups, or writes, per round trip. With 1, turns run in the worker."`
 	Seconds  float64 `short:"t" default:"5" help:"Seconds to measure, after a warm-up."`
 	Size     int     `default:"256" help:"Bytes in a body or value."`
-	Via      string  `default:"auto" enum:"auto,worker,client" help:"What runs the turns: worker or client (default: the worker, unless -b is above 1)."`
 	Profile  string  `placeholder:"PREFIX" help:"Write CPU profiles of both processes, to PREFIX.client and PREFIX.broker."`
-	Dir      string  `placeholder:"DIR" help:"Where the broker's temporary data goes, which picks the disk (default: the temporary folder)."`
+	Dir      string  `placeholder:"DIR" help:"Where the broker's temporary data goes, which picks the disk (default: the temporary directory)."`
 }
 
 func (*benchCommand) Help() string {
@@ -70,7 +69,7 @@ type benchResult struct {
 func (c *benchCommand) Run(ctx context.Context, g *globals) (err error) {
 	dir, err := os.MkdirTemp(c.Dir, "parley-bench-")
 	if err != nil {
-		return fmt.Errorf("make the broker's folder: %w", err)
+		return fmt.Errorf("make the broker's directory: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	var flags []string
@@ -96,7 +95,7 @@ func (c *benchCommand) Run(ctx context.Context, g *globals) (err error) {
 	workload := c.state
 	switch {
 	case c.Workload == "state":
-	case c.Via == "worker", c.Via == "auto" && c.Batch == 1:
+	case c.Batch == 1:
 		workload = c.workerTurns
 	default:
 		workload = c.turns

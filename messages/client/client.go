@@ -104,6 +104,13 @@ func (c *Client) Commit(ctx context.Context, commit messages.Commit) (messages.R
 // Receive locks groups and returns their messages, or nothing once its Wait has passed. Each
 // delivery must be committed or rolled back.
 func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messages.Delivery, error) {
+	// One that waits travels alone, so a busy client first looks as part of a batch.
+	if look := receive; look.Wait > 0 && look.Wait <= messages.MaxWait && c.merger.busy() {
+		look.Wait = 0
+		if deliveries, err := c.Receive(ctx, look); err != nil || len(deliveries) > 0 {
+			return deliveries, err
+		}
+	}
 	reply, err := c.request(ctx, messages.Request{Receive: &receive})
 	return reply.Deliveries, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -149,5 +150,49 @@ func TestABatchRefusesARequestWithoutExactlyOneVerb(t *testing.T) {
 	}
 	if after := r.status().Position; after != before {
 		t.Errorf("the position went from %d to %d", before, after)
+	}
+}
+
+func TestABusyClientsReceivesStillWait(t *testing.T) {
+	const receivers, each = 16, 20
+	r := newRig(t)
+	a, b := client.New(r.conn, "a"), client.New(r.conn, "b")
+	var running errgroup.Group
+	for range receivers {
+		running.Go(func() error {
+			for range each {
+				deliveries, err := b.Receive(r.ctx, messages.Receive{Wait: messages.MaxWait})
+				if len(deliveries) != 1 {
+					return errors.Join(errors.New("a receive did not wait"), err)
+				}
+				if _, err := b.Consume(r.ctx, deliveries[0], nil); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	for range receivers * each / 4 {
+		_, err := a.Do(r.ctx, func(ops *client.Ops) {
+			for range 4 {
+				ops.Post("b", client.Content{})
+			}
+		})
+		r.check(err)
+	}
+	r.check(running.Wait())
+}
+
+func TestAWriteReturnsItsValue(t *testing.T) {
+	r := newRig(t)
+	command := write("k", messages.JSON(`{"a":1}`)).State.StateCommand
+	for _, step := range []struct {
+		command messages.Command
+		want    string
+	}{{messages.TryUpdate, ""}, {messages.TryAdd, `{"a":1}`}, {messages.TryAdd, ""}, {messages.TryUpdate, `{"a":1}`}, {messages.AddOrUpdate, `{"a":1}`}} {
+		command.Command = step.command
+		if result, err := client.New(r.conn, "a").State(r.ctx, command); err != nil || string(result.Value) != step.want {
+			t.Errorf("%s gave %+v, %v", step.command, result, err)
+		}
 	}
 }

@@ -70,6 +70,13 @@ func (m *merger) enqueue(attempts []*attempt) (lone bool) {
 	return false
 }
 
+// busy reports whether a request would have company.
+func (m *merger) busy() bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.merging && (m.inFlight > 0 || len(m.queue) > 0)
+}
+
 func (m *merger) startSending() {
 	if !m.sending && len(m.queue) > 0 && m.inFlight < maxBatches {
 		m.sending = true

@@ -1,6 +1,6 @@
 // Package manual tests that the pages under docs/ tell the truth, by running their commands and code.
 //
-// All of a page's commands run in one bash, in an empty folder, with parley on PATH, NATS_URL set
+// All of a page's commands run in one bash, in an empty directory, with parley on PATH, NATS_URL set
 // to a new broker, and PARLEY_SOURCE to the repository.
 //
 //   - In a "console" block, a line that starts with "$ " is a command. It goes on while a line ends
