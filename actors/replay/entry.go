@@ -15,6 +15,8 @@ type Entry struct {
 	Point
 	Cause
 	Facts []Fact `json:"facts"`
+	// MoreFacts tells that [Query.MaxFacts] has cut them short.
+	MoreFacts bool `json:"more_facts,omitzero"`
 	// Reads are the keys that the request looked at.
 	Reads []messages.KeyRead `json:"reads,omitzero"`
 }
@@ -118,7 +120,7 @@ func (f *Fact) Place() string {
 }
 
 // describe puts an entry into words, with the facts of the events that keep accepts.
-func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Event) bool) (Entry, error) {
+func (v *view) describe(ctx context.Context, stored Stored, maxFacts int, keep func(*events.Event) bool) (Entry, error) {
 	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
 	for _, read := range stored.Cause.GetReads() {
 		entry.Reads = append(entry.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
@@ -130,6 +132,9 @@ func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Ev
 	for _, event := range stored.Events {
 		if keep(event) {
 			if fact := teller.fact(event); fact.Kind != "" {
+				if entry.MoreFacts = maxFacts > 0 && len(entry.Facts) == maxFacts; entry.MoreFacts {
+					break
+				}
 				entry.Facts = append(entry.Facts, fact)
 			}
 		}

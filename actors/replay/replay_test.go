@@ -270,3 +270,16 @@ func TestParseAt(t *testing.T) {
 		}
 	}
 }
+
+func TestMaxFactsCutsOnlyLongerEntries(t *testing.T) {
+	story(t, func(r *rig) {
+		const set = `{"op":"set_state","group":"%s","value":1}`
+		r.commit("shop", "", set+","+set, "a", "b")
+		r.commit("shop", "", set+","+set+","+set, "c", "d", "e")
+		var got []string
+		for _, entry := range all(r.history().Log(t.Context(), replay.Query{Filter: replay.Filter{Service: "shop"}, Backward: true, MaxFacts: 2}))[:2] {
+			got = append(got, fmt.Sprint(len(entry.Facts), entry.MoreFacts))
+		}
+		expectLines(t, got, "2 true\n2 false")
+	})
+}

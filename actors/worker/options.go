@@ -15,8 +15,8 @@ const (
 	DefaultStopTimeout = 10 * time.Second
 )
 
-// minLock leaves time for a renewal to reach the broker.
-const minLock = 10 * time.Millisecond
+// MinLock is the least for [LockFor]. It leaves time for a renewal to reach the broker.
+const MinLock = 10 * time.Millisecond
 
 // Option adjusts how a handler is run.
 type Option func(*settings)
@@ -73,7 +73,7 @@ func newSettings(options []Option) (settings, error) {
 	return s, errors.Join(
 		within("MaxReaders", s.maxReaders, 1, messages.MaxTransactions),
 		within("MaxMessages", s.maxMessages, 1, messages.MaxHeld),
-		within("LockFor", s.lockFor, minLock, time.Duration(messages.MaxLock)),
+		within("LockFor", s.lockFor, MinLock, time.Duration(messages.MaxLock)),
 		within("TurnTimeout", s.turnTimeout, 0, longest),
 		within("StopTimeout", s.stopTimeout, 0, longest))
 }

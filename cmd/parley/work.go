@@ -57,7 +57,7 @@ Example:
 
 func (c *workCommand) Validate() error {
 	// A shorter lock would lapse before its renewal reached the broker.
-	const minLock = messages.Duration(10 * time.Millisecond)
+	const minLock = messages.Duration(worker.MinLock)
 	switch {
 	case c.MaxReaders < 1 || c.MaxReaders > messages.MaxTransactions:
 		return fmt.Errorf("--max-readers must be from 1 to %d", messages.MaxTransactions)

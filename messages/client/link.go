@@ -161,7 +161,7 @@ func (l *link) close() {
 	} else if subscription != nil {
 		_ = subscription.Unsubscribe()
 	}
-	l.giveUpOn(func(uint64, *flight) error { return inDoubt{ErrClosed} })
+	l.giveUpOn(func(uint64, *flight) error { return inDoubtError{ErrClosed} })
 }
 
 // request sends one message, and waits for its first outcome.

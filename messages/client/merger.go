@@ -183,7 +183,7 @@ func split(answer []byte, sent []*attempt) ([]messages.Reply, error) {
 		// One request may be at fault, and busy sends each again alone.
 		refusal := messages.Busy.Errorf("the batch was refused: %s", batch.Error.Message)
 		if batch.Error.Code == messages.Internal {
-			return nil, inDoubt{refusal}
+			return nil, inDoubtError{refusal}
 		}
 		return nil, refusal
 	case len(batch.Replies) != count:

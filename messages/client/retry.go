@@ -28,10 +28,10 @@ const (
 	retryWindow = messages.IDWindow - time.Minute
 )
 
-// inDoubt marks a failure that says nothing of its request, which had been sent.
-type inDoubt struct{ error }
+// inDoubtError marks a failure that says nothing of its request, which had been sent.
+type inDoubtError struct{ error }
 
-func (d inDoubt) Unwrap() error { return d.error }
+func (d inDoubtError) Unwrap() error { return d.error }
 
 // retry decides whether, and when, a request is sent again.
 type retry struct {
@@ -59,7 +59,7 @@ func (r *retry) doubt(sent time.Time) {
 func (r *retry) again(ctx context.Context, sent time.Time, failure error) error {
 	const maxFaults = 3
 	r.last = failure
-	if _, unsure := errors.AsType[inDoubt](failure); unsure {
+	if _, unsure := errors.AsType[inDoubtError](failure); unsure {
 		r.doubt(sent)
 	}
 	switch {

@@ -44,9 +44,9 @@ func (l *link) watch() {
 	l.giveUpOn(func(_ uint64, f *flight) error {
 		switch {
 		case closed:
-			return inDoubt{ErrClosed}
+			return inDoubtError{ErrClosed}
 		case deaf:
-			return inDoubt{forbidden(lastErr)}
+			return inDoubtError{forbidden(lastErr)}
 		case denies(lastErr, f.oldErr, f.subject):
 			return forbidden(lastErr)
 		case f.reconnects != reconnects || now.After(f.deadline):

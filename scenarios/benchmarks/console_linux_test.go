@@ -22,7 +22,7 @@ func BenchmarkConsole(b *testing.B) {
 			} {
 				b.Run(page.name, func(b *testing.B) {
 					s.measure(b, callers(1, 1, func(context.Context, int) error {
-						if status, body := s.Get("/api/"+page.path); status != http.StatusOK {
+						if status, body := s.Get("/api/" + page.path); status != http.StatusOK {
 							return fmt.Errorf("status %d: %s", status, body)
 						}
 						return nil

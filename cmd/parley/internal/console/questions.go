@@ -76,7 +76,8 @@ type logQuery struct {
 }
 
 func logPage(ctx context.Context, history *replay.History, at replay.At, query logQuery) (page[replay.Entry], error) {
-	entries := history.Log(ctx, replay.Query{Filter: replay.Filter(query), Until: at, Backward: true})
+	const shownFacts = 50
+	entries := history.Log(ctx, replay.Query{Filter: replay.Filter(query), Until: at, Backward: true, MaxFacts: shownFacts})
 	return firstPage(entries, func(entry replay.Entry) uint64 { return entry.Position })
 }
 

@@ -16,7 +16,7 @@ const tones = {
   bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'stuck', 'dropped'],
   warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'queue_paused'],
   good: ['active', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready'],
-  info: ['locked', 'standby', 'queued', 'in_line', 'waits_for_peer', 'key_set'],
+  info: ['locked', 'standby', 'queued', 'in_line', 'waits_for_peer', 'owes_answer', 'key_set'],
 };
 export const tone = (state) => Object.keys(tones).find((name) => tones[name].includes(state)) ?? 'calm';
 export const badge = (state, text = words(state)) => h(`span.badge.${tone(state)}`, text);

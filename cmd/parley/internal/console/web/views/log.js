@@ -2,8 +2,6 @@ import { h } from '../dom.js';
 import { clock, content, fullValue, instant } from '../format.js';
 import { card, dialogLink, empty, filters, groupLink, heading, link, pager, positionLink, serviceLink, tone } from '../parts.js';
 
-const shownFacts = 50;
-
 // factDetails has what a fact's words cut short, and links to all that it names.
 export const factDetails = (fact) => [
   h('div.row', fact.group && [serviceLink(fact.service), groupLink(fact.service, fact.group)], dialogLink(fact.dialog),
@@ -18,8 +16,8 @@ const drawFact = (fact) => h('details.fact',
 
 export const entries = (items) => (items.length ? h('ol.entries', items.map((entry) => h('li', { 'data-key': entry.position },
   h('span.when', h('time', { title: instant(entry.time) }, clock(entry.time)), ' ', positionLink(entry.position)),
-  h('div', h('p.cause', entry.text), entry.facts.slice(0, shownFacts).map(drawFact),
-    entry.facts.length > shownFacts && h('p.muted', `and ${entry.facts.length - shownFacts} more, which parley log prints`))))) : empty('No entry matches.'));
+  h('div', h('p.cause', entry.text), entry.facts.map(drawFact),
+    entry.more_facts && h('p.muted', 'and more, which parley log prints'))))) : empty('No entry matches.'));
 
 export async function log({ ask, params: { service, group, dialog, key, client, header, after } }) {
   const [, name, value] = header?.match(/^([^=]+)=(.*)$/s) ?? [];
