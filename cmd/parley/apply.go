@@ -9,8 +9,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/goccy/go-json/jsontext"
 
-	"github.com/parley/parley/cmd/parley/internal/catalogfile"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/catalogfile"
 	"github.com/parley/parley/messages/client"
 )
 

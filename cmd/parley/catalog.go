@@ -7,8 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/cmd/parley/internal/catalogfile"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/catalogfile"
 	"github.com/parley/parley/messages/client"
 )
 

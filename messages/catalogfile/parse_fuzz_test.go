@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parley/parley/cmd/parley/internal/catalogfile"
+	"github.com/parley/parley/messages/catalogfile"
 )
 
 func FuzzParse(f *testing.F) {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/parley/parley/cmd/parley/internal/catalogfile"
+	"github.com/parley/parley/messages/catalogfile"
 	"github.com/parley/parley/messages"
 )
 
