@@ -75,7 +75,7 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 	weight := 0
 	for i, part := range parts.Requests {
 		refusals[i] = DecodeRequest(part, &requests[i])
-		if weight += requests[i].Weight(); weight > MaxOps {
+		if weight += requests[i].Weight(); weight > MaxOps || refusals[i] != nil && refusals[i].Code == TooLarge {
 			return nil, nil, tooManyOps()
 		}
 		if refusals[i] != nil {
@@ -102,6 +102,8 @@ func checkLists(data []byte) *Error {
 	}
 	var shape struct {
 		commit
+		// A request of a batch may be read by itself.
+		request
 		Requests []request `json:"requests"`
 	}
 	counting := json.JoinUnmarshalers(atMostOf[op](MaxOps), atMostOf[request](MaxOps), atMostOf[skipped](MaxOps), skipping)

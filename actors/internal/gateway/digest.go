@@ -14,7 +14,9 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 		return nil, nil
 	case commit.Seq == 0:
 		content := *commit
-		content.Next = nil
+		if content.Next = nil; len(content.Ops) == 0 {
+			content.Ops = nil
+		}
 		return digest(&messages.Request{Commit: &content})
 	}
 	sum := outline(0).add(nil, commit.Tx)

@@ -45,6 +45,7 @@ func excesses() []excess {
 		{"many requests", "api.batch.a", `{"requests":[` + fill("{},") + `{}]}`, messages.TooLarge},
 		{"many requests after a mistake", "api.batch.a", `{"requests":[` + fill("1,") + `1]}`, messages.TooLarge},
 		{"many operations after a mistake", "api.batch.a", `{"requests":[1,` + fill(`{"commit":{"ops":[`+strings.Repeat("{},", 9000)+`{}]}},`) + `1]}`, messages.TooLarge},
+		{"one long commit after a mistake", "api.batch.a", `{"requests":[1,{"commit":{"ops":[` + fill("{},") + `{}]}}]}`, messages.TooLarge},
 		{"many costly bodies", commit, costlyCommit(messages.MaxOps), messages.InvalidBody},
 		{"many handles", commit, `{"ops":[{"op":"send","handles":[` + fill(`"",`) + `""]}]}`, messages.TooLarge},
 		{"many headers", commit, post + `"headers":` + members(`""`) + `}]}`, messages.TooLarge},
