@@ -129,7 +129,7 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 			// An earlier attempt, or a restart, has done what was asked.
 			return messages.Reply{}, nil
 		case !a.reply.Error.Code.Retryable():
-			return *a.reply, a.reply.Error
+			return messages.Reply{Error: a.reply.Error}, a.reply.Error
 		default:
 			failure = a.reply.Error
 		}

@@ -96,7 +96,8 @@ func (c *Client) Consume(ctx context.Context, delivery messages.Delivery, build 
 }
 
 // Commit sends a commit as it is on the wire. Give it an ID only if the change must also be safe
-// to repeat from another process. If the first reply was lost, Next delivers nothing.
+// to repeat from another process. If the first reply was lost, Next delivers nothing. An empty list
+// in the reply means the same as none.
 func (c *Client) Commit(ctx context.Context, commit messages.Commit) (messages.Reply, error) {
 	return c.request(ctx, messages.Request{Commit: &commit})
 }
@@ -137,7 +138,8 @@ func (c *Client) State(ctx context.Context, command messages.StateCommand) (mess
 		return messages.StateResult{}, err
 	}
 	if echoes && reply.Success {
-		reply.Value = command.Value
+		// As it was sent, and so as a read would give it.
+		reply.Value, _ = messages.Encode(command.Value) // It has been encoded before.
 	}
 	return *reply.StateResult, nil
 }

@@ -185,7 +185,7 @@ func TestABusyClientsReceivesStillWait(t *testing.T) {
 
 func TestAWriteReturnsItsValue(t *testing.T) {
 	r := newRig(t)
-	command := write("k", messages.JSON(`{"a":1}`)).State.StateCommand
+	command := write("k", messages.JSON(`{ "a" : 1 }`)).State.StateCommand
 	for _, step := range []struct {
 		command messages.Command
 		want    string

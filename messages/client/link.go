@@ -164,7 +164,7 @@ func (l *link) close() {
 	l.giveUpOn(func(uint64, *flight) error { return inDoubtError{ErrClosed} })
 }
 
-// request sends one message, and waits for its first outcome.
+// request sends one message, and waits for its first outcome. It may keep the message's content.
 func (l *link) request(ctx context.Context, message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
 	type outcome struct {
 		answer  *nats.Msg
@@ -172,7 +172,8 @@ func (l *link) request(ctx context.Context, message *nats.Msg, patience time.Dur
 	}
 	// There is room for a failure and the late answer.
 	outcomes := make(chan outcome, 2)
-	l.send(message, patience, false, func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} })
+	// On a goroutine of its own, since a stalled socket would hold this one past its context.
+	go l.send(&nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}, patience, false, func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} })
 	select {
 	case first := <-outcomes:
 		return first.answer, first.failure

@@ -38,22 +38,22 @@ type merger struct {
 	merging bool
 }
 
+// submit never touches the connection, where a stalled socket would hold the caller past its context.
 func (m *merger) submit(calls ...*call) []*attempt {
 	attempts, now := make([]*attempt, len(calls)), time.Now()
 	for i, c := range calls {
 		attempts[i] = &attempt{call: c, sent: now, done: make(chan struct{})}
 		if c.wait != 0 {
-			m.send(attempts[i:i+1], func() {})
+			go m.send(attempts[i:i+1], func() {})
 		}
 	}
 	if m.enqueue(attempts) {
-		m.send(attempts, func() { m.landed(1) })
+		go m.send(attempts, func() { m.landed(1) })
 	}
 	return attempts
 }
 
-// enqueue reports true, and queues nothing, for a request that has no company to wait for. Its
-// caller sends it, which spares it a change of goroutine.
+// enqueue reports true, and queues nothing, for a request that has no company to wait for.
 func (m *merger) enqueue(attempts []*attempt) (lone bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

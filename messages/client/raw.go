@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -75,7 +76,7 @@ func (c *Call) message(l *link) (*nats.Msg, error) {
 	maps.DeleteFunc(headers, func(_, value string) bool { return value == "" })
 	maps.Copy(headers, c.Headers)
 	id := cmp.Or(c.ID, rand.Text())
-	message := &nats.Msg{Subject: l.subjects.Call(c.To), Data: c.Bytes(), Header: nats.Header{messages.HeaderID: {id}}}
+	message := &nats.Msg{Subject: l.subjects.Call(c.To), Data: bytes.Clone(c.Bytes()), Header: nats.Header{messages.HeaderID: {id}}}
 	for name, value := range headers {
 		if refusal := cmp.Or(messages.CheckNATSHeader(name, value), messages.CheckNATSHeader("id", id)); refusal != nil {
 			return nil, refusal
