@@ -48,7 +48,8 @@ func (b *Broker) seal() *messages.Error {
 }
 
 func (b *Broker) keep() {
-	if entry, draft := b.change.Entry, b.change.TakeDraft(); len(entry.Events) == 0 {
+	entry := b.change.Entry
+	if draft := b.change.TakeDraft(); len(entry.Events) == 0 {
 		draft.Recycle()
 	} else {
 		b.reach(entry)

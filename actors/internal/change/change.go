@@ -54,7 +54,7 @@ func (c *Change) Draft() *Draft {
 
 // TakeDraft returns the draft of an entry that is finished. The next entry gets another.
 func (c *Change) TakeDraft() (finished *Draft) {
-	finished, c.draft = c.Draft(), nil
+	finished, c.draft, c.Entry = c.Draft(), nil, nil
 	return finished
 }
 
