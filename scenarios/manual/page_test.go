@@ -50,6 +50,8 @@ func parsePage(text string) (p page, err error) {
 		case directive == "not run":
 		case directive == "file":
 			p.Examples = append(p.Examples, script(line, "cat >"+argument+" <<'END OF FILE'\n"+content+"END OF FILE"))
+		case kind == "sh" && strings.Contains(content, "&&"):
+			return p, fmt.Errorf("line %d: a failure before && would go unseen; use a line for each command", line)
 		case kind == "sh":
 			p.Examples = append(p.Examples, script(line, content))
 		case kind == "go":
@@ -105,7 +107,7 @@ func TestParsePage(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	for _, page := range []string{"```console\nout\n```", "```console\n$ one 'a\n```"} {
+	for _, page := range []string{"```console\nout\n```", "```sh\nfalse && true\n```", "```console\n$ one 'a\n```"} {
 		if _, err := parsePage(page); err == nil {
 			t.Errorf("%q was accepted", page)
 		}
