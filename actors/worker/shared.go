@@ -33,11 +33,20 @@ type keyView struct {
 //
 // The first use of a key reads it from the broker, except for AddOrUpdate. The commit holds only if
 // the key is still as it was read. Writes take effect with the commit, and the turn sees them at
-// once; the result's Version stays the one read. A write with a TTL outside the catalog's
-// bounds fails the commit, whatever its Throw.
+// once; the result's Version stays the one read.
+//
+// Unless Throw is set, a key that is absent or present is a result, and any other failure an error
+// that matches [messages.StateFailed]. A TTL that is missing, or outside the catalog's bounds, fails
+// the turn whatever Throw says and the handler returns.
 func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
 	if refusal := command.Validate(anySize); refusal != nil {
 		return messages.StateResult{}, refusal
+	}
+	if command.Command.SetsTTL() && command.TTL <= 0 {
+		// It names no key, so the log may show it.
+		err := fmt.Errorf("%w: %s needs a ttl, such as 1h", messages.StateFailed, command.Command)
+		tx.fail(err)
+		return messages.StateResult{}, err
 	}
 	id := keyID{command.Key, command.Global}
 	view := tx.changed().key(id)
@@ -108,7 +117,9 @@ func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.S
 	}
 	effect := command.Evaluate(v.Stored, now, anyTTL)
 	result := effect.Result(v.Stored, v.version)
-	if refusal := command.Thrown(&result, false); refusal != nil {
+	// A handler that does not look at the result must not commit without its write.
+	unforeseen := result.Reason != messages.KeyAbsent && result.Reason != messages.KeyPresent
+	if refusal := command.Thrown(&result, unforeseen); refusal != nil {
 		return result, refusal
 	}
 	return result, nil

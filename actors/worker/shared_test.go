@@ -36,7 +36,7 @@ func TestATurnAnswersAsTheBrokerDoes(t *testing.T) {
 		for range 5 {
 			command := messages.StateCommand{Command: commands[random.IntN(len(commands))], Key: "k"}
 			if command.Command.SetsTTL() {
-				command.Value, command.TTL = messages.JSON(strconv.Itoa(random.IntN(9))), messages.Duration(time.Duration(random.IntN(9))*time.Hour)
+				command.Value, command.TTL = messages.JSON(strconv.Itoa(random.IntN(9))), messages.Duration(time.Duration(1+random.IntN(8))*time.Hour)
 			}
 			result, err := direct.State(ctx, command)
 			if result.Success && random.IntN(3) == 0 {
@@ -72,6 +72,17 @@ func TestATTLOutOfBoundsFailsTheCommit(t *testing.T) {
 		return client.Key[int]{Name: "k", TTL: time.Second}.AddOrUpdate(ctx, t, 1)
 	}))
 	r.want("true", strings.Contains(r.head("g").LastFailure, "ttl 1s is outside"))
+}
+
+func TestAMissingTTLFailsATurnThatIgnoresIt(t *testing.T) {
+	r := newRig(t)
+	r.post("g", "")
+	r.drain(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		_, _ = tx.SharedState(ctx, messages.StateCommand{Command: messages.Increment, Key: "k", Throw: new(false)})
+		return nil
+	}))
+	r.want("state_failed: Increment needs a ttl, such as 1h", r.head("g").LastFailure)
+	r.want("true", errors.Is(r.Failures()[0].Err, messages.StateFailed))
 }
 
 func TestAWriteThatTheTurnSawSucceedCannotFailQuietly(t *testing.T) {
