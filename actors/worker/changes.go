@@ -6,11 +6,11 @@ import "github.com/parley/parley/messages"
 // done. Most turns never ask, and pay nothing.
 type changes struct {
 	indexed int
-	// ended and moved are by handle; begun gives the handle for a label.
-	ended, moved map[string]bool
-	begun        map[string]string
-	timers       map[timerID]bool
-	keys         map[keyID]*keyView
+	// ended, moved and arrived are by handle; begun gives the handle for a label.
+	ended, moved, arrived map[string]bool
+	begun                 map[string]string
+	timers                map[timerID]bool
+	keys                  map[keyID]*keyView
 }
 
 // timerID has the handle of a dialog's timer, or the name of a group's.
@@ -26,14 +26,18 @@ func (tx *Tx) changed() *changes {
 			put(&c.ended, op.Handle, true)
 		case op.Kind == messages.OpMove:
 			put(&c.moved, op.Handle, !here)
+			put(&c.arrived, op.Handle, here)
 		case op.Kind == messages.OpTimer && here:
 			put(&c.timers, timerID{op.Handle, op.Name}, true)
-		case op.Kind == messages.OpBegin && here && op.Label != "":
+		case op.Kind == messages.OpBegin && here:
 			handle := op.Handle
 			if handle == "" {
 				handle = messages.BegunBy(c.indexed)
 			}
-			put(&c.begun, op.Label, handle)
+			put(&c.arrived, handle, true)
+			if op.Label != "" {
+				put(&c.begun, op.Label, handle)
+			}
 		case op.Kind == messages.OpState:
 			view := c.key(keyID{op.Key, op.Global})
 			view.pending = append(view.pending, c.indexed)

@@ -40,6 +40,21 @@ func (tx *Tx) FindDialog(label string) (dialog client.Dialog, found bool) {
 	return tx.find(func(e *messages.Endpoint) bool { return label != "" && e.Label == label })
 }
 
+// FindHandle returns the group's dialog with a handle that was kept from an earlier turn, and may
+// have ended since. Operations on a dialog that was not found do nothing, where those on
+// [client.Ops.On] would fail the commit. A dialog in another group is not found.
+func (tx *Tx) FindHandle(handle string) (dialog client.Dialog, found bool) {
+	changed := tx.changed()
+	here := changed.arrived[handle] || handle == tx.Delivery.Messages[max(0, tx.taken-1)].Handle
+	switch {
+	case handle == "" || changed.gone(handle):
+		return nowhere(), false
+	case here:
+		return tx.On(handle), true
+	}
+	return tx.find(func(e *messages.Endpoint) bool { return e.Handle == handle })
+}
+
 // Origin returns the dialog that brought the group its work: the oldest that another service began.
 // If the work came as a post, or this side has ended, nobody awaits an answer, and operations on
 // it do nothing.
@@ -56,8 +71,11 @@ func (tx *Tx) find(matches func(*messages.Endpoint) bool) (client.Dialog, bool) 
 		}
 	}
 	tx.needAllEndpoints()
-	return new(client.Ops).On(""), false
+	return nowhere(), false
 }
+
+// nowhere returns a dialog whose operations join no commit.
+func nowhere() client.Dialog { return new(client.Ops).On("") }
 
 func (tx *Tx) listed() []messages.Endpoint {
 	if tx.Delivery.Endpoints == nil && tx.err == nil {

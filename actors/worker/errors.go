@@ -3,7 +3,6 @@ package worker
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/parley/parley/messages"
@@ -40,20 +39,18 @@ func (e *verdictError) Error() string {
 	return e.reason.Error()
 }
 
-// PanicError is the error of a turn whose handler panicked.
-type PanicError struct {
-	Value any
-	Stack []byte
+// Failure is a turn that has failed and counts as an attempt. See [OnFailure].
+type Failure struct {
+	Service, Group string
+	// Type and Attempt are those of the message at fault.
+	Type    string
+	Attempt int
+	// Err may quote a body or a value; [messages.ForLog] leaves that out.
+	Err error
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v\n\n%s", e.Value, e.Stack) }
-
-// Recover turns a panic into a [PanicError]. The worker does that for its handlers; one that works
-// on another goroutine has to defer it there.
-func Recover(err *error) {
-	if value := recover(); value != nil {
-		*err = &PanicError{Value: value, Stack: debug.Stack()}
-	}
+func (f Failure) String() string {
+	return fmt.Sprintf("service %q, group %q, attempt %d at %q: %v", f.Service, f.Group, f.Attempt, f.Type, f.Err)
 }
 
 // rollbackFor returns the rollback that a failed turn asks for.

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -75,6 +77,9 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 		l.next.LockFor = lockFor
 	}
 	defer l.leases.keep()()
+	disconnected := c.Conn().StatusChanged(nats.RECONNECTING)
+	defer c.Conn().RemoveStatusListener(disconnected)
+	defer background.Spawn(stopping, func(ctx context.Context) { l.logOutages(ctx, disconnected) })()
 
 	err = strategy(l)
 	stop()
@@ -132,7 +137,9 @@ func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	case err == nil:
 		l.answered = true
 	case l.stopping.Err() != nil:
-	case errors.Is(err, messages.Internal), l.answered && errors.Is(err, client.ErrNoBroker):
+	case l.answered && errors.Is(err, client.ErrNoBroker):
+		background.Pause(l.stopping, troublePause)
+	case errors.Is(err, messages.Internal):
 		l.logger.Warn("cannot receive; trying again", "error", err)
 		background.Pause(l.stopping, troublePause)
 	default:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/messages"
@@ -27,6 +28,7 @@ type settings struct {
 	endpoints                         bool
 	logger                            *slog.Logger
 	now                               func() time.Time
+	onFailure                         []func(Failure)
 }
 
 // MaxReaders is how many turns may run at once, by default [DefaultMaxReaders]. Turns that run at
@@ -52,8 +54,14 @@ func StopTimeout(span time.Duration) Option { return func(s *settings) { s.stopT
 // makes one more request.
 func WithEndpoints() Option { return func(s *settings) { s.endpoints = true } }
 
-// WithLogger sets where failed turns and lost locks are told, by default [slog.Default].
+// WithLogger sets where failed turns, lost locks and outages are told, by default [slog.Default].
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
+
+// OnFailure adds a function that is told of each failed turn, before its rollback. Many readers may
+// call it at once.
+func OnFailure(tell func(Failure)) Option {
+	return func(s *settings) { s.onFailure = append(s.onFailure, tell) }
+}
 
 // WithClock sets the source of [Tx.Now], by default [time.Now]. Locks are renewed in real time.
 func WithClock(now func() time.Time) Option { return func(s *settings) { s.now = now } }
@@ -66,8 +74,8 @@ func newSettings(options []Option) (settings, error) {
 	for _, option := range options {
 		option(&s)
 	}
-	if s.logger == nil || s.now == nil {
-		return s, errors.New("WithLogger and WithClock do not take nil")
+	if s.logger == nil || s.now == nil || slices.ContainsFunc(s.onFailure, func(tell func(Failure)) bool { return tell == nil }) {
+		return s, errors.New("WithLogger, WithClock and OnFailure do not take nil")
 	}
 	longest := time.Duration(messages.MaxDuration)
 	return s, errors.Join(

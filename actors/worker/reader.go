@@ -83,8 +83,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			}
 			continue
 		default:
-			first := &delivery.Messages[0]
-			tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt, "error", messages.ForLog(err))
+			r.report(tx, err)
 			rollback := rollbackFor(tx, err)
 			if refused {
 				rollback.Refused = checksum(r.buffer)
@@ -92,6 +91,16 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			r.rollBack(rollback)
 		}
 		return nil
+	}
+}
+
+// report tells of a turn that counts as an attempt.
+func (r *reader) report(tx *Tx, err error) {
+	first := &tx.Delivery.Messages[0]
+	tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt,
+		"error", messages.ForLog(err), "see", "parley why SERVICE GROUP")
+	for _, tell := range r.onFailure {
+		tell(Failure{Service: tx.Service(), Group: tx.Group(), Type: first.Type, Attempt: first.Attempt, Err: err})
 	}
 }
 

@@ -50,7 +50,8 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 		now = "failed: " + firstLine(messages.Clip(c.Err.Error(), messages.MaxReasonBytes))
 	}
 	gone, come := differ(recorded, effects)
-	if then != now {
+	// An edit elsewhere in the file moves a panic to another line.
+	if panicLine.ReplaceAllString(then, "$1") != panicLine.ReplaceAllString(now, "$1") {
 		gone, come = withOutcome(gone, then), withOutcome(come, now)
 	}
 	for _, line := range gone {

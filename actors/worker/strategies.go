@@ -16,7 +16,7 @@ import (
 
 // Serve runs a handler for the client's service until the context ends. It keeps one receive
 // waiting at the broker, and rides out restarts of the broker and of NATS for as long as the
-// connection goes on reconnecting.
+// connection goes on reconnecting. It logs each outage, and its end.
 //
 // When the context ends it takes no more work, lets running turns finish (see [StopTimeout]), and
 // returns nil once every handler has returned. It stops in the same way, with an error, on what

@@ -17,6 +17,7 @@ import (
 // Register all functions before it is served. Registering two for the same thing panics.
 type Worker[S any] struct {
 	types, timers map[string]handle[S]
+	timerPrefixes map[string]handle[S]
 	other         handle[S]
 }
 
@@ -44,6 +45,14 @@ func (w *Worker[S]) OnMessage(messageType string, handler func(ctx context.Conte
 // OnTimer handles the group timers with this name. The empty name stands for the timers of dialogs.
 func (w *Worker[S]) OnTimer(name string, handler func(ctx context.Context, t *Turn[S]) error) {
 	register(&w.timers, "timer", name, handler)
+}
+
+// OnTimerPrefix handles a family of group timers, such as "due/", and is given the rest of the
+// name. A function for the exact name goes first, and then the longest prefix.
+func (w *Worker[S]) OnTimerPrefix(prefix string, handler func(ctx context.Context, t *Turn[S], rest string) error) {
+	register(&w.timerPrefixes, "timer prefix", prefix, func(ctx context.Context, t *Turn[S]) error {
+		return handler(ctx, t, t.Message.Name[len(prefix):])
+	})
 }
 
 // OnEnd is called when the other side has ended a dialog. This side is ended with or without it.
@@ -96,10 +105,11 @@ const faults = client.Type[messages.DialogError](messages.TypeError)
 
 func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
 	kind, name, handlers := "type", t.Message.Type, w.types
-	if name == messages.TypeTimer && handlers[name] == nil {
-		kind, name, handlers = "timer", t.Message.Name, w.timers
+	handler := handlers[name]
+	if name == messages.TypeTimer && handler == nil {
+		kind, name, handlers, handler = "timer", t.Message.Name, w.timers, w.forTimer(t.Message.Name)
 	}
-	switch handler := handlers[name]; {
+	switch {
 	case handler != nil:
 		return handler(ctx, t)
 	case t.Message.Type == messages.TypeEnd:
@@ -110,6 +120,15 @@ func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
 		return w.other(ctx, t)
 	}
 	return fmt.Errorf("%w for %s %s%s", ErrUnhandled, kind, messages.Quote(name), messages.Suggest(name, slices.Collect(maps.Keys(handlers))))
+}
+
+func (w *Worker[S]) forTimer(name string) handle[S] {
+	handler := w.timers[name]
+	// A dialog's timer has no name, and belongs to no family.
+	for end := len(name); handler == nil && name != "" && end >= 0; end-- {
+		handler = w.timerPrefixes[name[:end]]
+	}
+	return handler
 }
 
 func unhandledError(tx *Tx, message *messages.Message) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -152,6 +153,65 @@ func TestDialogsAreFoundAndTracesPassedOn(t *testing.T) {
 	r.drain(w)
 	work, answers := r.Receive("callee"), r.Receive("caller")
 	r.want(`"second" "done" 2 0`, work[0].JSON, answers[0].JSON, len(answers), r.Status("s").Groups)
+}
+
+func TestAFailureIsLoggedWithItsNextStepAndNoBody(t *testing.T) {
+	r, log := newRig(t), make(logLines, 10)
+	r.Post("s", client.Text("note", "{"), client.ToGroup("g"))
+	r.drain(onNote(count), log.option())
+	log.expect(t, `(details are kept out of the log)" see="parley why SERVICE GROUP"`)
+}
+
+func TestATimerGoesToItsNameOrLongestPrefix(t *testing.T) {
+	r, w := newRig(t), worker.New[int]()
+	var got []string
+	w.OnTimer("due/all", func(context.Context, *turn) error { got = append(got, "exact"); return nil })
+	w.OnOther(func(context.Context, *turn) error { got = append(got, "other"); return nil })
+	for _, prefix := range []string{"due/", "due/a"} {
+		w.OnTimerPrefix(prefix, func(_ context.Context, _ *turn, rest string) error {
+			got = append(got, prefix+"+"+rest)
+			return nil
+		})
+	}
+	r.Do("s", func(ops *client.Ops) {
+		for _, name := range []string{"due/all", "due/ann", "due/bob", "due/", "due"} {
+			ops.SetTimer(name, 0, client.Group("g"))
+		}
+	})
+	r.drain(w)
+	slices.Sort(got)
+	r.want("[due/+ due/+bob due/a+nn exact other]", got)
+}
+
+func TestAKeptHandleMayHaveEnded(t *testing.T) {
+	r := newRig(t)
+	var handles []string
+	var found []bool
+	w := onNote(func(_ context.Context, t *turn, text string) error {
+		if text == "wait" {
+			handles = append(handles, t.Message.Handle)
+			return nil
+		}
+		t.Begin("callee", client.Handle("new"))
+		for _, handle := range append(handles, handles[0], "", "new") {
+			dialog, here := t.FindHandle(handle)
+			dialog.Send(note.New("yours")).End()
+			found = append(found, here)
+		}
+		return nil
+	})
+	r.Do("caller", func(ops *client.Ops) {
+		ops.Begin("s", client.ToGroup("g")).Send(note.New("wait"))
+		ops.Begin("s", client.ToGroup("g")).Send(note.New("wait")).End()
+		ops.Begin("s", client.ToGroup("g"), client.Handle("late")).Send(note.New("wait"))
+	})
+	r.drain(w)
+	r.post("g", "answer")
+	// This end still waits in the queue when the turn answers.
+	r.Do("caller", func(ops *client.Ops) { ops.On("late").End() })
+	r.drain(w)
+	r.want("[] [true false true false false true]", r.Failures(), found)
+	r.want(`"yours"`, r.Receive("caller")[0].JSON)
 }
 
 func TestAPublishCarriesTheTrace(t *testing.T) {

@@ -106,6 +106,16 @@ func (w *Workflow[S]) AcceptTimers(names ...string) {
 	}
 }
 
+// AcceptTimerPrefixes has the actors receive a [Timer], with its whole name, for each group timer
+// that starts with one of these.
+func (w *Workflow[S]) AcceptTimerPrefixes(prefixes ...string) {
+	for _, prefix := range prefixes {
+		w.typed.OnTimerPrefix(prefix, func(ctx context.Context, t *worker.Turn[S], _ string) error {
+			return w.tell(ctx, t, Timer{t.Message.Name})
+		})
+	}
+}
+
 // AcceptEnds has the actors receive [Ended]. This side of the dialog is ended in any case.
 func (w *Workflow[S]) AcceptEnds() {
 	w.typed.OnEnd(func(ctx context.Context, t *worker.Turn[S]) error { return w.tell(ctx, t, Ended{}) })

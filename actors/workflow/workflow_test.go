@@ -45,6 +45,8 @@ func (a *counter) Receive(c actor.Context) {
 		panic(message)
 	case workflow.Failed:
 		a.State = int(message.Code)
+	case workflow.Timer:
+		a.State = len(message.Name)
 	case workflow.Ended:
 		a.State = -1
 	case string:
@@ -81,6 +83,7 @@ func (r *rig) process(config workflow.Config[int]) parleytest.Workers {
 	}
 	flow := workflow.New(config)
 	workflow.Accept(flow, command)
+	flow.AcceptTimerPrefixes("due/")
 	flow.AcceptEnds()
 	flow.AcceptErrors()
 	r.t.Cleanup(flow.Close)
@@ -178,4 +181,11 @@ func TestEndsErrorsAndTypesNotAccepted(t *testing.T) {
 	if status := r.Status("counters"); fmt.Sprint(status.Endpoints, status.Retrying) != "1 1" {
 		t.Fatalf("only the other type should be left, to be retried: %+v", status)
 	}
+}
+
+func TestAFamilyOfTimers(t *testing.T) {
+	r := newRig(t)
+	r.Do("counters", func(ops *client.Ops) { ops.SetTimer("due/ann", 0, client.Group("g")) })
+	r.Drain(r.process(workflow.Config[int]{}))
+	r.want("g", len("due/ann"), 1)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,11 @@ func oneTurn(t *testing.T, broker *parleytest.Broker, handler worker.Handler) (_
 	broker.Drain(parleytest.Workers{"a": handler}, quiet)
 	turns, text := throughFile(t, broker.Turns("a"))
 	return turns[len(turns)-1], text
+}
+
+func thisLine() string {
+	_, _, line, _ := runtime.Caller(1)
+	return fmt.Sprintf("rerun_test.go:%d", line)
 }
 
 func TestDifferences(t *testing.T) {
@@ -52,7 +58,7 @@ func TestDifferences(t *testing.T) {
 			[]string{"- " + sendOne, `+ {"op":"send","handle":"~op0","body_text":""}`}},
 		"a lifetime": {func(tx *worker.Tx) { tx.Begin("b", client.Lifetime(time.Hour)).Send(one).Send(two) },
 			[]string{`- {"op":"begin","to":"b"}`, `+ {"op":"begin","to":"b","lifetime":"1h"}`}},
-		"a panic": {func(*worker.Tx) { panic("oh") }, []string{"- committed", `- {"op":"begin","to":"b"}`, "- " + sendOne, "- " + sendTwo, "+ failed: panic: oh"}},
+		"a panic": {func(*worker.Tx) { panic("oh") }, []string{"- committed", `- {"op":"begin","to":"b"}`, "- " + sendOne, "- " + sendTwo, "+ failed: panic: oh, at " + thisLine()}},
 	} {
 		if diff := cmp.Diff(c.want, turn.Rerun(t.Context(), doing(c.do)).Differences); diff != "" {
 			t.Errorf("%s: %s", name, diff)

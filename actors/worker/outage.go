@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+const (
+	// probeInterval is the time between two looks for the broker, and awayInterval that in an outage.
+	probeInterval, awayInterval = time.Second, 100 * time.Millisecond
+	// probePatience is long, so that a busy broker does not count as away.
+	probePatience = 5 * time.Second
+)
+
+// logOutages tells, once each, that the broker has gone and that it is back. It has to look for
+// itself, since the client's requests wait out an outage in silence.
+func (l *loop) logOutages(ctx context.Context, disconnected <-chan nats.Status) {
+	var since time.Time
+	for interval := probeInterval; ; {
+		var err error
+		select {
+		case <-ctx.Done():
+		case <-disconnected:
+			err = nats.ErrDisconnected
+		case <-time.After(interval):
+			err = l.probe(ctx)
+		}
+		switch {
+		case ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed):
+			return
+		case err != nil && since.IsZero():
+			since, interval = time.Now(), awayInterval
+			l.logger.Warn("the broker is away; waiting for it", "error", err)
+		case err == nil && !since.IsZero():
+			l.logger.Info("the broker is back", "after", time.Since(since).Round(time.Millisecond))
+			since, interval = time.Time{}, probeInterval
+		}
+	}
+}
+
+// probe sends an empty batch, which changes nothing and needs only a worker's permissions.
+func (l *loop) probe(ctx context.Context) error {
+	conn := l.client.Conn()
+	if conn.IsReconnecting() {
+		return nats.ErrDisconnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	_, err := conn.RequestWithContext(ctx, l.client.Subjects().API(messages.VerbBatch, l.client.Name()), nil)
+	return err
+}
