@@ -3,6 +3,7 @@ package manual
 import (
 	"context"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -76,6 +77,51 @@ func TestTheWorker(t *testing.T) {
 		t.Errorf("the shop got %+v", answer)
 	}
 	expectKey(t, Stock, broker.Client("shop"), -2)
+}
+
+type (
+	Waiter struct{ Name, Handle string }
+	Holds  struct{ Waiting []Waiter }
+)
+
+func (h *Holds) Remove(name string) Waiter {
+	at := slices.IndexFunc(h.Waiting, func(w Waiter) bool { return w.Name == name })
+	waiter := h.Waiting[at]
+	h.Waiting = slices.Delete(h.Waiting, at, at+1)
+	return waiter
+}
+
+func TestAnsweringLater(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(t, os.WriteFile("catalog.yaml", []byte("services: {holds: {}, desk: {}}"), 0o600))
+	Hold, holds := client.Type[string]("hold"), worker.New[Holds]()
+
+	worker.On(holds, Hold, func(_ context.Context, t *worker.Turn[Holds], name string) error {
+		t.State.Waiting = append(t.State.Waiting, Waiter{name, t.Message.Handle})
+		t.SetTimer("due/"+name, time.Hour)
+		return nil
+	})
+	holds.OnTimerPrefix("due/", func(_ context.Context, t *worker.Turn[Holds], name string) error {
+		if caller, found := t.FindHandle(t.State.Remove(name).Handle); found {
+			caller.Send(client.Content{Type: "due"}).End()
+		}
+		return nil
+	})
+
+	broker := parleytest.Start(t, parleytest.CatalogFile(t, "catalog.yaml"))
+	broker.Do("desk", func(ops *client.Ops) {
+		ops.Begin("holds", client.ToGroup("emma")).Send(Hold.New("ann"))
+		ops.Begin("holds", client.ToGroup("emma")).Send(Hold.New("bob")).End()
+	})
+	broker.Drain(parleytest.Workers{"holds": holds})
+	broker.Advance(time.Hour)
+	broker.Drain(parleytest.Workers{"holds": holds})
+	if failed := broker.Failures(); failed != nil {
+		t.Fatal(failed)
+	}
+	if got := broker.Receive("desk"); len(got) != 2 || got[0].Type != "due" {
+		t.Errorf("the desk got %+v", got)
+	}
 }
 
 func billing() worker.Handler {

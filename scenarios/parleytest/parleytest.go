@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/actors"
+	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -38,8 +39,9 @@ type Broker struct {
 	admin    *client.Admin
 	cleanups []func()
 
-	mutex   sync.Mutex
-	clients map[string]*client.Client
+	mutex    sync.Mutex
+	clients  map[string]*client.Client
+	failures []worker.Failure
 }
 
 type reporter interface {
@@ -53,7 +55,7 @@ func (panicking) Helper()           {}
 func (panicking) Fatal(args ...any) { panic(args[0]) }
 
 // Start starts a broker, applies the catalogs, and stops it when the test ends. The broker logs
-// nothing; workers log their failed turns to the test.
+// nothing; workers log their failed turns to the test, and [Broker.Failures] lists them.
 func Start(t testing.TB, catalogs ...messages.Catalog) *Broker {
 	t.Helper()
 	b := &Broker{t: t, log: t.Output()}

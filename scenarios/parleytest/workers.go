@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
@@ -54,6 +55,24 @@ func (b *Broker) Serve(service string, handler worker.Handler, options ...worker
 	return stop
 }
 
+// Failures returns the turns that have failed so far under [Broker.Drain] and [Broker.Serve], oldest
+// first. They do not fail the test by themselves, since it may expect a retry.
+func (b *Broker) Failures() []worker.Failure {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return slices.Clone(b.failures)
+}
+
 func (b *Broker) options(own []worker.Option) []worker.Option {
-	return append([]worker.Option{worker.WithClock(b.Now), worker.WithLogger(slog.New(slog.NewTextHandler(b.log, nil)))}, own...)
+	log := slog.New(slog.NewTextHandler(b.log, nil))
+	record := worker.OnFailure(func(failure worker.Failure) {
+		// A test's bodies are no secret, and its broker is gone before anyone could ask it why.
+		if details := failure.Err.Error(); details != messages.ForLog(failure.Err) {
+			log.Warn("details of the failed turn", "service", failure.Service, "group", failure.Group, "error", details)
+		}
+		b.mutex.Lock()
+		defer b.mutex.Unlock()
+		b.failures = append(b.failures, failure)
+	})
+	return append([]worker.Option{worker.WithClock(b.Now), worker.WithLogger(log), record}, own...)
 }
