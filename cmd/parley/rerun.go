@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/parley/parley/actors/worker"
@@ -19,7 +20,7 @@ type rerunCommand struct {
 }
 
 func (*rerunCommand) Help() string {
-	return `Gives each turn to the program as parley work would, with no broker. Each starts from the state that was recorded, whatever the one before did. Lines with - are what was done, and lines with + what is done now. The exit status is 1 if any turn differs.
+	return `Gives each turn to the program as parley work would, with no broker. Each starts from the state that was recorded, whatever the one before did. Lines with - are what was done, and lines with + what is done now. The exit status is 1 if any turn differs. For a Go worker, use worker.ReadCase in a test instead.
 
 Example:
 
@@ -44,9 +45,19 @@ func (c *rerunCommand) Run(ctx context.Context, g *globals) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, handler.Close()) }()
+	advise := sync.OnceFunc(func() {
+		if !g.JSON {
+			note("The program must be a handler for parley work. For a Go worker, use worker.ReadCase in a test: see docs/go.md.")
+		}
+	})
 	differing := 0
 	for _, turn := range turns {
+		slow := time.AfterFunc(program.SlowAnswer, advise)
 		compared := c.rerun(ctx, turn, handler)
+		// A Go worker reads no input: it waits for a broker, or ends for want of one.
+		if slow.Stop(); errors.Is(compared.Err, context.DeadlineExceeded) || errors.Is(compared.Err, program.ErrCannotStart) {
+			advise()
+		}
 		if ctx.Err() != nil {
 			return errInterrupted
 		} else if errors.Is(compared.Err, program.ErrCannotStart) {

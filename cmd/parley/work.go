@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -47,7 +48,7 @@ type workCommand struct {
 }
 
 func (*workCommand) Help() string {
-	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, its standard error is the reason. See docs/any-language.md.
+	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its standard error is the reason. See docs/any-language.md.
 
 Example:
 
@@ -75,6 +76,7 @@ func timeLimit(limit messages.Duration) time.Duration {
 // drained is what work --drain prints.
 type drained struct {
 	Deliveries int `json:"deliveries"`
+	Failed     int `json:"failed"`
 }
 
 func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
@@ -95,12 +97,16 @@ func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
 		return err
 	}
 	defer conn.Close()
+	// The worker logs an outage itself, also one in which NATS stays up.
+	conn.SetDisconnectErrHandler(nil)
+	conn.SetReconnectHandler(nil)
 	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker))
 	defer service.Close()
 
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	deliveries, err := c.follow(working, service, log, worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+	var failures failureCount
+	deliveries, err := c.follow(working, service, log, failures.add, worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
 		err := handler.Handle(ctx, tx)
 		if errors.Is(err, program.ErrCannotStart) {
 			// No message is at fault. Once the group is released, the worker's rollback counts nothing.
@@ -122,7 +128,26 @@ func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
 	case err != nil:
 		return err
 	}
-	return show(g, drained{deliveries}, fmt.Sprintf("Drained %s in %s.", c.Service, counted(deliveries, "turn")))
+	summary := fmt.Sprintf("Drained %s in %s", c.Service, counted(deliveries, "turn"))
+	if failures.count == 0 {
+		return show(g, drained{Deliveries: deliveries}, summary+".")
+	}
+	return show(g, drained{deliveries, failures.count}, fmt.Sprintf("%s; %d failed.", summary, failures.count),
+		step("See why", g.suggest("why "+shellWord(string(c.Service)), failures.lastGroup)),
+		step("What happened", g.suggest("log", "", option("--service", string(c.Service)))))
+}
+
+// failureCount keeps no list, since a worker may run for ever.
+type failureCount struct {
+	mutex     sync.Mutex
+	count     int
+	lastGroup string
+}
+
+func (f *failureCount) add(failure worker.Failure) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.count, f.lastGroup = f.count+1, failure.Group
 }
 
 // findBroker fails at once if no broker is there, where the worker would wait for one.
@@ -138,9 +163,9 @@ func (c *workCommand) findBroker(ctx context.Context, g *globals) error {
 }
 
 // follow runs the chosen strategy.
-func (c *workCommand) follow(ctx context.Context, service *client.Client, log *slog.Logger, handler worker.Handler) (deliveries int, err error) {
+func (c *workCommand) follow(ctx context.Context, service *client.Client, log *slog.Logger, failed func(worker.Failure), handler worker.Handler) (deliveries int, err error) {
 	options := []worker.Option{
-		worker.WithLogger(log), worker.MaxReaders(c.MaxReaders), worker.LockFor(time.Duration(c.LockFor)),
+		worker.WithLogger(log), worker.OnFailure(failed), worker.MaxReaders(c.MaxReaders), worker.LockFor(time.Duration(c.LockFor)),
 		worker.TurnTimeout(timeLimit(c.TurnTimeout)), worker.StopTimeout(timeLimit(c.StopTimeout)),
 	}
 	if c.Endpoints {

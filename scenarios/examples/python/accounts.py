@@ -19,7 +19,7 @@ def handle(delivery):
     if shared(turn, command="TryGetValue", key="frozen/" + delivery["group"])["success"]:
         return {"rollback": {"reason": "the account is frozen", "delay": "1m"}}
 
-    # An exception ends the process. The message comes again, with the traceback as its last failure.
+    # An exception ends the process. The message comes again, with the error and its traceback as its last failure.
     balance = (delivery["state"] or 0) + message["body"]["cents"]
     if balance < 0:
         error = {"code": 1, "description": "not enough money"}

@@ -46,7 +46,7 @@ func TestAccounts(t *testing.T) {
 	for _, message := range broker.Receive("accounts") {
 		failures += message.LastFailure
 	}
-	if !strings.Contains(failures, "KeyError: 'cents'") || !strings.Contains(failures, "the account is frozen") {
+	if !strings.Contains(failures, "exit status 1: KeyError: 'cents'\nTraceback") || !strings.Contains(failures, "the account is frozen") {
 		t.Errorf("the failures are %q", failures)
 	}
 }

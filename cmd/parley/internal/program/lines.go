@@ -13,8 +13,8 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// slowAnswer is when the log points to the usual cause of a program that hangs.
-const slowAnswer = 10 * time.Second
+// SlowAnswer is when the log points to the usual cause of a program that hangs.
+const SlowAnswer = 10 * time.Second
 
 // delivery is the line that starts a turn.
 type delivery struct {
@@ -47,8 +47,8 @@ type rollback struct {
 func (p *process) converse(ctx context.Context, tx *worker.Tx, message *messages.Message) (*answer, error) {
 	defer context.AfterFunc(ctx, p.kill)()
 	log := tx.Logger()
-	defer time.AfterFunc(slowAnswer, func() {
-		log.Warn("the program has not answered yet; does it end its line, and flush its output?", "waited", slowAnswer)
+	defer time.AfterFunc(SlowAnswer, func() {
+		log.Warn("the program has not answered yet; does it end its line, and flush its output?", "waited", SlowAnswer)
 	}).Stop()
 	turn := p.beginTurn()
 	line, err := messages.Encode(delivery{

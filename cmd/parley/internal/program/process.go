@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,15 +45,22 @@ type endedError struct {
 	unread bool
 }
 
+// Error has the cause on its first line, which is all that tables show and reruns compare.
 func (e *endedError) Error() string {
-	text := fmt.Sprintf("the program ended without an answer (%s)", e.state)
-	if e.unread {
-		text = fmt.Sprintf("it ended before it read its input (%s)", e.state)
+	cause, rest := splitCause(e.stderr)
+	var first string
+	switch {
+	case e.unread:
+		first = fmt.Sprintf("it ended before it read its input (%s)", e.state)
+	case cause == "" || e.state.Success():
+		first = fmt.Sprintf("the program ended without an answer (%s)", e.state)
+	default:
+		first = e.state.String()
 	}
-	if e.stderr != "" {
-		text += ": " + e.stderr
+	if cause != "" {
+		first += ": " + cause
 	}
-	return text
+	return strings.TrimSpace(first + "\n" + rest)
 }
 
 func start(config *Config) (*process, error) {

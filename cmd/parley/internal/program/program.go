@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/parley/parley/actors/worker"
@@ -38,9 +40,23 @@ type Program struct {
 // New starts no process yet. It fails if there is no such program.
 func New(config Config) (*Program, error) {
 	if _, err := exec.LookPath(config.Command[0]); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrCannotStart, err)
+		return nil, fmt.Errorf("%w: %w%s", ErrCannotStart, err, howToRun(config.Command[0]))
 	}
 	return &Program{worker.OnDemand(config.Idle, func(context.Context) (worker.Reader, error) { return newReader(&config), nil })}, nil
+}
+
+// howToRun returns advice for a file that is there, but was not taken for a program.
+func howToRun(name string) string {
+	if info, err := os.Stat(name); err != nil || info.IsDir() {
+		return ""
+	}
+	if filepath.Base(name) == name {
+		name = "." + string(filepath.Separator) + name
+	}
+	if _, err := exec.LookPath(name); err != nil {
+		return "; put its interpreter first, or make it executable and write " + name
+	}
+	return "; write " + name + " for the file in this directory"
 }
 
 // Handle runs a turn.

@@ -46,6 +46,11 @@ func outcome(ctx context.Context, handler worker.Handler, received ...messages.M
 	return "failed: " + err.Error()
 }
 
+// asking returns a script that runs a command of shared state, and commits its result as the state.
+func asking(command string) string {
+	return `read -r l; echo '{"turn":1,"shared":{` + command + `}}'; read -r l; printf '{"turn":1,"ops":[{"op":"set_state","value":%s}]}\n' "$l"`
+}
+
 func TestTurns(t *testing.T) {
 	const set = `[{"op":"set_state","value":1}]`
 	const answer = `{"turn":1,"ops":` + set + `}`
@@ -69,7 +74,7 @@ func TestTurns(t *testing.T) {
 		"two verdicts":   {script: `read -r l; echo '{"turn":1,"ops":[],"rollback":{}}'`, want: "exactly one"},
 		"rollback":       {script: `read -r l; echo '{"turn":1,"rollback":{"reason":"later"}}'`, want: "failed: later"},
 		"silent exit":    {script: `read -r l`, want: "ended without an answer (exit status 0)"},
-		"noisy crash":    {script: `read -r l; seq 100000 >&2; exit 1`, want: "99999\n100000"},
+		"noisy crash":    {script: `read -r l; seq 100000 >&2; exit 1`, want: "failed: exit status 1: 100000\n"},
 		"orphan":         {script: `read -r l; sleep 600 & exit 1`, want: "exit status 1"},
 		"never reads":    {script: `echo oops >&2`, message: huge, want: "cannot start: it ended before it read its input (exit status 0): oops"},
 		"shared state": {
@@ -77,10 +82,14 @@ func TestTurns(t *testing.T) {
 				echo '{"turn":1,"ops":[{"op":"begin","to":"b"},{"op":"send","handle":"~op0","body":'$l'}]}'`,
 			want: `"if_version":3},{"op":"begin","to":"b"},{"op":"send","handle":"~op1","body":{"success":true,"value":41,"version":3}}]`,
 		},
-		"bad command":    {script: `read -r l; echo '{"turn":1,"shared":{"command":"get","key":"k"}}'; read -r l`, want: "failed: bad_request"},
-		"end":            {script: `exit 1`, message: messages.Message{Type: messages.TypeEnd, Handle: "mine"}, want: `[{"op":"end","handle":"mine"}]`},
-		"caller's error": {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "theirs"}, want: `[{"op":"end","handle":"theirs"}]`},
-		"own error":      {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: "pass --errors"},
+		"no ttl":             {script: asking(`"command":"Increment","key":"k"`), want: "failed: state_failed: Increment needs a ttl, such as 1h"},
+		"over max":           {script: asking(`"command":"Increment","key":"k","ttl":"1h","max":41`), want: "failed: state_failed: Increment failed"},
+		"over max, foreseen": {script: asking(`"command":"Increment","key":"k","ttl":"1h","max":41,"throw":false`), want: `{"success":false,"reason":"out_of_range"`},
+		"present":            {script: asking(`"command":"TryAdd","key":"k","value":1,"ttl":"1h"`), want: `{"success":false,"reason":"present"`},
+		"bad command":        {script: `read -r l; echo '{"turn":1,"shared":{"command":"get","key":"k"}}'; read -r l`, want: "failed: bad_request"},
+		"end":                {script: `exit 1`, message: messages.Message{Type: messages.TypeEnd, Handle: "mine"}, want: `[{"op":"end","handle":"mine"}]`},
+		"caller's error":     {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "theirs"}, want: `[{"op":"end","handle":"theirs"}]`},
+		"own error":          {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: "pass --errors"},
 		"handled error": {
 			script: `read -r l; echo '` + answer + `'`, config: program.Config{Errors: true},
 			message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: `"value":1},{"op":"end","handle":"mine"}]`,
@@ -148,5 +157,39 @@ func TestACancelledTurnKillsTheProgram(t *testing.T) {
 func TestAMissingProgram(t *testing.T) {
 	if _, err := program.New(program.Config{Command: []string{"./missing"}}); !errors.Is(err, program.ErrCannotStart) || !errors.Is(err, os.ErrNotExist) {
 		t.Error(err)
+	}
+}
+
+func TestAFileThatIsNotOnThePath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, test := range map[string]struct {
+		mode os.FileMode
+		want string
+	}{"h.sh": {0o700, "; write ./h.sh"}, "h.py": {0o600, "its interpreter first, or make it executable and write ./h.py"}} {
+		if err := os.WriteFile(name, nil, test.mode); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := program.New(program.Config{Command: []string{name}}); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Error(err)
+		}
+	}
+}
+
+func TestACrashNamesItsCauseFirst(t *testing.T) {
+	for name, test := range map[string]struct{ before, cause, after string }{
+		"Python": {"Traceback (most recent call last):\n  File \"h.py\", line 3\nKeyError: 'a'\n\nDuring handling of the above exception, another exception occurred:\n\n" +
+			"Traceback (most recent call last):\n  File \"h.py\", line 5\n", "ValueError: no sku", "\nin this order\n"},
+		"Node":        {"/h.js:1\nthrow e\n^\n\n", "TypeError: no sku", "\n    at f (/h.js:1:7)\n    at node:internal/main:2:3 {\n  code: 'X'\n}\n\nNode.js v22.1.0\n"},
+		"Node, text":  {"/h.js:1\nthrow 'no sku'\n^\n", "no sku", "\n(Use `node --trace-uncaught ...` to show where the exception was thrown)\n\nNode.js v22.1.0\n"},
+		"Go":          {"starting\n", "panic: no sku", "\n\ngoroutine 1 [running]:\n" + strings.Repeat("main.f()\n\t/h.go:4 +0x1d\n", 500) + "exit status 2\n"},
+		"plain, CRLF": {"starting\r\n", "no sku", "\r\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("WORDS", test.before+test.cause+test.after)
+			got := outcome(t.Context(), shell(t, `read -r l; printf %s "$WORDS" >&2; exit 1`, program.Config{}), messages.Message{Type: "a"})
+			if first, rest, _ := strings.Cut(got, "\n"); first != "failed: exit status 1: "+test.cause || rest == "" || len(got) > messages.MaxReasonBytes {
+				t.Errorf("got %d bytes: %s", len(got), messages.Clip(got, 500))
+			}
+		})
 	}
 }

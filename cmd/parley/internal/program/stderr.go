@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"strings"
 	"sync"
-
-	"github.com/parley/parley/messages"
 )
 
 const (
-	// tailBytes leaves room in a rollback's reason for the exit status.
-	tailBytes = messages.MaxReasonBytes - 256
+	// tailBytes is more than a reason holds, since a long stack may follow the cause.
+	tailBytes = 64 << 10
 	// logLineBytes is where a line that does not end is passed on.
 	logLineBytes = 64 << 10
 )
