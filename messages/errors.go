@@ -119,25 +119,39 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
+// SplitReason parts the first line of a reason, which sums it up, from the rest, such as a stack.
+func SplitReason(reason string) (first, rest string) {
+	first, rest, _ = strings.Cut(strings.Trim(strings.ReplaceAll(reason, "\r\n", "\n"), "\n"), "\n")
+	return first, rest
+}
+
 // Suggest returns a clause naming the valid name nearest to a wrong one, or nothing if there are
 // no valid names.
 func Suggest(wrong string, valid []string) string {
+	if nearest, near := nearestName(wrong, valid); nearest != "" && !near {
+		return "; the nearest is " + Quote(nearest)
+	}
+	return SuggestNear(wrong, valid)
+}
+
+// SuggestNear is [Suggest], but returns nothing unless the wrong name looks like a slip.
+func SuggestNear(wrong string, valid []string) string {
+	if nearest, near := nearestName(wrong, valid); near {
+		return "; did you mean " + Quote(nearest) + "?"
+	}
+	return ""
+}
+
+func nearestName(wrong string, valid []string) (nearest string, near bool) {
 	wrong = strings.ToLower(Clip(wrong, MaxNameBytes))
-	nearest, shortest := "", 0
+	shortest := 0
 	for _, name := range valid {
 		distance := levenshtein.ComputeDistance(wrong, strings.ToLower(name))
 		if nearest == "" || distance < shortest || distance == shortest && name < nearest {
 			nearest, shortest = name, distance
 		}
 	}
-	switch {
-	case nearest == "":
-		return ""
-	case shortest <= max(2, len(nearest)/2):
-		return "; did you mean " + Quote(nearest) + "?"
-	default:
-		return "; the nearest is " + Quote(nearest)
-	}
+	return nearest, nearest != "" && shortest <= max(2, len(nearest)/2)
 }
 
 // CheckChoice refuses a value that is neither empty nor one of those valid.
@@ -148,7 +162,7 @@ func CheckChoice[Choice ~string](field string, value Choice, valid ...Choice) *E
 	return UnknownChoice(field, value, valid...)
 }
 
-// UnknownChoice refuses a value, and names the nearest of those valid.
+// UnknownChoice refuses a value, and lists those valid.
 func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) *Error {
 	names := make([]string, len(valid))
 	for i, choice := range valid {
@@ -157,5 +171,5 @@ func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) 
 	if value == "" {
 		return BadRequest.Errorf("%s is missing; it is one of %v", field, names)
 	}
-	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, Suggest(string(value), names))
+	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, SuggestNear(string(value), names))
 }

@@ -42,7 +42,7 @@ func explainSchema(messageType string, err error) *messages.Error {
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if mismatch, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
 			fault := firstFault(mismatch)
-			refusal = at(messages.BadRequest.Errorf("the schema of %s is not valid: %v", messages.Quote(messageType), fault), fault.InstanceLocation...)
+			refusal = at(messages.BadRequest.Errorf("the schema of %s is not valid: %v", messages.Quote(messageType), wordFault(fault)), fault.InstanceLocation...)
 		}
 	}
 	return refusal
@@ -61,7 +61,7 @@ func checkSchema(schema *budgetedSchema, body []byte, steps *allowance) error {
 	}
 	err = schema.validate(document, len(body), steps)
 	if mismatch, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return firstFault(mismatch)
+		return errors.New(wordFault(firstFault(mismatch)))
 	}
 	return err
 }
@@ -74,6 +74,11 @@ func firstFault(mismatch *jsonschema.ValidationError) *jsonschema.ValidationErro
 		})
 	}
 	return mismatch
+}
+
+// wordFault leaves out the place of a fault in the whole document, which the library gives as empty.
+func wordFault(fault *jsonschema.ValidationError) string {
+	return strings.TrimPrefix(fault.Error(), "at '': ")
 }
 
 func readForSchema(text []byte) (any, error) {
