@@ -122,8 +122,12 @@ func (f *Fact) Place() string {
 // describe puts an entry into words, with the facts of the events that keep accepts.
 func (v *view) describe(ctx context.Context, stored Stored, maxFacts int, keep func(*events.Event) bool) (Entry, error) {
 	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
+	// A turn that reads a key and then writes it has looked twice.
+	seen := map[messages.KeyRead]bool{}
 	for _, read := range stored.Cause.GetReads() {
-		entry.Reads = append(entry.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
+		if found := (messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version}); !seen[found] {
+			seen[found], entry.Reads = true, append(entry.Reads, found)
+		}
 	}
 	teller, err := v.teller(ctx, stored)
 	if err != nil {

@@ -3,7 +3,8 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
@@ -41,14 +42,15 @@ func look[Answer any](ctx context.Context, m *Moment, at func(*state) (Answer, e
 	return answer, err
 }
 
-func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, query Query) (*Reply, error) {
+// ask puts a query, which names this service or none.
+func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, service string, query Query) (*Reply, error) {
 	request, err := messages.Encode(query)
 	if err != nil {
 		return nil, err
 	}
 	answer, err := look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
 	if errors.Is(err, messages.UnknownService) {
-		return nil, fmt.Errorf("at position %d: %w", m.Position, err)
+		return nil, m.undeclared(ctx, service)
 	} else if err != nil {
 		return nil, err
 	}
@@ -56,44 +58,54 @@ func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, q
 	return reply, messages.Decode(answer, reply)
 }
 
+// undeclared replaces the broker's refusal, whose advice to declare the service cannot mend the past.
+func (m *Moment) undeclared(ctx context.Context, service string) error {
+	catalog, err := m.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	return messages.UnknownService.Errorf("service %s was not declared at position %d%s",
+		messages.Quote(service), m.Position, messages.Suggest(service, slices.Collect(maps.Keys(catalog.Services))))
+}
+
 // Catalog returns the catalog, with its defaults filled in.
 func (m *Moment) Catalog(ctx context.Context) (*messages.Catalog, error) {
-	return ask[messages.Catalog](ctx, m, messages.VerbCatalog, messages.CatalogQuery{})
+	return ask[messages.Catalog](ctx, m, messages.VerbCatalog, "", messages.CatalogQuery{})
 }
 
 // Status tells how a page of the services were doing.
 func (m *Moment) Status(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
-	return ask[messages.Status](ctx, m, messages.VerbStatus, query)
+	return ask[messages.Status](ctx, m, messages.VerbStatus, query.Service, query)
 }
 
 // Groups returns a page of a service's groups.
 func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
-	return ask[messages.Groups](ctx, m, messages.VerbGroups, query)
+	return ask[messages.Groups](ctx, m, messages.VerbGroups, query.Service, query)
 }
 
 // Dialogs returns a page of endpoints.
 func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
-	return ask[messages.Dialogs](ctx, m, messages.VerbDialogs, query)
+	return ask[messages.Dialogs](ctx, m, messages.VerbDialogs, query.Service, query)
 }
 
 // Peek returns a page of waiting messages.
 func (m *Moment) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
-	return ask[messages.Peeked](ctx, m, messages.VerbPeek, query)
+	return ask[messages.Peeked](ctx, m, messages.VerbPeek, query.Service, query)
 }
 
 // DeadLetters returns a page of dead letters, without their bodies.
 func (m *Moment) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
-	return ask[messages.DeadLetters](ctx, m, messages.VerbDeadList, query)
+	return ask[messages.DeadLetters](ctx, m, messages.VerbDeadList, query.Service, query)
 }
 
 // DeadLetter returns one dead letter, with its body.
 func (m *Moment) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
-	return ask[messages.DeadLetter](ctx, m, messages.VerbDeadShow, messages.DeadShow{ID: id})
+	return ask[messages.DeadLetter](ctx, m, messages.VerbDeadShow, "", messages.DeadShow{ID: id})
 }
 
 // Keys returns a page of one scope's keys.
 func (m *Moment) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
-	page, err := ask[messages.Keys](ctx, m, messages.VerbStateList, query)
+	page, err := ask[messages.Keys](ctx, m, messages.VerbStateList, "", query)
 	if err != nil {
 		return nil, err
 	}

@@ -145,7 +145,7 @@ func TestWhyFollowsDialogsAsTheyWere(t *testing.T) {
 0 shop cart waits for orders ann on ~d1.[]
 1 orders ann waits for billing card on ~d3.[]
 2 billing card is parked after 1 attempt: no funds[resume_group skip]
-1 orders ann has a timer, delay or lifetime that falls due at 2030-01-01T00:01:00Z.[]`)
+1 orders ann has a timer that fires at 2030-01-01T00:01:00Z.[]`)
 	})
 }
 

@@ -50,6 +50,8 @@ type Finding struct {
 	Obstacle Obstacle `json:"obstacle"`
 	// Text says it as a sentence.
 	Text string `json:"text"`
+	// Detail is the further lines, such as a stack, of the reason with which Text ends.
+	Detail string `json:"detail,omitzero"`
 	// Dialog is the one that it is about, and Handle the group's own for that.
 	Dialog string `json:"dialog,omitzero"`
 	Handle string `json:"handle,omitzero"`
@@ -96,6 +98,15 @@ func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...R
 	q.Findings = append(q.Findings, at)
 }
 
+// findBecause ends a finding with a reason, if there is one.
+func (q *inquiry) findBecause(at Finding, obstacle Obstacle, text, reason string, remedies ...Remedy) {
+	first, rest := messages.SplitReason(reason)
+	if at.Detail = rest; first != "" {
+		text += ": " + first
+	}
+	q.find(at, obstacle, text, remedies...)
+}
+
 func (q *inquiry) explain(ctx context.Context, at Finding) error {
 	if q.seen[[2]string{at.Service, at.Group}] {
 		return nil
@@ -133,33 +144,43 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		return err
 	}
 	service := status.Services[0]
+	var head messages.Message
 	if group.Depth > 0 {
 		peeked, err := q.asked.Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
 		if err != nil {
 			return err
 		}
 		if len(peeked.Groups) > 0 && len(peeked.Groups[0].Messages) > 0 {
-			at.Dialog = peeked.Groups[0].Messages[0].Dialog
+			head = peeked.Groups[0].Messages[0]
 		}
 	}
+	at.Dialog = head.Dialog
 	waiting := "has " + counted(group.Depth, "message")
+	// An error that nobody has read may be the whole answer.
+	ready := func(obstacle Obstacle, text string, remedies ...Remedy) {
+		var fault messages.DialogError
+		if head.Type == messages.TypeError && messages.Decode(head.JSON, &fault) == nil {
+			text += fmt.Sprintf(" The first is error %d on %s", fault.Code, head.Dialog)
+		}
+		q.findBecause(at, obstacle, waiting+text, fault.Description, remedies...)
+	}
 	switch {
 	case group.Status == messages.GroupParked:
-		q.find(at, IsParked, fmt.Sprintf("is parked after %s: %s", counted(group.Attempts, "attempt"), group.Reason), ResumeGroup, SkipMessage)
+		q.findBecause(at, IsParked, "is parked after "+counted(group.Attempts, "attempt"), group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupRetrying:
-		q.find(at, IsRetrying, fmt.Sprintf("will be tried again at %s, after %s%s", spellTime(group.RetryAt), counted(group.Attempts, "attempt"), because(group.Reason)), ResumeGroup, SkipMessage)
+		q.findBecause(at, IsRetrying, fmt.Sprintf("will be tried again at %s, after %s", spellTime(group.RetryAt), counted(group.Attempts, "attempt")), group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupStatusLocked:
 		q.find(at, IsLocked, fmt.Sprintf("is locked by client %s until %s.", messages.Quote(group.LockedBy), spellTime(group.LockedUntil)), UnlockGroup)
 	case service.Paused:
 	case !q.live:
-		q.find(at, IsInLine, waiting+" ready for a worker. Only a running broker knows of locks and readers.")
+		ready(IsInLine, " ready for a worker. Only a running broker knows of locks and readers.")
 	case service.Readers+service.Locked == 0:
-		q.find(at, HasNoReader, waiting+" ready, and no worker is reading the service.", StartWorker)
+		ready(HasNoReader, " ready, and no worker is reading the service.", StartWorker)
 	default:
-		q.find(at, IsInLine, fmt.Sprintf("%s ready, and waits its turn: workers hold %s, and %d are in line.", waiting, counted(service.Locked, "group"), service.Ready), StartWorker)
+		ready(IsInLine, fmt.Sprintf(" ready, and waits its turn: workers hold %s, and %d are in line.", counted(service.Locked, "group"), service.Ready), StartWorker)
 	}
 	if service.Paused {
-		q.find(at, IsPaused, waiting+" in a queue that is paused"+because(service.PauseReason), ResumeQueue)
+		q.findBecause(at, IsPaused, waiting+" in a queue that is paused", service.PauseReason, ResumeQueue)
 	}
 	return nil
 }
@@ -180,9 +201,27 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 		}
 	}
 	if !group.Deadline.IsZero() {
-		q.find(at, WaitsForTimer, fmt.Sprintf("has a timer, delay or lifetime that falls due at %s.", spellTime(group.Deadline)))
+		q.find(at, WaitsForTimer, fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline)))
 	}
 	return nil
+}
+
+// nameDeadline tells what falls due first in a group. What is no endpoint's is the group's own timer.
+func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) string {
+	for _, own := range endpoints {
+		switch timed := own.TimerAt.Equal(group.Deadline); {
+		case timed && own.OneWay:
+			return "a delayed post on " + own.Dialog + " that arrives"
+		case timed:
+			return "a timer on " + own.Dialog + " that fires"
+		case own.ExpiresAt.Equal(group.Deadline):
+			return "a lifetime on " + own.Dialog + " that runs out"
+		}
+	}
+	if len(endpoints) < group.Endpoints {
+		return "a timer, delay or lifetime that falls due"
+	}
+	return "a timer that fires"
 }
 
 func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.Endpoint) error {
@@ -217,7 +256,7 @@ func (q *inquiry) explainDead(ctx context.Context, at Finding) error {
 		}
 		for _, first := range page.DeadLetters {
 			at.Dialog = first.Dialog
-			q.find(at, HasDeadLetters, fmt.Sprintf("has dead letters; the first is %d (%s)%s", first.ID, first.Cause, because(first.Reason)), Redrive)
+			q.findBecause(at, HasDeadLetters, fmt.Sprintf("has dead letters; the first is %d (%s)", first.ID, first.Cause), first.Reason, Redrive)
 			return nil
 		}
 	}

@@ -145,7 +145,7 @@ func (f *Fact) failed(failed *events.MessageFailure) {
 	if f.Parked {
 		outcome = ", and is parked"
 	}
-	f.say(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, messages.Clip(f.Reason, previewBytes))
+	f.say(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, headline(f.Reason))
 }
 
 // refer notes and names a message that the event only points to.
@@ -227,7 +227,7 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 		if f.Peer, f.Reason = lettered.Death.From, lettered.Death.Reason; lettered.Message != nil {
 			what = fmt.Sprintf("message %d, %s,", lettered.Message.Id, f.carry(lettered.Message, t.Body(lettered.Body)))
 		}
-		f.say(DeadLettered, "%s became a dead letter (%s): %s", what, lettered.Death.Cause, messages.Clip(f.Reason, previewBytes))
+		f.say(DeadLettered, "%s became a dead letter (%s): %s", what, lettered.Death.Cause, headline(f.Reason))
 	case *events.Event_DeadLetterRemoved:
 		if f.Message = fact.DeadLetterRemoved.Id; f.Dialog == "" {
 			f.say(DeadDeleted, "deleted dead letter %d", f.Message)
@@ -262,5 +262,10 @@ func because(reason string) string {
 	if reason == "" {
 		return ""
 	}
-	return ": " + messages.Clip(reason, previewBytes)
+	return ": " + headline(reason)
+}
+
+func headline(reason string) string {
+	first, _ := messages.SplitReason(reason)
+	return messages.Clip(first, previewBytes)
 }

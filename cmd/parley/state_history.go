@@ -31,6 +31,13 @@ func (k *pastKey) validate() error {
 
 func (k *pastKey) scope() string { return replay.Scope(string(k.As), k.Global) }
 
+func (k *pastKey) describeScope() string {
+	if k.Global {
+		return "the global scope"
+	}
+	return "the scope of " + messages.Quote(string(k.As))
+}
+
 type stateGetCommand struct {
 	Of pastKey `embed:""`
 }
@@ -49,7 +56,7 @@ func (c *stateGetCommand) Run(ctx context.Context, g *globals) error {
 	key, err := askMoment(ctx, g, c.Of.From, c.Of.Moment.At, func(ctx context.Context, moment *replay.Moment) (*messages.Key, error) {
 		key, err := moment.Key(ctx, c.Of.scope(), c.Of.Key)
 		if key == nil && err == nil {
-			err = messages.NotFound.Errorf("key %s was absent at %s", messages.Quote(c.Of.Key), describePoint(moment.Point))
+			err = messages.NotFound.Errorf("key %s was absent from %s at %s", messages.Quote(c.Of.Key), c.Of.describeScope(), describePoint(moment.Point))
 		}
 		return key, err
 	})
@@ -107,7 +114,7 @@ func (c *stateHistoryCommand) Run(ctx context.Context, g *globals) error {
 	case more:
 		note("There are earlier changes: raise --limit.")
 	case len(changes) == 0:
-		note("No change of that key is kept.")
+		note("No change of that key is kept in %s.", c.Of.describeScope())
 	}
 	return nil
 }
