@@ -94,7 +94,7 @@ func TestInChromium(t *testing.T) {
 		name string
 		run  func(browser)
 	}{
-		{"every view", everyView}, {"stuck groups come first", stuckFirst}, {"diagram", diagram},
+		{"every view", everyView}, {"stuck groups come first", stuckFirst}, {"diagram", diagram}, {"reasons of several lines", longReasons},
 		{"time slider", timeSlider}, {"mending", mending}, {"live", live},
 		{"no link or button that leads nowhere", deadEnds}, {"pages of services", servicePages},
 	} {
@@ -139,6 +139,14 @@ func stuckFirst(b browser) {
 	b.press("td a", kb.Enter)
 	b.sees("orders")
 	b.until(fmt.Sprintf(`document.querySelector('h1').textContent === %q`, oddGroup))
+}
+
+func longReasons(b browser) {
+	b.open("groups?service=orders")
+	b.sees(markup)
+	b.until(`!document.body.textContent.includes('at line 7')`)
+	b.open("group?service=orders&group=zebra")
+	b.until(`document.querySelector('.findings pre')?.textContent === '  at line 7'`)
 }
 
 func diagram(b browser) {
@@ -204,6 +212,7 @@ func deadEnds(b browser) {
 	must(b.admin.Drop(b.Context(), messages.Drop{Kind: messages.KindService, Name: "orders"}))
 	b.open("")
 	b.until(`document.querySelector('tr[data-key=orders] td a')?.hash === '#/dead?service=orders'`)
+	b.sees("undeclared")
 	for _, view := range []string{"groups", "group"} {
 		b.open("dead")
 		b.press(fmt.Sprintf(`td a[href^='#/%s?']`, view), kb.Enter)

@@ -68,7 +68,7 @@ func newRig(t *testing.T) *rig {
 	must(client.Key[int64]{Name: "count", TTL: time.Hour, Global: true}.Increment(ctx, r.shop, 1<<53+1))
 	for range 2 {
 		delivery := must(r.orders.Receive(ctx, messages.Receive{}))[0]
-		r.check(r.orders.Rollback(ctx, messages.Rollback{Tx: delivery.Tx, Reason: markup}))
+		r.check(r.orders.Rollback(ctx, messages.Rollback{Tx: delivery.Tx, Reason: markup + "\n  at line 7"}))
 	}
 	r.order(ctx, "apple")
 	return r

@@ -4,6 +4,10 @@ export const count = (n) => n.toLocaleString('en-US', { maximumFractionDigits: n
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const words = (name) => name.replaceAll('_', ' ');
 
+// headline is the first line of a reason, for a table. A stack may follow it.
+export const headline = (reason) => reason?.match(/[^\r\n]+/)?.[0];
+export const fullReason = (reason) => reason && h(reason.includes('\n') ? 'pre' : 'p', reason);
+
 export function bytes(n) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, n)) / 10));
   return `${count(n / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;

@@ -1,6 +1,6 @@
 import { canRedrive, redrive, redriveAll } from '../actions.js';
 import { h } from '../dom.js';
-import { bytes, content, instant, relative } from '../format.js';
+import { bytes, content, fullReason, headline, instant, relative } from '../format.js';
 import { badge, card, details, dialogLink, empty, filters, groupLink, heading, link, pager, serviceLink, table } from '../parts.js';
 
 export async function dead({ ask, params: { service, group, type, reason, after }, live }) {
@@ -14,7 +14,7 @@ export async function dead({ ask, params: { service, group, type, reason, after 
       Service: (row) => serviceLink(row.service),
       Group: (row) => groupLink(row.service, row.group),
       Cause: (row) => badge(row.cause),
-      Reason: (row) => row.reason,
+      Reason: (row) => headline(row.reason),
       Died: (row) => relative(row.died_at, status.time),
       _Actions: (row) => live && redrive(row),
     }, 'There is no dead letter here.'), pager(listed.next)),
@@ -28,7 +28,7 @@ export async function letter({ ask, params, live }) {
     heading([link('dead', {}, 'Dead letters')], `Dead letter ${found.id}`, live && redrive(found)),
     h('div.pair',
       card('What happened', details({
-        Cause: badge(found.cause), Reason: found.reason, Service: serviceLink(found.service), Group: groupLink(found.service, found.group),
+        Cause: badge(found.cause), Reason: fullReason(found.reason), Service: serviceLink(found.service), Group: groupLink(found.service, found.group),
         Dialog: dialogLink(found.dialog), From: found.from, Type: found.type, Subject: found.subject, Attempts: found.attempts,
         Sent: instant(found.sent_at), Died: instant(found.died_at), Size: bytes(found.size),
       })),

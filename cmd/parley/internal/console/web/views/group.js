@@ -12,7 +12,7 @@ const remedies = {
 };
 
 const finding = (found, live) => h('li', { 'data-depth': Math.min(found.depth, 4) },
-  badge(found.obstacle), h('span.grow', found.text),
+  badge(found.obstacle), h('div.grow', found.text, found.detail && h('pre', found.detail)),
   h('span.row', found.depth > 0 && groupLink(found.service, found.group), dialogLink(found.dialog),
     live && found.remedies?.map((remedy) => remedies[remedy]?.(found.service, found.group))));
 

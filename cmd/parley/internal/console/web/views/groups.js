@@ -1,7 +1,7 @@
 import { resume, resumeAll, resumeQueue, skip } from '../actions.js';
 import { flowCharts } from '../charts.js';
 import { h } from '../dom.js';
-import { counted, relative, wait } from '../format.js';
+import { counted, headline, relative, wait } from '../format.js';
 import { badge, card, droppedService, figure, filters, groupLink, heading, link, notice, pager, serviceLink, statusLink, table, tabs } from '../parts.js';
 
 const stuckStates = ['parked', 'retrying'];
@@ -21,7 +21,7 @@ export async function stuckGroups(ask, services, limit, prefix) {
 
 function why(group, now) {
   if (group.status === 'locked') return h('span.muted', `Held by ${group.locked_by ?? 'a client'}`);
-  if (group.attempts) return [group.reason, h('span.muted', ` · ${counted(group.attempts, 'attempt')}`, group.retry_at && [', next ', relative(group.retry_at, now)])];
+  if (group.attempts) return [headline(group.reason), h('span.muted', ` · ${counted(group.attempts, 'attempt')}`, group.retry_at && [', next ', relative(group.retry_at, now)])];
   return group.deadline && h('span.muted', 'Next deadline ', relative(group.deadline, now));
 }
 
@@ -60,7 +60,7 @@ export async function groups(page) {
   return [
     heading([link('groups', {}, 'Groups')], service, link('dialogs', { service }, 'Dialogs'), link('keys', { scope: service }, 'Keys'),
       link('log', { service }, 'Log'), live && own.parked > 0 && resumeAll(service), live && own.paused && resumeQueue(service)),
-    own.paused && notice('warn', 'The queue is paused. ', own.pause_reason),
+    own.paused && notice('warn', 'The queue is paused. ', headline(own.pause_reason)),
     flowCharts(charts, page),
     h('div.toolbar', tabs('status', chosen, [[undefined, 'All'], ...statuses.map((each) => [each, each[0].toUpperCase() + each.slice(1)])]),
       filters({ prefix: 'Name starts with' })),

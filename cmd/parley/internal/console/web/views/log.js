@@ -1,12 +1,12 @@
 import { h } from '../dom.js';
-import { clock, content, fullValue, instant } from '../format.js';
+import { clock, content, fullReason, fullValue, instant } from '../format.js';
 import { card, dialogLink, empty, filters, groupLink, heading, link, pager, positionLink, serviceLink, tone } from '../parts.js';
 
 // factDetails has what a fact's words cut short, and links to all that it names.
 export const factDetails = (fact) => [
   h('div.row', fact.group && [serviceLink(fact.service), groupLink(fact.service, fact.group)], dialogLink(fact.dialog),
     fact.key && link('key', { scope: fact.service, key: fact.key }, fact.key), fact.kind === 'dead_lettered' && link('letter', { id: fact.message }, 'The dead letter')),
-  fact.reason && h('p', fact.reason), content(fact), (fact.secret || 'value' in fact) && fullValue(fact),
+  fullReason(fact.reason), content(fact), (fact.secret || 'value' in fact) && fullValue(fact),
 ];
 
 const place = (fact) => (fact.global ? 'global' : [fact.service ?? 'broker', fact.group].filter(Boolean).join(' '));

@@ -1,12 +1,12 @@
 import { resumeQueue } from '../actions.js';
 import { flowCharts, spark } from '../charts.js';
 import { h } from '../dom.js';
-import { bytes, count, wait } from '../format.js';
+import { bytes, count, headline, wait } from '../format.js';
 import { badge, card, figure, heading, link, notice, pager, statusLink, table, tiles } from '../parts.js';
 import { groupTable, stuckGroups } from './groups.js';
 
 function state(service, live) {
-  if (service.dropped) return badge('dropped');
+  if (service.dropped) return badge('undeclared');
   if (service.paused) return badge('paused');
   if (service.parked) return badge('parked', `${count(service.parked)} parked`);
   if (service.retrying) return badge('retrying', `${count(service.retrying)} retrying`);
@@ -39,7 +39,7 @@ export async function services(page) {
     stuck.length > 0 && card('Needs attention', groupTable(stuck, status.time, live)),
     card('Queues', table(all, byName, {
       Service: (each) => statusLink(each),
-      State: (each) => [state(each, live), ' ', each.pause_reason, ' ', live && each.paused && resumeQueue(each.name)],
+      State: (each) => [state(each, live), ' ', headline(each.pause_reason), ' ', live && each.paused && resumeQueue(each.name)],
       '#Depth': (each) => [!readOnly && spark(samples(each), 'depth'), h('span.after-spark', figure(each.depth))],
       ...!readOnly && { '#Consumed a second': (each) => [spark(samples(each), 'consumed'), h('span.after-spark', figure(samples(each).at(-1)?.consumed ?? 0))] },
       '#Oldest': (each) => wait(each.oldest_wait),
