@@ -43,6 +43,9 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 	} else if err != nil {
 		return err
 	}
+	if !g.JSON {
+		noteKeywordSlips(file.Catalog.MessageTypes)
+	}
 	lines, err := describeChanges(applied, c.DryRun)
 	if err != nil {
 		return err

@@ -19,8 +19,8 @@ import (
 type callCommand struct {
 	Service  string            `arg:"" predictor:"service" help:"The service to ask."`
 	Message  messageFlags      `embed:""`
-	Group    nonEmpty          `placeholder:"GROUP" help:"The service's group that the call joins (default: a new one)."`
-	Contract nonEmpty          `placeholder:"CONTRACT" help:"Default: the service's first."`
+	Group    nonEmpty          `placeholder:"GROUP" predictor:"group" help:"The service's group that the call joins (default: a new one)."`
+	Contract nonEmpty          `placeholder:"CONTRACT" predictor:"contract" help:"Default: the service's first."`
 	Wait     messages.Duration `default:"30s" help:"How long the service has to answer."`
 	Raw      bool              `help:"Print the answer's bytes as they are."`
 	Request  idFlag            `embed:""`
@@ -64,7 +64,11 @@ func (c *callCommand) Run(ctx context.Context, g *globals) error {
 	}
 	defer conn.Close()
 	reply, err := within(ctx, g, conn, c.Wait, func(ctx context.Context) (*messages.Message, error) {
-		return client.New(conn, "cli", g.clientOptions()...).Call(ctx, call)
+		reply, err := client.New(conn, "cli", g.clientOptions()...).Call(ctx, call)
+		if errors.Is(err, messages.Timeout) && ctx.Err() == nil {
+			err = c.timedOut(g)
+		}
+		return reply, err
 	})
 	if err != nil {
 		return adviseID(err, call.ID)
@@ -74,6 +78,15 @@ func (c *callCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	return showAnswer(g, reply)
+}
+
+// timedOut replaces the broker's refusal, which names a header in place of the flag.
+func (c *callCommand) timedOut(g *globals) error {
+	next := g.suggest("status", c.Service)
+	if c.Group != "" {
+		next = g.suggestAbout("why", c.Service, string(c.Group))
+	}
+	return messages.Timeout.Errorf("service %s did not answer within --wait %s; it may have begun the work. See why: %s", messages.Quote(c.Service), c.Wait, next)
 }
 
 // showAnswer gives the body the form that it has, since a call's answer is only bytes.

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/posener/complete"
@@ -16,15 +14,12 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// completionPatience keeps a broker that is away from holding up the prompt.
-const completionPatience = messages.Duration(500 * time.Millisecond)
-
 type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
 func (*completionCommand) Help() string {
-	return `Completes commands, flags and the running broker's services. Put one of these in your shell's start-up file.
+	return `Completes commands, flags and the running broker's services, groups, message types and contracts. Put one of these in your shell's start-up file.
 
 Example:
 
@@ -46,20 +41,7 @@ func (c *completionCommand) Run(_ context.Context, g *globals) error {
 
 // completeLine prints the words that can come next on the line that a shell has handed over.
 func completeLine(ctx context.Context, parser *kong.Kong, g *globals, line string) bool {
-	services := complete.PredictFunc(func(complete.Args) []string {
-		// The line is unfinished, so its mistakes are passed over; its connection flags still count.
-		traced, _ := kong.Trace(parser, strings.Fields(line)[1:])
-		_ = traced.Reset()
-		_, _ = traced.Apply()
-		g.Timeout = completionPatience
-		catalog, err := askCatalog(ctx, g)
-		if err != nil {
-			return nil
-		}
-		// A shell puts a word on the line unquoted.
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(catalog.Services)), func(name string) bool { return !shellSafe.MatchString(name) })
-	})
-	command, err := kongplete.Command(parser, kongplete.WithPredictor("service", services))
+	command, err := kongplete.Command(parser, kongplete.WithPredictors(predictors(ctx, parser, g, line)))
 	if err != nil {
 		panic(err) // Only a tag in this program can be wrong.
 	}
@@ -68,9 +50,29 @@ func completeLine(ctx context.Context, parser *kong.Kong, g *globals, line strin
 		command.Sub["state"].Sub[spellCommand(name)] = command.Sub["state"].Sub["run"]
 	}
 	delete(command.Sub["state"].Sub, "run")
-	completer := complete.New(parser.Model.Name, command)
+	completer := complete.New(parser.Model.Name, offerSafeWords(command))
 	completer.Out = os.Stdout
 	return completer.Complete()
+}
+
+// offerSafeWords leaves out words that need quotes, as a shell adds none, or that would read as flags.
+func offerSafeWords(command complete.Command) complete.Command {
+	safe := func(predictor complete.Predictor) complete.Predictor {
+		if predictor == nil {
+			return nil
+		}
+		return complete.PredictFunc(func(args complete.Args) []string {
+			return slices.DeleteFunc(predictor.Predict(args), func(word string) bool { return !shellSafe.MatchString(word) || word[0] == '-' })
+		})
+	}
+	for name, sub := range command.Sub {
+		command.Sub[name] = offerSafeWords(sub)
+	}
+	for name, predictor := range command.GlobalFlags {
+		command.GlobalFlags[name] = safe(predictor)
+	}
+	command.Args = safe(command.Args)
+	return command
 }
 
 // spellCommand returns a command of shared state as the help writes it, such as get-ttl.

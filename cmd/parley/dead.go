@@ -28,10 +28,10 @@ Example:
 
 // deadFlags pick the dead letters that pass all of them.
 type deadFlags struct {
-	Service   nonEmpty           `placeholder:"SERVICE" help:"Those for this service."`
-	Group     nonEmpty           `placeholder:"GROUP" help:"Those for this group."`
-	Type      nonEmpty           `placeholder:"TYPE" help:"Those of this message type."`
-	Cause     nonEmpty           `placeholder:"CAUSE" help:"unread, undelivered, skipped, failed, dropped, rejected, invalid or missed."`
+	Service   nonEmpty           `placeholder:"SERVICE" predictor:"service" help:"Those for this service."`
+	Group     nonEmpty           `placeholder:"GROUP" predictor:"group" help:"Those for this group."`
+	Type      nonEmpty           `placeholder:"TYPE" predictor:"type" help:"Those of this message type."`
+	Cause     nonEmpty           `placeholder:"CAUSE" predictor:"cause" help:"unread, undelivered, skipped, failed, dropped, rejected, invalid or missed."`
 	Reason    nonEmpty           `placeholder:"TEXT" help:"Those whose reason contains this."`
 	OlderThan *messages.Duration `placeholder:"DURATION" help:"Those that have been dead for this long."`
 }
@@ -70,7 +70,7 @@ func (c *deadListCommand) Run(ctx context.Context, g *globals) error {
 		lines := tableOf(page.DeadLetters, header, func(letter *messages.DeadLetter) []string {
 			return []string{
 				strconv.FormatUint(letter.ID, 10), letter.Service, letter.Group, letter.Type, letter.From,
-				moment(letter.DiedAt), string(letter.Cause), messages.Clip(letter.Reason, cellBytes),
+				moment(letter.DiedAt), string(letter.Cause), headline(letter.Reason),
 			}
 		})
 		return append(lines, "", step("See the first", g.suggest("dead show", strconv.FormatUint(page.DeadLetters[0].ID, 10))))
@@ -96,7 +96,7 @@ func (c *deadShowCommand) Run(ctx context.Context, g *globals) error {
 	var lines record
 	lines.add("id", id)
 	lines.add("cause", string(letter.Cause))
-	lines.add("reason", letter.Reason)
+	lines.addReason("reason", "", letter.Reason)
 	lines.add("died", moment(letter.DiedAt))
 	lines.add("attempts", strconv.Itoa(letter.Attempts))
 	lines.add("service", letter.Service)
@@ -135,7 +135,7 @@ func (s *deadSelection) selection() messages.DeadSelection {
 
 type deadRedriveCommand struct {
 	Letters deadSelection `embed:""`
-	To      nonEmpty      `placeholder:"SERVICE" help:"Send them to this service instead."`
+	To      nonEmpty      `placeholder:"SERVICE" predictor:"service" help:"Send them to this service instead."`
 }
 
 func (*deadRedriveCommand) Help() string {

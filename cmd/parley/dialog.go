@@ -37,13 +37,13 @@ type dialogBeginCommand struct {
 	Service  string             `arg:"" predictor:"service" help:"The target service."`
 	Side     sideFlags          `embed:""`
 	Message  messageFlags       `embed:""`
-	Contract nonEmpty           `placeholder:"CONTRACT" help:"Default: the target's first."`
+	Contract nonEmpty           `placeholder:"CONTRACT" predictor:"contract" help:"Default: the target's first."`
 	Handle   nonEmpty           `placeholder:"HANDLE" help:"This side's handle (default: a generated one)."`
 	Label    string             `placeholder:"TEXT" help:"Comes back with every message that this side receives."`
 	Lifetime *messages.Duration `placeholder:"DURATION" help:"Default: that of the service."`
-	Group    nonEmpty           `xor:"group" placeholder:"GROUP" help:"The group that this side joins (default: a new one)."`
+	Group    nonEmpty           `xor:"group" placeholder:"GROUP" predictor:"own-group" help:"The group that this side joins (default: a new one)."`
 	Related  nonEmpty           `xor:"group" placeholder:"HANDLE" help:"Join the group of this handle."`
-	ToGroup  nonEmpty           `placeholder:"GROUP" help:"The group that the target joins (default: a new one)."`
+	ToGroup  nonEmpty           `placeholder:"GROUP" predictor:"group" help:"The group that the target joins (default: a new one)."`
 	Strict   bool               `default:"true" negatable:"" help:"Refuse at once a target that is missing or does not accept the contract (default)."`
 }
 
@@ -120,7 +120,7 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
 
 type dialogMoveCommand struct {
 	Handle string    `arg:"" help:"This side's handle."`
-	Group  nonEmpty  `arg:"" help:"The group that it joins, made if absent."`
+	Group  nonEmpty  `arg:"" predictor:"own-group" help:"The group that it joins, made if absent."`
 	Side   sideFlags `embed:""`
 }
 

@@ -12,9 +12,9 @@ import (
 
 type dialogsCommand struct {
 	Service   nonEmpty                `arg:"" optional:"" predictor:"service" help:"Only this service's endpoints."`
-	Group     nonEmpty                `placeholder:"GROUP" help:"Only those in this group."`
+	Group     nonEmpty                `placeholder:"GROUP" predictor:"group" help:"Only those in this group."`
 	Dialog    nonEmpty                `placeholder:"ID" help:"Only the endpoints of this dialog; the ~ may be left out."`
-	Peer      nonEmpty                `placeholder:"SERVICE" help:"Only those whose other side is this service."`
+	Peer      nonEmpty                `placeholder:"SERVICE" predictor:"service" help:"Only those whose other side is this service."`
 	Status    messages.EndpointStatus `enum:",open,peer_ended,error" default:"" placeholder:"STATUS" help:"Only those that are open, peer_ended or error."`
 	HalfEnded bool                    `help:"Only those that just wait to be ended."`
 	OlderThan messages.Duration       `placeholder:"DURATION" help:"Only those that have had their status for this long."`

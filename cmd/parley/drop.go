@@ -10,11 +10,11 @@ import (
 )
 
 type dropCommand struct {
-	Kind     string   `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink" help:"service, contract, message-type, priority, source or sink."`
-	Name     string   `arg:"" optional:"" help:"Its name, or a sink's subject. A priority rule has none."`
-	Contract nonEmpty `placeholder:"CONTRACT" help:"The contract of the priority rule."`
-	Local    nonEmpty `placeholder:"SERVICE" help:"Its local service."`
-	Remote   nonEmpty `placeholder:"SERVICE" help:"Its remote service."`
+	Kind     string   `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink" predictor:"kind" help:"service, contract, message-type, priority, source or sink."`
+	Name     string   `arg:"" optional:"" predictor:"declared" help:"Its name, or a sink's subject. A priority rule has none."`
+	Contract nonEmpty `placeholder:"CONTRACT" predictor:"contract" help:"The contract of the priority rule."`
+	Local    nonEmpty `placeholder:"SERVICE" predictor:"service" help:"Its local service."`
+	Remote   nonEmpty `placeholder:"SERVICE" predictor:"service" help:"Its remote service."`
 	DryRun   bool     `help:"Only show what would go, and what a service holds."`
 }
 

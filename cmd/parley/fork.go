@@ -60,9 +60,12 @@ func (c *forkCommand) Run(ctx context.Context, g *globals) error {
 		})
 		return err
 	})
-	if errors.Is(err, embedded.ErrExposed) {
+	switch {
+	case errors.Is(err, embedded.ErrExposed):
 		return errors.New("a fork asks for no credentials, so it listens only on a loopback address")
-	} else if fork == nil {
+	case portIsTaken(err):
+		return fmt.Errorf("%w: %s", err, wayOutOfTakenPort)
+	case fork == nil:
 		return err
 	}
 	if err == nil {

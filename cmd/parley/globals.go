@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +61,10 @@ func usage(refusal *messages.Error) error {
 	return errors.New(refusal.Message)
 }
 
+const giveNATSAddress = "give the nats:// address, such as " + nats.DefaultURL
+
+var httpURL = regexp.MustCompile(`(?i)^\s*https?://`)
+
 // connect opens a connection as the nats CLI would: flags outrank the context.
 func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 	options, err := g.options()
@@ -80,6 +87,10 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 			o.Servers = strings.Fields(strings.ReplaceAll(g.Server, ",", " "))
 		}
 		servers = strings.Split(cmp.Or(strings.Join(o.Servers, ","), nats.DefaultURL), ",")
+		// Each side would wait for the other to speak first.
+		if slices.ContainsFunc(servers, httpURL.MatchString) {
+			return errors.New("that is an HTTP address, as the console's is; " + giveNATSAddress)
+		}
 		return nil
 	})
 	var conn *nats.Conn
@@ -94,9 +105,11 @@ func (g *globals) connect(extra ...nats.Option) (*nats.Conn, error) {
 	case servers == nil:
 		return nil, fmt.Errorf("read the connection settings: %w", err)
 	case errors.Is(err, nats.ErrNoServers) && g.forServing:
-		return nil, fmt.Errorf("nothing listens at %s: start that NATS server, or correct --nats", redact(servers))
+		return nil, fmt.Errorf("%w at %s: start that NATS server, or correct --nats", errNoServer, redact(servers))
 	case errors.Is(err, nats.ErrNoServers) && !g.withoutSelectedContext:
-		return nil, fmt.Errorf("nothing listens at %s: start a broker with `parley serve`, or give its address with --server", redact(servers))
+		return nil, fmt.Errorf("%w at %s: start a broker with `parley serve`, or give its address with --server", errNoServer, redact(servers))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("connect to %s: %w; if no NATS server is there, %s", redact(servers), err, giveNATSAddress)
 	case errors.Is(err, nats.ErrAuthorization) && !g.withoutSelectedContext:
 		return nil, fmt.Errorf("%s refused the credentials: give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
 	}

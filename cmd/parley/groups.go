@@ -47,17 +47,27 @@ func (c *groupsCommand) Run(ctx context.Context, g *globals) error {
 }
 
 func groupDetail(group *messages.Group) string {
-	failure := fmt.Sprintf("%s: %s", counted(group.Attempts, "attempt"), messages.Clip(group.Reason, cellBytes))
 	switch {
 	case group.Status == messages.GroupStatusLocked:
 		return fmt.Sprintf("held until %s by %s", moment(group.LockedUntil), messages.Quote(group.LockedBy))
-	case group.Status == messages.GroupRetrying:
-		return fmt.Sprintf("again at %s, after %s", moment(group.RetryAt), failure)
-	case group.Attempts > 0:
-		return failure
+	case failed(group):
+		return describeAttempts(group) + headline(group.Reason)
 	default:
 		return ""
 	}
+}
+
+func failed(group *messages.Group) bool {
+	return group.Attempts > 0 || group.Status == messages.GroupRetrying
+}
+
+// describeAttempts leads up to the reason of a group that has failed.
+func describeAttempts(group *messages.Group) string {
+	attempts := counted(group.Attempts, "attempt") + ": "
+	if group.Status == messages.GroupRetrying {
+		return fmt.Sprintf("again at %s, after %s", moment(group.RetryAt), attempts)
+	}
+	return attempts
 }
 
 // adviseOnGroup names the commands that mend a group, if its status calls for any.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/parley/parley/messages"
@@ -45,6 +46,18 @@ func option(name, value string) string {
 // suggest spells a command that reaches the same broker as this one, less any credentials. The
 // argument is a user's text, or empty; the flags are already quoted.
 func (g *globals) suggest(command, argument string, flags ...string) string {
+	if argument == "" {
+		return g.spell(command, nil, flags)
+	}
+	return g.spell(command, []string{argument}, flags)
+}
+
+// suggestAbout is suggest for a command whose arguments are a service and a group.
+func (g *globals) suggestAbout(command, service, group string) string {
+	return g.spell(command, []string{service, group}, nil)
+}
+
+func (g *globals) spell(command string, arguments, flags []string) string {
 	if namesBroker(g.Broker) {
 		flags = append(flags, option("--broker", g.Broker))
 	}
@@ -58,13 +71,16 @@ func (g *globals) suggest(command, argument string, flags ...string) string {
 	if g.Context != os.Getenv("NATS_CONTEXT") {
 		flags = append(flags, option("--context", g.Context))
 	}
-	switch {
-	case strings.HasPrefix(argument, "-"):
-		flags = append(flags, "--", shellWord(argument))
-	case argument != "":
-		command += " " + shellWord(argument)
+	var words []string
+	for _, argument := range arguments {
+		words = append(words, shellWord(argument))
 	}
-	return strings.Join(append([]string{"parley", command}, flags...), " ")
+	if slices.ContainsFunc(arguments, func(argument string) bool { return strings.HasPrefix(argument, "-") }) {
+		words = slices.Concat(flags, []string{"--"}, words)
+	} else {
+		words = append(words, flags...)
+	}
+	return strings.Join(append([]string{"parley", command}, words...), " ")
 }
 
 // suggestFor spells a command for a broker other than the one that the flags lead to. The URL is

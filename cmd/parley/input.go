@@ -132,7 +132,7 @@ func toBody(content []byte, asText bool) (messages.Body, error) {
 // messageFlags describe a message, for every command that sends one.
 type messageFlags struct {
 	Body   *string           `arg:"" optional:"" help:"JSON, or else text or bytes; - reads standard input."`
-	Type   nonEmpty          `placeholder:"TYPE" help:"Message type (default: the only one that the contract allows)."`
+	Type   nonEmpty          `placeholder:"TYPE" predictor:"type" help:"Message type (default: the only one that the contract allows)."`
 	Header map[string]string `short:"H" mapsep:"none" placeholder:"NAME=VALUE" help:"A header; may be repeated."`
 	Text   bool              `xor:"form" help:"Send the body as text, whatever it looks like."`
 	Binary bool              `xor:"form" help:"Send the body as bytes, whatever it looks like."`

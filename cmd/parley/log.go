@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/parley/parley/actors/replay"
@@ -28,7 +29,7 @@ type logCommand struct {
 // historyFilter is what both log and diff can narrow by.
 type historyFilter struct {
 	Service nonEmpty `group:"Filter" predictor:"service" help:"Only this service, or other caller."`
-	Group   nonEmpty `group:"Filter" help:"Only groups with this name."`
+	Group   nonEmpty `group:"Filter" predictor:"group" help:"Only groups with this name."`
 	Dialog  nonEmpty `group:"Filter" help:"Only this dialog."`
 	Key     nonEmpty `group:"Filter" help:"Only this key of shared state."`
 }
@@ -99,7 +100,7 @@ func (c *logCommand) Run(ctx context.Context, g *globals) error {
 			}
 		}
 		if erase(); printed == 0 && !g.JSON {
-			note("No entries.")
+			note("No entries%s", cmp.Or(c.suggestService(ctx, g, history), "."))
 		}
 		return nil
 	})
@@ -107,6 +108,28 @@ func (c *logCommand) Run(ctx context.Context, g *globals) error {
 		return nil
 	}
 	return err
+}
+
+// suggestService names a service that --service may be a slip for. Any name can be a caller's, so
+// it is only a hint, and a catalog that cannot be read is no error.
+func (c *logCommand) suggestService(ctx context.Context, g *globals, history *replay.History) string {
+	name := string(c.Filter.Service)
+	if name == "" {
+		return ""
+	}
+	var catalog *messages.Catalog
+	if c.From.Data == "" {
+		catalog, _ = askCatalog(ctx, g)
+	} else if moment, err := history.At(ctx, replay.At{}); err == nil {
+		catalog, _ = moment.Catalog(ctx)
+	}
+	if catalog == nil {
+		return ""
+	}
+	if _, declared := catalog.Services[name]; declared {
+		return ""
+	}
+	return messages.SuggestNear(name, slices.Collect(maps.Keys(catalog.Services)))
 }
 
 // printLatest prints the last entries, and returns where --follow goes on.
@@ -148,7 +171,11 @@ func describeEntry(entry replay.Entry) []string {
 		if read.Version == 0 {
 			found = "absent"
 		}
-		lines = append(lines, fmt.Sprintf("    (found key %s %s)", messages.Quote(read.Key), found))
+		kind := "key"
+		if read.Global {
+			kind = "global key"
+		}
+		lines = append(lines, fmt.Sprintf("    (found %s %s %s)", kind, messages.Quote(read.Key), found))
 	}
 	return lines
 }

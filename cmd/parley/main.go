@@ -101,14 +101,16 @@ func run(args []string) int {
 		err = fmt.Errorf("argument %s is not UTF-8; give a body of other bytes on standard input, with -", messages.Quote(args[i]))
 	}
 	if err != nil {
-		path := commandPath(err)
+		path, advice := commandPath(err), ""
 		switch negative := negativeAsFlag.MatchString(err.Error()); {
+		case (path == "parley work" || path == "parley rerun") && strings.HasPrefix(err.Error(), "unknown flag "):
+			advice = "If the flag is the program's, put -- before the program.\n"
 		case negative && path == "parley diff":
 			err = errors.New("write a time ago without its minus here, as in: parley diff 10m")
 		case negative:
 			err = errors.New("a negative number reads as a flag; put it last, after --")
 		}
-		fmt.Fprintf(os.Stderr, "parley: %s\nSee: %s --help\n", plain(err.Error()), path)
+		fmt.Fprintf(os.Stderr, "parley: %s\n%sSee: %s --help\n", plain(err.Error()), advice, path)
 		return exitUsage
 	}
 	go paceCollector(ctx)

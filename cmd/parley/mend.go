@@ -31,7 +31,7 @@ func showAffected(g *globals, affected *messages.Affected, dryRun bool, verb, do
 
 // groupFlags pick groups of one service.
 type groupFlags struct {
-	Group  nonEmpty `xor:"all" placeholder:"GROUP" help:"This group."`
+	Group  nonEmpty `xor:"all" placeholder:"GROUP" predictor:"group" help:"This group."`
 	Prefix nonEmpty `placeholder:"TEXT" help:"Groups whose name starts with this."`
 	Reason nonEmpty `placeholder:"TEXT" help:"Groups whose last failure contains this."`
 	All    bool     `xor:"all" help:"All groups that the command applies to."`
@@ -165,6 +165,10 @@ func (c *skipCommand) Run(ctx context.Context, g *globals) error {
 	if c.Sink != "" {
 		return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped", "message", "Dead letters: "+g.suggest("dead list", "", "--cause skipped"))
 	}
-	return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped the first message of", "group",
-		"Dead letters: "+g.suggest("dead list", "", option("--service", c.Service), "--cause skipped"))
+	// No cause is named: skipping a dialog's error ends its side, and what waited there dies as unread.
+	filter := []string{option("--service", c.Service)}
+	if c.Groups.Group != "" {
+		filter = append(filter, option("--group", string(c.Groups.Group)))
+	}
+	return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped the first message of", "group", "Dead letters: "+g.suggest("dead list", "", filter...))
 }

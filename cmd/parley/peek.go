@@ -9,7 +9,7 @@ import (
 
 type peekCommand struct {
 	Service string    `arg:"" predictor:"service" help:"The service whose queue to show."`
-	Group   nonEmpty  `placeholder:"GROUP" help:"Only this group, also if it has no messages."`
+	Group   nonEmpty  `placeholder:"GROUP" predictor:"group" help:"Only this group, also if it has no messages."`
 	Paging  pageFlags `embed:""`
 }
 

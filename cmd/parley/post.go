@@ -13,8 +13,8 @@ type postCommand struct {
 	Service  string            `arg:"" predictor:"service" help:"The service that gets the message."`
 	Message  messageFlags      `embed:""`
 	As       callerName        `default:"cli" placeholder:"NAME" predictor:"service" help:"The sender's name (default: cli)."`
-	Group    nonEmpty          `placeholder:"GROUP" help:"The service's group that the message joins (default: a new one)."`
-	Contract nonEmpty          `placeholder:"CONTRACT" help:"Default: the service's first."`
+	Group    nonEmpty          `placeholder:"GROUP" predictor:"group" help:"The service's group that the message joins (default: a new one)."`
+	Contract nonEmpty          `placeholder:"CONTRACT" predictor:"contract" help:"Default: the service's first."`
 	Delay    messages.Duration `placeholder:"DURATION" help:"Hold the message back this long."`
 	Bulk     lineFlags         `embed:""`
 	Request  idFlag            `embed:""`

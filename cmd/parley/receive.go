@@ -22,7 +22,7 @@ type receiveCommand struct {
 	Hold      *messages.Duration `xor:"keep" placeholder:"DURATION" help:"Leave the group locked this long, for commit or rollback."`
 	Endpoints bool               `help:"Also list the endpoints of the group."`
 	Max       int                `default:"1" help:"The most messages to take from the group; with 0, only its state."`
-	Group     nonEmpty           `xor:"narrow" placeholder:"GROUP" help:"Only from this group."`
+	Group     nonEmpty           `xor:"narrow" placeholder:"GROUP" predictor:"group" help:"Only from this group."`
 	Handle    nonEmpty           `xor:"narrow" placeholder:"HANDLE" help:"Only from this dialog."`
 }
 
@@ -135,19 +135,17 @@ func describeHeld(g *globals, service callerName, delivery *messages.Delivery) [
 }
 
 func describeDelivery(delivery *messages.Delivery) []string {
-	var lines, group record
-	group.add("group", delivery.Group)
-	if delivery.Version != 0 {
-		group.add("state", string(delivery.State))
-	}
-	if len(delivery.Messages) == 0 {
-		lines = append(append(lines, group...), "")
+	var lines record
+	if stateful := delivery.Version != 0 && len(delivery.State) > 0; stateful || len(delivery.Messages) == 0 {
+		if lines.add("group", delivery.Group); stateful {
+			lines.add("state", string(delivery.State))
+		}
+		lines = append(lines, "")
 	}
 	for _, message := range delivery.Messages {
 		lines.add("type", message.Type)
 		lines.add("from", message.From)
-		// The state may be large, so it comes once.
-		lines, group = append(lines, group...), group[:1]
+		lines.add("group", delivery.Group)
 		if !message.OneWay {
 			lines.add("handle", message.Handle)
 		}
@@ -156,7 +154,8 @@ func describeDelivery(delivery *messages.Delivery) []string {
 		lines.add("timer", message.Name)
 		lines.add("sent", moment(message.SentAt))
 		if message.Attempt > 1 {
-			lines.add("attempt", fmt.Sprintf("%d, after %q", message.Attempt, message.LastFailure))
+			failure, _ := messages.SplitReason(message.LastFailure)
+			lines.add("attempt", fmt.Sprintf("%d, after %q", message.Attempt, failure))
 		}
 		lines.addContent(message.Headers, message.Body)
 		lines = append(lines, "")

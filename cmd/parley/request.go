@@ -17,6 +17,7 @@ import (
 var (
 	errInterrupted = errors.New("interrupted")
 	errNoBroker    = errors.New("no broker")
+	errNoServer    = errors.New("nothing listens")
 )
 
 // callerName is the name that a command acts as.

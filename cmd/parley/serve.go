@@ -86,7 +86,9 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	}
 	defer hangUp()
 	web, err := c.listenHTTP(ctx)
-	if err != nil {
+	if errors.Is(err, errHTTPAddress) {
+		return fmt.Errorf("%w, or none with --http %s", err, httpOff)
+	} else if err != nil {
 		return err
 	}
 	defer web.close()
@@ -97,8 +99,8 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil
-	case err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error()): // NATS tells it only as text.
-		return fmt.Errorf("%w: stop the program that has the port, or choose another with --listen HOST:PORT", err)
+	case portIsTaken(err):
+		return fmt.Errorf("%w: %s", err, wayOutOfTakenPort)
 	case errors.Is(err, embedded.ErrNoSecret):
 		return fmt.Errorf("%w; give --cluster-secret-file", err)
 	case errors.Is(err, embedded.ErrExposed):
@@ -130,6 +132,13 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	}
 	log.Info("stopped")
 	return nil
+}
+
+const wayOutOfTakenPort = "stop the program that has the port, or choose another with --listen HOST:PORT"
+
+// portIsTaken reads the error's text, which is all that NATS gives.
+func portIsTaken(err error) bool {
+	return err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error())
 }
 
 // serveHTTP gives the console a token wherever NATS may restrict its users, since it has the broker's own rights.

@@ -29,6 +29,8 @@ const (
 	tokenFile = "console-token"
 )
 
+var errHTTPAddress = errors.New("choose another address with --http HOST:PORT")
+
 // httpFlags are those of serve's HTTP server.
 type httpFlags struct {
 	HTTP string `name:"http" env:"PARLEY_HTTP" default:"127.0.0.1:8422" placeholder:"HOST:PORT" help:"Address for the console, metrics and health checks; port 0 picks a free one, and \"off\" serves none (default: 127.0.0.1:8422)."`
@@ -62,7 +64,7 @@ func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
 	}
 	host, _, err := net.SplitHostPort(f.HTTP)
 	if err != nil {
-		return nil, fmt.Errorf("cannot serve HTTP on %q: --http takes HOST:PORT or %s", f.HTTP, httpOff)
+		return nil, fmt.Errorf("cannot serve HTTP on %q: %w", f.HTTP, errHTTPAddress)
 	}
 	s.hosts = append([]string{host}, f.HTTPHost...)
 	if f.HTTPPasswordFile != "" {
@@ -74,7 +76,7 @@ func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
 		return nil, fmt.Errorf("will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address", f.HTTP, embedded.ErrExposed)
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP); err != nil {
-		return nil, fmt.Errorf("serve HTTP: %w: choose another address with --http HOST:PORT, or none with --http %s", err, httpOff)
+		return nil, fmt.Errorf("serve HTTP: %w: %w", err, errHTTPAddress)
 	}
 	return s, nil
 }

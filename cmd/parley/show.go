@@ -32,7 +32,9 @@ func (c *showCommand) Run(ctx context.Context, g *globals) error {
 	var lines record
 	lines.add("at", describePoint(group.Point))
 	lines.add("status", string(group.Summary.Status))
-	lines.add("failure", groupDetail(&group.Summary))
+	if failed(&group.Summary) {
+		lines.addReason("failure", describeAttempts(&group.Summary), group.Summary.Reason)
+	}
 	for _, timer := range group.Timers {
 		lines.add("timer", fmt.Sprintf("%s, due at %s", messages.Quote(timer.Name), instant(timer.Due)))
 	}

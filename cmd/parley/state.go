@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -56,7 +57,7 @@ func (c *stateKeyCommand) Validate() error {
 	command, refusal := messages.ParseCommand(c.Command)
 	switch takesValue := command.SetsTTL() && command != messages.UpdateTTL; {
 	case refusal != nil:
-		return usage(refusal)
+		return unknownStateCommand(c.Command)
 	case c.Value != nil && !takesValue:
 		return fmt.Errorf("%s takes no value", command)
 	case c.Value == nil && takesValue && command != messages.Increment:
@@ -64,6 +65,24 @@ func (c *stateKeyCommand) Validate() error {
 	}
 	c.Command = string(command)
 	return nil
+}
+
+// familiarCommands are what other stores call these.
+var familiarCommands = map[string]messages.Command{
+	"set": messages.AddOrUpdate, "put": messages.AddOrUpdate, "incr": messages.Increment,
+	"del": messages.TryRemove, "delete": messages.TryRemove, "remove": messages.TryRemove, "rm": messages.TryRemove,
+}
+
+// unknownStateCommand names commands as the help spells them.
+func unknownStateCommand(name string) error {
+	if meant, found := familiarCommands[strings.ToLower(name)]; found {
+		return fmt.Errorf("there is no command %q; did you mean %q?", name, spellCommand(meant))
+	}
+	var names []string
+	for _, command := range messages.Commands() {
+		names = append(names, spellCommand(command))
+	}
+	return usage(messages.UnknownChoice("command", name, names...))
 }
 
 func (c *stateKeyCommand) Run(ctx context.Context, g *globals) error {

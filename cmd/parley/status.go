@@ -99,9 +99,9 @@ func adviseOnService(g *globals, service *messages.ServiceStatus) (lines []strin
 func queueState(service *messages.ServiceStatus) string {
 	switch {
 	case service.Dropped:
-		return "dropped"
+		return "undeclared"
 	case service.Paused && service.PauseReason != "":
-		return "paused: " + messages.Clip(service.PauseReason, cellBytes)
+		return "paused: " + headline(service.PauseReason)
 	case service.Paused:
 		return "paused"
 	default:

@@ -33,7 +33,7 @@ func (f storeFlag) withStore(ctx context.Context, g *globals, job func(*store.St
 	}
 	conn, err := g.connect()
 	if err != nil {
-		return err
+		return adviseData(g, err)
 	}
 	defer conn.Close()
 	admin := client.NewAdmin(conn, g.clientOptions()...)
@@ -41,9 +41,17 @@ func (f storeFlag) withStore(ctx context.Context, g *globals, job func(*store.St
 	if _, err := within(ctx, g, conn, 0, func(ctx context.Context) (*messages.StoreExtent, error) {
 		return admin.Extent(ctx, messages.StoreQuery{})
 	}); err != nil {
-		return err
+		return adviseData(g, err)
 	}
 	return job(store.Connect(admin, g.Broker))
+}
+
+// adviseData offers --data where no broker runs, except to a command that follows a running one.
+func adviseData(g *globals, err error) error {
+	if (errors.Is(err, errNoServer) || errors.Is(err, errNoBroker)) && !g.outlastsOutages {
+		return fmt.Errorf("%w; to read a stopped broker or a backup, give --data PATH", err)
+	}
+	return err
 }
 
 // explainStore adds the way out to an error from the store at a path, which is empty for that of a

@@ -11,7 +11,7 @@ import (
 type timerCommand struct {
 	Side   sideFlags          `embed:""`
 	Handle nonEmpty           `placeholder:"HANDLE" help:"The one timer of this side of a dialog."`
-	Group  nonEmpty           `and:"named" placeholder:"GROUP" help:"A timer of this group."`
+	Group  nonEmpty           `and:"named" placeholder:"GROUP" predictor:"own-group" help:"A timer of this group."`
 	Name   nonEmpty           `and:"named" placeholder:"NAME" help:"Which of the group's timers."`
 	After  *messages.Duration `placeholder:"DURATION" help:"When it fires."`
 	Cancel bool               `help:"Withdraw it, and its firing if that is not yet consumed."`

@@ -13,7 +13,7 @@ import (
 // groupArguments name one group.
 type groupArguments struct {
 	Service string `arg:"" predictor:"service" help:"The service that has the group."`
-	Group   string `arg:"" help:"The group's name."`
+	Group   string `arg:"" predictor:"group" help:"The group's name."`
 }
 
 type whyCommand struct {
@@ -48,7 +48,7 @@ func (c *whyCommand) Run(ctx context.Context, g *globals) (err error) {
 	var lines []string
 	for _, finding := range explanation.Findings {
 		indent := strings.Repeat("  ", finding.Depth)
-		lines = append(lines, indent+finding.Text)
+		lines = append(append(lines, indent+finding.Text), quoteLines(indent, finding.Detail)...)
 		for _, advice := range c.advise(g, finding, live) {
 			lines = append(lines, indent+advice)
 		}
