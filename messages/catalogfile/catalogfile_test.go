@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/parley/parley/messages/catalogfile"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/catalogfile"
 )
 
 func parse(t *testing.T, content string) messages.Catalog {
