@@ -196,3 +196,11 @@ func TestAWriteReturnsItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestAContractCanBeChosen(t *testing.T) {
+	r := newRig(t)
+	_, err := client.New(r.conn, "a").Do(r.ctx, func(ops *client.Ops) { ops.Post("b", client.Content{}, client.Contract("gold")) })
+	if err == nil || !strings.Contains(err.Error(), `"gold"`) {
+		t.Errorf("a contract that is not declared gave %v", err)
+	}
+}

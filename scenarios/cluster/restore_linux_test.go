@@ -132,7 +132,7 @@ func TestDamageToEveryReplicaHalts(t *testing.T) {
 	// The last one may be left waiting for a majority.
 	load.Eventually(t, func(context.Context) error {
 		for _, n := range s.nodes {
-			if strings.Contains(n.Log(), "the broker halted: ") && strings.Contains(n.Log(), "from a backup with --restore") {
+			if strings.Contains(n.Log(), "the broker halted: ") && strings.Contains(n.Log(), "from a backup with `parley serve --restore`") {
 				if status := n.Wait(); status != 1 {
 					t.Errorf("%s exits with %d", n.name, status)
 				}
