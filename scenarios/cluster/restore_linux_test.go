@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -71,7 +72,8 @@ func TestRestoreToAnOutsideJournal(t *testing.T) {
 	refuses(t, "there is a journal already", used.flags("--restore", backup)...)
 }
 
-// damage flips a byte in the middle of a stopped node's records.
+// damage flips a byte in one of a stopped node's records. It is the same record on every node, or
+// JetStream could piece a whole journal together from their copies.
 func damage(t *testing.T, n *node) {
 	blocks, err := filepath.Glob(filepath.Join(n.DataDir(), "journal/jetstream/*/streams/PARLEY_JOURNAL_main/msgs/*.blk"))
 	if len(blocks) != 1 {
@@ -79,7 +81,13 @@ func damage(t *testing.T, n *node) {
 	}
 	block, err := os.ReadFile(blocks[0])
 	must(t, err)
-	block[len(block)/2] ^= 0xff
+	// Each record follows its NATS headers.
+	const damagedRecord = 20
+	records := bytes.Split(block, []byte("\r\n\r\n"))
+	if len(records) <= damagedRecord+1 {
+		t.Fatalf("the block has only %d records", len(records)-1)
+	}
+	records[damagedRecord][0] ^= 0xff
 	must(t, os.WriteFile(blocks[0], block, 0o600))
 }
 
@@ -116,10 +124,7 @@ func TestDamageToEveryReplicaHalts(t *testing.T) {
 	for range 100 {
 		s.count("pause")
 	}
-	// The leader goes last. A node that stops as it takes over keeps its replication log, from which
-	// JetStream mends the damage.
-	leader := s.whole().leader
-	for _, n := range append(s.others(leader), leader) {
+	for _, n := range s.nodes {
 		n.Stop()
 		damage(t, n)
 	}
