@@ -12,7 +12,7 @@ type Commit struct {
 	// the commit is refused, the transaction stays open.
 	Tx string `json:"tx,omitempty"`
 	// Consume, if set, consumes only this many of the transaction's messages.
-	Consume *int `json:"consume,omitzero"`
+	Consume *int `json:"consume,omitempty"`
 	Ops     []Op `json:"ops,omitzero"`
 	// Next is a receive that runs after the commit and does not wait.
 	Next *Receive `json:"next,omitzero"`
@@ -55,7 +55,7 @@ type Op struct {
 	// Contract defaults to the target's first.
 	Contract string `json:"contract,omitempty"`
 	// Lifetime defaults to that of the caller's service.
-	Lifetime *Duration `json:"lifetime,omitzero"`
+	Lifetime *Duration `json:"lifetime,omitempty"`
 	// Label comes back with every message that the initiator receives on this dialog.
 	Label string `json:"label,omitempty"`
 	// Related is a handle whose group the new dialog joins.
@@ -74,7 +74,7 @@ type Op struct {
 	Subject string `json:"subject,omitempty"`
 
 	// Error ends the dialog as failed.
-	Error *DialogError `json:"error,omitzero"`
+	Error *DialogError `json:"error,omitempty"`
 	// Discard drops unread messages at end, which otherwise become dead letters.
 	Discard bool `json:"discard,omitzero"`
 	// Cleanup removes the endpoint and tells nobody.
@@ -83,7 +83,7 @@ type Op struct {
 	// Name is that of a group's timer.
 	Name string `json:"name,omitempty"`
 	// After is when the timer fires.
-	After *Duration `json:"after,omitzero"`
+	After *Duration `json:"after,omitempty"`
 	// Cancel withdraws the timer, and its firing if that has not been consumed.
 	Cancel bool `json:"cancel,omitzero"`
 
@@ -115,9 +115,9 @@ type Result struct {
 	Handle string `json:"handle,omitempty"`
 	Group  string `json:"group,omitempty"`
 	// Seq is the number of a sent message.
-	Seq *int64 `json:"seq,omitzero"`
+	Seq *int64 `json:"seq,omitempty"`
 	// Delivered is false, in place of Seq, when the message had nowhere to go.
-	Delivered *bool `json:"delivered,omitzero"`
+	Delivered *bool `json:"delivered,omitempty"`
 	// Sends answers a send with handles, one each.
 	Sends []Result `json:"sends,omitzero"`
 	// StateResult answers state.

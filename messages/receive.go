@@ -10,7 +10,7 @@ type Receive struct {
 	// Wait is how long to wait for a message, at most [MaxWait]. By default it does not wait.
 	Wait Duration `json:"wait,omitzero"`
 	// Max is the most messages per group, by default 1. With 0 it only locks the group.
-	Max *int `json:"max,omitzero"`
+	Max *int `json:"max,omitempty"`
 	// Groups is the most deliveries, by default 1.
 	Groups int `json:"groups,omitzero"`
 	// LockFor defaults to [DefaultLock].
@@ -114,7 +114,7 @@ type Rollback struct {
 	// Reason is kept with the messages, up to [MaxReasonBytes].
 	Reason string `json:"reason,omitempty"`
 	// Delay replaces the service's retry delay.
-	Delay *Duration `json:"delay,omitzero"`
+	Delay *Duration `json:"delay,omitempty"`
 	// Release does not count as an attempt.
 	Release bool `json:"release,omitzero"`
 	// GiveUp applies the service's on_poison now, whatever attempts are left.

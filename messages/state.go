@@ -71,12 +71,12 @@ type StateCommand struct {
 	Global bool `json:"global,omitzero"`
 	// Throw turns a failed command into the refusal [StateFailed]. It defaults to false, but to
 	// true for a writing command in a commit.
-	Throw *bool `json:"throw,omitzero"`
+	Throw *bool `json:"throw,omitempty"`
 	// IfVersion refuses the request with [Conflict] unless the key has this version; 0 is absent.
-	IfVersion *uint64 `json:"if_version,omitzero"`
+	IfVersion *uint64 `json:"if_version,omitempty"`
 	// Min and Max bound the sum of an Increment.
-	Min *int64 `json:"min,omitzero"`
-	Max *int64 `json:"max,omitzero"`
+	Min *int64 `json:"min,omitempty"`
+	Max *int64 `json:"max,omitempty"`
 	// Secret masks the value wherever operators see it, until the key is removed or expires.
 	Secret bool `json:"secret,omitzero"`
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// paceCollector lets the heap grow between collections by what the process allocates in about half a
+// paceCollector lets the heap grow between collections by what the process allocates in about a
 // second, within bounds. Go's default of doubling collects a small busy process all the time, and
 // wastes a large one's memory.
 func paceCollector(ctx context.Context) {
@@ -25,7 +25,7 @@ func paceCollector(ctx context.Context) {
 		metrics.Read(samples)
 		heap, total := max(leastGrowthBytes, samples[0].Value.Uint64()), samples[1].Value.Uint64()
 		// It rises at once, and falls by halves.
-		allocated, lately = total, max(lately/2, 6*(total-allocated))
+		allocated, lately = total, max(lately/2, 10*(total-allocated))
 		growth := max(leastGrowthBytes, min(lately, busyGrowthBytes), min(heap/2, 2*busyGrowthBytes), heap/4)
 		// Setting it stops the world for a moment, so small changes are left out.
 		if wanted := int(100 * growth / heap); wanted > percent*5/4 || wanted < percent*4/5 {

@@ -11,6 +11,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -129,7 +130,8 @@ func (c *Client) Renew(ctx context.Context, renew messages.Renew) error {
 	return err
 }
 
-// State runs a shared-state command. [Key] gives the same with types.
+// State runs a shared-state command. [Key] gives the same with types. A write returns its value as
+// it was given; the broker keeps it without spacing.
 func (c *Client) State(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
 	// These return the value that they were given, which need not travel back.
 	echoes := command.Command == messages.AddOrUpdate || command.Command == messages.TryAdd || command.Command == messages.TryUpdate
@@ -138,8 +140,7 @@ func (c *Client) State(ctx context.Context, command messages.StateCommand) (mess
 		return messages.StateResult{}, err
 	}
 	if echoes && reply.Success {
-		// As it was sent, and so as a read would give it.
-		reply.Value, _ = messages.Encode(command.Value) // It has been encoded before.
+		reply.Value = bytes.Clone(command.Value)
 	}
 	return *reply.StateResult, nil
 }

@@ -185,7 +185,7 @@ func TestABusyClientsReceivesStillWait(t *testing.T) {
 
 func TestAWriteReturnsItsValue(t *testing.T) {
 	r := newRig(t)
-	command := write("k", messages.JSON(`{ "a" : 1 }`)).State.StateCommand
+	command := write("k", messages.JSON(`{"a":1}`)).State.StateCommand
 	for _, step := range []struct {
 		command messages.Command
 		want    string
@@ -193,6 +193,8 @@ func TestAWriteReturnsItsValue(t *testing.T) {
 		command.Command = step.command
 		if result, err := client.New(r.conn, "a").State(r.ctx, command); err != nil || string(result.Value) != step.want {
 			t.Errorf("%s gave %+v, %v", step.command, result, err)
+		} else if result.Success && &result.Value[0] == &command.Value[0] {
+			t.Errorf("%s returns the caller's own bytes", step.command)
 		}
 	}
 }
