@@ -105,7 +105,10 @@ func closeAll(pipes ...*os.File) {
 }
 
 func (p *process) beginTurn() uint64 {
-	p.stderr.forget()
+	// What came before the first turn may be why the process could not start.
+	if p.turn > 0 {
+		p.stderr.forget()
+	}
 	p.turn, p.sent = p.turn+1, 0
 	return p.turn
 }
