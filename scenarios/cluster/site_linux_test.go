@@ -52,15 +52,15 @@ var hostsTaken atomic.Int32
 // loopbackHosts gives each node an address that no outgoing connection uses, so that its ports stay
 // free while it is down.
 func loopbackHosts(t *testing.T) (hosts []host) {
-	for len(hosts) < 3 {
+	// The links' ports lie below those that the system hands out, as it does for --listen and --http.
+	const firstPort, pairs = 20000, 6000
+	for range 3 {
 		ip := fmt.Sprintf("127.7.%d.%d", syscall.Getpid()%256, 1+hostsTaken.Add(1)%254)
-		first, err := net.Listen("tcp", ip+":0")
+		links := net.JoinHostPort(ip, strconv.Itoa(firstPort+2*(syscall.Getpid()%pairs)))
+		free, err := net.Listen("tcp", links)
 		must(t, err)
-		if next, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(first.Addr().(*net.TCPAddr).Port+1))); err == nil {
-			must(t, next.Close())
-			hosts = append(hosts, host{clients: ip, links: first.Addr().String()})
-		}
-		must(t, first.Close())
+		must(t, free.Close())
+		hosts = append(hosts, host{clients: ip, links: links})
 	}
 	return hosts
 }
