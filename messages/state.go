@@ -93,6 +93,9 @@ const (
 	OutOfRange StateFailure = "out_of_range"
 )
 
+// AboutPresence reports whether the key was only absent or present, which a caller can expect.
+func (f StateFailure) AboutPresence() bool { return f == KeyAbsent || f == KeyPresent }
+
 // StateResult is the outcome of a [StateCommand].
 type StateResult struct {
 	Success bool `json:"success"`

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
 )
 
 // panicLine finds the line number in the first line of a [PanicError].
@@ -61,9 +62,11 @@ func describePanic(value any) *PanicError {
 	return failure
 }
 
+var buildInfo = sync.OnceValues(debug.ReadBuildInfo)
+
 // inMainModule tells the program's own functions from those of the libraries that it calls.
 func inMainModule(function string) bool {
-	build, ok := debug.ReadBuildInfo()
+	build, ok := buildInfo()
 	return strings.HasPrefix(function, "main.") || ok && hasAnyPrefix(function, build.Main.Path+".", build.Main.Path+"/", build.Main.Path+"_test.")
 }
 

@@ -118,8 +118,7 @@ func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.S
 	effect := command.Evaluate(v.Stored, now, anyTTL)
 	result := effect.Result(v.Stored, v.version)
 	// A handler that does not look at the result must not commit without its write.
-	unforeseen := result.Reason != messages.KeyAbsent && result.Reason != messages.KeyPresent
-	if refusal := command.Thrown(&result, unforeseen); refusal != nil {
+	if refusal := command.Thrown(&result, !result.Reason.AboutPresence()); refusal != nil {
 		return result, refusal
 	}
 	return result, nil

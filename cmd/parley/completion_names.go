@@ -32,7 +32,7 @@ func predictors(ctx context.Context, parser *kong.Kong, g *globals, line string)
 			if err != nil {
 				return nil
 			}
-			return declaredNames(catalog, messages.ObjectKind(strings.ReplaceAll(kind, "-", "_")))
+			return declaredNames(catalog, objectKind(kind))
 		}
 	}
 	groupsOf := func(service string) complete.PredictFunc {

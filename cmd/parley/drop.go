@@ -39,8 +39,13 @@ func (c *dropCommand) Validate() error {
 	return nil
 }
 
+// objectKind reads a kind as the command line spells it, such as message-type.
+func objectKind(word string) messages.ObjectKind {
+	return messages.ObjectKind(strings.ReplaceAll(word, "-", "_"))
+}
+
 func (c *dropCommand) Run(ctx context.Context, g *globals) error {
-	kind := messages.ObjectKind(strings.ReplaceAll(c.Kind, "-", "_"))
+	kind := objectKind(c.Kind)
 	dropped, err := askAdmin(ctx, g, (*client.Admin).Drop, messages.Drop{
 		Kind: kind, Name: c.Name, DryRun: c.DryRun,
 		PriorityMatch: messages.PriorityMatch{Contract: string(c.Contract), Local: string(c.Local), Remote: string(c.Remote)},

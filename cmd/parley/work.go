@@ -133,7 +133,7 @@ func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
 		return show(g, drained{Deliveries: deliveries}, summary+".")
 	}
 	return show(g, drained{deliveries, failures.count}, fmt.Sprintf("%s; %d failed.", summary, failures.count),
-		step("See why", g.suggest("why "+shellWord(string(c.Service)), failures.lastGroup)),
+		step("See why", g.suggestAbout("why", string(c.Service), failures.lastGroup)),
 		step("What happened", g.suggest("log", "", option("--service", string(c.Service)))))
 }
 

@@ -129,7 +129,7 @@ func (k Key[T]) run(ctx context.Context, store Store, name messages.Command, val
 		return messages.StateResult{}, err
 	}
 	result, err := store.SharedState(ctx, command)
-	if err == nil && !result.Success && result.Reason != messages.KeyAbsent && result.Reason != messages.KeyPresent {
+	if err == nil && !result.Success && !result.Reason.AboutPresence() {
 		err = name.Failed(&result)
 	}
 	return result, err

@@ -47,19 +47,13 @@ func (m *merger) submit(calls ...*call) []*attempt {
 			go m.send(attempts[i:i+1], func() {})
 		}
 	}
-	if m.enqueue(attempts) {
-		go m.send(attempts, func() { m.landed(1) })
-	}
-	return attempts
-}
-
-// enqueue reports true, and queues nothing, for a request that has no company to wait for.
-func (m *merger) enqueue(attempts []*attempt) (lone bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	// A request that has no company to wait for skips the queue.
 	if len(attempts) == 1 && attempts[0].wait == 0 && m.inFlight == 0 && !m.sending && !m.merging {
 		m.inFlight, m.flying = 1, 1
-		return true
+		go m.send(attempts, func() { m.landed(1) })
+		return attempts
 	}
 	for _, a := range attempts {
 		if a.wait == 0 {
@@ -67,7 +61,7 @@ func (m *merger) enqueue(attempts []*attempt) (lone bool) {
 		}
 	}
 	m.startSending()
-	return false
+	return attempts
 }
 
 // busy reports whether a request would have company.

@@ -47,7 +47,7 @@ func (c *Change) Start(entry *events.Entry, position uint64) {
 // Draft implements [Writer].
 func (c *Change) Draft() *Draft {
 	if c.draft == nil {
-		c.draft = NewDraft()
+		c.draft = newDraft()
 	}
 	return c.draft
 }

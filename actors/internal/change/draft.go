@@ -28,8 +28,7 @@ type Draft struct {
 
 var drafts = sync.Pool{New: func() any { return new(Draft) }}
 
-// NewDraft returns an empty draft.
-func NewDraft() *Draft {
+func newDraft() *Draft {
 	d, _ := drafts.Get().(*Draft)
 	*d = Draft{}
 	return d
