@@ -80,6 +80,9 @@ type Service struct {
 	RetryDelay *Duration `json:"retry_delay,omitzero"`
 	// OnPoison defaults to [PoisonPark].
 	OnPoison Poison `json:"on_poison,omitzero"`
+	// MaxDepth is the number of waiting messages at which new dialogs and posts for it are refused
+	// with [Full]. By default there is none.
+	MaxDepth *int `json:"max_depth,omitzero"`
 }
 
 // PriorityMatch picks endpoints, and identifies a [Priority]. An empty field matches all.

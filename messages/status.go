@@ -42,9 +42,13 @@ type ClockGap struct {
 
 // Resources is what a broker uses, in bytes, and how far its history goes back.
 type Resources struct {
-	// Memory is the broker's own reckoning of its state, which MaxMemory bounds.
+	// Memory is what the rows of state that are in memory take, by the broker's own reckoning.
+	// MaxMemory sizes that cache and the broker's buffers.
 	Memory    uint64 `json:"memory"`
 	MaxMemory uint64 `json:"max_memory"`
+	Cache     Cache  `json:"cache"`
+	// State is what the state takes, of all services and other callers.
+	State StateBytes `json:"state"`
 	// Stored is the journal and the snapshots.
 	Stored uint64 `json:"stored"`
 	// FreeDisk is absent if it is not known.
@@ -59,6 +63,31 @@ type Resources struct {
 	// LostPosts counts, since this leader's start, posts without a reply subject that could not be kept.
 	LostPosts uint64 `json:"lost_posts,omitzero"`
 }
+
+// Cache tells how well the rows in memory serve. Its counts are since this process loaded the state.
+type Cache struct {
+	// Limit is what [Resources].Memory may grow to.
+	Limit uint64 `json:"limit"`
+	// Hits and Misses count the reads that memory could answer, and those that went to the store.
+	Hits   uint64 `json:"hits"`
+	Misses uint64 `json:"misses"`
+	// Evictions counts rows that were dropped from memory, and Written those that were written back.
+	Evictions uint64 `json:"evictions"`
+	Written   uint64 `json:"written"`
+}
+
+// StateBytes is about the room that state takes in a snapshot, before compression.
+type StateBytes struct {
+	// Messages are those that wait, also under sinks, with their dialogs and timers.
+	Messages    uint64 `json:"messages"`
+	GroupState  uint64 `json:"group_state"`
+	Keys        uint64 `json:"keys"`
+	IDs         uint64 `json:"ids"`
+	DeadLetters uint64 `json:"dead_letters"`
+}
+
+// Sum returns all of it.
+func (s StateBytes) Sum() uint64 { return s.Messages + s.GroupState + s.Keys + s.IDs + s.DeadLetters }
 
 // Totals count all that the broker holds.
 type Totals struct {
@@ -96,7 +125,9 @@ type ServiceStatus struct {
 	ParkedDeadline time.Time `json:"parked_deadline,omitzero"`
 	HalfEnded      HalfEnded `json:"half_ended,omitzero"`
 	DeadLetters    int       `json:"dead_letters"`
-	Flow           Flow      `json:"flow,omitzero"`
+	// Flow and State are there if resources were asked for.
+	Flow  Flow       `json:"flow,omitzero"`
+	State StateBytes `json:"state,omitzero"`
 }
 
 // Flow counts a service's messages since this leader's start. It is not stored.

@@ -10,6 +10,8 @@ type Pressure int
 const (
 	// Roomy refuses nothing.
 	Roomy Pressure = iota
+	// Tight holds sources back, whose messages can wait in their streams.
+	Tight
 	// Short refuses new work, but lets workers answer the work that waits.
 	Short
 	// Exhausted lets through only what takes no more room.
