@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/actors/internal/hostclock"
+	"github.com/parley/parley/actors/internal/memory"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )
@@ -63,6 +62,8 @@ type Config struct {
 
 	// forked turns sources and sinks off, and has locks and waits go by real time.
 	forked bool
+	// memory is MaxMemoryBytes, shared out.
+	memory memory.Shares
 }
 
 // Cluster joins a node to the others.
@@ -117,10 +118,8 @@ func (c *Config) complete() error {
 	if c.Clock == nil {
 		c.Clock = hostclock.New(hostclock.System{}, c.Logger)
 	}
-	if c.MaxMemoryBytes == 0 {
-		c.MaxMemoryBytes = machineMemory() / messages.DefaultMemoryShare
-	}
-	c.MaxMemoryBytes = min(c.MaxMemoryBytes, math.MaxInt/2)
+	c.memory = memory.Share(c.MaxMemoryBytes)
+	c.MaxMemoryBytes = cmp.Or(min(c.MaxMemoryBytes, uint64(c.memory.Total)), uint64(c.memory.Total))
 	if refusal := messages.CheckBrokerName(c.Broker); refusal != nil {
 		return errors.New(refusal.Message)
 	}
@@ -141,10 +140,4 @@ func (c *Config) complete() error {
 		return c.Cluster.Check()
 	}
 	return nil
-}
-
-// machineMemory returns 0, which bounds nothing, if the system does not tell.
-func machineMemory() uint64 {
-	bytes, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-	return bytes
 }

@@ -1,0 +1,88 @@
+// Package memory shares out the one figure that an operator gives, --max-memory, among all that
+// grows with the state or the load.
+//
+// The shares add up to about the figure. The program itself, garbage, and what NATS holds come on
+// top, and are why the process may take twice as much.
+package memory
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/parley/parley/messages"
+)
+
+const (
+	// MinBytes is the least figure. Below it the caches would save nothing beside the program's own size.
+	MinBytes = 32 << 20
+	// maxDefaultBytes bounds the default. Every buffer has its full size by then, more rows are more
+	// for the collector to walk, and the system caches the store's files anyway.
+	maxDefaultBytes = 2 << 30
+	// maxMemTableBytes bounds a memtable, since a larger one only makes each flush longer.
+	maxMemTableBytes = 64 << 20
+	// leastBufferBytes lets a buffer hold a few of the largest requests, whatever the figure.
+	leastBufferBytes = 2 * messages.EmbeddedMaxPayloadBytes
+)
+
+// Shares are sizes in bytes.
+type Shares struct {
+	// Total is the figure that the others are parts of.
+	Total int
+
+	// Caches are those of the live state, on a leader or a standby. They get half.
+	Caches
+	// Past is for all the past states that the console holds at a time. See [CachesOf].
+	Past int
+
+	// Unread bounds the requests that nats.go holds for the gateway.
+	Unread int
+	// Admitted bounds the requests that have been taken in and not yet run.
+	Admitted int
+	// Unstored bounds the entries and replies of the record that is filling. Two more records can
+	// be on their way, one to the disk and one to the callers.
+	Unstored int
+	// Pulled bounds what all sources together have pulled and not yet stored.
+	Pulled int
+}
+
+// Caches are the sizes of what one state keeps in memory.
+type Caches struct {
+	// Rows bounds the decoded rows, unwritten ones too.
+	Rows int
+	// Store is the store's block cache. Its memtables are taken out of it.
+	Store int
+	// MemTable is the size of one memtable: small enough that a few of them leave most of Store to reads.
+	MemTable int
+}
+
+// Share divides a figure. Zero means the default, and one below [MinBytes] is raised to that.
+func Share(figure uint64) Shares {
+	if figure == 0 {
+		figure = defaultFigure()
+	}
+	total := int(min(max(figure, MinBytes), math.MaxInt/4))
+	buffer := func(oneIn, most int) int { return min(max(total/oneIn, leastBufferBytes), most) }
+	return Shares{
+		Total:    total,
+		Caches:   CachesOf(total / 2),
+		Past:     total / 8,
+		Unread:   buffer(8, messages.MaxAdmittedBytes),
+		Admitted: buffer(8, messages.MaxAdmittedBytes),
+		Unstored: min(total/32, messages.MaxUnstoredBytes),
+		Pulled:   buffer(32, messages.MaxAdmittedBytes),
+	}
+}
+
+// CachesOf divides what one state may take between its rows and its store.
+func CachesOf(bytes int) Caches {
+	store := bytes / 2
+	return Caches{Rows: bytes - store, Store: store, MemTable: min(store/8, maxMemTableBytes)}
+}
+
+// defaultFigure is a share of the memory of the container, or else of the machine.
+func defaultFigure() uint64 {
+	machine, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // It is 0 if neither tells.
+	return min(cmp.Or(machine/messages.DefaultMemoryShare, maxDefaultBytes), maxDefaultBytes)
+}
