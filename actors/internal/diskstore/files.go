@@ -1,0 +1,121 @@
+package diskstore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// compactionPause is how long compactions rest after one found the disk full.
+const compactionPause = 2 * time.Second
+
+// DiskFull reports whether an error is for lack of disk, which does not damage a store.
+func DiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// fileSystem is the disk as Pebble sees it. Files are private, and a compaction fails once the store
+// has ended, so that closing need not wait for it.
+type fileSystem struct {
+	vfs.FS
+	alive        context.Context
+	durable      bool
+	writtenBytes atomic.Int64
+	pausedUntil  atomic.Pointer[time.Time]
+}
+
+func newFileSystem(alive context.Context, durable bool) *fileSystem {
+	files := &fileSystem{FS: vfs.Default, alive: alive, durable: durable}
+	files.pausedUntil.Store(&time.Time{})
+	return files
+}
+
+func (f *fileSystem) pauseCompactions() { f.pausedUntil.Store(new(time.Now().Add(compactionPause))) }
+
+func (f *fileSystem) shortOfDisk() bool { return time.Now().Before(*f.pausedUntil.Load()) }
+
+func (f *fileSystem) MkdirAll(dir string, _ os.FileMode) error { return f.FS.MkdirAll(dir, 0o700) }
+
+func (f *fileSystem) Lock(name string) (io.Closer, error) {
+	lock, err := f.FS.Lock(name)
+	if err != nil {
+		return nil, err
+	}
+	return lock, makePrivate(name, lock)
+}
+
+func (f *fileSystem) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Only compactions make files of this kind.
+	compacted := filepath.Ext(name) == ".sst"
+	if compacted && f.shortOfDisk() {
+		select {
+		case <-time.After(time.Until(*f.pausedUntil.Load())):
+		case <-f.alive.Done():
+		}
+	}
+	created, err := f.FS.Create(name, category)
+	if err != nil {
+		return nil, err
+	}
+	return &file{File: created, system: f, compacted: compacted}, makePrivate(name, created)
+}
+
+// makePrivate closes the file if it fails.
+func makePrivate(name string, open io.Closer) error {
+	err := os.Chmod(name, 0o600)
+	if err != nil {
+		return errors.Join(err, open.Close())
+	}
+	return nil
+}
+
+func (f *fileSystem) OpenDir(name string) (vfs.File, error) {
+	dir, err := f.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return &file{File: dir, system: f}, nil
+}
+
+type file struct {
+	vfs.File
+	system    *fileSystem
+	compacted bool
+}
+
+func (f *file) Write(data []byte) (int, error) {
+	if f.compacted && f.system.alive.Err() != nil {
+		return 0, context.Cause(f.system.alive)
+	}
+	n, err := f.File.Write(data)
+	f.system.writtenBytes.Add(int64(n))
+	return n, err
+}
+
+func (f *file) Sync() error {
+	if !f.system.durable {
+		return nil
+	}
+	return f.File.Sync()
+}
+
+func (f *file) SyncData() error {
+	if !f.system.durable {
+		return nil
+	}
+	return f.File.SyncData()
+}
+
+func (f *file) SyncTo(length int64) (fullSync bool, err error) {
+	if !f.system.durable {
+		return false, nil
+	}
+	return f.File.SyncTo(length)
+}

@@ -1,0 +1,179 @@
+package diskstore
+
+import (
+	"fmt"
+	"iter"
+	"path/filepath"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	// A table with this much in one write gets files of its own. If its keys only rise, those overlap
+	// nothing and are never compacted. Smaller tables share files, since each costs a sync.
+	ownFileBytes = 256 << 10
+	// A read looks into every layer of new files, so a write waits while there are more than this.
+	maxNewLayers = 12
+)
+
+// Write implements [table.Store]. The changes come sorted, so they go straight into files that Pebble
+// takes in at once. A write that fails, as for lack of disk, leaves the store as it was.
+func (s *Store) Write(changes iter.Seq2[[]byte, []byte]) error {
+	err := s.openDatabase()
+	if err != nil {
+		return failure(err)
+	}
+	return s.using(func() error {
+		s.writes.Add(1)
+		s.awaitCompactions()
+		w := &fileWriter{store: s}
+		err := w.writeAll(changes)
+		if err == nil && len(w.paths) > 0 {
+			err = s.db.Ingest(s.alive, w.paths)
+		}
+		if err != nil {
+			w.discard()
+		}
+		return err
+	})
+}
+
+func (s *Store) awaitCompactions() {
+	for s.alive.Err() == nil && !s.files.shortOfDisk() {
+		metrics := s.db.Metrics()
+		if metrics.Levels[0].Sublevels <= maxNewLayers || metrics.Compact.NumInProgress == 0 {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// fileWriter turns the changes of one write into files.
+type fileWriter struct {
+	store *Store
+	paths []string
+	file  *sstable.Writer
+
+	// The changes of the present table are held back until it is known whether they fill a file.
+	table     byte
+	ownsFile  bool
+	held      []heldChange
+	heldBytes []byte
+}
+
+type heldChange struct{ keyLength, valueLength int }
+
+func (w *fileWriter) writeAll(changes iter.Seq2[[]byte, []byte]) error {
+	for key, value := range changes {
+		err := w.add(key, value)
+		if err != nil {
+			return err
+		}
+	}
+	err := w.writeHeld()
+	if err != nil {
+		return err
+	}
+	return w.endFile()
+}
+
+func (w *fileWriter) add(key, value []byte) error {
+	if key[0] != w.table {
+		err := w.endTable()
+		if err != nil {
+			return err
+		}
+		w.table = key[0]
+	}
+	if w.ownsFile {
+		return w.write(key, value)
+	}
+	w.held = append(w.held, heldChange{len(key), len(value)})
+	w.heldBytes = append(append(w.heldBytes, key...), value...)
+	if len(w.heldBytes) < ownFileBytes {
+		return nil
+	}
+	w.ownsFile = true
+	err := w.endFile()
+	if err != nil {
+		return err
+	}
+	return w.writeHeld()
+}
+
+func (w *fileWriter) endTable() error {
+	if !w.ownsFile {
+		return w.writeHeld()
+	}
+	w.ownsFile = false
+	return w.endFile()
+}
+
+func (w *fileWriter) writeHeld() error {
+	rest := w.heldBytes
+	for _, change := range w.held {
+		key := rest[:change.keyLength]
+		value := rest[change.keyLength:][:change.valueLength]
+		rest = rest[len(key)+len(value):]
+		err := w.write(key, value)
+		if err != nil {
+			return err
+		}
+	}
+	w.held = w.held[:0]
+	w.heldBytes = w.heldBytes[:0]
+	return nil
+}
+
+func (w *fileWriter) write(key, value []byte) (err error) {
+	if w.file == nil {
+		err = w.beginFile()
+		if err != nil {
+			return err
+		}
+	}
+	if len(value) == 0 {
+		err = w.file.Delete(key)
+	} else {
+		err = w.file.Set(key, value)
+	}
+	if err == nil && w.file.Raw().EstimatedSize() >= fileBytes {
+		return w.endFile()
+	}
+	return err
+}
+
+func (w *fileWriter) beginFile() error {
+	s := w.store
+	// Pebble takes a file of this name for a temporary one, which it removes when it opens.
+	path := filepath.Join(s.dir, fmt.Sprintf("temporary.%06d.dbtmp", len(w.paths)))
+	file, err := s.files.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	w.paths = append(w.paths, path)
+	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: bytesPerSync})
+	options := s.options.MakeWriterOptions(0, s.db.TableFormat())
+	w.file = sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
+	return nil
+}
+
+func (w *fileWriter) endFile() error {
+	if w.file == nil {
+		return nil
+	}
+	file := w.file
+	w.file = nil
+	return file.Close()
+}
+
+// discard removes the files of a write that failed. What it cannot remove goes at the next opening.
+func (w *fileWriter) discard() {
+	_ = w.endFile()
+	for _, path := range w.paths {
+		_ = w.store.files.Remove(path)
+	}
+}
