@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors/internal/spool"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )
@@ -26,11 +27,18 @@ func (b *Broker) openClients(ctx context.Context) (err error) {
 		return err
 	}
 	b.closers.call(b.clients.Stop)
-	b.conn, err = b.clients.ConnectPaced(b.isBehind, nats.Name("parley "+config.Broker))
+	pacing := embedded.Pacing{Behind: b.isBehind, NewSpool: b.newOverflow, MemoryBytes: config.memory.Unread}
+	b.conn, err = b.clients.ConnectPaced(pacing, nats.Name("parley "+config.Broker))
 	if err != nil {
 		return err
 	}
 	return b.startLookout()
+}
+
+// newOverflow returns a spool that uses the disk only during a term, before which its room is not known.
+func (b *Broker) newOverflow() embedded.Spool {
+	hasRoom := func() bool { return b.term.Load() != nil && b.spoolHasRoom() }
+	return spool.New(spool.Config{Dir: b.dir.Path(spoolFolder), HasRoom: hasRoom})
 }
 
 func (b *Broker) joinOutsideNATS(ctx context.Context) error {

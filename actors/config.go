@@ -47,8 +47,9 @@ type Config struct {
 	// the room that it may take, by default 4 GiB. What live state needs is kept regardless.
 	History      time.Duration
 	HistoryBytes uint64
-	// MaxMemoryBytes is the size of state, as the broker reckons it, at which new work is refused.
-	// It defaults to a quarter of the memory of the machine or container.
+	// MaxMemoryBytes sizes the caches and buffers. State beyond them is on disk. It defaults to a
+	// quarter of the memory of the machine or container, and at most 2 GiB. Less than 32 MiB is raised
+	// to that. See also [Config.ProcessBytes].
 	MaxMemoryBytes uint64
 	// MinFreeBytes is the free disk below which new work is refused, by default 1 GiB or, if that
 	// is less, a tenth of the disk.
@@ -89,6 +90,10 @@ type OutsideJournal struct {
 	// RiskOpen starts although the clients' account can reach the journal, and so read, change or delete it.
 	RiskOpen bool
 }
+
+// ProcessBytes returns the resident size within which a process can run this broker. The broker leaves
+// Go's collector alone, so a program that wants to keep to it sets GOMEMLIMIT, somewhat lower.
+func (c *Config) ProcessBytes() uint64 { return memory.Share(c.MaxMemoryBytes).ProcessBytes() }
 
 // shared reports whether another process may lead.
 func (c *Config) shared() bool { return c.Cluster != nil || c.Journal != nil }

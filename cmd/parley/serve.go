@@ -30,7 +30,7 @@ type serveCommand struct {
 
 	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
 	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take (default: 4GiB). What live state needs is kept regardless."`
-	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of state at which new work is refused (default: a quarter of the machine's memory)."`
+	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of the caches and buffers; the process takes up to twice that (default: a quarter of the machine's memory, at most 2GiB)."`
 	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
 
 	Profile   string     `hidden:"" placeholder:"FILE" help:"Write a CPU profile."`
@@ -69,6 +69,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		DataDir: string(c.Data), Broker: g.Broker, Listen: c.Listen, NATSConfig: string(c.NATSConfig), Account: string(c.Account), Logger: log,
 		History: max(1, time.Duration(c.History)), HistoryBytes: uint64(c.HistorySize), MaxMemoryBytes: uint64(c.MaxMemory), MinFreeBytes: uint64(c.MinFreeDisk),
 	}
+	go limitCollector(ctx, config.ProcessBytes())
 	// NATS closes a connection for good on some errors, as when max_payload is lowered under it.
 	var closed <-chan nats.Status
 	if c.NATS != "" {

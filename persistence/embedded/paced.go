@@ -16,31 +16,40 @@ const (
 	paceBytes = 64 << 10
 	// pacePatience keeps a pause far below the server's write deadline.
 	pacePatience = 500 * time.Millisecond
-	// chunkBytes is how much it takes from the server at once, and maxOverflowBytes how much it holds for nats.go.
-	chunkBytes       = 1 << 20
-	maxOverflowBytes = 512 << 20
+	// chunkBytes is how much it takes from the server at once.
+	chunkBytes = 1 << 20
 )
+
+// Pacing holds the parts of a paced connection.
+type Pacing struct {
+	// Behind reports whether the connection's subscriber is. It must not use the connection.
+	Behind func() bool
+	// NewSpool returns a place for what neither the server nor the subscriber can hold.
+	NewSpool func() Spool
+	// MemoryBytes is how much of that may wait in memory while the spool has no room.
+	MemoryBytes int
+}
 
 // pacer slows the publishers of a connection whose subscriber is behind. nats.go reads all that it
 // is sent, and drops what is too much. But the server slows publishers once it holds three quarters
 // of max_pending for a connection, and cuts that off when it holds all. So the pacer leaves messages
 // with the server until a little past the first mark. Many publishers, though slowed, can send small
-// messages faster than nats.go parses them. What would take the server further waits here, unparsed.
+// messages faster than nats.go parses them. What would take the server further waits in an overflow.
 type pacer struct {
 	dialer
-	behind func() bool
+	Pacing
 	limit  int
 	client atomic.Uint64
 }
 
-// ConnectPaced is like [Server.Connect]. While behind reports true, those who publish to the
-// connection are slowed. It must not use the connection.
-func (s *Server) ConnectPaced(behind func() bool, options ...nats.Option) (*nats.Conn, error) {
+// ConnectPaced is like [Server.Connect]. While its subscriber is behind, those who publish to the
+// connection are slowed.
+func (s *Server) ConnectPaced(pacing Pacing, options ...nats.Option) (*nats.Conn, error) {
 	settings, err := s.nats.Load().Varz(nil)
 	if err != nil {
 		return nil, fmt.Errorf("read the embedded NATS server's settings: %w", err)
 	}
-	p := &pacer{dialer: dialer{&s.nats}, behind: behind, limit: int(settings.MaxPending / 16 * 13)}
+	p := &pacer{dialer: dialer{&s.nats}, Pacing: pacing, limit: int(settings.MaxPending / 16 * 13)}
 	identify := func(connection *nats.Conn) {
 		id, _ := connection.GetClientID() // Without it, nobody is slowed.
 		p.client.Store(id)
@@ -57,7 +66,8 @@ func (p *pacer) InProcessConn() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pacedConn{Conn: connection, pacer: p, held: p.held}, nil
+	waiting := overflow{spool: p.NewSpool(), maxBackBytes: p.MemoryBytes}
+	return &pacedConn{Conn: connection, pacer: p, held: p.held, overflow: waiting}, nil
 }
 
 // held returns how many bytes the server holds for the connection.
@@ -75,8 +85,7 @@ type pacedConn struct {
 	held     func() int
 	unlooked int
 	// overflow has been taken from the server, and comes before all else.
-	overflow      net.Buffers
-	overflowBytes int
+	overflow overflow
 	// passedOn is how much has left the overflow since the server was last relieved.
 	passedOn int
 }
@@ -86,9 +95,8 @@ func (c *pacedConn) Read(into []byte) (count int, err error) {
 		c.unlooked = 0
 		c.pace()
 	}
-	if c.overflowBytes > 0 {
-		count, _ = c.overflow.Read(into) // Its only error is its end.
-		c.overflowBytes -= count
+	if c.overflow.bytes > 0 {
+		count, err = c.overflow.read(into)
 		c.relieveServer(count)
 	} else {
 		count, err = c.Conn.Read(into)
@@ -97,14 +105,19 @@ func (c *pacedConn) Read(into []byte) (count int, err error) {
 	return count, err
 }
 
+func (c *pacedConn) Close() error {
+	c.overflow.spool.Discard()
+	return c.Conn.Close()
+}
+
 func (c *pacedConn) pace() {
 	for began := time.Now(); time.Since(began) < pacePatience; {
 		switch {
 		case c.held() >= c.pacer.limit:
-			if c.overflowBytes >= maxOverflowBytes || !c.takeOverflow(chunkBytes) {
+			if c.overflow.isFull() || !c.takeOverflow(chunkBytes) {
 				return
 			}
-		case c.pacer.behind():
+		case c.pacer.Behind():
 			time.Sleep(time.Millisecond)
 		default:
 			return
@@ -120,7 +133,7 @@ func (c *pacedConn) relieveServer(passedOn int) {
 		return
 	}
 	c.passedOn = 0
-	if held := c.held(); held > 0 {
+	if held := c.held(); held > 0 && c.overflow.backBytes <= c.overflow.maxBackBytes {
 		c.takeOverflow(min(held, chunkBytes))
 	}
 }
@@ -133,8 +146,7 @@ func (c *pacedConn) takeOverflow(size int) bool {
 	count, err := io.ReadFull(c.Conn, chunk)
 	_ = c.SetReadDeadline(time.Time{})
 	if count > 0 {
-		c.overflow = append(c.overflow, chunk[:count])
-		c.overflowBytes += count
+		c.overflow.add(chunk[:count])
 	}
 	return err == nil
 }

@@ -23,7 +23,11 @@ func TestAPacedConnectionLeavesMessagesWithTheServer(t *testing.T) {
 	check(err)
 	defer server.Stop()
 	var caughtUp atomic.Bool
-	paced, err := server.ConnectPaced(func() bool { return !caughtUp.Load() })
+	paced, err := server.ConnectPaced(embedded.Pacing{
+		Behind:      func() bool { return !caughtUp.Load() },
+		NewSpool:    func() embedded.Spool { return &embedded.SmallSpool{Room: 10} },
+		MemoryBytes: 3 * count * size,
+	})
 	check(err)
 	arrivals, err := paced.SubscribeSync("flood")
 	check(err)

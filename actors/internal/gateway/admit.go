@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
+	"reflect"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -16,6 +18,8 @@ import (
 
 // inlineBytes is the size up to which a goroutine for decoding would cost more than it saves.
 const inlineBytes = 64 << 10
+
+var operationBytes = int(reflect.TypeFor[messages.Op]().Size())
 
 // action is a decoded request.
 type action = func(*broker.Broker)
@@ -50,7 +54,7 @@ func (g *Gateway) admit(message *nats.Msg) {
 		return
 	}
 	var run action
-	task := engine.Task{Run: func(b *broker.Broker) { run(b) }, Bytes: len(message.Data)}
+	task := engine.Task{Run: func(b *broker.Broker) { run(b) }, Bytes: footprint(area, message.Data)}
 	if unanswered {
 		g.backlog.countInBurst(&task)
 		g.settleAfter(&task)
@@ -67,6 +71,16 @@ func (g *Gateway) admit(message *nats.Msg) {
 			run = g.decode(area, rest, caller, message)
 		}()
 	}
+}
+
+// footprint is about the memory that a request takes while it waits. A short operation takes ten times
+// its text once it is decoded. They are counted unread, as a large request is decoded only once admitted.
+func footprint(area string, data []byte) int {
+	if area != "api" {
+		return len(data)
+	}
+	operations := bytes.Count(data, []byte(`"op"`)) + bytes.Count(data, []byte(`"command"`))
+	return len(data) + min(operations, messages.MaxOps)*operationBytes
 }
 
 // settleAfter tallies a post without a reply subject once its task has run.

@@ -37,6 +37,8 @@ type Config struct {
 	Stored      func() persistence.Cursor
 	ReadJournal rebuild.Reading
 	Spool       spool.Config
+	// UnreadBytes bounds the requests that wait to be read. Zero means the most.
+	UnreadBytes int
 	// Lookout and Permissions outlive the term.
 	Lookout     *Lookout
 	Permissions *Permissions

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -9,9 +10,13 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// maxUnread bounds the requests that nats.go holds for the gateway. Each takes some hundred bytes
-// besides those that MaxAdmittedBytes counts.
-const maxUnread = 1 << 20
+// unreadLimits bound the requests that nats.go holds for the gateway. It drops what is beyond them.
+func (g *Gateway) unreadLimits() (count, bytes int) {
+	// A request takes about this much besides its payload.
+	const overheadBytes = 256
+	bytes = max(cmp.Or(g.UnreadBytes, messages.MaxAdmittedBytes), 2*g.Limits().PayloadBytes)
+	return bytes / overheadBytes, bytes
+}
 
 // requests is the subject of the one subscription that takes every verb, so that a caller's requests
 // keep their order. It is in no queue group, so that a frozen former leader swallows nothing.
@@ -52,13 +57,14 @@ func (g *Gateway) subscribe(subject string, handler nats.MsgHandler) error {
 	if subject == g.requests() {
 		g.unread.Store(subscription)
 	}
-	return subscription.SetPendingLimits(maxUnread, messages.MaxAdmittedBytes)
+	return subscription.SetPendingLimits(g.unreadLimits())
 }
 
 // Behind reports whether an eighth as much is unread as would make nats.go drop requests.
 func (g *Gateway) Behind() bool {
 	count, size, _ := g.unread.Load().Pending() // Without a subscription, nothing is.
-	return count > maxUnread/8 || size > messages.MaxAdmittedBytes/8
+	mostCount, mostSize := g.unreadLimits()
+	return count > mostCount/8 || size > mostSize/8
 }
 
 // renewSubscriptions subscribes again where the server has ended a subscription, as it does when its

@@ -22,6 +22,8 @@ const (
 	maxDefaultBytes = 2 << 30
 	// maxMemTableBytes bounds a memtable, since a larger one only makes each flush longer.
 	maxMemTableBytes = 64 << 20
+	// leastOverheadBytes is what the program and the buffers of fixed size need under load.
+	leastOverheadBytes = 384 << 20
 	// leastBufferBytes lets a buffer hold a few of the largest requests, whatever the figure.
 	leastBufferBytes = 2 * messages.EmbeddedMaxPayloadBytes
 )
@@ -43,6 +45,8 @@ type Shares struct {
 	// Unstored bounds the entries and replies of the record that is filling. Two more records can
 	// be on their way, one to the disk and one to the callers.
 	Unstored int
+	// Replication bounds what a node has on its way to others that are catching up.
+	Replication int
 	// Pulled bounds what all sources together have pulled and not yet stored.
 	Pulled int
 }
@@ -60,18 +64,22 @@ type Caches struct {
 // Share divides a figure. Zero means the default, and one below [MinBytes] is raised to that.
 func Share(figure uint64) Shares {
 	if figure == 0 {
-		figure = defaultFigure()
+		shares := Share(defaultFigure())
+		// Posts beyond this are lost, which nobody should risk without having asked to save memory.
+		shares.Unread = messages.MaxAdmittedBytes
+		return shares
 	}
 	total := int(min(max(figure, MinBytes), math.MaxInt/4))
 	buffer := func(oneIn, most int) int { return min(max(total/oneIn, leastBufferBytes), most) }
 	return Shares{
-		Total:    total,
-		Caches:   CachesOf(total / 2),
-		Past:     total / 8,
-		Unread:   buffer(8, messages.MaxAdmittedBytes),
-		Admitted: buffer(8, messages.MaxAdmittedBytes),
-		Unstored: min(total/32, messages.MaxUnstoredBytes),
-		Pulled:   buffer(32, messages.MaxAdmittedBytes),
+		Total:       total,
+		Caches:      CachesOf(total / 2),
+		Past:        total / 8,
+		Unread:      buffer(8, messages.MaxAdmittedBytes),
+		Admitted:    buffer(8, messages.MaxAdmittedBytes),
+		Unstored:    min(total/32, messages.MaxUnstoredBytes),
+		Replication: buffer(32, messages.MaxUnstoredBytes),
+		Pulled:      buffer(32, messages.MaxAdmittedBytes),
 	}
 }
 
@@ -81,8 +89,19 @@ func CachesOf(bytes int) Caches {
 	return Caches{Rows: bytes - store, Store: store, MemTable: min(store/8, maxMemTableBytes)}
 }
 
-// defaultFigure is a share of the memory of the container, or else of the machine.
+// ProcessBytes is the resident size that the whole process should keep to. It leaves an eighth of twice
+// the figure, or of the container, for what comes faster than the collector.
+func (s Shares) ProcessBytes() uint64 {
+	allowed := uint64(s.Total + max(s.Total, leastOverheadBytes))
+	return min(allowed, cmp.Or(machineBytes(), allowed)) / 8 * 7
+}
+
 func defaultFigure() uint64 {
-	machine, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // It is 0 if neither tells.
-	return min(cmp.Or(machine/messages.DefaultMemoryShare, maxDefaultBytes), maxDefaultBytes)
+	return min(cmp.Or(machineBytes()/messages.DefaultMemoryShare, maxDefaultBytes), maxDefaultBytes)
+}
+
+// machineBytes returns the memory of the container, or else of the machine, or 0 if neither tells.
+func machineBytes() uint64 {
+	bytes, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	return bytes
 }
