@@ -53,6 +53,7 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(pers
 	t.engine = engine.Start(engine.Config{
 		Broker: state.Broker, Journal: t.writer, RecordBytes: journal.MaxRecordBytes(), Clock: config.Clock,
 		Limits: b.limits, Shared: config.shared(), Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
+		AdmittedBytes: config.memory.Admitted, UnstoredBytes: config.memory.Unstored,
 	})
 	b.term.Store(t)
 	undo.call(func() { b.term.Store(nil) })

@@ -22,7 +22,8 @@ func (b *Broker) newGateway(t *term) *gateway.Gateway {
 		Conn: b.conn, Broker: b.config.Broker, Limits: b.limits, Logger: b.config.Logger, Stats: &b.stats,
 		Side: side, Epoch: uint64(t.writer.Epoch()), Lookout: b.watch.lookout, Permissions: b.watch.permissions,
 		Stored: t.writer.Cursor, ReadJournal: b.Journal().Read,
-		Spool: spool.Config{Dir: b.dir.Path(spoolFolder), HasRoom: b.spoolHasRoom},
+		Spool:       spool.Config{Dir: b.dir.Path(spoolFolder), HasRoom: b.spoolHasRoom},
+		UnreadBytes: b.config.memory.Unread,
 	})
 }
 

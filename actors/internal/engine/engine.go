@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,10 @@ type Config struct {
 	Journal Journal
 	// RecordBytes is the room for entries in one record.
 	RecordBytes int
-	Clock       Clock
+	// AdmittedBytes bounds the tasks that wait, and UnstoredBytes the work that waits for the next
+	// record. Zero means the most.
+	AdmittedBytes, UnstoredBytes int
+	Clock                        Clock
 	// Limits, if set, returns the present ones, which follow the max_payload of the clients' NATS.
 	Limits func() messages.Limits
 	// Shared tells that another leader is possible. Then a read waits for an append, an empty one
@@ -53,17 +57,18 @@ type Task struct {
 
 // Engine is a running broker.
 type Engine struct {
-	broker   *broker.Broker
-	clock    steadyClock
-	limits   func() messages.Limits
-	store    *store
-	tasks    chan Task
-	admitted atomic.Int64
-	catalog  atomic.Pointer[catalog.Catalog]
-	changed  chan struct{}
-	stopping chan struct{}
-	done     chan struct{}
-	err      error
+	broker      *broker.Broker
+	clock       steadyClock
+	limits      func() messages.Limits
+	store       *store
+	tasks       chan Task
+	admitted    atomic.Int64
+	maxAdmitted int64
+	catalog     atomic.Pointer[catalog.Catalog]
+	changed     chan struct{}
+	stopping    chan struct{}
+	done        chan struct{}
+	err         error
 }
 
 // Start runs a broker that leads its journal.
@@ -73,6 +78,7 @@ func Start(config Config) *Engine {
 		tasks: make(chan Task, messages.MaxAdmitted), changed: make(chan struct{}, 1),
 		stopping: make(chan struct{}, 1), done: make(chan struct{}),
 	}
+	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
 	e.catalog.Store(e.broker.Catalog())
 	go func() {
 		defer close(e.done)
@@ -88,9 +94,11 @@ func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
 // CatalogChanged is signalled after the catalog has changed. It has one reader.
 func (e *Engine) CatalogChanged() <-chan struct{} { return e.changed }
 
-// Submit queues a task, unless too many are waiting.
+// Submit queues a task, unless too many are waiting. One alone is never too large.
 func (e *Engine) Submit(task Task) bool {
-	if e.admitted.Add(int64(task.Bytes)) <= messages.MaxAdmittedBytes {
+	admitted := e.admitted.Add(int64(task.Bytes))
+	isAlone := admitted == int64(task.Bytes)
+	if admitted <= e.maxAdmitted || isAlone {
 		select {
 		case e.tasks <- task:
 			return true

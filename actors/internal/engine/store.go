@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -76,7 +77,8 @@ func (s *store) take(from *broker.Broker, task Task) {
 	if !s.filling.empty() {
 		s.changed.Broadcast()
 	}
-	for (s.filling.Bytes > messages.MaxUnstoredBytes || s.filling.cut != nil) && !s.closed {
+	mostBytes := cmp.Or(s.config.UnstoredBytes, messages.MaxUnstoredBytes)
+	for (s.filling.Bytes > mostBytes || s.filling.cut != nil) && !s.closed {
 		s.changed.Wait()
 	}
 }

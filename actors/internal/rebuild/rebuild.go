@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/index"
@@ -148,7 +149,10 @@ func Each(ctx context.Context, read Reading, after persistence.Cursor, each func
 
 // ahead lets produce run a little ahead of consume, which runs on the caller's goroutine.
 func ahead(ctx context.Context, produce func(context.Context, func(Decoded) error) error, consume func(Decoded) error) error {
-	const depth = 8
+	// A record can be 32 MiB, so their number alone bounds too little.
+	const depth, mostBytes = 8, 16 << 20
+	room := semaphore.NewWeighted(mostBytes)
+	weight := func(record Decoded) int64 { return int64(min(record.Bytes, mostBytes)) }
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	queue := make(chan Decoded, depth)
@@ -156,6 +160,9 @@ func ahead(ctx context.Context, produce func(context.Context, func(Decoded) erro
 	producer.Go(func() error {
 		defer close(queue)
 		return produce(ctx, func(next Decoded) error {
+			if err := room.Acquire(ctx, weight(next)); err != nil {
+				return err
+			}
 			select {
 			case queue <- next:
 				return nil
@@ -165,6 +172,7 @@ func ahead(ctx context.Context, produce func(context.Context, func(Decoded) erro
 		})
 	})
 	for next := range queue {
+		room.Release(weight(next))
 		if err := consume(next); err != nil {
 			cancel()
 			_ = producer.Wait() // It has only been told to stop.
