@@ -49,8 +49,16 @@ type Resources struct {
 	Cache     Cache  `json:"cache"`
 	// State is what the state takes, of all services and other callers.
 	State StateBytes `json:"state"`
-	// Stored is the journal and the snapshots.
-	Stored uint64 `json:"stored"`
+	// Stored is the journal and the snapshots. LatestSnapshots is the part that the two take which
+	// must stay, and History the rest.
+	Stored          uint64 `json:"stored"`
+	LatestSnapshots uint64 `json:"latest_snapshots"`
+	History         uint64 `json:"history"`
+	// StateStore is what the state's store takes on the leader's disk. It is not part of Stored.
+	StateStore uint64 `json:"state_store"`
+	// ReservedDisk is the part of the free disk that is kept for snapshots, the store and a drain. It
+	// follows the size of the state. New work is refused when less than MinFreeDisk is free beyond it.
+	ReservedDisk uint64 `json:"reserved_disk"`
 	// FreeDisk is absent if it is not known.
 	FreeDisk    *uint64 `json:"free_disk,omitzero"`
 	MinFreeDisk uint64  `json:"min_free_disk"`
