@@ -54,9 +54,16 @@ func (s *Server) tended() (*Server, error) {
 }
 
 // StartJournalNode is like [StartJournal], as one node of a cluster for the broker with a name.
-// It is a visitor, which stores nothing, until [Server.Relaunch].
-func StartJournalNode(dir *Directory, cluster *Cluster, broker string, log *slog.Logger) (*Server, error) {
+// It is a visitor, which stores nothing, until [Server.Relaunch]. CatchUpBytes bounds what it has on
+// its way to nodes that are catching up.
+func StartJournalNode(
+	dir *Directory, cluster *Cluster, broker string, catchUpBytes int, log *slog.Logger,
+) (*Server, error) {
 	options := journalOptions()
+	options.JetStreamMaxCatchup = int64(catchUpBytes)
+	// A link holds this much for a node that has frozen, and is then cut. It must not be less than
+	// catching up and the largest records need together.
+	options.MaxPending = min(2*journalMaxPayloadBytes+2*int64(catchUpBytes), journalMaxPendingBytes)
 	if err := cluster.join(options, "parley-journal-"+broker, 0); err != nil {
 		return nil, err
 	}
