@@ -97,6 +97,18 @@ type StateBytes struct {
 // Sum returns all of it.
 func (s StateBytes) Sum() uint64 { return s.Messages + s.GroupState + s.Keys + s.IDs + s.DeadLetters }
 
+// Without returns what is left beside a part. No figure goes below zero, since the pages of one
+// status are read at different times.
+func (s StateBytes) Without(part StateBytes) StateBytes {
+	return StateBytes{
+		Messages:    s.Messages - min(part.Messages, s.Messages),
+		GroupState:  s.GroupState - min(part.GroupState, s.GroupState),
+		Keys:        s.Keys - min(part.Keys, s.Keys),
+		IDs:         s.IDs - min(part.IDs, s.IDs),
+		DeadLetters: s.DeadLetters - min(part.DeadLetters, s.DeadLetters),
+	}
+}
+
 // Totals count all that the broker holds.
 type Totals struct {
 	Groups        int `json:"groups"`
@@ -118,7 +130,9 @@ type ServiceStatus struct {
 	Dropped bool `json:"dropped,omitzero"`
 	// Depth counts unconsumed messages, those in open transactions too.
 	Depth int `json:"depth"`
-	// OldestWait is the age of the oldest of them.
+	// MaxDepth is the service's quota, or 0 if it has none.
+	MaxDepth int `json:"max_depth,omitzero"`
+	// OldestWait is the age of the oldest message.
 	OldestWait Duration `json:"oldest_wait,omitzero"`
 	// Readers counts waiting receives.
 	Readers   int `json:"readers"`
@@ -137,6 +151,9 @@ type ServiceStatus struct {
 	Flow  Flow       `json:"flow,omitzero"`
 	State StateBytes `json:"state,omitzero"`
 }
+
+// AtQuota reports whether new dialogs and posts for the service are refused for its max_depth.
+func (s *ServiceStatus) AtQuota() bool { return s.MaxDepth > 0 && s.Depth >= s.MaxDepth }
 
 // Flow counts a service's messages since this leader's start. It is not stored.
 type Flow struct {

@@ -16,7 +16,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
 
 Example:
 
@@ -33,17 +33,18 @@ func (c *statusCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	return show(g, status, describeStatus(g, status)...)
+	return show(g, status, describeStatus(g, status, c.Service != "")...)
 }
 
-func describeStatus(g *globals, status *messages.Status) []string {
+func describeStatus(g *globals, status *messages.Status, oneService bool) []string {
 	lines := []string{
 		fmt.Sprintf("Broker %s, epoch %d, position %d", status.Broker, status.Epoch, status.Position),
 		fmt.Sprintf("%s, %s, %s, %s, %s, %s", counted(status.Messages, "message"), counted(status.Groups, "group"),
 			counted(status.Endpoints, "endpoint"), counted(status.Transactions, "open transaction"),
 			counted(status.DeadLetters, "dead letter"), counted(status.Keys, "key")),
 	}
-	lines = slices.Concat(lines, describeResources(status), describeClock(g, status), describeNodes(status.Nodes), []string{""})
+	lines = slices.Concat(lines, describeResources(status), describeClock(g, status), describeNodes(status.Nodes),
+		describeStateByService(status, oneService), []string{""})
 	if len(status.Services)+len(status.Sinks) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | "+g.suggest("apply -", ""))
 	}
@@ -75,6 +76,10 @@ func adviseOnService(g *globals, service *messages.ServiceStatus) (lines []strin
 	if service.Paused {
 		advise("the queue is paused", step("Resume it", g.suggest("resume", name)))
 	}
+	if service.AtQuota() {
+		advise(fmt.Sprintf("at its max_depth of %d, so new dialogs and posts for it get full, and its sources wait",
+			service.MaxDepth), step("See what waits", g.suggest("groups", name)))
+	}
 	if service.Parked > 0 {
 		finding := counted(service.Parked, "parked group")
 		if !service.ParkedDeadline.IsZero() {
@@ -104,6 +109,8 @@ func queueState(service *messages.ServiceStatus) string {
 		return "paused: " + headline(service.PauseReason)
 	case service.Paused:
 		return "paused"
+	case service.AtQuota():
+		return "full"
 	default:
 		return "active"
 	}

@@ -98,6 +98,8 @@ func (c *Catalog) checkService(name string) *messages.Error {
 		return at(messages.BadRequest.Errorf("lifetime must be above 0s; leave it out for none"), "lifetime")
 	case *service.MaxAttempts < 1:
 		return at(messages.BadRequest.Errorf("max_attempts must be 1 or more"), "max_attempts")
+	case service.MaxDepth != nil && *service.MaxDepth < 1:
+		return at(messages.BadRequest.Errorf("max_depth must be 1 or more; leave it out for no quota"), "max_depth")
 	case *service.RetryDelay == messages.Never:
 		return at(messages.BadRequest.Errorf("retry_delay cannot be never; set max_attempts to 1"), "retry_delay")
 	}

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"maps"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -55,7 +56,7 @@ type figures struct {
 func (f figures) totals(status *messages.Status) {
 	f.gauge("epoch", "Rises at each start and each change of leader.", float64(status.Epoch))
 	f.gauge("position", "Position of the latest change in the journal.", float64(status.Position))
-	f.gauge("full", "1 if new work is refused for lack of memory or disk.", flag(status.Full != ""))
+	f.gauge("full", "1 if new work is refused for lack of disk.", flag(status.Full != ""))
 	f.gauge("clock_gap_seconds", "How far the broker's time is ahead of its host's; below 0 if behind.", clockGap(status))
 	f.gauge("transactions", "Open transactions.", float64(status.Transactions))
 	f.gauge("keys", "Keys of shared state.", float64(status.Keys))
@@ -63,23 +64,52 @@ func (f figures) totals(status *messages.Status) {
 }
 
 func (f figures) resources(used *messages.Resources) {
-	f.gauge("memory_bytes", "Size of the state, as the broker reckons it.", float64(used.Memory))
-	f.gauge("memory_max_bytes", "Size of the state at which new work is refused.", float64(used.MaxMemory))
+	f.gauge("memory_bytes", "Size of the part of the state that is cached in memory.", float64(used.Memory))
+	f.gauge("memory_max_bytes", "What --max-memory shares out among caches and buffers.", float64(used.MaxMemory))
+	f.cache(used.Cache)
+	f.state("state_bytes", used.State)
 	f.gauge("stored_bytes", "Size of the journal and the snapshots.", float64(used.Stored))
+	f.gauge("latest_snapshots_bytes", "Size of the two snapshots that must stay.", float64(used.LatestSnapshots))
+	f.gauge("history_bytes", "Size of the journal and the other snapshots.", float64(used.History))
+	f.gauge("store_bytes", "Size of the state's store on the leader's disk.", float64(used.StateStore))
 	if used.FreeDisk != nil {
 		f.gauge("disk_free_bytes", "Room for the journal; on a cluster, what two nodes have.", float64(*used.FreeDisk))
 	}
-	f.gauge("disk_min_free_bytes", "Free room below which new work is refused.", float64(used.MinFreeDisk))
+	f.gauge("disk_min_free_bytes", "Free room below which new work is refused.", float64(used.MinFreeDisk+used.ReservedDisk))
+	f.gauge("disk_reserved_bytes", "Free room kept for snapshots, the store and a drain.", float64(used.ReservedDisk))
 	f.gauge("snapshots", "Snapshots kept.", float64(used.Snapshots))
 	f.gauge("snapshot_position", "Position of the latest snapshot.", float64(used.SnapshotPosition))
 	f.gauge("snapshot_problem", "1 if the last snapshot or trim failed.", flag(used.Problem != ""))
 	f.gauge("oldest_position", "First position that can be replayed.", float64(used.OldestPosition))
-	f.send(prometheus.CounterValue, "lost_posts_total", "Posts without a reply subject that could not be kept.", float64(used.LostPosts))
+	f.counter("lost_posts_total", "Posts without a reply subject that could not be kept.", float64(used.LostPosts))
+}
+
+func (f figures) cache(cache messages.Cache) {
+	f.gauge("cache_max_bytes", "What the cached state may grow to.", float64(cache.Limit))
+	f.counter("cache_hits_total", "Reads of rows that memory answered.", float64(cache.Hits))
+	f.counter("cache_misses_total", "Reads of rows that went to the store.", float64(cache.Misses))
+	f.counter("cache_evictions_total", "Rows that were dropped from memory.", float64(cache.Evictions))
+	f.counter("cache_written_total", "Rows that were written to the store.", float64(cache.Written))
+}
+
+func (f figures) state(name string, state messages.StateBytes) {
+	for kind, bytes := range map[string]uint64{
+		"messages": state.Messages, "group_state": state.GroupState, "keys": state.Keys,
+		"ids": state.IDs, "dead_letters": state.DeadLetters,
+	} {
+		labels := prometheus.Labels{"kind": kind}
+		maps.Copy(labels, f.labels)
+		figures{f.to, labels}.gauge(name, "Room that the state takes, before compression.", float64(bytes))
+	}
 }
 
 func (f figures) service(service *messages.ServiceStatus) {
 	half := service.HalfEnded
 	f.gauge("service_depth", "Unconsumed messages.", float64(service.Depth))
+	if service.MaxDepth > 0 {
+		f.gauge("service_max_depth", "Depth at which new dialogs and posts are refused.", float64(service.MaxDepth))
+	}
+	f.state("service_state_bytes", service.State)
 	f.gauge("service_oldest_wait_seconds", "Age of the oldest unconsumed message.", time.Duration(service.OldestWait).Seconds())
 	f.gauge("service_readers", "Waiting receives.", float64(service.Readers))
 	f.gauge("service_paused", "1 if the queue delivers nothing.", flag(service.Paused))
@@ -95,6 +125,10 @@ func (f figures) service(service *messages.ServiceStatus) {
 
 func (f figures) gauge(name, help string, value float64) {
 	f.send(prometheus.GaugeValue, name, help, value)
+}
+
+func (f figures) counter(name, help string, value float64) {
+	f.send(prometheus.CounterValue, name, help, value)
 }
 
 func (f figures) send(kind prometheus.ValueType, name, help string, value float64) {

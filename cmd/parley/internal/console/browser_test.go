@@ -110,7 +110,7 @@ func everyView(b browser) {
 	b.open("log")
 	b.sees("Newest first")
 	for view, texts := range map[string][]string{
-		"":                     {"2 parked", oddGroup, markup},
+		"":                     {"2 parked", oddGroup, markup, "Latest snapshots", "The whole broker"},
 		"groups":               {oddGroup, markup},
 		"groups?service=ordes": {`"ordes"`},
 		"group?service=orders&group=" + url.QueryEscape(oddGroup): {"is parked after 1 attempt: " + markup, `"id": ` + bigNumber, `&amp;\u202e`},

@@ -13,7 +13,7 @@ export const dialogLink = (dialog) => dialog && h('a.mono', { href: href('dialog
 export const positionLink = (position, text = position) => h('a.mono', { href: here({ at: position }), title: 'Show this page as it was then' }, text);
 
 const tones = {
-  bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'stuck', 'dropped', 'undeclared'],
+  bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'full', 'stuck', 'dropped', 'undeclared'],
   warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'queue_paused'],
   good: ['active', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready'],
   info: ['locked', 'standby', 'queued', 'in_line', 'waits_for_peer', 'owes_answer', 'key_set'],

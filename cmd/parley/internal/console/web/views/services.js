@@ -2,12 +2,13 @@ import { resumeQueue } from '../actions.js';
 import { flowCharts, spark } from '../charts.js';
 import { h } from '../dom.js';
 import { bytes, count, headline, wait } from '../format.js';
-import { badge, card, figure, heading, link, notice, pager, statusLink, table, tiles } from '../parts.js';
+import { badge, card, details, figure, heading, link, notice, pager, statusLink, table, tiles } from '../parts.js';
 import { groupTable, stuckGroups } from './groups.js';
 
 function state(service, live) {
   if (service.dropped) return badge('undeclared');
   if (service.paused) return badge('paused');
+  if (service.depth >= service.max_depth) return badge('full', `full at ${count(service.max_depth)}`);
   if (service.parked) return badge('parked', `${count(service.parked)} parked`);
   if (service.retrying) return badge('retrying', `${count(service.retrying)} retrying`);
   if (service.readers + service.locked) return badge('active');
@@ -16,6 +17,30 @@ function state(service, live) {
 
 const problem = (relay) => (relay.problem ? [badge('stuck'), ' ', relay.problem] : badge('active'));
 const byName = (row) => row.name;
+
+function describeCache({ memory, cache }) {
+  const held = `Cache ${bytes(memory)} of ${bytes(cache.limit)}`;
+  if (!cache.misses) return held;
+  return `${held}, ${Math.floor((1000 * cache.hits) / (cache.hits + cache.misses)) / 10}% hits`;
+}
+
+const sum = (sizes) => Object.values(sizes).reduce((total, each) => total + each, 0);
+
+// stateTable has the whole state, and then the services that hold most of it.
+function stateTable(whole, all) {
+  const mostRows = 10;
+  const largest = all.filter((each) => each.state).sort((a, b) => sum(b.state) - sum(a.state)).slice(0, mostRows);
+  const size = (kind) => (row) => bytes(row.state[kind]);
+  return table([{ name: '', state: whole }, ...largest], byName, {
+    'State of': (row) => (row.name ? statusLink(row) : 'The whole broker'),
+    '#Total': (row) => bytes(sum(row.state)),
+    '#Messages': size('messages'),
+    '#Group state': size('group_state'),
+    '#Keys': size('keys'),
+    '#Ids': size('ids'),
+    '#Dead letters': size('dead_letters'),
+  });
+}
 
 export async function services(page) {
   const { ask, params, live, readOnly, until } = page;
@@ -29,7 +54,7 @@ export async function services(page) {
   const parkedLabel = status.next || params.after ? 'Parked on this page' : 'Parked groups';
   return [
     heading([], 'Services', resources && h('span.muted',
-      `Memory ${bytes(resources.memory)} of ${bytes(resources.max_memory)} · ${bytes(resources.stored)} stored`,
+      `${describeCache(resources)} · ${bytes(resources.stored + resources.state_store)} stored`,
       resources.free_disk !== undefined && ` · ${bytes(resources.free_disk)} of disk free`)),
     status.full && notice('bad', `New work is refused: ${status.full}`),
     resources?.problem && notice('warn', resources.problem),
@@ -47,6 +72,12 @@ export async function services(page) {
       ...live && { '#Locked': (each) => figure(each.locked), '#Readers': (each) => figure(each.readers) },
       '#Dead letters': (each) => (each.dead_letters ? link('dead', { service: each.name }, count(each.dead_letters)) : figure(0)),
     }, 'No service has been declared. Declare some with parley apply.'), pager(status.next)),
+    resources && card('What takes the disk', details({
+      History: bytes(resources.history),
+      'Latest snapshots': bytes(resources.latest_snapshots),
+      'Store of the state': bytes(resources.state_store),
+      'Kept free': bytes(resources.min_free_disk + resources.reserved_disk),
+    }), stateTable(resources.state, all)),
     status.nodes && card('Nodes', table(status.nodes, byName, {
       Node: byName, Role: (node) => [badge(node.role), ' ', wait(node.silent_for)], '#Lag': (node) => figure(node.lag),
       Replica: (node) => (node.problem ? `${node.replica}: ${node.problem}` : node.replica),
