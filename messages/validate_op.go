@@ -33,6 +33,9 @@ func (o *Op) present() uint64 {
 	return mask
 }
 
+// HasFields reports whether anything is set beside the kind.
+func (o *Op) HasFields() bool { return o.present() != 0 }
+
 func fields(names ...string) (mask uint64) {
 	for _, name := range names {
 		mask |= 1 << slices.Index(opFields[:], name)

@@ -130,7 +130,9 @@ type Cause struct {
 	// Of a rollback that follows a refused commit: the worker's checksum of the operations.
 	Refused uint32 `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Marks a post that had no reply subject, so that the next leader does not count it as lost.
-	Unanswered    bool `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	Unanswered bool `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	// Of a turn: its Operations, encoded, so that only an export pays for reading them. Formats 1 and 2 have none.
+	Operations    []byte `protobuf:"bytes,20,opt,name=operations,proto3,oneof" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +228,13 @@ func (x *Cause) GetUnanswered() bool {
 		return x.Unanswered
 	}
 	return false
+}
+
+func (x *Cause) GetOperations() []byte {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
 }
 
 // Read is a key that a request looked at.
@@ -875,7 +884,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x06bodies\x18\x04 \x03(\fR\x06bodies\x12\x1f\n" +
 	"\vlast_dialog\x18\x05 \x01(\x04R\n" +
 	"lastDialog\x12!\n" +
-	"\flast_message\x18\x06 \x01(\x04R\vlastMessage\"\x81\x02\n" +
+	"\flast_message\x18\x06 \x01(\x04R\vlastMessage\"\xb5\x02\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -887,7 +896,11 @@ const file_entry_proto_rawDesc = "" +
 	"\arefused\x18\b \x01(\rR\arefused\x12\x1e\n" +
 	"\n" +
 	"unanswered\x18\t \x01(\bR\n" +
-	"unanswered\"J\n" +
+	"unanswered\x12#\n" +
+	"\n" +
+	"operations\x18\x14 \x01(\fH\x00R\n" +
+	"operations\x88\x01\x01B\r\n" +
+	"\v_operations\"J\n" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
@@ -1027,6 +1040,7 @@ func file_entry_proto_init() {
 	file_broker_proto_init()
 	file_group_proto_init()
 	file_scope_proto_init()
+	file_entry_proto_msgTypes[1].OneofWrappers = []any{}
 	file_entry_proto_msgTypes[3].OneofWrappers = []any{
 		(*Event_EndpointOpened)(nil),
 		(*Event_MessageSent)(nil),

@@ -127,6 +127,15 @@ func (m *Cause) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Operations != nil {
+		i -= len(m.Operations)
+		copy(dAtA[i:], m.Operations)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Operations)))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa2
+	}
 	if m.Unanswered {
 		i--
 		if m.Unanswered {
@@ -1026,6 +1035,10 @@ func (m *Cause) SizeVT() (n int) {
 	}
 	if m.Unanswered {
 		n += 2
+	}
+	if m.Operations != nil {
+		l = len(m.Operations)
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1979,6 +1992,40 @@ func (m *Cause) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Unanswered = bool(v != 0)
+		case 20:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Operations", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Operations = append(m.Operations[:0], dAtA[iNdEx:postIndex]...)
+			if m.Operations == nil {
+				m.Operations = []byte{}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
