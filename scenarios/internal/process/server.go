@@ -110,6 +110,15 @@ func (s *Server) SetFlags(flags ...string) { s.config.Flags = flags }
 // Start starts the server again after Kill or Stop, and returns when it takes requests.
 func (s *Server) Start() {
 	s.tb.Helper()
+	if !s.StartWithin(patience) {
+		s.tb.Fatalf("parley serve takes no requests after %s", patience)
+	}
+}
+
+// StartWithin is Start that waits no longer than limit. If it returns false, the server is still
+// starting, and can only be killed.
+func (s *Server) StartWithin(limit time.Duration) bool {
+	s.tb.Helper()
 	if s.running != nil {
 		s.tb.Fatal("parley serve is already running")
 	}
@@ -128,18 +137,33 @@ func (s *Server) Start() {
 	s.must(command.Start())
 	s.running = command
 
-	defer killIfHung(command).Stop()
-	line, err := bufio.NewReader(stdout).ReadString('\n')
+	firstLine := make(chan string, 1)
+	go func() {
+		// If the server ends first, the line is empty.
+		line, _ := bufio.NewReader(stdout).ReadString('\n')
+		firstLine <- line
+		_, _ = io.Copy(io.Discard, stdout)
+	}()
+	select {
+	case line := <-firstLine:
+		s.readAddresses(line)
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (s *Server) readAddresses(line string) {
+	s.tb.Helper()
 	var serving struct {
 		URL  string `json:"url"`
 		HTTP string `json:"http"`
 	}
 	if json.Unmarshal([]byte(line), &serving) != nil {
-		s.tb.Fatalf("parley serve gave no address: its first line is %q (read error: %v)", line, err)
+		s.tb.Fatalf("parley serve gave no address: its first line is %q", line)
 	}
 	_, s.address, _ = strings.Cut(serving.URL, "://")
 	s.httpURL = serving.HTTP
-	go func() { _, _ = io.Copy(io.Discard, stdout) }()
 }
 
 // Kill ends the server with SIGKILL. The test fails if it had already exited.
