@@ -21,12 +21,16 @@ func (l *lab) build(ctx context.Context, module, pkg, program string) error {
 	return err
 }
 
+func (l *lab) buildDriver(ctx context.Context) error {
+	return l.build(ctx, "scenarios/peers", "./driver", "driver")
+}
+
 // buildParley builds the driver too, which every peer needs.
 func buildParley(ctx context.Context, l *lab) (string, error) {
 	if err := l.build(ctx, ".", "./cmd/parley", "parley"); err != nil {
 		return "", err
 	}
-	if err := l.build(ctx, "scenarios/peers", "./driver", "driver"); err != nil {
+	if err := l.buildDriver(ctx); err != nil {
 		return "", err
 	}
 	commit, err := output(command(ctx, "git", "-C", l.source, "describe", "--always", "--dirty"))

@@ -6,6 +6,8 @@
 // It needs Linux, micromamba and npm, and takes about six minutes. The peers are installed once,
 // under $PEERS or else in a cache folder. Data goes under $TMPDIR, which thereby picks the disk.
 //
+// With -backlog it measures PostgreSQL alone, on the posts of scenarios/capacity.
+//
 // It is a module of its own to keep the peers' drivers out of Parley's go.mod.
 package main
 
@@ -30,16 +32,26 @@ func main() {
 	rounds := flag.Int("rounds", 3, "how many times each figure is measured")
 	seconds := flag.Float64("seconds", 4, "length of a measurement, after its warm-up")
 	names := flag.String("peers", "redis,postgres,jetstream,restate", "the peers to measure, with commas between")
+	posts := flag.Int("backlog", 0, "fill PostgreSQL with this many posts instead, and drain it for -seconds at most")
 	flag.Parse()
 	systems, err := pick(*names)
 	if *rounds < 1 || *seconds <= 0 || flag.NArg() > 0 {
 		err = errors.New("-rounds and -seconds must be above 0, and there are no arguments")
 	}
+	if *posts != 0 && *posts < 10_000 {
+		err = errors.New("-backlog must be 10000 or more")
+	}
 	if err != nil {
 		log.Print(err)
 		os.Exit(2)
 	}
-	if err := compare(systems, *rounds, *seconds); err != nil {
+	err = inLab(func(ctx context.Context, l *lab) error {
+		if *posts > 0 {
+			return l.backlog(ctx, *posts, *seconds)
+		}
+		return l.compare(ctx, systems, *rounds, *seconds)
+	})
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -59,14 +71,18 @@ func pick(names string) ([]*system, error) {
 	return picked, nil
 }
 
-func compare(systems []*system, rounds int, seconds float64) (err error) {
+// inLab runs a measurement that a signal may end, and removes what it stored.
+func inLab(measure func(context.Context, *lab) error) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	l, err := newLab(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(l.scratch)) }()
+	return errors.Join(measure(ctx, l), os.RemoveAll(l.scratch))
+}
+
+func (l *lab) compare(ctx context.Context, systems []*system, rounds int, seconds float64) error {
 	var versions []string
 	for _, s := range systems {
 		log.Printf("preparing %s", s.title)

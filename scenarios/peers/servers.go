@@ -21,6 +21,10 @@ func startRedis(ctx context.Context, l *lab, dir string) (*server, error) {
 }
 
 func startPostgres(ctx context.Context, l *lab, dir string) (*server, error) {
+	return startPostgresWith(ctx, l, dir, "2GB")
+}
+
+func startPostgresWith(ctx context.Context, l *lab, dir, memory string) (*server, error) {
 	ports, err := freePorts(1)
 	if err != nil {
 		return nil, err
@@ -41,7 +45,7 @@ func startPostgres(ctx context.Context, l *lab, dir string) (*server, error) {
 		return nil, err
 	}
 	c := command(ctx, l.conda("postgres"), "-D", data, "-h", loopback, "-p", string(ports[0]), "-k", "",
-		"-c", "shared_buffers=2GB", "-c", "max_wal_size=8GB", "-c", "autovacuum_naptime=1", "-c", "jit=off")
+		"-c", "shared_buffers="+memory, "-c", "max_wal_size=8GB", "-c", "autovacuum_naptime=1", "-c", "jit=off")
 	c.SysProcAttr = &user
 	ready := func() error {
 		return command(ctx, l.conda("pg_isready"), "-h", loopback, "-p", string(ports[0]), "-U", "postgres").Run()

@@ -6,6 +6,8 @@
 // message under the group's lock, adds one to the group's state in this process, and sends on.
 //
 // state: -c callers overwrite random keys (of 100,000) with a 256-byte value and a TTL.
+//
+// backlog, for PostgreSQL alone: -n posts are stored and then consumed. It prints a table instead.
 package main
 
 import (
@@ -62,7 +64,12 @@ func each(step func(caller int) int) {
 
 func main() {
 	flag.Parse()
-	start, known := workloads[strings.Join(flag.Args(), " ")]
+	name := strings.Join(flag.Args(), " ")
+	if name == "postgres backlog" {
+		postgresBacklog()
+		return
+	}
+	start, known := workloads[name]
 	if !known {
 		log.Fatalf("%q is not a peer and one of its workloads", flag.Args())
 	}
