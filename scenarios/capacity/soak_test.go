@@ -101,6 +101,9 @@ func TestSoak(t *testing.T) {
 func folderBytes(folder string) (total int64) {
 	// Files go while they are being counted.
 	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
 		if info, err := entry.Info(); err == nil {
 			total += info.Size()
 		}
