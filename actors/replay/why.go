@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,7 @@ const (
 	IsReleased     Obstacle = "released"
 	IsLocked       Obstacle = "locked"
 	IsPaused       Obstacle = "paused"
+	IsAtQuota      Obstacle = "at_quota"
 	HasNoReader    Obstacle = "no_reader"
 	IsInLine       Obstacle = "in_line"
 	WaitsForPeer   Obstacle = "waits_for_peer"
@@ -138,7 +140,28 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 	if len(q.Findings) == before {
 		q.find(at, IsIdle, "has no message to handle, and waits for nothing else.")
 	}
+	if err := q.explainQuota(ctx, at); err != nil {
+		return err
+	}
 	return q.explainDead(ctx, at)
+}
+
+// explainQuota tells if work for a group is being turned away, which may be why it has none.
+func (q *inquiry) explainQuota(ctx context.Context, at Finding) error {
+	if !q.live || messages.IsReserved(at.Service) {
+		return nil
+	}
+	status, err := q.asked.Status(ctx, messages.StatusQuery{Service: at.Service})
+	if errors.Is(err, messages.UnknownService) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if service := status.Services[0]; service.AtQuota() {
+		const text = "is in a service at its max_depth of %d: new dialogs and posts for it get full, and its sources wait."
+		q.find(at, IsAtQuota, fmt.Sprintf(text, service.MaxDepth))
+	}
+	return nil
 }
 
 func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.Group) error {
