@@ -18,7 +18,6 @@ import (
 
 const (
 	pullMessages = 4096
-	pullBytes    = 8 << 20
 	// pullWait is how long a pull listens before it is checked that its consumer is still there.
 	pullWait = time.Second
 	// pullGrace is how late the server may be in ending a pull.
@@ -49,8 +48,10 @@ type puller struct {
 	replyTo      string
 	messagesLeft int
 	bytesLeft    int
-	// oversize tells that the next message alone exceeds pullBytes.
-	oversize bool
+	// oversize tells that the next message alone exceeds a pull's bytes, and holdsOversize that such
+	// a one has been pulled, and may still be in memory.
+	oversize, holdsOversize bool
+	askedBytes              int
 
 	delivered uint64
 	// pending is how many more messages the consumer had when it last told.
@@ -74,13 +75,21 @@ func (p *puller) name() string { return p.consumer.CachedInfo().Name }
 
 func (p *puller) close() {
 	_ = p.inbox.Unsubscribe() // It fails only on a closed connection.
+	p.leaveOversize()
+}
+
+func (p *puller) leaveOversize() {
+	if p.holdsOversize {
+		p.holdsOversize = false
+		p.stream.pulls.leaveOversize()
+	}
 }
 
 // next returns the messages that have come, once there is one, or none after a while.
 func (p *puller) next(ctx context.Context) (deliveries []delivery, _ error) {
 	for len(deliveries) == 0 || len(deliveries) < messages.SweepStep && len(p.arrivals) > 0 {
 		if p.replyTo == "" {
-			if err := p.pull(); err != nil {
+			if err := p.pull(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -108,9 +117,15 @@ func (p *puller) next(ctx context.Context) (deliveries []delivery, _ error) {
 	return deliveries, nil
 }
 
-func (p *puller) pull() error {
-	request := server.JSApiConsumerGetNextRequest{Expires: pullWait, Batch: p.batch, MaxBytes: pullBytes}
+func (p *puller) pull(ctx context.Context) error {
+	p.leaveOversize()
+	p.askedBytes = p.stream.pulls.pullBytes()
+	request := server.JSApiConsumerGetNextRequest{Expires: pullWait, Batch: p.batch, MaxBytes: p.askedBytes}
 	if p.oversize {
+		if err := p.stream.pulls.enterOversize(ctx); err != nil {
+			return err
+		}
+		p.holdsOversize = true
 		request.Batch = 1
 		request.MaxBytes = 0
 	}
@@ -180,7 +195,7 @@ func (p *puller) endPull(status *nats.Msg) (expired bool, _ error) {
 	case code == "503":
 		return false, errors.New("its consumer is gone, or has no leader")
 	case description == "Message Size Exceeds MaxBytes":
-		p.oversize = p.bytesLeft == pullBytes
+		p.oversize = p.bytesLeft == p.askedBytes
 		return false, nil
 	}
 	return false, fmt.Errorf("the server refused a pull: %s %s", code, description)

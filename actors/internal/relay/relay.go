@@ -35,6 +35,8 @@ type Config struct {
 	Logger *slog.Logger
 	// History is how long a stream that apply made keeps what has been read.
 	History time.Duration
+	// PulledBytes bounds what the sources together have pulled and not yet stored. Zero means the most.
+	PulledBytes int
 	// Shared tells that another leader is possible.
 	Shared bool
 	// Off runs no source and no sink.
@@ -44,7 +46,8 @@ type Config struct {
 // Relay runs the sources and sinks that the catalog names.
 type Relay struct {
 	Config
-	stop func()
+	stop  func()
+	pulls *pullShare
 
 	mutex sync.RWMutex
 	// streamSubjects has, for each source, the subjects that its stream takes.
@@ -54,6 +57,7 @@ type Relay struct {
 // Start runs a relay until Stop.
 func Start(config Config) *Relay {
 	r := &Relay{Config: config, streamSubjects: map[string][]string{}}
+	r.pulls = newPullShare(&config)
 	if r.stop = func() {}; !config.Off {
 		r.stop = background.Spawn(context.Background(), r.follow, r.keepTrimming)
 	}

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -106,7 +107,7 @@ func (s *source) take(ctx context.Context, deliveries []delivery) error {
 		s.advance(message)
 		steps = append(steps, broker.Sourced{Cursor: s.cursor, Message: s.read(message.Msg)})
 	}
-	if err := s.ingest(ctx, steps); err != nil || !s.stream.removesOnAck() {
+	if err := s.ingestAsRoomComes(ctx, steps); err != nil || !s.stream.removesOnAck() {
 		return err
 	}
 	return acknowledge(ctx, deliveries)
@@ -125,6 +126,27 @@ func (s *source) moveCursor(sequence uint64, storedAt time.Time) {
 	s.cursor = &events.SourceAdvanced{
 		Source: s.name, Stream: s.stream.name, CreatedAt: s.stream.created(),
 		Sequence: sequence, StoredAt: events.Nanos(storedAt), Filter: s.filter,
+	}
+}
+
+// ingestAsRoomComes keeps pace with the workers of a service that is at its quota. Only a refusal that
+// lasts is returned, since that shows as a problem and has the stream opened again after a pause.
+func (s *source) ingestAsRoomComes(ctx context.Context, steps []broker.Sourced) error {
+	const leastPause, mostPause = 2 * time.Millisecond, 256 * time.Millisecond
+	for pause := leastPause; ; pause *= 2 {
+		err := s.ingest(ctx, steps)
+		if !errors.Is(err, messages.Full) || pause > mostPause {
+			return err
+		}
+		background.Pause(ctx, pause)
+		reached := make(chan uint64, 1)
+		if err := s.Engine.Do(ctx, func(b *broker.Broker) { reached <- b.Cursor(s.name).GetSequence() }); err != nil {
+			return err
+		}
+		for sequence := <-reached; len(steps) > 0 && steps[0].Cursor.Sequence <= sequence; {
+			steps = steps[1:]
+			pause = leastPause / 2
+		}
 	}
 }
 

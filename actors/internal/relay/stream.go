@@ -30,6 +30,7 @@ type stream struct {
 	info   *jetstream.StreamInfo
 	// owner is the description of this broker's consumers.
 	owner string
+	pulls *pullShare
 }
 
 // jetStream returns a domain's API, whose calls time out by themselves.
@@ -52,6 +53,7 @@ func (r *Relay) openStream(ctx context.Context, name streamName) (*stream, error
 	}
 	opened := &stream{streamName: name, conn: r.Conn, api: api, handle: handle, info: handle.CachedInfo()}
 	opened.owner = "Parley broker " + r.Broker
+	opened.pulls = r.pulls
 	return opened, persistence.CheckLed(opened.info)
 }
 
