@@ -32,10 +32,9 @@ func moveAndEnd(l *load) {
 	})
 	l.must(err)
 	l.bulkFill(func(l *load, first, end int) error {
-		_, err := l.commit(first, end, func(item int) messages.Op {
+		return l.commit(first, end, func(item int) messages.Op {
 			return messages.Op{Kind: messages.OpSend, Handle: "feed", Body: messageOf(item)}
 		})
-		return err
 	})
 	l.serving("move", func() string {
 		l.turnOn("before", func(delivery *messages.Delivery) (messages.Commit, error) {
@@ -62,7 +61,9 @@ func dropService(l *load) {
 }
 
 func expireKeys(l *load) {
-	l.bulkFill(func(l *load, first, end int) error { return l.setKeys(first, end, max(time.Second, time.Until(l.due))) })
+	l.bulkFill(func(l *load, first, end int) error {
+		return l.setKeys(first, end, max(time.Second, time.Until(l.due)))
+	})
 	time.Sleep(time.Until(l.due))
 	l.serving("expire", func() string {
 		l.await("all keys have expired", func(status *messages.Status) bool { return status.Keys == 0 })
@@ -82,6 +83,8 @@ func (l *load) turnOn(group string, handle handler) {
 }
 
 func (l *load) awaitDeadLetters() string {
-	l.await("every message is a dead letter", func(status *messages.Status) bool { return status.DeadLetters == l.items })
+	l.await("every message is a dead letter", func(status *messages.Status) bool {
+		return status.DeadLetters == l.items
+	})
 	return fmt.Sprint(l.items, " dead letters")
 }

@@ -135,13 +135,13 @@ func (l *load) together(caller func() error) error {
 }
 
 // commit makes one commit with an operation for each item.
-func (l *load) commit(first, end int, op func(item int) messages.Op) ([]messages.Result, error) {
+func (l *load) commit(first, end int, op func(item int) messages.Op) error {
 	ops := make([]messages.Op, end-first)
 	for i := range ops {
 		ops[i] = op(first + i)
 	}
-	reply, err := l.backlog.Commit(l.ctx, messages.Commit{Ops: ops})
-	return reply.Results, err
+	_, err := l.backlog.Commit(l.ctx, messages.Commit{Ops: ops})
+	return err
 }
 
 // ask sends a request for each item, together. A refusal is an error.

@@ -37,7 +37,8 @@ func buildParley(b *testing.B) string {
 	overlayPath := filepath.Join(b.TempDir(), "overlay.json")
 	must(os.WriteFile(overlayPath, overlay, 0o600))
 	path := filepath.Join(folder, "parley")
-	build := exec.Command("go", "build", "-C", source, "-buildvcs=false", "-overlay", overlayPath, "-o", path, "./cmd/parley")
+	build := exec.Command("go", "build", "-buildvcs=false", "-overlay", overlayPath, "-o", path, "./cmd/parley")
+	build.Dir = source
 	if output, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("build parley: %v\n%s", err, output)
 	}

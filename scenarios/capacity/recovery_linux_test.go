@@ -113,7 +113,8 @@ func (l *backlog) history() {
 		for _, question := range l.shape.questions(l) {
 			status := l.status()
 			positions := []uint64{status.Position}
-			if latest := status.Resources.SnapshotPosition; latest > max(status.Resources.OldestPosition, l.load.began) {
+			latest := status.Resources.SnapshotPosition
+			if latest > max(status.Resources.OldestPosition, l.load.began) {
 				positions = append(positions, latest-1)
 			}
 			var slowest time.Duration

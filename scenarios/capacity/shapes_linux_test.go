@@ -32,7 +32,10 @@ var (
 		{name: "keys", add: addKeys, holds: holdsKeys, drain: removeKeys, visit: readKeys, questions: showKey},
 		posts("one-group", func(int) int { return 1 }),
 		posts("group-each", func(items int) int { return items }),
-		{name: "idle-groups", add: addStates, holds: holdsGroups, drain: clearStates, visit: wakeGroups, questions: showGroup},
+		{
+			name: "idle-groups", add: addStates, holds: holdsGroups,
+			drain: clearStates, visit: wakeGroups, questions: showGroup,
+		},
 		{name: "timers", add: addTimers, holds: holdsGroups, drain: consumeTimers, waits: true, questions: showGroup},
 		{name: "dead-letters", add: addDeadLetters, holds: holdsMessages, drain: redrive},
 		{name: "ids", add: addIDs, holds: holdsIDs, visit: repeatIDs},
@@ -62,8 +65,9 @@ func posts(name string, groupsFor func(items int) int) shape {
 	s := shape{name: name, holds: holdsMessages, questions: showAndTrace}
 	s.add = func(l *load, first, end int) error {
 		groups := groupsFor(l.items)
-		_, err := l.commit(first, end, func(item int) messages.Op { return post(groupName(item%groups), messageOf(item)) })
-		return err
+		return l.commit(first, end, func(item int) messages.Op {
+			return post(groupName(item%groups), messageOf(item))
+		})
 	}
 	if groupsFor(smallItems) == 1 {
 		s.drain = func(l *load, deadline time.Time) (int, error) { return l.consume(deadline, batchItems, itemIn) }
@@ -89,12 +93,11 @@ func postAgain(delivery *messages.Delivery) (messages.Commit, error) {
 func addKeys(l *load, first, end int) error { return l.setKeys(first, end, forever) }
 
 func (l *load) setKeys(first, end int, ttl time.Duration) error {
-	_, err := l.commit(first, end, func(item int) messages.Op {
+	return l.commit(first, end, func(item int) messages.Op {
 		return messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
 			Command: messages.AddOrUpdate, Key: keyName(item), Value: valueOf(item), TTL: messages.Duration(ttl),
 		}}
 	})
-	return err
 }
 
 func readKeys(l *load, deadline time.Time) (int, error) {
@@ -120,14 +123,14 @@ func (l *load) onKeys(deadline time.Time, command messages.Command, item func(nu
 }
 
 func addStates(l *load, first, end int) error {
-	_, err := l.commit(first, end, func(item int) messages.Op { return setState(groupName(item), valueOf(item)) })
-	return err
+	return l.commit(first, end, func(item int) messages.Op { return setState(groupName(item), valueOf(item)) })
 }
 
 func clearStates(l *load, deadline time.Time) (int, error) {
 	return l.inBatches(l.items, deadline, func(l *load, first, end int) error {
-		_, err := l.commit(first, end, func(item int) messages.Op { return setState(groupName(item), messages.JSON("null")) })
-		return err
+		return l.commit(first, end, func(item int) messages.Op {
+			return setState(groupName(item), messages.JSON("null"))
+		})
 	})
 }
 
@@ -135,7 +138,7 @@ func clearStates(l *load, deadline time.Time) (int, error) {
 func wakeGroups(l *load, deadline time.Time) (int, error) {
 	group := func(number int) string { return groupName(scatter(number, l.items)) }
 	return l.inBatches(l.items, deadline, func(l *load, first, end int) error {
-		_, err := l.commit(first, end, func(number int) messages.Op { return post(group(number), messageOf(number)) })
+		err := l.commit(first, end, func(number int) messages.Op { return post(group(number), messageOf(number)) })
 		if err != nil {
 			return err
 		}
@@ -155,10 +158,9 @@ func itemOfGroup(delivery *messages.Delivery, _ *messages.Message) (int, error) 
 // addTimers gives each group one timer. They all fall due together.
 func addTimers(l *load, first, end int) error {
 	after := messages.Duration(max(time.Millisecond, time.Until(l.due)))
-	_, err := l.commit(first, end, func(item int) messages.Op {
+	return l.commit(first, end, func(item int) messages.Op {
 		return messages.Op{Kind: messages.OpTimer, Group: groupName(item), Name: "overdue", After: &after}
 	})
-	return err
 }
 
 func consumeTimers(l *load, deadline time.Time) (int, error) {
@@ -172,7 +174,8 @@ func addDeadLetters(l *load, first, end int) error {
 	var ops []messages.Op
 	for item := first; item < end; item++ {
 		if item%lettersPerDialog == 0 {
-			ops = append(ops, messages.Op{Kind: messages.OpBegin, To: backlogService, ToGroup: groupName(item / lettersPerDialog)})
+			group := groupName(item / lettersPerDialog)
+			ops = append(ops, messages.Op{Kind: messages.OpBegin, To: backlogService, ToGroup: group})
 		}
 		ops = append(ops, messages.Op{Kind: messages.OpSend, Body: messageOf(item)})
 		if item%lettersPerDialog == lettersPerDialog-1 {
@@ -226,7 +229,9 @@ func repeatIDs(l *load, deadline time.Time) (int, error) {
 		return 0, err
 	}
 	return l.inBatches(l.items, deadline, func(l *load, first, end int) error {
-		replies, err := l.ask(first, end, func(number int) messages.Request { return commitWithID(scatter(number, l.items)) })
+		replies, err := l.ask(first, end, func(number int) messages.Request {
+			return commitWithID(scatter(number, l.items))
+		})
 		for i, reply := range replies {
 			if reply.Position > status.Position {
 				return fmt.Errorf("the id of item %d was forgotten", scatter(first+i, l.items))

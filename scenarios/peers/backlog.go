@@ -26,7 +26,8 @@ func (l *lab) backlog(ctx context.Context, posts int, drainSeconds float64) erro
 	}
 	defer running.stop()
 	size := setting{dialogs: posts, callers: 4, batch: 200}
-	args := slices.Concat(running.driverFlags, size.flags(), []string{"-t", fmt.Sprint(drainSeconds), "postgres", "backlog"})
+	workload := []string{"-t", fmt.Sprint(drainSeconds), "postgres", "backlog"}
+	args := slices.Concat(running.driverFlags, size.flags(), workload)
 	table, err := output(command(ctx, l.built("driver"), args...))
 	if err != nil {
 		return err
