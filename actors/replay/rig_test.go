@@ -173,7 +173,7 @@ func (r *rig) flush() {
 
 func (r *rig) snapshot() (_ *persistence.Snapshot, weight int) {
 	r.flush()
-	snapshot, weight, err := keeper.Write(r.t.Context(), r.journal, r.Freeze(), r.tail.End, r.tail.Stretches, r.Now())
+	snapshot, weight, err := keeper.Write(r.t.Context(), r.journal, r.Freeze(), r.tail.Cut(), r.Now())
 	r.tail = &index.Tail{End: r.tail.End}
 	return must(snapshot, err), weight
 }

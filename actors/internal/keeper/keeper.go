@@ -67,8 +67,8 @@ type Keeper struct {
 	bad []string
 	// sound is the latest snapshot that this process has written or loaded.
 	sound string
-	// unsaved is the index of a tail whose snapshot failed.
-	unsaved []*events.Stretch
+	// unsaved tells that the tail has been cut for a snapshot that failed.
+	unsaved bool
 	// since is what the age for the first snapshot counts from.
 	since time.Time
 }

@@ -39,7 +39,7 @@ func (k *Keeper) snapshotDue(ctx context.Context) bool {
 	// One that was taken while the clock was ahead would not age, so a time to come counts too.
 	age := k.Now().Sub(since).Abs()
 	aged := age >= max(k.History/snapshotsPerWindow, time.Minute) && (weight > 0 || !k.atRest())
-	return aged || weight >= due || len(k.unsaved) > 0 || k.exposed()
+	return aged || weight >= due || k.unsaved || k.exposed()
 }
 
 // exposed tells that the loss of a snapshot has left the latest without a stand-in.
@@ -69,16 +69,15 @@ func (k *Keeper) atRest() bool {
 }
 
 func (k *Keeper) snapshot(ctx context.Context) error {
-	began, frozen, cut := time.Now(), make(chan *broker.Image, 1), make(chan *index.Tail, 1)
+	began, frozen, cut := time.Now(), make(chan *broker.Image, 1), make(chan index.Part, 1)
 	if err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { b.StartFreeze(func(image *broker.Image) { frozen <- image }) }, func() {
-		cut <- k.tail
-		k.tail = &index.Tail{End: k.tail.End}
+		cut <- k.tail.Cut()
 		k.weight.Store(0)
 	}); err != nil {
 		return err
 	}
 	tail := <-cut
-	k.unsaved = append(k.unsaved, tail.Stretches...)
+	k.unsaved = true
 	var image *broker.Image
 	select {
 	case image = <-frozen:
@@ -90,11 +89,12 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	if image.Position != uint64(tail.End.Position) {
 		return errors.New("a snapshot does not match the end of its record")
 	}
-	snapshot, weight, err := Write(ctx, k.Journal, image, tail.End, k.unsaved, k.Now())
+	snapshot, weight, err := Write(ctx, k.Journal, image, tail, k.Now())
 	if err != nil {
 		return err
 	}
-	k.snapshots, k.sound, k.unsaved = append(k.snapshots, snapshot), snapshot.Name, nil
+	k.snapshots, k.sound, k.unsaved = append(k.snapshots, snapshot), snapshot.Name, false
+	k.tail.Forget(snapshot.Cursor.Sequence)
 	slices.SortFunc(k.snapshots, func(a, b *persistence.Snapshot) int { return strings.Compare(a.Name, b.Name) })
 	k.setDue(weight)
 	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "took", time.Since(began).Round(time.Millisecond))
@@ -102,7 +102,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 }
 
 // Write stores an image that stands at the end of a record, and returns the work of loading it.
-func Write(ctx context.Context, journal *persistence.Journal, image *broker.Image, at persistence.Cursor, stretches []*events.Stretch, now time.Time) (_ *persistence.Snapshot, weight int, _ error) {
+func Write(ctx context.Context, journal *persistence.Journal, image *broker.Image, tail index.Part, now time.Time) (_ *persistence.Snapshot, weight int, _ error) {
 	var buffer []byte
 	var failure error
 	encode := func(message interface {
@@ -119,7 +119,7 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 		return buffer
 	}
 	snapshot, err := journal.WriteSnapshot(ctx, persistence.Draft{
-		Cursor: at, Time: image.Time(), Taken: now,
+		Cursor: tail.End, Time: image.Time(), Taken: now,
 		State: func(yield func([]byte) bool) {
 			wanted := true
 			image.Write(func(entry *events.Entry) {
@@ -130,11 +130,8 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 			})
 		},
 		Index: func(yield func([]byte) bool) {
-			for _, stretch := range stretches {
-				if !yield(encode(stretch)) {
-					return
-				}
-			}
+			err := tail.Each(func(stretch *events.Stretch) bool { return yield(encode(stretch)) })
+			failure = errors.Join(failure, err)
 		},
 	})
 	if err == nil && failure != nil {

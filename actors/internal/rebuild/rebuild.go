@@ -61,7 +61,7 @@ func From(ctx context.Context, reader *persistence.Reader, config broker.Config,
 	if snapshot == nil {
 		return s, nil
 	}
-	s.Tail.End = snapshot.Cursor
+	s.Tail = index.NewTail(snapshot.Cursor)
 	err := ahead(ctx, func(ctx context.Context, pass func(Decoded) error) error {
 		return reader.ReadSnapshot(ctx, snapshot, persistence.State, func(stored [][]byte) error {
 			decoded, err := Decode(persistence.Record{First: snapshot.Cursor.Position, Entries: stored})
