@@ -1,7 +1,6 @@
 package diskstore
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -21,18 +20,18 @@ func DiskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// fileSystem is the disk as Pebble sees it. Files are private, and a compaction fails once the store
-// has ended, so that closing need not wait for it.
+// fileSystem is the disk as Pebble sees it. Files are private, and compactions can be paused or
+// given up.
 type fileSystem struct {
 	vfs.FS
-	alive        context.Context
+	closing      atomic.Bool
 	durable      bool
 	writtenBytes atomic.Int64
 	pausedUntil  atomic.Pointer[time.Time]
 }
 
-func newFileSystem(alive context.Context, durable bool) *fileSystem {
-	files := &fileSystem{FS: vfs.Default, alive: alive, durable: durable}
+func newFileSystem(durable bool) *fileSystem {
+	files := &fileSystem{FS: vfs.Default, durable: durable}
 	files.pausedUntil.Store(&time.Time{})
 	return files
 }
@@ -54,11 +53,8 @@ func (f *fileSystem) Lock(name string) (io.Closer, error) {
 func (f *fileSystem) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	// Only compactions make files of this kind.
 	compacted := filepath.Ext(name) == ".sst"
-	if compacted && f.shortOfDisk() {
-		select {
-		case <-time.After(time.Until(*f.pausedUntil.Load())):
-		case <-f.alive.Done():
-		}
+	for compacted && f.shortOfDisk() && !f.closing.Load() {
+		time.Sleep(pollInterval)
 	}
 	created, err := f.FS.Create(name, category)
 	if err != nil {
@@ -91,8 +87,8 @@ type file struct {
 }
 
 func (f *file) Write(data []byte) (int, error) {
-	if f.compacted && f.system.alive.Err() != nil {
-		return 0, context.Cause(f.system.alive)
+	if f.compacted && f.system.closing.Load() {
+		return 0, errClosed
 	}
 	n, err := f.File.Write(data)
 	f.system.writtenBytes.Add(int64(n))

@@ -39,6 +39,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
+	// Pebble's point reads consult no filter of the lowest level.
+	options.Levels[len(options.Levels)-1].FilterPolicy = pebble.NoFilterPolicy
 	options.Experimental.SpanPolicyFunc = splitByTable
 	options.EnsureDefaults()
 	return options
@@ -55,12 +57,14 @@ func splitByTable(start []byte) (policy pebble.SpanPolicy, end []byte, err error
 
 // backgroundFailed hears of a compaction that failed, which Pebble would try again at once.
 func (s *Store) backgroundFailed(err error) {
-	if DiskFull(err) {
+	switch {
+	case s.files.closing.Load():
+	case DiskFull(err):
 		// The rows can still be read, and deleting some is what makes room.
 		s.files.pauseCompactions()
-		return
+	default:
+		s.end(err)
 	}
-	s.end(err)
 }
 
 // logger drops Pebble's remarks, and ends the store where Pebble would end the process.
@@ -69,4 +73,12 @@ type logger struct{ store *Store }
 func (logger) Infof(string, ...any)  {}
 func (logger) Errorf(string, ...any) {}
 
-func (l logger) Fatalf(format string, args ...any) { l.store.end(fmt.Errorf(format, args...)) }
+func (l logger) Fatalf(format string, args ...any) {
+	for _, arg := range args {
+		// As text, a full disk could not be told from damage.
+		if err, isError := arg.(error); isError {
+			l.store.end(err)
+		}
+	}
+	l.store.end(fmt.Errorf(format, args...))
+}

@@ -2,6 +2,7 @@ package diskstore
 
 import (
 	"bytes"
+	"context"
 	"time"
 )
 
@@ -11,6 +12,9 @@ const (
 	reclaimShare    = 5
 	minReclaimBytes = 1 << 20
 )
+
+// lastKey sorts after every row.
+var lastKey = bytes.Repeat([]byte{0xff}, 8)
 
 // reclaimWhenQuiet gives back the space of deleted rows. Pebble does so only as further writes push
 // the deletions down to those rows.
@@ -26,21 +30,30 @@ func (s *Store) reclaimWhenQuiet() {
 		}
 		before := writes
 		writes = s.writes.Load()
-		if writes == before {
+		if writes == before && !s.hasSnapshots() && s.holdsMuchDeleted() {
 			// A compaction reports its failure as any other does, and is tried again here.
-			_ = s.using(s.reclaim)
+			_ = s.compact(s.alive)
 		}
 	}
 }
 
-func (s *Store) reclaim() error {
+func (s *Store) hasSnapshots() bool {
 	for range s.snapshots.Range {
-		return nil // It may still show the rows.
+		return true
 	}
-	metrics := s.db.Metrics()
-	deletedBytes := metrics.Table.Garbage.PointDeletionsBytesEstimate
-	if deletedBytes < max(minReclaimBytes, metrics.Table.Local.LiveSize/reclaimShare) {
+	return false
+}
+
+func (s *Store) holdsMuchDeleted() (much bool) {
+	_ = s.using(func() error {
+		files := s.db.Metrics().Table
+		much = files.Garbage.PointDeletionsBytesEstimate >= max(minReclaimBytes, files.Local.LiveSize/reclaimShare)
 		return nil
-	}
-	return s.db.Compact(s.alive, []byte{0}, bytes.Repeat([]byte{0xff}, 8), true)
+	})
+	return much
+}
+
+// compact moves all rows to the lowest level, a few files at a time.
+func (s *Store) compact(ctx context.Context) error {
+	return s.using(func() error { return s.db.Compact(ctx, []byte{0}, lastKey, true) })
 }

@@ -39,6 +39,8 @@ type Store struct {
 	db      *pebble.DB
 	options *pebble.Options
 
+	writing, purging sync.Mutex
+
 	snapshots sync.Map // the open ones, as keys
 	writes    atomic.Uint64
 	reclaimer sync.WaitGroup
@@ -51,7 +53,7 @@ func Open(dir string, budgetBytes int64) (*Store, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
-	err = s.openDatabase()
+	err = s.makeFiles()
 	if err != nil {
 		s.end(err)
 		return nil, failure(err)
@@ -68,16 +70,19 @@ func NewScratch(parent string, budgetBytes int64) *Store {
 func newStore(dir string, budgetBytes int64, temporary bool) *Store {
 	s := &Store{dir: dir, budgetBytes: budgetBytes, temporary: temporary}
 	s.alive, s.end = context.WithCancelCause(context.Background())
-	s.files = newFileSystem(s.alive, !temporary)
+	s.files = newFileSystem(!temporary)
 	return s
 }
 
-// openDatabase opens Pebble, unless it is open.
-func (s *Store) openDatabase() (err error) {
+func (s *Store) isOpen() bool {
 	s.use.RLock()
-	open := s.db != nil
-	s.use.RUnlock()
-	if open {
+	defer s.use.RUnlock()
+	return s.db != nil
+}
+
+// makeFiles opens Pebble, unless it is open.
+func (s *Store) makeFiles() (err error) {
+	if s.isOpen() {
 		return nil
 	}
 	s.use.Lock()
@@ -92,6 +97,15 @@ func (s *Store) openDatabase() (err error) {
 		}
 		s.dir = s.scratch.Path
 	}
+	err = s.openDatabase()
+	if err != nil {
+		return err
+	}
+	s.reclaimer.Go(s.reclaimWhenQuiet)
+	return nil
+}
+
+func (s *Store) openDatabase() (err error) {
 	defer func() {
 		// Pebble trusts parts of its files that have no checksum.
 		if cause := recover(); cause != nil {
@@ -100,11 +114,16 @@ func (s *Store) openDatabase() (err error) {
 	}()
 	s.options = s.pebbleOptions()
 	s.db, err = pebble.Open(s.dir, s.options)
-	if err != nil {
-		return err
-	}
-	s.reclaimer.Go(s.reclaimWhenQuiet)
-	return nil
+	return err
+}
+
+// closeDatabase gives up any compaction, which Pebble would wait for.
+func (s *Store) closeDatabase() error {
+	s.files.closing.Store(true)
+	defer s.files.closing.Store(false)
+	db := s.db
+	s.db = nil
+	return db.Close()
 }
 
 func failure(cause error) error { return fmt.Errorf("%w: %w", table.ErrStore, cause) }
@@ -161,18 +180,16 @@ func (s *Store) Figures() Figures {
 	return figures
 }
 
-// Close implements [table.Store]. It may be called again. A compaction under way is given up.
+// Close implements [table.Store]. It may be called again.
 func (s *Store) Close() error {
 	s.end(errClosed)
 	s.use.Lock()
-	db := s.db
-	s.db = nil
 	var err error
-	if db != nil {
+	if s.db != nil {
 		for open := range s.snapshots.Range {
 			err = errors.Join(err, open.(*snapshot).release())
 		}
-		err = errors.Join(err, db.Close())
+		err = errors.Join(err, s.closeDatabase())
 	}
 	if s.scratch != nil {
 		err = errors.Join(err, s.scratch.Remove())

@@ -22,10 +22,16 @@ const (
 // Write implements [table.Store]. The changes come sorted, so they go straight into files that Pebble
 // takes in at once. A write that fails, as for lack of disk, leaves the store as it was.
 func (s *Store) Write(changes iter.Seq2[[]byte, []byte]) error {
-	err := s.openDatabase()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err := s.makeFiles()
 	if err != nil {
 		return failure(err)
 	}
+	return s.write(changes)
+}
+
+func (s *Store) write(changes iter.Seq2[[]byte, []byte]) error {
 	return s.using(func() error {
 		s.writes.Add(1)
 		s.awaitCompactions()
@@ -47,7 +53,7 @@ func (s *Store) awaitCompactions() {
 		if metrics.Levels[0].Sublevels <= maxNewLayers || metrics.Compact.NumInProgress == 0 {
 			return
 		}
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(pollInterval)
 	}
 }
 
