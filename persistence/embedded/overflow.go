@@ -20,7 +20,8 @@ type Spool interface {
 type overflow struct {
 	spool Spool
 	front net.Buffers
-	// back is what the spool has had no room for.
+	// back is the latest. Up to half of its room it stays in memory, which takes a burst faster than
+	// the disk. The other half is for when the spool has no room.
 	back net.Buffers
 
 	bytes, spooledBytes, backBytes int
@@ -35,7 +36,7 @@ func (o *overflow) add(chunk []byte) {
 	o.back = append(o.back, chunk)
 	o.bytes += len(chunk)
 	o.backBytes += len(chunk)
-	for len(o.back) > 0 && o.spool.Add(nil, o.back[0]) == nil {
+	for o.backBytes > o.maxBackBytes/2 && o.spool.Add(nil, o.back[0]) == nil {
 		o.spooledBytes += len(o.takeFromBack())
 	}
 }

@@ -26,7 +26,7 @@ type Pacing struct {
 	Behind func() bool
 	// NewSpool returns a place for what neither the server nor the subscriber can hold.
 	NewSpool func() Spool
-	// MemoryBytes is how much of that may wait in memory while the spool has no room.
+	// MemoryBytes is how much of that may wait in memory.
 	MemoryBytes int
 }
 

@@ -85,7 +85,7 @@ func TestAnOverflowKeepsItsOrderWhileItsSpoolFillsAndEmpties(t *testing.T) {
 			chunk := bytes.Repeat([]byte{byte(step)}, 1+random.IntN(10))
 			added = append(added, chunk...)
 			waiting.add(chunk)
-			if len(spool.records) < spool.Room && waiting.backBytes > 0 {
+			if len(spool.records) < spool.Room && waiting.backBytes > waiting.maxBackBytes/2 {
 				t.Fatalf("%d bytes are in memory although the spool has room", waiting.backBytes)
 			}
 		} else if waiting.bytes > 0 {
