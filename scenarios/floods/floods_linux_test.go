@@ -14,8 +14,8 @@ import (
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
-// BenchmarkFlood sends whole floods to the real binary, so run it with -benchtime 1x. It fails if a
-// post is lost.
+// BenchmarkFlood sends whole floods to the real binary with --max-memory 512MiB, so run it with
+// -benchtime 1x. It fails if a post is lost.
 func BenchmarkFlood(b *testing.B) {
 	for _, c := range []struct{ count, size int }{{100_000, 10_000}, {3_000_000, 16}} {
 		for _, publishers := range []int{1, 8} {
@@ -29,7 +29,7 @@ func BenchmarkFlood(b *testing.B) {
 }
 
 func measureFlood(b *testing.B, count, size, publishers int) {
-	s := process.Serve(b)
+	s := process.Serve(b, "--max-memory", "512MiB")
 	defer s.Kill()
 	s.Apply(catalog)
 	var sending errgroup.Group
@@ -55,11 +55,15 @@ func measureFlood(b *testing.B, count, size, publishers int) {
 		}
 	}
 	must(b, sending.Wait())
+	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-answer-ms")
+	b.ReportMetric(peakMiB(b, s), "peak-MiB")
+	b.ReportMetric(float64(latest.Resources.State.Sum()>>20), "state-MiB")
+}
+
+func peakMiB(b *testing.B, s *process.Server) float64 {
 	report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	must(b, err)
 	peakKiB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(report)[1]), 64)
 	must(b, err)
-	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-answer-ms")
-	b.ReportMetric(peakKiB/(1<<10), "peak-MiB")
-	b.ReportMetric(float64(latest.Resources.Memory>>20), "state-MiB")
+	return peakKiB / (1 << 10)
 }

@@ -269,9 +269,9 @@ func TestASpoolWithoutRoomCountsWhatItDrops(t *testing.T) {
 func TestAFullBrokerAnnouncesWhatItDrops(t *testing.T) {
 	t.Parallel()
 	const count = 100
-	s := newSite(t, actors.Config{MaxMemoryBytes: 1 << 20})
+	s := newSite(t, actors.Config{MinFreeBytes: 1 << 60})
 	advisories := s.listen(subjects.Advisory(messages.AdvisoryLostPosts, ">"))
-	must(t, flood(s.conn, "g", count, 50_000))
+	must(t, flood(s.conn, "g", count, 16))
 	s.checkAccounted(advisories, count, "the broker was full")
 }
 
