@@ -12,6 +12,8 @@ type Files interface {
 	// CheckBlocks makes it safe for JetStream to load a span of a stream, or with the zero span all of
 	// it. Damage there could otherwise take all memory.
 	CheckBlocks(ctx context.Context, stream string, span Span) error
+	// NextBlock returns the first sequence of the block after the one that holds a sequence.
+	NextBlock(stream string, sequence uint64) (first uint64, found bool, err error)
 	// SyncNames makes the names of the folders and files durable that hold what a stream has stored.
 	SyncNames(stream string) error
 }

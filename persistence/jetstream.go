@@ -134,38 +134,34 @@ func content(message *jetstream.RawStreamMsg, err error) ([]byte, error) {
 	return message.Data, nil
 }
 
-// state asks through a handle of its own, since Info writes to the one that it is called on.
 func (s *jetStream) state(ctx context.Context, stream jetstream.Stream, subjects string) (jetstream.StreamState, error) {
+	info, err := s.info(ctx, stream, subjects)
+	return info.State, err
+}
+
+// info asks through a handle of its own, since Info writes to the one that it is called on.
+func (s *jetStream) info(ctx context.Context, stream jetstream.Stream, subjects string) (jetstream.StreamInfo, error) {
 	if stream == nil {
-		return jetstream.StreamState{}, nil
+		return jetstream.StreamInfo{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.openTimeout())
 	defer cancel()
 	own, err := s.JetStream.Stream(ctx, stream.CachedInfo().Config.Name)
 	if err != nil {
-		return jetstream.StreamState{}, err
+		return jetstream.StreamInfo{}, err
 	}
 	info := own.CachedInfo()
 	if subjects != "" {
 		if info, err = own.Info(ctx, jetstream.WithSubjectFilter(subjects)); err != nil {
-			return jetstream.StreamState{}, err
+			return jetstream.StreamInfo{}, err
 		}
 	}
-	return info.State, CheckLed(info)
+	return *info, CheckLed(info)
 }
 
 func (s *jetStream) Extent(ctx context.Context) (Extent, error) {
-	records, err := s.state(ctx, s.records, "")
-	return Extent{First: max(1, records.FirstSeq), Last: records.LastSeq, Bytes: records.Bytes}, err
-}
-
-func (s *jetStream) Trim(ctx context.Context, first uint64) error {
-	if first <= 1 {
-		return nil // To JetStream this would mean all.
-	}
-	// A purge loads the blocks that it removes.
-	if err := s.checkBlocks(ctx, s.records, Span{Last: first}); err != nil {
-		return err
-	}
-	return s.records.Purge(ctx, jetstream.WithPurgeSequence(first))
+	info, err := s.info(ctx, s.records, "")
+	stored := max(1, info.State.FirstSeq)
+	first := max(stored, notedFirst(info.Config))
+	return Extent{First: first, Last: info.State.LastSeq, Bytes: info.State.Bytes, Trimming: stored < first}, err
 }

@@ -123,12 +123,44 @@ func (j *Journal) openEpoch(ctx context.Context, end Cursor, epoch Epoch) (_ *Wr
 	return writer, nil
 }
 
-// Trim removes all that is older than a snapshot, which is then where history starts.
+// Trim removes all that is older than a snapshot, which is then where history starts. Appends go on
+// meanwhile.
 func (j *Journal) Trim(ctx context.Context, base *Snapshot) error {
+	if err := j.BeginTrim(ctx, base); err != nil {
+		return err
+	}
+	return j.FinishTrim(ctx, base.Cursor.Sequence+1)
+}
+
+// BeginTrim has history start at a snapshot, and takes little time. It may leave the records before
+// that to [Journal.FinishTrim], as [Extent].Trimming then tells.
+func (j *Journal) BeginTrim(ctx context.Context, base *Snapshot) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := j.storage.Trim(ctx, base.Cursor.Sequence+1); err != nil {
+	err := j.storage.Trim(ctx, base.Cursor.Sequence+1)
+	if err != nil && !errors.Is(err, ErrMore) {
 		return fmt.Errorf("trim the journal: %w", err)
 	}
 	return nil
+}
+
+// FinishTrim removes what is left of the records before first, which is [Extent].First.
+func (j *Journal) FinishTrim(ctx context.Context, first uint64) error {
+	err := inSteps(ctx, func(ctx context.Context) error { return j.storage.Trim(ctx, first) })
+	if err != nil {
+		return fmt.Errorf("trim the journal: %w", err)
+	}
+	return nil
+}
+
+// inSteps repeats a request to the storage for as long as that answers [ErrMore].
+func inSteps(ctx context.Context, step func(context.Context) error) error {
+	for {
+		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := step(bounded)
+		cancel()
+		if !errors.Is(err, ErrMore) {
+			return err
+		}
+	}
 }

@@ -29,12 +29,13 @@ type Storage interface {
 	// it, and otherwise returns [ErrWrongSequence]. Any other error leaves the outcome open, and
 	// [ErrClosed] says not to try again.
 	Append(ctx context.Context, sequence uint64, record []byte) error
-	// Trim removes the records before first.
+	// Trim makes first the first record. It may return [ErrMore] before those before it are all removed.
 	Trim(ctx context.Context, first uint64) error
 	// PutPart stores one part of a snapshot durably.
 	PutPart(ctx context.Context, snapshot string, part int, data []byte) error
 	// Unshelve removes a snapshot. Any of its parts may be back after a crash: JetStream does not
-	// note what it purges from a block that it empties, though it may have to keep that block.
+	// note what it purges from a block that it empties, though it may have to keep that block. It may
+	// return [ErrMore].
 	Unshelve(ctx context.Context, snapshot string) error
 	// MaxBytes returns the size of the largest record or part.
 	MaxBytes() int
@@ -48,6 +49,8 @@ type Extent struct {
 	Last uint64
 	// Bytes is the size of the records.
 	Bytes uint64
+	// Trimming tells that records before First have yet to be removed. Bytes counts them.
+	Trimming bool
 }
 
 // Span picks records for a scan.
@@ -63,4 +66,6 @@ var (
 	ErrWrongSequence = errors.New("the stream does not end where the append expects")
 	// ErrAbsent is the answer for a record or part that is not there.
 	ErrAbsent = errors.New("it is not stored")
+	// ErrMore tells that one step of a removal is done, and asks for the same call again.
+	ErrMore = errors.New("there is more to remove")
 )

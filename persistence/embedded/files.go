@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
@@ -67,6 +68,22 @@ func (s *Server) streamBlocks(stream string) string {
 }
 
 func (f *journalFiles) CheckBlocks(ctx context.Context, stream string, span persistence.Span) error {
+	if span != (persistence.Span{}) {
+		return f.checkBlocks(ctx, stream, span)
+	}
+	// Each part of a snapshot asks for all blocks, which would take quadratic time.
+	if f.guard.isTrusted(stream) {
+		return nil
+	}
+	began := time.Now()
+	err := f.checkBlocks(ctx, stream, span)
+	if err == nil {
+		f.guard.trust(stream, min(checkLifetime, wholeCheckShare*time.Since(began)))
+	}
+	return err
+}
+
+func (f *journalFiles) checkBlocks(ctx context.Context, stream string, span persistence.Span) error {
 	whole, newest, err := f.guard.checkSpan(f.server.streamBlocks(stream), span)
 	// A takeover reads the newest block, and must not wait for the node that has failed. That block
 	// has just been written on every node.
@@ -74,6 +91,16 @@ func (f *journalFiles) CheckBlocks(ctx context.Context, stream string, span pers
 		f.peers.ask(ctx, checkRequest{stream, whole})
 	}
 	return err
+}
+
+func (f *journalFiles) NextBlock(stream string, sequence uint64) (first uint64, found bool, err error) {
+	blocks, starts, err := f.guard.list(f.server.streamBlocks(stream))
+	for _, b := range blocks {
+		if starts[b] > sequence {
+			return starts[b], true, nil
+		}
+	}
+	return 0, false, err
 }
 
 // SyncNames is on the path of every commit, so it only looks for a new block unless there is one.

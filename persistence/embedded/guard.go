@@ -17,6 +17,9 @@ import (
 // JetStream reads it from the system's cache, which the check has filled.
 const checkLifetime = 10 * time.Second
 
+// wholeCheckShare bounds the time, one part in so many, that checks of a whole stream take.
+const wholeCheckShare = 20
+
 // guard mends the leaps in a running server's blocks before JetStream loads them.
 type guard struct {
 	log *slog.Logger
@@ -25,6 +28,8 @@ type guard struct {
 	// starts holds, by folder, the sequence with which each block began when it was first seen.
 	starts  map[string]map[block]uint64
 	checked map[block]checkedFile
+	// trustedUntil holds, by stream, for how long all its blocks count as checked.
+	trustedUntil map[string]time.Time
 }
 
 type checkedFile struct {
@@ -33,7 +38,22 @@ type checkedFile struct {
 }
 
 func newGuard(log *slog.Logger) *guard {
-	return &guard{log: log, starts: map[string]map[block]uint64{}, checked: map[block]checkedFile{}}
+	return &guard{
+		log: log, starts: map[string]map[block]uint64{}, checked: map[block]checkedFile{},
+		trustedUntil: map[string]time.Time{},
+	}
+}
+
+func (g *guard) isTrusted(stream string) bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return time.Now().Before(g.trustedUntil[stream])
+}
+
+func (g *guard) trust(stream string, span time.Duration) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.trustedUntil[stream] = time.Now().Add(span)
 }
 
 func (g *guard) forget() {
@@ -41,6 +61,7 @@ func (g *guard) forget() {
 	defer g.mutex.Unlock()
 	clear(g.starts)
 	clear(g.checked)
+	clear(g.trustedUntil)
 }
 
 // checkSpan checks the blocks that reading a span may load. It returns the span widened to whole
