@@ -48,9 +48,8 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 
 // RemoveSnapshot removes a snapshot, whole or broken.
 func (j *Journal) RemoveSnapshot(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if err := j.storage.Unshelve(ctx, name); err != nil {
+	err := inSteps(ctx, func(ctx context.Context) error { return j.storage.Unshelve(ctx, name) })
+	if err != nil {
 		return fmt.Errorf("remove snapshot %s: %w", name, err)
 	}
 	return nil
