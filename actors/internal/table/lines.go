@@ -1,0 +1,84 @@
+package table
+
+import (
+	"iter"
+	"slices"
+)
+
+// Lines is a queue for each priority that has items, as a field of a row. The zero value is empty.
+type Lines[V any] struct {
+	// top has the highest priority. It stands apart because there is seldom another.
+	top line[V]
+	// lower is never changed in place.
+	lower []line[V]
+}
+
+type line[V any] struct {
+	priority int
+	queue    Queue[V]
+}
+
+// Fields lists the fields, given those of the values.
+func (l *Lines[V]) Fields(c *Codec, fields Fields[V]) {
+	lineFields := func(one *line[V], c *Codec) {
+		Number(c, &one.priority)
+		one.queue.Fields(c, fields)
+	}
+	lineFields(&l.top, c)
+	Slice(c, &l.lower, lineFields)
+}
+
+// Len returns the number of items.
+func (l *Lines[V]) Len() int {
+	count := l.top.queue.Len()
+	for i := range l.lower {
+		count += l.lower[i].queue.Len()
+	}
+	return count
+}
+
+// First returns the first item of the highest priority, or nil, and that priority.
+func (l *Lines[V]) First() (first *Item[V], priority int) { return l.top.queue.First(), l.top.priority }
+
+// All yields the queues by their priority, the highest first.
+func (l *Lines[V]) All() iter.Seq2[int, *Queue[V]] {
+	return func(yield func(int, *Queue[V]) bool) {
+		if l.top.queue.Len() == 0 || !yield(l.top.priority, &l.top.queue) {
+			return
+		}
+		for i := range l.lower {
+			if !yield(l.lower[i].priority, &l.lower[i].queue) {
+				return
+			}
+		}
+	}
+}
+
+// Insert is [Order.Insert] in the queue of one priority.
+func (l *Lines[V]) Insert(o *Order[V], priority int, place Place, value V) {
+	l.edit(priority, func(q *Queue[V]) { o.Insert(q, place, value) })
+}
+
+// Remove is [Order.Remove] in the queue of one priority.
+func (l *Lines[V]) Remove(o *Order[V], priority int, place Place) {
+	l.edit(priority, func(q *Queue[V]) { o.Remove(q, place) })
+}
+
+func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {
+	if len(l.lower) == 0 && (l.top.priority == priority || l.top.queue.Len() == 0) {
+		l.top.priority = priority
+		change(&l.top.queue)
+		return
+	}
+	all := append([]line[V]{l.top}, l.lower...)
+	index, found := slices.BinarySearchFunc(all, priority, func(one line[V], wanted int) int { return wanted - one.priority })
+	if !found {
+		all = slices.Insert(all, index, line[V]{priority: priority})
+	}
+	change(&all[index].queue)
+	if all[index].queue.Len() == 0 {
+		all = slices.Delete(all, index, index+1)
+	}
+	l.top = all[0]
+	l.lower = all[1:]
+}

@@ -1,0 +1,161 @@
+package table
+
+import (
+	"maps"
+	"slices"
+)
+
+// slotList is slots in no order, each of which knows its index.
+type slotList[K Key[K], V any] []*slot[K, V]
+
+func (l *slotList[K, V]) add(s *slot[K, V]) {
+	s.index = int32(len(*l))
+	*l = append(*l, s)
+}
+
+func (l *slotList[K, V]) remove(s *slot[K, V]) {
+	list := *l
+	last := len(list) - 1
+	list[s.index] = list[last]
+	list[s.index].index = s.index
+	list[last] = nil
+	*l = list[:last]
+}
+
+// list puts a slot in the list that its state calls for, and counts its memory there.
+func (t *Table[K, V]) list(s *slot[K, V]) {
+	if s.dirty {
+		t.dirty.add(s)
+		t.set.dirtyBytes += int(s.memory)
+	} else if !s.writing {
+		t.clean.add(s)
+		t.set.cleanBytes += int(s.memory)
+	}
+}
+
+func (t *Table[K, V]) unlist(s *slot[K, V]) {
+	if s.dirty {
+		t.dirty.remove(s)
+		t.set.dirtyBytes -= int(s.memory)
+	} else if !s.writing {
+		t.clean.remove(s)
+		t.set.cleanBytes -= int(s.memory)
+	}
+}
+
+// retire is for a slot that has just become clean, and is in no list. One with no row stays only if
+// it may spare a look at the store.
+func (t *Table[K, V]) retire(s *slot[K, V]) {
+	if s.present || s.used && !t.isWhole() {
+		t.list(s)
+	} else {
+		t.drop(s)
+	}
+}
+
+func (t *Table[K, V]) drop(s *slot[K, V]) {
+	delete(t.slots, s.key)
+	if t.last == s {
+		t.last = nil
+	}
+	if s.present {
+		t.resident--
+	}
+}
+
+// clock is the state of the usual second-chance eviction.
+type clock struct {
+	hand int
+	// credit keeps the hands of all tables turning at one speed, however small a table is.
+	credit int
+	// peak is the most slots since the map was made.
+	peak int
+}
+
+// evictShare is the part of the clean rows, one in so many, that one round looks at.
+const evictShare = 128
+
+func (t *Table[K, V]) evict() {
+	c := &t.clock
+	c.credit += len(t.clean)
+	for ; c.credit >= evictShare && len(t.clean) > 0; c.credit -= evictShare {
+		c.hand = (c.hand + 1) % len(t.clean)
+		s := t.clean[c.hand]
+		if s.used {
+			s.used = false
+			continue
+		}
+		t.unlist(s)
+		t.drop(s)
+		t.set.stats.Evictions++
+	}
+	t.shrink()
+}
+
+// shrink gives back the room of a table that was once far bigger, as a map never does.
+func (t *Table[K, V]) shrink() {
+	const worthShrinking, share = 4096, 8
+	t.clock.peak = max(t.clock.peak, len(t.slots))
+	if t.clock.peak < worthShrinking || len(t.slots) > t.clock.peak/share {
+		return
+	}
+	t.slots = maps.Collect(maps.All(t.slots))
+	t.clean = slices.Clone(t.clean)
+	t.clock.peak = len(t.slots)
+}
+
+// rowCopy is a row as a write-back has taken it.
+type rowCopy[K Key[K], V any] struct {
+	slot             *slot[K, V]
+	row              V
+	present, created bool
+	// memory is measured as it is encoded.
+	memory int
+}
+
+func (t *Table[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
+	copies := make([]rowCopy[K, V], len(t.dirty))
+	for i, s := range t.dirty {
+		copies[i] = rowCopy[K, V]{slot: s, row: s.row, present: s.present, created: !s.stored}
+		if toWrite {
+			s.dirty = false
+			s.writing = true
+			s.stored = s.present
+		}
+	}
+	if toWrite {
+		t.writing = copies
+		t.dirty = nil
+	}
+	return func(e *encoder) { t.encodeAll(e, copies) }, t.finishWriting
+}
+
+func (t *Table[K, V]) encodeAll(e *encoder, copies []rowCopy[K, V]) {
+	var key []byte
+	for i := range copies {
+		copied := &copies[i]
+		key = copied.slot.key.appendTo(append(key[:0], t.prefix))
+		var value []byte
+		if copied.present {
+			value, copied.memory = encode(&e.codec, &copied.row, t.fields)
+		}
+		e.add(key, value)
+	}
+}
+
+func (t *Table[K, V]) finishWriting() {
+	t.clock.peak = max(t.clock.peak, len(t.slots))
+	for i := range t.writing {
+		s := t.writing[i].slot
+		t.unlist(s)
+		s.writing = false
+		s.memory = int32(t.slotBytes + s.key.textBytes() + t.writing[i].memory)
+		if s.dirty {
+			t.list(s)
+		} else {
+			t.retire(s)
+		}
+	}
+	t.writing = nil
+	t.shrink()
+}

@@ -1,0 +1,172 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+)
+
+const (
+	// unwrittenShare is the part of the cache, one in so many, at which a write-back is due.
+	unwrittenShare = 6
+	// maxUnwrittenBytes bounds that in a large cache, and so the pause for a write-back and the time
+	// that it takes to apply the journal's tail after a crash.
+	maxUnwrittenBytes = 32 << 20
+)
+
+// WriteBack is the rows that had changed at one moment, on their way to the store.
+type WriteBack struct {
+	store Store
+	// rows encodes them, once.
+	rows   func() []storedRow
+	finish []func()
+	bytes  int
+	done   chan struct{}
+	err    error
+}
+
+// WriteBackDue reports whether it is time for [Set.BeginWriteBack]. While one is in flight, that is
+// only when twice as much has changed, and the caller must wait for the store.
+func (s *Set) WriteBackDue() bool {
+	if s.stats.Limit == 0 {
+		return false
+	}
+	due := min(s.stats.Limit/unwrittenShare, maxUnwrittenBytes)
+	if s.dirtyBytes <= due {
+		return false
+	}
+	return s.writing == nil || s.writing.isDone() || s.dirtyBytes > 2*due
+}
+
+// Unwritten reports whether a write-back would have anything to write.
+func (s *Set) Unwritten() bool { return s.dirtyBytes > 0 }
+
+// BeginWriteBack takes the rows that have changed, once the write-back before has ended. No change
+// may be open. The caller must go on with [WriteBack.Store] or [WriteBack.Abandon].
+func (s *Set) BeginWriteBack() *WriteBack {
+	w := &WriteBack{store: s.store, done: make(chan struct{})}
+	w.err = s.AwaitWriteBack()
+	if w.err != nil {
+		return w
+	}
+	w.rows, w.finish = s.unwritten(true)
+	w.bytes = s.dirtyBytes
+	s.dirtyBytes = 0
+	s.writing = w
+	return w
+}
+
+// AwaitWriteBack returns when none is in flight. If the last has failed, the set is unusable.
+func (s *Set) AwaitWriteBack() error {
+	w := s.writing
+	if w == nil {
+		return nil
+	}
+	<-w.done
+	if w.err != nil {
+		return w.err
+	}
+	for _, finish := range w.finish {
+		finish()
+	}
+	s.stats.Written += uint64(len(w.rows()))
+	s.writing = nil
+	return nil
+}
+
+func (s *Set) pollWriteBack() {
+	if s.writing == nil || !s.writing.isDone() {
+		return
+	}
+	// One that was abandoned only stays in memory. Whoever gave it up is stopping the broker.
+	if err := s.AwaitWriteBack(); err != nil && !errors.Is(err, errAbandoned) {
+		fail(err)
+	}
+}
+
+func (w *WriteBack) isDone() bool {
+	select {
+	case <-w.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Store writes the rows, and with them any that the caller has under [Reserved], in the order of
+// their keys. Any goroutine may call it, once the journal holds all that made the rows.
+func (w *WriteBack) Store(extra iter.Seq2[[]byte, []byte]) error {
+	defer close(w.done)
+	if w.err != nil {
+		return w.err
+	}
+	w.err = w.store.Write(func(yield func(key, value []byte) bool) {
+		for _, row := range w.rows() {
+			if !yield(row.key, row.value) {
+				return
+			}
+		}
+		if extra != nil {
+			extra(yield)
+		}
+	})
+	return w.err
+}
+
+var errAbandoned = errors.New("a write-back was given up")
+
+// Abandon is for rows that the journal may lack. The set can then never be written back.
+func (w *WriteBack) Abandon() {
+	w.err = errAbandoned
+	close(w.done)
+}
+
+// unwritten copies the changes since the last write-back began. Encoding them is left for later.
+func (s *Set) unwritten(toWrite bool) (rows func() []storedRow, finish []func()) {
+	var parts []func(*encoder)
+	for _, m := range s.members {
+		part, done := m.unwritten(toWrite)
+		parts = append(parts, part)
+		finish = append(finish, done)
+	}
+	own := header{s.header.lastQueue, slices.Clone(s.header.rows)}
+	return sync.OnceValue(func() []storedRow {
+		e := &encoder{}
+		value, _ := encode(&e.codec, &own, (*header).fields)
+		e.add(headerKey, value)
+		for _, part := range parts {
+			start := len(e.rows)
+			part(e)
+			slices.SortFunc(e.rows[start:], func(a, b storedRow) int { return bytes.Compare(a.key, b.key) })
+		}
+		return e.rows
+	}), finish
+}
+
+// encoder gathers stored rows in few allocations.
+type encoder struct {
+	codec Codec
+	rows  []storedRow
+	room  []byte
+}
+
+// add copies a row. A nil value deletes.
+func (e *encoder) add(key, value []byte) {
+	row := storedRow{key: e.copy(key)}
+	if value != nil {
+		row.value = e.copy(value)
+	}
+	e.rows = append(e.rows, row)
+}
+
+func (e *encoder) copy(data []byte) []byte {
+	const firstRoomBytes, maxRoomBytes = 1 << 10, 256 << 10
+	if len(data) > cap(e.room)-len(e.room) {
+		e.room = make([]byte, 0, max(len(data), firstRoomBytes, min(2*cap(e.room), maxRoomBytes)))
+	}
+	start := len(e.room)
+	e.room = append(e.room, data...)
+	return e.room[start:len(e.room):len(e.room)]
+}
