@@ -13,6 +13,8 @@ import (
 type Reader struct {
 	// Contents gives the same as bytes, unchecked.
 	Contents Contents
+	// Tail is optional, and set before the reader is used.
+	Tail     TailIndex
 	markFile string
 	log      *slog.Logger
 

@@ -1,9 +1,12 @@
 package persistence
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 )
 
@@ -16,8 +19,13 @@ type Snapshot struct {
 	Time, Taken time.Time
 	// Bytes is the room that it takes.
 	Bytes uint64
+	// Note is what [Draft.Note] gave. Formats 1 and 2 have none.
+	Note string
 	// parts counts those of each section.
 	parts [sections]int
+	// summaryParts lists the parts of the state's section that hold summaries, and no state. They
+	// stand among the others so that a writer need not keep them until the end.
+	summaryParts []int
 }
 
 // Section is one of the lists of opaque entries that a snapshot holds.
@@ -45,6 +53,17 @@ func (s *Snapshot) span(section Section) (first, end int) {
 		first, end = end, end+count
 	}
 	return first, end
+}
+
+// Parts returns the numbers of those that hold a section's entries.
+func (s *Snapshot) Parts(section Section) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for part, end := s.span(section); part < end; part++ {
+			if _, isSummary := slices.BinarySearch(s.summaryParts, part); !isSummary && !yield(part) {
+				return
+			}
+		}
+	}
 }
 
 // HasIndex tells whether any record lies between the snapshot and the one before.
@@ -91,11 +110,18 @@ func (s *Snapshot) encodeManifest() []byte {
 	for _, count := range s.parts {
 		data = binary.LittleEndian.AppendUint32(data, uint32(count))
 	}
+	if s.Note == "" && len(s.summaryParts) == 0 {
+		return data
+	}
+	data = appendEntry(data, []byte(s.Note))
+	for _, part := range s.summaryParts {
+		data = binary.AppendUvarint(data, uint64(part))
+	}
 	return data
 }
 
 func decodeManifest(name string, data []byte) (*Snapshot, error) {
-	if len(data) != manifestBytes {
+	if len(data) < manifestBytes {
 		return nil, badPart(name, manifestPart, errors.New("its length is wrong"))
 	}
 	number := func(index int) uint64 { return binary.LittleEndian.Uint64(data[cursorBytes+8*index:]) }
@@ -105,6 +131,16 @@ func decodeManifest(name string, data []byte) (*Snapshot, error) {
 	}
 	for section := range s.parts {
 		s.parts[section] = int(binary.LittleEndian.Uint32(data[cursorBytes+3*8+4*section:]))
+	}
+	rest := fields{rest: data[manifestBytes:]}
+	if len(rest.rest) > 0 {
+		s.Note = rest.text()
+	}
+	for len(rest.rest) > 0 && !rest.bad {
+		s.summaryParts = append(s.summaryParts, int(rest.number()))
+	}
+	if rest.bad || !slices.IsSorted(s.summaryParts) || !bytes.Equal(s.encodeManifest(), data) {
+		return nil, badPart(name, manifestPart, errors.New("its end is malformed"))
 	}
 	return s, nil
 }

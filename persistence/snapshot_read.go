@@ -63,20 +63,29 @@ func (r *Reader) part(ctx context.Context, name string, part int) (sealed, conte
 // ReadSnapshot passes the entries of one section to each, some at a time. They share a buffer that
 // is never reused. A lost or altered part gives [ErrBadSnapshot].
 func (r *Reader) ReadSnapshot(ctx context.Context, snapshot *Snapshot, section Section, each func(entries [][]byte) error) error {
-	for part, end := snapshot.span(section); part < end; part++ {
-		_, content, err := r.part(ctx, snapshot.Name, part)
+	for part := range snapshot.Parts(section) {
+		entries, err := r.ReadPart(ctx, snapshot, part)
 		if err != nil {
 			return err
-		}
-		entries, err := decodeEntries(content)
-		if err != nil {
-			return badPart(snapshot.Name, part, err)
 		}
 		if err := each(entries); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ReadPart returns the entries of one of a snapshot's [Snapshot.Parts].
+func (r *Reader) ReadPart(ctx context.Context, snapshot *Snapshot, part int) ([][]byte, error) {
+	_, content, err := r.part(ctx, snapshot.Name, part)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := decodeEntries(content)
+	if err != nil {
+		return nil, badPart(snapshot.Name, part, err)
+	}
+	return entries, nil
 }
 
 // CheckSnapshot reads a snapshot back, and checks that every part is as it was written.

@@ -15,6 +15,10 @@ type Draft struct {
 	Cursor       Cursor
 	Time, Taken  time.Time
 	State, Index iter.Seq[[]byte]
+	// Summary, if set, tells what the entry that State gave last is about. See [Reader.ReadSummaries].
+	Summary func() []byte
+	// Note, if set, is called after both sections, and gives a few bytes to keep in the manifest.
+	Note func() []byte
 }
 
 // WriteSnapshot stores a snapshot under a new name. Its manifest, without which it does not count,
@@ -29,9 +33,12 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 		own.number = labelOf(earlier[count-1].Name).number + 1
 	}
 	w := snapshotWriter{journal: j, Snapshot: &Snapshot{Name: own.newName(), Cursor: draft.Cursor, Time: draft.Time, Taken: draft.Taken}}
-	err = w.write(ctx, State, draft.State)
+	err = w.write(ctx, State, draft.State, draft.Summary)
 	if err == nil {
-		err = w.write(ctx, Index, draft.Index)
+		err = w.write(ctx, Index, draft.Index, nil)
+	}
+	if err == nil && draft.Note != nil {
+		w.Note = string(draft.Note())
 	}
 	if err == nil {
 		err = j.checkParts(ctx, w.Snapshot, manifestPart+1)
@@ -59,24 +66,44 @@ type snapshotWriter struct {
 	*Snapshot
 	journal         *Journal
 	raw, compressed []byte
+	// entries counts those in raw, and summaries holds the summaries that have yet to be written.
+	entries   int
+	summaries []byte
 }
 
-func (w *snapshotWriter) write(ctx context.Context, section Section, entries iter.Seq[[]byte]) error {
+func (w *snapshotWriter) write(ctx context.Context, section Section, entries iter.Seq[[]byte], summary func() []byte) error {
 	for entry := range entries {
-		if w.raw = appendEntry(w.raw, entry); len(w.raw) >= partBytes {
-			if err := w.flush(ctx, section); err != nil {
-				return err
-			}
+		if summary != nil {
+			w.summarize(summary())
+		}
+		w.raw = appendEntry(w.raw, entry)
+		w.entries++
+		if len(w.raw) < partBytes {
+			continue
+		}
+		err := w.flush(ctx, section)
+		if err == nil && len(w.summaries) >= partBytes {
+			err = w.flushSummaries(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if len(w.raw) == 0 {
+	if len(w.raw) > 0 {
+		if err := w.flush(ctx, section); err != nil {
+			return err
+		}
+	}
+	if len(w.summaries) == 0 || w.parts[State] == 1 {
+		w.summaries = nil
 		return nil
 	}
-	return w.flush(ctx, section)
+	return w.flushSummaries(ctx)
 }
 
 func (w *snapshotWriter) flush(ctx context.Context, section Section) error {
 	w.compressed, w.raw = s2.Encode(w.compressed[:cap(w.compressed)], w.raw), w.raw[:0]
+	w.entries = 0
 	part := w.partCount()
 	w.parts[section]++
 	w.Bytes += uint64(len(w.compressed))

@@ -2,6 +2,17 @@ package events
 
 // Dialog returns the number of the dialog that an event is about, or 0.
 func (e *Event) Dialog() uint64 {
+	switch fact := e.Fact.(type) {
+	case *Event_DeadLettered:
+		return fact.DeadLettered.GetDeath().GetDialog()
+	case *Event_DeadLetterRemoved:
+		return fact.DeadLetterRemoved.GetRedrivenAs()
+	}
+	return e.Endpoint().Dialog()
+}
+
+// Endpoint returns the endpoint that an event changes, or 0.
+func (e *Event) Endpoint() EndpointID {
 	var endpoint uint64
 	switch fact := e.Fact.(type) {
 	case *Event_MessageConsumed:
@@ -34,12 +45,29 @@ func (e *Event) Dialog() uint64 {
 		endpoint = fact.TimerFired.GetEndpoint()
 	case *Event_DelayEnded:
 		endpoint = fact.DelayEnded.GetEndpoint()
-	case *Event_DeadLettered:
-		return fact.DeadLettered.GetDeath().GetDialog()
-	case *Event_DeadLetterRemoved:
-		return fact.DeadLetterRemoved.GetRedrivenAs()
 	}
-	return EndpointID(endpoint).Dialog()
+	return EndpointID(endpoint)
+}
+
+// Death returns that of the dead letters which an event makes, or nil.
+func (e *Event) Death() *Death { return e.GetDeadLettered().GetDeath() }
+
+// Place returns the service or scope, and the group, that an event is about.
+func (e *Event) Place() (name, group string) {
+	if death := e.Death(); death != nil {
+		return death.Service, death.Group
+	}
+	return e.Name, e.Group
+}
+
+// IsSetting reports whether an event is one of the few that bear on every group and key.
+func (e *Event) IsSetting() bool {
+	switch e.Fact.(type) {
+	case *Event_CatalogChanged, *Event_ContractDefined, *Event_QueuePaused, *Event_QueueResumed,
+		*Event_Restored, *Event_ClockSetBack:
+		return true
+	}
+	return false
 }
 
 // Key returns the key that an event changes, or "".

@@ -145,6 +145,157 @@ func (x *Stretch) GetSetsClockBack() bool {
 	return false
 }
 
+// Summary tells what one entry of a snapshot's state is about. Formats 1 and 2 have none.
+type Summary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in a Stretch, but none for a dialog.
+	Terms []byte `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	// The endpoints of its groups' events lie in this range, and the bodies that it shares out in the next.
+	FirstEndpoint uint64 `protobuf:"varint,2,opt,name=first_endpoint,json=firstEndpoint,proto3" json:"first_endpoint,omitempty"`
+	LastEndpoint  uint64 `protobuf:"varint,3,opt,name=last_endpoint,json=lastEndpoint,proto3" json:"last_endpoint,omitempty"`
+	FirstBody     uint64 `protobuf:"varint,4,opt,name=first_body,json=firstBody,proto3" json:"first_body,omitempty"`
+	LastBody      uint64 `protobuf:"varint,5,opt,name=last_body,json=lastBody,proto3" json:"last_body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_index_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_index_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_index_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Summary) GetTerms() []byte {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+func (x *Summary) GetFirstEndpoint() uint64 {
+	if x != nil {
+		return x.FirstEndpoint
+	}
+	return 0
+}
+
+func (x *Summary) GetLastEndpoint() uint64 {
+	if x != nil {
+		return x.LastEndpoint
+	}
+	return 0
+}
+
+func (x *Summary) GetFirstBody() uint64 {
+	if x != nil {
+		return x.FirstBody
+	}
+	return 0
+}
+
+func (x *Summary) GetLastBody() uint64 {
+	if x != nil {
+		return x.LastBody
+	}
+	return 0
+}
+
+// IndexNote stands in a snapshot's manifest, and spares most questions the reading of its stretches.
+// Formats 1 and 2 have none.
+type IndexNote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sequence from which on the stretches cover the records.
+	AfterSequence uint64 `protobuf:"varint,1,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
+	SetsClockBack bool   `protobuf:"varint,2,opt,name=sets_clock_back,json=setsClockBack,proto3" json:"sets_clock_back,omitempty"`
+	HasSecrets    bool   `protobuf:"varint,3,opt,name=has_secrets,json=hasSecrets,proto3" json:"has_secrets,omitempty"`
+	// It rises when entries get new terms. 1 added those of settings and of redriven dialogs.
+	Revision      uint32 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexNote) Reset() {
+	*x = IndexNote{}
+	mi := &file_index_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexNote) ProtoMessage() {}
+
+func (x *IndexNote) ProtoReflect() protoreflect.Message {
+	mi := &file_index_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexNote.ProtoReflect.Descriptor instead.
+func (*IndexNote) Descriptor() ([]byte, []int) {
+	return file_index_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *IndexNote) GetAfterSequence() uint64 {
+	if x != nil {
+		return x.AfterSequence
+	}
+	return 0
+}
+
+func (x *IndexNote) GetSetsClockBack() bool {
+	if x != nil {
+		return x.SetsClockBack
+	}
+	return false
+}
+
+func (x *IndexNote) GetHasSecrets() bool {
+	if x != nil {
+		return x.HasSecrets
+	}
+	return false
+}
+
+func (x *IndexNote) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 var File_index_proto protoreflect.FileDescriptor
 
 const file_index_proto_rawDesc = "" +
@@ -165,7 +316,20 @@ const file_index_proto_rawDesc = "" +
 	" \x01(\bR\rsetsClockBack\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xa7\x01\n" +
+	"\aSummary\x12\x14\n" +
+	"\x05terms\x18\x01 \x01(\fR\x05terms\x12%\n" +
+	"\x0efirst_endpoint\x18\x02 \x01(\x04R\rfirstEndpoint\x12#\n" +
+	"\rlast_endpoint\x18\x03 \x01(\x04R\flastEndpoint\x12\x1d\n" +
+	"\n" +
+	"first_body\x18\x04 \x01(\x04R\tfirstBody\x12\x1b\n" +
+	"\tlast_body\x18\x05 \x01(\x04R\blastBody\"\x97\x01\n" +
+	"\tIndexNote\x12%\n" +
+	"\x0eafter_sequence\x18\x01 \x01(\x04R\rafterSequence\x12&\n" +
+	"\x0fsets_clock_back\x18\x02 \x01(\bR\rsetsClockBack\x12\x1f\n" +
+	"\vhas_secrets\x18\x03 \x01(\bR\n" +
+	"hasSecrets\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\rR\brevisionB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_index_proto_rawDescOnce sync.Once
@@ -179,13 +343,15 @@ func file_index_proto_rawDescGZIP() []byte {
 	return file_index_proto_rawDescData
 }
 
-var file_index_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_index_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_index_proto_goTypes = []any{
-	(*Stretch)(nil), // 0: parley.events.Stretch
-	nil,             // 1: parley.events.Stretch.SecretsEntry
+	(*Stretch)(nil),   // 0: parley.events.Stretch
+	(*Summary)(nil),   // 1: parley.events.Summary
+	(*IndexNote)(nil), // 2: parley.events.IndexNote
+	nil,               // 3: parley.events.Stretch.SecretsEntry
 }
 var file_index_proto_depIdxs = []int32{
-	1, // 0: parley.events.Stretch.secrets:type_name -> parley.events.Stretch.SecretsEntry
+	3, // 0: parley.events.Stretch.secrets:type_name -> parley.events.Stretch.SecretsEntry
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
@@ -204,7 +370,7 @@ func file_index_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_index_proto_rawDesc), len(file_index_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -41,6 +41,12 @@ func Client(client string) Term { return term(6, xxhash.Sum64String(client), 0) 
 // Letter is the term of the deletion or redrive of a dead letter.
 func Letter(id uint64) Term { return term(7, id, 0) }
 
+// Setting is the term of the events for which [events.Event.IsSetting] holds. Formats 1 and 2 lack it.
+func Setting() Term { return term(8, 0, 0) }
+
+// Redriven is the term of a dialog's message going on as a post. Formats 1 and 2 lack it.
+func Redriven(dialog uint64) Term { return term(9, dialog, 0) }
+
 // Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
 func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
 
@@ -68,18 +74,29 @@ func Terms(entry *events.Entry, each func(Term)) {
 		if dialog := event.Dialog(); dialog != 0 {
 			each(Dialog(dialog))
 		}
-		if key := event.Key(); key != "" {
-			each(Key(key))
-		}
-		if death := event.GetDeadLettered().GetDeath(); death != nil {
-			each(Name(death.Service))
-			each(Group(death.Group))
+		if event.Group == "" {
+			termsOutsideGroups(event, each)
 		}
 		if removed := event.GetDeadLetterRemoved(); removed != nil {
 			each(Letter(removed.Id))
 		}
-		for header, value := range event.Message().GetHeaders() {
+		message := event.Message()
+		if dialog := message.GetFirstDialog(); dialog != 0 {
+			each(Redriven(dialog))
+		}
+		for header, value := range message.GetHeaders() {
 			each(Header(header, value))
 		}
+	}
+}
+
+func termsOutsideGroups(event *events.Event, each func(Term)) {
+	if key := event.Key(); key != "" {
+		each(Key(key))
+	} else if death := event.Death(); death != nil {
+		each(Name(death.Service))
+		each(Group(death.Group))
+	} else if event.IsSetting() {
+		each(Setting())
 	}
 }

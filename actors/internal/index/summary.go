@@ -1,0 +1,94 @@
+package index
+
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// revision is that of [Terms].
+const revision = 1
+
+// Describe gives the draft of a snapshot what lets history read only a part of it: a summary of each
+// entry of its state, and a note on its index. latest returns the entry that the state gave last.
+func Describe(draft persistence.Draft, latest func() *events.Entry) persistence.Draft {
+	var terms []Term
+	draft.Summary = func() []byte {
+		var summary *events.Summary
+		summary, terms = summarize(latest(), terms[:0])
+		encoded, _ := summary.MarshalVT() // Numbers and bytes cannot fail.
+		return encoded
+	}
+	note := &events.IndexNote{Revision: revision, AfterSequence: draft.Cursor.Sequence}
+	draft.Index = noting(draft.Index, note)
+	draft.Note = func() []byte {
+		encoded, _ := note.MarshalVT() // As above.
+		return encoded
+	}
+	return draft
+}
+
+// noting passes on encoded stretches, and adds what they hold to a note.
+func noting(stretches iter.Seq[[]byte], note *events.IndexNote) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for encoded := range stretches {
+			var stretch events.Stretch
+			if stretch.UnmarshalVT(encoded) == nil {
+				note.AfterSequence = min(note.AfterSequence, stretch.AfterSequence)
+				note.SetsClockBack = note.SetsClockBack || stretch.SetsClockBack
+				note.HasSecrets = note.HasSecrets || len(stretch.Secrets) > 0
+			}
+			if !yield(encoded) {
+				return
+			}
+		}
+	}
+}
+
+// NoteOf returns the note on a snapshot's index, or nil unless that covers all records after a sequence.
+func NoteOf(snapshot *persistence.Snapshot, after uint64) *events.IndexNote {
+	note := &events.IndexNote{}
+	if note.UnmarshalVT([]byte(snapshot.Note)) != nil || note.Revision < revision || note.AfterSequence > after {
+		return nil
+	}
+	return note
+}
+
+// summarize takes a buffer for terms, and gives it back.
+func summarize(entry *events.Entry, terms []Term) (*events.Summary, []Term) {
+	summary := &events.Summary{}
+	add := func(term Term) { terms = append(terms, term) }
+	var name, group string
+	for _, event := range entry.Events {
+		if event.GetRequestRemembered() != nil {
+			continue
+		}
+		if len(terms) == 0 || event.Name != name {
+			add(Name(event.Name))
+		}
+		if event.Group == "" {
+			termsOutsideGroups(event, add)
+		} else if event.Group != group {
+			add(Group(event.Group))
+		}
+		name, group = event.Name, event.Group
+		widen(&summary.FirstEndpoint, &summary.LastEndpoint, uint64(event.Endpoint()))
+	}
+	slices.Sort(terms)
+	for _, term := range slices.Compact(terms) {
+		summary.Terms = binary.LittleEndian.AppendUint32(summary.Terms, uint32(term))
+	}
+	return summary, terms
+}
+
+// widen makes a range hold an id, unless that is 0.
+func widen(first, last *uint64, id uint64) {
+	if id != 0 {
+		*first = min(cmp.Or(*first, id), id)
+		*last = max(*last, id)
+	}
+}
