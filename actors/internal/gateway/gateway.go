@@ -108,7 +108,7 @@ func (g *Gateway) Close() {
 	const patience = 5 * time.Second
 	defer g.unsubscribeAll()
 	if g.Lookout.Shared {
-		defer func() { _ = g.Lookout.listen() }() // It fails only if the connection is closed.
+		defer func() { _ = g.Lookout.Listen() }() // It fails only if the connection is closed.
 	}
 	if g.stopWork == nil {
 		return

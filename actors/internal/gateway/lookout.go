@@ -52,7 +52,7 @@ func NewLookout(config LookoutConfig) (*Lookout, error) {
 	if err := spool.Prepare(l.Dir); err != nil {
 		return nil, err
 	}
-	return l, l.listen()
+	return l, l.Listen()
 }
 
 func (l *Lookout) notePath() string { return filepath.Join(l.Dir, "count.json") }
@@ -61,7 +61,8 @@ func (l *Lookout) progressSubject() string {
 	return messages.Subjects(l.Broker).Prefix() + progressArea
 }
 
-func (l *Lookout) listen() error {
+// Listen starts the listening, unless it is on. A term ends it.
+func (l *Lookout) Listen() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.subscriptions != nil {
