@@ -46,26 +46,35 @@ func (b *Broker) Verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	history, err := rebuild.Kept(ctx, b.Journal())
+	want, err := live.Fingerprint()
 	if err != nil {
 		return err
 	}
-	rebuilt, err := rebuild.From(ctx, b.Journal(), b.core, history.Base())
-	if err != nil {
-		return err
-	}
-	err = rebuild.Each(ctx, b.Journal().Read, rebuilt.Tail.End, func(record rebuild.Decoded) error {
-		return rebuilt.Broker.Replay(record.Entries[:min(uint64(len(record.Entries)), live.Position-rebuilt.Broker.Position())])
-	})
-	if err != nil {
-		return err
-	}
-	want, liveErr := live.Fingerprint()
-	got, rebuiltErr := rebuilt.Broker.Freeze().Fingerprint()
-	if err := errors.Join(liveErr, rebuiltErr); err != nil || got == want {
+	got, err := b.rebuiltFingerprint(ctx, live.Position)
+	if err != nil || got == want {
 		return err
 	}
 	return fmt.Errorf("the journal rebuilds %s, but the live state is %s", got, want)
+}
+
+func (b *Broker) rebuiltFingerprint(ctx context.Context, position uint64) (_ string, err error) {
+	history, err := rebuild.Kept(ctx, b.Journal())
+	if err != nil {
+		return "", err
+	}
+	rebuilt, err := b.scratch(b.config.memory.Past).From(ctx, history.Base())
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, rebuilt.Close()) }()
+	err = rebuild.Each(ctx, b.Journal().Read, rebuilt.Tail.End, func(record rebuild.Decoded) error {
+		wanted := min(uint64(len(record.Entries)), position-rebuilt.Broker.Position())
+		return rebuilt.Replay(record.Entries[:wanted])
+	})
+	if err != nil {
+		return "", err
+	}
+	return rebuilt.Broker.Freeze().Fingerprint()
 }
 
 func (b *Broker) freeze(ctx context.Context) (*broker.Image, error) {

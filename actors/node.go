@@ -11,6 +11,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/diskstore"
 	"github.com/parley/parley/actors/internal/peers"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
@@ -76,15 +77,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	b.closers.call(background.Spawn(context.Background(),
 		func(ctx context.Context) { background.Every(ctx, peers.BeatInterval, n.beat) }))
 
-	running, stop := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	var fault error
-	go func() {
-		defer close(done)
-		fault = n.run(running)
-	}()
-	b.done = done
-	b.closers.add(func() error { stop(); <-done; return fault })
+	b.runUntilStopped(n.run)
 	for {
 		select {
 		case <-impatient:
@@ -94,7 +87,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 			}
 		case <-n.settled:
 			return nil
-		case <-done:
+		case <-b.done:
 			return errors.New("the broker could not start")
 		case <-ctx.Done():
 			return ctx.Err()
@@ -126,6 +119,9 @@ func (n *node) run(ctx context.Context) error {
 			err = n.serve(ctx, t)
 		}
 		n.stand(func(beat *peers.Beat) { beat.Role = messages.NodeLoading })
+		if state != nil {
+			n.unload(state, err)
+		}
 		if fault := n.judge(ctx, err); fault != nil {
 			return fault
 		}
@@ -163,6 +159,9 @@ func (n *node) judge(ctx context.Context, err error) error {
 		defer cancel()
 		_ = journal.StepDown(asking) // The next read tells whether it helped.
 		background.Pause(ctx, time.Second)
+	}
+	if diskstore.DiskFull(err) {
+		background.Pause(ctx, fullDiskPause)
 	}
 	background.Pause(ctx, retryPause)
 	return nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/peers"
-	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
@@ -31,7 +30,7 @@ const (
 // standby follows the journal, and watches the leader.
 type standby struct {
 	*node
-	state *rebuild.State
+	state *localState
 	// snapshot is the sequence of the leader's latest.
 	snapshot atomic.Uint64
 	noted    time.Time
@@ -43,7 +42,7 @@ type standby struct {
 }
 
 // standBy returns when this node leads, or must load its state anew.
-func (n *node) standBy(ctx context.Context, state *rebuild.State) (*term, error) {
+func (n *node) standBy(ctx context.Context, state *localState) (*term, error) {
 	s := &standby{node: n, state: state, led: time.Now(), backoff: rand.N(maxBackoff)}
 	n.damagedSince = time.Time{}
 	s.applied()
@@ -56,7 +55,11 @@ func (n *node) standBy(ctx context.Context, state *rebuild.State) (*term, error)
 			}
 			s.applied()
 		}
-		if _, damaged := errors.AsType[*persistence.DamageError](err); damaged || errors.Is(err, persistence.ErrTrimmed) || errors.Is(err, errSpent) || s.state.Spoiled {
+		_, damaged := errors.AsType[*persistence.DamageError](err)
+		if damaged || errors.Is(err, persistence.ErrTrimmed) || errors.Is(err, errSpent) || s.state.Spoiled {
+			return nil, err
+		}
+		if err := s.state.Err(); err != nil {
 			return nil, err
 		}
 		if errors.Is(err, persistence.ErrFenced) || errors.Is(err, context.DeadlineExceeded) && vacant {
@@ -113,6 +116,9 @@ func (s *standby) follow(ctx context.Context) (vacant bool, err error) {
 		case <-looks:
 		case <-s.peers.News:
 		}
+		if s.state.Tend() != nil {
+			break
+		}
 		leader, _ := s.peers.Leader(0)
 		if now := s.standing.Load().Sequence; now != sequence || now >= leader.Sequence {
 			sequence, moved = now, time.Now()
@@ -133,7 +139,10 @@ func (s *standby) vacant() bool {
 		s.epoch, s.led, s.backoff = epoch, now, rand.N(maxBackoff)
 	}
 	if leader, found := s.peers.Leader(s.epoch); found {
-		s.snapshot.Store(leader.Snapshot)
+		// A trim may follow, which must not pass the store.
+		if s.snapshot.Swap(leader.Snapshot) != leader.Snapshot && leader.Snapshot > s.state.Saved() {
+			s.state.WantWriteBack()
+		}
 		s.settle()
 		s.led = leader.At
 		return false

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/persistence/embedded"
 )
 
 // errBadBackup marks what trying again will not mend.
@@ -23,7 +24,7 @@ func (b *Broker) restore(ctx context.Context) error {
 		return fmt.Errorf("%w: it is of broker %q, not %q", errBadBackup, backup.Broker, b.config.Broker)
 	}
 	if b.restoration == nil {
-		if b.restoration, err = backup.Restoration(ctx); err != nil {
+		if b.restoration, err = backup.RestorationIn(ctx, b.dir.Path(embedded.ScratchFolder)); err != nil {
 			return fmt.Errorf("%w: %w", errBadBackup, err)
 		}
 	}

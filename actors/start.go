@@ -4,17 +4,16 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/gateway"
-	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 )
@@ -42,7 +41,10 @@ type Broker struct {
 	watch clientsWatch
 	// term is nil while this process does not lead.
 	term atomic.Pointer[term]
-	done <-chan struct{}
+	// state is nil while none is loaded, and storeBytes is the recent size of its store.
+	state      atomic.Pointer[localState]
+	storeBytes atomic.Uint64
+	done       <-chan struct{}
 
 	closers closers
 	stop    func() error
@@ -62,7 +64,7 @@ func (c *closers) close() (err error) {
 	return err
 }
 
-// Start rebuilds a broker's state from its journal, and returns when it takes requests or stands
+// Start loads a broker's state, and returns when it takes requests or stands
 // by. A node of a cluster waits no more than a moment for the others; see [Broker.Ready]. If it
 // turns out to be a stranger to them, it fails to start or, later, halts. The context bounds only
 // the start. A journal that is damaged gives a [*persistence.DamageError].
@@ -86,6 +88,9 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	if err := b.dir.Claim(b.config.layout()); err != nil {
 		return err
 	}
+	if err := os.RemoveAll(b.dir.Path(embedded.ScratchFolder)); err != nil {
+		return err
+	}
 	b.closers.call(b.keepLastSeen())
 	if err := b.openClients(ctx); err != nil {
 		return err
@@ -102,43 +107,26 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	if b.config.shared() {
 		return b.startNode(ctx)
 	}
-	state, err := b.load(ctx)
-	if err != nil {
-		return err
-	}
-	t, err := b.lead(ctx, state, state.Apply)
-	if err != nil {
-		return err
-	}
-	b.done = t.engine.Done()
-	b.closers.add(t.end)
-	return nil
+	return b.startAlone(ctx)
 }
 
-// load rebuilds the state from the latest good snapshot and the records after it.
-func (b *Broker) load(ctx context.Context) (*rebuild.State, error) {
-	began := time.Now()
-	if b.journal.Load() == nil {
-		if err := b.openJournal(ctx); err != nil {
-			return nil, err
-		}
-	}
-	journal := b.Journal()
-	history, err := rebuild.Kept(ctx, journal)
-	if err != nil {
-		return nil, err
-	}
-	state, err := rebuild.Latest(ctx, journal, b.core, history)
-	if err == nil {
-		err = state.Advance(ctx, journal.Read)
-	}
-	if errors.Is(err, rebuild.ErrNoBase) {
-		return nil, &persistence.DamageError{Problem: err.Error()}
-	} else if err != nil {
-		return nil, fmt.Errorf("rebuild the state: %w", err)
-	}
-	b.config.Logger.Info("state rebuilt", "broker", b.config.Broker, "position", state.Broker.Position(), "took", time.Since(began).Round(time.Millisecond))
-	return state, nil
+// runUntilStopped runs the broker's terms in the background, with the upkeep of its store. What run
+// returns is the fault that halted it, if any.
+func (b *Broker) runUntilStopped(run func(context.Context) error) {
+	running, stop := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	var fault error
+	go func() {
+		defer close(done)
+		defer background.Spawn(running, b.tendStore, b.purgeBehindHistory)()
+		fault = run(running)
+	}()
+	b.done = done
+	b.closers.add(func() error {
+		stop()
+		<-done
+		return fault
+	})
 }
 
 // Journal returns a reader of the broker's history, which works until Stop. It is nil while a node

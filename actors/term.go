@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"sync"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/gateway"
 	"github.com/parley/parley/actors/internal/keeper"
-	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
@@ -20,6 +20,7 @@ var ErrNotLeading = errors.New("this process does not lead the broker")
 
 // term is all that runs while this process leads, for one epoch.
 type term struct {
+	state   *localState
 	writer  *persistence.Writer
 	engine  *engine.Engine
 	gateway *gateway.Gateway
@@ -33,8 +34,8 @@ type term struct {
 var errSpent = errors.New("the broker could not take requests")
 
 // lead passes the records that the state lacks to apply, opens the next epoch, and takes requests.
-func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(persistence.Record) error) (_ *term, err error) {
-	t, config, journal := &term{handovers: make(chan string, 1)}, &b.config, b.journal.Load()
+func (b *Broker) lead(ctx context.Context, state *localState, apply func(persistence.Record) error) (_ *term, err error) {
+	t, config, journal := &term{state: state, handovers: make(chan string, 1)}, &b.config, b.journal.Load()
 	if t.writer, err = journal.Lead(ctx, state.Tail.End, apply); err != nil {
 		return nil, err
 	}
@@ -48,10 +49,11 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(pers
 	}
 	state.Broker.Lead(uint64(t.writer.Epoch()))
 
-	t.keeper = b.newKeeper(state)
+	t.keeper = b.newKeeper(state.State)
 	t.gateway = b.newGateway(t)
 	t.engine = engine.Start(engine.Config{
-		Broker: state.Broker, Journal: t.writer, RecordBytes: journal.MaxRecordBytes(), Clock: config.Clock,
+		Broker: state.Broker, State: state.State, Clock: config.Clock,
+		Journal: t.writer, RecordBytes: journal.MaxRecordBytes(),
 		Limits: b.limits, Shared: config.shared(), Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
 		AdmittedBytes: config.memory.Admitted, UnstoredBytes: config.memory.Unstored,
 	})
@@ -62,6 +64,7 @@ func (b *Broker) lead(ctx context.Context, state *rebuild.State, apply func(pers
 	// The gateway closes late, since a handover's pause starts there.
 	undo.call(t.gateway.Close)
 	undo.call(t.keeper.Start(t.engine))
+	undo.call(background.Spawn(context.Background(), func(ctx context.Context) { b.mendHistory(ctx, t) }))
 	if config.forked {
 		undo.call(ageHolds(t.engine))
 	}
@@ -83,6 +86,7 @@ func (b *Broker) leading() (*term, error) {
 func (b *Broker) describe(status *messages.Status) {
 	if t := b.term.Load(); t != nil && status.Resources != nil {
 		t.keeper.Describe(status.Resources)
+		status.Resources.StateStore = b.storeBytes.Load()
 	}
 	status.Clock = b.clockGap(status.Time)
 	if b.node != nil {

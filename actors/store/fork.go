@@ -38,21 +38,23 @@ func (s *Store) Fork(ctx context.Context, dataDir string, position uint64, now t
 
 var errReached = errors.New("the position is reached")
 
-func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (*persistence.Restoration, time.Time, error) {
+func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (_ *persistence.Restoration, _ time.Time, err error) {
 	history, err := rebuild.Kept(ctx, s.Reader)
 	if err != nil {
 		return nil, now, err
 	}
 	history.Snapshots = slices.DeleteFunc(history.Snapshots, func(later *persistence.Snapshot) bool { return uint64(later.Cursor.Position) > position })
-	state, err := rebuild.Latest(ctx, s.Reader, s.core(), history)
+	builder := s.builder("", history.BytesToRebuild())
+	state, err := builder.Latest(ctx, history)
 	if err != nil {
 		return nil, now, err
 	}
+	defer func() { err = errors.Join(err, state.Close()) }()
 	plan := &persistence.Restoration{From: s.Reader, End: state.Tail.End, By: "fork"}
 	if state.Base != nil {
 		plan.Selection = persistence.Selection{Snapshots: []*persistence.Snapshot{state.Base}, Start: state.Base.Cursor}
 	}
-	_, err = s.Read(ctx, plan.End, func(record persistence.Record) error {
+	_, err = builder.Reader.Read(ctx, plan.End, func(record persistence.Record) error {
 		if uint64(record.End.Position) <= position {
 			plan.End = record.End
 			return state.Apply(record)

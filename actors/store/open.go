@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/memory"
+	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/remote"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -121,8 +123,12 @@ func (s *Store) Close() error {
 	return s.close()
 }
 
-func (s *Store) core() broker.Config {
-	return broker.Config{Name: s.Broker, Limits: messages.Limits{PayloadBytes: messages.MaxEntryBytes}, Logger: quiet}
+// builder makes states in bounded memory, and tells Progress how much of so many bytes it has read.
+// What outgrows the caches goes to a temporary folder in parent, by default the system's.
+func (s *Store) builder(parent string, totalBytes uint64) rebuild.Builder {
+	const cacheBytes = 128 << 20
+	core := broker.Config{Name: s.Broker, Limits: messages.Limits{PayloadBytes: messages.MaxEntryBytes}, Logger: quiet}
+	return rebuild.OnScratch(s.Metered(totalBytes, s.progress), core, parent, memory.CachesOf(cacheBytes))
 }
 
 // holding returns the store as one that keeps a running broker from trimming, until release.

@@ -88,7 +88,9 @@ func rebuildBeside(ctx context.Context, dir *embedded.Directory, options RepairO
 	}
 	defer func() { err = errors.Join(err, s.Close(), os.RemoveAll(copied)) }()
 	s.Progress = options.Progress
-	found, findings, err := s.survey(ctx)
+	found := &survey{Store: s}
+	defer func() { err = errors.Join(err, found.close()) }()
+	findings, err := found.run(ctx, filepath.Join(copied, embedded.ScratchFolder))
 	for i, problem := range findings.Problems {
 		findings.Problems[i] = strings.ReplaceAll(problem, copied, dir.Path())
 	}

@@ -42,7 +42,8 @@ func (s *Store) Restore(ctx context.Context, dataDir string) (_ Extent, err erro
 	if err := dir.SetLayout(embedded.Layout{Broker: s.Broker, Unfinished: restoring}); err != nil {
 		return Extent{}, err
 	}
-	restoration, err := s.Restoration(ctx)
+	restoration, err := s.RestorationIn(ctx, dir.Path(embedded.ScratchFolder))
+	err = errors.Join(err, os.RemoveAll(dir.Path(embedded.ScratchFolder)))
 	if err == nil {
 		err = s.restoreInto(ctx, dir, restoration)
 	}
@@ -66,17 +67,21 @@ func exists(path string) bool {
 // Restoration loads the store's state, which shows that it can be, and returns what copies it to a
 // journal anywhere.
 func (s *Store) Restoration(ctx context.Context) (*persistence.Restoration, error) {
+	return s.RestorationIn(ctx, "")
+}
+
+// RestorationIn is [Store.Restoration] with another folder than the system's for the temporary files
+// of a large state.
+func (s *Store) RestorationIn(ctx context.Context, folder string) (_ *persistence.Restoration, err error) {
 	history, err := rebuild.Kept(ctx, s.Reader)
 	if err := errors.Join(append(s.lostManifests(history), err)...); err != nil {
 		return nil, err
 	}
-	state, err := rebuild.Latest(ctx, s.Reader, s.core(), history)
-	if err == nil {
-		err = state.Advance(ctx, s.Read)
-	}
+	state, err := s.builder(folder, history.BytesToRebuild()).Load(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	defer func() { err = errors.Join(err, state.Close()) }()
 	return s.plan(persistence.Selection{Snapshots: history.Snapshots, Start: history.Start(), Last: state.Tail.End.Sequence}, history.Bytes, state, "backup")
 }
 

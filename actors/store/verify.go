@@ -35,6 +35,7 @@ type Findings struct {
 // good snapshot.
 type survey struct {
 	*Store
+	builder  rebuild.Builder
 	history  rebuild.History
 	problems []string
 	// state is nil until a start has been found. It stays where a break leaves it.
@@ -48,21 +49,38 @@ type survey struct {
 func (s *Store) Verify(ctx context.Context) (Findings, error) {
 	held, release := s.holding(ctx)
 	defer release()
-	_, findings, err := held.survey(ctx)
-	return findings, err
+	v := &survey{Store: held}
+	findings, err := v.run(ctx, "")
+	return findings, errors.Join(err, v.close())
 }
 
-func (s *Store) survey(ctx context.Context) (v *survey, _ Findings, err error) {
-	v = &survey{Store: s, problems: []string{}, broken: true}
-	if v.history, err = rebuild.Kept(ctx, s.Reader); err != nil {
-		return nil, Findings{}, err
+// close frees the survey's state.
+func (v *survey) close() error {
+	if v.state == nil {
+		return nil
 	}
+	return v.state.Close()
+}
+
+// run keeps large states in a temporary folder in scratchParent.
+func (v *survey) run(ctx context.Context, scratchParent string) (_ Findings, err error) {
+	s := v.Store
+	v.problems = []string{}
+	v.broken = true
+	if v.history, err = rebuild.Kept(ctx, s.Reader); err != nil {
+		return Findings{}, err
+	}
+	totalBytes := v.history.Bytes
+	for _, snapshot := range v.history.Snapshots {
+		totalBytes += snapshot.Bytes
+	}
+	v.builder = s.builder(scratchParent, totalBytes)
 	lost := s.lostManifests(v.history)
 	for _, problem := range lost {
 		v.note(problem)
 	}
 	if err := v.walk(ctx); err != nil {
-		return nil, Findings{}, err
+		return Findings{}, err
 	}
 	mark, err := s.Mark()
 	findings := Findings{Extent: Extent{Broker: s.Broker}, Reached: uint64(mark.Position), Snapshots: len(v.selection.Snapshots), Problems: v.problems}
@@ -75,7 +93,7 @@ func (s *Store) survey(ctx context.Context) (v *survey, _ Findings, err error) {
 		findings.Reached = max(findings.Reached, uint64(snapshot.Cursor.Position))
 	}
 	findings.Reached = max(findings.Reached, findings.Position)
-	return v, findings, err
+	return findings, err
 }
 
 // lostManifests returns the snapshots of the history that had a manifest and have none now.
@@ -94,7 +112,7 @@ func (s *Store) lostManifests(history rebuild.History) (problems []error) {
 func (v *survey) walk(ctx context.Context) (err error) {
 	switch base := v.history.Base(); {
 	case v.history.First <= 1:
-		v.state, err = rebuild.From(ctx, v.Reader, v.core(), nil)
+		v.state, err = v.builder.From(ctx, nil)
 		v.broken = false
 	case base == nil || base.Cursor.Sequence+1 != v.history.First:
 		v.note(fmt.Errorf("the journal starts at record %d, and no snapshot stands there: its start or that snapshot is gone", v.history.First))
@@ -102,7 +120,7 @@ func (v *survey) walk(ctx context.Context) (err error) {
 	for _, snapshot := range v.history.Snapshots {
 		if err == nil {
 			err = v.advance(ctx, func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error) {
-				return v.ReadTo(ctx, after, snapshot.Cursor.Sequence, each)
+				return v.builder.Reader.ReadTo(ctx, after, snapshot.Cursor.Sequence, each)
 			})
 		}
 		if err == nil {
@@ -112,7 +130,7 @@ func (v *survey) walk(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return v.advance(ctx, v.Read)
+	return v.advance(ctx, v.builder.Reader.Read)
 }
 
 func (v *survey) note(problem error) { v.problems = append(v.problems, problem.Error()) }
@@ -122,10 +140,8 @@ func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
 		return nil
 	}
 	err := rebuild.Each(ctx, read, v.state.Tail.End, func(record rebuild.Decoded) error {
-		done := record.End.Sequence - v.history.First + 1
-		v.progress(done, max(done, v.history.Last-v.history.First+1))
 		v.state.Tail.End = record.End
-		return v.state.Broker.Replay(record.Entries)
+		return v.state.Replay(record.Entries)
 	})
 	if _, v.broken = errors.AsType[*persistence.DamageError](err); v.broken {
 		v.note(err)
@@ -134,9 +150,14 @@ func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
 	return err
 }
 
-func (v *survey) compare(ctx context.Context, snapshot *persistence.Snapshot) error {
-	loaded, err := rebuild.From(ctx, v.Reader, v.core(), snapshot)
+func (v *survey) compare(ctx context.Context, snapshot *persistence.Snapshot) (err error) {
+	loaded, err := v.builder.From(ctx, snapshot)
 	if err == nil {
+		defer func() {
+			if loaded != v.state {
+				err = errors.Join(err, loaded.Close())
+			}
+		}()
 		err = v.CheckSnapshot(ctx, snapshot)
 	}
 	switch {
@@ -146,7 +167,12 @@ func (v *survey) compare(ctx context.Context, snapshot *persistence.Snapshot) er
 	case err != nil:
 		return err
 	case v.broken:
-		v.state, v.broken, v.selection = loaded, false, persistence.Selection{Start: snapshot.Cursor}
+		if err := v.close(); err != nil {
+			return err
+		}
+		v.state = loaded
+		v.broken = false
+		v.selection = persistence.Selection{Start: snapshot.Cursor}
 	default:
 		want, journalErr := v.state.Broker.Freeze().Fingerprint()
 		got, snapshotErr := loaded.Broker.Freeze().Fingerprint()

@@ -169,6 +169,7 @@ func (f *foreignFolder) eachOwnFile(visit func(name string, info fs.FileInfo) er
 func isOwnName(name string) bool {
 	names := []string{
 		lockFile, LayoutFile, rosterFile, JournalFolder, markFile, clientsFolder, RepairFolder,
+		StateFolder, ScratchFolder,
 		// Other packages make these.
 		"console-token", "last-seen", "spool",
 	}

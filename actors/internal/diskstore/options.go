@@ -28,7 +28,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		BytesPerSync:        bytesPerSync,
 		MaxOpenFiles:        4096,
 		MaxManifestFileSize: 1 << 20,
-		Logger:              logger{s},
+		// Each compaction of new files rewrites much of the level below, so it waits for more of them.
+		L0CompactionThreshold: 8,
+		Logger:                logger{s},
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.backgroundFailed,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { s.end(info.Details) },

@@ -5,6 +5,7 @@
 package diskstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,10 @@ func (s *Store) makeFiles() (err error) {
 		return context.Cause(s.alive)
 	}
 	if s.temporary && s.scratch == nil {
+		err = os.MkdirAll(cmp.Or(s.dir, os.TempDir()), 0o700)
+		if err != nil {
+			return err
+		}
 		s.scratch, err = embedded.NewScratch(s.dir, scratchPrefix)
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -23,7 +24,10 @@ var ErrStopped = errors.New("the broker has stopped")
 
 // Config holds the parts of an engine.
 type Config struct {
-	Broker  *broker.Broker
+	Broker *broker.Broker
+	// State, if set, is the broker's, and is written back as the journal confirms it. Stored must add
+	// each record to its tail. An engine that fails leaves it spoiled.
+	State   *rebuild.State
 	Journal Journal
 	// RecordBytes is the room for entries in one record.
 	RecordBytes int
@@ -57,7 +61,10 @@ type Task struct {
 
 // Engine is a running broker.
 type Engine struct {
-	broker      *broker.Broker
+	broker *broker.Broker
+	state  *rebuild.State
+	// bell is the state's, or nil.
+	bell        <-chan struct{}
 	clock       steadyClock
 	limits      func() messages.Limits
 	store       *store
@@ -80,10 +87,17 @@ func Start(config Config) *Engine {
 	}
 	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
 	e.catalog.Store(e.broker.Catalog())
+	if config.State != nil {
+		e.state = config.State
+		e.bell = config.State.Bell()
+	}
 	go func() {
 		defer close(e.done)
 		defer e.clock.disarm()
 		e.err = errors.Join(e.loop(), e.store.close())
+		if e.err != nil && e.state != nil {
+			e.state.Spoiled = true
+		}
 	}()
 	return e
 }
@@ -116,7 +130,7 @@ func (e *Engine) Do(ctx context.Context, run func(*broker.Broker)) error {
 }
 
 // DoAndCut is like [Engine.Do], and ends a record there. Then it calls cut, on the goroutine that
-// calls Stored.
+// calls Stored. A write-back follows, so that the store is not left behind a snapshot taken there.
 func (e *Engine) DoAndCut(ctx context.Context, run func(*broker.Broker), cut func()) error {
 	released := make(chan struct{})
 	for tasks := e.tasks; ; tasks = nil {
@@ -171,17 +185,25 @@ func (e *Engine) loop() error {
 
 // await returns the next task or, if something falls due first, an empty one.
 func (e *Engine) await() (task Task, stopping bool) {
-	select {
-	case task = <-e.tasks:
-	case <-e.clock.ringAt(e.broker.Due(), e.broker.Now()):
-		e.clock.disarm()
-		// A long run of sweeps would make each hop of a request wait out a time slice.
-		runtime.Gosched()
-	case <-e.store.failed:
-	case <-e.stopping:
-		stopping = true
+	ring := e.clock.ringAt(e.broker.Due(), e.broker.Now())
+	for {
+		select {
+		case task = <-e.tasks:
+		case <-ring:
+			e.clock.disarm()
+			// A long run of sweeps would make each hop of a request wait out a time slice.
+			runtime.Gosched()
+		case <-e.bell:
+			// The next step meets an error again.
+			if e.hand(Task{}) == nil {
+				continue
+			}
+		case <-e.store.failed:
+		case <-e.stopping:
+			stopping = true
+		}
+		return task, stopping
 	}
-	return task, stopping
 }
 
 // step takes one sweep before each task, so that neither can starve the other.
@@ -216,6 +238,19 @@ func (e *Engine) hand(task Task) error {
 	if err := e.broker.Err(); err != nil {
 		return fmt.Errorf("the broker halted on an internal fault, and nothing acknowledged is lost: %w", err)
 	}
-	e.store.take(e.broker, task)
+	if e.state == nil {
+		e.store.take(e.broker, task, nil)
+		return nil
+	}
+	if task.cut != nil {
+		e.state.WantWriteBack()
+	}
+	// Rows follow whichever record holds this work. They end none, and cost no step, so the journal is
+	// the same whatever the size of the cache.
+	e.store.take(e.broker, task, e.state.BeginWriteBack())
+	// They are abandoned when an append fails, which is then the error to tell.
+	if err := e.state.Err(); !errors.Is(err, rebuild.ErrAbandoned) {
+		return err
+	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -24,10 +25,12 @@ type batch struct {
 	broker.Work
 	released []func()
 	cut      func()
-	stored   chan error
+	// rows are written back once this work is stored.
+	rows   *rebuild.WriteBack
+	stored chan error
 }
 
-func (b *batch) empty() bool { return b.Empty() && len(b.released) == 0 }
+func (b *batch) empty() bool { return b.Empty() && len(b.released) == 0 && b.rows == nil }
 
 // store is the group commit: nothing leaves before the entries ahead of it are on disk.
 type store struct {
@@ -67,10 +70,15 @@ func (s *store) newBatch() *batch {
 }
 
 // take adds the broker's work to the next record, and holds the broker up if the disk is behind.
-func (s *store) take(from *broker.Broker, task Task) {
+func (s *store) take(from *broker.Broker, task Task, rows *rebuild.WriteBack) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	from.Take(&s.filling.Work)
+	if rows != nil && s.closed {
+		rows.Abandon()
+	} else if rows != nil {
+		s.filling.rows = rows
+	}
 	if task.released != nil {
 		s.filling.released, s.filling.cut = append(s.filling.released, task.released), task.cut
 	}
@@ -80,6 +88,17 @@ func (s *store) take(from *broker.Broker, task Task) {
 	mostBytes := cmp.Or(s.config.UnstoredBytes, messages.MaxUnstoredBytes)
 	for (s.filling.Bytes > mostBytes || s.filling.cut != nil) && !s.closed {
 		s.changed.Wait()
+	}
+}
+
+// abandon gives up the rows that follow an append which has failed.
+func (s *store) abandon(failed *rebuild.WriteBack) {
+	s.shut()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	// Only one at a time waits for the journal.
+	if rows := cmp.Or(failed, s.filling.rows); rows != nil {
+		rows.Abandon()
 	}
 }
 
@@ -125,16 +144,22 @@ func (s *store) appendAll() {
 	defer close(s.leaving)
 	for next := s.next(); next != nil; next = s.next() {
 		confirm, cut := s.config.Shared && (next.Tells || len(next.released) > 0), next.cut
+		rows := next.rows
+		next.rows = nil
+		before := s.config.Journal.Cursor()
 		s.leaving <- next
 		err := s.append(next.Entries, confirm)
 		if cut != nil && err == nil {
 			cut()
 		}
+		if rows != nil && err == nil {
+			rows.Confirm(before)
+		}
 		next.stored <- err
 		if err != nil {
 			s.err = fmt.Errorf("store in the journal: %w", err)
 			close(s.failed)
-			s.shut()
+			s.abandon(rows)
 			return
 		}
 	}

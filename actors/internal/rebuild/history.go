@@ -48,3 +48,27 @@ func (h History) Start() persistence.Cursor {
 	}
 	return persistence.Cursor{}
 }
+
+// Latest returns the newest snapshot, or nil.
+func (h History) Latest() *persistence.Snapshot {
+	if len(h.Snapshots) == 0 {
+		return nil
+	}
+	return h.Snapshots[len(h.Snapshots)-1]
+}
+
+// BytesAfter estimates the size of the records after one, as if all were alike.
+func (h History) BytesAfter(sequence uint64) uint64 {
+	count := h.Last + 1 - h.First
+	later := min(h.Last-min(sequence, h.Last), count)
+	return uint64(float64(h.Bytes) * float64(later) / float64(max(count, 1)))
+}
+
+// BytesToRebuild estimates what is read to rebuild the latest state from the newest snapshot.
+func (h History) BytesToRebuild() uint64 {
+	latest := h.Latest()
+	if latest == nil {
+		return h.Bytes
+	}
+	return latest.Bytes + h.BytesAfter(latest.Cursor.Sequence)
+}

@@ -1,0 +1,86 @@
+package rebuild
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// Decoded is the entries of one record.
+type Decoded struct {
+	// First is the position of Entries[0].
+	First   uint64
+	Entries []*events.Entry
+	Bytes   int
+	End     persistence.Cursor
+}
+
+// Decode reads a record's entries, which then share nothing with it.
+func Decode(record persistence.Record) (Decoded, error) {
+	decoded := Decoded{First: uint64(record.First), Entries: make([]*events.Entry, len(record.Entries)), End: record.End}
+	for i, stored := range record.Entries {
+		decoded.Entries[i], decoded.Bytes = &events.Entry{}, decoded.Bytes+len(stored)
+		if err := decoded.Entries[i].UnmarshalVT(stored); err != nil {
+			return decoded, fmt.Errorf("decode the entry at position %d: %w", decoded.First+uint64(i), err)
+		}
+	}
+	return decoded, nil
+}
+
+// Reading is [persistence.Reader.Read], or one of its kin.
+type Reading func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error)
+
+// Each passes on the records of a reading, decoded on another goroutine. Those that were read
+// before an error are passed on too.
+func Each(ctx context.Context, read Reading, after persistence.Cursor, each func(Decoded) error) error {
+	return ahead(ctx, func(ctx context.Context, pass func(Decoded) error) error {
+		_, err := read(ctx, after, func(record persistence.Record) error {
+			decoded, err := Decode(record)
+			if err != nil {
+				return err
+			}
+			return pass(decoded)
+		})
+		return err
+	}, each)
+}
+
+// ahead lets produce run a little ahead of consume, which runs on the caller's goroutine.
+func ahead(ctx context.Context, produce func(context.Context, func(Decoded) error) error, consume func(Decoded) error) error {
+	// A record can be 32 MiB, so their number alone bounds too little.
+	const depth, mostBytes = 8, 16 << 20
+	room := semaphore.NewWeighted(mostBytes)
+	weight := func(record Decoded) int64 { return int64(min(record.Bytes, mostBytes)) }
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := make(chan Decoded, depth)
+	var producer errgroup.Group
+	producer.Go(func() error {
+		defer close(queue)
+		return produce(ctx, func(next Decoded) error {
+			if err := room.Acquire(ctx, weight(next)); err != nil {
+				return err
+			}
+			select {
+			case queue <- next:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for next := range queue {
+		room.Release(weight(next))
+		if err := consume(next); err != nil {
+			cancel()
+			_ = producer.Wait() // It has only been told to stop.
+			return err
+		}
+	}
+	return producer.Wait()
+}

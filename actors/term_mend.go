@@ -1,0 +1,45 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/rebuild"
+)
+
+// mendHistory checks what a start from the store did not read, which the next rebuild would need.
+// While the store still has the state, new snapshots make damage there harmless.
+func (b *Broker) mendHistory(ctx context.Context, t *term) {
+	const retryInterval = 10 * time.Second
+	if t.state.Resumed.Sequence == 0 {
+		return
+	}
+	for ; ctx.Err() == nil; background.Pause(ctx, retryInterval) {
+		flaw, err := rebuild.FindFlaw(ctx, b.Journal().Metered(0, leisurely(ctx)), t.state.Resumed)
+		if err != nil {
+			continue
+		}
+		if flaw != nil {
+			b.config.Logger.Error("history is damaged, so new snapshots are taken; no state is lost", "problem", flaw.Problem)
+			// Two, so that each has a stand-in.
+			if errors.Join(t.keeper.Round(ctx, true), t.keeper.Round(ctx, true)) != nil {
+				continue
+			}
+		}
+		return
+	}
+}
+
+// leisurely returns what keeps a long reading to a fifth of the time, since requests come first.
+func leisurely(ctx context.Context) func(_, _ uint64) {
+	const work, rest = 10 * time.Millisecond, 40 * time.Millisecond
+	rested := time.Now()
+	return func(_, _ uint64) {
+		if time.Since(rested) > work {
+			background.Pause(ctx, rest)
+			rested = time.Now()
+		}
+	}
+}
