@@ -65,6 +65,7 @@ type Config struct {
 	forked bool
 	// memory is MaxMemoryBytes, shared out.
 	memory memory.Shares
+	tuning
 }
 
 // Cluster joins a node to the others.
