@@ -27,7 +27,7 @@ func (b *Broker) connectJournal(ctx context.Context) (err error) {
 		server, err = embedded.StartJournal(b.dir, config.Logger)
 	} else {
 		b.streams.Replicas = clusterReplicas
-		server, err = embedded.StartJournalNode(b.dir, config.Cluster, config.Broker, config.memory.Replication, config.Logger)
+		server, err = embedded.StartJournalNode(b.dir, config.Cluster, config.Broker, config.memory.Node, config.Logger)
 	}
 	if err != nil {
 		return err

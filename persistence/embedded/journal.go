@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -53,20 +54,28 @@ func (s *Server) tended() (*Server, error) {
 	return s, nil
 }
 
+// NodeMemory bounds what a node's server holds for the other nodes. A zero leaves NATS's default.
+type NodeMemory struct {
+	// CatchUpBytes is what it may have on its way to nodes that are catching up.
+	CatchUpBytes int
+	// BlockLifetime is how long it keeps a block that a standby has read.
+	BlockLifetime time.Duration
+	// LinkPatience is how long a link may take nothing before it is cut. Until then, all that a frozen
+	// node is sent stays here, whatever max_pending is.
+	LinkPatience time.Duration
+}
+
 // StartJournalNode is like [StartJournal], as one node of a cluster for the broker with a name.
-// It is a visitor, which stores nothing, until [Server.Relaunch]. CatchUpBytes bounds what it has on
-// its way to nodes that are catching up.
+// It is a visitor, which stores nothing, until [Server.Relaunch].
 func StartJournalNode(
-	dir *Directory, cluster *Cluster, broker string, catchUpBytes int, log *slog.Logger,
+	dir *Directory, cluster *Cluster, broker string, memory NodeMemory, log *slog.Logger,
 ) (*Server, error) {
 	options := journalOptions()
-	options.JetStreamMaxCatchup = int64(catchUpBytes)
-	// A link holds this much for a node that has frozen, and is then cut. It must not be less than
-	// catching up and the largest records need together.
-	options.MaxPending = min(2*journalMaxPayloadBytes+2*int64(catchUpBytes), journalMaxPendingBytes)
 	if err := cluster.join(options, "parley-journal-"+broker, 0); err != nil {
 		return nil, err
 	}
+	options.JetStreamMaxCatchup = int64(memory.CatchUpBytes)
+	options.Cluster.WriteDeadline = memory.LinkPatience
 	// NATS makes no links until it listens for clients, so it does, and has no user for them.
 	owner := newOwner(nil)
 	options.DontListen, options.Host, options.Port, options.Users = false, loopback, server.RANDOM_PORT, []*server.User{owner}
@@ -76,6 +85,9 @@ func StartJournalNode(
 		return nil, err
 	}
 	started.credentials = nats.UserInfo(owner.Username, owner.Password)
+	if memory.BlockLifetime != 0 {
+		started.expireBlocksAfter(memory.BlockLifetime)
+	}
 	return started.tended()
 }
 

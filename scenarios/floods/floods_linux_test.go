@@ -56,14 +56,19 @@ func measureFlood(b *testing.B, count, size, publishers int) {
 	}
 	must(b, sending.Wait())
 	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-answer-ms")
-	b.ReportMetric(peakMiB(b, s), "peak-MiB")
+	reportPeak(b, "peak-MiB", s)
 	b.ReportMetric(float64(latest.Resources.State.Sum()>>20), "state-MiB")
 }
 
-func peakMiB(b *testing.B, s *process.Server) float64 {
+// reportPeak fails if a process with --max-memory 512MiB has taken twice that.
+func reportPeak(b *testing.B, unit string, s *process.Server) {
 	report, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	must(b, err)
 	peakKiB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(report)[1]), 64)
 	must(b, err)
-	return peakKiB / (1 << 10)
+	peakMiB := peakKiB / (1 << 10)
+	b.ReportMetric(peakMiB, unit)
+	if peakMiB >= 1<<10 {
+		b.Errorf("%s is %.0f", unit, peakMiB)
+	}
 }

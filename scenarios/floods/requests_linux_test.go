@@ -76,11 +76,7 @@ func floodWithRequests(b *testing.B, s *process.Server, subject string, request 
 			moved = time.Now()
 		}
 	}
-	peak := peakMiB(b, s)
-	b.ReportMetric(peak, "peak-MiB")
+	reportPeak(b, "peak-MiB", s)
 	b.ReportMetric(float64(refused.Load()), "refused")
 	b.ReportMetric(float64(int64(count)-answered.Load()), "unanswered")
-	if peak >= 1024 {
-		b.Errorf("the process took %.0f MiB", peak)
-	}
 }

@@ -70,7 +70,7 @@ func TestEveryNodeChecksItsBlocksBeforeOneReadsOldHistory(t *testing.T) {
 	for i, links := range peers {
 		dir := must(embedded.Lock(t.TempDir()))
 		cluster := &embedded.Cluster{Node: fmt.Sprint("n", i+1), Listen: links, Peers: peers}
-		server := must(embedded.StartJournalNode(dir, cluster, "main", 64<<20, quiet))
+		server := must(embedded.StartJournalNode(dir, cluster, "main", embedded.NodeMemory{}, quiet))
 		t.Cleanup(func() {
 			server.Stop()
 			check(t, dir.Unlock())

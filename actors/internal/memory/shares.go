@@ -8,10 +8,12 @@ package memory
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/persistence/embedded"
 )
 
 const (
@@ -45,10 +47,11 @@ type Shares struct {
 	// Unstored bounds the entries and replies of the record that is filling. Two more records can
 	// be on their way, one to the disk and one to the callers.
 	Unstored int
-	// Replication bounds what a node has on its way to others that are catching up.
-	Replication int
 	// Pulled bounds what all sources together have pulled and not yet stored.
 	Pulled int
+
+	// Node is for the journal's server on a cluster.
+	Node embedded.NodeMemory
 }
 
 // Caches are the sizes of what one state keeps in memory.
@@ -72,14 +75,28 @@ func Share(figure uint64) Shares {
 	total := int(min(max(figure, MinBytes), math.MaxInt/4))
 	buffer := func(oneIn, most int) int { return min(max(total/oneIn, leastBufferBytes), most) }
 	return Shares{
-		Total:       total,
-		Caches:      CachesOf(total / 2),
-		Past:        total / 8,
-		Unread:      buffer(8, messages.MaxAdmittedBytes),
-		Admitted:    buffer(8, messages.MaxAdmittedBytes),
-		Unstored:    min(total/32, messages.MaxUnstoredBytes),
-		Replication: buffer(32, messages.MaxUnstoredBytes),
-		Pulled:      buffer(32, messages.MaxAdmittedBytes),
+		Total:    total,
+		Caches:   CachesOf(total / 2),
+		Past:     total / 8,
+		Unread:   buffer(8, messages.MaxAdmittedBytes),
+		Admitted: buffer(8, messages.MaxAdmittedBytes),
+		Unstored: min(total/32, messages.MaxUnstoredBytes),
+		Node:     nodeMemoryOf(total),
+		Pulled:   buffer(32, messages.MaxAdmittedBytes),
+	}
+}
+
+// nodeMemoryOf gives times where NATS has no bound in bytes. Each is about how long the fastest writing
+// takes to fill half of the figure.
+func nodeMemoryOf(total int) embedded.NodeMemory {
+	// A commit after a longer pause than a block's lifetime reads the block again, and a node that
+	// stalls for longer than a link's patience has to catch up. The most is NATS's default for both.
+	const leastLifetime, leastPatience, most = 250 * time.Millisecond, time.Second, 10 * time.Second
+	scaled := time.Duration(min(total>>20, 1<<20)) * time.Millisecond
+	return embedded.NodeMemory{
+		CatchUpBytes:  min(max(total/32, leastBufferBytes), messages.MaxUnstoredBytes),
+		BlockLifetime: min(max(scaled/2, leastLifetime), most),
+		LinkPatience:  min(max(2*scaled, leastPatience), most),
 	}
 }
 
