@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -83,9 +84,32 @@ func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data
 }
 
 func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
+	// JetStream loads what it purges, so a large snapshot would take longer than a request may.
+	const stepParts = 64
 	shelf := shelfOf(snapshot)
-	if err := s.checkBlocks(ctx, s.shelves[shelf], Span{}); err != nil {
+	stream := s.shelves[shelf]
+	all := s.partSubject(shelf, snapshot, "*")
+	if err := s.checkBlocks(ctx, stream, Span{}); err != nil {
 		return err
 	}
-	return s.shelves[shelf].Purge(ctx, jetstream.WithPurgeSubject(s.partSubject(shelf, snapshot, "*")))
+	before, err := s.state(ctx, stream, all)
+	if err != nil {
+		return err
+	}
+	if parts := uint64(len(before.Subjects)); parts > stepParts {
+		// The manifest goes first, or a crash would leave a snapshot that looks whole.
+		manifest := s.partSubject(shelf, snapshot, strconv.Itoa(manifestPart))
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(manifest)); err != nil {
+			return err
+		}
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(all), jetstream.WithPurgeKeep(parts-stepParts)); err != nil {
+			return err
+		}
+		// JetStream goes on listing what it has cut from a damaged block, so a step may remove nothing.
+		after, err := s.state(ctx, stream, "")
+		if err != nil || after.Msgs < before.Msgs {
+			return cmp.Or(err, ErrMore)
+		}
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(all))
 }
