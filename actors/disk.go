@@ -7,6 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
+	"github.com/parley/parley/actors/internal/keeper"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
@@ -24,6 +25,31 @@ func (b *Broker) freeDisk(ctx context.Context) (bytes uint64, known bool) {
 		return 0, false
 	}
 	return *own, true
+}
+
+// storeDisk returns the size of the state's store and, if the journal is outside, the room that it has left.
+func (b *Broker) storeDisk() (bytes uint64, apart keeper.Disk) {
+	if local := b.state.Load(); local != nil {
+		bytes = uint64(local.store.Figures().DiskBytes)
+	}
+	if b.config.Journal != nil {
+		apart = b.localDisk()
+	}
+	return bytes, apart
+}
+
+// localDisk returns the room in the data directory.
+func (b *Broker) localDisk() keeper.Disk {
+	usage, err := disk.Usage(b.dir.Path())
+	if err != nil {
+		return keeper.Disk{}
+	}
+	local := keeper.Disk{Free: usage.Free, MinFree: b.minFree, Known: true}
+	if b.config.Journal != nil {
+		// There minFree is about the journal's account.
+		local.MinFree = min(messages.DefaultMinFreeBytes, usage.Total/10)
+	}
+	return local
 }
 
 func (b *Broker) ownFreeDisk() *uint64 {

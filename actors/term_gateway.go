@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/disk"
-
 	"github.com/parley/parley/actors/internal/gateway"
 	"github.com/parley/parley/actors/internal/remote"
 	"github.com/parley/parley/actors/internal/spool"
@@ -35,16 +33,13 @@ func (b *Broker) isBehind() bool {
 
 // spoolHasRoom stops the spool short of the free disk at which the broker would refuse its posts.
 func (b *Broker) spoolHasRoom() bool {
-	usage, err := disk.Usage(b.dir.Path())
-	if err != nil {
-		return true // The write will tell.
+	local := b.localDisk()
+	kept := local.MinFree + local.MinFree/2
+	if t := b.term.Load(); t != nil && b.config.Journal == nil {
+		kept += t.keeper.Reserve()
 	}
-	kept := b.minFree
-	if b.config.Journal != nil {
-		// There minFree is about the journal's account.
-		kept = min(messages.DefaultMinFreeBytes, usage.Total/10)
-	}
-	return usage.Free > kept+kept/2
+	// If the room is not known, the write will tell.
+	return !local.Known || local.Free > kept
 }
 
 // handOverWithoutBacklog refuses a handover that would have to wait long for the spool, which only

@@ -10,6 +10,6 @@ func (b *Broker) newKeeper(state *rebuild.State) *keeper.Keeper {
 	config := &b.config
 	return keeper.New(keeper.Config{
 		Journal: b.journal.Load(), History: config.History, HistoryBytes: config.HistoryBytes, MinFreeBytes: b.minFree,
-		Free: b.freeDisk, Now: config.Clock.Now, Logger: config.Logger,
+		Free: b.freeDisk, Store: b.storeDisk, Now: config.Clock.Now, Logger: config.Logger,
 	}, state)
 }

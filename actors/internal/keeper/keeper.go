@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/actors/internal/rebuild"
@@ -23,7 +22,6 @@ import (
 
 const (
 	roundInterval = time.Second
-	diskInterval  = 200 * time.Millisecond
 	// failurePause keeps a fault that lasts from taking the processor.
 	failurePause = 5 * time.Second
 )
@@ -36,7 +34,9 @@ type Config struct {
 	HistoryBytes uint64
 	MinFreeBytes uint64
 	// Free returns the room left for the journal, if that is known.
-	Free   func(context.Context) (bytes uint64, known bool)
+	Free func(context.Context) (bytes uint64, known bool)
+	// Store, if set, returns the size of the state's store and, if the journal is elsewhere, its disk.
+	Store  func() (bytes uint64, apart Disk)
 	Now    func() time.Time
 	Logger *slog.Logger
 }
@@ -47,20 +47,38 @@ type Keeper struct {
 	engine *engine.Engine
 	// tail belongs to the goroutine that appends.
 	tail *index.Tail
-	// weight is the tail's, and dueWeight where it calls for a snapshot.
-	weight, dueWeight atomic.Int64
-	due               chan struct{}
-	latest            atomic.Uint64
-	free              atomic.Pointer[uint64]
-	figures           atomic.Pointer[messages.Resources]
+	// weight is the tail's.
+	weight atomic.Int64
+	// journaled counts the bytes of records, and snapshotJournaled is where it stood at the latest snapshot.
+	journaled, snapshotJournaled atomic.Uint64
+	stateBytes                   atomic.Uint64
+	due                          chan struct{}
+	// latest is the sequence of the latest snapshot.
+	latest  atomic.Uint64
+	figures atomic.Pointer[messages.Resources]
 
-	// trimming is held for each step of a trim.
+	// running ends at the keeper's stop, which then waits for those who share attended.
+	running  context.Context
+	attended sync.RWMutex
+
+	// measuring keeps a slow look at the disk from replacing a later one.
+	measuring sync.Mutex
+	room      atomic.Pointer[room]
+	// latestBytes and written are for the next look; see [room].
+	latestBytes atomic.Pointer[[2]uint64]
+	written     atomic.Uint64
+
+	// trimming is held while the start of history moves.
 	trimming  sync.Mutex
 	heldUntil time.Time
 
 	// working guards the rest, and keeps to one snapshot or trim at a time.
 	working sync.Mutex
 	listed  bool
+	// failure is that of the last round.
+	failure error
+	// extent is the journal's at the last look.
+	extent persistence.Extent
 	// snapshots are oldest first.
 	snapshots []*persistence.Snapshot
 	// bad are those that are known to be, and have yet to be removed.
@@ -84,21 +102,20 @@ func New(config Config, state *rebuild.State) *Keeper {
 		k.since = events.Time(min(state.Tail.FirstTime, events.Nanos(k.since)))
 	}
 	k.weight.Store(int64(state.Tail.Weight))
-	k.setDue(state.BaseWeight)
+	// The size of the records since the latest snapshot is not kept. Their weight is more.
+	k.journaled.Store(uint64(state.Tail.Weight))
 	k.figures.Store(&messages.Resources{})
+	k.room.Store(&room{})
+	k.latestBytes.Store(&[2]uint64{})
 	return k
-}
-
-// setDue keeps both the time of a restart and the share of the disk's work that snapshots take in bounds.
-func (k *Keeper) setDue(snapshotWeight int) {
-	// A small history would otherwise be overrun by what lies between two snapshots.
-	k.dueWeight.Store(max(int64(min(messages.SnapshotWeight, k.HistoryBytes/4)), int64(snapshotWeight/2), 1))
 }
 
 // Stored is for [engine.Config].
 func (k *Keeper) Stored(entries []*events.Entry, bytes int, end persistence.Cursor) {
 	k.tail.Add(entries, bytes, end)
-	if k.weight.Store(int64(k.tail.Weight)); k.weight.Load() >= k.dueWeight.Load() {
+	k.weight.Store(int64(k.tail.Weight))
+	k.journaled.Add(uint64(bytes + recordOverheadBytes))
+	if k.journalOutweighsState() {
 		background.Signal(k.due)
 	}
 }
@@ -107,19 +124,31 @@ func (k *Keeper) Stored(entries []*events.Entry, bytes int, end persistence.Curs
 func (k *Keeper) Start(driven *engine.Engine) (stop func()) {
 	k.engine = driven
 	// The first look comes before any request.
-	pressure := k.checkDisk(context.Background(), broker.Roomy)
-	return background.Spawn(context.Background(), func(ctx context.Context) {
-		for ticks := time.Tick(diskInterval); wait(ctx, ticks, nil); {
-			pressure = k.checkDisk(ctx, pressure)
+	k.measure(context.Background())
+	running, cancel := context.WithCancel(context.Background())
+	k.running = running
+	stopWork := background.Spawn(running, k.watchDisk, k.makeRounds)
+	return func() {
+		cancel()
+		stopWork()
+		k.attended.Lock()
+		defer k.attended.Unlock()
+	}
+}
+
+func (k *Keeper) makeRounds(ctx context.Context) {
+	for ticks := time.Tick(roundInterval); ctx.Err() == nil; wait(ctx, ticks, k.due) {
+		err := k.Round(ctx, false)
+		switch {
+		case err == nil, ctx.Err() != nil, errors.Is(err, engine.ErrStopped):
+		case errors.Is(err, ErrNoRoom):
+			// The log has told of the disk.
+			background.Pause(ctx, roundInterval)
+		default:
+			k.Logger.Error("the store could not be looked after; trying again", "error", err)
+			background.Pause(ctx, failurePause)
 		}
-	}, func(ctx context.Context) {
-		for ticks := time.Tick(roundInterval); ctx.Err() == nil; wait(ctx, ticks, k.due) {
-			if err := k.Round(ctx, false); err != nil && ctx.Err() == nil && !errors.Is(err, engine.ErrStopped) {
-				k.Logger.Error("the store could not be looked after; trying again", "error", err)
-				background.Pause(ctx, failurePause)
-			}
-		}
-	})
+	}
 }
 
 func wait(ctx context.Context, ticks <-chan time.Time, bell <-chan struct{}) bool {
@@ -131,53 +160,66 @@ func wait(ctx context.Context, ticks <-chan time.Time, bell <-chan struct{}) boo
 	return ctx.Err() == nil
 }
 
-func (k *Keeper) checkDisk(ctx context.Context, before broker.Pressure) broker.Pressure {
-	free, known := k.Free(ctx)
-	if !known {
-		return before
-	}
-	k.free.Store(&free)
-	pressure := broker.Roomy
-	switch {
-	case free < k.MinFreeBytes/2:
-		pressure = broker.Exhausted
-	case free < k.MinFreeBytes:
-		pressure = broker.Short
-	}
-	if pressure == before || !k.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.SetDisk(pressure) }}) {
-		return before
-	}
-	if pressure == broker.Roomy {
-		k.Logger.Info("the disk has room again", "free", free)
-	} else {
-		k.Logger.Error("the disk is nearly full, so new work is refused", "free", free, "min_free", k.MinFreeBytes)
-	}
-	return pressure
-}
-
-// Round takes a snapshot if one is due, or forced, and then trims what it may.
-func (k *Keeper) Round(ctx context.Context, force bool) (err error) {
+// Round takes a snapshot if one is due, or forced, and trims what it may.
+func (k *Keeper) Round(ctx context.Context, force bool) error {
 	k.working.Lock()
 	defer k.working.Unlock()
-	figures := *k.figures.Load()
-	if err = k.list(ctx); err == nil {
-		// A snapshot that fails for lack of room must not keep the trim from making some.
-		if force || k.snapshotDue(ctx) {
-			err = k.snapshot(ctx)
-		}
-		err = cmp.Or(err, k.trim(ctx, &figures))
+	return k.round(ctx, force, keepWindow)
+}
+
+func (k *Keeper) round(ctx context.Context, force bool, keep retention) (err error) {
+	defer func() {
+		k.failure = err
+		k.listed = k.listed && err == nil
+		k.publish()
+	}()
+	if err := k.list(ctx); err != nil {
+		return err
 	}
-	if figures.Problem = ""; err != nil {
-		figures.Problem, k.listed = messages.Clip(err.Error(), messages.MaxReasonBytes), false
+	k.recount(ctx)
+	// A trim that makes room comes first. If it fails, a new snapshot may be the cure.
+	trimErr := k.trim(ctx, keep)
+	disk := k.room.Load()
+	if !force && !k.snapshotDue(disk) {
+		return trimErr
+	}
+	if !disk.fitsSnapshot(k.stateBytes.Load(), k.extent.Bytes) {
+		return ErrNoRoom
+	}
+	// A large snapshot takes long.
+	k.publish()
+	defer k.recount(ctx)
+	if err := k.snapshot(ctx); err != nil {
+		return err
+	}
+	// Making room may take another.
+	background.Signal(k.due)
+	return cmp.Or(trimErr, k.trim(ctx, keep))
+}
+
+// publish tells status how the store stands.
+func (k *Keeper) publish() {
+	figures := messages.Resources{Snapshots: len(k.snapshots), History: historyBytes(k.extent, k.snapshots)}
+	for i, snapshot := range k.snapshots {
+		figures.SnapshotPosition = uint64(snapshot.Cursor.Position)
+		k.latest.Store(snapshot.Cursor.Sequence)
+		if i == 0 && k.extent.First > 1 {
+			figures.OldestPosition = figures.SnapshotPosition
+		}
+	}
+	latest := latestSizes(k.snapshots)
+	figures.LatestSnapshots = latest[0] + latest[1]
+	figures.Stored = figures.History + figures.LatestSnapshots
+	if k.failure != nil {
+		figures.Problem = messages.Clip(k.failure.Error(), messages.MaxReasonBytes)
 	}
 	k.figures.Store(&figures)
-	return err
 }
 
 // Latest returns the sequence of the record at which the latest snapshot stands.
 func (k *Keeper) Latest() uint64 { return k.latest.Load() }
 
-// Hold keeps history from being trimmed for a while. No trim is under way when it returns.
+// Hold keeps history from being trimmed for a while. Its start is not moving when Hold returns.
 func (k *Keeper) Hold() {
 	k.trimming.Lock()
 	defer k.trimming.Unlock()
@@ -192,8 +234,20 @@ func (k *Keeper) Pause() (resume func()) {
 
 // Describe fills in what the keeper knows.
 func (k *Keeper) Describe(resources *messages.Resources) {
-	figures := *k.figures.Load()
-	figures.Memory, figures.MaxMemory, figures.LostPosts = resources.Memory, resources.MaxMemory, resources.LostPosts
-	figures.FreeDisk, figures.MinFreeDisk = k.free.Load(), k.MinFreeBytes
-	*resources = figures
+	figures := k.figures.Load()
+	resources.Stored = figures.Stored
+	resources.LatestSnapshots = figures.LatestSnapshots
+	resources.History = figures.History
+	resources.Snapshots = figures.Snapshots
+	resources.SnapshotPosition = figures.SnapshotPosition
+	resources.OldestPosition = figures.OldestPosition
+	resources.Problem = figures.Problem
+
+	disk := k.room.Load()
+	resources.StateStore = disk.storeBytes
+	resources.MinFreeDisk = k.MinFreeBytes
+	resources.ReservedDisk = k.Reserve()
+	if disk.journal.Known {
+		resources.FreeDisk = new(disk.journal.Free)
+	}
 }

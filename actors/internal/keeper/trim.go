@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
 
@@ -36,38 +35,80 @@ func (k *Keeper) list(ctx context.Context) error {
 	return nil
 }
 
-// trim moves the start of history on, one snapshot at a time, so that no append waits for long.
-func (k *Keeper) trim(ctx context.Context, figures *messages.Resources) (err error) {
-	for more := true; more && err == nil; {
-		more, err = k.trimOnce(ctx, figures)
+// retention tells how much history a trim leaves.
+type retention int
+
+const (
+	// keepWindow leaves what [Config] asks for, as far as the disk allows.
+	keepWindow retention = iota
+	// keepNothing leaves only what the last two snapshots need.
+	keepNothing
+)
+
+// trim moves the start of history on, one snapshot at a time.
+func (k *Keeper) trim(ctx context.Context, keep retention) error {
+	for {
+		if err := k.clearBehind(ctx); err != nil {
+			return err
+		}
+		moved, err := k.moveStart(ctx, keep)
+		if !moved || err != nil {
+			return err
+		}
+	}
+}
+
+// clearBehind removes the records and snapshots before the start of history.
+func (k *Keeper) clearBehind(ctx context.Context) error {
+	extent, err := k.Journal.Extent(ctx)
+	if err == nil && extent.Trimming {
+		err = k.Journal.FinishTrim(ctx, extent.First)
+		if err == nil {
+			extent, err = k.Journal.Extent(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	moved := extent.First != k.extent.First
+	k.extent = extent
+	// A backup that has begun since the start moved reads none of these.
+	if moved || !k.isHeld() {
+		err = k.removeBehind(ctx, extent.First)
+	}
+	if moved {
+		k.recount(ctx)
 	}
 	return err
 }
 
-func (k *Keeper) trimOnce(ctx context.Context, figures *messages.Resources) (more bool, err error) {
+func (k *Keeper) isHeld() bool {
 	k.trimming.Lock()
 	defer k.trimming.Unlock()
-	extent, err := k.Journal.Extent(ctx)
-	if err == nil && time.Now().After(k.heldUntil) {
-		err = k.removeBehind(ctx, extent.First)
-	}
-	if err != nil {
-		return false, err
-	}
-	k.tally(figures, extent)
+	return !time.Now().After(k.heldUntil)
+}
+
+// moveStart has history start at the next snapshot, if it may.
+func (k *Keeper) moveStart(ctx context.Context, keep retention) (moved bool, err error) {
 	// next is the first snapshot at which history does not start already.
-	next := 0
-	if len(k.snapshots) > 0 && k.snapshots[0].Cursor.Sequence < extent.First {
-		next = 1
-	}
-	if next >= len(k.snapshots) || !apart(k.snapshots[next:]) || !k.mayStartAt(ctx, next, figures.Stored) {
+	next := slices.IndexFunc(k.snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence >= k.extent.First })
+	if next < 0 || !apart(k.snapshots[next:]) {
 		return false, nil
 	}
-	first := k.snapshots[next].Cursor.Sequence + 1
-	if err := k.startAt(ctx, next); err != nil {
+	low := k.room.Load().isLow(k.stateBytes.Load())
+	if !low && (k.isHeld() || keep == keepWindow && !k.isPastWindow(next)) {
+		return false, nil
+	}
+	if err := k.checkWhole(ctx, k.snapshots[next], k.snapshots[len(k.snapshots)-1]); err != nil {
 		return false, err
 	}
-	return true, k.removeBehind(ctx, first)
+	k.trimming.Lock()
+	defer k.trimming.Unlock()
+	// A backup may have begun during the check.
+	if !low && time.Now().Before(k.heldUntil) {
+		return false, nil
+	}
+	return true, k.Journal.BeginTrim(ctx, k.snapshots[next])
 }
 
 // apart tells whether one of the snapshots would outlast any one bad byte.
@@ -86,21 +127,25 @@ func (k *Keeper) removeBehind(ctx context.Context, first uint64) error {
 	return nil
 }
 
-// isLow tells when history gives way, which is before any work is refused.
-func (k *Keeper) isLow(free uint64) bool { return free < k.MinFreeBytes+k.MinFreeBytes/2 }
-
-func (k *Keeper) mayStartAt(ctx context.Context, base int, stored uint64) bool {
-	if free, known := k.Free(ctx); known && k.isLow(free) {
-		return true
-	}
+// isPastWindow tells whether the history before a snapshot is more than was asked for.
+func (k *Keeper) isPastWindow(base int) bool {
 	// If it was taken while the clock was ahead, a later one tells how old it is at least.
 	isOld := func(s *persistence.Snapshot) bool { return k.Now().Sub(s.Taken) >= k.History }
-	return time.Now().After(k.heldUntil) && (stored > k.HistoryBytes || slices.ContainsFunc(k.snapshots[base:], isOld))
+	return historyBytes(k.extent, k.snapshots) > k.HistoryBytes || slices.ContainsFunc(k.snapshots[base:], isOld)
 }
 
-// startAt trims behind a snapshot, if it and the latest are both still whole.
-func (k *Keeper) startAt(ctx context.Context, base int) error {
-	for _, snapshot := range []*persistence.Snapshot{k.snapshots[base], k.snapshots[len(k.snapshots)-1]} {
+// historyBytes is the room that the records take, and the snapshots but the two that must stay.
+func historyBytes(extent persistence.Extent, snapshots []*persistence.Snapshot) uint64 {
+	bytes := extent.Bytes
+	for _, snapshot := range snapshots[:max(0, len(snapshots)-2)] {
+		bytes += snapshot.Bytes
+	}
+	return bytes
+}
+
+// checkWhole reads back the snapshots that a trim would rely on.
+func (k *Keeper) checkWhole(ctx context.Context, snapshots ...*persistence.Snapshot) error {
+	for _, snapshot := range snapshots {
 		if snapshot.Name == k.sound {
 			continue
 		}
@@ -111,16 +156,5 @@ func (k *Keeper) startAt(ctx context.Context, base int) error {
 			return err
 		}
 	}
-	return k.Journal.Trim(ctx, k.snapshots[base])
-}
-
-func (k *Keeper) tally(figures *messages.Resources, extent persistence.Extent) {
-	figures.Stored, figures.Snapshots, figures.OldestPosition = extent.Bytes, len(k.snapshots), 0
-	for i, snapshot := range k.snapshots {
-		figures.Stored, figures.SnapshotPosition = figures.Stored+snapshot.Bytes, uint64(snapshot.Cursor.Position)
-		k.latest.Store(snapshot.Cursor.Sequence)
-		if i == 0 && extent.First > 1 {
-			figures.OldestPosition = figures.SnapshotPosition
-		}
-	}
+	return nil
 }

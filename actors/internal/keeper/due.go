@@ -1,0 +1,68 @@
+package keeper
+
+import (
+	"time"
+
+	"github.com/parley/parley/messages"
+)
+
+const (
+	// snapshotsPerWindow is how many snapshots a quiet broker takes in its history window, since the
+	// journal can be trimmed only at one.
+	snapshotsPerWindow = 7
+	// recordOverheadBytes is about what a record takes on disk beyond its entries.
+	recordOverheadBytes = 128
+)
+
+// journalOutweighsState tells that a snapshot would write no more than the journal has since the last.
+// A backlog that only grows needs none, since its records are as small as its snapshot would be.
+func (k *Keeper) journalOutweighsState() bool {
+	// A small history would otherwise be overrun by what lies between two snapshots.
+	least := max(1, min(messages.SnapshotWeight, k.HistoryBytes/4))
+	if uint64(k.weight.Load()) < least {
+		return false
+	}
+	before := k.snapshotJournaled.Load()
+	return k.journaled.Load()-before >= k.stateBytes.Load()
+}
+
+func (k *Keeper) snapshotDue(disk *room) bool {
+	changed := k.weight.Load() > 0
+	state := k.stateBytes.Load()
+	// A full broker writes nothing that would bring on the two snapshots that a trim needs.
+	if disk.isLow(state) && disk.isWorthReclaiming(state, k.extent.Bytes) && (changed || !k.lastTwoMatch()) {
+		return true
+	}
+	// What a broker deletes leaves the disk only behind two later snapshots, so age calls for one
+	// even when nothing has happened.
+	if k.hasAged() && (changed || !k.atRest()) {
+		return true
+	}
+	return k.journalOutweighsState() || k.unsaved || k.exposed()
+}
+
+func (k *Keeper) hasAged() bool {
+	since := k.since
+	if count := len(k.snapshots); count > 0 {
+		since = k.snapshots[count-1].Taken
+	}
+	// One that was taken while the clock was ahead would not age, so a time to come counts too.
+	return k.Now().Sub(since).Abs() >= max(k.History/snapshotsPerWindow, time.Minute)
+}
+
+// exposed tells that the loss of a snapshot has left the latest without a stand-in.
+func (k *Keeper) exposed() bool {
+	count := len(k.snapshots)
+	return (count >= 2 || k.extent.First > 1 && count > 0) && !apart(k.snapshots[max(0, count-2):])
+}
+
+func (k *Keeper) lastTwoMatch() bool {
+	count := len(k.snapshots)
+	return count >= 2 && k.snapshots[count-1].Cursor == k.snapshots[count-2].Cursor
+}
+
+// atRest tells that the last two snapshots, which always stay, hold nothing of the records before them,
+// not even the hashes in an index.
+func (k *Keeper) atRest() bool {
+	return k.lastTwoMatch() && !k.snapshots[len(k.snapshots)-2].HasIndex()
+}
