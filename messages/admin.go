@@ -20,6 +20,7 @@ const (
 	VerbDeadRedrive  Verb = "dead.redrive"  // [DeadRedrive], [Affected]
 	VerbDeadDelete   Verb = "dead.delete"   // [DeadDelete], [Affected]
 	VerbHandover     Verb = "handover"      // [Handover], [HandedOver]
+	VerbTrim         Verb = "trim"          // [Trim], [Trimmed]
 	VerbClockAdvance Verb = "clock.advance" // [ClockAdvance], [ClockReading]
 	VerbClockReset   Verb = "clock.reset"   // [ClockReset], [ClockReading]
 	VerbStateList    Verb = "state.list"    // [KeysQuery], [Keys]

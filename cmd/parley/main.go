@@ -64,6 +64,7 @@ type cli struct {
 	Fork       forkCommand       `cmd:"" help:"Run a scratch broker from any moment."`
 	Clock      clockCommand      `cmd:"" help:"Move the clock of a fork, or reset a broker's."`
 	Console    consoleCommand    `cmd:"" help:"Show a backup or a stopped broker in the web console."`
+	Trim       trimCommand       `cmd:"" help:"Give up all history, so that deleted data leaves the disk now."`
 	Backup     backupCommand     `cmd:"" help:"Copy all that a broker has stored to a file."`
 	Restore    restoreCommand    `cmd:"" help:"Make a data directory from a backup."`
 	Verify     verifyCommand     `cmd:"" help:"Check a broker's journal and snapshots, or a backup."`

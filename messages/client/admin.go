@@ -117,6 +117,12 @@ func (a *Admin) Handover(ctx context.Context, request messages.Handover) (*messa
 	return ask[messages.HandedOver](ctx, a, messages.VerbHandover, request, once)
 }
 
+// Trim gives up all history before now, and returns when deleted data has left the files of every
+// node that it could reach. For a large state that takes minutes.
+func (a *Admin) Trim(ctx context.Context, request messages.Trim) (*messages.Trimmed, error) {
+	return ask[messages.Trimmed](ctx, a, messages.VerbTrim, request, once)
+}
+
 // AdvanceClock moves the clock of a fork.
 func (a *Admin) AdvanceClock(ctx context.Context, request messages.ClockAdvance) (*messages.ClockReading, error) {
 	return ask[messages.ClockReading](ctx, a, messages.VerbClockAdvance, request, once)

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/parley/parley/persistence"
 )
 
 // purgedFolder is where JetStream moves the blocks of a whole purge, until it has removed them.
@@ -35,22 +38,58 @@ type pendingTrim struct {
 	first, logEnd uint64
 }
 
-// Erase returns when no file of this server, which must be the journal's, holds anything that it had
-// trimmed before the call. On a cluster that takes a replica that is current. The server also does
-// this by itself, every second.
+// Erase returns when no file of this server, which must be the journal's, holds anything that had been
+// trimmed before the call. On a cluster it waits for its replicas to catch up with that. The server
+// also erases by itself, every second.
 func (s *Server) Erase(ctx context.Context) error {
 	const pause = 20 * time.Millisecond
-	wanted, err := s.streams()
-	for _, stream := range wanted {
-		for err == nil && !s.files.eraser.hasErased(stream) {
-			err = s.files.eraser.eraseTrimmed(ctx)
-			if err == nil && !s.files.eraser.hasErased(stream) {
-				time.Sleep(pause)
-				err = ctx.Err()
-			}
+	var starts map[string]uint64
+	for ; ctx.Err() == nil; time.Sleep(pause) {
+		if starts == nil {
+			starts = s.streamStarts(ctx)
+		}
+		if err := s.files.eraser.eraseTrimmed(ctx); err != nil {
+			return err
+		}
+		if starts != nil && s.files.eraser.hasErased(starts) {
+			return nil
 		}
 	}
-	return err
+	return ctx.Err()
+}
+
+// streamStarts returns the first sequence of each stream, as its leading replica has it. It returns
+// nil while that cannot be told.
+func (s *Server) streamStarts(ctx context.Context) map[string]uint64 {
+	// A cluster drops questions while it elects.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	connection, err := s.Connect()
+	if err != nil {
+		return nil
+	}
+	defer connection.Close()
+	streams, err := jetstream.New(connection)
+	if err != nil {
+		return nil
+	}
+	starts := map[string]uint64{}
+	lister := streams.StreamNames(ctx)
+	var names []string
+	for name := range lister.Name() {
+		names = append(names, name)
+	}
+	for _, name := range names {
+		stream, err := streams.Stream(ctx, name)
+		if err != nil || persistence.CheckLed(stream.CachedInfo()) != nil {
+			return nil
+		}
+		starts[name] = stream.CachedInfo().State.FirstSeq
+	}
+	if lister.Err() != nil || len(starts) == 0 {
+		return nil
+	}
+	return starts
 }
 
 // streams returns this node's own view of its streams.
@@ -63,10 +102,15 @@ func (s *Server) streams() ([]server.StreamDetail, error) {
 	return account.Streams, nil
 }
 
-func (e *eraser) hasErased(stream server.StreamDetail) bool {
+func (e *eraser) hasErased(starts map[string]uint64) bool {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	return stream.State.FirstSeq <= max(1, e.erased[stream.Name])
+	for stream, first := range starts {
+		if first > max(1, e.erased[stream]) {
+			return false
+		}
+	}
+	return true
 }
 
 // eraseTrimmed does what can be done now, and leaves the rest for the next call.

@@ -202,6 +202,14 @@ func (s *Spool) pop() *block {
 	return first
 }
 
+// StartFile has later records go to a new file, so that all which has been added leaves the disk
+// when it has been taken.
+func (s *Spool) StartFile() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.file = nil
+}
+
 // Discard empties the spool.
 func (s *Spool) Discard() {
 	s.mutex.Lock()
