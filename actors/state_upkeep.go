@@ -42,7 +42,6 @@ func (b *Broker) tendStore(ctx context.Context) {
 		if err := local.store.Err(); err != nil {
 			local.Fail(err)
 		}
-		b.storeBytes.Store(uint64(local.store.Figures().DiskBytes))
 		reached := b.reached()
 		quiet := reached == before && time.Since(askedAt) >= quietWriteBackSpacing
 		before = reached

@@ -55,7 +55,7 @@ func (b *Broker) lead(ctx context.Context, state *localState, apply func(persist
 		Broker: state.Broker, State: state.State, Clock: config.Clock,
 		Journal: t.writer, RecordBytes: journal.MaxRecordBytes(),
 		Limits: b.limits, Shared: config.shared(), Stored: t.keeper.Stored, Prepare: t.gateway.Prepare,
-		AdmittedBytes: config.memory.Admitted, UnstoredBytes: config.memory.Unstored,
+		AdmittedBytes: config.memory.Admitted, UnstoredBytes: config.memory.Unstored, Pressure: t.keeper.Pressure,
 	})
 	b.term.Store(t)
 	undo.call(func() { b.term.Store(nil) })
@@ -86,7 +86,6 @@ func (b *Broker) leading() (*term, error) {
 func (b *Broker) describe(status *messages.Status) {
 	if t := b.term.Load(); t != nil && status.Resources != nil {
 		t.keeper.Describe(status.Resources)
-		status.Resources.StateStore = b.storeBytes.Load()
 	}
 	status.Clock = b.clockGap(status.Time)
 	if b.node != nil {

@@ -37,6 +37,8 @@ type Config struct {
 	Clock                        Clock
 	// Limits, if set, returns the present ones, which follow the max_payload of the clients' NATS.
 	Limits func() messages.Limits
+	// Pressure, if set, is asked before each step how the disk stands.
+	Pressure func(*broker.Broker) broker.Pressure
 	// Shared tells that another leader is possible. Then a read waits for an append, an empty one
 	// if need be, which shows that this broker still leads.
 	Shared bool
@@ -67,6 +69,7 @@ type Engine struct {
 	bell        <-chan struct{}
 	clock       steadyClock
 	limits      func() messages.Limits
+	pressure    func(*broker.Broker) broker.Pressure
 	store       *store
 	tasks       chan Task
 	admitted    atomic.Int64
@@ -86,6 +89,7 @@ func Start(config Config) *Engine {
 		stopping: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
+	e.pressure = config.Pressure
 	e.catalog.Store(e.broker.Catalog())
 	if config.State != nil {
 		e.state = config.State
@@ -213,6 +217,9 @@ func (e *Engine) step(task Task) error {
 	}
 	if e.limits != nil {
 		e.broker.SetLimits(e.limits())
+	}
+	if e.pressure != nil {
+		e.broker.SetDisk(e.pressure(e.broker))
 	}
 	e.broker.Advance(e.clock.after(e.broker.Now()))
 	if e.due() {
