@@ -66,6 +66,11 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	b.node = n
 	b.watch.peers.Store(n.peers)
 	b.closers.call(n.peers.Leave)
+	stopErasures, err := n.peers.ServeErasures(b.eraseHere)
+	if err != nil {
+		return err
+	}
+	b.closers.call(stopErasures)
 	var impatient <-chan time.Time
 	if b.config.Cluster != nil {
 		impatient = time.After(admissionPatience)

@@ -41,10 +41,10 @@ type Broker struct {
 	watch clientsWatch
 	// term is nil while this process does not lead.
 	term atomic.Pointer[term]
-	// state is nil while none is loaded, and storeBytes is the recent size of its store.
-	state      atomic.Pointer[localState]
-	storeBytes atomic.Uint64
-	done       <-chan struct{}
+	// state is nil while none is loaded.
+	state atomic.Pointer[localState]
+	trims trims
+	done  <-chan struct{}
 
 	closers closers
 	stop    func() error
