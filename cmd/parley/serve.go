@@ -33,6 +33,7 @@ type serveCommand struct {
 	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of the caches and buffers; the process takes up to twice that (default: a quarter of the machine's memory, at most 2GiB)."`
 	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
 
+	RowCache  int        `hidden:"" placeholder:"BYTES" help:"For tests: the size of the rows in memory."`
 	Profile   string     `hidden:"" placeholder:"FILE" help:"Write a CPU profile."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info (default), warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"text (default) or json."`
@@ -70,6 +71,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		History: max(1, time.Duration(c.History)), HistoryBytes: uint64(c.HistorySize), MaxMemoryBytes: uint64(c.MaxMemory), MinFreeBytes: uint64(c.MinFreeDisk),
 	}
 	go limitCollector(ctx, config.ProcessBytes())
+	config.RowCacheBytes = c.RowCache
 	// NATS closes a connection for good on some errors, as when max_payload is lowered under it.
 	var closed <-chan nats.Status
 	if c.NATS != "" {
