@@ -11,10 +11,14 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/parley/parley/scenarios/internal/rig"
 	"github.com/parley/parley/scenarios/internal/transcript"
 )
 
-var updateTranscripts = flag.Bool("update", false, "rewrite the replies in the transcripts")
+var (
+	updateTranscripts = flag.Bool("update", false, "rewrite the replies in the transcripts")
+	allCaches         = flag.Bool("all-caches", false, "play each transcript with each size of cache, and not with one")
+)
 
 func TestTranscripts(t *testing.T) {
 	t.Parallel()
@@ -22,15 +26,19 @@ func TestTranscripts(t *testing.T) {
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no transcripts: %v", err)
 	}
-	for _, path := range paths {
+	for i, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
 			t.Parallel()
-			playTranscript(t, path)
+			for size, cache := range rig.Caches {
+				if *allCaches || size == i%len(rig.Caches) {
+					playTranscript(t, path, cache)
+				}
+			}
 		})
 	}
 }
 
-func playTranscript(t *testing.T, path string) {
+func playTranscript(t *testing.T, path string, cache rig.Cache) {
 	t.Helper()
 	want, err := os.ReadFile(path)
 	if err != nil {
@@ -38,16 +46,17 @@ func playTranscript(t *testing.T, path string) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	got, err := transcript.Play(ctx, t.TempDir(), string(want))
+	got, err := transcript.Play(ctx, t.TempDir(), string(want), cache)
 	switch {
 	case err != nil:
-		t.Fatalf("%s: %v", path, err)
+		t.Fatalf("%s, with a cache of %s: %v", path, cache.Name, err)
 	case got == string(want):
 	case *updateTranscripts:
 		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	default:
-		t.Errorf("if these replies are right, run the test with -update:\n%s", diff.Diff(path, want, "replies", []byte(got)))
+		t.Errorf("if these replies, with a cache of %s, are right, run the test with -update:\n%s",
+			cache.Name, diff.Diff(path, want, "replies", []byte(got)))
 	}
 }

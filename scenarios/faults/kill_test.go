@@ -3,6 +3,8 @@ package faults
 import (
 	"flag"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -10,6 +12,7 @@ import (
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/rig"
 )
 
 var (
@@ -39,16 +42,20 @@ func newLoad(t *testing.T, server *process.Server) *load.Load {
 
 // killOften kills the server each time that the load has made some more progress, and again when
 // that has finished, since what is audited must come from the disk. For as long as whileDown
-// wants more, it goes on past the kills asked for, to five times as many.
+// wants more, it goes on past the kills asked for, to five times as many. Each start has
+// the next size of cache.
 func killOften(t *testing.T, server *process.Server, l *load.Load, whileDown func() (wantsMore bool)) {
 	t.Helper()
 	t.Logf("seed %d, %d kills", *seed, *kills)
 	random := rand.New(rand.NewPCG(*seed, 1))
+	flags := server.Flags()
 	wantsMore := false
 	for done := 0; done < *kills || wantsMore && done < 5*(*kills); done++ {
 		l.Await(1 + random.IntN(mostCommitsBetweenKills))
 		server.Kill()
 		wantsMore = whileDown()
+		cache := rig.Caches[done%len(rig.Caches)]
+		server.SetFlags(slices.Concat(flags, []string{"--row-cache", strconv.Itoa(cache.Bytes)})...)
 		server.Start()
 	}
 	l.Finish()

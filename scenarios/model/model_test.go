@@ -38,7 +38,8 @@ type game struct {
 
 func TestTheBrokerFollowsTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		g := &game{world: newWorld(), t: t, rig: rig.New(t, start), idOf: map[string]string{}, ownerOf: map[string]string{}}
+		g := &game{world: newWorld(), t: t, idOf: map[string]string{}, ownerOf: map[string]string{}}
+		g.rig = rig.NewWithCache(t, start, rapid.SampledFrom(rig.Caches).Draw(t, "cache"))
 		g.rig.Apply(catalog)
 		// A move is listed as often as it should come up.
 		moves := []func(){

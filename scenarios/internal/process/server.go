@@ -104,6 +104,9 @@ func (s *Server) logPath() string { return filepath.Join(s.dir, "log") }
 // SetBinary chooses the build for later starts.
 func (s *Server) SetBinary(path string) { s.config.Binary = path }
 
+// Flags returns the extra flags.
+func (s *Server) Flags() []string { return slices.Clone(s.config.Flags) }
+
 // SetFlags replaces the extra flags for later starts.
 func (s *Server) SetFlags(flags ...string) { s.config.Flags = flags }
 

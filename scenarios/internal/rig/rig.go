@@ -28,13 +28,17 @@ type Rig struct {
 	Clock  *actors.ManualClock
 	t      T
 	dir    string
+	cache  Cache
 	broker *actors.Broker
 	conn   *nats.Conn
 }
 
 // New starts an empty broker.
-func New(t T, now time.Time) *Rig {
-	r := &Rig{t: t, Clock: actors.NewManualClock(now)}
+func New(t T, now time.Time) *Rig { return NewWithCache(t, now, Cache{}) }
+
+// NewWithCache is [New] with a cache of the test's choice.
+func NewWithCache(t T, now time.Time, cache Cache) *Rig {
+	r := &Rig{t: t, cache: cache, Clock: actors.NewManualClock(now)}
 	dir, err := os.MkdirTemp("", "parley-")
 	r.Must(err)
 	t.Cleanup(func() { r.Must(os.RemoveAll(dir)) })
@@ -54,7 +58,9 @@ func (r *Rig) Must(err error) {
 // Start starts a stopped broker on what it had stored.
 func (r *Rig) Start() {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	broker, err := actors.Start(context.Background(), actors.Config{DataDir: r.dir, Listen: "127.0.0.1:0", Clock: r.Clock, Logger: logger})
+	config := actors.Config{DataDir: r.dir, Listen: "127.0.0.1:0", Clock: r.Clock, Logger: logger}
+	config.RowCacheBytes = r.cache.Bytes
+	broker, err := actors.Start(context.Background(), config)
 	r.Must(err)
 	r.broker = broker
 	r.conn, err = broker.Connect()

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/parley/parley/scenarios/internal/rig"
 )
 
 var seeds = flag.Uint64("seeds", 4, "how many random transcripts to play")
@@ -18,7 +20,7 @@ func TestRandomSteps(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			s, err := newStage(t.Context(), t.TempDir())
+			s, err := newStage(t.Context(), t.TempDir(), rig.Caches[seed%uint64(len(rig.Caches))])
 			if err != nil {
 				t.Fatal(err)
 			}

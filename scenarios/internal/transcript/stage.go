@@ -15,6 +15,7 @@ import (
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/scenarios/internal/rig"
 )
 
 const (
@@ -32,6 +33,7 @@ var prefix = messages.Subjects(messages.DefaultBroker).Prefix()
 // what arrives keeps the order in which the broker sent it.
 type stage struct {
 	dir      string
+	cache    rig.Cache
 	clock    *actors.ManualClock
 	broker   *actors.Broker
 	conn     *nats.Conn
@@ -47,9 +49,9 @@ type stage struct {
 	before string
 }
 
-func newStage(ctx context.Context, dir string) (*stage, error) {
+func newStage(ctx context.Context, dir string, cache rig.Cache) (*stage, error) {
 	s := &stage{
-		dir: dir, clock: actors.NewManualClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)),
+		dir: dir, cache: cache, clock: actors.NewManualClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)),
 		arrivals: make(chan *nats.Msg, maxArrivals), headers: nats.Header{}, origins: origins{},
 	}
 	if err := s.start(ctx); err != nil {
@@ -62,7 +64,9 @@ func newStage(ctx context.Context, dir string) (*stage, error) {
 
 func (s *stage) start(ctx context.Context) error {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	broker, err := actors.Start(ctx, actors.Config{DataDir: s.dir, Listen: "127.0.0.1:0", Clock: s.clock, Logger: logger})
+	config := actors.Config{DataDir: s.dir, Listen: "127.0.0.1:0", Clock: s.clock, Logger: logger}
+	config.RowCacheBytes = s.cache.Bytes
+	broker, err := actors.Start(ctx, config)
 	if err != nil {
 		return err
 	}

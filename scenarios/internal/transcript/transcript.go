@@ -26,11 +26,13 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/parley/parley/scenarios/internal/rig"
 )
 
 // Play runs a transcript on a new broker in dir, and returns it with the replies that it got.
-func Play(ctx context.Context, dir, text string) (_ string, err error) {
-	s, err := newStage(ctx, dir)
+func Play(ctx context.Context, dir, text string, cache rig.Cache) (_ string, err error) {
+	s, err := newStage(ctx, dir, cache)
 	if err != nil {
 		return "", err
 	}
