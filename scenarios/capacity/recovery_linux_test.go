@@ -95,7 +95,7 @@ func (s *site) jetStreamStart() (total time.Duration) {
 func (l *backlog) snapshot() {
 	l.serving("snapshot", func() string {
 		before := l.status().Position
-		took := l.command("trim", "--timeout", "24h")
+		took := l.command("trim")
 		if at := l.status().Resources.SnapshotPosition; at < before {
 			l.b.Fatalf("the latest snapshot is at position %d, before %d", at, before)
 		}
