@@ -14,6 +14,7 @@ import (
 func (b *Broker) newGateway(t *term) *gateway.Gateway {
 	side := remote.Verbs(b.journal.Load().Contents, b.limits, t.keeper.Hold)
 	side[messages.VerbHandover] = b.handOverWithoutBacklog
+	side[messages.VerbTrim] = b.trim
 	side[messages.VerbClockAdvance] = b.advanceClock
 	side[messages.VerbClockReset] = b.resetClock
 	return gateway.New(gateway.Config{
