@@ -164,3 +164,21 @@ func inSteps(ctx context.Context, step func(context.Context) error) error {
 		}
 	}
 }
+
+// Paced returns the journal with a function that is called before each part of a snapshot is stored.
+// It may take its time, and its error ends the writing.
+func (j *Journal) Paced(pace func(ctx context.Context, bytes int) error) *Journal {
+	return &Journal{Reader: j.Reader, storage: pacedStorage{j.storage, pace}}
+}
+
+type pacedStorage struct {
+	Storage
+	pace func(ctx context.Context, bytes int) error
+}
+
+func (s pacedStorage) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
+	if err := s.pace(ctx, len(data)); err != nil {
+		return err
+	}
+	return s.Storage.PutPart(ctx, snapshot, part, data)
+}

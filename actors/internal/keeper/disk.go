@@ -64,16 +64,14 @@ func latestSizes(snapshots []*persistence.Snapshot) (sizes [2]uint64) {
 
 // watchDisk measures the disk, and tells when new work is refused.
 func (k *Keeper) watchDisk(ctx context.Context) {
-	var wasLow, toldFull bool
+	var toldFull bool
 	var told time.Time
 	for ticks := time.Tick(diskInterval); wait(ctx, ticks, nil); {
 		now := k.measure(ctx)
 		state := k.stateBytes.Load()
-		low := now.isLow(state)
-		if low && !wasLow {
+		if now.isLow(state) {
 			background.Signal(k.due)
 		}
-		wasLow = low
 
 		full := now.pressure(state, now.journaled) >= broker.Short
 		if full == toldFull || time.Since(told) < logInterval {

@@ -114,8 +114,9 @@ func New(config Config, state *rebuild.State) *Keeper {
 func (k *Keeper) Stored(entries []*events.Entry, bytes int, end persistence.Cursor) {
 	k.tail.Add(entries, bytes, end)
 	k.weight.Store(int64(k.tail.Weight))
-	k.journaled.Add(uint64(bytes + recordOverheadBytes))
-	if k.journalOutweighsState() {
+	disk := k.room.Load()
+	journaled := k.journaled.Add(uint64(bytes + recordOverheadBytes))
+	if disk.isOutdated(journaled) || k.journalOutweighsState() {
 		background.Signal(k.due)
 	}
 }

@@ -118,6 +118,12 @@ func (r *room) lastResort() uint64 {
 	return min(r.journal.MinFree/8, most)
 }
 
+// isOutdated tells that the journal has grown by much since the look, as it may in a moment on a small disk.
+func (r *room) isOutdated(journaled uint64) bool {
+	const least = 1 << 20
+	return r.journal.Known && journaled-r.journaled > max(least, r.lastResort())
+}
+
 // fitsSnapshot fails only if something else has taken the reserve.
 func (r *room) fitsSnapshot(stateBytes, recordBytes uint64) bool {
 	// The latest snapshot and the records hold the state too, and are compressed.

@@ -37,7 +37,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	if image.Position != uint64(tail.End.Position) {
 		return errors.New("a snapshot does not match the end of its record")
 	}
-	snapshot, _, err := Write(ctx, k.Journal, image, tail, k.Now())
+	snapshot, _, err := Write(ctx, k.pacedJournal(), image, tail, k.Now())
 	if err != nil {
 		return err
 	}
