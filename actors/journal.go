@@ -8,6 +8,8 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
+	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
@@ -55,6 +57,7 @@ func (b *Broker) openJournal(ctx context.Context) error {
 	}
 	journal, err := open(ctx)
 	if err == nil {
+		journal.Tail = index.StoredTail(b.storedRows)
 		b.journal.Store(journal)
 	}
 	return err
@@ -67,4 +70,12 @@ func (b *Broker) restoreAndOpen(ctx context.Context) (*persistence.Journal, erro
 		}
 	}
 	return persistence.Open(ctx, b.streams)
+}
+
+// storedRows returns the store of the state, or nil while that is being loaded.
+func (b *Broker) storedRows() table.Reader {
+	if local := b.state.Load(); local != nil {
+		return local.store
+	}
+	return nil
 }

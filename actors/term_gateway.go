@@ -12,7 +12,7 @@ import (
 
 // newGateway returns a term's end of the clients' NATS, which does not listen yet.
 func (b *Broker) newGateway(t *term) *gateway.Gateway {
-	side := remote.Verbs(b.journal.Load().Contents, b.limits, t.keeper.Hold)
+	side := remote.Verbs(b.Journal(), b.limits, t.keeper.Hold)
 	side[messages.VerbHandover] = b.handOverWithoutBacklog
 	side[messages.VerbTrim] = b.trim
 	side[messages.VerbClockAdvance] = b.advanceClock

@@ -32,6 +32,10 @@ type StoreRead struct {
 	Last     uint64 `json:"last,omitzero"`
 	Snapshot string `json:"snapshot,omitzero"`
 	Part     int    `json:"part,omitzero"`
+	// Index asks for a page of the index of the records from First on, in place of those. It is not
+	// cut, and may be empty. With Brief it lacks its terms.
+	Index bool `json:"index,omitzero"`
+	Brief bool `json:"brief,omitzero"`
 	// Offset is how much of the answer's start to leave out, to go on with one that was cut.
 	Offset uint64 `json:"offset,omitzero"`
 	// Hold keeps history from being trimmed for [TrimHold], unless the disk is low.

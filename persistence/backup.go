@@ -28,6 +28,10 @@ func (r *Reader) WriteBackup(
 	w := &backupWriter{out: bufio.NewWriterSize(to, backupBufferBytes)}
 	w.table = binary.AppendUvarint(appendEntry([]byte{formatVersion}, []byte(broker)), selection.Start.Sequence+1)
 	_, _ = w.out.WriteString(BackupMagic) // Flush reports any error.
+	// The index goes first, as a running broker drops it at its next snapshot.
+	if err := w.addTailIndex(ctx, selection.TailIndex); err != nil {
+		return Cursor{}, err
+	}
 	end, err := r.copyTo(ctx, w, selection)
 	if err == nil {
 		err = checkEnd(end)
@@ -208,7 +212,7 @@ func (b *Backup) Scan(ctx context.Context, span Span, each func(uint64, []byte) 
 
 // Shelved implements [Contents].
 func (b *Backup) Shelved(context.Context) ([]string, error) {
-	return slices.Collect(maps.Keys(b.parts)), nil
+	return slices.DeleteFunc(slices.Collect(maps.Keys(b.parts)), func(name string) bool { return name == tailIndexName }), nil
 }
 
 // Part implements [Contents].

@@ -3,6 +3,7 @@ package persistence
 import (
 	"context"
 	"fmt"
+	"iter"
 )
 
 // Selection is an unbroken stretch of history.
@@ -13,6 +14,8 @@ type Selection struct {
 	Start Cursor
 	// Last is the sequence of the last record.
 	Last uint64
+	// TailIndex, if set, gives a backup the pages of a [TailIndex], each with the sequence that asks for it.
+	TailIndex iter.Seq2[uint64, [][]byte]
 }
 
 // destination takes a copy of records and snapshots, in order.

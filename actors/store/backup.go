@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/persistence"
 )
@@ -62,6 +63,11 @@ func (s *Store) BackupTo(ctx context.Context, to io.Writer, withHistory bool) (E
 	if count := len(history.Snapshots); !withHistory && count > 0 {
 		selection.Snapshots, selection.Start = history.Snapshots[count-1:], history.Snapshots[count-1].Cursor
 	}
+	var indexed uint64
+	if latest := history.Latest(); latest != nil {
+		indexed = latest.Cursor.Sequence
+	}
+	selection.TailIndex = index.TailPages(ctx, from.Reader, indexed, history.Last)
 	// The mark tells if the journal has lost its end, which must be known before the backup is whole.
 	checkEnd := func(end persistence.Cursor) error {
 		_, err := from.Read(ctx, end, func(persistence.Record) error { return io.EOF })

@@ -65,6 +65,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(blameDisk(err, path), dir.Unlock())
 	}
+	s.readTailFrom(dir)
 	stop := s.close
 	s.close = func() error { return errors.Join(stop(), dir.Unlock()) }
 	return s, nil

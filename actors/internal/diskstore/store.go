@@ -28,6 +28,7 @@ var errClosed = errors.New("it is closed")
 type Store struct {
 	budgetBytes int64
 	temporary   bool
+	readOnly    bool
 	// alive ends, with the cause, when the store fails or is closed.
 	alive context.Context
 	end   context.CancelCauseFunc
@@ -49,8 +50,18 @@ type Store struct {
 
 // Open opens the store in a directory, which need not exist. budgetBytes bounds its memory.
 func Open(dir string, budgetBytes int64) (*Store, error) {
+	return newStore(dir, budgetBytes, false).openIfThere()
+}
+
+// OpenToRead is like [Open], and changes none of the store's files.
+func OpenToRead(dir string, budgetBytes int64) (*Store, error) {
 	s := newStore(dir, budgetBytes, false)
-	_, err := os.Stat(dir)
+	s.readOnly = true
+	return s.openIfThere()
+}
+
+func (s *Store) openIfThere() (*Store, error) {
+	_, err := os.Stat(s.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -106,7 +117,9 @@ func (s *Store) makeFiles() (err error) {
 	if err != nil {
 		return err
 	}
-	s.reclaimer.Go(s.reclaimWhenQuiet)
+	if !s.readOnly {
+		s.reclaimer.Go(s.reclaimWhenQuiet)
+	}
 	return nil
 }
 
@@ -118,6 +131,7 @@ func (s *Store) openDatabase() (err error) {
 		}
 	}()
 	s.options = s.pebbleOptions()
+	s.options.ReadOnly = s.readOnly
 	s.db, err = pebble.Open(s.dir, s.options)
 	return err
 }

@@ -50,6 +50,15 @@ func (c Contents) Part(ctx context.Context, snapshot string, part int) ([]byte, 
 	return c.readOne(ctx, messages.StoreRead{Snapshot: snapshot, Part: part})
 }
 
+// IndexAfter implements [persistence.TailIndex].
+func (c Contents) IndexAfter(ctx context.Context, sequence uint64, brief bool) (page [][]byte, _ error) {
+	answer, err := c.read(ctx, messages.StoreRead{First: sequence + 1, Index: true, Brief: brief})
+	for stretch, rest, whole := unframe(answer); whole; stretch, rest, whole = unframe(rest) {
+		page = append(page, stretch)
+	}
+	return page, err
+}
+
 // Scan implements [persistence.Contents].
 func (c Contents) Scan(ctx context.Context, span persistence.Span, each func(uint64, []byte) bool) error {
 	const patience = time.Minute

@@ -17,13 +17,14 @@ const answerBytes = 2 << 20
 
 type server struct {
 	contents persistence.Contents
+	tail     persistence.TailIndex
 	limits   func() messages.Limits
 	hold     func()
 }
 
 // Verbs returns the broker's end. It calls hold when a reader asks that history be kept.
-func Verbs(contents persistence.Contents, limits func() messages.Limits, hold func()) map[messages.Verb]gateway.SideVerb {
-	s := server{contents, limits, hold}
+func Verbs(journal *persistence.Reader, limits func() messages.Limits, hold func()) map[messages.Verb]gateway.SideVerb {
+	s := server{journal.Contents, journal, limits, hold}
 	return map[messages.Verb]gateway.SideVerb{
 		messages.VerbStoreExtent: verb(s.extent), messages.VerbStoreRecords: verb(s.records), messages.VerbStorePart: verb(s.part),
 	}
@@ -75,6 +76,9 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 	if read.First == 0 {
 		return nil, persistence.ErrAbsent
 	}
+	if read.Index {
+		return s.index(ctx, read), nil
+	}
 	if next := read.First; read.Last > next && read.Offset == 0 {
 		err = s.contents.Scan(ctx, persistence.Span{First: next, Last: read.Last, Bytes: s.room()}, func(sequence uint64, record []byte) bool {
 			if sequence != next {
@@ -90,6 +94,19 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 		answer = frame(nil, record)
 	}
 	return s.cut(answer, read), err
+}
+
+// index gives only whole stretches, since the last may have grown by the next request.
+func (s server) index(ctx context.Context, read *messages.StoreRead) (answer []byte) {
+	page, _ := s.tail.IndexAfter(ctx, read.First-1, read.Brief) // Without it, the reader reads the records.
+	for _, stretch := range page {
+		longer := frame(answer, stretch)
+		if len(longer) > s.room() {
+			break
+		}
+		answer = longer
+	}
+	return answer
 }
 
 func (s server) part(ctx context.Context, read *messages.StoreRead) ([]byte, error) {
