@@ -53,6 +53,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 func Write(ctx context.Context, journal *persistence.Journal, image *broker.Image, tail index.Part, now time.Time) (_ *persistence.Snapshot, weight int, _ error) {
 	var buffer []byte
 	var failure error
+	var latest *events.Entry
 	encode := func(message interface {
 		SizeVT() int
 		MarshalToSizedBufferVT([]byte) (int, error)
@@ -66,12 +67,13 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 		}
 		return buffer
 	}
-	snapshot, err := journal.WriteSnapshot(ctx, persistence.Draft{
+	snapshot, err := journal.WriteSnapshot(ctx, index.Describe(persistence.Draft{
 		Cursor: tail.End, Time: image.Time(), Taken: now,
 		State: func(yield func([]byte) bool) {
 			wanted := true
 			image.Write(func(entry *events.Entry) {
 				if wanted {
+					latest = entry
 					wanted = yield(encode(entry))
 					weight += index.Weight([]*events.Entry{entry}, len(buffer))
 				}
@@ -81,7 +83,7 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 			err := tail.Each(func(stretch *events.Stretch) bool { return yield(encode(stretch)) })
 			failure = errors.Join(failure, err)
 		},
-	})
+	}, func() *events.Entry { return latest }))
 	if err == nil && failure != nil {
 		err = errors.Join(failure, journal.RemoveSnapshot(ctx, snapshot.Name))
 	}
