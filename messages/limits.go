@@ -104,21 +104,24 @@ const (
 const (
 	// DefaultHistory is how far back the journal is kept.
 	DefaultHistory = Duration(7 * day)
-	// DefaultHistoryBytes is the room that the journal and the snapshots may take for that.
+	// DefaultHistoryBytes is the room that the journal and the snapshots may take for that, without
+	// the two snapshots that must stay.
 	DefaultHistoryBytes = 4 << 30
-	// DefaultMinFreeBytes is the free disk below which new work is refused.
+	// DefaultMinFreeBytes is the free disk, beyond what is reserved for the state, below which new work is refused.
 	DefaultMinFreeBytes = 1 << 30
 	// DefaultMemoryShare is the part of the machine's memory, one in so many, that state may take.
 	DefaultMemoryShare = 4
 	// MemoryGraceShare is by how much, one part in so many, workers may exceed that to drain queues.
 	MemoryGraceShare = 4
-	// SnapshotWeight is how much work at a restart, in bytes plus EventWeight for each event,
-	// calls for a snapshot, unless the last took more than twice that to load.
+	// SnapshotWeight is how much work at a rebuild, in bytes plus EventWeight for each event, calls
+	// for a snapshot, once the records are also larger than the state.
 	SnapshotWeight = 96 << 20
 	// EventWeight is about as many bytes as take the time of one event to replay.
 	EventWeight = 128
 	// TrimHold is how long one read of a backup keeps history from being trimmed.
 	TrimHold = 10 * time.Second
+	// MaxTrimTime bounds the admin verb trim.
+	MaxTrimTime = time.Hour
 	// MaxSideRequests bounds the operators' requests that run beside the broker at once.
 	MaxSideRequests = 16
 )
