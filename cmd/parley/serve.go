@@ -29,9 +29,9 @@ type serveCommand struct {
 	journalFlags
 
 	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
-	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take (default: 4GiB). What live state needs is kept regardless."`
+	HistorySize byteSize          `group:"Budgets" placeholder:"SIZE" help:"The room that it may take, without the last two snapshots (default: 4GiB). What live state needs is kept regardless."`
 	MaxMemory   byteSize          `group:"Budgets" placeholder:"SIZE" help:"Size of the caches and buffers; the process takes up to twice that (default: a quarter of the machine's memory, at most 2GiB)."`
-	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
+	MinFreeDisk byteSize          `group:"Budgets" placeholder:"SIZE" help:"Free disk, beyond a reserve for snapshots and a drain, below which new work is refused (default: 1GiB, or a tenth of a small disk)."`
 
 	RowCache  int        `hidden:"" placeholder:"BYTES" help:"For tests: the size of the rows in memory."`
 	Profile   string     `hidden:"" placeholder:"FILE" help:"Write a CPU profile."`
