@@ -38,7 +38,7 @@ func (k *Keeper) snapshotDue(disk *room) bool {
 	if k.hasAged() && (changed || !k.atRest()) {
 		return true
 	}
-	return k.journalOutweighsState() || k.unsaved || k.exposed()
+	return k.journalOutweighsState() || k.unsaved || k.owed > 0 || k.exposed()
 }
 
 func (k *Keeper) hasAged() bool {

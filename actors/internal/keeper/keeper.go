@@ -87,6 +87,8 @@ type Keeper struct {
 	sound string
 	// unsaved tells that the tail has been cut for a snapshot that failed.
 	unsaved bool
+	// owed counts the snapshots that damage has called for.
+	owed int
 	// since is what the age for the first snapshot counts from.
 	since time.Time
 }
@@ -193,6 +195,7 @@ func (k *Keeper) round(ctx context.Context, force bool, keep retention) (err err
 	if err := k.snapshot(ctx); err != nil {
 		return err
 	}
+	k.owed = max(0, k.owed-1)
 	// Making room may take another.
 	background.Signal(k.due)
 	return cmp.Or(trimErr, k.trim(ctx, keep))
