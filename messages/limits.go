@@ -156,6 +156,9 @@ const (
 	MaxKeptBytes = 16 << 20
 	// SweepStep bounds the expiries, or items of a big job, between two requests.
 	SweepStep = 256
+	// MaxUnreadAtOnce bounds the unread messages that a commit itself makes dead letters of, or
+	// discards. Any more follow in steps.
+	MaxUnreadAtOnce = 1024
 	// DefaultPage is the length of a listing.
 	DefaultPage = 100
 	// MaxPage bounds it.

@@ -19,6 +19,8 @@ type Draft struct {
 	Summary func() []byte
 	// Note, if set, is called after both sections, and gives a few bytes to keep in the manifest.
 	Note func() []byte
+	// Err, if set, tells after both sections whether either was cut short. The snapshot then never counts.
+	Err func() error
 }
 
 // WriteSnapshot stores a snapshot under a new name. Its manifest, without which it does not count,
@@ -36,6 +38,9 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 	err = w.write(ctx, State, draft.State, draft.Summary)
 	if err == nil {
 		err = w.write(ctx, Index, draft.Index, nil)
+	}
+	if err == nil && draft.Err != nil {
+		err = draft.Err()
 	}
 	if err == nil && draft.Note != nil {
 		w.Note = string(draft.Note())

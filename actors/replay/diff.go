@@ -147,7 +147,8 @@ func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[
 		return Point{}, nil, err
 	}
 	things := map[thing]*holding{}
-	image.Write(func(entry *events.Entry) {
+	defer image.Close()
+	err = image.WriteInline(func(entry *events.Entry) bool {
 		for _, event := range entry.Events {
 			switch key := identify(event); {
 			case key.noun == "" || !m.about(event):
@@ -157,7 +158,11 @@ func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[
 				things[key] = &holding{entry: entry, event: event}
 			}
 		}
+		return true
 	})
+	if err != nil {
+		return Point{}, nil, err
+	}
 	return moment.Point, things, nil
 }
 

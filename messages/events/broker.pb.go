@@ -28,7 +28,9 @@ type RequestRemembered struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Receipt *Receipt               `protobuf:"bytes,1,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// The bodies of the results that have a value, in order.
-	Values        []uint32 `protobuf:"varint,2,rep,packed,name=values,proto3" json:"values,omitempty"`
+	Values []uint32 `protobuf:"varint,2,rep,packed,name=values,proto3" json:"values,omitempty"`
+	// Large values that a key has at this point. Each stands in values as 0.
+	KeyValues     []*KeyValue `protobuf:"bytes,3,rep,name=key_values,json=keyValues,proto3" json:"key_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,6 +79,74 @@ func (x *RequestRemembered) GetValues() []uint32 {
 	return nil
 }
 
+func (x *RequestRemembered) GetKeyValues() []*KeyValue {
+	if x != nil {
+		return x.KeyValues
+	}
+	return nil
+}
+
+type KeyValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its index in values, counted from 0.
+	Index         uint32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Global        bool   `protobuf:"varint,2,opt,name=global,proto3" json:"global,omitempty"`
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyValue) Reset() {
+	*x = KeyValue{}
+	mi := &file_broker_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyValue) ProtoMessage() {}
+
+func (x *KeyValue) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
+func (*KeyValue) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *KeyValue) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *KeyValue) GetGlobal() bool {
+	if x != nil {
+		return x.Global
+	}
+	return false
+}
+
+func (x *KeyValue) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // Receipt is what it takes to answer the repeat of a request.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -95,7 +165,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_broker_proto_msgTypes[1]
+	mi := &file_broker_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -107,7 +177,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[1]
+	mi := &file_broker_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -120,7 +190,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{1}
+	return file_broker_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Receipt) GetId() string {
@@ -188,7 +258,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_broker_proto_msgTypes[2]
+	mi := &file_broker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +270,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[2]
+	mi := &file_broker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +283,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{2}
+	return file_broker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Result) GetDialog() string {
@@ -278,7 +348,7 @@ type StateResult struct {
 
 func (x *StateResult) Reset() {
 	*x = StateResult{}
-	mi := &file_broker_proto_msgTypes[3]
+	mi := &file_broker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +360,7 @@ func (x *StateResult) String() string {
 func (*StateResult) ProtoMessage() {}
 
 func (x *StateResult) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[3]
+	mi := &file_broker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +373,7 @@ func (x *StateResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateResult.ProtoReflect.Descriptor instead.
 func (*StateResult) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{3}
+	return file_broker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StateResult) GetFailure() string {
@@ -344,7 +414,7 @@ type RequestsForgotten struct {
 
 func (x *RequestsForgotten) Reset() {
 	*x = RequestsForgotten{}
-	mi := &file_broker_proto_msgTypes[4]
+	mi := &file_broker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -356,7 +426,7 @@ func (x *RequestsForgotten) String() string {
 func (*RequestsForgotten) ProtoMessage() {}
 
 func (x *RequestsForgotten) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[4]
+	mi := &file_broker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -369,7 +439,7 @@ func (x *RequestsForgotten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestsForgotten.ProtoReflect.Descriptor instead.
 func (*RequestsForgotten) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{4}
+	return file_broker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RequestsForgotten) GetCount() uint32 {
@@ -389,7 +459,7 @@ type CatalogChanged struct {
 
 func (x *CatalogChanged) Reset() {
 	*x = CatalogChanged{}
-	mi := &file_broker_proto_msgTypes[5]
+	mi := &file_broker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +471,7 @@ func (x *CatalogChanged) String() string {
 func (*CatalogChanged) ProtoMessage() {}
 
 func (x *CatalogChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[5]
+	mi := &file_broker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +484,7 @@ func (x *CatalogChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChanged.ProtoReflect.Descriptor instead.
 func (*CatalogChanged) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{5}
+	return file_broker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CatalogChanged) GetJson() []byte {
@@ -437,7 +507,7 @@ type ContractDefined struct {
 
 func (x *ContractDefined) Reset() {
 	*x = ContractDefined{}
-	mi := &file_broker_proto_msgTypes[6]
+	mi := &file_broker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +519,7 @@ func (x *ContractDefined) String() string {
 func (*ContractDefined) ProtoMessage() {}
 
 func (x *ContractDefined) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[6]
+	mi := &file_broker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +532,7 @@ func (x *ContractDefined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContractDefined.ProtoReflect.Descriptor instead.
 func (*ContractDefined) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{6}
+	return file_broker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ContractDefined) GetContract() string {
@@ -495,7 +565,7 @@ type QueuePaused struct {
 
 func (x *QueuePaused) Reset() {
 	*x = QueuePaused{}
-	mi := &file_broker_proto_msgTypes[7]
+	mi := &file_broker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +577,7 @@ func (x *QueuePaused) String() string {
 func (*QueuePaused) ProtoMessage() {}
 
 func (x *QueuePaused) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[7]
+	mi := &file_broker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +590,7 @@ func (x *QueuePaused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuePaused.ProtoReflect.Descriptor instead.
 func (*QueuePaused) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{7}
+	return file_broker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *QueuePaused) GetReason() string {
@@ -538,7 +608,7 @@ type QueueResumed struct {
 
 func (x *QueueResumed) Reset() {
 	*x = QueueResumed{}
-	mi := &file_broker_proto_msgTypes[8]
+	mi := &file_broker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +620,7 @@ func (x *QueueResumed) String() string {
 func (*QueueResumed) ProtoMessage() {}
 
 func (x *QueueResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[8]
+	mi := &file_broker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +633,7 @@ func (x *QueueResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueResumed.ProtoReflect.Descriptor instead.
 func (*QueueResumed) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{8}
+	return file_broker_proto_rawDescGZIP(), []int{9}
 }
 
 // Death is what the dead letters of one event share.
@@ -586,7 +656,7 @@ type Death struct {
 
 func (x *Death) Reset() {
 	*x = Death{}
-	mi := &file_broker_proto_msgTypes[9]
+	mi := &file_broker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +668,7 @@ func (x *Death) String() string {
 func (*Death) ProtoMessage() {}
 
 func (x *Death) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[9]
+	mi := &file_broker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +681,7 @@ func (x *Death) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Death.ProtoReflect.Descriptor instead.
 func (*Death) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{9}
+	return file_broker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Death) GetService() string {
@@ -691,7 +761,7 @@ type DeadLettered struct {
 
 func (x *DeadLettered) Reset() {
 	*x = DeadLettered{}
-	mi := &file_broker_proto_msgTypes[10]
+	mi := &file_broker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +773,7 @@ func (x *DeadLettered) String() string {
 func (*DeadLettered) ProtoMessage() {}
 
 func (x *DeadLettered) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[10]
+	mi := &file_broker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +786,7 @@ func (x *DeadLettered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLettered.ProtoReflect.Descriptor instead.
 func (*DeadLettered) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{10}
+	return file_broker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeadLettered) GetDeath() *Death {
@@ -751,14 +821,16 @@ type DeadLetterRemoved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The dialog that carries it on, if it was redriven.
-	RedrivenAs    uint64 `protobuf:"varint,2,opt,name=redriven_as,json=redrivenAs,proto3" json:"redriven_as,omitempty"`
+	RedrivenAs uint64 `protobuf:"varint,2,opt,name=redriven_as,json=redrivenAs,proto3" json:"redriven_as,omitempty"`
+	// The id of the message that it became. Formats 1 and 2 have none.
+	RedrivenId    uint64 `protobuf:"varint,3,opt,name=redriven_id,json=redrivenId,proto3" json:"redriven_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeadLetterRemoved) Reset() {
 	*x = DeadLetterRemoved{}
-	mi := &file_broker_proto_msgTypes[11]
+	mi := &file_broker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +842,7 @@ func (x *DeadLetterRemoved) String() string {
 func (*DeadLetterRemoved) ProtoMessage() {}
 
 func (x *DeadLetterRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[11]
+	mi := &file_broker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +855,7 @@ func (x *DeadLetterRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetterRemoved.ProtoReflect.Descriptor instead.
 func (*DeadLetterRemoved) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{11}
+	return file_broker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeadLetterRemoved) GetId() uint64 {
@@ -796,6 +868,208 @@ func (x *DeadLetterRemoved) GetId() uint64 {
 func (x *DeadLetterRemoved) GetRedrivenAs() uint64 {
 	if x != nil {
 		return x.RedrivenAs
+	}
+	return 0
+}
+
+func (x *DeadLetterRemoved) GetRedrivenId() uint64 {
+	if x != nil {
+		return x.RedrivenId
+	}
+	return 0
+}
+
+// UnreadSetAside takes the messages in hand, when they are too many for one entry. UnreadCleared
+// then makes the application's among them dead letters or, without a death, discards them.
+type UnreadSetAside struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint that has closed.
+	Endpoint uint64 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Death    *Death `protobuf:"bytes,2,opt,name=death,proto3" json:"death,omitempty"`
+	// How many of the messages are the application's.
+	Count uint64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// Only in a snapshot, which has an event for each message.
+	Message       *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Body          uint32   `protobuf:"varint,5,opt,name=body,proto3" json:"body,omitempty"`
+	Failure       *Failure `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnreadSetAside) Reset() {
+	*x = UnreadSetAside{}
+	mi := &file_broker_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnreadSetAside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnreadSetAside) ProtoMessage() {}
+
+func (x *UnreadSetAside) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnreadSetAside.ProtoReflect.Descriptor instead.
+func (*UnreadSetAside) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UnreadSetAside) GetEndpoint() uint64 {
+	if x != nil {
+		return x.Endpoint
+	}
+	return 0
+}
+
+func (x *UnreadSetAside) GetDeath() *Death {
+	if x != nil {
+		return x.Death
+	}
+	return nil
+}
+
+func (x *UnreadSetAside) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *UnreadSetAside) GetMessage() *Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *UnreadSetAside) GetBody() uint32 {
+	if x != nil {
+		return x.Body
+	}
+	return 0
+}
+
+func (x *UnreadSetAside) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+// UnreadCleared deals with the first messages that an endpoint has left.
+type UnreadCleared struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Endpoint      uint64                 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Count         uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnreadCleared) Reset() {
+	*x = UnreadCleared{}
+	mi := &file_broker_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnreadCleared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnreadCleared) ProtoMessage() {}
+
+func (x *UnreadCleared) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnreadCleared.ProtoReflect.Descriptor instead.
+func (*UnreadCleared) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UnreadCleared) GetEndpoint() uint64 {
+	if x != nil {
+		return x.Endpoint
+	}
+	return 0
+}
+
+func (x *UnreadCleared) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// BodyShared is a body that stands once in a snapshot, ahead of all that refer to it.
+type BodyShared struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Body          uint32                 `protobuf:"varint,2,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BodyShared) Reset() {
+	*x = BodyShared{}
+	mi := &file_broker_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BodyShared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BodyShared) ProtoMessage() {}
+
+func (x *BodyShared) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BodyShared.ProtoReflect.Descriptor instead.
+func (*BodyShared) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BodyShared) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *BodyShared) GetBody() uint32 {
+	if x != nil {
+		return x.Body
 	}
 	return 0
 }
@@ -818,7 +1092,7 @@ type SourceAdvanced struct {
 
 func (x *SourceAdvanced) Reset() {
 	*x = SourceAdvanced{}
-	mi := &file_broker_proto_msgTypes[12]
+	mi := &file_broker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1104,7 @@ func (x *SourceAdvanced) String() string {
 func (*SourceAdvanced) ProtoMessage() {}
 
 func (x *SourceAdvanced) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[12]
+	mi := &file_broker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1117,7 @@ func (x *SourceAdvanced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceAdvanced.ProtoReflect.Descriptor instead.
 func (*SourceAdvanced) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{12}
+	return file_broker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SourceAdvanced) GetSource() string {
@@ -899,7 +1173,7 @@ type PublishQueued struct {
 
 func (x *PublishQueued) Reset() {
 	*x = PublishQueued{}
-	mi := &file_broker_proto_msgTypes[13]
+	mi := &file_broker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1185,7 @@ func (x *PublishQueued) String() string {
 func (*PublishQueued) ProtoMessage() {}
 
 func (x *PublishQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[13]
+	mi := &file_broker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1198,7 @@ func (x *PublishQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishQueued.ProtoReflect.Descriptor instead.
 func (*PublishQueued) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{13}
+	return file_broker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PublishQueued) GetSink() string {
@@ -961,7 +1235,7 @@ type PublishesRemoved struct {
 
 func (x *PublishesRemoved) Reset() {
 	*x = PublishesRemoved{}
-	mi := &file_broker_proto_msgTypes[14]
+	mi := &file_broker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1247,7 @@ func (x *PublishesRemoved) String() string {
 func (*PublishesRemoved) ProtoMessage() {}
 
 func (x *PublishesRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[14]
+	mi := &file_broker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1260,7 @@ func (x *PublishesRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishesRemoved.ProtoReflect.Descriptor instead.
 func (*PublishesRemoved) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{14}
+	return file_broker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PublishesRemoved) GetSink() string {
@@ -1026,7 +1300,7 @@ type Restored struct {
 
 func (x *Restored) Reset() {
 	*x = Restored{}
-	mi := &file_broker_proto_msgTypes[15]
+	mi := &file_broker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1312,7 @@ func (x *Restored) String() string {
 func (*Restored) ProtoMessage() {}
 
 func (x *Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[15]
+	mi := &file_broker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1325,7 @@ func (x *Restored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restored.ProtoReflect.Descriptor instead.
 func (*Restored) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{15}
+	return file_broker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Restored) GetFrom() string {
@@ -1076,7 +1350,7 @@ func (x *Restored) GetVersionOffset() uint64 {
 }
 
 // ClockSetBack is the only event whose entry has an earlier time than the one before. Each deadline
-// after the new time moves back as far, and so keeps the time that it had left.
+// moves back as far, and so keeps the time that it had left.
 type ClockSetBack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In nanoseconds.
@@ -1087,7 +1361,7 @@ type ClockSetBack struct {
 
 func (x *ClockSetBack) Reset() {
 	*x = ClockSetBack{}
-	mi := &file_broker_proto_msgTypes[16]
+	mi := &file_broker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1373,7 @@ func (x *ClockSetBack) String() string {
 func (*ClockSetBack) ProtoMessage() {}
 
 func (x *ClockSetBack) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_proto_msgTypes[16]
+	mi := &file_broker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1386,7 @@ func (x *ClockSetBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockSetBack.ProtoReflect.Descriptor instead.
 func (*ClockSetBack) Descriptor() ([]byte, []int) {
-	return file_broker_proto_rawDescGZIP(), []int{16}
+	return file_broker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ClockSetBack) GetBy() int64 {
@@ -1126,10 +1400,16 @@ var File_broker_proto protoreflect.FileDescriptor
 
 const file_broker_proto_rawDesc = "" +
 	"\n" +
-	"\fbroker.proto\x12\rparley.events\x1a\vgroup.proto\"]\n" +
+	"\fbroker.proto\x12\rparley.events\x1a\vgroup.proto\"\x95\x01\n" +
 	"\x11RequestRemembered\x120\n" +
 	"\areceipt\x18\x01 \x01(\v2\x16.parley.events.ReceiptR\areceipt\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\rR\x06values\"\xdf\x01\n" +
+	"\x06values\x18\x02 \x03(\rR\x06values\x126\n" +
+	"\n" +
+	"key_values\x18\x03 \x03(\v2\x17.parley.events.KeyValueR\tkeyValues\"J\n" +
+	"\bKeyValue\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12\x16\n" +
+	"\x06global\x18\x02 \x01(\bR\x06global\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xdf\x01\n" +
 	"\aReceipt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x16\n" +
@@ -1184,11 +1464,27 @@ const file_broker_proto_rawDesc = "" +
 	"\x05death\x18\x01 \x01(\v2\x14.parley.events.DeathR\x05death\x120\n" +
 	"\amessage\x18\x02 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\rR\x04body\x120\n" +
-	"\afailure\x18\x04 \x01(\v2\x16.parley.events.FailureR\afailure\"D\n" +
+	"\afailure\x18\x04 \x01(\v2\x16.parley.events.FailureR\afailure\"e\n" +
 	"\x11DeadLetterRemoved\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1f\n" +
 	"\vredriven_as\x18\x02 \x01(\x04R\n" +
-	"redrivenAs\"\xb0\x01\n" +
+	"redrivenAs\x12\x1f\n" +
+	"\vredriven_id\x18\x03 \x01(\x04R\n" +
+	"redrivenId\"\xe6\x01\n" +
+	"\x0eUnreadSetAside\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12*\n" +
+	"\x05death\x18\x02 \x01(\v2\x14.parley.events.DeathR\x05death\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\x120\n" +
+	"\amessage\x18\x04 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
+	"\x04body\x18\x05 \x01(\rR\x04body\x120\n" +
+	"\afailure\x18\x06 \x01(\v2\x16.parley.events.FailureR\afailure\"A\n" +
+	"\rUnreadCleared\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"0\n" +
+	"\n" +
+	"BodyShared\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04body\x18\x02 \x01(\rR\x04body\"\xb0\x01\n" +
 	"\x0eSourceAdvanced\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12\x1d\n" +
@@ -1224,45 +1520,53 @@ func file_broker_proto_rawDescGZIP() []byte {
 	return file_broker_proto_rawDescData
 }
 
-var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_broker_proto_goTypes = []any{
 	(*RequestRemembered)(nil), // 0: parley.events.RequestRemembered
-	(*Receipt)(nil),           // 1: parley.events.Receipt
-	(*Result)(nil),            // 2: parley.events.Result
-	(*StateResult)(nil),       // 3: parley.events.StateResult
-	(*RequestsForgotten)(nil), // 4: parley.events.RequestsForgotten
-	(*CatalogChanged)(nil),    // 5: parley.events.CatalogChanged
-	(*ContractDefined)(nil),   // 6: parley.events.ContractDefined
-	(*QueuePaused)(nil),       // 7: parley.events.QueuePaused
-	(*QueueResumed)(nil),      // 8: parley.events.QueueResumed
-	(*Death)(nil),             // 9: parley.events.Death
-	(*DeadLettered)(nil),      // 10: parley.events.DeadLettered
-	(*DeadLetterRemoved)(nil), // 11: parley.events.DeadLetterRemoved
-	(*SourceAdvanced)(nil),    // 12: parley.events.SourceAdvanced
-	(*PublishQueued)(nil),     // 13: parley.events.PublishQueued
-	(*PublishesRemoved)(nil),  // 14: parley.events.PublishesRemoved
-	(*Restored)(nil),          // 15: parley.events.Restored
-	(*ClockSetBack)(nil),      // 16: parley.events.ClockSetBack
-	nil,                       // 17: parley.events.ContractDefined.SendersEntry
-	(*Message)(nil),           // 18: parley.events.Message
-	(*Failure)(nil),           // 19: parley.events.Failure
+	(*KeyValue)(nil),          // 1: parley.events.KeyValue
+	(*Receipt)(nil),           // 2: parley.events.Receipt
+	(*Result)(nil),            // 3: parley.events.Result
+	(*StateResult)(nil),       // 4: parley.events.StateResult
+	(*RequestsForgotten)(nil), // 5: parley.events.RequestsForgotten
+	(*CatalogChanged)(nil),    // 6: parley.events.CatalogChanged
+	(*ContractDefined)(nil),   // 7: parley.events.ContractDefined
+	(*QueuePaused)(nil),       // 8: parley.events.QueuePaused
+	(*QueueResumed)(nil),      // 9: parley.events.QueueResumed
+	(*Death)(nil),             // 10: parley.events.Death
+	(*DeadLettered)(nil),      // 11: parley.events.DeadLettered
+	(*DeadLetterRemoved)(nil), // 12: parley.events.DeadLetterRemoved
+	(*UnreadSetAside)(nil),    // 13: parley.events.UnreadSetAside
+	(*UnreadCleared)(nil),     // 14: parley.events.UnreadCleared
+	(*BodyShared)(nil),        // 15: parley.events.BodyShared
+	(*SourceAdvanced)(nil),    // 16: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 17: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 18: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 19: parley.events.Restored
+	(*ClockSetBack)(nil),      // 20: parley.events.ClockSetBack
+	nil,                       // 21: parley.events.ContractDefined.SendersEntry
+	(*Message)(nil),           // 22: parley.events.Message
+	(*Failure)(nil),           // 23: parley.events.Failure
 }
 var file_broker_proto_depIdxs = []int32{
-	1,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
-	2,  // 1: parley.events.Receipt.results:type_name -> parley.events.Result
-	18, // 2: parley.events.Receipt.answer:type_name -> parley.events.Message
-	2,  // 3: parley.events.Result.sends:type_name -> parley.events.Result
-	3,  // 4: parley.events.Result.state:type_name -> parley.events.StateResult
-	17, // 5: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
-	9,  // 6: parley.events.DeadLettered.death:type_name -> parley.events.Death
-	18, // 7: parley.events.DeadLettered.message:type_name -> parley.events.Message
-	19, // 8: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
-	18, // 9: parley.events.PublishQueued.message:type_name -> parley.events.Message
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	2,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
+	1,  // 1: parley.events.RequestRemembered.key_values:type_name -> parley.events.KeyValue
+	3,  // 2: parley.events.Receipt.results:type_name -> parley.events.Result
+	22, // 3: parley.events.Receipt.answer:type_name -> parley.events.Message
+	3,  // 4: parley.events.Result.sends:type_name -> parley.events.Result
+	4,  // 5: parley.events.Result.state:type_name -> parley.events.StateResult
+	21, // 6: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
+	10, // 7: parley.events.DeadLettered.death:type_name -> parley.events.Death
+	22, // 8: parley.events.DeadLettered.message:type_name -> parley.events.Message
+	23, // 9: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
+	10, // 10: parley.events.UnreadSetAside.death:type_name -> parley.events.Death
+	22, // 11: parley.events.UnreadSetAside.message:type_name -> parley.events.Message
+	23, // 12: parley.events.UnreadSetAside.failure:type_name -> parley.events.Failure
+	22, // 13: parley.events.PublishQueued.message:type_name -> parley.events.Message
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_broker_proto_init() }
@@ -1271,14 +1575,14 @@ func file_broker_proto_init() {
 		return
 	}
 	file_group_proto_init()
-	file_broker_proto_msgTypes[2].OneofWrappers = []any{}
+	file_broker_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_proto_rawDesc), len(file_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,8 +34,10 @@ type Entry struct {
 	// Each body, value and state stands here once, however many events use it.
 	Bodies [][]byte `protobuf:"bytes,4,rep,name=bodies,proto3" json:"bodies,omitempty"`
 	// The last dialog number and message id given out so far.
-	LastDialog    uint64 `protobuf:"varint,5,opt,name=last_dialog,json=lastDialog,proto3" json:"last_dialog,omitempty"`
-	LastMessage   uint64 `protobuf:"varint,6,opt,name=last_message,json=lastMessage,proto3" json:"last_message,omitempty"`
+	LastDialog  uint64 `protobuf:"varint,5,opt,name=last_dialog,json=lastDialog,proto3" json:"last_dialog,omitempty"`
+	LastMessage uint64 `protobuf:"varint,6,opt,name=last_message,json=lastMessage,proto3" json:"last_message,omitempty"`
+	// Only in a snapshot: for each body that is left empty here, the BodyShared that has it.
+	Shared        map[uint32]uint64 `protobuf:"bytes,7,rep,name=shared,proto3" json:"shared,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +112,13 @@ func (x *Entry) GetLastMessage() uint64 {
 		return x.LastMessage
 	}
 	return 0
+}
+
+func (x *Entry) GetShared() map[uint32]uint64 {
+	if x != nil {
+		return x.Shared
+	}
+	return nil
 }
 
 // Cause tells who made an entry, and on what grounds.
@@ -327,6 +336,7 @@ type Event struct {
 	//	*Event_EndpointJoined
 	//	*Event_KeySet
 	//	*Event_KeyRemoved
+	//	*Event_KeyExtended
 	//	*Event_RequestRemembered
 	//	*Event_RequestsForgotten
 	//	*Event_CatalogChanged
@@ -340,6 +350,9 @@ type Event struct {
 	//	*Event_PublishesRemoved
 	//	*Event_Restored
 	//	*Event_ClockSetBack
+	//	*Event_UnreadSetAside
+	//	*Event_UnreadCleared
+	//	*Event_BodyShared
 	Fact          isEvent_Fact `protobuf_oneof:"fact"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -558,6 +571,15 @@ func (x *Event) GetKeyRemoved() *KeyRemoved {
 	return nil
 }
 
+func (x *Event) GetKeyExtended() *KeyExtended {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_KeyExtended); ok {
+			return x.KeyExtended
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetRequestRemembered() *RequestRemembered {
 	if x != nil {
 		if x, ok := x.Fact.(*Event_RequestRemembered); ok {
@@ -675,6 +697,33 @@ func (x *Event) GetClockSetBack() *ClockSetBack {
 	return nil
 }
 
+func (x *Event) GetUnreadSetAside() *UnreadSetAside {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_UnreadSetAside); ok {
+			return x.UnreadSetAside
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetUnreadCleared() *UnreadCleared {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_UnreadCleared); ok {
+			return x.UnreadCleared
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBodyShared() *BodyShared {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_BodyShared); ok {
+			return x.BodyShared
+		}
+	}
+	return nil
+}
+
 type isEvent_Fact interface {
 	isEvent_Fact()
 }
@@ -757,6 +806,10 @@ type Event_KeyRemoved struct {
 	KeyRemoved *KeyRemoved `protobuf:"bytes,13,opt,name=key_removed,json=keyRemoved,proto3,oneof"`
 }
 
+type Event_KeyExtended struct {
+	KeyExtended *KeyExtended `protobuf:"bytes,30,opt,name=key_extended,json=keyExtended,proto3,oneof"`
+}
+
 type Event_RequestRemembered struct {
 	// Facts about the broker.
 	RequestRemembered *RequestRemembered `protobuf:"bytes,14,opt,name=request_remembered,json=requestRemembered,proto3,oneof"`
@@ -810,6 +863,18 @@ type Event_ClockSetBack struct {
 	ClockSetBack *ClockSetBack `protobuf:"bytes,51,opt,name=clock_set_back,json=clockSetBack,proto3,oneof"`
 }
 
+type Event_UnreadSetAside struct {
+	UnreadSetAside *UnreadSetAside `protobuf:"bytes,52,opt,name=unread_set_aside,json=unreadSetAside,proto3,oneof"`
+}
+
+type Event_UnreadCleared struct {
+	UnreadCleared *UnreadCleared `protobuf:"bytes,53,opt,name=unread_cleared,json=unreadCleared,proto3,oneof"`
+}
+
+type Event_BodyShared struct {
+	BodyShared *BodyShared `protobuf:"bytes,54,opt,name=body_shared,json=bodyShared,proto3,oneof"`
+}
+
 func (*Event_EndpointOpened) isEvent_Fact() {}
 
 func (*Event_MessageSent) isEvent_Fact() {}
@@ -846,6 +911,8 @@ func (*Event_KeySet) isEvent_Fact() {}
 
 func (*Event_KeyRemoved) isEvent_Fact() {}
 
+func (*Event_KeyExtended) isEvent_Fact() {}
+
 func (*Event_RequestRemembered) isEvent_Fact() {}
 
 func (*Event_RequestsForgotten) isEvent_Fact() {}
@@ -872,11 +939,17 @@ func (*Event_Restored) isEvent_Fact() {}
 
 func (*Event_ClockSetBack) isEvent_Fact() {}
 
+func (*Event_UnreadSetAside) isEvent_Fact() {}
+
+func (*Event_UnreadCleared) isEvent_Fact() {}
+
+func (*Event_BodyShared) isEvent_Fact() {}
+
 var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
 	"\n" +
-	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\vscope.proto\"\xd1\x01\n" +
+	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\vscope.proto\"\xc6\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12*\n" +
 	"\x05cause\x18\x02 \x01(\v2\x14.parley.events.CauseR\x05cause\x12,\n" +
@@ -884,7 +957,11 @@ const file_entry_proto_rawDesc = "" +
 	"\x06bodies\x18\x04 \x03(\fR\x06bodies\x12\x1f\n" +
 	"\vlast_dialog\x18\x05 \x01(\x04R\n" +
 	"lastDialog\x12!\n" +
-	"\flast_message\x18\x06 \x01(\x04R\vlastMessage\"\xb5\x02\n" +
+	"\flast_message\x18\x06 \x01(\x04R\vlastMessage\x128\n" +
+	"\x06shared\x18\a \x03(\v2 .parley.events.Entry.SharedEntryR\x06shared\x1a9\n" +
+	"\vSharedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xb5\x02\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -904,7 +981,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\x8e\x11\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\x9f\x13\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -929,7 +1006,8 @@ const file_entry_proto_rawDesc = "" +
 	"\x0fendpoint_joined\x18\x1a \x01(\v2\x16.parley.events.LaneRefH\x00R\x0eendpointJoined\x120\n" +
 	"\akey_set\x18\f \x01(\v2\x15.parley.events.KeySetH\x00R\x06keySet\x12<\n" +
 	"\vkey_removed\x18\r \x01(\v2\x19.parley.events.KeyRemovedH\x00R\n" +
-	"keyRemoved\x12Q\n" +
+	"keyRemoved\x12?\n" +
+	"\fkey_extended\x18\x1e \x01(\v2\x1a.parley.events.KeyExtendedH\x00R\vkeyExtended\x12Q\n" +
 	"\x12request_remembered\x18\x0e \x01(\v2 .parley.events.RequestRememberedH\x00R\x11requestRemembered\x12Q\n" +
 	"\x12requests_forgotten\x18( \x01(\v2 .parley.events.RequestsForgottenH\x00R\x11requestsForgotten\x12H\n" +
 	"\x0fcatalog_changed\x18) \x01(\v2\x1d.parley.events.CatalogChangedH\x00R\x0ecatalogChanged\x12K\n" +
@@ -942,7 +1020,11 @@ const file_entry_proto_rawDesc = "" +
 	"\x0epublish_queued\x180 \x01(\v2\x1c.parley.events.PublishQueuedH\x00R\rpublishQueued\x12N\n" +
 	"\x11publishes_removed\x181 \x01(\v2\x1f.parley.events.PublishesRemovedH\x00R\x10publishesRemoved\x125\n" +
 	"\brestored\x182 \x01(\v2\x17.parley.events.RestoredH\x00R\brestored\x12C\n" +
-	"\x0eclock_set_back\x183 \x01(\v2\x1b.parley.events.ClockSetBackH\x00R\fclockSetBackB\x06\n" +
+	"\x0eclock_set_back\x183 \x01(\v2\x1b.parley.events.ClockSetBackH\x00R\fclockSetBack\x12I\n" +
+	"\x10unread_set_aside\x184 \x01(\v2\x1d.parley.events.UnreadSetAsideH\x00R\x0eunreadSetAside\x12E\n" +
+	"\x0eunread_cleared\x185 \x01(\v2\x1c.parley.events.UnreadClearedH\x00R\runreadCleared\x12<\n" +
+	"\vbody_shared\x186 \x01(\v2\x19.parley.events.BodySharedH\x00R\n" +
+	"bodySharedB\x06\n" +
 	"\x04factB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
@@ -957,79 +1039,89 @@ func file_entry_proto_rawDescGZIP() []byte {
 	return file_entry_proto_rawDescData
 }
 
-var file_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_entry_proto_goTypes = []any{
 	(*Entry)(nil),             // 0: parley.events.Entry
 	(*Cause)(nil),             // 1: parley.events.Cause
 	(*Read)(nil),              // 2: parley.events.Read
 	(*Event)(nil),             // 3: parley.events.Event
-	(*Endpoint)(nil),          // 4: parley.events.Endpoint
-	(*MessageSent)(nil),       // 5: parley.events.MessageSent
-	(*MessageQueued)(nil),     // 6: parley.events.MessageQueued
-	(*MessageRef)(nil),        // 7: parley.events.MessageRef
-	(*StateSet)(nil),          // 8: parley.events.StateSet
-	(*EndpointHalted)(nil),    // 9: parley.events.EndpointHalted
-	(*EndpointClosed)(nil),    // 10: parley.events.EndpointClosed
-	(*MessageFailure)(nil),    // 11: parley.events.MessageFailure
-	(*TimerSet)(nil),          // 12: parley.events.TimerSet
-	(*LaneRef)(nil),           // 13: parley.events.LaneRef
-	(*DelayEnded)(nil),        // 14: parley.events.DelayEnded
-	(*KeySet)(nil),            // 15: parley.events.KeySet
-	(*KeyRemoved)(nil),        // 16: parley.events.KeyRemoved
-	(*RequestRemembered)(nil), // 17: parley.events.RequestRemembered
-	(*RequestsForgotten)(nil), // 18: parley.events.RequestsForgotten
-	(*CatalogChanged)(nil),    // 19: parley.events.CatalogChanged
-	(*ContractDefined)(nil),   // 20: parley.events.ContractDefined
-	(*QueuePaused)(nil),       // 21: parley.events.QueuePaused
-	(*QueueResumed)(nil),      // 22: parley.events.QueueResumed
-	(*DeadLettered)(nil),      // 23: parley.events.DeadLettered
-	(*DeadLetterRemoved)(nil), // 24: parley.events.DeadLetterRemoved
-	(*SourceAdvanced)(nil),    // 25: parley.events.SourceAdvanced
-	(*PublishQueued)(nil),     // 26: parley.events.PublishQueued
-	(*PublishesRemoved)(nil),  // 27: parley.events.PublishesRemoved
-	(*Restored)(nil),          // 28: parley.events.Restored
-	(*ClockSetBack)(nil),      // 29: parley.events.ClockSetBack
+	nil,                       // 4: parley.events.Entry.SharedEntry
+	(*Endpoint)(nil),          // 5: parley.events.Endpoint
+	(*MessageSent)(nil),       // 6: parley.events.MessageSent
+	(*MessageQueued)(nil),     // 7: parley.events.MessageQueued
+	(*MessageRef)(nil),        // 8: parley.events.MessageRef
+	(*StateSet)(nil),          // 9: parley.events.StateSet
+	(*EndpointHalted)(nil),    // 10: parley.events.EndpointHalted
+	(*EndpointClosed)(nil),    // 11: parley.events.EndpointClosed
+	(*MessageFailure)(nil),    // 12: parley.events.MessageFailure
+	(*TimerSet)(nil),          // 13: parley.events.TimerSet
+	(*LaneRef)(nil),           // 14: parley.events.LaneRef
+	(*DelayEnded)(nil),        // 15: parley.events.DelayEnded
+	(*KeySet)(nil),            // 16: parley.events.KeySet
+	(*KeyRemoved)(nil),        // 17: parley.events.KeyRemoved
+	(*KeyExtended)(nil),       // 18: parley.events.KeyExtended
+	(*RequestRemembered)(nil), // 19: parley.events.RequestRemembered
+	(*RequestsForgotten)(nil), // 20: parley.events.RequestsForgotten
+	(*CatalogChanged)(nil),    // 21: parley.events.CatalogChanged
+	(*ContractDefined)(nil),   // 22: parley.events.ContractDefined
+	(*QueuePaused)(nil),       // 23: parley.events.QueuePaused
+	(*QueueResumed)(nil),      // 24: parley.events.QueueResumed
+	(*DeadLettered)(nil),      // 25: parley.events.DeadLettered
+	(*DeadLetterRemoved)(nil), // 26: parley.events.DeadLetterRemoved
+	(*SourceAdvanced)(nil),    // 27: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 28: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 29: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 30: parley.events.Restored
+	(*ClockSetBack)(nil),      // 31: parley.events.ClockSetBack
+	(*UnreadSetAside)(nil),    // 32: parley.events.UnreadSetAside
+	(*UnreadCleared)(nil),     // 33: parley.events.UnreadCleared
+	(*BodyShared)(nil),        // 34: parley.events.BodyShared
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
 	3,  // 1: parley.events.Entry.events:type_name -> parley.events.Event
-	2,  // 2: parley.events.Cause.reads:type_name -> parley.events.Read
-	4,  // 3: parley.events.Event.endpoint_opened:type_name -> parley.events.Endpoint
-	5,  // 4: parley.events.Event.message_sent:type_name -> parley.events.MessageSent
-	6,  // 5: parley.events.Event.message_queued:type_name -> parley.events.MessageQueued
-	7,  // 6: parley.events.Event.message_consumed:type_name -> parley.events.MessageRef
-	8,  // 7: parley.events.Event.state_set:type_name -> parley.events.StateSet
-	9,  // 8: parley.events.Event.endpoint_halted:type_name -> parley.events.EndpointHalted
-	10, // 9: parley.events.Event.endpoint_closed:type_name -> parley.events.EndpointClosed
-	11, // 10: parley.events.Event.message_failed:type_name -> parley.events.MessageFailure
-	11, // 11: parley.events.Event.message_resumed:type_name -> parley.events.MessageFailure
-	7,  // 12: parley.events.Event.message_removed:type_name -> parley.events.MessageRef
-	12, // 13: parley.events.Event.timer_set:type_name -> parley.events.TimerSet
-	13, // 14: parley.events.Event.timer_cancelled:type_name -> parley.events.LaneRef
-	13, // 15: parley.events.Event.timer_fired:type_name -> parley.events.LaneRef
-	14, // 16: parley.events.Event.delay_ended:type_name -> parley.events.DelayEnded
-	13, // 17: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
-	13, // 18: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
-	15, // 19: parley.events.Event.key_set:type_name -> parley.events.KeySet
-	16, // 20: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
-	17, // 21: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
-	18, // 22: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
-	19, // 23: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
-	20, // 24: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
-	21, // 25: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
-	22, // 26: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
-	23, // 27: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
-	24, // 28: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
-	25, // 29: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
-	26, // 30: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
-	27, // 31: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
-	28, // 32: parley.events.Event.restored:type_name -> parley.events.Restored
-	29, // 33: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	4,  // 2: parley.events.Entry.shared:type_name -> parley.events.Entry.SharedEntry
+	2,  // 3: parley.events.Cause.reads:type_name -> parley.events.Read
+	5,  // 4: parley.events.Event.endpoint_opened:type_name -> parley.events.Endpoint
+	6,  // 5: parley.events.Event.message_sent:type_name -> parley.events.MessageSent
+	7,  // 6: parley.events.Event.message_queued:type_name -> parley.events.MessageQueued
+	8,  // 7: parley.events.Event.message_consumed:type_name -> parley.events.MessageRef
+	9,  // 8: parley.events.Event.state_set:type_name -> parley.events.StateSet
+	10, // 9: parley.events.Event.endpoint_halted:type_name -> parley.events.EndpointHalted
+	11, // 10: parley.events.Event.endpoint_closed:type_name -> parley.events.EndpointClosed
+	12, // 11: parley.events.Event.message_failed:type_name -> parley.events.MessageFailure
+	12, // 12: parley.events.Event.message_resumed:type_name -> parley.events.MessageFailure
+	8,  // 13: parley.events.Event.message_removed:type_name -> parley.events.MessageRef
+	13, // 14: parley.events.Event.timer_set:type_name -> parley.events.TimerSet
+	14, // 15: parley.events.Event.timer_cancelled:type_name -> parley.events.LaneRef
+	14, // 16: parley.events.Event.timer_fired:type_name -> parley.events.LaneRef
+	15, // 17: parley.events.Event.delay_ended:type_name -> parley.events.DelayEnded
+	14, // 18: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
+	14, // 19: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
+	16, // 20: parley.events.Event.key_set:type_name -> parley.events.KeySet
+	17, // 21: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
+	18, // 22: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
+	19, // 23: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
+	20, // 24: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
+	21, // 25: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
+	22, // 26: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
+	23, // 27: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
+	24, // 28: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
+	25, // 29: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
+	26, // 30: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
+	27, // 31: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
+	28, // 32: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
+	29, // 33: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
+	30, // 34: parley.events.Event.restored:type_name -> parley.events.Restored
+	31, // 35: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
+	32, // 36: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
+	33, // 37: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
+	34, // 38: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -1060,6 +1152,7 @@ func file_entry_proto_init() {
 		(*Event_EndpointJoined)(nil),
 		(*Event_KeySet)(nil),
 		(*Event_KeyRemoved)(nil),
+		(*Event_KeyExtended)(nil),
 		(*Event_RequestRemembered)(nil),
 		(*Event_RequestsForgotten)(nil),
 		(*Event_CatalogChanged)(nil),
@@ -1073,6 +1166,9 @@ func file_entry_proto_init() {
 		(*Event_PublishesRemoved)(nil),
 		(*Event_Restored)(nil),
 		(*Event_ClockSetBack)(nil),
+		(*Event_UnreadSetAside)(nil),
+		(*Event_UnreadCleared)(nil),
+		(*Event_BodyShared)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1080,7 +1176,7 @@ func file_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_entry_proto_rawDesc), len(file_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

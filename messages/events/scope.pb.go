@@ -151,6 +151,76 @@ func (x *KeyRemoved) GetExpired() bool {
 	return false
 }
 
+// KeyExtended gives a key another expiry, and leaves its value.
+type KeyExtended struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Key       string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Version   uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	ExpiresAt int64                  `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// As it was before.
+	Secret        bool `protobuf:"varint,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyExtended) Reset() {
+	*x = KeyExtended{}
+	mi := &file_scope_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyExtended) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyExtended) ProtoMessage() {}
+
+func (x *KeyExtended) ProtoReflect() protoreflect.Message {
+	mi := &file_scope_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyExtended.ProtoReflect.Descriptor instead.
+func (*KeyExtended) Descriptor() ([]byte, []int) {
+	return file_scope_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KeyExtended) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *KeyExtended) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *KeyExtended) GetExpiresAt() int64 {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return 0
+}
+
+func (x *KeyExtended) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
+}
+
 var File_scope_proto protoreflect.FileDescriptor
 
 const file_scope_proto_rawDesc = "" +
@@ -166,7 +236,13 @@ const file_scope_proto_rawDesc = "" +
 	"\n" +
 	"KeyRemoved\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
-	"\aexpired\x18\x02 \x01(\bR\aexpiredB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"\aexpired\x18\x02 \x01(\bR\aexpired\"p\n" +
+	"\vKeyExtended\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1d\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\x03R\texpiresAt\x12\x16\n" +
+	"\x06secret\x18\x04 \x01(\bR\x06secretB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_scope_proto_rawDescOnce sync.Once
@@ -180,10 +256,11 @@ func file_scope_proto_rawDescGZIP() []byte {
 	return file_scope_proto_rawDescData
 }
 
-var file_scope_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_scope_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_scope_proto_goTypes = []any{
-	(*KeySet)(nil),     // 0: parley.events.KeySet
-	(*KeyRemoved)(nil), // 1: parley.events.KeyRemoved
+	(*KeySet)(nil),      // 0: parley.events.KeySet
+	(*KeyRemoved)(nil),  // 1: parley.events.KeyRemoved
+	(*KeyExtended)(nil), // 2: parley.events.KeyExtended
 }
 var file_scope_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -204,7 +281,7 @@ func file_scope_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scope_proto_rawDesc), len(file_scope_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,7 +13,7 @@ func (activationOrder) Before(a, b *queue) bool  { return a.name < b.name }
 
 // rise notes that a queue may have come to need a reader, or ceased to.
 func (b *Broker) rise(q *queue) {
-	if !q.risen && b.epoch != 0 {
+	if !q.risen {
 		q.risen = true
 		b.risen = append(b.risen, q)
 	}
@@ -23,10 +23,10 @@ func (b *Broker) rise(q *queue) {
 func (b *Broker) activate() {
 	for _, q := range b.risen {
 		q.risen = false
-		switch needed := q.ready.Len() > 0 && !b.isPaused(q) && b.catalog.HasService(q.name); {
-		case !needed:
+		needed := b.schedule.Service(q.name).Ready() > 0 && !b.isPaused(q.name) && b.catalog.HasService(q.name)
+		if !needed {
 			b.unread.Place(q, false)
-		case q.announceSlot == 0:
+		} else if q.announceSlot == 0 {
 			b.announceWork(q)
 		}
 	}
@@ -41,7 +41,8 @@ func (b *Broker) repeatActivations() {
 }
 
 func (b *Broker) announceWork(q *queue) {
-	announce(b, messages.Subjects(b.config.Name).Activation(q.name), &messages.Activation{Service: q.name, ReadyGroups: q.ready.Len()}, 0)
+	activation := &messages.Activation{Service: q.name, ReadyGroups: b.schedule.Service(q.name).Ready()}
+	announce(b, messages.Subjects(b.config.Name).Activation(q.name), activation, 0)
 	q.announceAt = b.now + int64(messages.ActivationInterval)
 	b.unread.Place(q, true)
 }

@@ -26,9 +26,9 @@ var adminVerbs = map[messages.Verb]adminDecoder{
 	messages.VerbUnlock:      command((*Broker).unlockGroups),
 	messages.VerbSkip:        command((*Broker).skip),
 	messages.VerbDeadList:    query((*Broker).listDead),
-	messages.VerbDeadShow:    query((*Broker).showDead),
-	messages.VerbDeadRedrive: command((*Broker).redrive),
-	messages.VerbDeadDelete:  command((*Broker).deleteDead),
+	messages.VerbDeadShow:    afterCleanUp(query((*Broker).showDead)),
+	messages.VerbDeadRedrive: afterCleanUp(command((*Broker).redrive)),
+	messages.VerbDeadDelete:  afterCleanUp(command((*Broker).deleteDead)),
 }
 
 // DecodeAdmin reads an operator's request. Any goroutine may call it.
@@ -69,6 +69,28 @@ func query[Request, Reply any](run func(*Broker, *Request) (*Reply, *messages.Er
 		}
 		return refusal
 	})
+}
+
+// afterCleanUp holds a verb back until the unread messages that commits have set aside are dead letters.
+func afterCleanUp(decode adminDecoder) adminDecoder {
+	return func(data []byte) (Admin, *messages.Error) {
+		request, refusal := decode(data)
+		return func(b *Broker, caller *Caller) *messages.Error {
+			if b.epoch == 0 || !b.dead.HasSetAside() {
+				return request(b, caller)
+			}
+			b.jobs = append(b.jobs, func() bool {
+				if b.dead.HasSetAside() {
+					return false
+				}
+				if refusal := request(b, caller); refusal != nil {
+					b.Refuse(caller, refusal)
+				}
+				return true
+			})
+			return nil
+		}, refusal
+	}
 }
 
 func (b *Broker) age(since int64) messages.Duration {

@@ -32,6 +32,6 @@ func (b *Broker) bulk(caller *Caller, verb messages.Verb, step func(*tally) (don
 }
 
 func (b *Broker) answerAffected(caller *Caller, affected *tally) {
-	affected.Position = b.position
+	affected.Position = b.Position()
 	answer(b, caller, (*messages.Affected)(affected), 0)
 }

@@ -20,7 +20,7 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 		return refusal
 	}
 	for _, name := range slices.Sorted(maps.Keys(request.Services)) {
-		if b.queues[name] != nil && !b.catalog.HasService(name) {
+		if !b.catalog.HasService(name) && b.schedule.Service(name).Groups > 0 {
 			return messages.Busy.Errorf("service %s is still being dropped; apply again in a moment", messages.Quote(name))
 		}
 	}
@@ -45,19 +45,19 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 				if changed.Kind == messages.KindContract && changed.After != nil {
 					b.defineContract(changed.Name)
 				}
-				if _, paused := b.paused[changed.Name]; paused && changed.Kind == messages.KindService && changed.After == nil {
+				if changed.Kind == messages.KindService && changed.After == nil && b.isPaused(changed.Name) {
 					b.emitResumed(changed.Name)
 				}
 			}
 		}, nil)
 	}
-	reply.Position = b.position
+	reply.Position = b.Position()
 	return reply, nil
 }
 
 func (b *Broker) defineContract(name string) {
 	defined := b.catalog.Terms(name)
-	defined.Revision = uint64(len(b.contracts) + 1)
+	defined.Revision = uint64(b.contracts.Len() + 1)
 	b.emit(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: defined}})
 }
 
@@ -66,75 +66,65 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
-	if waiting := b.outboxes[request.Name]; request.Kind == messages.KindSink && waiting != nil {
+	if waiting := b.outboxes.Len(request.Name); request.Kind == messages.KindSink && waiting > 0 {
 		return messages.Conflict.Errorf("sink %s has %d messages to publish; let it finish, or make them dead letters with parley skip --sink",
-			messages.Quote(request.Name), waiting.Len())
+			messages.Quote(request.Name), waiting)
 	}
 	reply, refusal := b.changeCatalog(caller.cause(messages.VerbDrop), next, request.DryRun)
 	if refusal != nil {
 		return refusal
 	}
-	q := b.queues[request.Name]
-	holdsWork := request.Kind == messages.KindService && q != nil
-	if holdsWork {
-		reply.Endpoints, reply.Messages, reply.States = q.endpoints, q.depth, q.states
+	isService := request.Kind == messages.KindService
+	if isService {
+		held := b.schedule.Service(request.Name)
+		reply.Endpoints = held.Endpoints
+		reply.Messages = held.Depth
+		reply.States = held.States
 	}
-	if !holdsWork || request.DryRun {
+	if !isService || request.DryRun {
 		answer(b, caller, reply, 0)
 		return nil
 	}
-	for _, t := range b.transactionsOf(q) {
-		b.unlock(t, false)
+	for _, t := range b.locks.Of(request.Name) {
+		b.unlock(t)
 	}
-	b.stirAll(q)
-	b.start(b.dissolve(q, func() {
-		reply.Position = b.position
+	b.stirAll(b.queue(request.Name))
+	b.start(b.dissolve(request.Name, func() {
+		reply.Position = b.Position()
 		answer(b, caller, reply, 0)
 	}))
 	return nil
 }
 
-// finishDrops goes on with what an earlier leader left of dropped services.
-func (b *Broker) finishDrops() {
-	for _, name := range slices.Sorted(maps.Keys(b.queues)) {
-		switch q := b.queues[name]; {
-		case b.catalog.HasService(name), name == messages.FromCall:
-		case q.groups.Len() == 0:
-			delete(b.queues, name)
-		default:
-			b.jobs = append(b.jobs, b.dissolve(q, func() {}))
-		}
+// finishDrop goes on with what an earlier leader left of a service, if that has been dropped.
+func (b *Broker) finishDrop(service string) {
+	if !b.catalog.HasService(service) && service != messages.FromCall {
+		b.jobs = append(b.jobs, b.dissolve(service, func() {}))
 	}
 }
 
-// dissolve returns the job that empties the queue of a dropped service.
-func (b *Broker) dissolve(q *queue, done func()) job {
-	end := ending{
-		how: events.Closing_CLOSING_SERVICE_DROPPED, cause: messages.DeadDropped, reason: "its service was dropped",
-		fault: &messages.DialogError{Code: messages.ErrorServiceDropped, Description: "service " + messages.Quote(q.name) + " has been dropped"},
-	}
+// dissolve returns the job that empties the groups of a dropped service.
+func (b *Broker) dissolve(service string, done func()) job {
 	// Only the last group of a step can be unfinished, and it is the first of the next.
-	dissolving := &group.Dissolve{}
+	var from string
 	return func() bool {
+		finished := true
 		b.alone(nil, func() {
 			budget := messages.SweepStep
-			for _, ref := range q.groups.Scan {
-				for dissolving.Done = false; !dissolving.Done; budget-- {
+			for name := range b.groups.From(service, from) {
+				from = name.Name
+				for step := (&group.Dissolve{}); !step.Done; budget-- {
 					if budget == 0 {
+						finished = false
 						return
 					}
-					if b.tell(ref, dissolving); dissolving.Endpoint != 0 {
-						b.endSide(b.side(dissolving.Endpoint), end)
-					}
+					b.tell(name, step)
 				}
-				*dissolving = group.Dissolve{}
 			}
 		}, nil)
-		if q.groups.Len() > 0 {
-			return false
+		if finished {
+			done()
 		}
-		delete(b.queues, q.name)
-		done()
-		return true
+		return finished
 	}
 }

@@ -6,31 +6,22 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parley/parley/actors/internal/deadletters"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
-
-func (d deadLetter) describe() messages.DeadLetter {
-	described := messages.DeadLetter{
-		ID: d.message.Id, Service: d.Service, Group: d.Group, Cause: messages.DeadCause(d.Cause), Reason: d.Reason, DiedAt: events.Time(d.At),
-		Dialog: dialogName(d.dialog()), From: d.From, Contract: d.Contract, Type: d.message.Type, SentAt: events.Time(d.message.SentAt),
-		Attempts: int(d.message.Failure.GetAttempts()), Subject: d.message.Subject, Size: len(d.message.Body),
-	}
-	if d.Dialog != 0 {
-		described.Message = d.message.WireID()
-	}
-	return described
-}
 
 func (b *Broker) showDead(query *messages.DeadShow) (*messages.DeadLetter, *messages.Error) {
 	letter, found := b.dead.Get(query.ID)
 	if !found {
 		return nil, noDeadLetter(query.ID)
 	}
-	shown := letter.describe()
-	shown.Body, shown.Headers = letter.message.Form.Body(letter.message.Body), letter.message.Headers
+	shown := b.dead.Describe(letter)
+	body := b.holdings.Read(letter.Message.Body)
+	shown.Body = letter.Message.Form.Body(body)
+	shown.Headers = letter.Message.Headers
 	if shown.Validate(b.config.Limits) != nil {
-		rest := letter.message.Body[min(query.Offset, uint64(shown.Size)):]
+		rest := body[min(query.Offset, uint64(shown.Size)):]
 		shown.Body = messages.Body{Binary: rest[:min(len(rest), b.config.Limits.BodyBytes())]}
 	}
 	return &shown, nil
@@ -44,7 +35,7 @@ func noDeadLetter(id uint64) *messages.Error {
 func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
 	slices.Sort(filter.IDs)
 	filter.IDs = slices.Compact(filter.IDs)
-	if filter.Service != "" && b.deadCounts[filter.Service] == 0 {
+	if filter.Service != "" && b.dead.Count(filter.Service) == 0 {
 		if _, refusal := b.catalog.Service(filter.Service); refusal != nil {
 			return refusal
 		}
@@ -54,19 +45,19 @@ func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
 }
 
 // scanDead passes on dead letters from an id on, with whether the filter picks them.
-func (b *Broker) scanDead(filter *messages.DeadFilter, from uint64, each func(letter deadLetter, picked bool) bool) {
-	visit := func(_ uint64, letter deadLetter) bool {
+func (b *Broker) scanDead(filter *messages.DeadFilter, from uint64, each func(letter deadletters.Letter, picked bool) bool) {
+	visit := func(letter deadletters.Letter) bool {
 		return each(letter, matches(filter.Service, letter.Service) && matches(filter.Group, letter.Group) &&
-			matches(filter.Type, letter.message.Type) && matches(string(filter.Cause), letter.Cause) &&
+			matches(filter.Type, letter.Message.Type) && matches(string(filter.Cause), letter.Cause) &&
 			strings.Contains(letter.Reason, filter.Reason) && b.age(letter.At) >= filter.OlderThan)
 	}
 	if filter.IDs == nil {
-		b.dead.Ascend(from, visit)
+		b.dead.From(from)(visit)
 		return
 	}
 	first, _ := slices.BinarySearch(filter.IDs, from)
 	for _, id := range filter.IDs[first:] {
-		if letter, found := b.dead.Get(id); found && !visit(id, letter) {
+		if letter, found := b.dead.Get(id); found && !visit(letter) {
 			return
 		}
 	}
@@ -82,12 +73,12 @@ func (b *Broker) listDead(query *messages.DeadQuery) (*messages.DeadLetters, *me
 	if err != nil {
 		return nil, badCursor(query.After)
 	}
-	b.scanDead(&query.DeadFilter, from, func(letter deadLetter, picked bool) bool {
-		cursor := strconv.FormatUint(letter.message.Id, 10)
+	b.scanDead(&query.DeadFilter, from, func(letter deadletters.Letter, picked bool) bool {
+		cursor := strconv.FormatUint(letter.Message.Id, 10)
 		if !picked {
 			return pager.scan(cursor)
 		}
-		shown := letter.describe()
+		shown := b.dead.Describe(letter)
 		if !pager.take(cursor, messages.QuotedSize(shown.Service+shown.Group+shown.Reason+shown.From+shown.Contract+shown.Type+shown.Subject)) {
 			return false
 		}
@@ -117,28 +108,26 @@ func (b *Broker) walkDead(selection *messages.DeadSelection) (*deadWalk, *messag
 			return nil, noDeadLetter(id)
 		}
 	}
-	return &deadWalk{filter: f, last: b.last.message}, b.prepareFilter(f)
+	return &deadWalk{filter: f, last: b.progress.Get().message}, b.prepareFilter(f)
 }
 
-func (b *Broker) stepDead(walk *deadWalk) (letters []deadLetter, done bool) {
+func (b *Broker) stepDead(walk *deadWalk) (letters []deadletters.Letter, done bool) {
 	scans, bytes := 0, 0
 	done = true
-	b.scanDead(walk.filter, walk.next, func(letter deadLetter, picked bool) bool {
-		if letter.message.Id > walk.last {
+	b.scanDead(walk.filter, walk.next, func(letter deadletters.Letter, picked bool) bool {
+		if letter.Message.Id > walk.last {
 			return false
 		}
-		if walk.next, scans = letter.message.Id+1, scans+1; picked {
-			letters, bytes = append(letters, letter), bytes+len(letter.message.Body)+letter.message.SizeVT()
+		walk.next = letter.Message.Id + 1
+		scans++
+		if picked {
+			letters = append(letters, letter)
+			bytes += b.holdings.Size(letter.Message.Body) + letter.Message.SizeVT()
 		}
 		done = scans < messages.MaxScan && len(letters) < messages.SweepStep && bytes < messages.MaxEntryBytes/16
 		return done
 	})
 	return letters, done
-}
-
-func (b *Broker) removeDead(letter deadLetter, redrivenAs uint64) {
-	removed := &events.DeadLetterRemoved{Id: letter.message.Id, RedrivenAs: redrivenAs}
-	b.emit(&events.Event{Fact: &events.Event_DeadLetterRemoved{DeadLetterRemoved: removed}})
 }
 
 func (b *Broker) deleteDead(caller *Caller, request *messages.DeadDelete) *messages.Error {
@@ -149,8 +138,9 @@ func (b *Broker) deleteDead(caller *Caller, request *messages.DeadDelete) *messa
 	b.bulk(caller, messages.VerbDeadDelete, func(affected *tally) (bool, *messages.Error) {
 		letters, done := b.stepDead(walk)
 		for _, letter := range letters {
-			if affected.add(strconv.FormatUint(letter.message.Id, 10)); !request.DryRun {
-				b.removeDead(letter, 0)
+			affected.add(strconv.FormatUint(letter.Message.Id, 10))
+			if !request.DryRun {
+				b.dead.Remove(&events.DeadLetterRemoved{Id: letter.Message.Id})
 			}
 		}
 		return done, nil

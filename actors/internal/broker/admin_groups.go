@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 func (b *Broker) pauseQueue(caller *Caller, request *messages.Pause) *messages.Error {
-	if _, refusal := b.service(request.Service); refusal != nil {
+	if refusal := b.checkService(request.Service); refusal != nil {
 		return refusal
 	}
 	reason := messages.Clip(cmp.Or(request.Reason, "paused by an operator"), messages.MaxReasonBytes)
@@ -29,24 +30,30 @@ func (b *Broker) emitResumed(service string) {
 }
 
 func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Error {
-	q, refusal := b.service(request.Service)
-	if refusal != nil {
+	service := request.Service
+	if picksGroups(&request.GroupFilter) {
+		if refusal := b.checkFilter(&request.GroupFilter); refusal != nil {
+			return refusal
+		}
+		b.mend(caller, messages.VerbResume, &request.GroupFilter, func(g *schedule.Standing) group.Command {
+			if status := g.Waiting(b.present()); status != messages.GroupParked && status != messages.GroupRetrying {
+				return nil
+			}
+			return group.Resume{}
+		})
+		return nil
+	}
+	if refusal := b.checkService(service); refusal != nil {
 		return refusal
 	}
-	if picksGroups(&request.GroupFilter) {
-		return b.mend(caller, messages.VerbResume, &request.GroupFilter,
-			func(ref *groupRef) bool {
-				status := ref.queueStatus(b.now)
-				return status == messages.GroupParked || status == messages.GroupRetrying
-			},
-			func(ref *groupRef) { b.tell(ref, group.Resume{}) })
-	}
 	b.bulk(caller, messages.VerbResume, func(affected *tally) (bool, *messages.Error) {
-		if b.isPaused(q) {
-			if affected.add(q.name); !request.DryRun {
-				b.emitResumed(q.name)
-				b.stirAll(q)
-			}
+		if !b.isPaused(service) {
+			return true, nil
+		}
+		affected.add(service)
+		if !request.DryRun {
+			b.emitResumed(service)
+			b.stirAll(b.queue(service))
 		}
 		return true, nil
 	})
@@ -60,40 +67,41 @@ func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
 	if refusal := b.checkSkip(request); refusal != nil {
 		return refusal
 	}
-	return b.mend(caller, messages.VerbSkip, &request.GroupFilter,
-		func(ref *groupRef) bool { return ref.holder == nil && ref.summary.Depth > 0 },
-		func(ref *groupRef) {
-			b.abandon(ref, group.Ref{}, messages.DeadSkipped, cmp.Or(ref.summary.Failure.GetReason(), "skipped by an operator"))
-		})
+	b.mend(caller, messages.VerbSkip, &request.GroupFilter, func(g *schedule.Standing) group.Command {
+		if g.Holder != 0 || g.Depth == 0 {
+			return nil
+		}
+		return &group.Skip{Reason: cmp.Or(g.Failure.OrZero().Reason, "skipped by an operator")}
+	})
+	return nil
 }
 
-// checkSkip refuses to skip in a named group that is held, or whose first message is not the one meant.
+// checkSkip refuses a mistaken filter, and a named group that is held or whose first message is not the one meant.
 func (b *Broker) checkSkip(request *messages.Skip) *messages.Error {
 	if request.Message != "" && request.Group == "" {
 		return messages.BadRequest.Errorf("message goes only with group or sink")
 	}
-	q, refusal := b.filtered(&request.GroupFilter)
-	if refusal != nil || request.Group == "" {
+	if refusal := b.checkFilter(&request.GroupFilter); refusal != nil || request.Group == "" {
 		return refusal
 	}
-	ref := q.find(request.Group)
+	standing := b.schedule.Look(group.Name{Owner: request.Service, Name: request.Group})
 	switch {
-	case request.Message != "" && request.Message != b.headID(ref):
+	case request.Message != "" && request.Message != b.headID(&standing):
 		return messages.Conflict.Errorf("message %s is not the first of group %s, so nothing was skipped; look at the group again",
-			messages.Quote(request.Message), messages.Quote(ref.name))
-	case ref.holder != nil:
-		return groupLocked(ref)
+			messages.Quote(request.Message), messages.Quote(request.Group))
+	case standing.Holder != 0:
+		return groupLocked(standing.Name)
 	}
 	return nil
 }
 
 // headID returns the id of a group's first message, or "" if it has none.
-func (b *Broker) headID(ref *groupRef) string {
-	if ref.summary.Depth == 0 {
+func (b *Broker) headID(g *schedule.Standing) string {
+	if g.Depth == 0 {
 		return ""
 	}
 	head := &group.Head{}
-	b.askGroup(ref, head)
+	b.groups.Ask(g.Name, head)
 	return head.Message.WireID()
 }
 
@@ -101,88 +109,81 @@ func picksGroups(filter *messages.GroupFilter) bool {
 	return filter.Group != "" || filter.All || filter.Prefix != "" || filter.Reason != ""
 }
 
-func picks(filter *messages.GroupFilter, ref *groupRef) bool {
-	return matches(filter.Group, ref.name) && strings.HasPrefix(ref.name, filter.Prefix) &&
-		strings.Contains(ref.summary.Failure.GetReason(), filter.Reason)
+func (b *Broker) picks(filter *messages.GroupFilter, name group.Name) bool {
+	return matches(filter.Group, name.Name) && strings.HasPrefix(name.Name, filter.Prefix) &&
+		strings.Contains(b.groups.Summary(name).Failure.OrZero().Reason, filter.Reason)
 }
 
-// filtered returns the queue of a filter, which must pick something.
-func (b *Broker) filtered(filter *messages.GroupFilter) (*queue, *messages.Error) {
-	q, refusal := b.service(filter.Service)
-	switch {
+// checkFilter refuses one that picks nothing, or names what does not exist.
+func (b *Broker) checkFilter(filter *messages.GroupFilter) *messages.Error {
+	named := group.Name{Owner: filter.Service, Name: filter.Group}
+	switch refusal := b.checkService(filter.Service); {
 	case refusal != nil:
-		return nil, refusal
-	case !picksGroups(filter):
-		return nil, messages.BadRequest.Errorf("say which groups: give group, prefix, reason or all")
-	case filter.Group != "" && q.find(filter.Group) == nil:
-		return nil, noGroup(q, filter.Group)
-	}
-	return q, nil
-}
-
-// mend changes one named group, or the parked groups that a filter picks, in the order of failure.
-func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, eligible func(*groupRef) bool, change func(*groupRef)) *messages.Error {
-	q, refusal := b.filtered(filter)
-	if refusal != nil {
 		return refusal
+	case !picksGroups(filter):
+		return messages.BadRequest.Errorf("say which groups: give group, prefix, reason or all")
+	case filter.Group != "" && !b.isListed(named):
+		return noGroup(named)
 	}
-	visit := func(ref *groupRef, affected *tally) {
-		if picks(filter, ref) && eligible(ref) {
-			if affected.add(ref.name); !filter.DryRun {
-				ref.released = nil
-				change(ref)
-			}
-		}
-	}
-	// Groups that first fail after the command was given are not its concern.
-	next, last := uint64(0), b.last.message
-	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
-		if filter.Group != "" {
-			visit(q.find(filter.Group), affected)
-			return true, nil
-		}
-		budget := messages.SweepStep
-		q.parked.Ascend(next, func(rank uint64, ref *groupRef) bool {
-			if rank > last {
-				return false
-			}
-			visit(ref, affected)
-			next, budget = rank+1, budget-1
-			return budget > 0
-		})
-		return budget > 0, nil
-	})
 	return nil
 }
 
-// transactionsOf returns a service's open transactions, oldest first.
-func (b *Broker) transactionsOf(q *queue) []*transaction {
-	open := slices.DeleteFunc(b.locks.Items(), func(t *transaction) bool { return t.queue != q })
-	slices.SortFunc(open, func(a, b *transaction) int { return cmp.Compare(a.views[0].number, b.views[0].number) })
-	return open
+// mend gives a command to one named group, or to the parked groups that a filter picks, in the order of
+// failure. It passes over a group for which choose returns none.
+func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, choose func(*schedule.Standing) group.Command) {
+	visit := func(name group.Name, affected *tally) {
+		if !b.picks(filter, name) {
+			return
+		}
+		command := choose(new(b.schedule.Look(name)))
+		if command == nil {
+			return
+		}
+		affected.add(name.Name)
+		if !filter.DryRun {
+			b.schedule.Touch(name).Release = schedule.Release{}
+			b.tell(name, command)
+		}
+	}
+	// Groups that first fail after the command was given are not its concern.
+	last := b.progress.Get().message
+	var next uint64
+	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
+		if filter.Group != "" {
+			visit(group.Name{Owner: filter.Service, Name: filter.Group}, affected)
+			return true, nil
+		}
+		budget := messages.SweepStep
+		for rank, name := range b.schedule.Parked(filter.Service, next) {
+			if rank > last || budget == 0 {
+				break
+			}
+			visit(name, affected)
+			next = rank + 1
+			budget--
+		}
+		return budget > 0, nil
+	})
 }
 
 func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *messages.Error {
 	filter := request.GroupFilter
 	filter.All = filter.All || request.Client != ""
-	q, refusal := b.filtered(&filter)
-	if refusal != nil {
+	if refusal := b.checkFilter(&filter); refusal != nil {
 		return refusal
 	}
 	var affected tally
-	for _, t := range b.transactionsOf(q) {
-		if !strings.Contains(t.client, request.Client) || !slices.ContainsFunc(t.views, func(v *view) bool { return picks(&filter, v.group) }) {
+	for _, t := range b.locks.Of(filter.Service) {
+		groups := t.Groups()
+		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, name) })
+		if !picked || !strings.Contains(t.Client, request.Client) {
 			continue
 		}
-		counted := map[*groupRef]bool{}
-		for _, v := range t.views {
-			if !counted[v.group] {
-				counted[v.group] = true
-				affected.add(v.group.name)
-			}
+		for _, name := range groups {
+			affected.add(name.Name)
 		}
 		if !filter.DryRun {
-			b.unlock(t, false)
+			b.unlock(t)
 		}
 	}
 	b.answerAffected(caller, &affected)

@@ -2,59 +2,55 @@ package broker
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *messages.Error) {
 	list := &messages.Groups{Groups: []messages.Group{}}
-	q, unknown := b.service(query.Service)
 	pager, badPage := b.newPager(query.Page, &list.Paged)
-	if refusal := cmp.Or(unknown, badPage, messages.CheckChoice("status", query.Status,
-		messages.GroupIdle, messages.GroupReady, messages.GroupStatusLocked, messages.GroupRetrying, messages.GroupParked)); refusal != nil {
+	badStatus := messages.CheckChoice("status", query.Status,
+		messages.GroupIdle, messages.GroupReady, messages.GroupStatusLocked, messages.GroupRetrying, messages.GroupParked)
+	if refusal := cmp.Or(b.checkService(query.Service), badPage, badStatus); refusal != nil {
 		return nil, refusal
 	}
-	q.groups.Ascend(max(query.After, query.Prefix), func(name string, ref *groupRef) bool {
+	for standing := range b.schedule.Groups(query.Service, max(query.After, query.Prefix)) {
+		name := standing.Name.Name
 		if !strings.HasPrefix(name, query.Prefix) || !pager.scan(name) {
-			return false
+			break
 		}
-		if query.Status != "" && query.Status != ref.status {
-			return true
+		if !matches(query.Status, standing.Status(b.present())) {
+			continue
 		}
-		described := b.describeGroup(ref)
-		if !pager.take(name, messages.QuotedSize(name+described.Reason+described.ReleaseReason+described.Message+described.LockedBy)) {
-			return false
+		shown := b.describeGroup(&standing)
+		if !pager.take(name, messages.QuotedSize(name+shown.Reason+shown.ReleaseReason+shown.Message+shown.LockedBy)) {
+			break
 		}
-		list.Groups = append(list.Groups, described)
-		return true
-	})
+		list.Groups = append(list.Groups, shown)
+	}
 	return list, nil
 }
 
-func (b *Broker) describeGroup(ref *groupRef) messages.Group {
-	summary := &ref.summary
+func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
+	failure := g.Failure.OrZero()
 	described := messages.Group{
-		Name: ref.name, Status: ref.status, Depth: summary.Depth, Endpoints: int(ref.endpoints), Priority: summary.Priority,
-		OldestWait: b.age(summary.OldestAt), Deadline: events.Time(summary.Deadline),
-		Attempts: int(summary.Failure.GetAttempts()), Reason: summary.Failure.GetReason(),
+		Name: g.Name.Name, Status: g.Status(b.present()), Depth: g.Depth, Endpoints: g.Endpoints, Priority: g.Priority,
+		OldestWait: b.age(g.OldestAt), Deadline: events.Time(b.clock.Time(g.Deadline)),
+		Attempts: failure.Attempts, Reason: failure.Reason, Releases: g.Release.Count, ReleaseReason: g.Release.Reason,
 	}
-	if summary.Failure != nil || ref.released != nil {
-		described.Message = b.headID(ref)
+	if g.Failure != nil || g.Release != (schedule.Release{}) {
+		described.Message = b.headID(g)
 	}
-	if ref.released != nil {
-		described.Releases = ref.released.count
-		described.ReleaseReason = ref.released.reason
+	if described.Status == messages.GroupRetrying {
+		described.RetryAt = events.Time(b.clock.Time(g.RetryAt()))
 	}
-	if ref.status == messages.GroupRetrying {
-		described.RetryAt = events.Time(ref.retryAt())
-	}
-	if ref.holder != nil {
-		described.LockedBy, described.LockedUntil = ref.holder.client, events.Time(ref.holder.lockedUntil)
+	if holder := b.locks.Transaction(g.Holder); holder != nil {
+		described.LockedBy = holder.Client
+		described.LockedUntil = events.Time(holder.LockedUntil)
 	}
 	return described
 }
@@ -62,100 +58,59 @@ func (b *Broker) describeGroup(ref *groupRef) messages.Group {
 func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *messages.Error) {
 	list := &messages.Dialogs{Endpoints: []messages.PlacedEndpoint{}}
 	pager, badPage := b.newPager(query.Page, &list.Paged)
-	from, dialog := events.ParseHandle(query.After), events.ParseDialog(query.Dialog)
-	refusal := cmp.Or(badPage, messages.CheckChoice("status", query.Status, messages.EndpointOpen, messages.EndpointPeerEnded, messages.EndpointError))
-	switch {
-	case refusal != nil:
-	case query.After != "" && from == 0:
-		refusal = badCursor(query.After)
-	case query.Dialog != "" && dialog == 0:
-		refusal = messages.BadRequest.Errorf("%s is not a dialog id, which looks like %q", messages.Quote(query.Dialog), events.DialogName(1))
-	case query.Service != "":
-		_, refusal = b.service(query.Service)
-	}
-	if refusal != nil {
+	if refusal := cmp.Or(badPage, b.checkDialogsQuery(query)); refusal != nil {
 		return nil, refusal
 	}
-	b.sides.Ascend(max(from, events.InitiatorOf(dialog)), func(id events.EndpointID, s *side) bool {
+	dialog := events.ParseDialog(query.Dialog)
+	var within group.Name
+	if query.Service != "" {
+		within = group.Name{Owner: query.Service, Name: query.Group}
+	}
+	for id, placed := range b.groups.Sides(within, max(events.ParseHandle(query.After), events.InitiatorOf(dialog))) {
 		if dialog != 0 && id.Dialog() != dialog || !pager.scan(id.Handle()) {
-			return false
+			break
 		}
-		if !matches(query.Service, s.group.queue.name) || !matches(query.Group, s.group.name) || !matches(query.Peer, s.Peer) ||
-			query.HalfEnded && s.haltedAt == 0 || b.age(cmp.Or(s.haltedAt, s.OpenedAt)) < query.OlderThan {
-			return true
+		if !b.picksDialog(query, placed) {
+			continue
 		}
-		described := &group.DescribeEndpoint{ID: id}
-		if b.askGroup(s.group, described); !matches(query.Status, described.Endpoint.Status) {
-			return true
-		}
-		placed := messages.PlacedEndpoint{Service: s.group.queue.name, Group: s.group.name, Endpoint: described.Endpoint}
 		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(placed.Service+placed.Group)) {
-			return false
+			break
 		}
-		list.Endpoints = append(list.Endpoints, placed)
-		return true
-	})
+		list.Endpoints = append(list.Endpoints, *placed)
+	}
 	return list, nil
+}
+
+func (b *Broker) checkDialogsQuery(query *messages.DialogsQuery) *messages.Error {
+	statuses := []messages.EndpointStatus{messages.EndpointOpen, messages.EndpointPeerEnded, messages.EndpointError}
+	switch refusal := messages.CheckChoice("status", query.Status, statuses...); {
+	case refusal != nil:
+		return refusal
+	case query.After != "" && events.ParseHandle(query.After) == 0:
+		return badCursor(query.After)
+	case query.Dialog != "" && events.ParseDialog(query.Dialog) == 0:
+		return messages.BadRequest.Errorf("%s is not a dialog id, which looks like %q",
+			messages.Quote(query.Dialog), events.DialogName(1))
+	case query.Service != "":
+		return b.checkService(query.Service)
+	}
+	return nil
+}
+
+func (b *Broker) picksDialog(query *messages.DialogsQuery, e *messages.PlacedEndpoint) bool {
+	if query.HalfEnded && e.Status == messages.EndpointOpen || b.age(events.Nanos(e.Since)) < query.OlderThan {
+		return false
+	}
+	return matches(query.Service, e.Service) && matches(query.Group, e.Group) && matches(query.Peer, e.Peer) &&
+		matches(query.Status, e.Status)
 }
 
 // matches reports whether a value passes a filter, which may be empty.
 func matches[Text ~string](filter, value Text) bool { return filter == "" || filter == value }
 
-// peek pages by message. Its cursor is the messages passed in a group, a slash, and that group.
-func (b *Broker) peek(query *messages.PeekQuery) (*messages.Peeked, *messages.Error) {
-	list := &messages.Peeked{Groups: []messages.PeekedGroup{}}
-	q, unknown := b.service(query.Service)
-	pager, badPage := b.newPager(query.Page, &list.Paged)
-	if refusal := cmp.Or(unknown, badPage); refusal != nil {
-		return nil, refusal
-	}
-	passedText, first, _ := strings.Cut(cmp.Or(query.After, "0/"+query.Group), "/")
-	passed, err := strconv.ParseUint(passedText, 10, 31)
-	switch {
-	case err != nil:
-		return nil, badCursor(query.After)
-	case query.Group != "" && q.find(query.Group) == nil:
-		return nil, noGroup(q, query.Group)
-	}
-	q.groups.Ascend(first, func(name string, ref *groupRef) bool {
-		offset := 0
-		if name == first {
-			offset = int(passed)
-		}
-		if !matches(query.Group, name) || !pager.scan("0/"+name) {
-			return false
-		}
-		if ref.summary.Depth <= offset && query.Group == "" {
-			return true
-		}
-		selected := &group.Select{Max: pager.left, Peek: true, Offset: offset, Room: pager.room}
-		b.askGroup(ref, selected)
-		shown := selected.Delivery
-		if selected.Cramped && len(shown.Messages) == 0 && len(list.Groups) == 0 {
-			// No later page would have more room.
-			pager.spend(messages.QuotedSize(name))
-			list.Groups = append(list.Groups, messages.PeekedGroup{
-				Group: name, Status: ref.status, Version: shown.Version, Offset: offset, Messages: shown.Messages,
-				TooLarge: true,
-			})
-			return true
-		}
-		if pager.left, pager.room = pager.left-len(shown.Messages), selected.Room; len(shown.Messages) > 0 || query.Group != "" {
-			list.Groups = append(list.Groups, messages.PeekedGroup{
-				Group: name, Status: ref.status, State: shown.State, Version: shown.Version,
-				Offset: offset, Messages: shown.Messages,
-			})
-		}
-		if offset += len(shown.Messages); offset < ref.summary.Depth {
-			list.Next = strconv.Itoa(offset) + "/" + name
-		}
-		return list.Next == ""
-	})
-	return list, nil
-}
-
-func noGroup(q *queue, name string) *messages.Error {
-	return messages.NotFound.Errorf("service %s has no group %s; parley groups lists them", messages.Quote(q.name), messages.Quote(name))
+func noGroup(name group.Name) *messages.Error {
+	return messages.NotFound.Errorf("service %s has no group %s; parley groups lists them",
+		messages.Quote(name.Owner), messages.Quote(name.Name))
 }
 
 func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.Error) {
@@ -167,29 +122,25 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 	if refusal != nil {
 		return nil, refusal
 	}
-	ref := b.scopes[events.ScopeName(query.Name, query.Global)]
-	if ref == nil {
-		return list, nil
-	}
 	wholePage := pager.room
-	ask(b, &ref.actor, &b.scopeAsk, scope.Command(&scope.Scan{From: max(query.After, query.Prefix), Each: func(key messages.Key) bool {
+	for key := range b.scopes.From(events.ScopeName(query.Name, query.Global), max(query.After, query.Prefix)) {
+		if !strings.HasPrefix(key.Key, query.Prefix) || !pager.scan(key.Key) {
+			break
+		}
+		if events.Due(events.Nanos(key.ExpiresAt), b.now) {
+			continue
+		}
 		if messages.QuotedSize(key.Key)+len(key.Value)+itemBytes > wholePage {
 			key.Value = nil
 			key.TooLarge = true
 		}
-		switch {
-		case !strings.HasPrefix(key.Key, query.Prefix) || !pager.scan(key.Key):
-			return false
-		case events.Due(events.Nanos(key.ExpiresAt), b.now):
-			return true
-		case !pager.take(key.Key, messages.QuotedSize(key.Key)+len(key.Value)):
-			return false
+		if !pager.take(key.Key, messages.QuotedSize(key.Key)+len(key.Value)) {
+			break
 		}
 		if position := b.PositionOf(key.Version); position != key.Version {
 			key.Position = position
 		}
 		list.Keys = append(list.Keys, key)
-		return true
-	}}))
+	}
 	return list, nil
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/deadletters"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -21,21 +23,31 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	checking := true
 	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
 		letters, done := b.stepDead(walk)
+		gone := affected.Count
 		for _, letter := range letters {
 			// These can never go, and must not hold up the rest.
 			if letter.Cause == string(messages.DeadMissed) || letter.Service == messages.FromCall && request.To == "" {
 				continue
 			}
-			send, refusal := b.planRedrive(letter, cmp.Or(request.To, letter.Service), checking)
-			if refusal != nil {
-				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", letter.message.Id, refusal.Message)
+			to := cmp.Or(request.To, letter.Service)
+			if shortage := cmp.Or(b.room(Short), b.quota(to)); shortage != nil && !checking {
+				return true, messages.Full.Errorf("%d dead letters were redriven, and the rest stay: %s", gone, shortage.Message)
 			}
-			if affected.add(strconv.FormatUint(letter.message.Id, 10)); !checking {
-				b.removeDead(letter, send())
+			again := b.redriven(letter)
+			send, refusal := b.planRedrive(letter, again, to, checking)
+			if refusal != nil {
+				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", letter.Message.Id, refusal.Message)
+			}
+			affected.add(strconv.FormatUint(letter.Message.Id, 10))
+			if !checking {
+				dialog := send()
+				b.dead.Remove(&events.DeadLetterRemoved{Id: letter.Message.Id, RedrivenAs: dialog, RedrivenId: again.Id})
 			}
 		}
 		if done && checking && !request.DryRun {
-			checking, walk.next, *affected = false, 0, tally{}
+			checking = false
+			walk.next = 0
+			*affected = tally{}
 			return false, nil
 		}
 		return done, nil
@@ -43,84 +55,104 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	return nil
 }
 
-// planRedrive returns what sends a dead letter on, and gives the number of its dialog.
-func (b *Broker) planRedrive(letter deadLetter, to string, checkBody bool) (send func() uint64, refusal *messages.Error) {
-	m := letter.message
-	again := &events.Message{
+// redriven returns the message that a letter becomes. It gets its id when it is sent.
+func (b *Broker) redriven(letter deadletters.Letter) content.Loaded {
+	m := letter.Message
+	return content.Loaded{Body: b.holdings.Read(m.Body), Message: &events.Message{
 		Origin: b.change.Origin, Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers,
 		Subject: m.Subject,
-	}
+	}}
+}
+
+// planRedrive returns what sends a dead letter on, and gives the number of its dialog.
+func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to string, checkBody bool) (send func() uint64, refusal *messages.Error) {
 	if to == messages.ToSink {
-		sink, refusal := b.catalog.Sink(m.Subject)
-		for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-			refusal = cmp.Or(refusal, messages.CheckNATSHeader(name, m.Headers[name]))
-		}
-		return func() uint64 { b.queuePublish(sink, again, m.Body); return 0 }, refusal
+		return b.planPublish(again)
 	}
-	if _, refusal = b.service(to); refusal != nil {
-		return nil, refusal
+	contract, refusal := b.checkRedrive(letter, &again, to, checkBody)
+	post := func() uint64 {
+		endpoint := &events.Endpoint{Peer: letter.From, Contract: contract}
+		return b.postTo(group.Name{Owner: to, Name: letter.Group}, &group.Post{Endpoint: endpoint, Message: again})
+	}
+	if to != letter.Service || letter.Dialog == 0 {
+		return post, refusal
+	}
+	again.KeepIdentity(letter.Message.Message)
+	side, found := b.receivingSide(letter)
+	if !found || !b.stillReceives(side) {
+		again.FirstDialog = letter.FirstDialog()
+		return post, refusal
+	}
+	return func() uint64 {
+		again.Id = b.change.NextMessage()
+		b.command(side.Group, &group.Transmission{To: side.Side(), Message: again.Message, Body: again.Body})
+		return letter.Dialog
+	}, refusal
+}
+
+func (b *Broker) planPublish(again content.Loaded) (send func() uint64, _ *messages.Error) {
+	sink, refusal := b.catalog.Sink(again.Subject)
+	for _, name := range slices.Sorted(maps.Keys(again.Headers)) {
+		refusal = cmp.Or(refusal, messages.CheckNATSHeader(name, again.Headers[name]))
+	}
+	return func() uint64 {
+		b.outboxes.Queue(sink, again.Message, again.Body)
+		return 0
+	}, refusal
+}
+
+// checkRedrive gives a message the type and form in which it goes to a service, and returns its contract.
+func (b *Broker) checkRedrive(letter deadletters.Letter, again *content.Loaded, to string, checkBody bool) (string, *messages.Error) {
+	refusal := b.checkService(to)
+	if refusal != nil {
+		return "", refusal
 	}
 	contract := letter.Contract
 	if letter.Cause == string(messages.DeadInvalid) || again.Type == "" {
 		// It was never accepted, so it has yet to meet its contract.
 		contract = cmp.Or(contract, b.catalog.FirstContract(to))
-		if refusal = b.catalog.CheckTarget(to, contract); refusal == nil {
-			again.Type, refusal = catalog.ResolveType(b.terms(b.revisions[contract]), messages.Initiator, again.Type)
+		refusal = b.catalog.CheckTarget(to, contract)
+		if refusal == nil {
+			again.Type, refusal = catalog.ResolveType(b.terms(b.revision(contract)), messages.Initiator, again.Type)
 		}
-		refusal = cmp.Or(refusal, messages.CheckName("type", cmp.Or(again.Type, messages.DefaultType)), messages.CheckChosenID("group", letter.Group))
+		refusal = cmp.Or(refusal,
+			messages.CheckName("type", cmp.Or(again.Type, messages.DefaultType)),
+			messages.CheckChosenID("group", letter.Group))
 	}
-	deliver := &group.Deliver{Message: again}
-	again.Form, deliver.Body = b.storedAs(again.Type, m.Form, m.Body)
+	form := again.Form
+	body := form.Body(again.Body)
+	again.Form, again.Body = b.storedAs(again.Type, form, again.Body)
 	// The catalog may have changed since the check, and what goes as JSON must be JSON.
-	if (checkBody || again.Form != m.Form) && refusal == nil {
-		body := m.Form.Body(m.Body)
+	if (checkBody || again.Form != form) && refusal == nil {
 		refusal = cmp.Or(body.Validate(b.config.Limits), b.catalog.CheckBody(again.Type, &body))
 	}
-	post := func() uint64 {
-		return b.postTo(to, letter.Group, &events.Endpoint{Peer: letter.From, Contract: contract}, deliver)
-	}
-	if to != letter.Service || letter.Dialog == 0 {
-		return post, refusal
-	}
-	again.KeepIdentity(m.Message)
-	s := b.receivingSide(letter)
-	if s == nil || !b.stillReceives(s) {
-		again.FirstDialog = letter.dialog()
-		return post, refusal
-	}
-	return func() uint64 {
-		deliver.Endpoint = s.Side()
-		again.Id = b.change.NextMessage()
-		b.tell(s.group, deliver)
-		return letter.Dialog
-	}, refusal
+	return contract, refusal
 }
 
-// receivingSide returns the endpoint that a dead letter was for, or nil if that has gone.
-func (b *Broker) receivingSide(letter deadLetter) *side {
+// receivingSide returns the endpoint that a dead letter was for, unless that has gone.
+func (b *Broker) receivingSide(letter deadletters.Letter) (group.Side, bool) {
 	if letter.Endpoint != 0 {
-		return b.side(events.EndpointID(letter.Endpoint))
+		return b.groups.Side(events.EndpointID(letter.Endpoint))
 	}
 	// Format 1 names only the dialog, which does not tell the sides of one service apart.
 	if letter.Service == letter.From {
-		return nil
+		return group.Side{}, false
 	}
 	initiator := events.InitiatorOf(letter.Dialog)
-	for _, s := range []*side{b.side(initiator), b.side(initiator.Peer())} {
-		if s != nil && s.group.queue.name == letter.Service {
-			return s
+	for _, id := range [...]events.EndpointID{initiator, initiator.Peer()} {
+		if side, found := b.groups.Side(id); found && side.Group.Owner == letter.Service {
+			return side, true
 		}
 	}
-	return nil
+	return group.Side{}, false
 }
 
 // stillReceives reports whether a message would reach a worker before the error or end that makes
 // the worker end this side. Behind either, it would be unlooked for, or become a dead letter again.
-func (b *Broker) stillReceives(s *side) bool {
-	standing := &group.Standing{Endpoint: s.Side()}
-	b.askGroup(s.group, standing)
-	if standing.End == nil {
-		return standing.Status == events.EndpointStatus_ENDPOINT_OPEN
+func (b *Broker) stillReceives(side group.Side) bool {
+	if side.Status != events.EndpointStatus_ENDPOINT_PEER_ENDED || side.End == nil {
+		return side.Status == events.EndpointStatus_ENDPOINT_OPEN
 	}
-	return standing.End.Failure == nil && !s.group.holder.hasShown(standing.End.Id)
+	holder := b.locks.Transaction(b.schedule.Holder(side.Group))
+	return side.End.Failure == nil && !holder.HasShown(side.End.Id)
 }

@@ -3,8 +3,6 @@ package broker
 import (
 	"maps"
 	"slices"
-	"sort"
-	"time"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -12,85 +10,89 @@ import (
 
 func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *messages.Error) {
 	status := &messages.Status{
-		Broker: b.config.Name, Epoch: b.epoch, Position: b.position, Time: b.Now(), Totals: b.totals(), Services: []messages.ServiceStatus{},
+		Broker: b.config.Name, Epoch: b.epoch, Position: b.Position(), Time: b.Now(), Totals: b.totals(),
+		Services: []messages.ServiceStatus{},
 	}
+	status.Transactions = b.locks.Len()
 	pager, refusal := b.newPager(query.Page, &status.Paged)
 	if refusal != nil {
 		return nil, refusal
 	}
 	b.describeBudget(status, query.Resources)
-	names := slices.Collect(maps.Keys(b.catalog.Declared().Services))
-	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(b.queues)), maps.Keys(b.deadCounts))
-	names = slices.DeleteFunc(names, func(name string) bool { return messages.IsReserved(name) && b.deadCounts[name] == 0 })
 	if query.Service == "" && query.After == "" {
-		status.Sources, status.Sinks = b.sourceStatuses(pager), b.sinkStatuses(pager)
+		status.Sources = b.sourceStatuses(pager)
+		status.Sinks = b.sinkStatuses(pager)
 	}
-	if query.Service != "" {
-		if !slices.Contains(names, query.Service) {
-			_, refusal = b.service(query.Service)
-			return nil, refusal
-		}
-		names = []string{query.Service}
+	names := []string{query.Service}
+	if query.Service == "" {
+		names = b.serviceNames(query.After, pager.left+1)
+	} else if !b.hasStatus(query.Service) {
+		return nil, b.checkService(query.Service)
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if name < query.After {
+	for _, name := range names {
+		if name < query.After || !b.hasStatus(name) {
 			continue
 		}
-		if !pager.take(name, messages.QuotedSize(name+b.paused[name])) {
+		service := b.serviceStatus(name)
+		if !pager.take(name, messages.QuotedSize(name+service.PauseReason)) {
 			break
 		}
-		service := b.serviceStatus(name)
-		if flow := b.flows[name]; flow != nil && query.Resources {
-			service.Flow = *flow
+		if query.Resources {
+			service.State = b.holdings.Usage(name)
+			if flow := b.flows[name]; flow != nil {
+				service.Flow = *flow
+			}
 		}
 		status.Services = append(status.Services, service)
 	}
 	return status, nil
 }
 
-func (b *Broker) totals() messages.Totals {
-	totals := messages.Totals{
-		Endpoints: b.sides.Len(), Transactions: b.locks.Len(), DeadLetters: b.dead.Len(), Scopes: len(b.scopes), RememberedIDs: len(b.receipts),
+// serviceNames returns, in order, names that may have a status: at least the first count from one on.
+func (b *Broker) serviceNames(from string, count int) []string {
+	names := slices.Collect(maps.Keys(b.catalog.Declared().Services))
+	for name := range b.schedule.Services(from) {
+		names = append(names, string(name))
 	}
-	for _, q := range b.queues {
-		totals.Groups += q.groups.Len()
-		totals.Messages += q.depth
+	// A refused post may name any service, so these have no bound.
+	for name := range b.dead.Services(from) {
+		if count == 0 {
+			break
+		}
+		count--
+		names = append(names, string(name))
 	}
-	for _, ref := range b.scopes {
-		totals.Keys += ref.summary.Keys
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (b *Broker) hasStatus(name string) bool {
+	if b.dead.Count(name) > 0 {
+		return true
 	}
-	return totals
+	return !messages.IsReserved(name) && (b.catalog.HasService(name) || b.schedule.Service(name).Groups > 0)
 }
 
 func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
-	status := messages.ServiceStatus{Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.deadCounts[name]}
-	status.PauseReason, status.Paused = b.paused[name]
-	q := b.queues[name]
-	if q == nil {
-		return status
+	held := b.schedule.Service(name)
+	status := messages.ServiceStatus{
+		Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.dead.Count(name),
+		Depth: held.Depth, Groups: held.Groups, Endpoints: held.Endpoints, OldestWait: b.age(held.OldestAt()),
+		Ready: held.Ready(), Locked: held.Locked, Retrying: held.Retrying, Parked: held.Parked(),
+		ParkedDeadline: events.Time(b.clock.Time(held.ParkedDeadline())), HalfEnded: b.groups.HalfEnded(name, b.now),
 	}
-	status.Depth, status.Readers, status.Groups, status.Endpoints = q.depth, q.readers, q.groups.Len(), q.endpoints
-	status.Ready, status.Locked, status.Retrying, status.Parked = q.ready.Len(), q.locked, q.retrying, q.parked.Len()
-	if oldest := q.byAge.First(); oldest != nil {
-		status.OldestWait = b.age(oldest.oldestAt)
+	status.MaxDepth = b.maxDepth(name)
+	status.PauseReason, status.Paused = b.pauseReason(name)
+	if q := b.queues[name]; q != nil {
+		status.Readers = q.readers
 	}
-	if next := q.parkedDue.First(); next != nil {
-		status.ParkedDeadline = events.Time(next.dueAt)
-	}
-
-	atLeast := func(age time.Duration) int {
-		return sort.Search(q.halfEnded.Len(), func(i int) bool {
-			halted, _ := q.halfEnded.GetAt(i)
-			return b.now-halted.at < int64(age)
-		})
-	}
-	minute, hour, day := atLeast(time.Minute), atLeast(time.Hour), atLeast(24*time.Hour)
-	status.HalfEnded = messages.HalfEnded{UnderMinute: q.halfEnded.Len() - minute, UnderHour: minute - hour, UnderDay: hour - day, Older: day}
 	return status
 }
 
 // Status answers a query for a caller in this process.
-func (b *Broker) Status(query messages.StatusQuery) (*messages.Status, *messages.Error) {
-	return b.status(&query)
+func (b *Broker) Status(query messages.StatusQuery) (status *messages.Status, refusal *messages.Error) {
+	if failure := b.run(func() { status, refusal = b.status(&query) }); failure != nil {
+		return nil, b.internal(failure)
+	}
+	return status, refusal
 }

@@ -3,9 +3,11 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -14,7 +16,7 @@ var ErrUnknownEvent = errors.New("it holds an event that this build does not kno
 
 // Replay applies stored entries, at the next positions. After an error the broker is unusable.
 func (b *Broker) Replay(entries []*events.Entry) error {
-	return b.replayAll(entries, func() uint64 { return b.position + 1 })
+	return b.replayAll(entries, func() uint64 { return b.Position() + 1 })
 }
 
 // Thaw is like [Broker.Replay] for the entries of an [Image], which all have its position.
@@ -24,15 +26,16 @@ func (b *Broker) Thaw(position uint64, entries []*events.Entry) error {
 
 func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 	var unknown error
-	b.change.Final = true
-	defer func() { b.change.Final = false }()
 	failure := b.run(func() {
+		b.settling = true
 		for _, entry := range entries {
-			if unknown = b.replay(entry, next()); unknown != nil {
+			unknown = b.replay(entry, next())
+			if unknown != nil {
 				return
 			}
 		}
-		b.keepTouched()
+		b.schedule.Settle(0, 0)
+		b.settling = false
 	})
 	if err := errors.Join(failure, unknown); err != nil {
 		return fmt.Errorf("apply the entry at position %d: %w", next(), err)
@@ -43,7 +46,6 @@ func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 func (b *Broker) replay(entry *events.Entry, position uint64) error {
 	b.change.Start(entry, position)
 	b.now = max(b.now, entry.Time)
-	var ref *groupRef
 	var toGroup group.Apply
 	var toScope scope.Apply
 	for _, event := range entry.Events {
@@ -51,21 +53,32 @@ func (b *Broker) replay(entry *events.Entry, position uint64) error {
 		case event.Fact == nil:
 			return ErrUnknownEvent
 		case event.Group != "":
-			if ref == nil || ref.name != event.Group || ref.queue.name != event.Name {
-				ref = b.touch(b.group(b.queue(event.Name), event.Group))
-			}
 			toGroup.Event = event
-			b.askGroup(ref, &toGroup)
-			b.index(ref, event)
-		case event.GetKeySet() != nil || event.GetKeyRemoved() != nil:
+			b.command(group.Name{Owner: event.Name, Name: event.Group}, &toGroup)
+		case event.GetKeySet() != nil || event.GetKeyExtended() != nil || event.GetKeyRemoved() != nil:
 			toScope.Event = event
-			b.tellScope(event.Name, &toScope)
+			b.scopes.Ask(event.Name, &toScope)
 		default:
 			b.apply(event)
 		}
 	}
-	b.reach(entry)
+	b.dead.DiscardHand()
+	b.dead.Forget()
+	b.holdings.Keep()
+	b.reach(entry, entry.SizeVT())
+	b.tables.Tidy()
 	return nil
+}
+
+// reach moves the broker past an entry of this size, which has been applied.
+func (b *Broker) reach(entry *events.Entry, bytes int) {
+	reached := b.progress.Edit()
+	reached.position = b.change.Position
+	reached.time = entry.Time
+	reached.dialog = entry.LastDialog
+	reached.message = entry.LastMessage
+	// Rows point to parts of its events, which are larger in memory than on disk.
+	b.tables.Grow(bytes + bytes/2)
 }
 
 // emit records a fact about the broker itself.
@@ -76,63 +89,50 @@ func (b *Broker) emit(event *events.Event) {
 
 func (b *Broker) apply(event *events.Event) {
 	switch fact := event.Fact.(type) {
-	case *events.Event_RequestRemembered:
-		b.applyRemembered(event.Name, fact.RequestRemembered)
-	case *events.Event_RequestsForgotten:
-		for range fact.RequestsForgotten.Count {
-			b.setReceipt(b.receiptsByAge.First().key(), nil)
-		}
+	case *events.Event_RequestRemembered, *events.Event_RequestsForgotten:
+		b.receipts.Apply(event)
+	case *events.Event_DeadLettered, *events.Event_DeadLetterRemoved, *events.Event_UnreadSetAside, *events.Event_UnreadCleared:
+		b.dead.Apply(event)
+	case *events.Event_PublishQueued, *events.Event_PublishesRemoved:
+		b.outboxes.Apply(event)
+	case *events.Event_BodyShared:
+		b.holdings.ApplyShared(fact.BodyShared)
 	case *events.Event_CatalogChanged:
-		next, err := b.catalog.Load(fact.CatalogChanged.Json)
-		if err != nil {
-			panic(err)
-		}
-		assign(b, &b.catalog, next)
+		b.compile(fact.CatalogChanged.Json)
+		*b.declared.Edit() = declared{b.catalog.Encode(), b.catalog}
 	case *events.Event_ContractDefined:
-		assign(b, &b.contracts, append(b.contracts, fact.ContractDefined))
-		assignKey(b, b.revisions, fact.ContractDefined.Contract, fact.ContractDefined.Revision, true)
+		defined := fact.ContractDefined
+		*b.contracts.Edit(table.ID(defined.Revision)) = defined
+		*b.revisions.Edit(table.Text(defined.Contract)) = defined.Revision
 	case *events.Event_QueuePaused:
-		assignKey(b, b.paused, event.Name, fact.QueuePaused.Reason, true)
+		*b.paused.Edit(table.Text(event.Name)) = fact.QueuePaused.Reason
 	case *events.Event_QueueResumed:
-		assignKey(b, b.paused, event.Name, "", false)
-	case *events.Event_DeadLettered:
-		b.applyDeadLettered(fact.DeadLettered)
-	case *events.Event_DeadLetterRemoved:
-		letter, _ := b.dead.Get(fact.DeadLetterRemoved.Id)
-		b.setDead(letter, false)
+		b.paused.Delete(table.Text(event.Name))
+	case *events.Event_SourceAdvanced:
+		*b.cursors.Edit(table.Text(fact.SourceAdvanced.Source)) = fact.SourceAdvanced
 	case *events.Event_Restored:
 		b.applyRestored(fact.Restored)
 	case *events.Event_ClockSetBack:
-		b.applyClockSetBack(fact.ClockSetBack)
-	case *events.Event_SourceAdvanced:
-		assignKey(b, b.cursors, fact.SourceAdvanced.Source, fact.SourceAdvanced, true)
-	case *events.Event_PublishQueued:
-		queued := fact.PublishQueued
-		b.setInOutbox(queued.Sink, &group.Message{Message: queued.Message, Body: b.change.Body(queued.Body)}, true)
-	case *events.Event_PublishesRemoved:
-		b.applyPublishesRemoved(fact.PublishesRemoved)
+		b.now = b.change.Time
+		b.clock.SetBack(fact.ClockSetBack.By)
 	default:
 		panic(fmt.Sprintf("the broker has no event %T", fact))
 	}
 }
 
-// assign sets a field until the change is undone.
-func assign[T any](b *Broker, field *T, value T) {
-	before := *field
-	b.change.OnUndo(&b.log, func() { *field = before })
-	*field = value
+func (b *Broker) compile(json []byte) {
+	compiled, err := b.catalog.Load(json)
+	if err != nil {
+		panic(err)
+	}
+	b.catalog = compiled
 }
 
-// assignKey sets or removes an item of a map until the change is undone.
-func assignKey[T any](b *Broker, items map[string]T, key string, value T, present bool) {
-	put := func(value T, present bool) {
-		if present {
-			items[key] = value
-		} else {
-			delete(items, key)
-		}
+// applyRestored is met only by a replay, so the change's offset needs no undo.
+func (b *Broker) applyRestored(restored *events.Restored) {
+	if restored.VersionOffset != 0 {
+		row := b.progress.Edit()
+		row.restores = append(slices.Clip(row.restores), restored)
+		b.change.VersionOffset = restored.VersionOffset
 	}
-	before, was := items[key]
-	b.change.OnUndo(&b.log, func() { put(before, was) })
-	put(value, present)
 }

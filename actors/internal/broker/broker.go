@@ -1,28 +1,26 @@
 // Package broker is the broker actor. It puts all requests in one order, spreads each over the
-// group and scope actors that it concerns, and keeps or undoes it as a whole. It owns what no
-// single group or scope can: transactions, queues, deadlines, dead letters and the catalog.
+// group and scope actors and the other parts of the state that it concerns, and keeps or undoes it
+// as a whole.
 //
-// The package is deterministic. It has no clock, network or disk: time comes with each call, and
-// what must be stored and sent is handed back as [Work].
+// The package is deterministic. It has no clock or network: time comes with each call, and what must
+// be stored and sent is handed back as [Work]. It reads a store, but what is there never shows.
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/tidwall/btree"
 
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/locks"
 	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -32,7 +30,9 @@ type Config struct {
 	Name   string
 	Limits messages.Limits
 	Logger *slog.Logger
-	// MaxMemory bounds the state, as the broker reckons its size. Zero means no bound.
+	// CacheBytes bounds the rows in memory. With zero there is no bound, and no write-back falls due.
+	CacheBytes int
+	// MaxMemory is only shown in a status.
 	MaxMemory int
 	// Outside tells that the room for the journal is that of a NATS account, and not of a disk.
 	Outside bool
@@ -43,119 +43,110 @@ type Config struct {
 // Broker is the broker actor and its children. Only one goroutine at a time may use it.
 type Broker struct {
 	config Config
-	stored
+	rooms
+	// catalog is the one in the rows.
+	catalog *catalog.Catalog
+	now     int64
+	work    Work
+	broken  error
 
-	// Actors.
-	system    *actor.ActorSystem
-	runQueue  runqueue.Queue
-	pid       *actor.PID
-	context   actor.Context
-	groupAsk  runqueue.Ask[group.Command]
-	scopeAsk  runqueue.Ask[scope.Command]
-	keepGroup group.Keep
-	keepScope scope.Keep
-	// usual are the commands of a turn, reused since each is done with when the next is sent.
-	usual struct {
-		commit   commit
-		consume  group.Consume
-		setState group.SetState
-		send     group.Send
-		deliver  group.Deliver
-		choose   group.Select
-		run      scope.Run
-	}
+	system   *actor.ActorSystem
+	runQueue runqueue.Queue
+	pid      *actor.PID
+	reused   reusedCommands
 
-	// The request in hand.
-	now           int64
-	change        change.Change
-	shared        group.Shared
-	log           change.Log
-	touchedGroups []*groupRef
-	touchedScopes []*scopeRef
-	advisories    []messages.Advisory
-	entrySize     int
-	// settling is set while a change is being kept or undone, which cannot itself be undone.
+	// advisories are those of the entry in hand.
+	advisories []messages.Advisory
+	// settling is set while rows are changed in a way that cannot be undone.
 	settling bool
 
-	// What a leader holds in memory only.
-	epoch    uint64
-	forked   bool
-	views    map[uint64]*view
-	lastView uint64
-	// excused is the last view whose holder may have been cut off from the broker.
-	excused    uint64
-	lastTicket uint64
-	locks      heap.Line[transaction, lockOrder]
-	waiters    heap.Heap[waiter, waiterOrder]
-	stirred    []*waitList
-	jobs       []job
-	freezer    *freezer
-	lastFreeze uint32
-	disk       Pressure
-	lostPosts  uint64
-	// risen are the queues whose need of a reader may have changed.
-	risen   []*queue
-	unread  heap.Heap[queue, activationOrder]
-	callers map[events.EndpointID][]*Caller
-	reports map[relayName]Report
-	// sinkBells are rung, once, when a sink has something to publish.
-	sinkBells map[string]func()
-	work      Work
-	broken    error
+	leader
 }
 
-// stored is the state that events rebuild, and the indexes over it.
-type stored struct {
-	position uint64
-	// memory is about how many bytes all this takes.
-	memory int
-	// last holds the time and counters of the latest entry.
-	last struct {
-		time            int64
-		dialog, message uint64
-	}
-
-	// restores are those that made versions leap, oldest first.
-	restores []*events.Restored
-
-	catalog   *catalog.Catalog
-	contracts []*events.ContractDefined
-	revisions map[string]uint64
-	paused    map[string]string
-
-	queues map[string]*queue
-	sides  btree.Map[events.EndpointID, *side]
-	// sideByID finds one sooner than sides does.
-	sideByID  map[events.EndpointID]*side
-	groupsDue heap.Heap[groupRef, groupDueOrder]
-	scopes    map[string]*scopeRef
-	scopesDue heap.Heap[scopeRef, scopeDueOrder]
-
-	receipts      map[receiptKey]*receipt
-	receiptsByAge heap.Line[receipt, receiptOrder]
-	dead          btree.Map[uint64, deadLetter]
-	deadCounts    map[string]int
-	flows         map[string]*messages.Flow
-
-	cursors  map[string]*events.SourceAdvanced
-	outboxes map[string]*outbox
+// leader is what a broker that leads holds in memory only.
+type leader struct {
+	epoch  uint64
+	forked bool
+	locks  *locks.Locks
+	readers
+	jobs      []job
+	disk      Pressure
+	lostPosts uint64
+	flows     map[string]*messages.Flow
+	callers   map[events.EndpointID][]*Caller
+	reports   map[relayName]Report
 }
 
-// New returns an empty broker. [Broker.Replay] its journal, then [Broker.Lead].
+// reusedCommands are those of a turn. Each is done with when the next is sent.
+type reusedCommands struct {
+	commit       commit
+	consume      group.Consume
+	setState     group.SetState
+	send         group.Send
+	post         group.Post
+	transmission group.Transmission
+	close        group.Close
+	choose       group.Select
+	run          scope.Run
+}
+
+// reuse fills in a command that is kept for that.
+func reuse[Command any](kept *Command, command Command) *Command {
+	*kept = command
+	return kept
+}
+
+// New returns an empty broker with no disk. [Broker.Replay] its journal, then [Broker.Lead].
 func New(config Config) *Broker {
-	b := &Broker{config: config, views: map[uint64]*view{}, stored: stored{
-		catalog: catalog.Empty(), revisions: map[string]uint64{}, paused: map[string]string{},
-		queues: map[string]*queue{}, sideByID: map[events.EndpointID]*side{}, scopes: map[string]*scopeRef{},
-		receipts: map[receiptKey]*receipt{}, deadCounts: map[string]int{}, flows: map[string]*messages.Flow{},
-		cursors: map[string]*events.SourceAdvanced{}, outboxes: map[string]*outbox{},
-	}}
-	b.callers, b.reports, b.sinkBells = map[events.EndpointID][]*Caller{}, map[relayName]Report{}, map[string]func(){}
-	b.shared.Change = &b.change
-	// Failures are logged here, with their stacks; protoactor's own log adds nothing.
-	b.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep, b.runQueue.Option(), actor.WithSupervisor(actor.NewRestartingStrategy())))
-	b.runQueue.Drain()
+	b, err := Open(config, table.NewMemory())
+	if err != nil {
+		panic(err)
+	}
 	return b
+}
+
+// Open is like [New] for the broker that was last written back to a store, which may be empty.
+// Closing the store is left to the caller.
+func Open(config Config, store table.Store) (*Broker, error) {
+	b := &Broker{config: config, leader: leader{
+		locks: locks.New(0), readers: readers{queues: map[string]*queue{}}, flows: map[string]*messages.Flow{},
+		callers: map[events.EndpointID][]*Caller{}, reports: map[relayName]Report{},
+	}}
+	if err := recovered(func() { b.load(store) }); err != nil {
+		return nil, fmt.Errorf("open the state: %w", err)
+	}
+	// Failures are logged here, with their stacks; protoactor's own log adds nothing.
+	silent := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	b.system = actor.NewActorSystem(actor.WithLoggerFactory(silent))
+	supervisor := actor.WithSupervisor(actor.NewRestartingStrategy())
+	b.pid = b.system.Root.Spawn(actor.PropsFromFunc(b.receiveStep, b.runQueue.Option(), supervisor))
+	b.runQueue.Drain()
+	return b, nil
+}
+
+func (b *Broker) load(store table.Store) {
+	b.rooms = newRooms(table.Open(store, b.config.CacheBytes), &b.runQueue)
+	b.dead.Advise = b.adviseDead
+	b.catalog = catalog.Empty()
+	if stored := b.declared.Get().json; stored != nil {
+		b.compile(stored)
+	}
+	b.declared.Edit().compiled = b.catalog
+	b.now = b.progress.Get().time
+	for _, restored := range b.progress.Get().restores {
+		b.change.VersionOffset = restored.VersionOffset
+	}
+}
+
+// recovered returns the panic of a function as an error.
+func recovered(do func()) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = runqueue.Failure(reason)
+		}
+	}()
+	do()
+	return nil
 }
 
 // SetOrigin sets the number that goes into the ids of the messages made from now on. Drawn at random
@@ -164,11 +155,17 @@ func (b *Broker) SetOrigin(origin uint64) { b.change.Origin = origin }
 
 // Lead makes the broker take requests, under an epoch that no earlier leader had.
 func (b *Broker) Lead(epoch uint64) {
-	b.epoch, b.lastTicket = epoch, b.last.message
-	b.finishDrops()
-	for _, name := range slices.Sorted(maps.Keys(b.queues)) {
-		b.rise(b.queues[name])
-	}
+	b.epoch = epoch
+	b.locks = locks.New(epoch)
+	b.schedule.Lead(epoch)
+	b.mustRun(func() {
+		b.start(b.resetHolds())
+		b.schedule.Changed = b.groupChanged
+		for name := range b.schedule.Services("") {
+			b.rise(b.queue(string(name)))
+			b.finishDrop(string(name))
+		}
+	})
 	// A first sweep announces the work that waits, and answers calls.
 	b.jobs = append(b.jobs, func() bool { return true })
 }
@@ -179,17 +176,17 @@ func (b *Broker) SetLimits(limits messages.Limits) { b.config.Limits = limits }
 // Catalog returns the present catalog.
 func (b *Broker) Catalog() *catalog.Catalog { return b.catalog }
 
-// Position returns that of the latest entry.
-func (b *Broker) Position() uint64 { return b.position }
-
 // Now returns the latest time that the broker has been given or has replayed.
 func (b *Broker) Now() time.Time { return events.Time(b.now) }
+
+// present is now, for comparing with deadlines.
+func (b *Broker) present() change.Deadline { return b.clock.Deadline(b.now) }
 
 // Advance sets the time of the calls that follow. It never runs backwards; see [Broker.SetTime].
 func (b *Broker) Advance(now time.Time) { b.now = max(b.now, now.UnixNano()) }
 
-// Err tells why the broker's memory can no longer be trusted, if it cannot. Its work must then
-// not be stored.
+// Err tells why the broker's rows can no longer be trusted, if they cannot. Its work must then
+// not be stored. It wraps [table.ErrStore] if the store is to blame.
 func (b *Broker) Err() error { return b.broken }
 
 // step is the broker actor's message.
@@ -197,6 +194,9 @@ type step = runqueue.Ask[func()]
 
 // run has the broker actor do one thing, and lets every actor finish.
 func (b *Broker) run(do func()) error {
+	if b.broken != nil {
+		return b.broken
+	}
 	message := &step{Command: do}
 	b.system.Root.Send(b.pid, message)
 	b.runQueue.Drain()
@@ -210,41 +210,22 @@ func (b *Broker) mustRun(do func()) {
 	}
 }
 
+// receiveStep handles its own panics, since a restart of this actor would stop all its children.
 func (b *Broker) receiveStep(ctx actor.Context) {
 	message, ok := ctx.Message().(*step)
 	if !ok {
 		return
 	}
-	b.context = ctx
-	// A restart of this actor would stop all its children, so it handles its own panics.
-	defer func() {
-		reason := recover()
-		if reason == nil {
-			return
-		}
-		message.Failure = fmt.Errorf("%v\n%s", reason, debug.Stack())
-		earlier := b.broken
-		if b.broken = message.Failure; !b.settling && b.epoch != 0 {
-			b.undo()
-			b.broken = earlier
-		}
-	}()
-	message.Command()
-}
-
-// reuse fills in a command that is kept for that.
-func reuse[Command any](kept *Command, command Command) *Command {
-	*kept = command
-	return kept
-}
-
-// ask has a child run a command before the broker goes on. If the child panics, so does the
-// request, and the supervisor restarts the child once the broker has undone the request.
-func ask[Command any](b *Broker, child *runqueue.Child[Command], message *runqueue.Ask[Command], command Command) {
-	*message = runqueue.Ask[Command]{Command: command}
-	child.Send(message)
-	b.runQueue.Drain()
-	if message.Failure != nil {
-		panic(message.Failure)
+	b.runQueue.Parent = ctx
+	message.Failure = recovered(func() {
+		message.Command()
+		b.tables.Tidy()
+	})
+	switch {
+	case message.Failure == nil:
+	case b.settling, errors.Is(message.Failure, table.ErrStore):
+		b.broken = message.Failure
+	default:
+		b.broken = recovered(b.undo)
 	}
 }

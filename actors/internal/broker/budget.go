@@ -4,7 +4,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// Pressure tells how short the broker is of memory or disk.
+// Pressure tells how short the broker is of disk.
 type Pressure int
 
 const (
@@ -21,51 +21,100 @@ const (
 // SetDisk tells the broker how its disk stands.
 func (b *Broker) SetDisk(pressure Pressure) { b.disk = pressure }
 
-func (b *Broker) count(memory int, present bool) {
-	if !present {
-		memory = -memory
-	}
-	b.memory += memory
-}
-
 // room refuses what would take more room, if the pressure has reached this level.
 func (b *Broker) room(level Pressure) *messages.Error {
-	limit := b.config.MaxMemory
-	if level == Exhausted {
-		limit += limit / messages.MemoryGraceShare
-	}
 	switch {
-	case b.disk >= level && b.config.Outside:
+	case b.disk < level:
+		return nil
+	case b.config.Outside:
 		return messages.Full.Errorf("the journal's NATS account is near its storage limit, so the broker takes no " +
 			"new work; raise that limit. Receiving, ending and removing still work")
-	case b.disk >= level:
-		return messages.Full.Errorf("the broker's disk is nearly full, so it takes no new work; free some space. Receiving, ending and removing still work")
-	case limit > 0 && b.memory >= limit:
-		return messages.Full.Errorf("the broker holds all that --max-memory allows, so it takes no new work; let workers drain their queues, delete dead letters or keys, or raise the limit")
+	default:
+		return messages.Full.Errorf("the broker's disk is nearly full, so it takes no new work; let workers drain " +
+			"their queues, or free some space. Receiving, ending and removing still work")
 	}
-	return nil
 }
 
-// afford refuses an operation that takes more room than there is.
-func (c *commit) afford(op *messages.Op) *messages.Error {
-	level := Short
-	if c.view != nil && c.view.held > 0 && (c.request.Consume == nil || *c.request.Consume > 0) {
-		level = Exhausted
+// quota refuses a new dialog or post for a service that has reached its max_depth. It goes by the depth
+// before the entry, so that a commit of any size can pass once the queue has drained.
+func (b *Broker) quota(service string) *messages.Error {
+	limit := b.maxDepth(service)
+	if limit == 0 || b.schedule.Service(service).Depth < limit {
+		return nil
 	}
+	return messages.Full.Errorf("service %s has reached its max_depth of %d, so it takes no new dialogs or posts "+
+		"until its workers have caught up", messages.Quote(service), limit)
+}
+
+// maxDepth returns 0 if a service has none.
+func (b *Broker) maxDepth(service string) int {
+	if limit := b.catalog.Declared().Services[service].MaxDepth; limit != nil {
+		return *limit
+	}
+	return 0
+}
+
+// quota lets a service's own workers through, who could otherwise never drain it.
+func (c *commit) quota(service string) *messages.Error {
+	if c.consumes() && service == c.asked.Name {
+		return nil
+	}
+	return c.Broker.quota(service)
+}
+
+// consumes reports whether the commit is a turn that takes messages away.
+func (c *commit) consumes() bool {
+	return c.view != nil && c.view.Held > 0 && (c.request.Consume == nil || *c.request.Consume > 0)
+}
+
+// takesRoom reports whether an operation of a request may add to the state.
+func takesRoom(op *messages.Op, identity messages.Identity) bool {
 	switch {
-	case op.Kind == messages.OpEnd, op.Kind == messages.OpMove, op.Cancel, op.Kind == messages.OpSetState && string(op.Value) == "null":
-		return nil
+	case op.Kind == messages.OpEnd, op.Kind == messages.OpMove, op.Cancel:
+		return false
+	case op.Kind == messages.OpSetState:
+		return string(op.Value) != "null"
 	case op.Kind == messages.OpState:
-		return c.affordState(&op.StateCommand, level)
+		// A receipt keeps the value that was read.
+		return op.Command.SetsTTL() || !op.Command.Writes() && identity.ID != ""
+	default:
+		return true
 	}
-	return c.room(level)
 }
 
-func (b *Broker) affordState(command *messages.StateCommand, level Pressure) *messages.Error {
-	if !command.Command.SetsTTL() || command.Command == messages.UpdateTTL {
-		return nil
+// afford judges an entry that has been decided, but for its receipt, when the disk is short. It returns
+// whether to remember the request, or else a refusal that names an operation.
+//
+// What frees room always passes, and so does a turn that takes none: a pipeline could not drain otherwise.
+func (b *Broker) afford(ops []messages.Op, identity messages.Identity, results []messages.Result, isTurn bool) (remember bool, refusal *messages.Error) {
+	if b.disk < Short || isTurn && b.disk < Exhausted {
+		return true, nil
 	}
-	return b.room(level)
+	b.dead.DiscardHand()
+	growth := b.holdings.Growth()
+	writesKey := false
+	for i := range ops {
+		writesKey = writesKey || ops[i].Kind == messages.OpState && ops[i].Command.Writes()
+		if state := results[i].StateResult; state != nil && identity.ID != "" {
+			growth += len(state.Value)
+		}
+	}
+	if len(b.change.Events) == 0 && !writesKey {
+		// It can be run again, so its repeat needs no receipt.
+		return false, nil
+	}
+	if len(b.change.Events) == 0 && identity.ID != "" && b.disk == Exhausted {
+		return false, b.room(Short)
+	}
+	if growth < 0 || growth == 0 && isTurn {
+		return true, nil
+	}
+	for i := range ops {
+		if takesRoom(&ops[i], identity) {
+			return false, atOp(i, b.room(Short))
+		}
+	}
+	return true, nil
 }
 
 func (b *Broker) describeBudget(status *messages.Status, resources bool) {
@@ -73,7 +122,15 @@ func (b *Broker) describeBudget(status *messages.Status, resources bool) {
 		status.Full = refusal.Message
 	}
 	if resources {
-		status.Resources = &messages.Resources{Memory: uint64(b.memory), MaxMemory: uint64(b.config.MaxMemory), LostPosts: b.lostPosts}
+		cache := b.tables.Stats()
+		status.Resources = &messages.Resources{
+			Memory: uint64(cache.Memory), MaxMemory: uint64(b.config.MaxMemory), LostPosts: b.lostPosts,
+			State: b.holdings.TotalUsage(),
+			Cache: messages.Cache{
+				Limit: uint64(cache.Limit), Hits: cache.Hits, Misses: cache.Misses, Evictions: cache.Evictions,
+				Written: cache.Written,
+			},
+		}
 	}
 	if b.config.Describe != nil {
 		b.config.Describe(status)

@@ -2,17 +2,22 @@ package broker
 
 import (
 	"fmt"
+	"iter"
 	"runtime"
 	"testing"
 	"time"
 
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 )
 
 func TestOpenTransactionsHaveALimit(t *testing.T) {
 	c := newCore(t)
 	c.run("", postInto("g"))
-	c.queues["a"].transactions = messages.MaxTransactions - 1
+	for range messages.MaxTransactions - 1 {
+		c.locks.Add("", nil, group.Name{Owner: "a"}, nil)
+	}
 	held := c.take(messages.Receive{Group: "other", Max: new(0)})
 	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{{Request: messages.Request{Receive: &messages.Receive{}}}}})
 	if refusal := c.work.Outgoing[len(c.work.Outgoing)-1].Refusal; refusal == nil || refusal.Code != messages.Busy {
@@ -52,14 +57,24 @@ func BenchmarkReckoning(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				c := newCore(b)
+				c := newCoreOn(b, forgetfulStore{table.NewMemory()}, 0)
 				before := liveHeap()
 				fill(c)
-				b.ReportMetric((liveHeap()-before)/float64(c.memory), "heap/reckoned")
-				b.ReportMetric(float64(c.memory)/count, "reckoned-B/item")
+				b.ReportMetric((liveHeap()-before)/float64(c.tables.Stats().Memory), "unwritten-heap/reckoned")
+				c.writeBack()
+				b.ReportMetric((liveHeap()-before)/float64(c.tables.Stats().Memory), "written-heap/reckoned")
+				b.ReportMetric(float64(c.tables.Stats().Memory)/count, "reckoned-B/item")
 			}
 		})
 	}
+}
+
+// forgetfulStore takes no memory, and does for a state that is never evicted or read.
+type forgetfulStore struct{ *table.Memory }
+
+func (forgetfulStore) Write(changes iter.Seq2[[]byte, []byte]) error {
+	changes(func(_, _ []byte) bool { return true })
+	return nil
 }
 
 func liveHeap() float64 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -15,15 +16,19 @@ import (
 // HandleCall opens a call. Its reply is the service's first answer.
 func (b *Broker) HandleCall(in *Inbound) {
 	b.handleInbound(in, func() *messages.Error {
-		q, id := b.queue(messages.FromCall), in.Commit.ID
-		first := b.receipts[receiptKey{in.Name, id}]
-		if open := q.handles[id]; open != nil && (first == nil || bytes.Equal(first.Digest, in.Digest)) {
+		id := in.Commit.ID
+		first := b.receipts.Find(in.Name, id)
+		open, isOpen := b.groups.FindHandle(messages.FromCall, id)
+		if isOpen && (first == nil || bytes.Equal(first.Digest, in.Digest)) {
 			return b.awaitAnswer(open.Side(), &in.Caller)
 		}
 		var begun events.EndpointID
 		_, _, refusal := b.accept(in, messages.VerbCall, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
-			c.queue = q
-			begin := &messages.Op{To: op.To, Contract: op.Contract, ToGroup: op.ToGroup, Strict: true, Lifetime: &in.Timeout, Handle: id, Label: in.ReplyTo}
+			c.service = messages.FromCall
+			begin := &messages.Op{
+				To: op.To, Contract: op.Contract, ToGroup: op.ToGroup, Strict: true, Lifetime: &in.Timeout, Handle: id,
+				Label: in.ReplyTo,
+			}
 			if refusal := c.begin(begin, result); refusal != nil {
 				return refusal
 			}
@@ -34,7 +39,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		case refusal != nil:
 			return refusal
 		case begun == 0:
-			b.answerCall(&in.Caller, &group.Message{Message: first.Answer, Body: first.values[0]})
+			b.answerCall(&in.Caller, &content.Loaded{Message: first.Answer, Body: b.receipts.Values(first)[0]})
 			return nil
 		}
 		return b.awaitAnswer(begun, &in.Caller)
@@ -51,45 +56,45 @@ func (b *Broker) awaitAnswer(endpoint events.EndpointID, caller *Caller) *messag
 
 // answerCalls ends each call that has had a message.
 func (b *Broker) answerCalls() {
-	q := b.queues[messages.FromCall]
-	for q != nil && q.ready.Len() > 0 {
-		ref, first := q.ready.First(), &group.FirstAnswer{}
-		b.askGroup(ref, first)
-		s, consume := b.side(first.Ref.Endpoint), &group.Consume{Ref: first.Ref}
-		cause := &events.Cause{Name: q.name, Verb: string(messages.VerbCall), Group: ref.name, Received: []uint64{first.Ref.ID}}
+	for {
+		name, found := b.schedule.Next(messages.FromCall, b.present())
+		if !found {
+			return
+		}
+		ended := &group.AnswerCall{}
+		cause := &events.Cause{Name: messages.FromCall, Verb: string(messages.VerbCall), Group: name.Name}
 		b.alone(cause, func() {
-			b.tell(ref, consume)
-			b.endSide(s, ending{cause: messages.DeadUnread, reason: "the call had been answered"})
-			if s.Handle != "" {
-				b.rememberAnswer(s.Handle, consume.Message)
+			b.tell(name, ended)
+			cause.Received = []uint64{ended.Answer.Id}
+			if ended.Endpoint.Handle != "" {
+				b.rememberAnswer(ended.Endpoint.Handle, ended.Answer)
 			}
 		}, nil)
-		callers := b.callers[s.Side()]
-		delete(b.callers, s.Side())
-		if !slices.ContainsFunc(callers, func(c *Caller) bool { return c.ReplyTo == s.Label }) {
-			callers = append(callers, &Caller{ReplyTo: s.Label})
+		own := ended.Endpoint
+		callers := b.callers[own.Side()]
+		delete(b.callers, own.Side())
+		if !slices.ContainsFunc(callers, func(c *Caller) bool { return c.ReplyTo == own.Label }) {
+			callers = append(callers, &Caller{ReplyTo: own.Label})
 		}
 		for _, caller := range callers {
-			b.answerCall(caller, consume.Message)
+			b.answerCall(caller, ended.Answer)
 		}
 	}
 }
 
-func (b *Broker) rememberAnswer(id string, answer *group.Message) {
-	remembered := &receipt{name: messages.FromCall, values: [][]byte{answer.Body}, Receipt: &events.Receipt{
-		Id: id, Position: b.change.Position, ExpiresAt: b.now + int64(messages.IDWindow), Answer: answer.Message,
-	}}
+func (b *Broker) rememberAnswer(id string, answer *content.Loaded) {
+	receipt := &events.Receipt{Id: id, Answer: answer.Message}
 	// A call that has outlasted its receipt leaves no digest, and its repeats are taken on trust.
-	if first := b.receipts[remembered.key()]; first != nil {
-		remembered.Digest = first.Digest
+	if first := b.receipts.Find(messages.FromCall, id); first != nil {
+		receipt.Digest = first.Digest
 	}
-	b.emit(remembered.event(&b.change))
+	b.receipts.Remember(messages.FromCall, receipt, [][]byte{answer.Body}, nil)
 }
 
-func (b *Broker) answerCall(caller *Caller, answer *group.Message) {
+func (b *Broker) answerCall(caller *Caller, answer *content.Loaded) {
 	var fault messages.DialogError
 	switch {
-	case answer.FromApplication():
+	case !messages.IsReserved(answer.Type):
 		headers := messages.Headers{}
 		for name, value := range answer.Headers {
 			// Clients take an empty message with a Status for a word from NATS itself.

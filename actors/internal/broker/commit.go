@@ -2,10 +2,10 @@ package broker
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
 
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/locks"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -15,21 +15,23 @@ type commit struct {
 	*Broker
 	asked   *asking
 	request *messages.Commit
-	// view is nil without a transaction, and queue if the caller is not a service.
-	view  *view
-	queue *queue
+	// view is nil without a transaction.
+	view *locks.View
+	// service is empty if the caller is not one.
+	service string
 
 	results   []messages.Result
 	lastBegun string
 	// ended and faulted are the handles that this commit has ended, or has found no target for.
 	ended, faulted map[string]bool
 	// posts are the one-way messages that it has consumed, whose dialogs close when it is done.
-	posts     map[events.EndpointID]*group.Message
-	postOrder []events.EndpointID
+	posts []group.ConsumedPost
+	// postAt indexes them, once one is ended.
+	postAt map[events.EndpointID]*content.Message
 }
 
 func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply, *messages.Error) {
-	c := reuse(&b.usual.commit, commit{Broker: b, asked: asked, request: request})
+	c := reuse(&b.reused.commit, commit{Broker: b, asked: asked, request: request, posts: b.reused.commit.posts[:0]})
 	results, position, refusal := b.once(asked, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal
@@ -37,7 +39,8 @@ func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply
 	reply := messages.Reply{Position: position, Results: results}
 	if isRepeat := c.results == nil; request.Next != nil && !isRepeat {
 		// The commit stands, whatever keeps next from delivering.
-		if reply.Deliveries, refusal = b.receive(asked, request.Next); refusal != nil {
+		reply.Deliveries, refusal = b.receive(asked, request.Next)
+		if refusal != nil {
 			reply.Deliveries = []messages.Delivery{}
 		}
 	}
@@ -48,21 +51,21 @@ func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
 	cause := c.nextCause(c.asked.Caller, messages.VerbCommit)
 	switch {
 	case c.request.Tx != "":
-		if c.view, refusal = c.findView(c.asked.Name, c.request.Tx); refusal != nil {
+		c.view, refusal = c.locks.Find(c.asked.Name, c.request.Tx, c.now)
+		if refusal != nil {
 			return nil, refusal
 		}
-		c.queue = c.view.queue
-		c.view.explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
+		c.service = c.view.Service
+		c.view.Explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
 	case c.catalog.HasService(c.asked.Name):
-		c.queue = c.Broker.queue(c.asked.Name)
+		c.service = c.asked.Name
 	case c.request.Next != nil:
-		_, refusal = c.service(c.asked.Name)
-		return nil, refusal
+		return nil, c.checkService(c.asked.Name)
 	}
 	c.results = make([]messages.Result, len(c.request.Ops))
 	return c.results, c.atomically(cause, c.decide, func() {
 		if c.view != nil {
-			c.unlock(c.view.transaction, true)
+			c.endTurn(c.view.Transaction)
 		}
 	})
 }
@@ -71,45 +74,65 @@ func (c *commit) decide() *messages.Error {
 	if c.view != nil {
 		c.consume()
 	}
+	valueBytes := 0
 	for i := range c.request.Ops {
-		if refusal := c.operate(&c.request.Ops[i], &c.results[i]); refusal != nil {
-			return &messages.Error{Code: refusal.Code, Message: refusal.Message, Op: new(i)}
+		result := &c.results[i]
+		if refusal := c.operate(&c.request.Ops[i], result); refusal != nil {
+			return atOp(i, refusal)
+		}
+		// Each value may have been read from the disk, so many must not pile up before they are refused.
+		if result.StateResult != nil {
+			valueBytes += len(result.Value)
+		}
+		if valueBytes > c.asked.room {
+			return c.asked.noRoom()
 		}
 	}
-	for _, id := range c.postOrder {
-		if s := c.side(id); s != nil {
-			c.tell(s.group, &group.Close{Endpoint: id, How: events.Closing_CLOSING_ONE_WAY})
-		}
+	c.closePosts()
+	identity := c.request.Identity
+	remember, refusal := c.afford(c.request.Ops, identity, c.results, c.consumes())
+	if refusal != nil {
+		return refusal
 	}
-	return c.conclude(c.asked, c.request.Identity, c.results)
+	if !remember {
+		identity = messages.Identity{}
+	}
+	return c.conclude(c.asked, identity, c.results)
+}
+
+func atOp(index int, refusal *messages.Error) *messages.Error {
+	return &messages.Error{Code: refusal.Code, Message: refusal.Message, Op: &index}
 }
 
 func (c *commit) consume() {
-	left := *cmp.Or(c.request.Consume, &c.view.held)
-	consume := &c.usual.consume
-	for _, v := range c.view.lineage() {
-		for _, consume.Ref = range v.refs[:min(left, len(v.refs))] {
-			left--
-			c.tell(v.group, consume)
-			if id := consume.Ref.Endpoint; id.Role() == messages.Target && c.side(id).OneWay {
-				c.posts, c.postOrder = with(c.posts, id, consume.Message), append(c.postOrder, id)
-			}
+	left := *cmp.Or(c.request.Consume, &c.view.Held)
+	for _, v := range c.view.Lineage() {
+		refs := v.Refs[:min(left, len(v.Refs))]
+		left -= len(refs)
+		consume := reuse(&c.reused.consume, group.Consume{Refs: refs, Posts: c.posts})
+		c.command(v.Group, consume)
+		c.posts = consume.Posts
+	}
+}
+
+func (c *commit) closePosts() {
+	for _, post := range c.posts {
+		if side, open := c.groups.Side(post.Endpoint); open {
+			ending := group.Ending{How: events.Closing_CLOSING_ONE_WAY}
+			c.command(side.Group, reuse(&c.reused.close, group.Close{Endpoint: post.Endpoint, Ending: ending}))
 		}
 	}
 }
 
 func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *messages.Error) {
-	switch refusal = c.afford(op); {
-	case refusal != nil:
-		return refusal
+	switch {
 	case op.Kind == messages.OpState:
-		result.StateResult, refusal = c.runState(&op.StateCommand, op.Command.Writes())
+		result.StateResult, refusal = c.runState(c.asked, &op.StateCommand, op.Command.Writes())
 		return refusal
 	case op.Kind == messages.OpPost:
 		return c.post(op, result)
-	case c.queue == nil:
-		_, refusal = c.service(c.asked.Name)
-		return refusal
+	case c.service == "":
+		return c.checkService(c.asked.Name)
 	}
 	switch op.Kind {
 	case messages.OpBegin:
@@ -129,80 +152,13 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 	}
 }
 
-// handle returns the handle that an operation means.
-func (c *commit) handle(given string) (string, *messages.Error) {
-	switch index, refers := strings.CutPrefix(given, messages.BegunPrefix); {
-	case refers:
-		if op, err := strconv.ParseUint(index, 10, 31); err == nil && int(op) < len(c.results) && c.results[op].Handle != "" {
-			return c.results[op].Handle, nil
-		}
-		return "", messages.BadRequest.Errorf("handle %s names no earlier begin of this commit", messages.Quote(given))
-	case given != "":
-		return given, nil
-	case c.view != nil:
-		return "", messages.BadRequest.Errorf("handle is missing; with tx it is always needed (%s is the dialog that op 0 begins)", messages.BegunBy(0))
-	case c.lastBegun == "":
-		return "", messages.BadRequest.Errorf("handle is missing, and this commit has begun no dialog")
-	}
-	return c.lastBegun, nil
-}
-
-// endpoint returns the endpoint that an operation means, once its lifetime has been checked.
-func (c *commit) endpoint(given string) (*side, *messages.Error) {
-	handle, refusal := c.handle(given)
-	if refusal != nil {
-		return nil, refusal
-	}
-	s := c.findHandle(c.queue, handle)
-	if s == nil {
-		return nil, unknownHandle(c.queue, handle)
-	}
-	if events.Due(s.ExpiresAt, c.now) {
-		c.expireDialog(s.Side())
-	}
-	return s, nil
-}
-
-// ownGroup returns the group that an operation means, made if it is named and absent.
-func (c *commit) ownGroup(name string) (*groupRef, *messages.Error) {
-	switch {
-	case name == "" && c.view == nil:
-		return nil, messages.BadRequest.Errorf("group is missing, and there is no tx to take it from")
-	case name == "":
-		return c.view.views[0].group, nil
-	case messages.IsGenerated(name) && c.queue.find(name) == nil:
-		return nil, messages.NotFound.Errorf("service %s has no group %s; a generated group goes with its last dialog and timer",
-			messages.Quote(c.queue.name), messages.Quote(name))
-	}
-	return c.touch(c.group(c.queue, name)), nil
-}
-
-// claim refuses a group that another transaction holds. A commit never waits for one.
-func (c *commit) claim(ref *groupRef) *messages.Error {
-	if ref.holder == nil || c.view != nil && ref.holder == c.view.transaction {
+// checkService refuses a name that is not a service in the catalog.
+func (b *Broker) checkService(name string) *messages.Error {
+	if b.catalog.HasService(name) {
 		return nil
 	}
-	return groupLocked(ref)
-}
-
-func groupLocked(ref *groupRef) *messages.Error {
-	return messages.GroupLocked.Errorf("group %s is held by another transaction; try again when that has ended", messages.Quote(ref.name))
-}
-
-func (c *commit) claimGroup(name string) (*groupRef, *messages.Error) {
-	ref, refusal := c.ownGroup(name)
-	if refusal != nil {
-		return nil, refusal
-	}
-	return ref, c.claim(ref)
-}
-
-func (c *commit) claimEndpoint(handle string) (*side, *messages.Error) {
-	s, refusal := c.endpoint(handle)
-	if refusal != nil {
-		return nil, refusal
-	}
-	return s, c.claim(s.group)
+	_, refusal := b.catalog.Service(name)
+	return refusal
 }
 
 // with adds to a map that may be nil, as most commits never need one.

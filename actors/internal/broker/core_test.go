@@ -1,12 +1,16 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/schedule"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 )
 
@@ -17,12 +21,47 @@ type core struct {
 }
 
 func newCore(t testing.TB) core {
-	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
-	c := core{New(Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler)}), t}
-	c.Lead(1)
-	c.Advance(time.Unix(1, 0))
+	// Tests run with little in memory, and benchmarks with all.
+	cacheBytes := 1 << 20
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		cacheBytes = 0
+	}
+	return newCoreOn(t, table.NewMemory(), cacheBytes)
+}
+
+func newCoreOn(t testing.TB, store table.Store, cacheBytes int) core {
+	c := openCore(t, store, cacheBytes, 1)
 	operate[messages.CatalogChanges](c, messages.VerbApply, `{"services":{"a":{}}}`)
 	return c
+}
+
+func openCore(t testing.TB, store table.Store, cacheBytes int, epoch uint64) core {
+	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
+	b, err := Open(Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler), CacheBytes: cacheBytes}, store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.Lead(epoch)
+	b.Advance(time.Unix(1, 0))
+	return core{b, t}
+}
+
+func (c core) writeBack() {
+	if err := errors.Join(c.tables.BeginWriteBack().Store(nil), c.tables.AwaitWriteBack()); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c core) standing(name string) *schedule.Standing {
+	return new(c.schedule.Look(group.Name{Owner: "a", Name: name}))
+}
+
+func (c core) statusOf(name string) messages.GroupStatus { return c.standing(name).Status(c.present()) }
+
+func (c core) check() {
+	if err := c.CheckInvariants(); err != nil {
+		c.t.Fatal(err)
+	}
 }
 
 // answerOf sweeps until nothing is due, and returns the last reply.
@@ -47,6 +86,9 @@ func (c core) pass(span time.Duration) {
 	}
 	if c.Err() != nil {
 		c.t.Fatal(c.Err())
+	}
+	if c.tables.WriteBackDue() {
+		c.writeBack()
 	}
 }
 

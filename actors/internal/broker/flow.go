@@ -17,7 +17,6 @@ func (b *Broker) countFlow(entry *events.Entry) {
 	}
 }
 
-// flow is not kept in a queue, which lasts only while it is in use.
 func (b *Broker) flow(service string) *messages.Flow {
 	flow := b.flows[service]
 	if flow == nil {

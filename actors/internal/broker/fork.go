@@ -13,7 +13,7 @@ func (b *Broker) Forked(now int64) *events.Entry {
 	return &events.Entry{
 		Time: max(b.now, now), Cause: &events.Cause{Verb: string(messages.VerbFork)},
 		Events:     []*events.Event{{Fact: &events.Event_Restored{Restored: &events.Restored{From: "fork"}}}},
-		LastDialog: b.last.dialog, LastMessage: b.last.message,
+		LastDialog: b.progress.Get().dialog, LastMessage: b.progress.Get().message,
 	}
 }
 
@@ -22,11 +22,8 @@ func (b *Broker) TellTime() { b.forked = true }
 
 // ShiftHolds moves the end of every lock and waiting receive.
 func (b *Broker) ShiftHolds(by time.Duration) {
+	b.locks.Shift(int64(by))
 	// Each is filed again, since a heap keeps the time that an item had when it was filed.
-	for _, t := range b.locks.Items() {
-		t.lockedUntil += int64(by)
-		b.locks.Place(t, true)
-	}
 	for _, w := range b.waiters.Items() {
 		w.until += int64(by)
 		b.waiters.Place(w, true)

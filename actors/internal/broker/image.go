@@ -1,130 +1,205 @@
 package broker
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"runtime"
+	"sync"
 	"time"
 
-	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/parley/parley/actors/internal/catalog"
-	"github.com/parley/parley/actors/internal/change"
-	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
-// Image is all of a broker's stored state at one position. Another goroutine may use it.
+// Image is all of a broker's stored state at one position. Another goroutine may use it. It holds a
+// snapshot of the store until it is closed.
 type Image struct {
 	Position uint64
-	// Totals come from the broker's indexes, not from its actors.
-	Totals messages.Totals
+	// Bytes is about its size as a snapshot, before compression.
+	Bytes uint64
 
-	memory    int
-	header    *events.Entry
-	catalog   *catalog.Catalog
-	restores  []*events.Restored
-	contracts []*events.ContractDefined
-	paused    map[string]string
-	groups    []group.Image
-	scopes    []scope.Image
-	dead      *btree.Map[uint64, deadLetter]
-	receipts  []*receipt
-	cursors   map[string]*events.SourceAdvanced
-	outboxes  map[string]*outbox
+	last  progress
+	rows  table.Snapshot
+	close func()
+	// rooms are opened by the first read.
+	rooms *rooms
+}
+
+// Freeze returns the broker's image. It copies only the rows that have yet to be written back.
+func (b *Broker) Freeze() *Image {
+	rows := b.tables.Freeze()
+	im := &Image{Position: b.Position(), Bytes: b.StateBytes(), last: *b.progress.Get(), rows: rows}
+	im.close = sync.OnceFunc(func() { _ = rows.Close() }) // It was only read.
+	// One whose taker has given up waiting would keep deleted rows on the disk.
+	runtime.AddCleanup(im, func(closeRows func()) { closeRows() }, im.close)
+	return im
 }
 
 // Time returns that of the image's last entry.
-func (im *Image) Time() time.Time { return events.Time(im.header.Time) }
+func (im *Image) Time() time.Time { return events.Time(im.last.time) }
 
-// Write passes on entries whose events rebuild the state. Equal states give equal entries.
-func (im *Image) Write(each func(*events.Entry)) {
-	w := &chunker{header: im.header, each: each}
-	w.start()
-	w.Add(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: im.catalog.Encode()}}})
-	for _, restored := range im.restores {
+// Close frees the image. Closing it again does nothing.
+func (im *Image) Close() { im.close() }
+
+func (im *Image) read(use func(*rooms)) error {
+	defer runtime.KeepAlive(im)
+	return recovered(func() {
+		if im.rooms == nil {
+			im.rooms = new(newRooms(table.Read(im.rows), nil))
+		}
+		use(im.rooms)
+	})
+}
+
+// Write passes on entries whose events rebuild the state, until each returns false. A body that several
+// rows hold stands once, as an [events.BodyShared].
+func (im *Image) Write(each func(*events.Entry) bool) error {
+	return im.write(&chunker{each: each, share: true})
+}
+
+// WriteInline is like [Image.Write], but each entry has all its bodies.
+func (im *Image) WriteInline(each func(*events.Entry) bool) error {
+	return im.write(&chunker{each: each})
+}
+
+// errEnough unwinds a walk over the tables whose events are no longer wanted.
+var errEnough = errors.New("no more entries are wanted")
+
+func (im *Image) write(w *chunker) error {
+	err := im.read(func(r *rooms) {
+		w.holdings = r.holdings
+		w.last = &im.last
+		w.start()
+		r.writeOwn(w)
+		if w.share {
+			for body := range r.holdings.Shared {
+				shared := &events.BodyShared{Id: body.ID(), Body: w.addContent(r.holdings.Read(body))}
+				w.Add(&events.Event{Fact: &events.Event_BodyShared{BodyShared: shared}})
+			}
+		}
+		r.writeRooms(w)
+		w.each(w.entry)
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (r *rooms) writeOwn(w content.Writer) {
+	declared := &events.CatalogChanged{Json: r.declared.Get().json}
+	if declared.Json == nil {
+		declared.Json = catalog.Empty().Encode()
+	}
+	w.Add(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: declared}})
+	for _, restored := range r.progress.Get().restores {
 		w.Add(&events.Event{Fact: &events.Event_Restored{Restored: restored}})
 	}
-	for _, contract := range im.contracts {
-		w.Add(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: contract}})
+	for _, contract := range r.contracts.All() {
+		w.Add(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: *contract}})
 	}
-	for _, name := range slices.Sorted(maps.Keys(im.paused)) {
-		w.Add(&events.Event{Name: name, Fact: &events.Event_QueuePaused{QueuePaused: &events.QueuePaused{Reason: im.paused[name]}}})
+	for name, reason := range r.paused.All() {
+		paused := &events.QueuePaused{Reason: *reason}
+		w.Add(&events.Event{Name: string(name), Fact: &events.Event_QueuePaused{QueuePaused: paused}})
 	}
-	slices.SortFunc(im.groups, func(a, b group.Image) int {
-		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Name, b.Name))
-	})
-	for i := range im.groups {
-		im.groups[i].Write(w)
+	for _, cursor := range r.cursors.All() {
+		w.Add(&events.Event{Fact: &events.Event_SourceAdvanced{SourceAdvanced: *cursor}})
 	}
-	for i := range im.scopes {
-		im.scopes[i].Write(w)
-	}
-	for _, letter := range im.dead.Scan {
-		w.Add(letter.event(w))
-	}
-	for _, name := range slices.Sorted(maps.Keys(im.cursors)) {
-		w.Add(&events.Event{Fact: &events.Event_SourceAdvanced{SourceAdvanced: im.cursors[name]}})
-	}
-	for _, sink := range slices.Sorted(maps.Keys(im.outboxes)) {
-		for _, message := range im.outboxes[sink].Scan {
-			w.Add(publishQueued(w, sink, message))
-		}
-	}
-	slices.SortFunc(im.receipts, func(a, b *receipt) int { return cmp.Compare(a.Position, b.Position) })
-	for _, r := range im.receipts {
-		w.Add(r.event(w))
-	}
-	each(w.entry)
+}
+
+func (r *rooms) writeRooms(w content.Writer) {
+	r.groups.Write(w)
+	r.scopes.Write(w)
+	r.dead.Write(w)
+	r.outboxes.Write(w)
+	r.receipts.Write(w)
 }
 
 // chunker cuts a stream of events into entries of a handy size.
 type chunker struct {
-	header, entry *events.Entry
-	bytes         int
-	each          func(*events.Entry)
-	draft         change.Draft
-}
+	each func(*events.Entry) bool
+	// share refers to shared bodies by their ids. digests, if set, has large ones stand as their digests.
+	share   bool
+	digests map[uint64][]byte
 
-var _ change.Writer = (*chunker)(nil)
+	holdings *content.Holdings
+	last     *progress
+	entry    *events.Entry
+	bytes    int
+}
 
 func (c *chunker) start() {
-	c.entry, c.bytes = &events.Entry{Time: c.header.Time, LastDialog: c.header.LastDialog, LastMessage: c.header.LastMessage}, 0
+	c.entry = &events.Entry{Time: c.last.time, LastDialog: c.last.dialog, LastMessage: c.last.message}
+	c.bytes = 0
 }
 
-func (c *chunker) Draft() *change.Draft { return &c.draft }
-
-func (c *chunker) AddBody(content []byte) uint32 {
-	if len(content) == 0 {
+func (c *chunker) AddBody(body content.Body) uint32 {
+	switch {
+	case !body.Exists():
 		return 0
+	case c.share && c.holdings.IsShared(body):
+		index := c.addContent(nil)
+		c.entry.Shared = with(c.entry.Shared, index, body.ID())
+		return index
+	case c.digests != nil && body.ID() != 0:
+		return c.addContent(c.digest(body))
+	default:
+		return c.addContent(c.holdings.Read(body))
 	}
-	c.entry.Bodies, c.bytes = append(c.entry.Bodies, content), c.bytes+len(content)
+}
+
+// digest remembers some, so that a body with many holders is seldom read twice.
+func (c *chunker) digest(body content.Body) []byte {
+	const remembered = 10_000
+	if c.digests[body.ID()] == nil {
+		if len(c.digests) == remembered {
+			clear(c.digests)
+		}
+		sum := sha256.Sum256(c.holdings.Read(body))
+		c.digests[body.ID()] = sum[:]
+	}
+	return c.digests[body.ID()]
+}
+
+func (c *chunker) addContent(bytes []byte) uint32 {
+	c.entry.Bodies = append(c.entry.Bodies, bytes)
+	c.bytes += len(bytes)
 	return uint32(len(c.entry.Bodies))
 }
 
 func (c *chunker) Add(event *events.Event) {
 	const chunkBytes = 256 << 10
 	c.entry.Events = append(c.entry.Events, event)
-	if c.bytes += event.SizeVT(); c.bytes >= chunkBytes {
-		c.each(c.entry)
-		c.start()
+	c.bytes += event.SizeVT()
+	if c.bytes < chunkBytes {
+		return
 	}
+	if !c.each(c.entry) {
+		panic(errEnough)
+	}
+	c.start()
 }
 
-// Fingerprint returns a digest of the image, with its position and totals.
-func (im *Image) Fingerprint() (_ string, err error) {
+// Fingerprint returns a digest of the image, with its position and totals, and closes it. Equal states
+// have equal fingerprints, whichever of their bodies are shared.
+func (im *Image) Fingerprint() (string, error) {
+	defer im.Close()
 	sum := sha256.New()
-	im.Write(func(entry *events.Entry) {
-		encoded, failure := proto.MarshalOptions{Deterministic: true}.Marshal(entry)
-		err = errors.Join(err, failure)
+	var encoded []byte
+	var failure error
+	err := im.write(&chunker{digests: map[uint64][]byte{}, each: func(entry *events.Entry) bool {
+		encoded, failure = proto.MarshalOptions{Deterministic: true}.MarshalAppend(encoded[:0], entry)
 		sum.Write(encoded)
-	})
-	return fmt.Sprintf("position %d with %d endpoints, %d messages, %d keys, %d bytes of memory, digest %x",
-		im.Position, im.Totals.Endpoints, im.Totals.Messages, im.Totals.Keys, im.memory, sum.Sum(nil)[:12]), err
+		return failure == nil
+	}})
+	var totals messages.Totals
+	err = errors.Join(err, failure, im.read(func(r *rooms) { totals = r.totals() }))
+	return fmt.Sprintf("position %d with %d endpoints, %d messages, %d keys, digest %x",
+		im.Position, totals.Endpoints, totals.Messages, totals.Keys, sum.Sum(nil)[:12]), err
 }

@@ -3,7 +3,7 @@ package broker
 import (
 	"cmp"
 
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -98,9 +98,9 @@ func (b *Broker) buryInbound(in *Inbound, refusal *messages.Error) {
 		message.Type = ""
 	}
 	// Each text is cut beyond its limit, so that one that was too long stays so for a redrive.
-	b.bury(&events.Death{
+	b.dead.Bury(&events.Death{
 		Service: messages.Clip(cmp.Or(op.To, in.Name), 2*messages.MaxNameBytes), Group: messages.Clip(op.ToGroup, 2*messages.MaxIDBytes),
 		Contract: messages.Clip(op.Contract, 2*messages.MaxNameBytes), From: in.Name,
 		Cause: string(messages.DeadInvalid), Reason: messages.Clip(reason, messages.MaxReasonBytes), At: b.now,
-	}, &group.Message{Message: message, Body: body})
+	}, &content.Loaded{Message: message, Body: body}, nil)
 }

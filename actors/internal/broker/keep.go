@@ -2,8 +2,6 @@ package broker
 
 import (
 	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/runqueue"
-	"github.com/parley/parley/actors/internal/scope"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -11,20 +9,24 @@ import (
 // atomically makes what decide does one entry, or leaves no trace of it. What cannot be undone
 // goes in kept, which may be nil and runs when the change is certain.
 func (b *Broker) atomically(cause *events.Cause, decide func() *messages.Error, kept func()) *messages.Error {
-	b.change.Start(b.change.Draft().Entry(b.now, cause, b.last.dialog, b.last.message), b.position+1)
+	last := b.progress.Get()
+	b.change.Start(b.change.Draft().Entry(b.now, cause, last.dialog, last.message), last.position+1)
+	b.tables.Begin()
+	var bytes int
 	refusal := decide()
 	if refusal == nil {
-		refusal = b.seal()
+		bytes, refusal = b.seal()
 	}
 	if refusal != nil {
 		b.undo()
 		return refusal
 	}
 	b.settling = true
+	b.tables.Keep()
 	if kept != nil {
 		kept()
 	}
-	b.keep()
+	b.keep(bytes)
 	return nil
 }
 
@@ -59,86 +61,58 @@ func (b *Broker) inEntries(cause *events.Cause, steps []func(), kept func()) {
 	}
 }
 
-func (b *Broker) seal() *messages.Error {
-	for _, ref := range b.touchedGroups {
-		if ref.endpoints == 0 && messages.IsGenerated(ref.name) {
-			b.tell(ref, group.Retire{})
+// seal finishes an entry, and returns its size.
+func (b *Broker) seal() (bytes int, _ *messages.Error) {
+	b.dead.DiscardHand()
+	for name := range b.schedule.Touched {
+		if messages.IsGenerated(name.Name) && b.groups.HasOnlyState(name) {
+			b.command(name, &group.SetState{})
 		}
 	}
-	if b.entrySize = b.change.SizeVT(); b.entrySize > messages.MaxEntryBytes {
-		return messages.TooLarge.Errorf("the request would add %d bytes to the journal; the limit is %d. Split it", b.entrySize, messages.MaxEntryBytes)
+	bytes = b.change.SizeVT()
+	if bytes > messages.MaxEntryBytes {
+		return 0, messages.TooLarge.Errorf("the request would add %d bytes to the journal; the limit is %d. Split it",
+			bytes, messages.MaxEntryBytes)
 	}
-	return nil
+	return bytes, nil
 }
 
-func (b *Broker) keep() {
+func (b *Broker) keep(bytes int) {
 	entry := b.change.Entry
+	b.holdings.Keep()
+	b.dead.Forget()
+	b.settle()
 	if draft := b.change.TakeDraft(); len(entry.Events) == 0 {
 		draft.Recycle()
 	} else {
-		b.reach(entry)
+		b.reach(entry, bytes)
 		b.countFlow(entry)
-		b.work.Entries, b.work.drafts = append(b.work.Entries, entry), append(b.work.drafts, draft)
-		b.work.Bytes += b.entrySize
+		b.work.Entries = append(b.work.Entries, entry)
+		b.work.drafts = append(b.work.drafts, draft)
+		b.work.Bytes += bytes
 	}
 	for _, advisory := range b.advisories {
-		advisory.Position = b.position
-		announce(b, messages.Subjects(b.config.Name).Advisory(advisory.Kind, advisory.Service), &advisory, len(advisory.Reason))
+		advisory.Position = b.Position()
+		subject := messages.Subjects(b.config.Name).Advisory(advisory.Kind, advisory.Service)
+		announce(b, subject, &advisory, len(advisory.Reason))
 	}
-	b.keepTouched()
-}
-
-// reach moves the broker past an entry that has been applied.
-func (b *Broker) reach(entry *events.Entry) {
-	b.position = b.change.Position
-	b.last.time, b.last.dialog, b.last.message = entry.Time, entry.LastDialog, entry.LastMessage
-}
-
-func (b *Broker) keepTouched() {
-	keepGroup, keepScope := &b.keepGroup, &b.keepScope
-	for _, ref := range b.touchedGroups {
-		b.askGroup(ref, keepGroup)
-		ref.queue.depth += keepGroup.Summary.Depth - ref.summary.Depth
-		ref.queue.states += int(keepGroup.Summary.States - ref.summary.States)
-		b.memory += keepGroup.Summary.Memory - ref.summary.Memory
-		ref.summary = keepGroup.Summary
-	}
-	for _, ref := range b.touchedScopes {
-		ask(b, &ref.actor, &b.scopeAsk, scope.Command(keepScope))
-		b.memory += keepScope.Summary.Memory - ref.summary.Memory
-		ref.summary = keepScope.Summary
-	}
-	b.settle(true)
+	b.advisories = nil
 }
 
 func (b *Broker) undo() {
-	b.settling = true
-	// An actor that has panicked takes its message only after its restart, so each gets its own.
-	for _, ref := range b.touchedGroups {
-		ref.actor.Send(&runqueue.Ask[group.Command]{Command: group.Undo{}})
-	}
-	for _, ref := range b.touchedScopes {
-		ref.actor.Send(&runqueue.Ask[scope.Command]{Command: scope.Undo{}})
-	}
-	b.runQueue.Drain()
-	b.change.Undo(&b.log)
+	b.tables.Undo()
+	b.holdings.Forget()
+	b.dead.Forget()
+	b.schedule.Forget()
+	b.groups.Outbound()
 	b.change.TakeDraft().Recycle()
-	b.settle(false)
+	b.catalog = b.declared.Get().compiled
+	b.advisories = nil
 }
 
-// settle files the touched actors by their summaries, and stops those that hold nothing.
-func (b *Broker) settle(kept bool) {
-	for _, ref := range b.touchedGroups {
-		if ref.touched = false; kept || ref.summary.Empty {
-			b.place(ref)
-		}
-	}
-	for _, ref := range b.touchedScopes {
-		ref.touched = false
-		b.placeScope(ref)
-	}
-	clear(b.touchedGroups)
-	clear(b.touchedScopes)
-	b.touchedGroups, b.touchedScopes, b.advisories = b.touchedGroups[:0], b.touchedScopes[:0], nil
-	b.shared.Hand, b.log, b.settling = group.Hand{}, 0, false
+// settle files the groups that have been touched.
+func (b *Broker) settle() {
+	b.settling = true
+	b.schedule.Settle(b.present(), b.progress.Get().message)
+	b.settling = false
 }

@@ -72,8 +72,9 @@ func TestLocksThatOverlapOnAForkLapseInTheirOrder(t *testing.T) {
 	c.take(messages.Receive{Group: "late", LockFor: lockFor / 2})
 	c.ShiftHolds(-time.Second)
 	c.pass(0)
-	if q := c.queue("a"); q.find("early").holder != nil || q.find("late").holder == nil {
-		t.Errorf("the groups are %s and %s; want only the late one locked", q.find("early").status, q.find("late").status)
+	early, late := c.statusOf("early"), c.statusOf("late")
+	if early == messages.GroupStatusLocked || late != messages.GroupStatusLocked {
+		t.Errorf("the groups are %s and %s; want only the late one locked", early, late)
 	}
 }
 
@@ -82,7 +83,7 @@ func TestTheDelayOfAReleaseOutlastsALockForTheStateAlone(t *testing.T) {
 	c.run("", postInto("g"))
 	c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{}).Tx, Release: true, Delay: new(messages.Duration(time.Minute))})
 	c.run(c.take(messages.Receive{Group: "g", Max: new(0)}).Tx)
-	if status := c.queue("a").find("g").status; status != messages.GroupRetrying {
+	if status := c.statusOf("g"); status != messages.GroupRetrying {
 		t.Errorf("the group is %s; want it still delayed", status)
 	}
 }

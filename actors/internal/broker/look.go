@@ -3,9 +3,9 @@ package broker
 import (
 	"time"
 
-	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -14,16 +14,28 @@ import (
 
 // StandAt sets the time from which ages and retries are judged, also backwards. Nothing falls due.
 func (b *Broker) StandAt(now time.Time) {
-	b.now = max(b.last.time, events.Nanos(now))
+	b.now = max(b.progress.Get().time, events.Nanos(now))
 	b.mustRun(func() {
-		for _, q := range b.queues {
-			for _, ref := range q.groups.Scan {
-				if ref.status != ref.queueStatus(b.now) {
-					b.place(ref)
-				}
-			}
+		for from, more := (group.Name{}), true; more; b.schedule.Settle(0, 0) {
+			from, more = b.schedule.ResetHolds(from, messages.SweepStep, true)
+		}
+		for from, more := (table.Place{}), true; more; b.settle() {
+			from, more = b.touchDue(from)
 		}
 	})
+}
+
+// touchDue touches some of the groups that are due, and returns where to go on.
+func (b *Broker) touchDue(from table.Place) (next table.Place, more bool) {
+	count := 0
+	for place, name := range b.schedule.Due(from, b.present()) {
+		if count == messages.SweepStep {
+			return place, true
+		}
+		count++
+		b.schedule.Touch(name)
+	}
+	return next, false
 }
 
 // Look answers an operator's request, which must be one that changes nothing.
@@ -44,29 +56,43 @@ func (b *Broker) Look(verb messages.Verb, request []byte) ([]byte, error) {
 
 // LookAtGroup returns the events that rebuild a group: none if it does not exist.
 func (b *Broker) LookAtGroup(service, name string) (*events.Entry, error) {
-	written := change.Change{Entry: &events.Entry{}}
-	return written.Entry, b.run(func() {
-		if q := b.queues[service]; q != nil && q.find(name) != nil {
-			var frozen group.Freeze
-			b.askGroup(q.find(name), &frozen)
-			frozen.Image.Write(&written)
+	w := &oneEntry{chunker{holdings: b.holdings, entry: &events.Entry{}}}
+	return w.entry, b.run(func() { b.groups.WriteGroup(w, group.Name{Owner: service, Name: name}) })
+}
+
+// oneEntry is a chunker that never cuts.
+type oneEntry struct{ chunker }
+
+func (w *oneEntry) Add(event *events.Event) { w.entry.Events = append(w.entry.Events, event) }
+
+// LookAtKey returns a key as a listing shows it, or nil if it is absent. The global scope's name is empty.
+func (b *Broker) LookAtKey(scope, name string) (found *messages.Key, _ error) {
+	err := b.run(func() { found = b.scopes.Show(scope, name) })
+	if found != nil && events.Due(events.Nanos(found.ExpiresAt), b.now) {
+		return nil, err
+	}
+	return found, err
+}
+
+// LookAtTurn returns what a turn with these messages is given: no message if the group is absent.
+func (b *Broker) LookAtTurn(service, name string, ids []uint64) (*group.Recall, error) {
+	recall := &group.Recall{IDs: ids}
+	return recall, b.run(func() {
+		if own := (group.Name{Owner: service, Name: name}); b.groups.Summary(own).Exists {
+			b.groups.Ask(own, recall)
 		}
 	})
 }
 
-// LookAtKey returns a key as a listing shows it, or nil if it is absent. The global scope's name is empty.
-func (b *Broker) LookAtKey(name, key string) (found *messages.Key, err error) {
-	ref := b.scopes[name]
-	if ref == nil {
-		return nil, nil
-	}
-	err = b.run(func() {
-		ask(b, &ref.actor, &b.scopeAsk, scope.Command(&scope.Scan{From: key, Each: func(first messages.Key) bool {
-			if first.Key == key && !events.Due(events.Nanos(first.ExpiresAt), b.now) {
-				found = &first
-			}
-			return false
-		}}))
-	})
-	return found, err
+// LookAtSide returns an endpoint and where it lives, or nil.
+func (b *Broker) LookAtSide(id events.EndpointID) (endpoint *events.Endpoint, service, name string) {
+	var side group.Side
+	b.mustRun(func() { side, _ = b.groups.Side(id) })
+	return side.Endpoint, side.Group.Owner, side.Group.Name
+}
+
+// DefaultType returns the type of a message that names none, or "" if it must name one.
+func (b *Broker) DefaultType(contractRevision uint64, sender messages.Role) (messageType string) {
+	b.mustRun(func() { messageType, _ = catalog.ResolveType(b.terms(contractRevision), sender, "") })
+	return messageType
 }

@@ -29,7 +29,7 @@ func (b *Broker) AnnounceLost(lost LostPosts) {
 	lost.Log(b.config.Logger)
 	advisory := &messages.Advisory{
 		Kind: messages.AdvisoryLostPosts, Service: cmp.Or(lost.Service, messages.FromPost),
-		Reason: lost.Reason, Position: b.position, Count: lost.Count,
+		Reason: lost.Reason, Position: b.Position(), Count: lost.Count,
 	}
 	announce(b, messages.Subjects(b.config.Name).Advisory(advisory.Kind, advisory.Service), advisory, len(lost.Reason))
 }

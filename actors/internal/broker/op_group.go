@@ -1,58 +1,82 @@
 package broker
 
 import (
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
 )
 
 func (c *commit) setState(op *messages.Op) *messages.Error {
-	ref, refusal := c.claimGroup(op.Group)
+	name, refusal := c.claimGroup(op.Group)
 	if refusal != nil {
 		return refusal
 	}
-	set := reuse(&c.usual.setState, group.SetState{Value: op.Value})
+	set := reuse(&c.reused.setState, group.SetState{Value: op.Value})
 	if string(op.Value) == "null" {
 		set.Value = nil
 	}
-	c.tell(ref, set)
+	c.command(name, set)
 	return nil
 }
 
-func (c *commit) timer(op *messages.Op) *messages.Error {
+func (c *commit) timer(op *messages.Op) (refusal *messages.Error) {
 	set := &group.SetTimer{Lane: group.Lane{Timer: op.Name}}
 	if op.After != nil {
 		set.DueAt = c.now + int64(*op.After)
 	}
+	var side group.Side
 	if op.Name != "" {
-		ref, refusal := c.claimGroup(op.Group)
-		if refusal == nil {
-			c.tell(ref, set)
-		}
+		side.Group, refusal = c.claimGroup(op.Group)
+	} else {
+		side, refusal = c.claimEndpoint(op.Handle)
+	}
+	if refusal != nil {
 		return refusal
 	}
-	s, refusal := c.claimEndpoint(op.Handle)
-	switch {
-	case refusal != nil:
-		return refusal
-	case s.OneWay && op.Cancel:
-		return nil
-	case s.OneWay:
-		return messages.DialogClosed.Errorf("handle %s is that of a post, which closes when it is consumed; set a timer with a name on its group", messages.Quote(s.HandleName()))
-	}
-	set.Lane.Endpoint = s.Side()
-	c.tell(s.group, set)
-	return nil
+	set.Lane.Endpoint = side.Side()
+	c.command(side.Group, set)
+	return set.Refusal
 }
 
 func (c *commit) move(op *messages.Op) *messages.Error {
-	s, refusal := c.claimEndpoint(op.Handle)
+	side, refusal := c.claimEndpoint(op.Handle)
 	if refusal != nil {
 		return refusal
 	}
 	to, refusal := c.claimGroup(op.Group)
-	if refusal == nil && to != s.group {
-		c.tell(s.group, &group.Leave{Endpoint: s.Side()})
-		c.tell(to, group.Join{})
+	if refusal == nil && to != side.Group {
+		c.command(side.Group, &group.Leave{Endpoint: side.Side()})
+		c.command(to, &group.Join{Endpoint: side.Side()})
 	}
 	return refusal
+}
+
+func (c *commit) end(op *messages.Op) *messages.Error {
+	if handle, _ := c.handle(op.Handle); c.ended[handle] {
+		if _, begunAgain := c.groups.FindHandle(c.service, handle); !begunAgain {
+			return nil
+		}
+	}
+	side, refusal := c.claimEndpoint(op.Handle)
+	if refusal != nil {
+		return refusal
+	}
+	c.ended = with(c.ended, side.HandleName(), true)
+	end := &group.End{Endpoint: side.Side(), Op: op}
+	if side.OneWay && op.Error != nil {
+		end.Consumed = c.consumedPost(side.Side())
+	}
+	c.tell(side.Group, end)
+	return nil
+}
+
+// consumedPost returns the message that the commit has consumed from a one-way endpoint, or nil.
+func (c *commit) consumedPost(id events.EndpointID) *content.Message {
+	if c.postAt == nil {
+		for _, post := range c.posts {
+			c.postAt = with(c.postAt, post.Endpoint, post.Message)
+		}
+	}
+	return c.postAt[id]
 }

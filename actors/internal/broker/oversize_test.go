@@ -22,7 +22,7 @@ func TestWhatNoReplyCanHoldParksOnlyItsGroup(t *testing.T) {
 	}
 	c.run(delivery.Tx)
 	for _, name := range []string{"body", "state"} {
-		if failure := c.queue("a").find(name).summary.Failure; !failure.GetParked() || !strings.Contains(failure.Reason, "max_payload") {
+		if failure := c.standing(name).Failure.OrZero(); !failure.Parked || !strings.Contains(failure.Reason, "max_payload") {
 			t.Errorf("group %s has failure %v; want it parked for max_payload", name, failure)
 		}
 	}

@@ -34,8 +34,8 @@ func lastReply(t *testing.T, b *Broker) string {
 
 func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 	for name, panics := range map[string]func(*Broker){
-		"in a group":    func(b *Broker) { b.tell(b.queues["a"].find("g"), &group.Send{Endpoint: 999}) },
-		"in a scope":    func(b *Broker) { b.tellScope("a", &scope.Run{}) },
+		"in a group":    func(b *Broker) { b.tell(group.Name{Owner: "a", Name: "g"}, &group.Send{Endpoint: 999}) },
+		"in a scope":    func(b *Broker) { b.scopes.Ask("a", &scope.Run{}) },
 		"in the broker": func(*Broker) { panic("planted") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,8 +51,8 @@ func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 
 			b.HandleAdmin(operator, func(*Broker, *Caller) *messages.Error {
 				return b.atomically(operator.cause(messages.VerbCommit), func() *messages.Error {
-					b.tell(b.queues["a"].find("g"), &group.SetState{Value: []byte(`"undone"`)})
-					_, refusal := b.runState(&messages.StateCommand{Command: messages.TryRemove, Key: "k"}, true)
+					b.tell(group.Name{Owner: "a", Name: "g"}, &group.SetState{Value: []byte(`"undone"`)})
+					_, refusal := b.runState(&asking{}, &messages.StateCommand{Command: messages.TryRemove, Key: "k"}, true)
 					panics(b)
 					return refusal
 				}, nil)

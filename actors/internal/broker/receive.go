@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/locks"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -13,9 +14,9 @@ type reception struct {
 	*Broker
 	asked   *asking
 	request *messages.Receive
-	queue   *queue
+	service string
 	// parent is the view that it adds to, if any.
-	parent   *view
+	parent   *locks.View
 	endpoint events.EndpointID
 	max      int
 
@@ -25,24 +26,23 @@ type reception struct {
 
 // receive returns what can be delivered now.
 func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
-	r := reception{Broker: b, asked: asked, request: request, max: 1, deliveries: []messages.Delivery{}}
+	r := reception{Broker: b, asked: asked, request: request, service: asked.Name, max: 1, deliveries: []messages.Delivery{}}
 	if refusal := r.admit(); refusal != nil {
 		return nil, refusal
 	}
+	named := group.Name{Owner: r.service, Name: request.Group}
 	switch {
 	case request.Handle != "":
-		s := b.findHandle(r.queue, request.Handle)
-		if s == nil {
-			return nil, unknownHandle(r.queue, request.Handle)
+		side, found := b.groups.FindHandle(r.service, request.Handle)
+		if !found {
+			return nil, unknownHandle(r.service, request.Handle)
 		}
-		r.endpoint = s.Side()
-		r.offer(s.group)
+		r.endpoint = side.Side()
+		r.offer(side.Group)
 	case request.Group == "":
 		r.choose()
-	case r.max == 0 && !messages.IsGenerated(request.Group):
-		r.offer(b.group(r.queue, request.Group))
-	default:
-		r.offer(r.queue.find(request.Group))
+	case !messages.IsGenerated(request.Group) || b.isListed(named):
+		r.offer(named)
 	}
 	if r.cramped && len(r.deliveries) == 0 {
 		return nil, asked.noRoom()
@@ -50,110 +50,126 @@ func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.D
 	return r.deliveries, nil
 }
 
-func (r *reception) admit() (refusal *messages.Error) {
-	if r.queue, refusal = r.service(r.asked.Name); refusal != nil {
+func (r *reception) admit() *messages.Error {
+	refusal := r.checkService(r.service)
+	if refusal != nil {
 		return refusal
 	}
 	if r.request.Max != nil {
 		r.max = min(*r.request.Max, messages.MaxHeld)
 	}
 	if r.request.Tx == "" {
-		if r.queue.transactions >= messages.MaxTransactions {
+		if r.locks.Open(r.service) >= messages.MaxTransactions {
 			return messages.Busy.Errorf("service %s has %d open transactions, which is the limit; commit or roll some back",
-				messages.Quote(r.queue.name), messages.MaxTransactions)
+				messages.Quote(r.service), messages.MaxTransactions)
 		}
 		return nil
 	}
-	if r.parent, refusal = r.findView(r.asked.Name, r.request.Tx); refusal != nil {
+	r.parent, refusal = r.locks.Find(r.service, r.request.Tx, r.now)
+	if refusal != nil {
 		return refusal
 	}
-	if max(r.parent.held, len(r.parent.views)) >= messages.MaxHeld {
+	if max(r.parent.Held, len(r.parent.Views)) >= messages.MaxHeld {
 		return messages.TooLarge.Errorf("a transaction holds at most %d messages or receives; commit it", messages.MaxHeld)
 	}
-	r.max = min(r.max, messages.MaxHeld-r.parent.held)
+	r.max = min(r.max, messages.MaxHeld-r.parent.Held)
 	return nil
 }
 
 // choose takes more from the transaction's own groups or, failing that, the next groups in line.
 func (r *reception) choose() {
-	if r.parent != nil && r.max > 0 {
-		offered := map[*groupRef]bool{}
-		for _, v := range r.parent.views {
-			if r.parent.hasSeenAll(v.group) && !events.Due(v.group.summary.Deadline, r.now) {
-				continue
-			}
-			if !offered[v.group] && (r.offer(v.group) || r.cramped) {
-				return
-			}
-			offered[v.group] = true
-		}
-	}
-	if r.isPaused(r.queue) {
+	if r.parent != nil && r.max > 0 && r.offerOwn() || r.isPaused(r.service) {
 		return
 	}
-	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive, max(1, messages.MaxTransactions-r.queue.transactions))
-	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.queue.ready.Len()))
+	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive)
+	if wanted > 1 {
+		wanted = min(wanted, max(1, messages.MaxTransactions-r.locks.Open(r.service)))
+	}
+	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.schedule.Service(r.service).Ready()))
 	for len(r.deliveries) < wanted && !r.cramped {
-		if ref := r.queue.ready.First(); !r.offer(ref) && (!r.cramped || !r.parkOversized(ref)) {
+		name, found := r.schedule.Next(r.service, r.present())
+		if !found || !r.offer(name) && (!r.cramped || !r.parkOversized(name)) {
 			return
 		}
 	}
 }
 
+// offerOwn reports whether one of the transaction's groups had more.
+func (r *reception) offerOwn() bool {
+	offered := map[group.Name]bool{}
+	for _, v := range r.parent.Views {
+		if offered[v.Group] {
+			continue
+		}
+		standing := r.schedule.Look(v.Group)
+		seenAll := r.parent.IsComplete() && standing.Shown == standing.Depth
+		if seenAll && !r.clock.Due(standing.Deadline, r.now) {
+			continue
+		}
+		if r.offer(v.Group) || r.cramped {
+			return true
+		}
+		offered[v.Group] = true
+	}
+	return false
+}
+
 // parkOversized takes a group out of the line if no reply can hold its next delivery, which happens
 // once max_payload has been lowered. It parks whatever on_poison says, since no worker has failed.
-func (r *reception) parkOversized(ref *groupRef) bool {
+func (r *reception) parkOversized(name group.Name) bool {
 	alone := &group.Select{Max: 1, Room: r.config.Limits.ReplyBytes() - messages.BatchReplyBytes}
-	if r.askGroup(ref, alone); len(alone.Refs) > 0 || !alone.Cramped || ref.summary.Depth == 0 {
+	r.groups.Ask(name, alone)
+	if len(alone.Refs) > 0 || !alone.Cramped {
 		return false
 	}
-	park := &group.Park{Reason: "the message and its group's state do not fit in the NATS server's max_payload; raise that, and resume the group"}
+	park := &group.Park{
+		Reason: "the message and its group's state do not fit in the NATS server's max_payload; raise that, and resume the group",
+	}
 	r.alone(nil, func() {
-		r.tell(ref, park)
-		r.poisoned(ref, park.Ref, messages.PoisonPark, park.Reason)
+		r.command(name, park)
+		r.poisoned(name, park.Ref, messages.PoisonPark, park.Reason)
 	}, nil)
 	r.cramped = false
 	return true
 }
 
-// offer locks a group, which may be nil, if it has something for this receive.
-func (r *reception) offer(ref *groupRef) bool {
-	if ref == nil || ref.holder != nil && (r.parent == nil || ref.holder != r.parent.transaction) {
+// offer locks a group if it has something for this receive.
+func (r *reception) offer(name group.Name) bool {
+	standing := r.schedule.Look(name)
+	if standing.Holder != 0 && (r.parent == nil || standing.Holder != r.parent.Number()) {
 		return false
 	}
-	if events.Due(ref.summary.Deadline, r.now) {
-		r.alone(nil, func() { r.expireGroup(ref, messages.SweepStep) }, nil)
+	if r.clock.Due(standing.Deadline, r.now) {
+		r.alone(nil, func() { r.expireGroup(name, messages.SweepStep) }, nil)
+		standing = r.schedule.Look(name)
 	}
-	if r.max > 0 && (r.isPaused(r.queue) || ref.queueStatus(r.now) != messages.GroupReady) {
+	if r.max > 0 && (r.isPaused(r.service) || standing.Waiting(r.present()) != messages.GroupReady) {
 		return false
 	}
-	selected := reuse(&r.usual.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Shown: r.parent.shownIDs(), Room: r.asked.room})
+	selected := reuse(&r.reused.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Room: r.asked.room})
 	if r.parent != nil {
-		selected.ShownTo, selected.ShowingTo = r.parent.number, r.lastView+1
+		selected.Shown = r.parent.ShownIDs()
+		selected.ShownTo = r.parent.Serial()
+		selected.ShowingTo = r.locks.LastView() + 1
 	}
-	r.askGroup(ref, selected)
-	if r.cramped = selected.Cramped; len(selected.Refs) == 0 && (r.max > 0 || r.cramped) {
-		if ref.summary.Empty {
-			r.place(ref)
-		}
+	r.groups.Ask(name, selected)
+	r.cramped = selected.Cramped
+	if len(selected.Refs) == 0 && (r.max > 0 || r.cramped) {
 		return false
 	}
 	r.asked.room = selected.Room
 	delivery := selected.Delivery
 	if r.request.Endpoints {
 		listed := &group.ListEndpoints{Room: r.asked.room}
-		r.askGroup(ref, listed)
-		r.asked.room, delivery.Endpoints, delivery.MoreEndpoints = listed.Room, listed.Endpoints, listed.More
+		r.groups.Ask(name, listed)
+		r.asked.room = listed.Room
+		delivery.Endpoints = listed.Endpoints
+		delivery.MoreEndpoints = listed.More
 	}
 	if r.forked {
 		delivery.Now = new(r.Now())
 	}
-	delivery.Tx = r.token(r.lock(r.asked.Client, r.parent, ref, selected.Refs, r.request.LockFor))
+	delivery.Tx = r.locks.Token(r.lock(r.asked.Client, r.parent, name, selected.Refs, r.request.LockFor))
 	r.deliveries = append(r.deliveries, delivery)
 	return true
-}
-
-func (b *Broker) isPaused(q *queue) bool {
-	_, paused := b.paused[q.name]
-	return paused
 }

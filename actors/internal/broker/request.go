@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/receipts"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -56,6 +57,8 @@ type asking struct {
 	batch bool
 	// room is how many bytes the reply has left.
 	room int
+	// keyReads are the large values that the item's results have from keys.
+	keyReads map[*byte]receipts.KeyRead
 }
 
 // Handle runs a request. Its reply is part of the next work, unless it waits.
@@ -63,7 +66,7 @@ func (b *Broker) Handle(request *Request) {
 	asked := &asking{Caller: &request.Caller, batch: request.Batch}
 	asked.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
 	room, replies := asked.room, make([]messages.Reply, len(request.Items))
-	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.lastView}}
+	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.locks.LastView()}}
 	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
 	for next := 0; next < len(replies); next++ {
 		failure := b.run(func() {
@@ -81,7 +84,7 @@ func (b *Broker) Handle(request *Request) {
 			replies[next] = asked.refuse(b.internal(failure))
 		}
 	}
-	out.Tokens.Last = b.lastView
+	out.Tokens.Last = b.locks.LastView()
 	if request.Batch {
 		reply := &messages.BatchReply{Replies: replies}
 		if len(replies) == 0 {
@@ -118,7 +121,9 @@ func (c *asking) refuse(refusal *messages.Error) messages.Reply {
 }
 
 func (b *Broker) internal(failure error) *messages.Error {
-	b.config.Logger.Error("a request failed and was undone", "error", failure)
+	if b.broken == nil {
+		b.config.Logger.Error("a request failed and was undone", "error", failure)
+	}
 	return messages.Internal.Errorf("the broker failed on this request; its log has the cause. Send it again with the same id")
 }
 

@@ -38,28 +38,20 @@ func (l Leap) Past(last uint64) uint64 {
 // Restored returns the entry with which a history goes on from this state, when what came after it
 // may be lost. No version, dialog or message number of the lost part is given out again.
 func (b *Broker) Restored(from string, leap Leap) *events.Entry {
-	restored := &events.Restored{From: from, Position: b.position + 1}
-	restored.VersionOffset = leap.Past(b.position+b.change.VersionOffset) - b.position
+	restored := &events.Restored{From: from, Position: b.Position() + 1}
+	restored.VersionOffset = leap.Past(b.Position()+b.change.VersionOffset) - b.Position()
 	return &events.Entry{
 		Time:        max(b.now, leap.Now.UnixNano()),
 		Cause:       &events.Cause{Verb: string(messages.VerbRestore)},
 		Events:      []*events.Event{{Fact: &events.Event_Restored{Restored: restored}}},
-		LastDialog:  leap.Past(b.last.dialog),
-		LastMessage: leap.Past(b.last.message),
-	}
-}
-
-// applyRestored needs no undo, since only a replay meets its event.
-func (b *Broker) applyRestored(restored *events.Restored) {
-	if restored.VersionOffset != 0 {
-		b.restores = append(b.restores, restored)
-		b.change.VersionOffset = restored.VersionOffset
+		LastDialog:  leap.Past(b.progress.Get().dialog),
+		LastMessage: leap.Past(b.progress.Get().message),
 	}
 }
 
 // PositionOf returns the position of the entry that gave out a version.
 func (b *Broker) PositionOf(version uint64) uint64 {
-	for _, restored := range slices.Backward(b.restores) {
+	for _, restored := range slices.Backward(b.progress.Get().restores) {
 		if version >= restored.Position+restored.VersionOffset {
 			return version - restored.VersionOffset
 		}

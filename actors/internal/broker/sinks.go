@@ -5,148 +5,75 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/btree"
-
-	"github.com/parley/parley/actors/internal/change"
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
-
-// outbox is the messages that wait to be published under one sink, by id. An empty one is removed.
-type outbox = btree.Map[uint64, *group.Message]
 
 func (c *commit) publish(op *messages.Op) *messages.Error {
 	sink, refusal := c.catalog.Sink(op.Subject)
 	if refusal == nil {
 		form, body := events.StoredBody(&op.Body)
-		c.queuePublish(sink, &events.Message{SentAt: c.now, Form: form, Headers: op.Headers, Subject: op.Subject}, body)
+		c.outboxes.Queue(sink, &events.Message{SentAt: c.now, Form: form, Headers: op.Headers, Subject: op.Subject}, body)
 	}
 	return refusal
 }
 
-func (b *Broker) queuePublish(sink string, message *events.Message, body []byte) {
-	message.Id = b.change.NextMessage()
-	b.emit(publishQueued(&b.change, sink, &group.Message{Message: message, Body: body}))
-	// Ringing for a change that is then undone costs only a look.
-	if ring := b.sinkBells[sink]; ring != nil {
-		delete(b.sinkBells, sink)
-		ring()
-	}
-}
-
-func publishQueued(w change.Writer, sink string, message *group.Message) *events.Event {
-	queued := &events.PublishQueued{Sink: sink, Message: message.Message, Body: w.AddBody(message.Body)}
-	return &events.Event{Fact: &events.Event_PublishQueued{PublishQueued: queued}}
-}
-
 // Outbox returns the first messages that wait under a sink. If there are none, ring is called when
 // there may be; it must not block.
-func (b *Broker) Outbox(sink string, ring func()) []*group.Message {
-	waiting := b.firstInOutbox(sink, messages.SweepStep)
+func (b *Broker) Outbox(sink string, ring func()) (waiting []*content.Loaded) {
+	b.mustRun(func() { waiting = b.outboxes.First(sink, messages.SweepStep) })
 	if len(waiting) == 0 {
-		b.sinkBells[sink] = ring
+		b.outboxes.Await(sink, ring)
 	}
 	return waiting
 }
 
-// Backlog is all that waited under a sink at one moment. Any goroutine may read it.
-type Backlog struct {
-	Now     time.Time
-	waiting *outbox
-}
-
-// Backlog takes constant time.
-func (b *Broker) Backlog(sink string) Backlog {
-	if waiting := b.outboxes[sink]; waiting != nil {
-		return Backlog{b.Now(), waiting.Copy()}
-	}
-	return Backlog{b.Now(), &outbox{}}
-}
-
-// LastID returns the id of the last message, or zero.
-func (l Backlog) LastID() uint64 {
-	id, _, _ := l.waiting.Max()
+// LastInOutbox returns the id of the last message that waits under a sink, or zero.
+func (b *Broker) LastInOutbox(sink string) (id uint64) {
+	b.mustRun(func() { id = b.outboxes.LastID(sink) })
 	return id
 }
 
-// Holds reports whether a message with this id and time was waiting.
-func (l Backlog) Holds(id uint64, sentAt int64) bool {
-	message, found := l.waiting.Get(id)
-	return found && message.SentAt == sentAt
+// Backlog is all that waited under a sink at one moment. Another goroutine may read it, and must close it.
+type Backlog struct {
+	*Image
+	Now  time.Time
+	sink string
 }
 
-func (b *Broker) firstInOutbox(sink string, most int) (first []*group.Message) {
-	if waiting, bytes := b.outboxes[sink], 0; waiting != nil {
-		waiting.Scan(func(_ uint64, message *group.Message) bool {
-			first, bytes = append(first, message), bytes+len(message.Body)+message.SizeVT()
-			return len(first) < most && bytes < messages.MaxEntryBytes/16
-		})
-	}
-	return first
+// Backlog costs what [Broker.Freeze] does.
+func (b *Broker) Backlog(sink string) Backlog { return Backlog{b.Freeze(), b.Now(), sink} }
+
+// Holds reports whether a message with this id and time was waiting.
+func (l Backlog) Holds(id uint64, sentAt int64) (held bool, _ error) {
+	err := l.read(func(frozen *rooms) {
+		message := frozen.outboxes.Find(l.sink, id)
+		held = message != nil && message.SentAt == sentAt
+	})
+	return held, err
 }
 
 // Published removes a sink's messages up to and with this one, which their stream has stored.
 func (b *Broker) Published(sink string, through uint64) {
-	if first := b.firstInOutbox(sink, 1); len(first) > 0 && first[0].Id <= through {
-		b.mustRun(func() {
-			b.alone(&events.Cause{Name: messages.ToSink, Verb: string(messages.VerbSink)}, func() {
-				b.removePublishes(&events.PublishesRemoved{Sink: sink, Through: through})
-			}, nil)
-		})
-	}
-}
-
-func (b *Broker) removePublishes(removed *events.PublishesRemoved) {
-	b.emit(&events.Event{Fact: &events.Event_PublishesRemoved{PublishesRemoved: removed}})
-}
-
-func (b *Broker) applyPublishesRemoved(removed *events.PublishesRemoved) {
-	for waiting := b.outboxes[removed.Sink]; waiting != nil; waiting = b.outboxes[removed.Sink] {
-		id, first, _ := waiting.Min()
-		if id > removed.Through {
+	b.mustRun(func() {
+		if first := b.outboxes.Head(sink); first == nil || first.Id > through {
 			return
 		}
-		b.setInOutbox(removed.Sink, first, false)
-	}
-}
-
-func (b *Broker) setInOutbox(sink string, message *group.Message, present bool) {
-	b.fileInOutbox(sink, message, present)
-	b.change.OnUndo(&b.log, func() { b.fileInOutbox(sink, message, !present) })
-}
-
-func (b *Broker) fileInOutbox(sink string, message *group.Message, present bool) {
-	waiting := b.outboxes[sink]
-	if waiting == nil {
-		waiting = &outbox{}
-		b.outboxes[sink] = waiting
-	}
-	if b.count(message.Memory(), present); present {
-		waiting.Set(message.Id, message)
-	} else if waiting.Delete(message.Id); waiting.Len() == 0 {
-		delete(b.outboxes, sink)
-	}
+		b.alone(&events.Cause{Name: messages.ToSink, Verb: string(messages.VerbSink)}, func() {
+			b.outboxes.Remove(&events.PublishesRemoved{Sink: sink, Through: through})
+		}, nil)
+	})
 }
 
 func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages.Error {
-	sink, sinks := request.Sink, b.catalog.Declared().Sinks
-	switch {
-	case !slices.Contains(sinks, sink):
-		return messages.NotFound.Errorf("there is no sink %s%s", messages.Quote(sink), messages.Suggest(sink, sinks))
-	case request.Service+request.Group+request.Prefix+request.Reason != "":
-		return messages.BadRequest.Errorf("sink goes only with message or all, and dry_run")
-	case request.Message != "" && request.All:
-		return messages.BadRequest.Errorf("give only one of message and all")
-	case request.Message != "" && request.Message != b.firstPublishID(sink):
-		return messages.Conflict.Errorf("message %s is not the first of sink %s, so nothing was skipped; see parley status",
-			messages.Quote(request.Message), messages.Quote(sink))
+	if refusal := b.checkSkipPublishes(request); refusal != nil {
+		return refusal
 	}
-	left := 0
-	if waiting := b.outboxes[sink]; waiting != nil {
-		if left = 1; request.All {
-			left = waiting.Len()
-		}
+	sink := request.Sink
+	left := b.outboxes.Len(sink)
+	if !request.All {
+		left = min(left, 1)
 	}
 	if request.DryRun {
 		b.answerAffected(caller, &tally{Count: left})
@@ -154,11 +81,12 @@ func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages
 	}
 	reason := cmp.Or(b.reports[relayName{messages.KindSink, sink}].Problem, "skipped by an operator")
 	b.bulk(caller, messages.VerbSkip, func(affected *tally) (bool, *messages.Error) {
-		skipped := b.firstInOutbox(sink, min(left, messages.SweepStep))
+		skipped := b.outboxes.First(sink, min(left, messages.SweepStep))
 		for _, message := range skipped {
 			affected.add(message.Subject)
-			b.bury(&events.Death{Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now}, message)
-			b.removePublishes(&events.PublishesRemoved{Sink: sink, Through: message.Id, Skipped: true})
+			death := &events.Death{Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now}
+			b.dead.Bury(death, message, nil)
+			b.outboxes.Remove(&events.PublishesRemoved{Sink: sink, Through: message.Id, Skipped: true})
 		}
 		left -= len(skipped)
 		return left <= 0 || len(skipped) == 0, nil
@@ -166,20 +94,30 @@ func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages
 	return nil
 }
 
-// firstPublishID returns the id of the first message that waits under a sink, or "" if none does.
-func (b *Broker) firstPublishID(sink string) string {
-	for _, first := range b.firstInOutbox(sink, 1) {
-		return first.WireID()
+func (b *Broker) checkSkipPublishes(request *messages.Skip) *messages.Error {
+	sink := request.Sink
+	sinks := b.catalog.Declared().Sinks
+	first := b.outboxes.Head(sink)
+	switch {
+	case !slices.Contains(sinks, sink):
+		return messages.NotFound.Errorf("there is no sink %s%s", messages.Quote(sink), messages.Suggest(sink, sinks))
+	case request.Service+request.Group+request.Prefix+request.Reason != "":
+		return messages.BadRequest.Errorf("sink goes only with message or all, and dry_run")
+	case request.Message != "" && request.All:
+		return messages.BadRequest.Errorf("give only one of message and all")
+	case request.Message != "" && (first == nil || request.Message != first.WireID()):
+		return messages.Conflict.Errorf("message %s is not the first of sink %s, so nothing was skipped; see parley status",
+			messages.Quote(request.Message), messages.Quote(sink))
 	}
-	return ""
+	return nil
 }
 
 func (b *Broker) sinkStatuses(pager *pager) (statuses []messages.SinkStatus) {
 	for _, sink := range b.catalog.Declared().Sinks {
 		status := messages.SinkStatus{Subject: sink}
-		if waiting := b.outboxes[sink]; waiting != nil {
-			_, first, _ := waiting.Min()
-			status.Depth, status.OldestWait = waiting.Len(), b.age(max(first.SentAt, first.ArrivedAt))
+		if first := b.outboxes.Head(sink); first != nil {
+			status.Depth = b.outboxes.Len(sink)
+			status.OldestWait = b.age(first.Arrival())
 			status.Message = first.WireID()
 			status.Problem = b.reports[relayName{messages.KindSink, sink}].Problem
 		}

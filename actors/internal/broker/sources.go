@@ -1,10 +1,11 @@
 package broker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -40,7 +41,10 @@ func (b *Broker) Report(kind messages.ObjectKind, name string, report Report) {
 
 // Cursor returns how far a source has come, or nil. It outlives a drop, so that declaring the
 // source again takes nothing twice.
-func (b *Broker) Cursor(source string) *events.SourceAdvanced { return b.cursors[source] }
+func (b *Broker) Cursor(source string) (cursor *events.SourceAdvanced) {
+	b.mustRun(func() { cursor = b.cursor(source) })
+	return cursor
+}
 
 // Ingest takes steps along a source. Each message commits together with its cursor. After a
 // refusal, the cursor tells where to go on.
@@ -62,17 +66,18 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	in := step.Message
 	var refusal *messages.Error
 	if in != nil {
-		if refusal = b.room(Short); refusal != nil {
-			return refusal
+		if shortage := cmp.Or(b.room(Tight), b.quota(source.To)); shortage != nil {
+			return shortage
 		}
-		if refusal = in.Refusal; refusal == nil {
+		refusal = in.Refusal
+		if refusal == nil {
 			_, _, refusal = b.accept(in, messages.VerbSource, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 				advance()
 				return c.post(op, result)
 			})
 		}
 	}
-	if b.cursors[step.Cursor.Source] == step.Cursor {
+	if b.cursor(step.Cursor.Source) == step.Cursor {
 		return nil
 	}
 	b.alone(&events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}, func() {
@@ -82,7 +87,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 		}
 		if step.Missed != "" {
 			death := &events.Death{Service: source.To, From: messages.FromSource, Cause: string(messages.DeadMissed), Reason: step.Missed, At: b.now}
-			b.bury(death, &group.Message{Message: &events.Message{Id: b.change.NextMessage(), SentAt: b.now}})
+			b.dead.Bury(death, &content.Loaded{Message: &events.Message{Id: b.change.NextMessage(), SentAt: b.now}}, nil)
 		}
 	}, nil)
 	return nil
@@ -93,7 +98,7 @@ func (b *Broker) sourceStatuses(pager *pager) (statuses []messages.SourceStatus)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		report := b.reports[relayName{messages.KindSource, name}]
 		status := messages.SourceStatus{Name: name, Stream: sources[name].Stream, Behind: report.Behind, Problem: report.Problem}
-		if cursor := b.cursors[name]; cursor.GetStream() == status.Stream {
+		if cursor := b.cursor(name); cursor.GetStream() == status.Stream {
 			status.Sequence = cursor.Sequence
 		}
 		pager.spend(messages.QuotedSize(name + status.Stream + status.Problem))

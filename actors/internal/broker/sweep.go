@@ -5,6 +5,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/scope"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -14,18 +15,14 @@ type job func() bool
 
 // Due returns when [Broker.Sweep] next has something to do, or the zero time if never.
 func (b *Broker) Due() time.Time {
-	if len(b.jobs) > 0 || b.freezer != nil {
+	if len(b.jobs) > 0 || b.dead.HasSetAside() {
 		return b.Now()
 	}
-	due := b.receiptsDue()
+	_, keyDue := b.scopes.NextDue()
+	due := events.Earliest(keyDue, b.receipts.Due())
+	due = events.Earliest(due, b.clock.Time(b.schedule.NextDue()))
 	if next := b.locks.First(); next != nil {
-		due = events.Earliest(due, next.lockedUntil)
-	}
-	if next := b.groupsDue.First(); next != nil {
-		due = events.Earliest(due, next.dueAt)
-	}
-	if next := b.scopesDue.First(); next != nil {
-		due = events.Earliest(due, next.dueAt)
+		due = events.Earliest(due, next.LockedUntil)
 	}
 	if next := b.waiters.First(); next != nil {
 		due = events.Earliest(due, next.until)
@@ -39,12 +36,15 @@ func (b *Broker) Due() time.Time {
 // Sweep takes one bounded step through what is due, so that requests can run in between.
 func (b *Broker) Sweep() {
 	b.mustRun(func() {
-		b.stepFreeze()
 		b.lapseLocks()
 		b.alone(nil, b.expire, nil)
+		if b.dead.HasSetAside() {
+			b.alone(nil, b.dead.Step, nil)
+		}
 		if len(b.jobs) > 0 {
 			next := b.jobs[0]
-			b.jobs[0], b.jobs = nil, b.jobs[1:]
+			b.jobs[0] = nil
+			b.jobs = b.jobs[1:]
 			b.start(next)
 		}
 		b.wake()
@@ -64,40 +64,37 @@ func (b *Broker) start(next job) {
 func (b *Broker) lapseLocks() {
 	for budget := messages.SweepStep; budget > 0; {
 		next := b.locks.First()
-		if next == nil || next.lockedUntil > b.now {
+		if next == nil || next.LockedUntil > b.now {
 			return
 		}
-		budget -= max(1, next.views[len(next.views)-1].held)
+		budget -= max(1, next.Latest().Held)
 		b.lapse(next)
 	}
 }
 
 func (b *Broker) expire() {
-	for budget := messages.SweepStep; budget > 0; {
-		next := b.groupsDue.First()
-		if next == nil || next.dueAt > b.now {
+	budget := messages.SweepStep
+	for _, name := range b.schedule.Due(table.Place{}, b.present()) {
+		budget -= b.expireGroup(name, budget)
+		if budget == 0 {
 			break
 		}
-		// It is filed again when the change is kept.
-		b.groupsDue.Place(next, false)
-		budget -= b.expireGroup(next, budget)
 	}
-	if next := b.scopesDue.First(); next != nil && next.dueAt <= b.now {
-		b.tellScope(next.name, &scope.Expire{Max: messages.SweepStep})
+	if name, due := b.scopes.NextDue(); events.Due(due, b.now) {
+		b.scopes.Ask(name, &scope.Expire{Max: messages.SweepStep})
 	}
-	if events.Due(b.receiptsDue(), b.now) {
-		b.forgetReceipts()
+	if events.Due(b.receipts.Due(), b.now) {
+		b.receipts.ForgetDue()
 	}
 }
 
-// expireGroup fires what is due in a group, and returns how much of the budget that took.
-func (b *Broker) expireGroup(ref *groupRef, budget int) (spent int) {
+// expireGroup fires what is due in a group, and returns how much of the budget that took. If only a
+// retry is due, filing the group again is all that it needs.
+func (b *Broker) expireGroup(name group.Name, budget int) (spent int) {
 	expire := &group.Expire{}
 	for spent < budget && !expire.Idle {
 		spent++
-		if b.tell(ref, expire); expire.Lifetime != 0 {
-			b.expireDialog(expire.Lifetime)
-		}
+		b.tell(name, expire)
 	}
 	return spent
 }

@@ -57,13 +57,14 @@ func (b *Broker) wait(caller *Caller, request *messages.Receive) {
 // awaited returns the groups whose change may end a wait.
 func (b *Broker) awaited(w *waiter) []string {
 	if w.request.Handle != "" {
-		return []string{b.findHandle(w.queue, w.request.Handle).group.name}
+		side, _ := b.groups.FindHandle(w.queue.name, w.request.Handle)
+		return []string{side.Group.Name}
 	}
 	groups := []string{w.request.Group}
 	if w.request.Tx != "" {
-		v, _ := b.findView(w.caller.Name, w.request.Tx)
-		for _, own := range v.views {
-			groups = append(groups, own.group.name)
+		v, _ := b.locks.Find(w.caller.Name, w.request.Tx, b.now)
+		for _, own := range v.Views {
+			groups = append(groups, own.Group.Name)
 		}
 		slices.Sort(groups)
 	}
@@ -143,7 +144,7 @@ func (b *Broker) wakeWaiters() {
 // retry answers a waiter if there is something to say, or if this is its last look.
 func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	room := b.config.Limits.ReplyBytes() - messages.BatchReplyBytes
-	asked, tokens := &asking{Caller: w.caller, room: room}, Tokens{After: b.lastView}
+	asked, tokens := &asking{Caller: w.caller, room: room}, Tokens{After: b.locks.LastView()}
 	deliveries, refusal := b.receive(asked, w.request)
 	if refusal == nil && len(deliveries) == 0 && !last {
 		if w.request.Handle != "" && b.awaited(w)[0] != w.places[0].list.group {
@@ -153,7 +154,7 @@ func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 		return false
 	}
 	b.dismiss(w)
-	tokens.Last = b.lastView
+	tokens.Last = b.locks.LastView()
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
 	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-asked.room)
 	return true

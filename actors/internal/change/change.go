@@ -1,16 +1,7 @@
-// Package change holds what one request does to the broker's state until it is kept or undone.
+// Package change holds the entry that is being made or replayed, which all parts of the broker share.
 package change
 
 import "github.com/parley/parley/messages/events"
-
-// Writer takes events, and the bodies that they refer to.
-type Writer interface {
-	// AddBody returns the index by which the next event refers to content.
-	AddBody(content []byte) uint32
-	Add(event *events.Event)
-	// Draft makes the usual events.
-	Draft() *Draft
-}
 
 // Change is the entry being made, or replayed. The actors that a request reaches share it.
 type Change struct {
@@ -21,34 +12,20 @@ type Change struct {
 	VersionOffset uint64
 	// Origin marks the messages that this leader makes.
 	Origin uint64
-	// Final is set during a replay, which is never undone.
-	Final bool
 
 	// draft is that of the entry being made or, between entries, of the next.
 	draft     *Draft
 	bodyIndex map[*byte]uint32
-	undo      []undoStep
 }
 
-// Log is one actor's record of how to undo its part of the change. The zero value is empty.
-type Log int32
-
-type undoStep struct {
-	run    func()
-	before Log
-}
-
-// Start turns to the next entry. Every Log must have been kept or undone, unless this is a replay.
+// Start turns to the next entry.
 func (c *Change) Start(entry *events.Entry, position uint64) {
-	c.Entry, c.Position = entry, position
-	clear(c.undo)
-	c.undo = c.undo[:0]
-	if len(c.bodyIndex) > 0 {
-		c.bodyIndex = nil
-	}
+	c.Entry = entry
+	c.Position = position
+	c.bodyIndex = nil
 }
 
-// Draft implements [Writer].
+// Draft makes the usual events.
 func (c *Change) Draft() *Draft {
 	if c.draft == nil {
 		c.draft = newDraft()
@@ -57,8 +34,10 @@ func (c *Change) Draft() *Draft {
 }
 
 // TakeDraft returns the draft of an entry that is finished. The next entry gets another.
-func (c *Change) TakeDraft() (finished *Draft) {
-	finished, c.draft, c.Entry = c.Draft(), nil, nil
+func (c *Change) TakeDraft() *Draft {
+	finished := c.Draft()
+	c.draft = nil
+	c.Entry = nil
 	return finished
 }
 
@@ -103,21 +82,4 @@ func (c *Change) AddBody(content []byte) uint32 {
 		c.bodyIndex[&content[0]] = uint32(len(c.Bodies))
 	}
 	return uint32(len(c.Bodies))
-}
-
-// OnUndo records how to take back the step that the owner of log is about to make.
-func (c *Change) OnUndo(log *Log, run func()) {
-	if c.Final {
-		return
-	}
-	c.undo = append(c.undo, undoStep{run, *log})
-	*log = Log(len(c.undo))
-}
-
-// Undo takes back the steps of one log, last first.
-func (c *Change) Undo(log *Log) {
-	for at := *log; at != 0; at = c.undo[at-1].before {
-		c.undo[at-1].run()
-	}
-	*log = 0
 }

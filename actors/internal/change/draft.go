@@ -19,6 +19,7 @@ type Draft struct {
 	received [1]uint64
 
 	consumed   whole[events.Event_MessageConsumed, events.MessageRef]
+	closed     whole[events.Event_EndpointClosed, events.EndpointClosed]
 	sent       whole[events.Event_MessageSent, events.MessageSent]
 	queued     whole[events.Event_MessageQueued, events.MessageQueued]
 	stateSet   whole[events.Event_StateSet, events.StateSet]
@@ -68,6 +69,14 @@ func (d *Draft) Consumed(endpoint events.EndpointID, timer string, id uint64) *e
 	n := d.consumed.orNew()
 	n.fact = events.MessageRef{Endpoint: uint64(endpoint), Timer: timer, Id: id}
 	n.event.Fact, n.choice.MessageConsumed = &n.choice, &n.fact
+	return &n.event
+}
+
+// Closed returns an EndpointClosed event.
+func (d *Draft) Closed(endpoint events.EndpointID, how events.Closing) *events.Event {
+	n := d.closed.orNew()
+	n.fact = events.EndpointClosed{Endpoint: uint64(endpoint), How: how}
+	n.event.Fact, n.choice.EndpointClosed = &n.choice, &n.fact
 	return &n.event
 }
 

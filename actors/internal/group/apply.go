@@ -5,6 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -15,149 +17,217 @@ type Apply struct {
 
 func (a *Apply) run(g *group) { g.apply(a.Event) }
 
+// apply is the only place where a group's rows change.
 func (g *group) apply(event *events.Event) {
+	g.bookmark = nil
+	if sent := event.GetMessageSent(); sent != nil {
+		// It alone leaves the header as it is.
+		g.editEndpoint(sent.Endpoint).sent = sent.Seq + 1
+		return
+	}
+	h := g.headers.Edit(g.name)
 	switch fact := event.Fact.(type) {
 	case *events.Event_EndpointOpened:
-		g.add(&lane{endpoint: fact.EndpointOpened})
-	case *events.Event_MessageSent:
-		g.advance(g.at(fact.MessageSent.Endpoint, ""), func(p *progress) { p.sent = fact.MessageSent.Seq + 1 })
+		g.applyOpened(h, fact.EndpointOpened)
 	case *events.Event_EndpointHalted:
-		halted := fact.EndpointHalted
-		g.advance(g.at(halted.Endpoint, ""), func(p *progress) { p.status, p.haltedAt = halted.Status, halted.At })
+		g.applyHalted(h, fact.EndpointHalted)
 	case *events.Event_EndpointClosed:
-		g.takeOut(g.at(fact.EndpointClosed.Endpoint, ""))
+		g.applyClosed(h, fact.EndpointClosed)
 	case *events.Event_EndpointLeft:
-		g.takeOut(g.at(fact.EndpointLeft.Endpoint, ""))
+		g.detach(h, g.editEndpoint(fact.EndpointLeft.Endpoint))
 	case *events.Event_EndpointJoined:
-		// A copy, so that the two groups can undo in either order.
-		g.add(g.shared.Hand.lane.clone())
+		g.attach(h, g.endpoints.Edit(table.ID(fact.EndpointJoined.Endpoint)))
 	case *events.Event_MessageQueued:
 		queued := fact.MessageQueued
-		g.insert(g.at(queued.Endpoint, queued.Timer), &Message{queued.Message, g.shared.Body(queued.Body), queued.Failure})
+		m := g.holdings.HoldMessage(queued.Message, queued.Body, queued.Failure, g.account())
+		g.changeLane(h, queued.Endpoint, queued.Timer, func(l *lane) { g.holdings.Insert(&l.inbox, m) })
 	case *events.Event_MessageConsumed:
-		g.remove(fact.MessageConsumed)
+		g.holdings.ReleaseMessage(g.takeOut(h, fact.MessageConsumed), g.account())
 	case *events.Event_MessageRemoved:
-		g.shared.Hand = Hand{Messages: []*Message{g.remove(fact.MessageRemoved)}}
+		g.putInHand(g.takeOut(h, fact.MessageRemoved))
 	case *events.Event_MessageFailed:
-		g.setFailure(fact.MessageFailed)
+		g.applyFailure(h, fact.MessageFailed)
 	case *events.Event_MessageResumed:
-		g.setFailure(fact.MessageResumed)
+		g.applyFailure(h, fact.MessageResumed)
 	case *events.Event_TimerSet:
-		g.setTimer(fact.TimerSet)
+		g.applyTimerSet(h, fact.TimerSet)
 	case *events.Event_TimerCancelled:
-		g.clearTimer(g.at(fact.TimerCancelled.Endpoint, fact.TimerCancelled.Timer))
+		g.changeLane(h, fact.TimerCancelled.Endpoint, fact.TimerCancelled.Timer, g.clearTimer)
 	case *events.Event_TimerFired:
-		g.clearTimer(g.at(fact.TimerFired.Endpoint, fact.TimerFired.Timer))
+		g.changeLane(h, fact.TimerFired.Endpoint, fact.TimerFired.Timer, g.clearTimer)
 	case *events.Event_DelayEnded:
-		g.endDelay(fact.DelayEnded)
+		g.applyDelayEnded(h, fact.DelayEnded)
 	case *events.Event_StateSet:
-		state, version := g.state, g.version
-		g.shared.OnUndo(&g.log, func() { g.state, g.version = state, version })
-		g.state, g.version = g.shared.Body(fact.StateSet.Body), fact.StateSet.Version
+		g.applyStateSet(h, fact.StateSet)
 	default:
 		panic(fmt.Sprintf("a group has no event %T", fact))
 	}
-}
-
-// at returns the lane that an event names. A named timer's lane is made when it is needed.
-func (g *group) at(endpoint uint64, timer string) *lane {
-	l := g.find(Lane{events.EndpointID(endpoint), timer})
-	if l == nil {
-		if timer == "" {
-			panic(fmt.Sprintf("the group has no endpoint %d", endpoint))
-		}
-		l = &lane{timer: timer}
-		g.add(l)
-	}
-	return l
-}
-
-func (g *group) add(l *lane) {
-	g.attach(l)
-	g.shared.OnUndo(&g.log, func() { g.detach(l) })
-}
-
-func (g *group) discard(l *lane) {
-	g.detach(l)
-	g.shared.OnUndo(&g.log, func() { g.attach(l) })
-}
-
-func (g *group) discardSpentTimer(l *lane) {
-	if l.endpoint == nil && l.timerAt == 0 && l.inbox.len() == 0 {
-		g.discard(l)
+	if h.lanes.Len() == 0 && !h.state.Exists() {
+		g.headers.Delete(g.name)
 	}
 }
 
-func (g *group) takeOut(l *lane) {
-	g.discard(l)
-	g.shared.Hand = Hand{Messages: l.inbox.all(), lane: l}
-	if l.delayed != nil {
-		g.shared.Hand.Messages = []*Message{l.delayed}
+func (g *group) account() content.Account {
+	return content.Account{Name: g.name.Owner, Kind: content.Messages}
+}
+
+func (g *group) editEndpoint(id uint64) *lane {
+	g.endpoint(events.EndpointID(id))
+	return g.endpoints.Edit(table.ID(id))
+}
+
+// changeLane makes a change to the lane that an event names, and files the lane again. That of a
+// named timer lasts while it has a time or a message.
+func (g *group) changeLane(h *header, endpoint uint64, timer string, edit func(*lane)) {
+	var l *lane
+	if timer == "" {
+		l = g.editEndpoint(endpoint)
+	} else {
+		l = g.timers.Edit(timerKey(g.name, timer))
+	}
+	if l.timer != timer {
+		l.timer = timer
+		g.attach(h, l)
+	}
+	before := l.filing()
+	edit(l)
+	g.noteOldest(l)
+	g.refile(h, l.name(), before, l.filing())
+	if timer != "" && l.timerAt == 0 && l.inbox.Len() == 0 {
+		g.detach(h, l)
+		g.timers.Delete(timerKey(g.name, timer))
 	}
 }
 
-func (g *group) advance(l *lane, step func(*progress)) {
-	before, deadline := l.progress, l.deadline()
-	g.shared.OnUndo(&g.log, func() {
-		l.progress = before
-		g.place(l, true)
+func (g *group) noteOldest(l *lane) {
+	l.oldestID = 0
+	l.oldestAt = 0
+	if l.inbox.Len() > 0 {
+		reader := g.holdings.Reader(&l.inbox)
+		oldest := reader.Oldest()
+		l.oldestID = oldest.Id
+		l.oldestAt = oldest.Arrival()
+	}
+}
+
+// attach and detach take as long for a lane with a million messages as for an empty one.
+func (g *group) attach(h *header, l *lane) {
+	l.group = g.name
+	g.lanes.Insert(&h.lanes, l.name().at(0), struct{}{})
+	g.refile(h, l.name(), filing{}, l.filing())
+	g.countLane(h, l, 1)
+}
+
+func (g *group) detach(h *header, l *lane) {
+	g.lanes.Remove(&h.lanes, l.name().at(0))
+	g.refile(h, l.name(), l.filing(), filing{})
+	g.countLane(h, l, -1)
+}
+
+func (g *group) countLane(h *header, l *lane, sign int) {
+	if l.endpoint != nil {
+		h.endpoints += sign
+	}
+	// A snapshot names the group in the lane's event, and in that of its first message.
+	g.holdings.Charge(g.account(), sign, 2*(len(g.name.Owner)+len(g.name.Name))+len(l.timer)+l.endpoint.SizeVT())
+}
+
+func (g *group) applyOpened(h *header, endpoint *events.Endpoint) {
+	l := g.endpoints.Insert(table.ID(endpoint.Id))
+	*l = lane{endpoint: endpoint, expiresAt: g.clock.Deadline(endpoint.ExpiresAt)}
+	g.attach(h, l)
+	if endpoint.Handle != "" {
+		*g.handles.Edit(table.Name{Owner: g.name.Owner, Name: endpoint.Handle}) = endpoint.Side()
+	}
+}
+
+func (g *group) applyHalted(h *header, halted *events.EndpointHalted) {
+	g.changeLane(h, halted.Endpoint, "", func(l *lane) {
+		g.halfEnded.add(g.name.Owner, l.haltedAt, -1)
+		l.status = halted.Status
+		l.haltedAt = halted.At
+		g.halfEnded.add(g.name.Owner, l.haltedAt, 1)
 	})
-	if step(&l.progress); l.deadline() != deadline {
-		g.place(l, true)
+}
+
+func (g *group) applyClosed(h *header, closed *events.EndpointClosed) {
+	l := g.endpoint(events.EndpointID(closed.Endpoint))
+	g.detach(h, l)
+	g.halfEnded.add(g.name.Owner, l.haltedAt, -1)
+	if l.endpoint.Handle != "" {
+		g.handles.Delete(table.Name{Owner: g.name.Owner, Name: l.endpoint.Handle})
 	}
+	if l.delayed != nil {
+		g.putInHand(l.delayed)
+	} else {
+		g.dead.Take(g.name.Owner, l.inbox)
+	}
+	g.endpoints.Delete(table.ID(closed.Endpoint))
 }
 
-func (g *group) insert(l *lane, message *Message) {
-	g.putIn(l, message)
-	g.shared.OnUndo(&g.log, func() { g.pullOut(l, l.inbox.locate(message)) })
+func (g *group) putInHand(m *content.Message) {
+	var alone content.Inbox
+	g.holdings.Insert(&alone, m)
+	g.dead.Take(g.name.Owner, alone)
 }
 
-func (g *group) remove(ref *events.MessageRef) *Message {
-	l := g.at(ref.Endpoint, ref.Timer)
-	message := g.pullOut(l, l.inbox.index(ref.Id))
-	g.shared.OnUndo(&g.log, func() { g.putIn(l, message) })
-	g.discardSpentTimer(l)
-	return message
+func (g *group) takeOut(h *header, ref *events.MessageRef) (m *content.Message) {
+	g.changeLane(h, ref.Endpoint, ref.Timer, func(l *lane) {
+		m = g.holdings.Find(&l.inbox, ref.Id)
+		g.holdings.Remove(&l.inbox, m)
+	})
+	return m
 }
 
-func (g *group) putIn(l *lane, message *Message) {
-	l.inbox.insert(message)
-	g.depth++
-	g.place(l, true)
+func (g *group) applyFailure(h *header, failed *events.MessageFailure) {
+	ref := failed.Message
+	g.changeLane(h, ref.Endpoint, ref.Timer, func(l *lane) {
+		before := g.holdings.Find(&l.inbox, ref.Id)
+		after := &content.Message{Message: before.Message, Body: before.Body, Failure: g.holdings.Failure(failed.Failure)}
+		g.holdings.Remove(&l.inbox, before)
+		g.holdings.ReleaseMessage(before, g.account())
+		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(after, g.account()))
+	})
 }
 
-func (g *group) pullOut(l *lane, at int) *Message {
-	message := l.inbox.remove(at)
-	g.depth--
-	g.place(l, true)
-	return message
-}
-
-func (g *group) setFailure(failed *events.MessageFailure) {
-	message := g.remove(failed.Message)
-	g.insert(g.at(failed.Message.Endpoint, failed.Message.Timer), &Message{message.Message, message.Body, failed.Failure})
-}
-
-func (g *group) setTimer(set *events.TimerSet) {
-	g.advance(g.at(set.Endpoint, set.Timer), func(p *progress) {
-		p.timerAt = set.DueAt
+func (g *group) applyTimerSet(h *header, set *events.TimerSet) {
+	g.changeLane(h, set.Endpoint, set.Timer, func(l *lane) {
+		l.timerAt = g.clock.Deadline(set.DueAt)
 		if set.Message != nil {
-			p.delayed = &Message{Message: set.Message, Body: g.shared.Body(set.Body)}
+			l.delayed = g.holdings.HoldMessage(set.Message, set.Body, nil, g.account())
 		}
 	})
 }
 
 func (g *group) clearTimer(l *lane) {
-	g.advance(l, func(p *progress) { p.timerAt, p.delayed = 0, nil })
-	g.discardSpentTimer(l)
+	if l.delayed != nil {
+		g.holdings.ReleaseMessage(l.delayed, g.account())
+	}
+	l.timerAt = 0
+	l.delayed = nil
 }
 
-func (g *group) endDelay(ended *events.DelayEnded) {
-	l := g.at(ended.Endpoint, "")
-	arrived := proto.CloneOf(l.delayed.Message)
-	arrived.Id = ended.Id
-	arrived.FirstId = ended.FirstId
-	arrived.ArrivedAt = l.timerAt
-	g.insert(l, &Message{Message: arrived, Body: l.delayed.Body})
-	g.clearTimer(l)
+func (g *group) applyDelayEnded(h *header, ended *events.DelayEnded) {
+	g.changeLane(h, ended.Endpoint, "", func(l *lane) {
+		arrived := &content.Message{Message: proto.CloneOf(l.delayed.Message), Body: l.delayed.Body}
+		arrived.Id = ended.Id
+		arrived.FirstId = ended.FirstId
+		arrived.ArrivedAt = g.clock.Time(l.timerAt)
+		g.clearTimer(l)
+		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(arrived, g.account()))
+	})
+}
+
+func (g *group) applyStateSet(h *header, set *events.StateSet) {
+	account := content.Account{Name: g.name.Owner, Kind: content.GroupState}
+	nameBytes := len(g.name.Owner) + len(g.name.Name)
+	if h.state.Exists() {
+		g.holdings.Release(h.state, account)
+		g.holdings.Charge(account, -1, nameBytes)
+	}
+	h.state = g.holdings.Hold(set.Body, account)
+	h.version = set.Version
+	if h.state.Exists() {
+		g.holdings.Charge(account, 1, nameBytes)
+	}
 }

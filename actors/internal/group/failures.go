@@ -1,10 +1,10 @@
 package group
 
 import (
+	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -25,23 +25,36 @@ type Fail struct {
 }
 
 func (f *Fail) run(g *group) {
-	before := g.message(f.Ref).Failure
-	failure := &events.Failure{Attempts: before.GetAttempts() + 1, Reason: f.Reason, Rank: before.GetRank(), Forgiven: before.GetForgiven()}
-	if before == nil {
-		failure.Rank = g.shared.NextMessage()
-	}
+	failure := g.nextFailure(g.message(f.Ref), f.Reason)
+	failure.Attempts++
 	counted := int(failure.Attempts - failure.Forgiven)
 	switch {
 	case f.Policy == nil:
 	case f.GiveUp || counted >= *f.Policy.MaxAttempts:
 		f.Poisoned = true
-		failure.Forgiven, failure.Parked = failure.Attempts, f.Policy.OnPoison == messages.PoisonPark
+		failure.Forgiven = failure.Attempts
+		failure.Parked = f.Policy.OnPoison == messages.PoisonPark
 	case f.Delay != nil:
-		failure.RetryAt = g.shared.Time + int64(*f.Delay)
+		failure.RetryAt = g.current.Time + int64(*f.Delay)
 	default:
-		failure.RetryAt = g.shared.Time + int64(backoff(*f.Policy.RetryDelay, counted))
+		failure.RetryAt = g.current.Time + int64(backoff(*f.Policy.RetryDelay, counted))
 	}
-	failed := &events.MessageFailure{Message: f.Ref.stored(), Failure: failure}
+	g.emitFailed(f.Ref, failure)
+}
+
+// nextFailure returns a message's record so far, with a new reason and nothing that holds it back.
+func (g *group) nextFailure(m *content.Message, reason string) *events.Failure {
+	if m.Failure == nil {
+		return &events.Failure{Reason: reason, Rank: g.current.NextMessage()}
+	}
+	before := m.Failure
+	return &events.Failure{
+		Attempts: uint32(before.Attempts), Forgiven: uint32(before.Forgiven), Reason: reason, Rank: before.Rank,
+	}
+}
+
+func (g *group) emitFailed(ref Ref, failure *events.Failure) {
+	failed := &events.MessageFailure{Message: ref.stored(), Failure: failure}
 	g.emit(&events.Event{Fact: &events.Event_MessageFailed{MessageFailed: failed}})
 }
 
@@ -62,40 +75,76 @@ type Park struct {
 }
 
 func (p *Park) run(g *group) {
-	head := g.byTurn.First().turn()
-	before := head.head.Failure
-	failure := &events.Failure{Attempts: before.GetAttempts(), Reason: p.Reason, Rank: before.GetRank(), Forgiven: before.GetForgiven(), Parked: true}
-	if before == nil {
-		failure.Rank = g.shared.NextMessage()
-	}
-	p.Ref = Ref{head.lane.name(), head.head.Id}
-	g.emit(&events.Event{Fact: &events.Event_MessageFailed{MessageFailed: &events.MessageFailure{Message: p.Ref.stored(), Failure: failure}}})
+	ref, head := g.head()
+	p.Ref = ref
+	failure := g.nextFailure(head, p.Reason)
+	failure.Parked = true
+	g.emitFailed(ref, failure)
 }
 
 // Resume lets the message at the head, if it has failed, be delivered now.
 type Resume struct{}
 
 func (Resume) run(g *group) {
-	head := g.byTurn.First().turn()
-	if head.head.Failure == nil {
+	ref, head := g.head()
+	if head.Failure == nil {
 		return
 	}
-	failure := proto.CloneOf(head.head.Failure)
-	failure.Parked, failure.RetryAt = false, 0
-	resumed := &events.MessageFailure{Message: Ref{head.lane.name(), head.head.Id}.stored(), Failure: failure}
+	resumed := &events.MessageFailure{Message: ref.stored(), Failure: g.nextFailure(head, head.Failure.Reason)}
 	g.emit(&events.Event{Fact: &events.Event_MessageResumed{MessageResumed: resumed}})
 }
 
-// Remove puts a message in hand, unconsumed.
-type Remove struct {
-	// Ref defaults to the message at the head, and is then filled in.
-	Ref Ref
+// Skip makes a dead letter of the message at the head.
+type Skip struct {
+	Reason string
 }
 
-func (r *Remove) run(g *group) {
-	if r.Ref.ID == 0 {
-		head := g.byTurn.First().turn()
-		r.Ref = Ref{head.lane.name(), head.head.Id}
-	}
-	g.withdraw(r.Ref)
+func (s *Skip) run(g *group) {
+	ref, _ := g.head()
+	g.abandon(ref, messages.DeadSkipped, s.Reason)
 }
+
+// GiveUp makes a dead letter of a message that has used up its attempts, and fails its dialog.
+type GiveUp struct {
+	Ref    Ref
+	Reason string
+}
+
+func (u *GiveUp) run(g *group) {
+	if stillOpen := g.abandon(u.Ref, messages.DeadFailed, u.Reason); stillOpen {
+		description := fmt.Sprintf("service %s gave up on a message: %s", messages.Quote(g.name.Owner), u.Reason)
+		g.failDialog(u.Ref.Endpoint, &messages.DialogError{Code: messages.ErrorPoison, Description: description})
+	}
+}
+
+// abandon takes a message out unconsumed, and reports whether it leaves an endpoint behind.
+func (g *group) abandon(ref Ref, cause messages.DeadCause, reason string) bool {
+	messageType := g.message(ref).Type
+	g.withdraw(ref)
+	if ref.Endpoint == 0 {
+		return false
+	}
+	endpoint := g.endpoint(ref.Endpoint).endpoint
+	g.dead.Dispose(ref.Endpoint, g.deathAt(endpoint, cause, reason))
+	switch {
+	case endpoint.OneWay:
+		g.end(ref.Endpoint, Ending{How: events.Closing_CLOSING_ONE_WAY})
+		return false
+	case messageType == messages.TypeEnd, messageType == messages.TypeError:
+		// Nothing more will prompt the service to end its side.
+		g.end(ref.Endpoint, Ending{
+			How: events.Closing_CLOSING_ABANDONED, Cause: messages.DeadUnread,
+			Reason: "its dialog's error could not be handled: " + reason,
+		})
+		return false
+	default:
+		return true
+	}
+}
+
+// Head shows the message that is delivered next. The group must have one.
+type Head struct {
+	Message *content.Message
+}
+
+func (h *Head) run(g *group) { _, h.Message = g.head() }

@@ -1,16 +1,23 @@
 package group
 
 import (
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/heap"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages/events"
 )
 
-// merge walks lanes in the order of delivery. A lane joins only once its parent in byTurn has been
-// served, so the cost follows the messages taken, not the number of lanes.
+// merge walks a group's messages in the order of delivery. A lane joins only once the one before it
+// has been served, so the cost follows the messages taken, not the number of lanes.
 type merge struct {
 	mark
 	group   *group
-	cursors heap.Heap[cursor, cursorOrder]
+	sources heap.Heap[source, sourceOrder]
+	// failed and lines have the lanes that have yet to join, in the order of their turns.
+	failed table.Cursor[*content.Failure]
+	lines  []table.Cursor[int64]
+	// newest is the last to join, until it is served.
+	newest *source
 }
 
 // mark tells which selection may go on with a merge.
@@ -21,41 +28,89 @@ type mark struct {
 	offset   int
 }
 
-// cursor is a lane that is being merged with the others, and what is left of it.
-type cursor struct {
-	turn
-	rest []*Message
-	slot heap.Slot
+// source is a lane that is being merged with the others, and what is left of it.
+type source struct {
+	lane     lane
+	reader   content.Reader
+	head     *content.Message
+	oldestID uint64
+	slot     heap.Slot
 }
 
-type cursorOrder struct{}
+type sourceOrder struct{}
 
-func (cursorOrder) Rank(*cursor) int64        { return 0 }
-func (cursorOrder) Before(a, b *cursor) bool  { return a.before(b.turn) }
-func (cursorOrder) Slot(c *cursor) *heap.Slot { return &c.slot }
+func (sourceOrder) Rank(*source) int64        { return 0 }
+func (sourceOrder) Slot(s *source) *heap.Slot { return &s.slot }
+
+func (sourceOrder) Before(a, b *source) bool {
+	mine, theirs := a.head.Failure, b.head.Failure
+	switch {
+	case mine != nil && theirs != nil:
+		return mine.Rank < theirs.Rank
+	case mine != nil || theirs != nil:
+		return mine != nil
+	case a.lane.priority() != b.lane.priority():
+		return a.lane.priority() > b.lane.priority()
+	default:
+		return a.oldestID < b.oldestID
+	}
+}
 
 func (g *group) merge(only events.EndpointID) *merge {
 	m := &merge{mark: mark{endpoint: only}, group: g}
-	if only == 0 {
-		m.join(g.byTurn.First())
-	} else if l := g.endpoint(only); l.inbox.len() > 0 {
-		m.join(l)
+	if only != 0 {
+		if l := g.endpoint(only); l.inbox.Len() > 0 {
+			m.join(l)
+		}
+		return m
 	}
+	h := g.header()
+	m.failed = g.failed.Cursor(&h.failed, table.Place{})
+	for _, line := range h.waiting.All() {
+		m.lines = append(m.lines, g.waiting.Cursor(line, table.Place{}))
+	}
+	m.joinNext()
 	return m
 }
 
-func (m *merge) join(l *lane) { m.cursors.Place(&cursor{turn: l.turn(), rest: l.inbox.all()}, true) }
+func (m *merge) join(l *lane) {
+	joined := &source{lane: *l, reader: m.group.holdings.Reader(&l.inbox), head: l.inbox.First(), oldestID: l.oldestID}
+	m.sources.Place(joined, true)
+	m.newest = joined
+}
 
-// pass moves past the head of the first cursor.
-func (m *merge) pass(first *cursor) {
-	fresh := len(first.rest) == first.lane.inbox.len()
-	if first.rest = first.rest[1:]; len(first.rest) > 0 {
-		first.head, first.oldest = first.rest[0], oldestOf(first.rest)
+func (m *merge) joinNext() {
+	g := m.group
+	if next := m.failed.Item(); next != nil {
+		m.join(g.lane(g.name, laneAt(next.Place)))
+		m.failed.Pass()
+		return
 	}
-	m.cursors.Place(first, len(first.rest) > 0)
-	if fresh && m.endpoint == 0 {
-		for child := range m.group.byTurn.Children(first.lane) {
-			m.join(child)
+	for ; len(m.lines) > 0; m.lines = m.lines[1:] {
+		line := &m.lines[0]
+		for next := line.Item(); next != nil; next = line.Item() {
+			l := g.lane(g.name, laneAt(next.Place))
+			line.Pass()
+			// Those with a failed message have joined already.
+			if l.inbox.First().Failure == nil {
+				m.join(l)
+				return
+			}
 		}
+	}
+}
+
+// pass moves past the head of the first source.
+func (m *merge) pass(first *source) {
+	first.reader.Pass()
+	next := first.reader.Head()
+	if next != nil {
+		first.head = next
+		first.oldestID = first.reader.Oldest().Id
+	}
+	m.sources.Place(first, next != nil)
+	if first == m.newest && m.endpoint == 0 {
+		m.newest = nil
+		m.joinNext()
 	}
 }

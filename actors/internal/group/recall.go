@@ -2,7 +2,6 @@ package group
 
 import (
 	"math"
-	"slices"
 
 	"github.com/parley/parley/messages"
 )
@@ -40,10 +39,13 @@ func (r *Recall) run(g *group) {
 	listed := ListEndpoints{Room: math.MaxInt}
 	listed.run(g)
 	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More
-	for name, l := range g.timers {
-		if l.timerAt != 0 {
-			r.Timers = append(r.Timers, name)
+	for item := range g.lanes.All(&g.header().lanes) {
+		name := laneAt(item.Place)
+		if name.Timer == "" {
+			break
+		}
+		if g.lane(g.name, name).timerAt != 0 {
+			r.Timers = append(r.Timers, name.Timer)
 		}
 	}
-	slices.Sort(r.Timers)
 }

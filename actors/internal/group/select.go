@@ -2,8 +2,8 @@ package group
 
 import (
 	"cmp"
-	"slices"
 
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -38,61 +38,66 @@ type Select struct {
 }
 
 func (s *Select) run(g *group) {
-	s.Delivery = messages.Delivery{Group: g.name, State: g.state, Version: g.version, Messages: []messages.Message{}}
-	if !s.fit(deliveryBytes+messages.QuotedSize(g.name)+len(g.state)) || s.Max == 0 || g.depth == 0 {
+	h := g.header()
+	state := g.holdings.Read(h.state)
+	s.Delivery = messages.Delivery{Group: g.name.Name, State: state, Version: h.version, Messages: []messages.Message{}}
+	if !s.fit(deliveryBytes+messages.QuotedSize(g.name.Name)+len(state)) || s.Max == 0 || h.depth == 0 {
 		return
 	}
-	head := g.byTurn.First().turn()
-	switch {
-	case head.head.Failure != nil && !s.Peek:
-		if s.Endpoint == 0 || s.Endpoint == head.lane.endpoint.Side() {
-			s.take(head.lane, head.head)
+	switch next := h.next(); {
+	case h.failed.Len() > 0 && !s.Peek:
+		if s.Endpoint == 0 || s.Endpoint == next.Endpoint {
+			l := g.lane(g.name, next)
+			s.take(g, l, l.inbox.First())
 		}
 	case s.Peek || s.Shown != nil:
 		s.takeOnward(g)
 	case s.Endpoint != 0:
-		s.takeFrom(g.endpoint(s.Endpoint))
-	case g.byTurn.Len() == 1 || s.Max == 1:
-		s.takeFrom(head.lane)
+		s.takeFrom(g, g.endpoint(s.Endpoint))
+	case h.waiting.Len() == 1 || s.Max == 1:
+		s.takeFrom(g, g.lane(g.name, next))
 	default:
-		s.takeMerged(g.merge(0))
+		s.takeMerged(g, g.merge(0))
 	}
 }
 
 // takeOnward starts where the selection before it stopped, if it can, so that a series of pages or
 // receives does not pass over the same messages again and again.
 func (s *Select) takeOnward(g *group) {
-	from, rest := mark{s.Endpoint, s.ShownTo, s.Offset}, g.bookmark
+	from := mark{s.Endpoint, s.ShownTo, s.Offset}
+	rest := g.bookmark
 	if rest != nil && rest.mark == from {
 		s.Offset = 0
 	} else {
 		rest = g.merge(s.Endpoint)
 	}
-	s.takeMerged(rest)
-	if g.bookmark = nil; len(s.Refs) == 0 || rest.cursors.Len() == 0 {
+	s.takeMerged(g, rest)
+	g.bookmark = nil
+	if len(s.Refs) == 0 || rest.sources.Len() == 0 {
 		return
 	}
-	if g.bookmark, rest.view = rest, s.ShowingTo; s.Peek {
+	g.bookmark = rest
+	rest.view = s.ShowingTo
+	if s.Peek {
 		rest.offset = from.offset + len(s.Refs)
 	}
 }
 
-func (s *Select) takeMerged(rest *merge) {
-	for next := rest.cursors.First(); next != nil && s.take(next.lane, next.head); next = rest.cursors.First() {
+func (s *Select) takeMerged(g *group, rest *merge) {
+	for next := rest.sources.First(); next != nil && s.take(g, &next.lane, next.head); next = rest.sources.First() {
 		rest.pass(next)
 	}
 }
 
-func (s *Select) takeFrom(l *lane) {
-	for _, message := range l.inbox.all() {
-		if !s.take(l, message) {
-			return
-		}
+func (s *Select) takeFrom(g *group, l *lane) {
+	reader := g.holdings.Reader(&l.inbox)
+	for len(s.Refs) < s.Max && reader.Head() != nil && s.take(g, l, reader.Head()) {
+		reader.Pass()
 	}
 }
 
 // take adds a message or passes over it. It reports false if the delivery is full.
-func (s *Select) take(l *lane, m *Message) bool {
+func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	if len(s.Refs) == s.Max {
 		return false
 	}
@@ -103,42 +108,46 @@ func (s *Select) take(l *lane, m *Message) bool {
 		s.Offset--
 		return true
 	}
-	message := messages.Message{
-		ID: m.WireID(), Seq: m.Seq, Type: m.Type, SentAt: events.Time(m.SentAt), Headers: m.Headers, Name: l.timer,
-		Subject: m.Subject, Attempt: int(m.Failure.GetAttempts()) + 1, LastFailure: m.Failure.GetReason(),
-	}
-	if e := l.endpoint; e != nil {
-		message.Dialog, message.Handle = events.DialogName(cmp.Or(m.FirstDialog, e.Side().Dialog())), e.HandleName()
-		message.Contract, message.From, message.Label, message.OneWay = e.Contract, e.Peer, e.Label, e.OneWay
-	}
-	size := messageBytes + m.Form.WireSize(m.Body) + message.Headers.Size()
-	for _, text := range [...]string{message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name, message.Subject} {
+	message := l.show(m)
+	body := g.holdings.Read(m.Body)
+	size := messageBytes + m.Form.WireSize(body) + message.Headers.Size()
+	for _, text := range [...]string{
+		message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name,
+		message.Subject,
+	} {
 		size += messages.QuotedSize(text)
 	}
 	if !s.fit(size) {
 		return false
 	}
-	message.Body = m.Form.Body(m.Body)
+	message.Body = m.Form.Body(body)
 	s.Delivery.Messages = append(s.Delivery.Messages, message)
 	s.Refs = append(s.Refs, Ref{l.name(), m.Id})
 	return true
 }
 
+// show returns one of the lane's messages as it is delivered, but for its body.
+func (l *lane) show(m *content.Message) messages.Message {
+	failure := m.Failure.OrZero()
+	message := messages.Message{
+		ID: m.WireID(), Seq: m.Seq, Type: m.Type, SentAt: events.Time(m.SentAt), Headers: m.Headers, Name: l.timer,
+		Subject: m.Subject, Attempt: failure.Attempts + 1, LastFailure: failure.Reason,
+	}
+	if e := l.endpoint; e != nil {
+		message.Dialog = events.DialogName(cmp.Or(m.FirstDialog, e.Side().Dialog()))
+		message.Handle = e.HandleName()
+		message.Contract = e.Contract
+		message.From = e.Peer
+		message.Label = e.Label
+		message.OneWay = e.OneWay
+	}
+	return message
+}
+
 func (s *Select) fit(size int) bool {
-	if s.Cramped = size > s.Room; !s.Cramped {
+	s.Cramped = size > s.Room
+	if !s.Cramped {
 		s.Room -= size
 	}
 	return !s.Cramped
-}
-
-// FirstAnswer picks what answers a call: the first message from the service, even if an error has
-// gone ahead of it, or else the message at the head.
-type FirstAnswer struct {
-	Ref Ref
-}
-
-func (f *FirstAnswer) run(g *group) {
-	l := g.byTurn.First()
-	waiting := l.inbox.all()
-	f.Ref = Ref{l.name(), waiting[max(0, slices.IndexFunc(waiting, (*Message).FromApplication))].Id}
 }

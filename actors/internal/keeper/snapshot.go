@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -17,7 +16,7 @@ import (
 
 func (k *Keeper) snapshot(ctx context.Context) error {
 	began, frozen, cut := time.Now(), make(chan *broker.Image, 1), make(chan index.Part, 1)
-	if err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { b.StartFreeze(func(image *broker.Image) { frozen <- image }) }, func() {
+	if err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { frozen <- b.Freeze() }, func() {
 		cut <- k.tail.Cut()
 		k.weight.Store(0)
 	}); err != nil {
@@ -26,14 +25,8 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	tail := <-cut
 	k.unsaved = true
 	journaled := k.journaled.Load()
-	var image *broker.Image
-	select {
-	case image = <-frozen:
-	case <-k.engine.Done():
-		return engine.ErrStopped
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	image := <-frozen
+	defer image.Close()
 	if image.Position != uint64(tail.End.Position) {
 		return errors.New("a snapshot does not match the end of its record")
 	}
@@ -68,24 +61,20 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 		return buffer
 	}
 	snapshot, err := journal.WriteSnapshot(ctx, index.Describe(persistence.Draft{
-		Cursor: tail.End, Time: image.Time(), Taken: now,
+		Cursor: tail.End, Time: image.Time(), Taken: now, Err: func() error { return failure },
 		State: func(yield func([]byte) bool) {
-			wanted := true
-			image.Write(func(entry *events.Entry) {
-				if wanted {
-					latest = entry
-					wanted = yield(encode(entry))
-					weight += index.Weight([]*events.Entry{entry}, len(buffer))
-				}
+			err := image.Write(func(entry *events.Entry) bool {
+				latest = entry
+				encoded := encode(entry)
+				weight += index.Weight([]*events.Entry{entry}, len(encoded))
+				return yield(encoded)
 			})
+			failure = errors.Join(failure, err)
 		},
 		Index: func(yield func([]byte) bool) {
 			err := tail.Each(func(stretch *events.Stretch) bool { return yield(encode(stretch)) })
 			failure = errors.Join(failure, err)
 		},
 	}, func() *events.Entry { return latest }))
-	if err == nil && failure != nil {
-		err = errors.Join(failure, journal.RemoveSnapshot(ctx, snapshot.Name))
-	}
 	return snapshot, weight, err
 }

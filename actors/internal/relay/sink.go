@@ -11,7 +11,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 )
 
@@ -29,7 +29,7 @@ type sink struct {
 
 func (r *Relay) runSink(ctx context.Context, name string) {
 	s := &sink{Relay: r, name: name, bell: make(chan struct{}, 1), targets: map[streamName]*target{}}
-	if r.Engine.Do(ctx, func(b *broker.Broker) { s.tried = b.Backlog(name).LastID() }) != nil {
+	if r.Engine.Do(ctx, func(b *broker.Broker) { s.tried = b.LastInOutbox(name) }) != nil {
 		return
 	}
 	r.persist(ctx, messages.KindSink, name, func() (uint64, error) { return 0, s.step(ctx) })
@@ -61,8 +61,8 @@ func (s *sink) step(ctx context.Context) error {
 
 // waiting records what has been stored, and returns the next messages. That it returns shows that
 // this broker still leads.
-func (s *sink) waiting(ctx context.Context) ([]*group.Message, error) {
-	found := make(chan []*group.Message, 1)
+func (s *sink) waiting(ctx context.Context) ([]*content.Loaded, error) {
+	found := make(chan []*content.Loaded, 1)
 	stored := s.stored
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		b.Published(s.name, stored)
@@ -74,7 +74,7 @@ func (s *sink) waiting(ctx context.Context) ([]*group.Message, error) {
 }
 
 // publishAll stops early, with no error, when the broker must be asked again.
-func (s *sink) publishAll(ctx context.Context, waiting []*group.Message, asked time.Time) error {
+func (s *sink) publishAll(ctx context.Context, waiting []*content.Loaded, asked time.Time) error {
 	// One at a time: of several in flight, a later one could be stored while an earlier is refused.
 	for _, message := range waiting {
 		if ctx.Err() != nil || s.Shared && time.Since(asked) > leaderLease {
@@ -99,7 +99,7 @@ func (s *sink) publishAll(ctx context.Context, waiting []*group.Message, asked t
 	return nil
 }
 
-func (s *sink) publish(ctx context.Context, to *target, message *group.Message) error {
+func (s *sink) publish(ctx context.Context, to *target, message *content.Loaded) error {
 	// A publish that is under way is seen through, so that a clean stop knows its fate.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
@@ -132,7 +132,7 @@ func (s *sink) publish(ctx context.Context, to *target, message *group.Message) 
 }
 
 // publishUnanswered is for a no_ack stream, in which the message has to be looked for.
-func (s *sink) publishUnanswered(ctx context.Context, to *target, outgoing *nats.Msg, message *group.Message) error {
+func (s *sink) publishUnanswered(ctx context.Context, to *target, outgoing *nats.Msg, message *content.Loaded) error {
 	if to.removesOnAck() {
 		return fmt.Errorf("stream %s has no_ack and keeps only unread messages, so it cannot confirm one; "+
 			"turn no_ack off", to.name)

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 )
 
 const (
@@ -63,7 +63,7 @@ func isFenced(err error) bool {
 }
 
 // giveWay looks at who has overtaken a message: another leader, or some other publisher.
-func (s *sink) giveWay(ctx context.Context, to *target, message *group.Message) error {
+func (s *sink) giveWay(ctx context.Context, to *target, message *content.Loaded) error {
 	s.tried = max(s.tried, message.Id)
 	if err := s.resume(ctx, to, message); err != nil || s.stored >= message.Id {
 		return err

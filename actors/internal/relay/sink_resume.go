@@ -1,13 +1,14 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/content"
 )
 
 // clockMargin is how far the clocks of a broker and a server may have drifted or jumped apart.
@@ -20,7 +21,7 @@ type publishID struct {
 	sentAt  int64
 }
 
-func idOf(message *group.Message) publishID { return publishID{message.Id, message.SentAt} }
+func idOf(message *content.Loaded) publishID { return publishID{message.Id, message.SentAt} }
 
 // spell must never change, since messages that earlier releases published are found by it.
 func (id publishID) spell(broker string) string {
@@ -38,15 +39,26 @@ func parsePublishID(broker, spelled string) (id publishID, ours bool) {
 
 // resume finds out which of the waiting messages, from the first on, a stream holds already. The
 // duplicate window cannot be relied on for that, since an outage may outlast it.
-func (s *sink) resume(ctx context.Context, to *target, first *group.Message) error {
+func (s *sink) resume(ctx context.Context, to *target, first *content.Loaded) error {
 	found := make(chan broker.Backlog, 1)
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) { found <- b.Backlog(s.name) }); err != nil {
 		return err
 	}
 	backlog := <-found
+	defer backlog.Close()
 	to.brokerLead = time.Until(backlog.Now)
-	waits := func(id publishID) bool { return backlog.Holds(id.message, id.sentAt) }
-	if err := s.catchUp(ctx, to, first, waits); err != nil {
+	var unreadable error
+	waits := func(id publishID) bool {
+		held, err := backlog.Holds(id.message, id.sentAt)
+		unreadable = cmp.Or(unreadable, err)
+		return held
+	}
+	checked := to.checked
+	err := s.catchUp(ctx, to, first, waits)
+	if unreadable != nil {
+		to.checked = checked
+	}
+	if err := cmp.Or(err, unreadable); err != nil {
 		to.distrust()
 		return fmt.Errorf("read stream %s, to see what it holds: %w", to.name, err)
 	}
@@ -56,7 +68,7 @@ func (s *sink) resume(ctx context.Context, to *target, first *group.Message) err
 
 // catchUp looks at what a stream has stored since it was last checked. Messages go out in order,
 // so the last one that waits and is there tells that all before it have been stored.
-func (s *sink) catchUp(ctx context.Context, to *target, first *group.Message, waits func(publishID) bool) error {
+func (s *sink) catchUp(ctx context.Context, to *target, first *content.Loaded, waits func(publishID) bool) error {
 	if err := s.reopen(ctx, to); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 // each actor the ring buffers, of the library's own.
 type mailbox struct {
 	queue *Queue
-	// owner is set for a [Child].
+	// owner is set for a child.
 	owner                actor.Actor
 	invoker              actor.MessageInvoker
 	system, user         mail

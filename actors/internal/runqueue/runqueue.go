@@ -7,6 +7,9 @@ import (
 
 // Queue runs no actor until it is drained. Only one goroutine may use it, or send to its actors.
 type Queue struct {
+	// Parent is the context of the actor that spawns and supervises the others.
+	Parent actor.Context
+
 	pending []*mailbox
 	next    int
 	// All children have the same props, which are read for every message. Starting tells those
@@ -15,12 +18,14 @@ type Queue struct {
 	starting *mailbox
 }
 
-func (q *Queue) spawn(parent actor.Context, child *mailbox) *actor.PID {
+func (q *Queue) spawn(child *mailbox) {
 	if q.props == nil {
-		q.props = actor.PropsFromProducer(func() actor.Actor { return q.starting.owner }, actor.WithMailbox(func() actor.Mailbox { return q.starting }))
+		q.props = actor.PropsFromProducer(
+			func() actor.Actor { return q.starting.owner },
+			actor.WithMailbox(func() actor.Mailbox { return q.starting }))
 	}
 	q.starting = child
-	return parent.Spawn(q.props)
+	q.Parent.Spawn(q.props)
 }
 
 // Option puts an actor on the queue.

@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -14,24 +16,28 @@ type Run struct {
 	Refusal *messages.Error
 	// Read is the version that the command found.
 	Read uint64
+	// Returned is the key's value as it was, if that is the result's.
+	Returned content.Body
 }
 
 func (r *Run) run(s *scope) {
 	command := r.Command
-	var found key
-	if k, present := s.keys[command.Key]; present && events.Due(k.expiresAt, s.change.Time) {
-		s.remove(k.name, true)
-	} else if present {
-		found = *k
-	}
-	if r.Read = found.version; command.IfVersion != nil && *command.IfVersion != found.version {
+	current := s.holdings.Change
+	found := s.living(command.Key)
+	r.Read = found.version
+	if command.IfVersion != nil && *command.IfVersion != found.version {
 		r.Refusal = messages.Conflict.Errorf("key %s is at version %d, not %d (0 means absent); read it again",
 			messages.Quote(command.Key), found.version, *command.IfVersion)
 		return
 	}
-	stored := messages.Stored{Value: found.value, ExpiresAt: events.Time(found.expiresAt)}
-	effect := command.Evaluate(stored, events.Time(s.change.Time), r.Bounds)
+	stored := messages.Stored{
+		Value: s.holdings.Read(found.value), ExpiresAt: events.Time(s.holdings.Clock.Time(found.deadline)),
+	}
+	effect := command.Evaluate(stored, events.Time(current.Time), r.Bounds)
 	r.Result = effect.Result(stored, found.version)
+	if isSame(r.Result.Value, stored.Value) {
+		r.Returned = found.value
+	}
 	if !effect.Changed {
 		return
 	}
@@ -40,8 +46,31 @@ func (r *Run) run(s *scope) {
 		s.remove(command.Key, false)
 		return
 	}
-	r.Result.Version = s.change.Version()
-	s.emit(s.change.Draft().SetKey(command.Key, s.change.AddBody(effect.After.Value), s.change.Version(), events.Nanos(effect.After.ExpiresAt), command.Secret || found.secret))
+	version := current.Version()
+	expiresAt := events.Nanos(effect.After.ExpiresAt)
+	secret := command.Secret || found.secret
+	r.Result.Version = version
+	if command.Command == messages.UpdateTTL && secret == found.secret {
+		extended := &events.KeyExtended{Key: command.Key, Version: version, ExpiresAt: expiresAt, Secret: secret}
+		s.emit(&events.Event{Fact: &events.Event_KeyExtended{KeyExtended: extended}})
+		return
+	}
+	s.emit(current.Draft().SetKey(command.Key, current.AddBody(effect.After.Value), version, expiresAt, secret))
+}
+
+func isSame(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
+
+// living returns a key, or the zero value if it is absent. One that has expired is removed first.
+func (s *scope) living(name string) key {
+	row := s.keys.Get(s.keyOf(name))
+	if row == nil {
+		return key{}
+	}
+	if s.holdings.Clock.Due(row.deadline, s.holdings.Change.Time) {
+		s.remove(name, true)
+		return key{}
+	}
+	return *row
 }
 
 // Expire removes up to Max keys whose time has come.
@@ -51,43 +80,14 @@ type Expire struct {
 
 func (e *Expire) run(s *scope) {
 	for range e.Max {
-		next := s.byExpiry.First()
-		if next == nil || !events.Due(next.expiresAt, s.change.Time) {
+		own := s.headers.Get(table.Text(s.name))
+		if own == nil || !s.holdings.Clock.Due(own.deadline(), s.holdings.Change.Time) {
 			return
 		}
-		s.remove(next.name, true)
-	}
-}
-
-// ShiftDeadlines is the scope's part of an event that sets the clock back.
-type ShiftDeadlines struct {
-	Shift func(deadline int64) int64
-}
-
-func (c *ShiftDeadlines) run(s *scope) {
-	for _, k := range s.byExpiry.Items() {
-		s.replace(k.name, &key{name: k.name, value: k.value, version: k.version, expiresAt: c.Shift(k.expiresAt), secret: k.secret})
-		s.change.OnUndo(&s.log, func() { s.replace(k.name, k) })
+		s.remove(own.byExpiry.First().Name, true)
 	}
 }
 
 func (s *scope) remove(name string, expired bool) {
 	s.emit(&events.Event{Fact: &events.Event_KeyRemoved{KeyRemoved: &events.KeyRemoved{Key: name, Expired: expired}}})
-}
-
-// Scan shows keys in order, from From on, until Each returns false. Secret values are left out.
-type Scan struct {
-	From string
-	Each func(messages.Key) bool
-}
-
-func (c *Scan) run(s *scope) {
-	s.names.Ascend(c.From, func(name string) bool {
-		k := s.keys[name]
-		shown := messages.Key{Key: name, Secret: k.secret, Version: k.version, ExpiresAt: events.Time(k.expiresAt)}
-		if !k.secret {
-			shown.Value = k.value
-		}
-		return c.Each(shown)
-	})
 }

@@ -138,7 +138,8 @@ func Slice[V any](c *Codec, field *[]V, fields Fields[V]) {
 	}
 }
 
-type protoMessage[M any] interface {
+// ProtoMessage is a pointer to a part of an event.
+type ProtoMessage[M any] interface {
 	*M
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
@@ -146,7 +147,7 @@ type protoMessage[M any] interface {
 }
 
 // Proto is for a part of an event, which may be nil.
-func Proto[M any, P protoMessage[M]](c *Codec, field **M) {
+func Proto[M any, P ProtoMessage[M]](c *Codec, field **M) {
 	Pointer(c, field, func(message *M, c *Codec) {
 		var err error
 		var size int

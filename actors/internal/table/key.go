@@ -82,6 +82,9 @@ type Place struct {
 	Name      string
 }
 
+// PlaceAt returns the place of a name at a rank.
+func PlaceAt(rank uint64, name string) Place { return Place{Rank: rank, Name: name} }
+
 // Compare orders places.
 func (p Place) Compare(other Place) int {
 	switch {

@@ -54,14 +54,20 @@ func (l *Lines[V]) All() iter.Seq2[int, *Queue[V]] {
 	}
 }
 
-// Insert is [Order.Insert] in the queue of one priority.
-func (l *Lines[V]) Insert(o *Order[V], priority int, place Place, value V) {
-	l.edit(priority, func(q *Queue[V]) { o.Insert(q, place, value) })
+// Spot is a place in the queue of one priority.
+type Spot struct {
+	Priority int
+	Place
 }
 
-// Remove is [Order.Remove] in the queue of one priority.
-func (l *Lines[V]) Remove(o *Order[V], priority int, place Place) {
-	l.edit(priority, func(q *Queue[V]) { o.Remove(q, place) })
+// Move is like [Order.Move].
+func (l *Lines[V]) Move(o *Order[V], from, to Spot, value V) {
+	if from.Rank != 0 {
+		l.edit(from.Priority, func(q *Queue[V]) { o.Remove(q, from.Place) })
+	}
+	if to.Rank != 0 {
+		l.edit(to.Priority, func(q *Queue[V]) { o.Insert(q, to.Place, value) })
+	}
 }
 
 func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {

@@ -97,6 +97,16 @@ func (o *Order[V]) Remove(q *Queue[V], place Place) {
 	}
 }
 
+// Move takes an item from one place to another. For this, a rank of 0 means that it is not in the queue.
+func (o *Order[V]) Move(q *Queue[V], from, to Place, value V) {
+	if from.Rank != 0 {
+		o.Remove(q, from)
+	}
+	if to.Rank != 0 {
+		o.Insert(q, to, value)
+	}
+}
+
 // refill makes a new front of the items after a place. One look at the store thus serves a window
 // of them, and it starts beyond the items that have gone, which a store is slow to pass over.
 func (o *Order[V]) refill(q *Queue[V], after Place) {

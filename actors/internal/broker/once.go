@@ -1,0 +1,39 @@
+package broker
+
+import (
+	"bytes"
+
+	"github.com/parley/parley/actors/internal/receipts"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// once runs a request unless it is a repeat, and returns its first results and their position.
+func (b *Broker) once(asked *asking, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
+	first := b.receipts.Find(asked.Name, identity.ID)
+	switch {
+	case first == nil, b.receipts.HasExpired(first, b.now), first.Seq != 0 && identity.Seq > first.Seq:
+		asked.keyReads = nil
+		results, refusal := run()
+		return results, b.Position(), refusal
+	case first.Seq != identity.Seq || len(first.Digest) > 0 && !bytes.Equal(first.Digest, asked.item.Digest):
+		return nil, 0, messages.IDReused.Errorf("id %s was used for another request, at position %d; "+
+			"give each request its own id, or a higher seq", messages.Quote(identity.ID), first.Position)
+	}
+	results := b.receipts.Results(first)
+	return results, first.Position, asked.reserve(results)
+}
+
+// conclude is the last step of a change that has results: it makes sure that they can be sent,
+// now and for a repeat.
+func (b *Broker) conclude(asked *asking, identity messages.Identity, results []messages.Result) *messages.Error {
+	if refusal := asked.reserve(results); refusal != nil || identity.ID == "" {
+		return refusal
+	}
+	var values [][]byte
+	receipt := &events.Receipt{
+		Id: identity.ID, Seq: identity.Seq, Digest: asked.item.Digest, Results: receipts.StoreResults(results, &values),
+	}
+	b.receipts.Remember(asked.Name, receipt, values, asked.keyReads)
+	return nil
+}

@@ -1,0 +1,75 @@
+package broker
+
+import (
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// tell has a group run a command that may change it, and passes on what it emits for other sides.
+// It reports whether all messages among those have found theirs.
+func (b *Broker) tell(name group.Name, command group.Command) (delivered bool) {
+	b.command(name, command)
+	delivered = true
+	for _, emitted := range b.groups.Outbound() {
+		if !b.transmit(name, reuse(&b.reused.transmission, emitted)) {
+			delivered = false
+		}
+	}
+	return delivered
+}
+
+// command is tell for a command that emits nothing.
+func (b *Broker) command(name group.Name, command group.Command) {
+	b.schedule.Touch(name)
+	b.groups.Ask(name, command)
+}
+
+// transmit is the only way from one side of a dialog to the other. A message that finds no other side
+// bounces, and transmit then reports false.
+func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
+	fault := messages.DialogError{Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint"}
+	if t.Target != nil {
+		refusal := b.catalog.CheckTarget(t.TargetGroup.Owner, t.Target.Contract)
+		if refusal == nil {
+			b.prioritize(t.TargetGroup.Owner, t.Target)
+			b.command(t.TargetGroup, t)
+			return true
+		}
+		fault = messages.DialogError{Code: messages.ErrorContractRefused, Description: refusal.Message}
+		if refusal.Code == messages.UnknownService {
+			fault.Code = messages.ErrorNoSuchService
+		}
+	} else if side, found := b.groups.Side(t.To); found {
+		b.command(side.Group, t)
+		return true
+	}
+	if t.Message == nil {
+		return true
+	}
+	b.command(from, &group.Bounce{Transmission: *t, Fault: fault})
+	return false
+}
+
+// prioritize gives a service's new endpoint the priority that the catalog has for it.
+func (b *Broker) prioritize(service string, endpoint *events.Endpoint) {
+	endpoint.Priority = int32(b.catalog.Priority(endpoint.Contract, service, endpoint.Peer))
+}
+
+func (b *Broker) adviseDead(death *events.Death, count int) {
+	// A refused post may name a service that no subject can end with.
+	if len(death.Service) > messages.MaxNameBytes || !messages.IsLiteralSubject(death.Service) {
+		return
+	}
+	b.advisories = append(b.advisories, messages.Advisory{
+		Kind: messages.AdvisoryDeadLetter, Service: death.Service, Group: death.Group,
+		Dialog: dialogName(death.Dialog), Reason: death.Reason, Count: count,
+	})
+}
+
+func dialogName(dialog uint64) string {
+	if dialog == 0 {
+		return ""
+	}
+	return events.DialogName(dialog)
+}

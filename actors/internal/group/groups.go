@@ -1,0 +1,140 @@
+// Package group is the conversation-group actor. It owns the group's endpoints, their waiting
+// messages, its timers and its state, and holds the rules of dialogs. It decides commands into
+// events, and applies events to its rows.
+package group
+
+import (
+	"iter"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/deadletters"
+	"github.com/parley/parley/actors/internal/runqueue"
+	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/messages/events"
+)
+
+// Name is a group's: its service as the owner, and its own name.
+type Name = table.Name
+
+// Groups are the group actors of one broker, and their rows. Anyone may read those through it.
+type Groups struct {
+	holdings *content.Holdings
+	current  *change.Change
+	clock    change.Clock
+	dead     *deadletters.Letters
+	actors   *runqueue.Virtual[Name, Command]
+	// outbound is what groups have emitted for the other sides of their dialogs.
+	outbound []Transmission
+
+	headers   *table.Table[Name, header]
+	endpoints *table.Table[table.ID, lane]
+	// timers are under their group, as [timerKey] spells it.
+	timers *table.Table[table.Name, lane]
+	// handles are those that services have chosen.
+	handles   *table.Table[table.Name, events.EndpointID]
+	halfEnded halfEnded
+
+	// These hold the long queues of headers.
+	lanes, deadlines *table.Order[struct{}]
+	waiting          *table.Order[int64]
+	failed           *table.Order[*content.Failure]
+}
+
+// New adds the tables of groups to a set.
+func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, queue *runqueue.Queue) *Groups {
+	// Many groups may be in memory, each with its windows.
+	const window = 8
+	all := &Groups{
+		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead,
+		headers:   table.New[Name](set, (*header).fields),
+		endpoints: table.New[table.ID](set, (*lane).fields),
+		timers:    table.New[table.Name](set, (*lane).fields),
+		handles:   table.New[table.Name](set, table.NumberFields[events.EndpointID]),
+		halfEnded: halfEnded{table.New[table.Name](set, table.NumberFields[int])},
+		lanes:     table.NewOrder(set, window, table.NoFields),
+		deadlines: table.NewOrder(set, window, table.NoFields),
+		waiting:   table.NewOrder(set, window, table.NumberFields[int64]),
+		failed:    table.NewOrder(set, window, content.FailureFields),
+	}
+	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[Name, Command] { return &group{Groups: all} })
+	return all
+}
+
+// Ask has a group run a command. The caller must then pass on what is [Groups.Outbound].
+func (all *Groups) Ask(name Name, command Command) { all.actors.Ask(name, command) }
+
+// Outbound takes what groups have emitted for other sides. It is good until the next command that emits any.
+func (all *Groups) Outbound() []Transmission {
+	emitted := all.outbound
+	all.outbound = emitted[:0]
+	return emitted
+}
+
+// Summary returns what it takes to schedule a group, which need not exist.
+func (all *Groups) Summary(name Name) Summary { return all.headers.Get(name).summary() }
+
+// From yields a service's groups from a name on.
+func (all *Groups) From(service, from string) iter.Seq2[Name, Summary] {
+	return func(yield func(Name, Summary) bool) {
+		for name, row := range all.headers.Range(Name{Owner: service, Name: from}, table.Beyond(service)) {
+			if !yield(name, row.summary()) {
+				return
+			}
+		}
+	}
+}
+
+// Command is a message to a group. The fields after a blank line are the group's answer.
+type Command interface {
+	run(g *group)
+}
+
+// group is an active group actor.
+type group struct {
+	*Groups
+	name Name
+	// bookmark is where the last selection stopped, until the group changes.
+	bookmark *merge
+}
+
+func (g *group) Activate(name Name) {
+	g.name = name
+	g.bookmark = nil
+}
+
+func (g *group) Run(command Command) { command.run(g) }
+
+// header returns the group's row, for reading.
+func (g *group) header() *header {
+	if row := g.headers.Get(g.name); row != nil {
+		return row
+	}
+	return &emptyHeader
+}
+
+func (g *group) emit(event *events.Event) {
+	event.Name = g.name.Owner
+	event.Group = g.name.Name
+	g.current.Add(event)
+	g.apply(event)
+}
+
+// SetState replaces the group's state. Nil clears it.
+type SetState struct {
+	Value []byte
+}
+
+func (s *SetState) run(g *group) {
+	if s.Value != nil {
+		g.emit(g.current.Draft().SetState(g.current.AddBody(s.Value), g.current.Version()))
+	} else if g.header().state.Exists() {
+		g.emit(g.current.Draft().SetState(0, 0))
+	}
+}
+
+// HasOnlyState reports whether a group has state, but no dialog and no timer.
+func (all *Groups) HasOnlyState(name Name) bool {
+	h := all.headers.Get(name)
+	return h != nil && h.lanes.Len() == 0
+}

@@ -1,0 +1,85 @@
+package group
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/messages/events"
+)
+
+// Write gives the events that rebuild all groups. It goes table by table, which reads the store in order.
+func (all *Groups) Write(w content.Writer) {
+	for name, h := range all.headers.All() {
+		writeState(w, name, h)
+	}
+	for _, l := range all.timers.All() {
+		all.writeLane(w, l)
+	}
+	for _, l := range all.endpoints.All() {
+		all.writeLane(w, l)
+	}
+}
+
+// WriteGroup gives the events that rebuild one group: none if it does not exist.
+func (all *Groups) WriteGroup(w content.Writer, name Name) {
+	h := all.headers.Get(name)
+	if h == nil {
+		return
+	}
+	writeState(w, name, h)
+	for item := range all.lanes.All(&h.lanes) {
+		all.writeLane(w, all.lane(name, laneAt(item.Place)))
+	}
+}
+
+func writeState(w content.Writer, name Name, h *header) {
+	if h.state.Exists() {
+		set := &events.StateSet{Body: w.AddBody(h.state), Version: h.version}
+		w.Add(&events.Event{Name: name.Owner, Group: name.Name, Fact: &events.Event_StateSet{StateSet: set}})
+	}
+}
+
+func (all *Groups) writeLane(w content.Writer, l *lane) {
+	add := func(event *events.Event) {
+		event.Name = l.group.Owner
+		event.Group = l.group.Name
+		w.Add(event)
+	}
+	id := l.endpoint.GetId()
+	if l.endpoint != nil {
+		add(&events.Event{Fact: &events.Event_EndpointOpened{EndpointOpened: all.presentEndpoint(l)}})
+	}
+	if l.sent > 0 {
+		add(&events.Event{Fact: &events.Event_MessageSent{MessageSent: &events.MessageSent{Endpoint: id, Seq: l.sent - 1}}})
+	}
+	if l.status != events.EndpointStatus_ENDPOINT_OPEN {
+		halted := &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt}
+		add(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: halted}})
+	}
+	if l.timerAt != 0 {
+		set := &events.TimerSet{Endpoint: id, Timer: l.timer, DueAt: all.clock.Time(l.timerAt)}
+		if l.delayed != nil {
+			set.Message = l.delayed.Message
+			set.Body = w.AddBody(l.delayed.Body)
+		}
+		add(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
+	}
+	for m := range all.holdings.Messages(&l.inbox) {
+		queued := &events.MessageQueued{
+			Endpoint: id, Timer: l.timer, Message: m.Message, Body: w.AddBody(m.Body),
+			Failure: all.holdings.FailureEvent(m.Failure),
+		}
+		add(&events.Event{Fact: &events.Event_MessageQueued{MessageQueued: queued}})
+	}
+}
+
+// presentEndpoint returns a lane's endpoint with its lifetime by the clock as it is now.
+func (all *Groups) presentEndpoint(l *lane) *events.Endpoint {
+	expiresAt := all.clock.Time(l.expiresAt)
+	if expiresAt == l.endpoint.ExpiresAt {
+		return l.endpoint
+	}
+	moved := proto.CloneOf(l.endpoint)
+	moved.ExpiresAt = expiresAt
+	return moved
+}

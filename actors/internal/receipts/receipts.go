@@ -1,0 +1,213 @@
+// Package receipts remembers the outcome of each request with an id, to answer its repeats.
+package receipts
+
+import (
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+// Receipt is a row, under its caller's name and its id.
+type Receipt struct {
+	*events.Receipt
+	deadline change.Deadline
+	values   []content.Body
+}
+
+func (r *Receipt) fields(c *table.Codec) {
+	table.Proto(c, &r.Receipt)
+	table.Number(c, &r.deadline)
+	table.Slice(c, &r.values, (*content.Body).Fields)
+}
+
+// expiry is a receipt's item in the order of positions.
+type expiry struct {
+	key      table.Name
+	deadline change.Deadline
+}
+
+func (e *expiry) fields(c *table.Codec) {
+	c.String(&e.key.Owner)
+	c.String(&e.key.Name)
+	table.Number(c, &e.deadline)
+}
+
+// Receipts are those of one broker.
+type Receipts struct {
+	holdings *content.Holdings
+	// keyValue returns the value that a key has now.
+	keyValue   func(scope, key string) content.Body
+	rows       *table.Table[table.Name, Receipt]
+	byPosition *table.Cell[table.Queue[expiry]]
+	order      *table.Order[expiry]
+}
+
+// New adds the tables of receipts to a set.
+func New(set *table.Set, holdings *content.Holdings, keyValue func(scope, key string) content.Body) *Receipts {
+	const window = 32
+	return &Receipts{
+		holdings: holdings, keyValue: keyValue,
+		rows:       table.New[table.Name](set, (*Receipt).fields),
+		byPosition: table.NewCell(set, func(q *table.Queue[expiry], c *table.Codec) { q.Fields(c, (*expiry).fields) }),
+		order:      table.NewOrder(set, window, (*expiry).fields),
+	}
+}
+
+// Len returns the number of receipts.
+func (r *Receipts) Len() int { return r.rows.Len() }
+
+// Find returns a caller's receipt, even one that is due to be forgotten, or nil.
+func (r *Receipts) Find(name, id string) *Receipt {
+	if id == "" {
+		return nil
+	}
+	return r.rows.Get(table.Name{Owner: name, Name: id})
+}
+
+// HasExpired reports whether a receipt no longer counts.
+func (r *Receipts) HasExpired(receipt *Receipt, now int64) bool {
+	return r.holdings.Clock.Due(receipt.deadline, now)
+}
+
+// Values returns those that a receipt holds.
+func (r *Receipts) Values(receipt *Receipt) [][]byte {
+	values := make([][]byte, len(receipt.values))
+	for i, body := range receipt.values {
+		values[i] = r.holdings.Read(body)
+	}
+	return values
+}
+
+// Results returns those that a receipt holds.
+func (r *Receipts) Results(receipt *Receipt) []messages.Result {
+	values := r.Values(receipt)
+	return recallResults(receipt.Results, &values)
+}
+
+// KeyRead is a large value that a request has read from a key.
+type KeyRead struct {
+	Global bool
+	Key    string
+	Body   content.Body
+}
+
+// Remember gives a receipt its position and expiry, and stores it. Reads are by the first byte of
+// their values: one that its key still has is not written to the journal again.
+func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byte, reads map[*byte]KeyRead) {
+	current := r.holdings.Change
+	receipt.Position = current.Position
+	receipt.ExpiresAt = current.Time + int64(messages.IDWindow)
+	event := current.Draft().Remembered(receipt, nil)
+	remembered := event.GetRequestRemembered()
+	for i, value := range values {
+		if len(value) > 0 {
+			read, found := reads[&value[0]]
+			if found && r.keyValue(events.ScopeName(name, read.Global), read.Key).ID() == read.Body.ID() {
+				ofKey := &events.KeyValue{Index: uint32(i), Global: read.Global, Key: read.Key}
+				remembered.KeyValues = append(remembered.KeyValues, ofKey)
+				value = nil
+			}
+		}
+		remembered.Values = append(remembered.Values, current.AddBody(value))
+	}
+	event.Name = name
+	r.emit(event)
+}
+
+// Due returns when the next receipts are to be forgotten, or 0. It rounds up to a second, so that
+// they go many to an entry.
+func (r *Receipts) Due() int64 {
+	oldest := r.byPosition.Get().First()
+	if oldest == nil {
+		return 0
+	}
+	const second = int64(time.Second)
+	return (r.holdings.Clock.Time(oldest.Value.deadline) + second - 1) / second * second
+}
+
+// ForgetDue drops some of the receipts that have expired.
+func (r *Receipts) ForgetDue() {
+	forgotten := &events.RequestsForgotten{}
+	for oldest := range r.order.All(r.byPosition.Get()) {
+		if !r.holdings.Clock.Due(oldest.Value.deadline, r.holdings.Change.Time) || forgotten.Count == messages.SweepStep {
+			break
+		}
+		forgotten.Count++
+	}
+	r.emit(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
+}
+
+func (r *Receipts) emit(event *events.Event) {
+	r.holdings.Change.Add(event)
+	r.Apply(event)
+}
+
+// Apply changes the rows by an event about receipts.
+func (r *Receipts) Apply(event *events.Event) {
+	if remembered := event.GetRequestRemembered(); remembered != nil {
+		r.applyRemembered(event.Name, remembered)
+	}
+	for range event.GetRequestsForgotten().GetCount() {
+		key := r.byPosition.Get().First().Value.key
+		r.release(key, r.rows.Get(key))
+		r.rows.Delete(key)
+	}
+}
+
+func (r *Receipts) applyRemembered(name string, remembered *events.RequestRemembered) {
+	key := table.Name{Owner: name, Name: remembered.Receipt.Id}
+	account := content.Account{Name: name, Kind: content.IDs}
+	row := r.rows.Edit(key)
+	if row.Receipt != nil {
+		r.release(key, row)
+	}
+	*row = Receipt{Receipt: remembered.Receipt, deadline: r.holdings.Clock.Deadline(remembered.Receipt.ExpiresAt)}
+	for _, body := range remembered.Values {
+		row.values = append(row.values, r.holdings.Hold(body, account))
+	}
+	for _, ofKey := range remembered.KeyValues {
+		row.values[ofKey.Index] = r.holdings.Share(r.keyValue(events.ScopeName(name, ofKey.Global), ofKey.Key), account)
+	}
+	r.holdings.Charge(account, 1, row.SizeVT())
+	r.order.Insert(r.byPosition.Edit(), table.Place{Rank: row.Position}, expiry{key, row.deadline})
+}
+
+func (r *Receipts) release(key table.Name, row *Receipt) {
+	account := content.Account{Name: key.Owner, Kind: content.IDs}
+	for _, body := range row.values {
+		r.holdings.Release(body, account)
+	}
+	r.holdings.Charge(account, -1, row.SizeVT())
+	r.order.Remove(r.byPosition.Edit(), table.Place{Rank: row.Position})
+}
+
+// Write gives the events that rebuild the receipts.
+func (r *Receipts) Write(w content.Writer) {
+	for key, row := range r.rows.All() {
+		remembered := &events.RequestRemembered{Receipt: row.Receipt}
+		if expiresAt := r.holdings.Clock.Time(row.deadline); expiresAt != row.ExpiresAt {
+			remembered.Receipt = proto.CloneOf(row.Receipt)
+			remembered.Receipt.ExpiresAt = expiresAt
+		}
+		for _, body := range row.values {
+			remembered.Values = append(remembered.Values, w.AddBody(body))
+		}
+		w.Add(&events.Event{Name: key.Owner, Fact: &events.Event_RequestRemembered{RequestRemembered: remembered}})
+	}
+}
+
+// Check compares the order with the receipts. It holds them all in memory.
+func (r *Receipts) Check() error {
+	var places []table.Place
+	for _, row := range r.rows.All() {
+		places = append(places, table.Place{Rank: row.Position})
+	}
+	return errors.Join(r.rows.Check("receipts"), r.order.Check("the order of receipts", r.byPosition.Get(), places, true))
+}

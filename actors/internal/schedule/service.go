@@ -1,0 +1,203 @@
+package schedule
+
+import (
+	"iter"
+
+	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/table"
+)
+
+// Service is the row of a service that has groups. In its queues, a place ends with a group's name.
+type Service struct {
+	Counts
+	ready  table.Lines[struct{}]
+	byAge  table.Queue[struct{}]
+	parked table.Queue[struct{}]
+	// parkedDue is by lifetimes and timers alone, since a parked group has no retry due.
+	parkedDue table.Queue[struct{}]
+	// lockedEmpty has the groups that are listed only for their lock.
+	lockedEmpty table.Queue[struct{}]
+}
+
+// Counts are sums over a service's groups.
+type Counts struct {
+	Groups, Depth, Endpoints, States, Locked, Retrying int
+}
+
+var emptyService Service
+
+func (s *Service) fields(c *table.Codec) {
+	for _, count := range [...]*int{&s.Groups, &s.Depth, &s.Endpoints, &s.States, &s.Locked, &s.Retrying} {
+		table.Number(c, count)
+	}
+	s.ready.Fields(c, table.NoFields)
+	for _, queue := range [...]*table.Queue[struct{}]{&s.byAge, &s.parked, &s.parkedDue, &s.lockedEmpty} {
+		queue.Fields(c, table.NoFields)
+	}
+}
+
+// Ready counts the groups that are in line.
+func (s *Service) Ready() int { return s.ready.Len() }
+
+// Parked counts the groups that are parked.
+func (s *Service) Parked() int { return s.parked.Len() }
+
+// OldestAt returns when the message that has waited longest arrived, or 0.
+func (s *Service) OldestAt() int64 { return int64(firstRank(&s.byAge)) }
+
+// ParkedDeadline returns the first lifetime or timer of a parked group, or 0.
+func (s *Service) ParkedDeadline() change.Deadline { return change.Deadline(firstRank(&s.parkedDue)) }
+
+func firstRank(q *table.Queue[struct{}]) uint64 {
+	if first := q.First(); first != nil {
+		return first.Rank
+	}
+	return 0
+}
+
+// Service returns a service's row as of the last settling, for reading.
+func (s *Schedule) Service(name string) *Service {
+	if row := s.services.Get(table.Text(name)); row != nil {
+		return row
+	}
+	return &emptyService
+}
+
+// Next returns the first group in a service's line. No group may be touched.
+func (s *Schedule) Next(service string, now change.Deadline) (group.Name, bool) {
+	for {
+		first, _ := s.Service(service).ready.First()
+		if first == nil {
+			return group.Name{}, false
+		}
+		name := group.Name{Owner: service, Name: first.Name}
+		if failure := s.groups.Summary(name).Failure; failure == nil || failure.RetryAt <= now {
+			return name, true
+		}
+		// An earlier leader, whose clock was ahead, has put it there.
+		s.Touch(name)
+		s.Settle(now, 0)
+	}
+}
+
+// Services yields, from a name on, those that have groups.
+func (s *Schedule) Services(from string) iter.Seq2[table.Text, *Service] {
+	return s.services.From(table.Text(from))
+}
+
+// Parked yields a service's parked groups with the ranks of their failures, from a rank on.
+func (s *Schedule) Parked(service string, from uint64) iter.Seq2[uint64, group.Name] {
+	return func(yield func(uint64, group.Name) bool) {
+		for item := range s.order.From(&s.Service(service).parked, table.Place{Rank: from}) {
+			if !yield(item.Rank, group.Name{Owner: service, Name: item.Name}) {
+				return
+			}
+		}
+	}
+}
+
+// Groups yields a service's listed groups, from a name on.
+func (s *Schedule) Groups(service, from string) iter.Seq[Standing] {
+	return func(yield func(Standing) bool) {
+		empty := s.order.Cursor(&s.Service(service).lockedEmpty, table.PlaceAt(1, from))
+		yieldEmpty := func(wanted func(name string) bool) bool {
+			for ; empty.Item() != nil && wanted(empty.Item().Name); empty.Pass() {
+				if !yield(s.Look(group.Name{Owner: service, Name: empty.Item().Name})) {
+					return false
+				}
+			}
+			return true
+		}
+		for name, summary := range s.groups.From(service, from) {
+			if !yieldEmpty(func(other string) bool { return other < name.Name }) || !yield(s.standing(name, summary)) {
+				return
+			}
+		}
+		yieldEmpty(func(string) bool { return true })
+	}
+}
+
+// filing is a group's rank in each order. A rank of 0 means that it is not in it.
+type filing struct {
+	ticket                              ticket
+	priority                            int
+	oldestAt, oldestID                  uint64
+	parked, parkedDue, lockedEmpty, due uint64
+}
+
+func (g *Standing) filing() filing {
+	f := filing{oldestAt: uint64(g.OldestAt), oldestID: g.OldestID, due: g.Deadline.Rank()}
+	switch {
+	case g.waiting == ready && g.Holder == 0:
+		f.ticket = g.ticket
+		f.priority = g.Priority
+	case g.waiting == retrying:
+		f.due = change.Earliest(g.Deadline, g.RetryAt()).Rank()
+	case g.waiting == parked:
+		f.parked = g.Failure.Rank
+		f.parkedDue = g.Deadline.Rank()
+	case !g.Exists && g.Holder != 0:
+		f.lockedEmpty = 1
+	}
+	return f
+}
+
+func (f *filing) inLine(name string) table.Spot {
+	return table.Spot{Priority: f.priority, Place: table.Place{Rank: f.ticket.message, Tie: f.ticket.serial, Name: name}}
+}
+
+func (f *filing) byAge(name string) table.Place {
+	return table.Place{Rank: f.oldestAt, Tie: f.oldestID, Name: name}
+}
+
+func (c *Counts) add(g *Standing, sign int) {
+	if !g.Listed() {
+		return
+	}
+	c.Groups += sign
+	c.Depth += sign * g.Depth
+	c.Endpoints += sign * g.Endpoints
+	if g.HasState {
+		c.States += sign
+	}
+	if g.Holder != 0 {
+		c.Locked += sign
+	} else if g.waiting == retrying {
+		c.Retrying += sign
+	}
+}
+
+// file moves a group in those orders in which its place has changed.
+func (s *Schedule) file(before, after *Standing) {
+	if *before == *after {
+		return
+	}
+	name := after.Name.Name
+	row := s.services.Edit(table.Text(after.Name.Owner))
+	row.add(before, -1)
+	row.add(after, 1)
+	from := before.filing()
+	to := after.filing()
+	if from.ticket != to.ticket || from.priority != to.priority {
+		row.ready.Move(s.order, from.inLine(name), to.inLine(name), struct{}{})
+	}
+	if from.oldestID != to.oldestID {
+		s.order.Move(&row.byAge, from.byAge(name), to.byAge(name), struct{}{})
+	}
+	s.move(&row.parked, name, from.parked, to.parked)
+	s.move(&row.parkedDue, name, from.parkedDue, to.parkedDue)
+	s.move(&row.lockedEmpty, name, from.lockedEmpty, to.lockedEmpty)
+	if from.due != to.due {
+		s.move(s.due.Edit(), dueName(after.Name), from.due, to.due)
+	}
+	if row.Groups == 0 {
+		s.services.Delete(table.Text(after.Name.Owner))
+	}
+}
+
+func (s *Schedule) move(q *table.Queue[struct{}], name string, from, to uint64) {
+	if from != to {
+		s.order.Move(q, table.PlaceAt(from, name), table.PlaceAt(to, name), struct{}{})
+	}
+}
