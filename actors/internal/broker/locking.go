@@ -12,6 +12,7 @@ func (b *Broker) lock(client string, parent *locks.View, name group.Name, refs [
 	hold := b.schedule.Touch(name)
 	v := b.locks.Add(client, parent, name, refs)
 	b.locks.Extend(v.Transaction, b.now, lockFor)
+	v.Repeats = hold.Holder != 0
 	hold.Holder = v.Number()
 	hold.Shown += len(refs)
 	b.settle()

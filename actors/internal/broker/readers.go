@@ -38,7 +38,10 @@ func (r *readers) queue(service string) *queue {
 }
 
 // groupChanged hears of each group that the schedule has filed.
-func (b *Broker) groupChanged(name group.Name) {
+func (b *Broker) groupChanged(name group.Name, holder uint64) {
+	if holder != 0 {
+		b.locks.Transaction(holder).GroupChanged(name)
+	}
 	q := b.queue(name.Owner)
 	b.rise(q)
 	if q.readers > 0 {

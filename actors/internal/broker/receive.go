@@ -96,20 +96,18 @@ func (r *reception) choose() {
 
 // offerOwn reports whether one of the transaction's groups had more.
 func (r *reception) offerOwn() bool {
-	offered := map[group.Name]bool{}
+	complete := r.parent.IsComplete()
+	now := r.present()
 	for _, v := range r.parent.Views {
-		if offered[v.Group] {
+		if v.Repeats || complete && v.IsDrained(now) {
 			continue
 		}
 		standing := r.schedule.Look(v.Group)
-		seenAll := r.parent.IsComplete() && standing.Shown == standing.Depth
-		if seenAll && !r.clock.Due(standing.Deadline, r.now) {
-			continue
-		}
-		if r.offer(v.Group) || r.cramped {
+		if complete && standing.Shown == standing.Depth && !r.clock.Due(standing.Deadline, r.now) {
+			v.MarkDrained(standing.Deadline)
+		} else if r.offer(v.Group) || r.cramped {
 			return true
 		}
-		offered[v.Group] = true
 	}
 	return false
 }

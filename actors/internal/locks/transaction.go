@@ -1,8 +1,11 @@
 package locks
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
+	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/heap"
 	"github.com/parley/parley/messages/events"
@@ -18,6 +21,8 @@ type Transaction struct {
 	slot heap.Slot
 	// shown caches the ids that the last view and its ancestors have shown.
 	shown map[uint64]bool
+	// drained has the views whose groups had nothing more to show when they were last looked at.
+	drained map[group.Name]*View
 }
 
 // Number is that of its first view.
@@ -29,10 +34,8 @@ func (t *Transaction) Latest() *View { return t.Views[len(t.Views)-1] }
 // Groups returns those that it holds, each once, in the order in which it took them.
 func (t *Transaction) Groups() []group.Name {
 	var names []group.Name
-	seen := map[group.Name]bool{}
 	for _, v := range t.Views {
-		if !seen[v.Group] {
-			seen[v.Group] = true
+		if !v.Repeats {
 			names = append(names, v.Group)
 		}
 	}
@@ -54,10 +57,34 @@ type View struct {
 	Refs  []group.Ref
 	// Held counts the refs of this view and its ancestors.
 	Held int
+	// Repeats tells that an earlier view has the same group.
+	Repeats bool
 
 	number    uint64
 	parent    *View
 	ancestors int
+	// drainedUntil is 0 unless it is among the transaction's drained views.
+	drainedUntil change.Deadline
+}
+
+// MarkDrained notes that the view's group has nothing more to show until it changes, or until its next
+// deadline, which may be none. A transaction of many groups thus need not read them all at each receive.
+func (v *View) MarkDrained(until change.Deadline) {
+	if v.drained == nil {
+		v.drained = map[group.Name]*View{}
+	}
+	v.drained[v.Group] = v
+	v.drainedUntil = cmp.Or(until, math.MaxInt64)
+}
+
+// IsDrained reports whether that still holds.
+func (v *View) IsDrained(now change.Deadline) bool { return v.drainedUntil > now }
+
+// GroupChanged is for a group that the transaction holds.
+func (t *Transaction) GroupChanged(name group.Name) {
+	if v := t.drained[name]; v != nil {
+		v.drainedUntil = 0
+	}
 }
 
 // Serial is the view's own number.

@@ -18,7 +18,7 @@ type Schedule struct {
 	// epoch is 0 unless this broker leads.
 	epoch uint64
 	// Changed, if set, hears of each group that has been filed.
-	Changed func(group.Name)
+	Changed func(name group.Name, holder uint64)
 
 	services *table.Table[table.Text, Service]
 	holds    *table.Table[group.Name, holdRow]
@@ -168,7 +168,7 @@ func (s *Schedule) Settle(now change.Deadline, lastMessage uint64) {
 			s.holds.Delete(after.Name)
 		}
 		if s.Changed != nil {
-			s.Changed(after.Name)
+			s.Changed(after.Name, after.Holder)
 		}
 	}
 	s.Forget()
