@@ -43,6 +43,9 @@ func (s *Set) WriteBackDue() bool {
 // Unwritten reports whether a write-back would have anything to write.
 func (s *Set) Unwritten() bool { return s.dirtyBytes > 0 }
 
+// UnwrittenBytes is about the most that a write-back would write now.
+func (s *Set) UnwrittenBytes() int { return s.dirtyBytes }
+
 // BeginWriteBack takes the rows that have changed, once the write-back before has ended. No change
 // may be open. The caller must go on with [WriteBack.Store] or [WriteBack.Abandon].
 func (s *Set) BeginWriteBack() *WriteBack {
