@@ -102,7 +102,7 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	b.core = broker.Config{
 		Name: b.config.Broker, Limits: b.limits(),
 		Logger: b.config.Logger, MaxMemory: int(b.config.MaxMemoryBytes), Describe: b.describe,
-		Outside: b.config.Journal != nil,
+		Outside: b.config.Journal != nil, CacheBytes: b.config.rowCacheBytes(),
 	}
 	if b.config.shared() {
 		return b.startNode(ctx)

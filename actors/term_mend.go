@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/parley/parley/actors/internal/background"
@@ -23,10 +22,7 @@ func (b *Broker) mendHistory(ctx context.Context, t *term) {
 		}
 		if flaw != nil {
 			b.config.Logger.Error("history is damaged, so new snapshots are taken; no state is lost", "problem", flaw.Problem)
-			// Two, so that each has a stand-in.
-			if errors.Join(t.keeper.Round(ctx, true), t.keeper.Round(ctx, true)) != nil {
-				continue
-			}
+			t.keeper.Mend(flaw.Snapshot)
 		}
 		return
 	}

@@ -17,7 +17,7 @@ import (
 const placeVersion = 1
 
 var (
-	layout   = [2]uint64{placeVersion, brokerLayout}
+	layout   = [2]uint64{placeVersion, broker.Layout}
 	placeKey = []byte{table.Reserved, 'p'}
 )
 
@@ -153,7 +153,6 @@ func (b Builder) catchUp(ctx context.Context, s *State, at place, history Histor
 		s.Tail.Forget(latest.Cursor.Sequence)
 	}
 	s.Resumed = at.Tail.End
-	s.BaseWeight = stateBytes(s.Broker)
 	s.Purged.Store(at.Purged)
 	s.stored = true
 	s.saved.Store(at.Tail.End.Sequence)

@@ -34,7 +34,7 @@ type Builder struct {
 // OnScratch returns a builder whose states each keep to the caches' sizes. What is beyond them goes to a
 // temporary folder in parent, or if that is empty in the system's folder for such things.
 func OnScratch(reader *persistence.Reader, core broker.Config, parent string, caches memory.Caches) Builder {
-	setCache(&core, caches.Rows)
+	core.CacheBytes = caches.Rows
 	return Builder{Reader: reader, Core: core, NewStore: func() (table.Store, error) {
 		return diskstore.NewScratch(parent, int64(caches.Store)), nil
 	}}
@@ -54,7 +54,7 @@ func (b Builder) Empty() (*State, error) {
 
 // open closes the store if it fails.
 func (b Builder) open(store table.Store) (*State, error) {
-	core, err := openBroker(b.Core, store)
+	core, err := broker.Open(b.Core, store)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -113,7 +113,6 @@ func (b Builder) thaw(ctx context.Context, s *State, snapshot *persistence.Snaps
 			return pass(decoded)
 		})
 	}, func(part Decoded) error {
-		s.BaseWeight += index.Weight(part.Entries, part.Bytes)
 		err := s.Thaw(position, part.Entries)
 		if err == nil || errors.Is(err, broker.ErrUnknownEvent) || errors.Is(err, table.ErrStore) {
 			return err

@@ -17,9 +17,8 @@ import (
 // with records, and then perhaps as an engine.
 type State struct {
 	Broker *broker.Broker
-	// Base is the snapshot that it started from, or nil, and BaseWeight the work of loading that.
-	Base       *persistence.Snapshot
-	BaseWeight int
+	// Base is the snapshot that it started from, or nil.
+	Base *persistence.Snapshot
 	// Resumed is where its store stood, if it started from that. What lies before was not read.
 	Resumed persistence.Cursor
 	// Tail covers the records since the last snapshot. Its End is where to go on.

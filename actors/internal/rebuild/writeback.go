@@ -8,6 +8,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/persistence"
 )
 
@@ -101,14 +102,14 @@ func (s *State) Fail(cause error) {
 // the broker had done by then, so the store is never ahead of it.
 type WriteBack struct {
 	state *State
-	rows  rowsWriteBack
+	rows  *table.WriteBack
 	wake  func()
 }
 
 // BeginWriteBack returns nil unless one is due or wanted. It is for the state's driver, who must go on with
 // [WriteBack.Confirm] or [WriteBack.Abandon]. It may wait for the store, but never for the journal.
 func (s *State) BeginWriteBack() *WriteBack {
-	tables := tablesOf(s.Broker)
+	tables := s.Broker.Tables()
 	due := tables.WriteBackDue()
 	wanted := s.wanted.Load() && s.unfinished.Load() == 0
 	if !due && !wanted || s.unconfirmed.Load() || s.Err() != nil {
@@ -128,13 +129,13 @@ func (s *State) BeginWriteBack() *WriteBack {
 }
 
 func (s *State) isSmall() bool {
-	return !coreHasTables || !s.stored && s.Broker.Position() < smallStateEntries && tablesOf(s.Broker).UnwrittenBytes() < smallStateBytes
+	return !s.stored && s.Broker.Position() < smallStateEntries && s.Broker.Tables().UnwrittenBytes() < smallStateBytes
 }
 
 // waitsForRoom keeps rows in memory while the disk is full, since a write that fails ends the term.
 // Memory is bounded too, so at twice the cache's size the write is tried all the same.
 func (s *State) waitsForRoom() bool {
-	tables := tablesOf(s.Broker)
+	tables := s.Broker.Tables()
 	unwritten := tables.UnwrittenBytes()
 	if s.hasRoom == nil || s.hasRoom(unwritten) {
 		return false
