@@ -57,6 +57,7 @@ func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
 		}
 		c.service = c.view.Service
 		c.view.Explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
+		cause.StartOperations(len(c.request.Ops))
 	case c.catalog.HasService(c.asked.Name):
 		c.service = c.asked.Name
 	case c.request.Next != nil:
@@ -77,9 +78,11 @@ func (c *commit) decide() *messages.Error {
 	valueBytes := 0
 	for i := range c.request.Ops {
 		result := &c.results[i]
+		eventsBefore := len(c.change.Events)
 		if refusal := c.operate(&c.request.Ops[i], result); refusal != nil {
 			return atOp(i, refusal)
 		}
+		c.change.AddOperation(&c.request.Ops[i], eventsBefore)
 		// Each value may have been read from the disk, so many must not pile up before they are refused.
 		if result.StateResult != nil {
 			valueBytes += len(result.Value)

@@ -70,6 +70,11 @@ func (b *Broker) seal() (bytes int, _ *messages.Error) {
 		}
 	}
 	bytes = b.change.SizeVT()
+	if bytes > messages.MaxEntryBytes && b.change.Cause.GetOperations() != nil {
+		// They serve only an export, so they must not cost a turn its commit.
+		b.change.Cause.Operations = nil
+		bytes = b.change.SizeVT()
+	}
 	if bytes > messages.MaxEntryBytes {
 		return 0, messages.TooLarge.Errorf("the request would add %d bytes to the journal; the limit is %d. Split it",
 			bytes, messages.MaxEntryBytes)
