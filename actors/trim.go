@@ -7,16 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/keeper"
 	"github.com/parley/parley/actors/internal/peers"
 	"github.com/parley/parley/messages"
 )
-
-// trimPatience is as long as a client waits.
-const trimPatience = time.Hour
 
 // trim is the admin verb.
 func (b *Broker) trim(ctx context.Context, data []byte) ([]byte, *messages.Error) {
@@ -34,7 +30,7 @@ func (b *Broker) trim(ctx context.Context, data []byte) ([]byte, *messages.Error
 	}
 	defer b.trims.underWay.Unlock()
 	// It takes longer than other verbs may.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), trimPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), messages.MaxTrimTime)
 	defer cancel()
 	ctx, release := t.keeper.Attend(ctx)
 	defer release()

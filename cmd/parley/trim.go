@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -30,7 +29,7 @@ func (c *trimCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	defer conn.Close()
-	wait := messages.Duration(time.Hour)
+	wait := messages.Duration(messages.MaxTrimTime)
 	if c.DryRun {
 		wait = 0
 	}

@@ -21,8 +21,8 @@ var ErrNoRoom = errors.New("the disk has no room for a snapshot")
 
 // Pressure is for [engine.Config]. It follows the state and the journal between two looks at the
 // disk, in which a flood could fill a small one.
-func (k *Keeper) Pressure(_ *broker.Broker) broker.Pressure {
-	var stateBytes uint64
+func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
+	stateBytes := core.StateBytes()
 	k.stateBytes.Store(stateBytes)
 	return k.room.Load().pressure(stateBytes, k.journaled.Load())
 }

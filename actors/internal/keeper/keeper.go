@@ -106,6 +106,7 @@ func New(config Config, state *rebuild.State) *Keeper {
 	k.weight.Store(int64(state.Tail.Weight))
 	// The size of the records since the latest snapshot is not kept. Their weight is more.
 	k.journaled.Store(uint64(state.Tail.Weight))
+	k.stateBytes.Store(state.Broker.StateBytes())
 	k.figures.Store(&messages.Resources{})
 	k.room.Store(&room{})
 	k.latestBytes.Store(&[2]uint64{})

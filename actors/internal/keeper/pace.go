@@ -21,11 +21,12 @@ func (k *Keeper) pacedJournal() *persistence.Journal {
 	rested := time.Now()
 	journaled := k.journaled.Load()
 	return k.Journal.Paced(func(ctx context.Context, bytes int) error {
-		disk := k.room.Load()
-		written := k.written.Add(uint64(bytes))
-		if disk.journal.Known && disk.journal.Free < disk.lastResort()+written-disk.written {
+		// A stream that has found the disk full takes nothing more until the next start.
+		disk := k.measure(ctx)
+		if disk.journal.Known && disk.journal.Free < disk.lastResort()+uint64(bytes) {
 			return ErrNoRoom
 		}
+		written := k.written.Add(uint64(bytes))
 		busy := k.journaled.Load() != journaled
 		if busy && written > unpacedBytes && !disk.isLow(k.stateBytes.Load()) {
 			background.Pause(ctx, min(time.Since(rested), longestRest))

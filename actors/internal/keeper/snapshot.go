@@ -14,19 +14,37 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-func (k *Keeper) snapshot(ctx context.Context) error {
-	began, frozen, cut := time.Now(), make(chan *broker.Image, 1), make(chan index.Part, 1)
-	if err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { frozen <- b.Freeze() }, func() {
+// freeze returns the state at the end of a record, and the index of the records since the last snapshot.
+func (k *Keeper) freeze(ctx context.Context) (*broker.Image, index.Part, error) {
+	frozen := make(chan *broker.Image, 1)
+	cut := make(chan index.Part, 1)
+	k.unsaved = true
+	err := k.engine.DoAndCut(ctx, func(b *broker.Broker) { frozen <- b.Freeze() }, func() {
 		cut <- k.tail.Cut()
 		k.weight.Store(0)
-	}); err != nil {
+	})
+	if err == nil {
+		return <-frozen, <-cut, nil
+	}
+	// The task may run yet, and an image that stayed open would keep deleted rows in the store.
+	go func() {
+		select {
+		case image := <-frozen:
+			image.Close()
+		case <-k.engine.Done():
+		}
+	}()
+	return nil, index.Part{}, err
+}
+
+func (k *Keeper) snapshot(ctx context.Context) error {
+	began := time.Now()
+	image, tail, err := k.freeze(ctx)
+	if err != nil {
 		return err
 	}
-	tail := <-cut
-	k.unsaved = true
-	journaled := k.journaled.Load()
-	image := <-frozen
 	defer image.Close()
+	journaled := k.journaled.Load()
 	if image.Position != uint64(tail.End.Position) {
 		return errors.New("a snapshot does not match the end of its record")
 	}
@@ -34,11 +52,14 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.snapshots, k.sound, k.unsaved = append(k.snapshots, snapshot), snapshot.Name, false
-	k.tail.Forget(snapshot.Cursor.Sequence)
+	k.snapshots = append(k.snapshots, snapshot)
 	slices.SortFunc(k.snapshots, func(a, b *persistence.Snapshot) int { return strings.Compare(a.Name, b.Name) })
+	k.sound = snapshot.Name
+	k.unsaved = false
 	k.snapshotJournaled.Store(journaled)
-	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "took", time.Since(began).Round(time.Millisecond))
+	k.tail.Forget(snapshot.Cursor.Sequence)
+	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "state", image.Bytes,
+		"took", time.Since(began).Round(time.Millisecond))
 	return nil
 }
 
