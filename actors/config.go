@@ -125,7 +125,11 @@ func (c *Config) complete() error {
 		c.Clock = hostclock.New(hostclock.System{}, c.Logger)
 	}
 	c.memory = memory.Share(c.MaxMemoryBytes)
-	c.MaxMemoryBytes = cmp.Or(min(c.MaxMemoryBytes, uint64(c.memory.Total)), uint64(c.memory.Total))
+	if c.MaxMemoryBytes != 0 && c.MaxMemoryBytes < memory.MinBytes {
+		c.Logger.Warn("the memory for caches and buffers is raised to the least that works",
+			"given_bytes", c.MaxMemoryBytes, "used_bytes", memory.MinBytes)
+	}
+	c.MaxMemoryBytes = uint64(c.memory.Total)
 	if refusal := messages.CheckBrokerName(c.Broker); refusal != nil {
 		return errors.New(refusal.Message)
 	}
