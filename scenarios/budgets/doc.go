@@ -1,3 +1,3 @@
-// Package budgets tests the real binary when it runs short of memory, disk or time, and what its
-// metrics then show.
+// Package budgets tests a broker that has more state than memory, or runs short of disk, quota or time,
+// and what its metrics then show.
 package budgets

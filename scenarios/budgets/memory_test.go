@@ -1,185 +1,235 @@
 package budgets
 
 import (
+	"bytes"
 	"context"
-	"errors"
+	"encoding/binary"
 	"log/slog"
-	"net/http"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors"
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/persistence/embedded"
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
-const catalog = `{"services":{"a":{"max_attempts":1},"b":{}}}`
+// leastMemory is what a smaller --max-memory is raised to.
+const leastMemory = 32 << 20
 
-var (
-	large = client.Text("", strings.Repeat("x", 64<<10))
-	key   = client.Key[int]{Name: "k", TTL: time.Hour}
-)
-
-func TestMain(m *testing.M) { process.Main(m) }
-
-func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
-		t.Fatal(err)
-	}
+// numbered returns a body that does not compress, and is like no other.
+func numbered(number, size int) []byte {
+	var seed [32]byte
+	binary.PutVarint(seed[:], int64(number))
+	body := make([]byte, size)
+	_, _ = rand.NewChaCha8(seed).Read(body) // It never fails.
+	return body
 }
 
-func refused(t *testing.T, what string, err error, want messages.Code) {
-	if t.Helper(); !errors.Is(err, want) {
-		t.Errorf("%s: got %v; want %s", what, err, want)
-	}
-}
-
-func failure[T any](_ T, err error) error { return err }
-
-// await polls, since metrics give no signal.
-func await(t *testing.T, s *process.Server, metric string, want float64) {
-	t.Helper()
-	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if got, ok := s.Metrics()[metric]; ok && got == want {
-			return
-		} else if time.Now().After(giveUp) {
-			t.Fatalf("%s is %v; want %v", metric, got, want)
-		}
-	}
-}
-
-// fill posts to a service until the broker is full, and returns how many posts it took.
-func fill(t *testing.T, c *client.Client, to string) (taken int) {
-	t.Helper()
-	for ; taken < 10_000; taken++ {
-		if _, err := c.Do(t.Context(), func(ops *client.Ops) { ops.Post(to, large) }); errors.Is(err, messages.Full) {
-			return taken
-		} else if err != nil {
-			t.Fatal(err)
-		}
-	}
-	t.Fatal("the broker never got full")
-	return taken
-}
-
-func drain(t *testing.T, c *client.Client) int {
-	t.Helper()
-	count, err := worker.Drain(t.Context(), c, worker.HandlerFunc(func(context.Context, *worker.Tx) error { return nil }))
-	must(t, err)
-	return count
-}
-
-func TestAFullBrokerTakesOnlyWhatMakesRoom(t *testing.T) {
+func TestABacklogBeyondMemorySurvivesACrashAndDrainsInOrder(t *testing.T) {
 	t.Parallel()
-	s, ctx := process.Serve(t, "--max-memory", "1MiB"), t.Context()
-	admin, a := s.Apply(catalog), client.New(s.Connect(), "a")
-	must(t, key.AddOrUpdate(ctx, a, 1))
-	must(t, failure(a.Do(ctx, func(ops *client.Ops) { ops.Begin("b", client.Handle("h")).Send(client.Text("", "x")) })))
-	taken := fill(t, a, "a")
-	s.Restart()
-
-	for what, build := range map[string]func(*client.Ops){
-		"begin": func(ops *client.Ops) { ops.Begin("b") },
-		"send":  func(ops *client.Ops) { ops.On("h").Send(large) },
-		"timer": func(ops *client.Ops) { ops.SetTimer("t", time.Hour, client.Group("g")) },
-		"state": func(ops *client.Ops) { ops.SetState(1, client.Group("g")) },
-	} {
-		refused(t, what, failure(a.Do(ctx, build)), messages.Full)
-	}
-	refused(t, "a key", key.At("2").AddOrUpdate(ctx, a, 1), messages.Full)
-	refused(t, "a call", failure(a.Call(ctx, client.Call{To: "b"})), messages.Full)
-	begin := messages.Request{Commit: &messages.Commit{Ops: []messages.Op{{Kind: messages.OpBegin, To: "b"}}}}
-	must(t, failure(a.Batch(ctx, []messages.Request{begin, begin})))
-	metrics := s.Metrics()
-	for name, want := range map[string]float64{
-		`parley_refusals_total{code="full",verb="batch"}`: 2,
-
-		"parley_full": 1, "parley_leader": 1, "parley_keys": 1, "parley_memory_max_bytes": 1 << 20, `parley_service_depth{service="a"}`: float64(taken),
-		`parley_requests_total{verb="call"}`: 1, `parley_refusals_total{code="full",verb="call"}`: 1, `parley_request_duration_seconds_count{verb="call"}`: 1,
-	} {
-		if metrics[name] != want {
-			t.Errorf("%s is %v; want %v", name, metrics[name], want)
-		}
-	}
-	if status, body := s.Get("/readyz"); status != http.StatusOK {
-		t.Errorf("a full broker is not ready: %s", body)
-	}
-
-	if _, found, err := key.TryRemove(ctx, a); !found || err != nil {
-		t.Errorf("remove a key: %t, %v", found, err)
-	}
-	must(t, failure(a.Do(ctx, func(ops *client.Ops) { ops.On("h").End() })))
-	must(t, failure(admin.Pause(ctx, messages.Pause{Service: "b"})))
-	if drained := drain(t, a); drained != taken {
-		t.Errorf("drained %d of %d", drained, taken)
-	}
-	must(t, key.AddOrUpdate(ctx, a, 1))
-}
-
-func TestAWorkerWaitsOutAFullBroker(t *testing.T) {
-	t.Parallel()
+	const size, perCommit, count = 64 << 10, 32, 4 * leastMemory / (64 << 10)
 	s := process.Serve(t, "--max-memory", "1MiB")
-	s.Apply(catalog)
-	ctx, stop := context.WithCancel(t.Context())
-	a, b := client.New(s.Connect(), "a"), client.New(s.Connect(), "b")
-	must(t, failure(a.Do(ctx, func(ops *client.Ops) {
-		for range 2 {
-			ops.Post("a", client.Text("", "x"), client.ToGroup("g"))
-		}
-	})))
-	fill(t, a, "b")
-	outcomes, served := make(chan error, 100), make(chan error, 1)
-	go func() {
-		served <- worker.Serve(ctx, a, worker.HandlerFunc(func(_ context.Context, tx *worker.Tx) error {
-			if attempt := tx.Delivery.Messages[0].Attempt; attempt != 1 {
-				t.Errorf("this is attempt %d", attempt)
-			}
-			// One such turn uses up what workers are allowed beyond the budget.
-			for range 8 {
-				tx.Post("b", large)
-			}
-			tx.Finally(func(_ messages.Reply, err error) { outcomes <- err })
-			return nil
-		}), worker.WithLogger(slog.New(slog.DiscardHandler)))
-	}()
-	must(t, <-outcomes)
-	refused(t, "the second turn", <-outcomes, messages.Full)
-	refused(t, "its next try", <-outcomes, messages.Full)
-	drain(t, b)
-	await(t, s, `parley_service_depth{service="a"}`, 0)
-	stop()
-	must(t, <-served)
-}
-
-func TestASourceWaitsOutAFullBroker(t *testing.T) {
-	t.Parallel()
-	const count = 60
-	s, ctx := process.Serve(t, "--max-memory", "1MiB"), t.Context()
-	s.Apply(`{"services":{"a":{}},"sources":{"web":{"stream":"WEB","subjects":["web.*"],"to":"a","group_token":2}}}`)
-	streams, err := jetstream.New(s.Connect())
-	must(t, err)
-	for i := range count {
-		must(t, failure(streams.Publish(ctx, "web.g", append([]byte(strconv.Itoa(i)), large.Bytes()...))))
-	}
-	await(t, s, `parley_source_problem{source="web"}`, 1)
+	ctx := t.Context()
+	admin := s.Apply(catalog)
 	a := client.New(s.Connect(), "a")
+	for first := 0; first < count; first += perCommit {
+		must(t, failure(a.Do(ctx, func(ops *client.Ops) {
+			for i := range perCommit {
+				ops.Post("a", client.Bytes("", numbered(first+i, size)), client.ToGroup("g"))
+			}
+		})))
+	}
+	metrics := s.Metrics()
+	if metrics["parley_memory_max_bytes"] != leastMemory || !strings.Contains(s.Log(), "raised") {
+		t.Errorf("the memory is %v, and the log says:\n%s", metrics["parley_memory_max_bytes"], s.Log())
+	}
+	if metrics["parley_memory_bytes"] > leastMemory || metrics["parley_cache_evictions_total"] == 0 ||
+		metrics[`parley_service_state_bytes{kind="messages",service="a"}`] < count*size {
+		t.Errorf("the broker uses %+v", status(t, admin).Resources)
+	}
+	s.Kill()
+	s.Start()
+
 	for next := 0; next < count; {
-		deliveries, err := a.Receive(ctx, messages.Receive{Wait: messages.MaxWait, Max: new(count)})
-		if must(t, err); len(deliveries) == 0 {
+		deliveries, err := a.Receive(ctx, messages.Receive{Max: new(perCommit)})
+		must(t, err)
+		if len(deliveries) == 0 {
 			t.Fatalf("message %d never came", next)
 		}
 		for _, message := range deliveries[0].Messages {
-			if got := strings.TrimRight(string(message.Bytes()), "x"); got != strconv.Itoa(next) {
-				t.Fatalf("got message %s; want %d", got, next)
+			if !bytes.Equal(message.Bytes(), numbered(next, size)) {
+				t.Fatalf("message %d has another body", next)
 			}
 			next++
 		}
 		must(t, failure(a.Consume(ctx, deliveries[0], nil)))
 	}
-	await(t, s, `parley_service_dead_letters{service="a"}`, 0)
+	await(t, s, `parley_state_bytes{kind="messages"}`, 0)
+	if s.Metrics()["parley_cache_misses_total"] == 0 {
+		t.Error("nothing was read from the store")
+	}
+}
+
+// site is a broker in this process, with the least memory.
+type site struct {
+	t      *testing.T
+	config actors.Config
+	broker *actors.Broker
+	admin  *client.Admin
+	a, b   *client.Client
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{t: t, config: actors.Config{
+		DataDir: t.TempDir(), Listen: "127.0.0.1:0", MaxMemoryBytes: leastMemory, Logger: slog.New(slog.DiscardHandler),
+	}}
+	s.start()
+	t.Cleanup(func() { must(t, s.broker.Stop()) })
+	services := map[string]messages.Service{"a": {}, "b": {}}
+	must(t, failure(s.admin.Apply(t.Context(), messages.Apply{Catalog: messages.Catalog{Services: services}})))
+	return s
+}
+
+func (s *site) start() {
+	var err error
+	s.broker, err = actors.Start(s.t.Context(), s.config)
+	must(s.t, err)
+	conn, err := s.broker.Connect()
+	must(s.t, err)
+	s.admin = client.NewAdmin(conn)
+	s.a = client.New(conn, "a")
+	s.b = client.New(conn, "b")
+}
+
+func (s *site) journalBytes() uint64 {
+	extent, err := s.broker.Journal().Contents.Extent(s.t.Context())
+	must(s.t, err)
+	return extent.Bytes
+}
+
+func (s *site) takeSnapshot() (bytes uint64) {
+	must(s.t, s.broker.Snapshot(s.t.Context()))
+	snapshots, _, err := s.broker.Journal().Snapshots(s.t.Context())
+	must(s.t, err)
+	return snapshots[len(snapshots)-1].Bytes
+}
+
+func TestABodySentToManyIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	const dialogs, size = 1000, 1 << 20
+	s := newSite(t)
+	ctx := t.Context()
+	body := numbered(0, size)
+	must(t, failure(s.a.Do(ctx, func(ops *client.Ops) {
+		var handles []string
+		for i := range dialogs {
+			handles = append(handles, strconv.Itoa(i))
+			ops.Begin("b", client.Handle(handles[i]))
+		}
+		ops.Multicast(handles, client.Bytes("", body))
+	})))
+	checkOnce := func(when string) {
+		t.Helper()
+		sizes := map[string]uint64{"a snapshot": s.takeSnapshot(), "the journal": s.journalBytes()}
+		resources := status(t, s.admin).Resources
+		sizes["the state"] = resources.State.Sum()
+		for what, bytes := range sizes {
+			if bytes < size || bytes > 2*size {
+				t.Errorf("%s, %s takes %d bytes", when, what, bytes)
+			}
+		}
+		if resources.StateStore > 4*size {
+			t.Errorf("%s, the store takes %d bytes", when, resources.StateStore)
+		}
+	}
+	takeOne := func() {
+		t.Helper()
+		deliveries, err := s.b.Receive(ctx, messages.Receive{})
+		must(t, err)
+		if len(deliveries) != 1 || !bytes.Equal(deliveries[0].Messages[0].Bytes(), body) {
+			t.Fatal("the body did not come")
+		}
+		must(t, failure(s.b.Consume(ctx, deliveries[0], nil)))
+	}
+	checkOnce("after the send")
+	for _, restart := range []string{"after a restart", "after a rebuild"} {
+		must(t, s.broker.Stop())
+		if restart == "after a rebuild" {
+			must(t, os.RemoveAll(filepath.Join(s.config.DataDir, embedded.StateFolder)))
+		}
+		s.start()
+		takeOne()
+		checkOnce(restart)
+		takeOne()
+	}
+}
+
+func TestRememberedAnswersBeyondMemoryRefuseNothing(t *testing.T) {
+	t.Parallel()
+	const size, calls = 1 << 20, leastMemory>>20 + 8
+	s := newSite(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var answered int
+	served := make(chan error, 1)
+	go func() {
+		served <- worker.Serve(ctx, s.b, worker.HandlerFunc(func(_ context.Context, tx *worker.Tx) error {
+			tx.On(tx.Delivery.Messages[0].Handle).Send(client.Bytes("", numbered(answered, size))).End()
+			answered++
+			return nil
+		}), worker.MaxReaders(1))
+	}()
+	call := func(number int) {
+		t.Helper()
+		request := &nats.Msg{Subject: subjects.Call("b"), Header: nats.Header{messages.HeaderID: {strconv.Itoa(number)}}}
+		reply, err := s.a.Conn().RequestMsg(request, time.Minute)
+		must(t, err)
+		if !bytes.Equal(reply.Data, numbered(number, size)) {
+			t.Fatalf("call %d gets %.200q", number, reply.Data)
+		}
+	}
+	for i := range calls {
+		call(i)
+	}
+	stop()
+	must(t, <-served)
+	// With no worker, only the remembered answer can come.
+	call(0)
+	after := status(t, s.admin)
+	if after.Full != "" || after.Resources.State.IDs < calls*size || after.Resources.Memory > leastMemory/2 {
+		t.Errorf("full: %q; resources: %+v", after.Full, after.Resources)
+	}
+}
+
+func TestUpdateTTLDoesNotJournalTheValue(t *testing.T) {
+	t.Parallel()
+	const size = 256 << 10
+	s := newSite(t)
+	ctx := t.Context()
+	document := client.Key[[]byte]{Name: "document", TTL: time.Hour}
+	must(t, document.AddOrUpdate(ctx, s.a, numbered(0, size)))
+	before := s.journalBytes()
+	document.TTL = 48 * time.Hour
+	must(t, failure(document.UpdateTTL(ctx, s.a)))
+	if added := s.journalBytes() - before; added == 0 || added > 1<<10 {
+		t.Errorf("it added %d bytes", added)
+	}
+	must(t, s.broker.Stop())
+	s.start()
+	value, _, err := document.TryGetValue(ctx, s.a)
+	must(t, err)
+	left, _, err := document.GetTTL(ctx, s.a)
+	must(t, err)
+	if !bytes.Equal(value, numbered(0, size)) || left < 47*time.Hour {
+		t.Errorf("after a restart, %d bytes have %s left", len(value), left)
+	}
 }
