@@ -84,6 +84,14 @@ func (b *Broker) freeze(ctx context.Context) (*broker.Image, error) {
 	}
 	frozen := make(chan *broker.Image, 1)
 	if err := t.engine.Do(ctx, func(core *broker.Broker) { frozen <- core.Freeze() }); err != nil {
+		// The task may run all the same, and an open image keeps deleted rows on disk.
+		go func() {
+			select {
+			case image := <-frozen:
+				image.Close()
+			case <-t.engine.Done():
+			}
+		}()
 		return nil, err
 	}
 	return <-frozen, nil

@@ -63,6 +63,8 @@ func TestDamageIsFoundAndNeverServedPast(t *testing.T) {
 	s := live(t, days, 4<<10)
 	check(t, s.Stop())
 	splitBlocks(t, s.dir)
+	// The state's store would stand in for the records before its last.
+	check(t, os.RemoveAll(filepath.Join(s.dir, embedded.StateFolder)))
 	for _, stream := range []string{journalStream, shelfA} {
 		count := len(must(filepath.Glob(filepath.Join(blocksFolder(s.dir, stream), "*.blk"))))
 		if count < 3 {

@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -24,6 +26,8 @@ import (
 
 // What a broker logs when it has its state.
 const fromStore, fromJournal = "state loaded from its store", "state rebuilt"
+
+const dropped = "dropping the state's store"
 
 // site is a broker whose cache holds a few rows, so that most of its state is in its store.
 type site struct {
@@ -106,10 +110,12 @@ func (u user) postBacklog(bodyBytes int) {
 }
 
 // drain consumes all messages, through any change of term, and returns how many distinct ones there were.
-func (u user) drain() int {
+// It calls meanwhile before each.
+func (u user) drain(meanwhile func()) int {
 	u.t.Helper()
 	seen := map[string]bool{}
 	for u.status().Messages > 0 {
+		meanwhile()
 		load.Eventually(u.t, func(ctx context.Context) error {
 			deliveries, err := u.Receive(ctx, messages.Receive{})
 			for _, delivery := range deliveries {
@@ -137,31 +143,39 @@ func copyOf(t *testing.T, dir string) string {
 	return copied
 }
 
-// flipBytes damages each file that matches, at the places that a function picks by its size.
-func flipBytes(t *testing.T, pattern string, places func(size int64) []int64) {
+// flipBytes damages each file that matches, at the place that a function finds in it, if any.
+func flipBytes(t *testing.T, pattern string, place func(content []byte) int) {
 	t.Helper()
-	paths := must(filepath.Glob(pattern))
-	if len(paths) == 0 {
-		t.Fatalf("nothing matches %s", pattern)
-	}
-	for _, path := range paths {
+	for _, path := range must(filepath.Glob(pattern)) {
 		file, err := os.OpenFile(path, os.O_RDWR, 0)
 		if os.IsNotExist(err) {
 			continue // A running broker has compacted it.
 		}
 		check(t, err)
-		for _, at := range places(must(file.Stat()).Size()) {
-			one := []byte{0}
-			must(file.ReadAt(one, at))
-			must(file.WriteAt([]byte{^one[0]}, at))
+		content := must(io.ReadAll(file))
+		if at := place(content); at >= 0 {
+			must(file.WriteAt([]byte{^content[at]}, int64(at)))
 		}
 		check(t, file.Close())
 	}
 }
 
-func firstByte(int64) []int64       { return []int64{0} }
-func middleByte(size int64) []int64 { return []int64{size / 2} }
-func lastByte(size int64) []int64   { return []int64{size - 1} }
+func firstByte([]byte) int        { return 0 }
+func lastByte(content []byte) int { return len(content) - 1 }
+
+func byteOf(body []byte) func([]byte) int {
+	return func(content []byte) int { return bytes.Index(content, body) }
+}
+
+// damager returns what damages a body in a running broker's store, until the broker has noticed. Once
+// would not do, since a compaction may be making a good copy.
+func damager(t *testing.T, dir string, log func() string, body []byte) func() {
+	return func() {
+		if !strings.Contains(log(), dropped) {
+			flipBytes(t, filepath.Join(dir, "state", "*.sst"), byteOf(body))
+		}
+	}
+}
 
 func TestAStoreThatIsNotTheLatestCostsARebuildAndNothingElse(t *testing.T) {
 	t.Parallel()
@@ -181,8 +195,8 @@ func TestAStoreThatIsNotTheLatestCostsARebuildAndNothingElse(t *testing.T) {
 	put := func(from string) func(*testing.T, string) {
 		return func(t *testing.T, dir string) { replaceFolder(t, dir, filepath.Join(from, "state")) }
 	}
-	flip := func(files string, places func(int64) []int64) func(*testing.T, string) {
-		return func(t *testing.T, dir string) { flipBytes(t, filepath.Join(dir, files), places) }
+	flip := func(files string, place func([]byte) int) func(*testing.T, string) {
+		return func(t *testing.T, dir string) { flipBytes(t, filepath.Join(dir, files), place) }
 	}
 	for name, c := range map[string]struct {
 		harm   func(t *testing.T, stateDir string)
@@ -214,15 +228,16 @@ func TestAStoreThatIsNotTheLatestCostsARebuildAndNothingElse(t *testing.T) {
 func TestDamageMetLaterEndsOneTermOfASingleNode(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, t.TempDir())
+	body := noise(32)
 	s.postBacklog(3000)
-	state := s.stop()
+	s.post(body)
+	s.stop()
 	s = startSite(t, s.dir)
 	s.wantLogged(fromStore)
-	flipBytes(t, filepath.Join(s.dir, "state", "*.sst"), middleByte)
-	if got := s.drain(); got != backlog {
-		t.Errorf("%d of %d messages came, from %s", got, backlog, state)
+	if got := s.drain(damager(t, s.dir, s.log, body)); got != backlog+1 {
+		t.Errorf("%d of %d messages came", got, backlog+1)
 	}
-	s.wantLogged("dropping the state's store")
+	s.wantLogged(dropped)
 	s.wantLogged(fromJournal)
 	check(t, s.Verify(t.Context()))
 }
@@ -232,20 +247,19 @@ func TestDamagedHistoryIsMendedWhileTheStoreHasTheState(t *testing.T) {
 	s := startSite(t, t.TempDir())
 	s.postBacklog(1000)
 	check(t, s.Snapshot(t.Context()))
-	secondHalf := noise(32)
-	s.post(secondHalf)
+	afterSnapshot := noise(32)
+	s.post(afterSnapshot)
 	s.postBacklog(1000)
 	state := s.stop()
-	for stream, damage := range map[string]func(content string) int{
-		"PARLEY_SNAPSHOTS_A_main": func(content string) int { return len(content) / 2 },
-		"PARLEY_JOURNAL_main":     func(content string) int { return strings.Index(content, string(secondHalf)) },
+	for stream, damage := range map[string]func(content []byte) int{
+		"PARLEY_SNAPSHOTS_A_main": func(content []byte) int { return len(content) / 2 },
+		"PARLEY_JOURNAL_main":     byteOf(afterSnapshot),
 	} {
 		t.Run(stream, func(t *testing.T) {
 			t.Parallel()
 			dir := copyOf(t, s.dir)
 			block := filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk")
-			at := int64(damage(string(must(os.ReadFile(block)))))
-			flipBytes(t, block, func(int64) []int64 { return []int64{at} })
+			flipBytes(t, block, damage)
 			mending := startSite(t, dir)
 			mending.wantLogged(fromStore)
 			mending.wantLogged("history is damaged")
@@ -303,7 +317,7 @@ func TestTheIndexOfHistoryOutlastsStartsFromTheStore(t *testing.T) {
 func TestAStoreWithoutDiskLosesNothingAndGoesOnWhenThereIsRoom(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	// Only the store is on the small disk, so the journal goes on and nothing foresees the failure.
+	// Only the store is on the small disk, so the journal goes on and the failure is not foreseen.
 	disk := filepath.Join(dir, "state")
 	check(t, os.Mkdir(disk, 0o700))
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
@@ -322,7 +336,7 @@ func TestAStoreWithoutDiskLosesNothingAndGoesOnWhenThereIsRoom(t *testing.T) {
 	s.post(noise(100 << 10))
 	s.wantLogged("the disk is full")
 	check(t, os.Remove(ballast))
-	if got := s.drain(); got != backlog+1 {
+	if got := s.drain(func() {}); got != backlog+1 {
 		t.Errorf("%d of %d messages came", got, backlog+1)
 	}
 	if strings.Contains(s.log(), fromJournal) {
@@ -355,12 +369,15 @@ func TestNodesStartFromTheirOwnStoresAlsoAfterAKill(t *testing.T) {
 	t.Parallel()
 	cluster := nodes.Start(t, process.Binary(t), nodes.LoopbackHosts(t), leastMemory...)
 	u := newUser(t, cluster.Connect())
+	body := noise(32)
+	u.postBacklog(10 << 10)
+	u.post(body)
 	u.postBacklog(40 << 10)
 	roles := cluster.Whole()
 	standby := cluster.Others(roles.Leader, roles.StreamLeader)[0]
 	// A write-back has ended when its temporary files are gone.
 	load.Eventually(t, func(context.Context) error {
-		tables, _ := filepath.Glob(filepath.Join(standby.DataDir(), "state", "*.sst"))
+		tables := filesHolding(t, filepath.Join(standby.DataDir(), "state"), body)
 		unfinished, _ := filepath.Glob(filepath.Join(standby.DataDir(), "state", "*.dbtmp"))
 		if len(tables) == 0 || len(unfinished) > 0 {
 			return fmt.Errorf("the standby has the files %q and %q", tables, unfinished)
@@ -372,15 +389,14 @@ func TestNodesStartFromTheirOwnStoresAlsoAfterAKill(t *testing.T) {
 	awaitLogged(t, standby.Log, fromStore)
 	cluster.Whole()
 	// It takes the lead on a store that turns out to be damaged.
-	flipBytes(t, filepath.Join(standby.DataDir(), "state", "*.sst"), middleByte)
 	load.Eventually(t, func(ctx context.Context) error {
 		_, err := u.admin.Handover(ctx, messages.Handover{To: standby.Name})
 		return err
 	})
-	if got := u.drain(); got != backlog {
-		t.Errorf("%d of %d messages came", got, backlog)
+	if got := u.drain(damager(t, standby.DataDir(), standby.Log, body)); got != 2*backlog+1 {
+		t.Errorf("%d of %d messages came", got, 2*backlog+1)
 	}
-	awaitLogged(t, standby.Log, "dropping the state's store")
+	awaitLogged(t, standby.Log, dropped)
 	succeed(t, "verify", "--server", standby.ClientURL())
 }
 
