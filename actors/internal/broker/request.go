@@ -80,7 +80,8 @@ func (b *Broker) Handle(request *Request) {
 				}
 			}
 		})
-		if failure != nil {
+		// A write-back that has failed is noticed after the last item. The broker is then broken.
+		if failure != nil && next < len(replies) {
 			replies[next] = asked.refuse(b.internal(failure))
 		}
 	}
