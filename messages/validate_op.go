@@ -33,6 +33,9 @@ func (o *Op) present() uint64 {
 	return mask
 }
 
+// OpFields returns the names that the fields of an [Op] have on the wire.
+func OpFields() []string { return slices.Clone(opFields[:]) }
+
 // HasFields reports whether anything is set beside the kind.
 func (o *Op) HasFields() bool { return o.present() != 0 }
 

@@ -78,7 +78,7 @@ func (v *view) pastTurn(ctx context.Context, stored Stored) (worker.PastTurn, er
 			}
 		}
 		if turn.Outcome == worker.Committed {
-			turn.Ops = rebuildOps(stored, before, mask, turn.Reads)
+			return addOps(&turn, stored, mask)
 		}
 		return nil
 	})

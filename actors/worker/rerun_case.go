@@ -2,7 +2,6 @@ package worker
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -36,26 +35,40 @@ type PastTurn struct {
 	Recording
 	// Timers names those of the group that had yet to fire.
 	Timers []string `json:"timers,omitzero"`
-	// Ops have the effects that the commit had. One that had none is left out, a send goes to one
-	// dialog, and every write of a key is an AddOrUpdate or a TryRemove.
-	Ops []PastOp `json:"ops,omitzero"`
+	// OpsKept tells how many of a committed turn's operations Ops has.
+	OpsKept OpsKept  `json:"ops_kept,omitzero"`
+	Ops     []PastOp `json:"ops,omitzero"`
 }
+
+// OpsKept is how complete the operations of a [PastTurn] are. The zero value is for a case that is
+// written by hand, or by the first release, and may leave out those that changed nothing.
+type OpsKept string
+
+// What the journal has of a turn's operations.
+const (
+	// AllOps are as the handler gave them.
+	AllOps OpsKept = "all"
+	// NoOps is for a turn that was committed before the journal kept operations.
+	NoOps OpsKept = "none"
+)
 
 // PastOp is an operation of a [PastTurn].
 type PastOp struct {
 	messages.Op
-	// Defaults names the fields that would have been the same if they had been left out.
+	// Defaults names the fields that the handler may as well leave out.
 	Defaults []string `json:"defaults,omitzero"`
-	// Unknown names the fields that are masked or left no mark in the journal. They are not compared.
+	// Unknown names the fields that are masked or were stored nowhere. They are not compared.
 	Unknown []string `json:"unknown,omitzero"`
 }
 
-// The fields that [PastOp.Defaults] may name, and those that [PastOp.Unknown] may.
+// Fields that [PastOp.Defaults] and [PastOp.Unknown] may name. So may any other of an operation.
 const (
 	FieldType     = "type"
 	FieldContract = "contract"
 	FieldLifetime = "lifetime"
 
+	// FieldBody stands for the body in any of its forms.
+	FieldBody    = "body"
 	FieldValue   = "value"
 	FieldSecret  = "secret"
 	FieldError   = "error"
@@ -113,18 +126,13 @@ func (t *PastTurn) decode(value []byte) *messages.Error {
 		return messages.BadRequest.Errorf(`the turn's "delivery" has no message`)
 	}
 	for _, op := range t.Ops {
-		var refusal *messages.Error
-		for _, field := range op.Defaults {
-			refusal = cmp.Or(refusal, messages.CheckChoice("defaults", field, FieldType, FieldContract, FieldLifetime))
-		}
-		for _, field := range op.Unknown {
-			refusal = cmp.Or(refusal, messages.CheckChoice("unknown", field, FieldValue, FieldSecret, FieldError, FieldDiscard))
-		}
-		if refusal != nil {
-			return refusal
+		for _, field := range slices.Concat(op.Defaults, op.Unknown) {
+			if refusal := messages.CheckChoice("field", field, messages.OpFields()...); refusal != nil {
+				return refusal
+			}
 		}
 	}
-	return nil
+	return messages.CheckChoice("ops_kept", t.OpsKept, AllOps, NoOps)
 }
 
 func (op *PastOp) lacks(field string) bool { return slices.Contains(op.Unknown, field) }

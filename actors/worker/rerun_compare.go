@@ -20,11 +20,12 @@ type Comparison struct {
 	Err error
 	// Differences is empty if it does what was done. Otherwise it has a line for each operation or
 	// failure: "- " before what is no more, and "+ " before what is new. Secret values are left out.
+	// A committed turn with [NoOps] cannot be compared, so it always has a line that says so.
 	Differences []string
 }
 
-// Rerun runs a handler on the turn, with no broker, and compares the effects of its operations with
-// those recorded, or the first line of its failure. It does not check them against the catalog,
+// Rerun runs a handler on the turn, with no broker, and compares its operations with those
+// recorded, or the first line of its failure. It does not check them against the catalog,
 // but fails as before on the very operations that the broker refused.
 func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 	var c Comparison
@@ -38,7 +39,10 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 			c.Ops = nil
 		}
 	}
-	recorded, err := foresee(&t, t.Ops)
+	if t.OpsKept == NoOps {
+		c.Differences = append(c.Differences, "- operations that the journal does not have")
+	}
+	recorded, err := respell(&t, t.Ops)
 	if err != nil {
 		c.Differences = append(c.Differences, "- cannot have been committed: "+err.Error())
 	}
@@ -49,7 +53,7 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 	if c.Err != nil {
 		now = "failed: " + firstLine(messages.Clip(c.Err.Error(), messages.MaxReasonBytes))
 	}
-	gone, come := differ(recorded, effects)
+	gone, come := t.differ(recorded, effects)
 	// An edit elsewhere in the file moves a panic to another line.
 	if panicLine.ReplaceAllString(then, "$1") != panicLine.ReplaceAllString(now, "$1") {
 		gone, come = withOutcome(gone, then), withOutcome(come, now)
@@ -87,7 +91,7 @@ func (t *PastTurn) judge(ops []messages.Op) ([]effect, error) {
 		}
 		given[i].Op = op
 	}
-	return foresee(t, given)
+	return respell(t, given)
 }
 
 func firstLine(text string) string {
@@ -101,34 +105,31 @@ func withOutcome(lines []string, failure string) []string {
 
 // differ returns the effects that only one side has and, if the rest come in another order, those
 // that have moved.
-func differ(then, now []effect) (gone, come []string) {
-	alike, masked := map[string][]int{}, map[keyID]bool{}
-	for i := range then {
-		outline := then[i].outline()
-		alike[outline] = append(alike[outline], i)
-		if then[i].masked {
-			masked[keyID{then[i].Key, then[i].Global}] = true
+func (t *PastTurn) differ(then, now []effect) (gone, come []string) {
+	if t.OpsKept == "" {
+		// Such a case names the group that a dialog joined, unless that was the turn's.
+		for _, side := range [][]effect{then, now} {
+			for i := range side {
+				side[i].Related = ""
+			}
 		}
 	}
-	type pair struct{ then, now int }
-	var pairs []pair
-	for j := range now {
-		outline := now[j].outline()
-		if at := slices.IndexFunc(alike[outline], func(i int) bool { return then[i].matches(now[j].Op) }); at >= 0 {
-			pairs = append(pairs, pair{alike[outline][at], j})
-			alike[outline] = slices.Delete(alike[outline], at, at+1)
+	pairs := pairUp(then, now)
+	keptThen, keptNow := make([]bool, len(then)), make([]bool, len(now))
+	if t.OpsKept == "" {
+		for j := range now {
+			keptNow[j] = t.mayChangeNothing(&now[j])
 		}
-		now[j].masked = now[j].masked || now[j].Kind == messages.OpState && masked[keyID{now[j].Key, now[j].Global}]
 	}
 	// Writes of keys and states take effect together, so only the others have an order.
 	ordered := slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool { return now[p.now].isWrite() })
 	before := slices.SortedFunc(slices.Values(ordered), func(a, b pair) int { return a.then - b.then })
-	keptThen, keptNow := make([]bool, len(then)), make([]bool, len(now))
 	lastOf := map[string]int{}
 	for _, p := range pairs {
 		target := now[p.now].target()
 		inTurn := !now[p.now].isWrite() || lastOf[target] <= p.then
-		keptThen[p.then], keptNow[p.now], lastOf[target] = inTurn, inTurn, p.then
+		keptThen[p.then], keptNow[p.now] = inTurn, inTurn
+		lastOf[target] = p.then
 	}
 	for i, p := range ordered {
 		if p != before[i] {
@@ -138,24 +139,55 @@ func differ(then, now []effect) (gone, come []string) {
 	return spellOthers(then, keptThen), spellOthers(now, keptNow)
 }
 
+// mayChangeNothing tells the operations that a case need not have, unless it has [AllOps].
+func (t *PastTurn) mayChangeNothing(e *effect) bool {
+	onPost := func(message messages.Message) bool { return message.OneWay && message.Handle == e.Handle }
+	return e.Cancel && !slices.Contains(t.Timers, e.Name) ||
+		e.Kind == messages.OpMove && e.Group == "" ||
+		e.Kind == messages.OpSetState && e.Group != "" ||
+		e.Kind == messages.OpSend && slices.ContainsFunc(t.Delivery.Messages, onPost)
+}
+
+// pair has the indexes of a recorded effect, and of a new one that matches it.
+type pair struct{ then, now int }
+
+// pairUp also masks the new values of keys whose recorded values are masked.
+func pairUp(then, now []effect) (pairs []pair) {
+	alike, masked := map[string][]int{}, map[keyID]bool{}
+	for i := range then {
+		target := then[i].target()
+		alike[target] = append(alike[target], i)
+		if then[i].masked {
+			masked[keyID{then[i].Key, then[i].Global}] = true
+		}
+	}
+	for j := range now {
+		e := &now[j]
+		candidates := alike[e.target()]
+		given := fieldsOf(e.Op)
+		if at := slices.IndexFunc(candidates, func(i int) bool { return then[i].matches(given) }); at >= 0 {
+			pairs = append(pairs, pair{candidates[at], j})
+			alike[e.target()] = slices.Delete(candidates, at, at+1)
+		}
+		e.masked = e.masked || e.Kind == messages.OpState && masked[keyID{e.Key, e.Global}]
+	}
+	return pairs
+}
+
 func (e *effect) isWrite() bool { return e.Kind == messages.OpState || e.Kind == messages.OpSetState }
 
-// target names the key or the state that a write changes.
-func (e *effect) target() string { return fmt.Sprintf("%s %q %q %t", e.Kind, e.Group, e.Key, e.Global) }
+// target names what an effect acts on. It is the same for effects that may match.
+func (e *effect) target() string {
+	return fmt.Sprintf("%s %q %q %q %q %t", e.Kind, e.Handle, e.To, e.Group, e.Key, e.Global)
+}
 
 func spellOthers(effects []effect, kept []bool) (lines []string) {
 	for i, e := range effects {
-		if kept[i] || e.optional {
+		if kept[i] {
 			continue
 		}
 		if e.masked && (e.source.Value != nil || e.lacks(FieldValue)) {
 			e.source.Value = messages.JSON(`"(secret)"`)
-		}
-		if slices.Contains(e.Defaults, FieldContract) {
-			e.source.Contract = ""
-		}
-		if slices.Contains(e.Defaults, FieldLifetime) {
-			e.source.Lifetime = nil
 		}
 		e.source.IfVersion = nil
 		lines = append(lines, spell(e.source))
@@ -163,48 +195,32 @@ func spellOthers(effects []effect, kept []bool) (lines []string) {
 	return lines
 }
 
-// outline is the same for effects that may match.
-func (e *effect) outline() string {
-	op := e.Op
-	op.Body = asJSON(op.Body)
-	op.Type, op.Contract, op.Lifetime, op.Value, op.Secret, op.Error, op.Discard = "", "", nil, nil, false, nil, false
-	return spell(op)
+// fields holds those of an operation that are set, by their names on the wire.
+type fields map[string]messages.JSON
+
+func fieldsOf(op messages.Op) (found fields) {
+	if spelled := spell(op); messages.Decode([]byte(spelled), &found) != nil {
+		return fields{"op": messages.JSON(spelled)}
+	}
+	return found
 }
 
 // matches reports whether a recorded effect is that of an operation.
-func (e *effect) matches(op messages.Op) bool {
-	for _, field := range slices.Concat(e.Defaults, e.Unknown) {
-		switch field {
-		case FieldType:
-			op.Type = cmp.Or(op.Type, e.Type)
-		case FieldContract:
-			op.Contract = cmp.Or(op.Contract, e.Contract)
-		case FieldLifetime:
-			op.Lifetime = cmp.Or(op.Lifetime, e.Lifetime)
-		case FieldValue:
-			op.Value = e.Value
-		case FieldSecret:
-			op.Secret = e.Secret
-		case FieldDiscard:
-			op.Discard = e.Discard
-		case FieldError:
-			if op.Error != nil {
-				op.Error = e.Error
+func (e *effect) matches(given fields) bool {
+	if e.fields == nil {
+		e.fields = fieldsOf(e.Op)
+	}
+	for _, side := range []fields{e.fields, given} {
+		for name := range side {
+			// The forms of a body are body, body_text and body_base64.
+			excused := e.lacks(name) || e.lacks(FieldBody) && strings.HasPrefix(name, FieldBody) ||
+				given[name] == nil && slices.Contains(e.Defaults, name)
+			if !excused && !slices.Equal(e.fields[name], given[name]) {
+				return false
 			}
 		}
 	}
-	if e.JSON != nil {
-		op.Body = asJSON(op.Body)
-	}
-	return spell(op) == spell(e.Op)
-}
-
-// asJSON returns text or bytes that are JSON as the broker records them under a type that is checked as JSON.
-func asJSON(body messages.Body) messages.Body {
-	if body.JSON != nil || messages.CheckJSON(body.Bytes()) != nil {
-		return body
-	}
-	return messages.Body{JSON: canonical(body.Bytes())}
+	return true
 }
 
 func spell(op messages.Op) string {

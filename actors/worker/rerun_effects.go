@@ -10,171 +10,116 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// effect is what an operation does, spelled so that two which do the same are equal.
+// effect is an operation, spelled so that two which differ only in spelling are equal.
 type effect struct {
 	PastOp
 	// source is the operation as it was given.
 	source messages.Op
-	// optional tells that it may have done nothing, and so left nothing in the journal.
-	optional bool
 	// masked tells that its value must not be shown.
 	masked bool
+	// fields is filled in when it is first compared.
+	fields fields
 }
 
-// foresight follows a commit's operations as far as a past turn tells what they would do.
-type foresight struct {
+// speller respells the operations of one commit. It knows nothing of what the broker does with
+// them, so an operation that it has no case for is compared as it is.
+type speller struct {
 	turn    *PastTurn
 	effects []effect
 	// begun gives the lasting name of each handle ~opN, and namesakes counts the dialogs that share one.
 	begun     map[string]string
 	namesakes map[string]int
-	// groups has the group of each known dialog that has not ended, and is empty for the turn's own.
-	groups       map[string]string
-	posts, ended map[string]bool
-	// broken gives the dialog of each handle that has had an error. The dead letter of a send on one
-	// does not tell which side sent it, and a group may have both.
-	broken map[string]string
-	timers map[groupTimer]bool
-	states map[string]string
-	keys   map[keyID]Read
+	// own is the state of the turn's group.
+	own  messages.JSON
+	keys map[keyID]Read
 }
 
-type groupTimer struct {
-	timerID
-	group string
-}
-
-// foresee returns the effects of operations, or the reason for which the broker would refuse them.
-func foresee(turn *PastTurn, ops []PastOp) ([]effect, error) {
-	f := foresight{
-		turn: turn, begun: map[string]string{}, namesakes: map[string]int{}, groups: map[string]string{}, posts: map[string]bool{}, ended: map[string]bool{},
-		broken: map[string]string{},
-		timers: map[groupTimer]bool{}, states: map[string]string{"": cmp.Or(string(canonical(turn.Delivery.State)), "null")}, keys: map[keyID]Read{},
-	}
-	for _, e := range turn.Delivery.Endpoints {
-		f.groups[e.Handle], f.posts[e.Handle] = "", e.OneWay
-		f.timers[groupTimer{timerID: timerID{handle: e.Handle}}] = !e.TimerAt.IsZero() && !e.OneWay
-		if e.Status == messages.EndpointError {
-			f.broken[e.Handle] = e.Dialog
-		}
-	}
-	for _, name := range turn.Timers {
-		f.timers[groupTimer{timerID: timerID{name: name}}] = true
-	}
+// respell returns the effects of operations, or the error of a command that throws.
+func respell(turn *PastTurn, ops []PastOp) ([]effect, error) {
+	s := speller{turn: turn, begun: map[string]string{}, namesakes: map[string]int{}, keys: map[keyID]Read{}}
+	s.own = messages.JSON(cmp.Or(string(canonical(turn.Delivery.State)), "null"))
 	for _, read := range turn.Reads {
-		f.keys[keyID{read.Key, read.Global}] = read
-	}
-	for _, message := range turn.Delivery.Messages {
-		if message.OneWay {
-			f.posts[message.Handle] = true
-			delete(f.groups, message.Handle)
-		}
+		s.keys[keyID{read.Key, read.Global}] = read
 	}
 	for i, op := range ops {
-		if err := f.take(i, effect{PastOp: op, source: op.Op}); err != nil {
+		if err := s.take(i, effect{PastOp: op, source: op.Op}); err != nil {
 			return nil, fmt.Errorf("op %d: %w", i, err)
 		}
 	}
-	f.excuseRetirement()
-	return f.effects, nil
+	return s.effects, nil
 }
 
-func (f *foresight) take(index int, e effect) error {
-	e.Handle, e.JSON, e.Value, e.Strict = f.name(e.Handle), canonical(e.JSON), canonical(e.Value), false
+func (s *speller) take(index int, e effect) error {
+	e.Handle, e.Related = s.name(e.Handle), s.name(e.Related)
+	e.JSON, e.Value = canonical(e.JSON), canonical(e.Value)
+	e.Strict = false
+	if e.Group == s.turn.Delivery.Group {
+		e.Group = ""
+	}
 	if len(e.Headers) == 0 {
 		e.Headers = nil
 	}
-	if e.Group == f.turn.Delivery.Group {
-		e.Group = ""
+	switch {
+	case e.Kind == messages.OpState:
+		return s.state(e)
+	case e.Kind == messages.OpSetState && e.Group == "":
+		// Writing the state that is there does nothing, and the journal omits that value.
+		if !e.lacks(FieldValue) && !slices.Equal(s.own, e.Value) {
+			s.own = e.Value
+			s.effects = append(s.effects, e)
+		}
+	case e.Handles != nil:
+		for _, handle := range e.source.Handles {
+			single := e
+			single.Handle, single.Handles = s.name(handle), nil
+			single.source.Handle, single.source.Handles = handle, nil
+			s.effects = append(s.effects, single)
+		}
+	default:
+		if e.Kind == messages.OpBegin {
+			s.begun[messages.BegunBy(index)] = s.nameDialog(&e.Op)
+		}
+		s.effects = append(s.effects, e)
 	}
-	switch e.Kind {
-	case messages.OpBegin:
-		f.begin(index, &e)
-	case messages.OpSend:
-		f.send(e)
-		return nil
-	case messages.OpEnd:
-		if delete(f.groups, e.Handle); f.ended[e.Handle] {
-			return nil
-		}
-		f.ended[e.Handle] = true
-	case messages.OpTimer:
-		timer := groupTimer{timerID{e.Handle, e.Name}, e.Group}
-		e.optional, f.timers[timer] = e.Cancel && !f.timers[timer], !e.Cancel
-	case messages.OpMove:
-		from, known := f.groups[e.Handle]
-		if f.groups[e.Handle] = e.Group; known && from == e.Group {
-			return nil
-		}
-		e.optional = !known && f.posts[e.Handle] && e.Group == ""
-	case messages.OpSetState:
-		before, known := f.states[e.Group]
-		if f.states[e.Group] = string(e.Value); before == string(e.Value) {
-			return nil
-		}
-		e.optional = !known && string(e.Value) == "null"
-	case messages.OpState:
-		return f.state(e)
-	case messages.OpPublish:
-		e.Type = ""
-	case messages.OpPost:
-	}
-	f.effects = append(f.effects, e)
 	return nil
 }
 
-func (f *foresight) name(handle string) string { return cmp.Or(f.begun[handle], handle) }
+func (s *speller) name(handle string) string { return cmp.Or(s.begun[handle], handle) }
 
-// begin names the dialog by what it is for, so that an operation more or less before it changes nothing.
-func (f *foresight) begin(index int, e *effect) {
-	if group, known := f.groups[f.name(e.Related)]; e.Related != "" && (known || f.posts[e.Related]) {
-		e.Group, e.Related = group, ""
+// nameDialog names a new dialog by what it is for, so that an operation more or less before it
+// changes nothing.
+func (s *speller) nameDialog(begin *messages.Op) string {
+	if begin.Handle != "" {
+		return begin.Handle
 	}
-	name := e.Handle
-	if name == "" {
-		purpose := fmt.Sprintf("~%q %q", e.To, e.Label)
-		f.namesakes[purpose]++
-		name = fmt.Sprint(purpose, f.namesakes[purpose])
-	}
-	// A handle that has been ended may be chosen again.
-	delete(f.broken, name)
-	f.begun[messages.BegunBy(index)], f.groups[name], f.ended[name] = name, e.Group, false
+	purpose := fmt.Sprintf("~%q %q", begin.To, begin.Label)
+	s.namesakes[purpose]++
+	return fmt.Sprint(purpose, s.namesakes[purpose])
 }
 
-func (f *foresight) send(e effect) {
-	handles := e.Handles
-	if handles == nil {
-		handles = []string{e.source.Handle}
-	}
-	for _, handle := range handles {
-		// A reply to a post goes nowhere.
-		if !f.posts[handle] {
-			e.Handle, e.Handles, e.source.Handle, e.source.Handles = cmp.Or(f.broken[handle], f.name(handle)), nil, handle, nil
-			f.effects = append(f.effects, e)
-		}
-	}
-}
-
-func (f *foresight) state(e effect) error {
-	id, command := keyID{e.Key, e.Global}, e.StateCommand
-	key, known := f.keys[id]
+// state turns a command into the write that it comes to, by the rule that the broker uses too.
+func (s *speller) state(e effect) error {
+	id := keyID{e.Key, e.Global}
+	command := e.StateCommand
+	key, known := s.keys[id]
 	e.masked = key.Masked || command.Secret || e.lacks(FieldValue)
 	if !known && command.Command != messages.AddOrUpdate {
 		// The turn did not touch this key, so whatever may change it is new.
 		if command.Command.Writes() {
-			f.effects = append(f.effects, e)
+			s.effects = append(s.effects, e)
 		}
 		return nil
 	}
 	if key.Masked && key.Value == nil {
 		// It is there, but no bound can be checked on it.
-		key.Value, command.Min, command.Max = messages.JSON("0"), nil, nil
+		key.Value = messages.JSON("0")
+		command.Min, command.Max = nil, nil
 	}
 	if e.lacks(FieldValue) {
 		command.Value = messages.JSON("0")
 	}
 	found := messages.Stored{Value: key.Value, ExpiresAt: key.ExpiresAt}
-	result := command.Evaluate(found, f.turn.Time, anyTTL)
+	result := command.Evaluate(found, s.turn.Time, anyTTL)
 	if refusal := command.Thrown(new(result.Result(found, key.Version)), command.Command.Writes()); refusal != nil {
 		return refusal
 	}
@@ -187,22 +132,9 @@ func (f *foresight) state(e effect) error {
 		after.Secret = command.Secret || key.Masked
 	}
 	e.StateCommand = after
-	f.keys[id] = Read{Value: result.After.Value, ExpiresAt: result.After.ExpiresAt, Masked: after.Secret}
-	f.effects = append(f.effects, e)
+	s.keys[id] = Read{Value: result.After.Value, ExpiresAt: result.After.ExpiresAt, Masked: after.Secret}
+	s.effects = append(s.effects, e)
 	return nil
-}
-
-// excuseRetirement allows for the broker, which clears the state of a generated group that it removes.
-func (f *foresight) excuseRetirement() {
-	inhabited := map[string]bool{}
-	for _, group := range f.groups {
-		inhabited[group] = true
-	}
-	for i := range f.effects {
-		if e := &f.effects[i]; e.Kind == messages.OpSetState && string(e.Value) == "null" && !inhabited[e.Group] {
-			e.optional = e.optional || messages.IsGenerated(cmp.Or(e.Group, f.turn.Delivery.Group))
-		}
-	}
 }
 
 // canonical takes out what is only spelling: spaces, escapes and the order of names. Numbers keep every digit.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/parley/parley/actors/replay"
+	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 )
 
@@ -34,6 +35,7 @@ func (c *exportCommand) Validate() error {
 func (c *exportCommand) Run(ctx context.Context, g *globals) error {
 	return c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		found := false
+		withoutOps := 0
 		for turn, err := range history.Export(ctx, replay.ExportQuery{Service: c.Of.Service, Group: c.Of.Group, Since: c.Since.At, Until: c.Until.At}) {
 			if err != nil {
 				return err
@@ -47,6 +49,12 @@ func (c *exportCommand) Run(ctx context.Context, g *globals) error {
 				return err
 			}
 			found = true
+			if turn.OpsKept == worker.NoOps {
+				withoutOps++
+			}
+		}
+		if withoutOps > 0 {
+			note("The journal does not have the operations of %s, as an older Parley did not keep them. A rerun shows what a handler does on those now, and cannot compare it.", counted(withoutOps, "turn"))
 		}
 		if !found {
 			return messages.NotFound.Errorf("this history has no turn of service %s in group %s; parley log shows what it has", messages.Quote(c.Of.Service), messages.Quote(c.Of.Group))

@@ -72,6 +72,9 @@ func (c *rerunCommand) Run(ctx context.Context, g *globals) (err error) {
 			verdict = "differs"
 			differing++
 		}
+		if turn.OpsKept == worker.NoOps {
+			verdict = "cannot be compared"
+		}
 		lines := []string{fmt.Sprintf("Position %d, %s: %s", turn.Position, turn.Delivery.Messages[0].Type, verdict)}
 		for _, difference := range result.Differences {
 			lines = append(lines, "  "+difference)

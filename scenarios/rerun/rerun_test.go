@@ -43,10 +43,9 @@ func TestDifferences(t *testing.T) {
 		do   func(*worker.Tx)
 		want []string
 	}{
-		"defaults spelled out, and operations that do nothing": {func(tx *worker.Tx) {
-			tx.CancelTimer("none")
+		"another spelling, and the state that was there": {func(tx *worker.Tx) {
 			tx.SetState(nil)
-			tx.Begin("b", client.Group("g"), client.Lifetime(client.Never), client.Strict()).Send(one).Send(two)
+			tx.Begin("b", client.Group("g"), client.Strict()).Send(one).Send(two)
 		}, nil},
 		"one more in front": {func(tx *worker.Tx) {
 			tx.SetTimer("t", time.Minute)
@@ -123,5 +122,42 @@ func TestRefusedOperationsFailAsBefore(t *testing.T) {
 	}
 	if mended := turn.Rerun(t.Context(), postTo("a")); mended.Err != nil || mended.Differences == nil {
 		t.Errorf("the mended handler gave %+v", mended)
+	}
+}
+
+func TestChangesThatLeaveTheSameEventsAreSeen(t *testing.T) {
+	broker := parleytest.Start(t, parleytest.Services("a", "b"))
+	turn, _ := oneTurn(t, broker, doing(func(tx *worker.Tx) { tx.Begin("b").Fail(1, "unheard") }))
+	for name, do := range map[string]func(*worker.Tx){
+		"another error": func(tx *worker.Tx) { tx.Begin("b").Fail(2, "unheard") },
+		"discard":       func(tx *worker.Tx) { tx.Begin("b").Fail(1, "unheard", client.Discard()) },
+	} {
+		if got := turn.Rerun(t.Context(), doing(do)).Differences; len(got) != 2 {
+			t.Errorf("%s shows as %q", name, got)
+		}
+	}
+}
+
+func TestACaseWithoutAllOperations(t *testing.T) {
+	const inputs = `"outcome":"committed","delivery":{"messages":[{"type":"default","handle":"~t1","one_way":true}]}`
+	handler := doing(func(tx *worker.Tx) {
+		tx.CancelTimer("fired")
+		tx.On("~t1").Send(client.Text("reply", "to a post"))
+		tx.Begin("b", client.Related(tx.On("~t1")))
+	})
+	const begin = `{"op":"begin","to":"b","contract":"default","lifetime":"never","defaults":["contract","lifetime"]}`
+	for text, want := range map[string]int{
+		`"ops":[` + begin + `]`:                    0,
+		`"timers":["fired"],"ops":[` + begin + `]`: 1,
+		`"ops_kept":"all","ops":[` + begin + `]`:   4,
+		`"ops_kept":"none"`:                        4,
+	} {
+		turns, err := worker.DecodeCase("case", strings.NewReader("{"+inputs+","+text+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := turns[0].Rerun(t.Context(), handler).Differences; len(got) != want {
+			t.Errorf("%s has the differences %q; want %d", text, got, want)
+		}
 	}
 }
