@@ -35,22 +35,18 @@ func (v *view) positionAt(ctx context.Context, t time.Time) (uint64, error) {
 
 // passingIn returns the position after which the clock last passed a time, in one of the segments.
 func (v *view) passingIn(ctx context.Context, segment int, t int64) (position uint64, passed bool, err error) {
-	stretches, err := v.stretches(ctx, v.segments[segment])
-	if err != nil {
-		return 0, false, err
+	s, before := v.segments[segment], events.Nanos(v.startOf(segment).Time)
+	if note := s.note(); note != nil && !note.SetsClockBack && (t < before || t >= events.Nanos(s.snapshot.Time)) {
+		return 0, false, nil
 	}
-	before := events.Nanos(v.oldest().Time)
-	if segment > 0 {
-		before = events.Nanos(v.segments[segment-1].snapshot.Time)
-	}
-	for _, stretch := range stretches {
+	err = v.eachStretch(ctx, s, withoutTerms, func(stretch *events.Stretch) error {
 		if stretch.LastPosition == stretch.AfterPosition {
-			continue
+			return nil
 		}
 		if stretch.SetsClockBack || before <= t && t < stretch.LastTime {
 			entries, err := v.entries(ctx, stretch)
 			if err != nil {
-				return 0, false, err
+				return err
 			}
 			for _, stored := range entries {
 				if before <= t && t < stored.ClockBefore() {
@@ -60,6 +56,21 @@ func (v *view) passingIn(ctx context.Context, segment int, t int64) (position ui
 			}
 		}
 		before = stretch.LastTime
+		return nil
+	})
+	return position, passed, err
+}
+
+// timeOf returns that of the entry at a position.
+func (v *view) timeOf(ctx context.Context, position uint64) (found time.Time, _ error) {
+	for i := range v.segments {
+		if start := v.startOf(i); start.Position == position {
+			return start.Time, nil
+		}
 	}
-	return position, passed, nil
+	err := v.walk(ctx, walk{first: position, last: position, each: func(stored Stored) error {
+		found = events.Time(stored.Time)
+		return errEnough
+	}})
+	return found, err
 }

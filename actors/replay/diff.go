@@ -100,7 +100,7 @@ func (t thing) String() string {
 
 // identify returns a thing without a noun for an event of an image that is bookkeeping.
 func identify(event *events.Event) (t thing) {
-	t.service, t.group = placeOf(event)
+	t.service, t.group = event.Place()
 	switch fact := event.Fact.(type) {
 	case *events.Event_StateSet:
 		t.noun = "state"
@@ -142,28 +142,22 @@ func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[
 	if err != nil {
 		return Point{}, nil, err
 	}
-	image, err := moment.image(ctx)
-	if err != nil {
-		return Point{}, nil, err
-	}
 	things := map[thing]*holding{}
-	defer image.Close()
-	err = image.WriteInline(func(entry *events.Entry) bool {
-		for _, event := range entry.Events {
-			switch key := identify(event); {
-			case key.noun == "" || !m.about(event):
-			case event.GetEndpointHalted() != nil:
-				things[key].halted = event.GetEndpointHalted()
-			default:
-				things[key] = &holding{entry: entry, event: event}
+	_, err = look(ctx, moment, wholeState, func(s *state) (struct{}, error) {
+		s.Freeze().Write(func(entry *events.Entry) {
+			for _, event := range entry.Events {
+				switch key := identify(event); {
+				case key.noun == "" || !m.about(event):
+				case event.GetEndpointHalted() != nil:
+					things[key].halted = event.GetEndpointHalted()
+				default:
+					things[key] = &holding{entry: entry, event: event}
+				}
 			}
-		}
-		return true
+		})
+		return struct{}{}, nil
 	})
-	if err != nil {
-		return Point{}, nil, err
-	}
-	return moment.Point, things, nil
+	return moment.Point, things, err
 }
 
 func (h *holding) equal(other *holding) bool {

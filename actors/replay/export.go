@@ -23,21 +23,75 @@ type ExportQuery struct {
 // whose transaction held several groups counts for the first, and has only that one's messages.
 func (h *History) Export(ctx context.Context, query ExportQuery) iter.Seq2[worker.PastTurn, error] {
 	return each(func(pass func(worker.PastTurn) error) error {
-		picked := Query{Filter: Filter{Service: query.Service, Group: query.Group}, Since: query.Since, Until: query.Until}
-		return h.scan(ctx, picked, func(v *view, _ *matcher, stored Stored) error {
-			if cause := stored.Cause; cause.GetName() != query.Service || !matches(query.Group, cause.GetGroup()) || len(cause.GetReceived()) == 0 {
-				return nil
-			}
-			turn, err := v.pastTurn(ctx, stored)
-			if err != nil || len(turn.Delivery.Messages) == 0 {
-				return err
-			}
-			return pass(turn)
-		})
+		e := &export{ExportQuery: query, pass: pass}
+		if err := e.survey(ctx, h); err != nil || e.first == 0 {
+			return err
+		}
+		_, err := viewing(ctx, h, func(v *view) (none struct{}, _ error) { return none, e.replay(ctx, v) })
+		return unlessEnough(err)
 	})
 }
 
-func (v *view) pastTurn(ctx context.Context, stored Stored) (worker.PastTurn, error) {
+// export reads the turns twice: for what they used, and then while that is rebuilt.
+type export struct {
+	ExportQuery
+	pass func(worker.PastTurn) error
+	used subject
+	// first and last are the positions of turns, or 0 if there is none.
+	first, last uint64
+}
+
+func (e *export) isTurn(stored Stored) bool {
+	cause := stored.Cause
+	return cause.GetName() == e.Service && matches(e.Group, cause.GetGroup()) && len(cause.GetReceived()) > 0 &&
+		!events.Time(stored.Time).Before(e.Since.time)
+}
+
+func (e *export) survey(ctx context.Context, h *History) error {
+	// With more keys than this it takes their whole scopes, which are kept on disk.
+	const mostKeys = 10_000
+	e.used = subject{service: e.Service, group: e.Group, endpoints: map[events.EndpointID]bool{}, keys: map[scopedKey]bool{}}
+	picked := Query{Filter: Filter{Service: e.Service, Group: e.Group}, Since: e.Since, Until: e.Until}
+	return h.scan(ctx, picked, func(_ *view, _ *matcher, stored Stored) error {
+		if e.isTurn(stored) {
+			e.first, e.last = cmp.Or(e.first, stored.Position), stored.Position
+			for _, read := range keysUsed(stored) {
+				if len(e.used.keys) < mostKeys {
+					e.used.keys[scopedKey{read.Scope(stored.Cause), read.Key}] = true
+				} else {
+					e.used.keys[scopedKey{scope: read.Scope(stored.Cause)}] = true
+				}
+			}
+		}
+		for _, event := range stored.Events {
+			if event.GetEndpointJoined() != nil && event.Group == e.Group {
+				e.used.endpoints[event.Endpoint()] = true
+			}
+		}
+		return nil
+	})
+}
+
+func (e *export) replay(ctx context.Context, v *view) error {
+	s, err := v.rebuild(ctx, e.used, e.first-1, nil)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	return v.advance(ctx, s, e.last, func(stored Stored) error {
+		if !e.isTurn(stored) {
+			return nil
+		}
+		turn, err := v.pastTurn(ctx, stored, s)
+		if err != nil || len(turn.Delivery.Messages) == 0 {
+			return err
+		}
+		return e.pass(turn)
+	})
+}
+
+// pastTurn takes the state before the turn's entry.
+func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (worker.PastTurn, error) {
 	cause := stored.Cause
 	turn := worker.PastTurn{Position: stored.Position, Outcome: worker.Committed, Refused: cause.Refused}
 	turn.Service, turn.Time = cause.Name, events.Time(cmp.Or(cause.HandlerTime, stored.Time))
@@ -53,55 +107,44 @@ func (v *view) pastTurn(ctx context.Context, stored Stored) (worker.PastTurn, er
 	if err != nil {
 		return turn, err
 	}
-	var changed []placedRead
-	err = v.lendState(ctx, stored.Position-1, func(before *state) error {
-		given, err := before.LookAtTurn(cause.Name, cause.Group, handled)
-		if err != nil {
-			return err
-		}
-		turn.Delivery, turn.Timers = given.Delivery, given.Timers
-		for _, read := range keysUsed(stored) {
-			key, err := before.LookAtKey(read.Scope(cause), read.Key)
-			if err != nil {
-				return err
-			}
-			if key == nil || events.Due(events.Nanos(key.ExpiresAt), stored.Time) {
-				key = &messages.Key{}
-			}
-			switch {
-			case turn.Outcome == worker.Committed || key.Version == read.Version:
-				turn.Reads = append(turn.Reads, shownRead(mask, cause, read, key))
-			case read.Version == 0:
-				turn.Reads = append(turn.Reads, worker.Read{Key: read.Key, Global: read.Global})
-			case before.PositionOf(read.Version) < stored.Position:
-				changed = append(changed, placedRead{read, before.PositionOf(read.Version)})
-			}
-		}
-		if turn.Outcome == worker.Committed {
-			return addOps(&turn, stored, mask)
-		}
-		return nil
-	})
+	given, err := before.LookAtTurn(cause.Name, cause.Group, handled)
 	if err != nil {
 		return turn, err
 	}
-	// Nothing keeps a key from changing between a read and a rollback.
-	for _, read := range changed {
-		key, err := v.keyVersion(ctx, read.Scope(cause), read)
+	turn.Delivery, turn.Timers = given.Delivery, given.Timers
+	for _, read := range keysUsed(stored) {
+		key, err := v.keyFound(ctx, stored, before, read, turn.Outcome)
 		if err != nil {
 			return turn, err
 		}
 		if key != nil {
-			turn.Reads = append(turn.Reads, shownRead(mask, cause, read.Read, key))
+			turn.Reads = append(turn.Reads, shownRead(mask, cause, read, key))
 		}
 	}
-	return turn, nil
+	if turn.Outcome == worker.Committed {
+		err = addOps(&turn, stored, mask)
+	}
+	return turn, err
 }
 
-// placedRead is a read, with the position of the entry that made its version.
-type placedRead struct {
-	*events.Read
-	position uint64
+// keyFound returns a key as a turn found it, or nil if that is not kept. An absent one is empty.
+func (v *view) keyFound(ctx context.Context, stored Stored, before *state, read *events.Read, outcome worker.Outcome) (*messages.Key, error) {
+	scope := read.Scope(stored.Cause)
+	key, err := before.LookAtKey(scope, read.Key)
+	if key == nil || events.Due(events.Nanos(key.ExpiresAt), stored.Time) {
+		key = &messages.Key{}
+	}
+	switch {
+	case err != nil || outcome == worker.Committed || key.Version == read.Version:
+		return key, err
+	case read.Version == 0:
+		return &messages.Key{}, nil
+	case before.PositionOf(read.Version) < stored.Position:
+		// Nothing keeps a key from changing between a read and a rollback.
+		return v.keySetAt(ctx, scopedKey{scope, read.Key}, before.PositionOf(read.Version))
+	default:
+		return nil, nil
+	}
 }
 
 // keysUsed returns each key that an entry read or wrote, once.
@@ -129,17 +172,17 @@ func shownRead(mask Mask, cause *events.Cause, read *events.Read, key *messages.
 	return shown
 }
 
-// keyVersion returns a key as the entry that made a version left it, or nil if that is not kept.
-func (v *view) keyVersion(ctx context.Context, scope string, read placedRead) (key *messages.Key, err error) {
-	at := AtPosition(read.position)
-	for stored, err := range v.Scan(ctx, Query{Filter: Filter{Key: read.Key}, Since: at, Until: at}) {
+// keySetAt returns a key as the entry at a position set it, or nil if that is not kept.
+func (v *view) keySetAt(ctx context.Context, name scopedKey, position uint64) (key *messages.Key, err error) {
+	at := AtPosition(position)
+	for stored, err := range v.Scan(ctx, Query{Filter: Filter{Key: name.key}, Since: at, Until: at}) {
 		if errors.Is(err, persistence.ErrTrimmed) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
 		for _, event := range stored.Events {
-			if set := event.GetKeySet(); set.GetKey() == read.Key && event.Name == scope {
+			if set := event.GetKeySet(); set.GetKey() == name.key && event.Name == name.scope {
 				key = &messages.Key{Value: stored.Body(set.Body), Secret: set.Secret, Version: set.Version, ExpiresAt: events.Time(set.ExpiresAt)}
 			}
 		}

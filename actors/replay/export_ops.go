@@ -52,6 +52,3 @@ func secretKeys(turn *worker.PastTurn, stored Stored, mask Mask) map[scopedKey]b
 	}
 	return secret
 }
-
-// scopedKey is a key of a [Scope].
-type scopedKey struct{ scope, key string }

@@ -27,11 +27,14 @@ type Filter struct {
 type matcher struct {
 	Filter
 	dialog uint64
-	terms  []index.Term
+	// posts are the dialogs that carry on redriven messages of that one, and dialogTerms stand for them all.
+	posts       map[uint64]bool
+	dialogTerms index.Set
+	terms       []index.Term
 }
 
 func (f Filter) prepare() (*matcher, error) {
-	m := &matcher{Filter: f}
+	m := &matcher{Filter: f, posts: map[uint64]bool{}}
 	if f.Dialog != "" {
 		var err error
 		if m.dialog, err = parseDialog(f.Dialog); err != nil {
@@ -43,7 +46,7 @@ func (f Filter) prepare() (*matcher, error) {
 			m.terms = append(m.terms, term)
 		}
 	}
-	need(f.Dialog, index.Dialog(m.dialog))
+	m.dialogTerms.Add(index.Dialog(m.dialog))
 	need(f.Key, index.Key(f.Key))
 	need(f.Group, index.Group(f.Group))
 	for name, value := range f.Headers {
@@ -63,9 +66,23 @@ func parseDialog(id string) (uint64, error) {
 }
 
 func (m *matcher) wants(stretch *events.Stretch) bool {
+	if m.dialog != 0 && !m.dialogTerms.AnyIn(stretch.Terms) {
+		return false
+	}
 	return !slices.ContainsFunc(m.terms, func(needed index.Term) bool {
 		return !index.Holds(stretch, func(term index.Term) bool { return term == needed })
 	})
+}
+
+// notePosts takes in the posts as which an entry redrives messages of the dialog. A handler sees
+// such a message under the dialog on which it was first sent.
+func (m *matcher) notePosts(entry *events.Entry) {
+	for _, event := range entry.Events {
+		if m.dialog != 0 && event.GetMessageQueued().GetMessage().GetFirstDialog() == m.dialog {
+			m.posts[event.Dialog()] = true
+			m.dialogTerms.Add(index.Dialog(event.Dialog()))
+		}
+	}
 }
 
 func (m *matcher) picks(entry *events.Entry) bool {
@@ -84,13 +101,13 @@ func (m *matcher) about(event *events.Event) bool {
 }
 
 func (m *matcher) aboutDialog(event *events.Event) bool {
-	return m.dialog == 0 || m.dialog == event.Dialog()
+	return m.dialog == 0 || m.dialog == event.Dialog() || m.posts[event.Dialog()]
 }
 
 func (m *matcher) aboutKey(event *events.Event) bool { return matches(m.Key, event.Key()) }
 
 func (m *matcher) aboutPlace(event *events.Event) bool {
-	service, group := placeOf(event)
+	service, group := event.Place()
 	return matches(m.Service, service) && matches(m.Group, group)
 }
 
@@ -104,10 +121,3 @@ func (m *matcher) aboutHeaders(event *events.Event) bool {
 }
 
 func matches(filter, value string) bool { return filter == "" || filter == value }
-
-func placeOf(event *events.Event) (service, group string) {
-	if death := event.GetDeadLettered().GetDeath(); death != nil {
-		return death.Service, death.Group
-	}
-	return event.Name, event.Group
-}

@@ -13,12 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -32,15 +32,13 @@ type History struct {
 
 	// indexing guards scanned: the indexes made here, by the sequence after which they start.
 	indexing *semaphore.Weighted
-	scanned  map[uint64]*index.Tail
+	scanned  map[uint64]*scan
 
 	secrets secrets
 
-	// rebuilding guards the rest. The last of the states was used most lately.
-	rebuilding *semaphore.Weighted
-	states     []*state
-	// badSnapshots holds the names of those that could not be loaded.
-	badSnapshots map[string]bool
+	wide, narrow *stateCache
+	// badSnapshots has the names of those that could not be loaded.
+	badSnapshots sync.Map
 }
 
 // New returns the history that a reader holds: that of a store.Store, or of a running broker's journal.
@@ -49,7 +47,8 @@ func New(reader *persistence.Reader, brokerName string) *History {
 		reader: reader,
 		core:   broker.Config{Name: brokerName, Limits: messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes}, Logger: slog.New(slog.DiscardHandler)},
 
-		indexing: semaphore.NewWeighted(1), scanned: map[uint64]*index.Tail{}, rebuilding: semaphore.NewWeighted(1), badSnapshots: map[string]bool{},
+		indexing: semaphore.NewWeighted(1), scanned: map[uint64]*scan{},
+		wide: newStateCache(keptWide), narrow: newStateCache(keptNarrow),
 		secrets: secrets{until: map[uint64]uint64{}, noted: map[string]bool{}},
 	}
 }

@@ -73,22 +73,22 @@ func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string)
 
 // findArrivals puts the arrival of each message in the place of its consumption.
 func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error {
-	var terms termSet
+	var terms index.Set
 	missing := map[uint64][]*Fact{}
 	for _, change := range newestFirst {
 		for i := range change.On {
 			fact := &change.On[i]
 			if missing[fact.Message] = append(missing[fact.Message], fact); fact.Timer != "" {
-				terms.add(index.Group(fact.Group))
+				terms.Add(index.Group(fact.Group))
 			} else {
-				terms.add(index.Dialog(events.ParseDialog(fact.Dialog)))
+				terms.Add(index.Dialog(events.ParseDialog(fact.Dialog)))
 			}
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
-	return v.walk(ctx, walk{last: newestFirst[0].Position, backward: true, wants: terms.anyIn, each: func(stored Stored) error {
+	return v.walk(ctx, walk{last: newestFirst[0].Position, backward: true, wants: anyOf(&terms), each: func(stored Stored) error {
 		for _, event := range stored.Events {
 			id := max(event.GetMessageQueued().GetMessage().GetId(), event.GetDelayEnded().GetId())
 			for _, fact := range missing[id] {

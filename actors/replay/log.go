@@ -88,9 +88,13 @@ func (h *History) scan(ctx context.Context, query Query, each func(*view, *match
 				return none, err
 			}
 			w.first = max(w.first, birth)
+			if err := v.findPosts(ctx, m, birth, w.last); err != nil {
+				return none, err
+			}
 		}
 		var enough error
 		w.each = func(stored Stored) error {
+			m.notePosts(stored.Entry)
 			if m.picks(stored.Entry) && !events.Time(stored.Time).Before(query.Since.time) {
 				enough = each(v, m, stored)
 			}
@@ -102,6 +106,16 @@ func (h *History) scan(ctx context.Context, query Query, each func(*view, *match
 		return none, v.walk(ctx, w)
 	})
 	return err
+}
+
+// findPosts tells a matcher beforehand of its dialog's redrives, which a reading may meet late or never.
+func (v *view) findPosts(ctx context.Context, m *matcher, first, last uint64) error {
+	var redriven index.Set
+	redriven.Add(index.Redriven(m.dialog))
+	return v.walk(ctx, walk{first: first, last: last, wants: anyOf(&redriven), each: func(stored Stored) error {
+		m.notePosts(stored.Entry)
+		return nil
+	}})
 }
 
 func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
@@ -142,7 +156,7 @@ func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopp
 		}
 		fresh := index.Tail{End: persistence.Cursor{Position: record.First - 1}}
 		fresh.Add(decoded.Entries, decoded.Bytes, decoded.End)
-		v.secrets.note(segment{}, fresh.Stretches)
+		v.secrets.note(fresh.Stretches[0])
 		for i, entry := range decoded.Entries {
 			if position := decoded.First + uint64(i); position > latest.Position && position >= w.first {
 				if err := w.each(Stored{position, entry}); err != nil {

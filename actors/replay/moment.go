@@ -1,12 +1,12 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -14,28 +14,37 @@ import (
 // Moment is a broker as it was at one point. It answers what a client.Admin can ask without
 // changing anything, but knows no locks and no readers, which are never stored.
 //
-// It is safe for concurrent use, and needs no closing. Its history keeps the last two states that
-// were used, and reaches a later one by applying only the entries between.
+// It is safe for concurrent use, and needs no closing. Each question rebuilds only the group, dialog,
+// key, service or scope that it names. [Moment.Status], [Moment.DeadLetter] and a listing that names
+// no service need the whole state, which goes to temporary files if it is large.
 type Moment struct {
 	Point
 	history *History
+	// focus, if set, stands in for the subject of each question.
+	focus *subject
 }
 
-// At rebuilds the state at a moment. One that is no longer kept gives a [TrimmedError].
+// At finds a moment. One that is no longer kept gives a [TrimmedError].
 func (h *History) At(ctx context.Context, at At) (*Moment, error) {
-	point, err := viewing(ctx, h, func(v *view) (Point, error) { return v.resolve(ctx, at) })
-	if err != nil {
-		return nil, err
-	}
-	m := &Moment{history: h}
-	if err := h.withState(ctx, point, func(s *state) error { m.Point = s.standing; return nil }); err != nil {
-		return nil, err
-	}
-	return m, nil
+	return viewing(ctx, h, func(v *view) (*Moment, error) {
+		point, err := v.resolve(ctx, at)
+		if err == nil && point.Time.IsZero() {
+			point.Time, err = v.timeOf(ctx, point.Position)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &Moment{Point: point, history: h}, nil
+	})
 }
 
-func look[Answer any](ctx context.Context, m *Moment, at func(*state) (Answer, error)) (answer Answer, err error) {
-	err = m.history.withState(ctx, m.Point, func(s *state) (err error) {
+// focused returns the moment for a caller whose questions name more than the subject that it cares about.
+func (m *Moment) focused(on subject) *Moment {
+	return &Moment{Point: m.Point, history: m.history, focus: cmp.Or(m.focus, &on)}
+}
+
+func look[Answer any](ctx context.Context, m *Moment, of subject, at func(*state) (Answer, error)) (answer Answer, err error) {
+	err = m.history.withState(ctx, *cmp.Or(m.focus, &of), m.Point, func(s *state) (err error) {
 		answer, err = at(s)
 		return err
 	})
@@ -43,12 +52,12 @@ func look[Answer any](ctx context.Context, m *Moment, at func(*state) (Answer, e
 }
 
 // ask puts a query, which names this service or none.
-func ask[Reply, Query any](ctx context.Context, m *Moment, verb messages.Verb, service string, query Query) (*Reply, error) {
+func ask[Reply, Query any](ctx context.Context, m *Moment, of subject, verb messages.Verb, service string, query Query) (*Reply, error) {
 	request, err := messages.Encode(query)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := look(ctx, m, func(s *state) ([]byte, error) { return s.Look(verb, request) })
+	answer, err := look(ctx, m, of, func(s *state) ([]byte, error) { return s.Look(verb, request) })
 	if errors.Is(err, messages.UnknownService) {
 		return nil, m.undeclared(ctx, service)
 	} else if err != nil {
@@ -70,46 +79,60 @@ func (m *Moment) undeclared(ctx context.Context, service string) error {
 
 // Catalog returns the catalog, with its defaults filled in.
 func (m *Moment) Catalog(ctx context.Context) (*messages.Catalog, error) {
-	return ask[messages.Catalog](ctx, m, messages.VerbCatalog, "", messages.CatalogQuery{})
+	return ask[messages.Catalog](ctx, m, subject{}, messages.VerbCatalog, "", messages.CatalogQuery{})
 }
 
 // Status tells how a page of the services were doing.
 func (m *Moment) Status(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
-	return ask[messages.Status](ctx, m, messages.VerbStatus, query.Service, query)
+	return ask[messages.Status](ctx, m, wholeState, messages.VerbStatus, query.Service, query)
 }
 
 // Groups returns a page of a service's groups.
 func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
-	return ask[messages.Groups](ctx, m, messages.VerbGroups, query.Service, query)
+	return ask[messages.Groups](ctx, m, subject{service: query.Service}, messages.VerbGroups, query.Service, query)
 }
 
 // Dialogs returns a page of endpoints.
 func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
-	return ask[messages.Dialogs](ctx, m, messages.VerbDialogs, query.Service, query)
+	of := placeSubject(query.Service, query.Group)
+	if query.Dialog != "" {
+		of = dialogSubject(query.Dialog)
+	}
+	return ask[messages.Dialogs](ctx, m, of, messages.VerbDialogs, query.Service, query)
 }
 
 // Peek returns a page of waiting messages.
 func (m *Moment) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
-	return ask[messages.Peeked](ctx, m, messages.VerbPeek, query.Service, query)
+	of := subject{service: query.Service, group: query.Group}
+	return ask[messages.Peeked](ctx, m, of, messages.VerbPeek, query.Service, query)
 }
 
 // DeadLetters returns a page of dead letters, without their bodies.
 func (m *Moment) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
-	return ask[messages.DeadLetters](ctx, m, messages.VerbDeadList, query.Service, query)
+	list := func(of subject) (*messages.DeadLetters, error) {
+		return ask[messages.DeadLetters](ctx, m, of, messages.VerbDeadList, query.Service, query)
+	}
+	page, err := list(placeSubject(query.Service, query.Group))
+	if query.Group != "" && errors.Is(err, messages.UnknownService) {
+		// A service that is not declared is known while any of its groups has a dead letter.
+		return list(placeSubject(query.Service, ""))
+	}
+	return page, err
 }
 
 // DeadLetter returns one dead letter, with its body.
 func (m *Moment) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
-	return ask[messages.DeadLetter](ctx, m, messages.VerbDeadShow, "", messages.DeadShow{ID: id})
+	return ask[messages.DeadLetter](ctx, m, wholeState, messages.VerbDeadShow, "", messages.DeadShow{ID: id})
 }
 
 // Keys returns a page of one scope's keys.
 func (m *Moment) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
-	page, err := ask[messages.Keys](ctx, m, messages.VerbStateList, "", query)
+	scope := Scope(query.Name, query.Global)
+	page, err := ask[messages.Keys](ctx, m, keySubject(scope, ""), messages.VerbStateList, "", query)
 	if err != nil {
 		return nil, err
 	}
-	return page, m.hide(ctx, Scope(query.Name, query.Global), page.Keys)
+	return page, m.hide(ctx, scope, page.Keys)
 }
 
 // Scope returns the name of a caller's scope or, if global, of the one that all share.
@@ -117,7 +140,9 @@ func Scope(caller string, global bool) string { return events.ScopeName(caller, 
 
 // Key returns a key of a [Scope], or nil if it was absent.
 func (m *Moment) Key(ctx context.Context, scope, key string) (*messages.Key, error) {
-	found, err := look(ctx, m, func(s *state) (*messages.Key, error) { return s.LookAtKey(scope, key) })
+	found, err := look(ctx, m, keySubject(scope, key), func(s *state) (*messages.Key, error) {
+		return s.LookAtKey(scope, key)
+	})
 	if found == nil || err != nil {
 		return nil, err
 	}
@@ -139,21 +164,14 @@ func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) er
 	return err
 }
 
-// image returns all stored state, with nothing masked.
-func (m *Moment) image(ctx context.Context) (*broker.Image, error) {
-	return look(ctx, m, func(s *state) (*broker.Image, error) { return s.Freeze(), nil })
-}
-
 // Fingerprint returns what a live broker's method of that name returned at this position.
 func (m *Moment) Fingerprint(ctx context.Context) (string, error) {
-	image, err := m.image(ctx)
-	if err != nil {
-		return "", err
-	}
-	return image.Fingerprint()
+	return look(ctx, m, wholeState, func(s *state) (string, error) { return s.Freeze().Fingerprint() })
 }
 
 // storedGroup returns the events that rebuild a group, as a snapshot has them: none if it did not exist.
 func (m *Moment) storedGroup(ctx context.Context, service, group string) (*events.Entry, error) {
-	return look(ctx, m, func(s *state) (*events.Entry, error) { return s.LookAtGroup(service, group) })
+	return look(ctx, m, placeSubject(service, group), func(s *state) (*events.Entry, error) {
+		return s.LookAtGroup(service, group)
+	})
 }

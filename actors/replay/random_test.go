@@ -28,8 +28,15 @@ type run struct {
 	fingerprints map[uint64]string
 	snapshots    []*persistence.Snapshot
 	oldest       uint64
+	manner
+}
+
+// manner is what a run has beside the usual.
+type manner struct {
 	// setsBack has the clock set back now and then.
 	setsBack bool
+	// bulky has large and shared bodies, so that snapshots have many parts, and many moves. It takes no fingerprints.
+	bulky bool
 }
 
 func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
@@ -52,6 +59,8 @@ func (r *run) op(handle string) string {
 func (r *run) act() {
 	service := pick(r, "shop", "orders", "billing")
 	switch roll := r.random.IntN(100); {
+	case r.bulky && roll%5 == 0:
+		r.actInBulk(service)
 	case roll < 30:
 		_ = r.try(service, "", "%s", r.op("none")) // A refusal is as good as any other outcome.
 	case roll < 70:
@@ -77,16 +86,16 @@ func (r *run) act() {
 	}
 }
 
-func forRandomRuns(t *testing.T, examine func(*testing.T, *run)) { forRuns(t, false, examine) }
+func forRandomRuns(t *testing.T, examine func(*testing.T, *run)) { forRuns(t, manner{}, examine) }
 
-func forRuns(t *testing.T, setsBack bool, examine func(*testing.T, *run)) {
+func forRuns(t *testing.T, manner manner, examine func(*testing.T, *run)) {
 	t.Parallel()
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withRig(t, t.TempDir(), func(rig *rig) {
-				r := &run{rig: rig, random: rand.New(rand.NewPCG(seed, 0)), fingerprints: map[uint64]string{}, setsBack: setsBack}
+				r := &run{rig: rig, random: rand.New(rand.NewPCG(seed, 0)), fingerprints: map[uint64]string{}, manner: manner}
 				r.stepped = func() {
-					if r.fingerprints[r.Position()] == "" {
+					if r.fingerprints[r.Position()] == "" && !r.bulky {
 						r.fingerprints[r.Position()] = must(r.Freeze().Fingerprint())
 					}
 				}
@@ -178,7 +187,17 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 			expect(replay.Query{Filter: filter}, func(entry replay.Stored) bool { return slices.ContainsFunc(entry.Events, meets) })
 		}
 		for dialog := range everything[len(everything)-1].LastDialog {
-			expectEvent(replay.Filter{Dialog: events.DialogName(dialog + 1)}, func(event *events.Event) bool { return event.Dialog() == dialog+1 })
+			carriers := []uint64{dialog + 1}
+			for _, entry := range everything {
+				for _, event := range entry.Events {
+					if event.GetMessageQueued().GetMessage().GetFirstDialog() == dialog+1 {
+						carriers = append(carriers, event.Dialog())
+					}
+				}
+			}
+			expectEvent(replay.Filter{Dialog: events.DialogName(dialog + 1)}, func(event *events.Event) bool {
+				return slices.Contains(carriers, event.Dialog())
+			})
 		}
 		expectEvent(replay.Filter{Headers: messages.Headers{"h": "1"}}, func(event *events.Event) bool { return event.Message().GetHeaders()["h"] == "1" })
 		expectEvent(replay.Filter{Service: "shop", Group: "a"}, func(event *events.Event) bool {
@@ -224,7 +243,7 @@ func TestATraceHasAllOfItsOwnDialog(t *testing.T) {
 }
 
 func TestATimeFindsTheLastPassingOfAClockThatWasSetBack(t *testing.T) {
-	forRuns(t, true, func(t *testing.T, r *run) {
+	forRuns(t, manner{setsBack: true}, func(t *testing.T, r *run) {
 		history := r.history()
 		entries := all(history.Scan(t.Context(), replay.Query{}))
 		for _, probe := range entries[1:] {

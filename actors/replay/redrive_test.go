@@ -30,3 +30,22 @@ orders>shop message 4 on ~d1: receipt
 >shop set its state to "told"`)
 	})
 }
+
+func TestTheLogOfADialogFollowsItsMessageAsAPost(t *testing.T) {
+	story(t, func(r *rig) {
+		r.commit("shop", "", `{"op":"post","to":"billing","to_group":"g"}`)
+		r.fail("billing", "no luck")
+		r.operate(messages.VerbSkip, `{"service":"billing","group":"g"}`)
+		r.operate(messages.VerbDeadRedrive, `{"all":true}`)
+		r.snapshot()
+		r.turn("billing", "")
+		last := replay.AtPosition(r.Position())
+		for _, query := range []replay.Query{{Backward: true}, {Since: last}} {
+			query.Dialog = "d1"
+			entries := all(r.history().Log(t.Context(), query))
+			if len(entries) == 0 || entries[0].Facts[0].Kind != replay.Consumed {
+				t.Errorf("%+v gave %+v", query, entries)
+			}
+		}
+	})
+}

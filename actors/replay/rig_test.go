@@ -49,6 +49,8 @@ type rig struct {
 	writer  *persistence.Writer
 	tail    *index.Tail
 	work    broker.Work
+	// lastDialog is the number of the latest.
+	lastDialog uint64
 	// stepped, if set, is called after each request and sweep.
 	stepped func()
 }
@@ -82,6 +84,9 @@ func (r *rig) history() *replay.History {
 func (r *rig) step() (answer broker.Outgoing) {
 	check(r.Err())
 	r.Take(&r.work)
+	for _, entry := range r.work.Entries[max(0, len(r.work.Entries)-1):] {
+		r.lastDialog = entry.LastDialog
+	}
 	for _, out := range r.work.Outgoing {
 		if out.To.ReplyTo == "inbox" {
 			answer = out

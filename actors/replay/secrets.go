@@ -17,20 +17,27 @@ type secrets struct {
 	noted map[string]bool
 }
 
-func (s *secrets) note(of segment, stretches []*events.Stretch) {
+func (s *secrets) note(stretch *events.Stretch) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, stretch := range stretches {
-		for key, version := range stretch.Secrets {
-			s.until[key] = max(s.until[key], version)
-		}
+	for key, version := range stretch.Secrets {
+		s.until[key] = max(s.until[key], version)
 	}
+}
+
+// noteAll tells that every stretch of a segment has been noted.
+func (s *secrets) noteAll(of segment) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	if of.snapshot != nil {
 		s.noted[of.snapshot.Name] = true
 	}
 }
 
 func (s *secrets) knows(of segment) bool {
+	if note := of.note(); note != nil && !note.HasSecrets {
+		return true
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return of.snapshot != nil && s.noted[of.snapshot.Name]
@@ -49,7 +56,7 @@ func (m Mask) Hides(scope, key string, version uint64) bool {
 }
 
 // Mask returns the mask for the values that keys had at a position or later. Whoever shows what
-// [History.Scan] or [Moment.Image] gives must use it.
+// [History.Scan] gives must use it.
 func (h *History) Mask(ctx context.Context, from uint64) (Mask, error) {
 	return viewing(ctx, h, func(v *view) (Mask, error) { return v.mask(ctx, from) })
 }
@@ -57,7 +64,7 @@ func (h *History) Mask(ctx context.Context, from uint64) (Mask, error) {
 func (v *view) mask(ctx context.Context, from uint64) (Mask, error) {
 	for first := v.segmentOf(from); v.secretsFrom > first; v.secretsFrom-- {
 		if s := v.segments[v.secretsFrom-1]; !v.secrets.knows(s) {
-			if _, err := v.stretches(ctx, s); err != nil {
+			if err := v.eachStretch(ctx, s, withoutTerms, func(*events.Stretch) error { return nil }); err != nil {
 				return Mask{}, err
 			}
 		}

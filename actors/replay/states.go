@@ -3,143 +3,92 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/rebuild"
-	"github.com/parley/parley/messages/events"
-	"github.com/parley/parley/persistence"
+	"golang.org/x/sync/semaphore"
 )
 
-// keptStates bounds the cache. Each takes as much memory as the live broker did.
-const keptStates = 2
+// A history keeps so many states of wide subjects, and of others.
+const keptWide, keptNarrow = 1, 3
 
-// state is a rebuilt broker that can move forward.
-type state struct {
-	*broker.Broker
-	// after is the end of the last record that it has applied in full.
-	after persistence.Cursor
-	// lastTime is that of its last entry, and standing the point at which it answers.
-	lastTime time.Time
-	standing Point
+// stateCache holds the states that were used last, and lends them one at a time.
+type stateCache struct {
+	most int
+	// lock guards states, whose last was used most lately.
+	lock   *semaphore.Weighted
+	states []*state
 }
 
-// withState lends the state at a point, whose time may be left for it to fill in.
-func (h *History) withState(ctx context.Context, at Point, use func(*state) error) error {
-	find := func() (*state, error) {
-		if s := h.takeState(at.Position, at.Position); s != nil {
-			return s, nil
-		}
-		return viewing(ctx, h, func(v *view) (*state, error) { return v.rebuild(ctx, at.Position) })
+func newStateCache(most int) *stateCache {
+	return &stateCache{most: most, lock: semaphore.NewWeighted(1)}
+}
+
+// withState lends a state that has a subject, as it was at a point.
+func (h *History) withState(ctx context.Context, of subject, at Point, use func(*state) error) error {
+	// A question about one group does not wait for a whole state.
+	cache := h.narrow
+	if of.isWide() {
+		cache = h.wide
 	}
-	return h.lend(ctx, find, func(s *state) error {
-		if at.Time.IsZero() {
-			at.Time = s.lastTime
-		}
-		if s.standing != at {
-			s.StandAt(at.Time)
-			s.standing = at
-		}
-		return use(s)
-	})
-}
-
-// lendState is [History.withState] for a use that asks nothing about ages, and so spares the visit to every group.
-func (v *view) lendState(ctx context.Context, position uint64, use func(*state) error) error {
-	return v.lend(ctx, func() (*state, error) { return v.rebuild(ctx, position) }, use)
-}
-
-// lend holds the cache while a state is found and used, and then keeps the state if it is sound.
-func (h *History) lend(ctx context.Context, find func() (*state, error), use func(*state) error) error {
-	if err := h.rebuilding.Acquire(ctx, 1); err != nil {
+	if err := cache.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer h.rebuilding.Release(1)
-	s, err := find()
-	if err != nil {
-		return err
+	defer cache.lock.Release(1)
+	s := cache.take(of, at.Position)
+	if s == nil || s.Position() != at.Position {
+		cache.shrink(cache.most - 1)
+		earlier := s
+		var err error
+		s, err = viewing(ctx, h, func(v *view) (*state, error) {
+			defer func() { earlier = nil }()
+			return v.rebuild(ctx, of, at.Position, earlier)
+		})
+		if earlier != nil {
+			earlier.close()
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err = use(s); s.Err() == nil {
-		h.states = append(h.states, s)
+	if s.standing != at {
+		s.StandAt(at.Time)
+		s.standing = at
 	}
-	return errors.Join(err, s.Err())
+	err := use(s)
+	if s.Err() != nil {
+		s.close()
+		return errors.Join(err, s.Err())
+	}
+	cache.states = append(cache.states, s)
+	return err
 }
 
-// takeState takes the furthest state within two positions out of the cache, if there is one.
-func (h *History) takeState(from, to uint64) (best *state) {
-	for _, s := range h.states {
-		if at := s.Position(); from <= at && at <= to && (best == nil || at > best.Position()) {
+// take takes out the furthest state that has a subject and is not past a position, if there is one.
+func (c *stateCache) take(of subject, position uint64) (best *state) {
+	for _, s := range c.states {
+		if s.sieve.covers(of) && s.Position() <= position && (best == nil || s.Position() > best.Position()) {
 			best = s
 		}
 	}
-	h.states = slices.DeleteFunc(h.states, func(s *state) bool { return s == best })
+	c.states = slices.DeleteFunc(c.states, func(s *state) bool { return s == best })
 	return best
 }
 
-func (v *view) rebuild(ctx context.Context, position uint64) (*state, error) {
-	if oldest := v.oldest(); position < oldest.Position {
-		return nil, &TrimmedError{fmt.Sprint("position ", position), oldest}
+// shrink closes all but the latest states.
+func (c *stateCache) shrink(kept int) {
+	for len(c.states) > kept {
+		c.states[0].close()
+		c.states = slices.Delete(c.states, 0, 1)
 	}
-	s, err := v.nearest(ctx, position)
-	if err != nil || s.Position() == position {
-		return s, err
-	}
-	from := s.Position()
-	err = v.read(ctx, s.after, v.kept.Last, func(record rebuild.Decoded) error {
-		count := uint64(len(record.Entries))
-		entries := record.Entries[s.Position()+1-record.First : min(count, position+1-record.First)]
-		if err := s.Replay(entries); err != nil {
-			return err
-		}
-		if len(entries) > 0 {
-			s.lastTime = events.Time(entries[len(entries)-1].Time)
-		}
-		if s.Position() == uint64(record.End.Position) {
-			s.after = record.End
-		}
-		if progress(ctx, s.Position()-from, position-from); s.Position() == position {
-			return errEnough
-		}
-		return nil
-	})
-	if err == nil {
-		err = fmt.Errorf("the journal ends before position %d", position)
-	}
-	return s, unlessEnough(err)
 }
 
-// nearest returns the state from which a position is reached with least work: one of the cache, or
-// that of the last good snapshot before it.
-func (v *view) nearest(ctx context.Context, position uint64) (*state, error) {
-	var bases []*persistence.Snapshot
-	if v.kept.Base() == nil {
-		bases = append(bases, nil)
+// Close waits for the questions that are using states, and frees the memory and the temporary files of
+// all that are kept. A later question rebuilds what it needs. It always returns nil.
+func (h *History) Close() error {
+	for _, cache := range []*stateCache{h.wide, h.narrow} {
+		_ = cache.lock.Acquire(context.Background(), 1) // Only a context can fail it.
+		cache.shrink(0)
+		cache.lock.Release(1)
 	}
-	for _, snapshot := range v.kept.Snapshots {
-		if !v.badSnapshots[snapshot.Name] && uint64(snapshot.Cursor.Position) <= position {
-			bases = append(bases, snapshot)
-		}
-	}
-	for _, base := range slices.Backward(bases) {
-		s := &state{}
-		if base != nil {
-			s.after, s.lastTime = base.Cursor, base.Time
-		}
-		if cached := v.takeState(uint64(s.after.Position), position); cached != nil {
-			return cached, nil
-		}
-		v.states = slices.Delete(v.states, 0, max(0, len(v.states)+1-keptStates))
-		loaded, err := rebuild.From(ctx, v.reader, v.core, base)
-		if s.Broker = loaded.Broker; !errors.Is(err, persistence.ErrBadSnapshot) {
-			return s, err
-		}
-		v.badSnapshots[base.Name] = true
-	}
-	// A trim may have taken the snapshot just now.
-	if now, err := v.view(ctx); err == nil && position < now.oldest().Position {
-		return nil, persistence.ErrTrimmed
-	}
-	return nil, rebuild.ErrNoBase
+	return nil
 }

@@ -65,7 +65,7 @@ func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
 			senders: map[uint64]string{},
 		}
 		t.follow(root)
-		w := walk{wants: t.terms.anyIn, each: func(stored Stored) error { return t.take(ctx, v, stored) }}
+		w := walk{wants: anyOf(&t.terms), each: func(stored Stored) error { return t.take(ctx, v, stored) }}
 		if _, w.last, err = v.bounds(ctx, Query{Until: query.Until}); err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ type tracer struct {
 	maxSteps int
 	// born tells that the root's beginning has been seen.
 	born  bool
-	terms termSet
+	terms index.Set
 
 	// These hold what is followed and may yet have effects. A message has the endpoint at which it waits.
 	dialogs  map[uint64]*tracedDialog
@@ -108,7 +108,7 @@ type groupTimer struct{ service, group, name string }
 func (t *tracer) follow(dialog uint64) *tracedDialog {
 	if t.dialogs[dialog] == nil {
 		t.dialogs[dialog] = &tracedDialog{}
-		t.terms.add(index.Dialog(dialog))
+		t.terms.Add(index.Dialog(dialog))
 	}
 	return t.dialogs[dialog]
 }
@@ -204,7 +204,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		queued := fact.MessageQueued
 		t.messages[queued.Message.Id] = queued.Endpoint
 		if delete(t.timers, groupTimer{event.Name, event.Group, queued.Timer}); queued.Timer == "" {
-			t.terms.add(index.Dialog(event.Dialog()))
+			t.terms.Add(index.Dialog(event.Dialog()))
 		}
 	case *events.Event_DelayEnded:
 		t.messages[fact.DelayEnded.Id] = fact.DelayEnded.Endpoint
@@ -223,7 +223,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		// A timer that something else sets anew is no longer this dialog's doing.
 		if timer := (groupTimer{event.Name, event.Group, fact.TimerSet.Timer}); turn && timer.name != "" {
 			t.timers[timer] = true
-			t.terms.add(index.Group(event.Group))
+			t.terms.Add(index.Group(event.Group))
 		} else {
 			delete(t.timers, timer)
 		}
@@ -234,7 +234,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 
 func (t *tracer) followLetter(id uint64) {
 	t.letters[id] = true
-	t.terms.add(index.Letter(id))
+	t.terms.Add(index.Letter(id))
 }
 
 // forgetEnded stops following the dialogs that an entry ended, and the messages that went with them.

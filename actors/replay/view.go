@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/parley/parley/actors/internal/index"
@@ -21,6 +20,9 @@ type view struct {
 	segments []segment
 	// secretsFrom is the first segment from which on the secrets are known.
 	secretsFrom int
+	// latest is nil until [view.end] has found it, and nearEnd.
+	latest  *Point
+	nearEnd persistence.Cursor
 }
 
 // segment is the records between two snapshots.
@@ -29,6 +31,14 @@ type segment struct {
 	last  uint64
 	// snapshot ends it and holds its index.
 	snapshot *persistence.Snapshot
+}
+
+// note returns what is known of its index without reading that, or nil.
+func (s segment) note() *events.IndexNote {
+	if s.snapshot == nil {
+		return nil
+	}
+	return index.NoteOf(s.snapshot, s.after.Sequence)
 }
 
 // errEnough ends a reading that has found what it was for.
@@ -66,21 +76,30 @@ func (v *view) oldest() Point {
 
 // end returns a place near the end, and the point of the last entry.
 func (v *view) end(ctx context.Context) (persistence.Cursor, Point, error) {
-	tail := v.segments[len(v.segments)-1]
-	stretches, err := v.stretches(ctx, tail)
-	if err != nil {
-		return persistence.Cursor{}, Point{}, err
+	if v.latest != nil {
+		return v.nearEnd, *v.latest, nil
 	}
-	cursor, point := tail.after, v.oldest()
-	if len(v.segments) > 1 {
-		point = Point{uint64(cursor.Position), v.segments[len(v.segments)-2].snapshot.Time}
-	}
-	for _, stretch := range stretches {
-		if cursor = index.Start(stretch); stretch.LastPosition > stretch.AfterPosition {
+	last := len(v.segments) - 1
+	cursor, point := v.segments[last].after, v.startOf(last)
+	err := v.eachStretch(ctx, v.segments[last], withoutTerms, func(stretch *events.Stretch) error {
+		cursor = index.Start(stretch)
+		if stretch.LastPosition > stretch.AfterPosition {
 			point = Point{stretch.LastPosition, events.Time(stretch.LastTime)}
 		}
+		return nil
+	})
+	if err == nil {
+		v.nearEnd, v.latest = cursor, &point
 	}
-	return cursor, point, nil
+	return cursor, point, err
+}
+
+// startOf returns the point of the last entry before a segment.
+func (v *view) startOf(segment int) Point {
+	if segment == 0 {
+		return v.oldest()
+	}
+	return Point{uint64(v.segments[segment].after.Position), v.segments[segment-1].snapshot.Time}
 }
 
 // segmentOf returns the index of the segment that holds a position, or of the nearest.
@@ -90,70 +109,6 @@ func (v *view) segmentOf(position uint64) int {
 		return len(v.segments) - 1
 	}
 	return max(0, before-1)
-}
-
-// stretches returns the index of a segment: the stored one or, failing that, one made by reading it.
-func (v *view) stretches(ctx context.Context, s segment) ([]*events.Stretch, error) {
-	stretches, err := v.storedIndex(ctx, s)
-	if err == nil && stretches == nil {
-		stretches, err = v.scanIndex(ctx, s)
-	}
-	if err == nil {
-		v.secrets.note(s, stretches)
-	}
-	return stretches, err
-}
-
-// storedIndex returns nil unless the segment has a sound index that covers all of it.
-func (v *view) storedIndex(ctx context.Context, s segment) (stretches []*events.Stretch, err error) {
-	if s.snapshot == nil {
-		return nil, nil
-	}
-	covered := s.after.Sequence
-	err = v.reader.ReadSnapshot(ctx, s.snapshot, persistence.Index, func(stored [][]byte) error {
-		for _, encoded := range stored {
-			stretch := &events.Stretch{}
-			if err := stretch.UnmarshalVT(encoded); err != nil {
-				return persistence.ErrBadSnapshot
-			}
-			if stretch.AfterSequence == covered {
-				stretches, covered = append(stretches, stretch), stretch.LastSequence
-			}
-		}
-		return nil
-	})
-	if errors.Is(err, persistence.ErrBadSnapshot) || err == nil && covered != s.last {
-		return nil, nil
-	}
-	return stretches, err
-}
-
-// scanIndex reads what it has not read of a segment before.
-func (v *view) scanIndex(ctx context.Context, s segment) ([]*events.Stretch, error) {
-	if err := v.indexing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer v.indexing.Release(1)
-	tail := v.scanned[s.after.Sequence]
-	if tail == nil {
-		// A former tail has a stored index by now, or is read again.
-		const keptIndexes = 4
-		for len(v.scanned) >= keptIndexes {
-			delete(v.scanned, slices.Min(slices.Collect(maps.Keys(v.scanned))))
-		}
-		tail = &index.Tail{End: s.after}
-		v.scanned[s.after.Sequence] = tail
-	}
-	err := v.read(ctx, tail.End, s.last, func(record rebuild.Decoded) error {
-		tail.Add(record.Entries, record.Bytes, record.End)
-		return nil
-	})
-	tail.Seal()
-	// Another question may have seen more records than this one.
-	count, _ := slices.BinarySearchFunc(tail.Stretches, s.last, func(stretch *events.Stretch, last uint64) int {
-		return cmp.Compare(stretch.AfterSequence, last)
-	})
-	return tail.Stretches[:count:count], err
 }
 
 // read passes on the records after a place, up to and with the one whose sequence is last.

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -22,7 +23,10 @@ type walk struct {
 	// first and last are positions; last may be noEnd.
 	first, last uint64
 	backward    bool
-	wants       func(*events.Stretch) bool
+	// wants may be nil, for all. Going forward, it is asked about a stretch just before that is read.
+	wants func(*events.Stretch) bool
+	// needsSettings tells that wants relies on [index.Setting], which older indexes lack.
+	needsSettings bool
 	// each may return errEnough.
 	each func(Stored) error
 }
@@ -30,36 +34,61 @@ type walk struct {
 const noEnd = math.MaxUint64
 
 func (v *view) walk(ctx context.Context, w walk) error {
-	// The tail's length is not known before it is read, so it is not counted.
-	first, last := max(w.first, v.oldest().Position), min(w.last, uint64(v.segments[len(v.segments)-1].after.Position))
 	for _, s := range inOrder(v.segments[v.segmentOf(w.first):v.segmentOf(max(w.first, w.last))+1], w.backward) {
-		stretches, err := v.stretches(ctx, s)
-		if err != nil {
-			return err
-		}
-		for _, stretch := range inOrder(stretches, w.backward) {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if at := min(max(stretch.LastPosition, first), last); first < last && w.backward {
-				progress(ctx, last-at, last-first)
-			} else if first < last {
-				progress(ctx, at-first, last-first)
-			}
-			if stretch.LastPosition < w.first || stretch.AfterPosition >= w.last || !w.wants(stretch) {
-				continue
-			}
-			if err := v.walkStretch(ctx, w, stretch); err != nil {
-				return unlessEnough(err)
-			}
+		if err := v.walkSegment(ctx, w, s); err != nil {
+			return unlessEnough(err)
 		}
 	}
 	return nil
 }
 
+func (v *view) walkSegment(ctx context.Context, w walk, s segment) error {
+	selective := w.wants != nil && (!w.needsSettings || s.snapshot == nil || s.note() != nil)
+	var later []*events.Stretch
+	err := v.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
+		switch {
+		case stretch.AfterPosition >= w.last:
+			return errEnough
+		case stretch.LastPosition < w.first, selective && len(stretch.Terms) > 0 && !w.wants(stretch):
+			return ctx.Err()
+		case w.backward:
+			later = append(later, index.Outline(stretch))
+			return nil
+		default:
+			return v.walkStretch(ctx, w, stretch)
+		}
+	})
+	if !w.backward || unlessEnough(err) != nil {
+		return err
+	}
+	for _, stretch := range slices.Backward(later) {
+		if err := v.walkStretch(ctx, w, stretch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tellProgress leaves out the tail of a walk without an end, whose length is not known.
+func (v *view) tellProgress(ctx context.Context, w walk, position uint64) {
+	first, last := max(w.first, v.oldest().Position), w.last
+	if last == noEnd {
+		last = uint64(v.segments[len(v.segments)-1].after.Position)
+	}
+	if first >= last {
+		return
+	}
+	done := min(max(position, first), last) - first
+	if w.backward {
+		done = last - first - done
+	}
+	progress(ctx, done, last-first)
+}
+
 func (v *view) walkStretch(ctx context.Context, w walk, stretch *events.Stretch) error {
+	v.tellProgress(ctx, w, stretch.LastPosition)
 	entries, err := v.entries(ctx, stretch)
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
 	for _, stored := range inOrder(entries, w.backward) {
@@ -93,20 +122,7 @@ func inOrder[Item any](items []Item, backward bool) func(func(int, Item) bool) {
 	return slices.All(items)
 }
 
-// termSet is terms of which any will do.
-type termSet struct {
-	// maybe spares most terms of an index the look-up in the map.
-	maybe [1 << 14]bool
-	terms map[index.Term]bool
-}
-
-func (s *termSet) add(term index.Term) {
-	if s.terms == nil {
-		s.terms = map[index.Term]bool{}
-	}
-	s.maybe[term%index.Term(len(s.maybe))], s.terms[term] = true, true
-}
-
-func (s *termSet) anyIn(stretch *events.Stretch) bool {
-	return index.Holds(stretch, func(term index.Term) bool { return s.maybe[term%index.Term(len(s.maybe))] && s.terms[term] })
+// anyOf returns a wish for the stretches that have one of some terms, which may grow.
+func anyOf(terms *index.Set) func(*events.Stretch) bool {
+	return func(stretch *events.Stretch) bool { return terms.AnyIn(stretch.Terms) }
 }

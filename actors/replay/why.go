@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -81,8 +80,8 @@ const (
 // Why follows a group's dialogs to whatever holds it up. Only a running broker can tell of locks
 // and readers.
 func Why(ctx context.Context, asked Broker, service, group string) (*Explanation, error) {
-	_, past := asked.(*Moment)
-	q := &inquiry{asked: asked, live: !past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
+	past, _ := asked.(*Moment)
+	q := &inquiry{asked: asked, past: past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
 	if err := q.explain(ctx, Finding{Service: service, Group: group}); err != nil {
 		return nil, err
 	}
@@ -92,10 +91,23 @@ func Why(ctx context.Context, asked Broker, service, group string) (*Explanation
 type inquiry struct {
 	Explanation
 	asked Broker
-	live  bool
+	// past is the same, or nil for a running broker.
+	past *Moment
 	// seen holds services with groups, and dialogs those that have been followed.
 	seen    map[[2]string]bool
 	dialogs map[string]bool
+}
+
+// about returns whom to ask about a subject. A moment then rebuilds no more than that.
+func (q *inquiry) about(of subject) Broker {
+	if q.past == nil {
+		return q.asked
+	}
+	return q.past.focused(of)
+}
+
+func (q *inquiry) aboutGroup(at Finding) Broker {
+	return q.about(subject{service: at.Service, group: at.Group})
 }
 
 func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...Remedy) {
@@ -121,7 +133,7 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 		return nil
 	}
 	q.seen[[2]string{at.Service, at.Group}] = true
-	group, err := findGroup(ctx, q.asked, at.Service, at.Group)
+	group, err := findGroup(ctx, q.aboutGroup(at), at.Service, at.Group)
 	if err != nil {
 		return err
 	}
@@ -148,7 +160,7 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 
 // explainQuota tells if work for a group is being turned away, which may be why it has none.
 func (q *inquiry) explainQuota(ctx context.Context, at Finding) error {
-	if !q.live || messages.IsReserved(at.Service) {
+	if q.past != nil || messages.IsReserved(at.Service) {
 		return nil
 	}
 	status, err := q.asked.Status(ctx, messages.StatusQuery{Service: at.Service})
@@ -165,14 +177,14 @@ func (q *inquiry) explainQuota(ctx context.Context, at Finding) error {
 }
 
 func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.Group) error {
-	status, err := q.asked.Status(ctx, messages.StatusQuery{Service: at.Service})
+	status, err := q.aboutGroup(at).Status(ctx, messages.StatusQuery{Service: at.Service})
 	if err != nil {
 		return err
 	}
 	service := status.Services[0]
 	var head messages.Message
 	if group.Depth > 0 {
-		peeked, err := q.asked.Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
+		peeked, err := q.aboutGroup(at).Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
 		if err != nil {
 			return err
 		}
@@ -204,7 +216,7 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 	case group.Status == messages.GroupStatusLocked:
 		q.find(at, IsLocked, fmt.Sprintf("is locked by client %s until %s.", messages.Quote(group.LockedBy), spellTime(group.LockedUntil)), UnlockGroup)
 	case service.Paused:
-	case !q.live:
+	case q.past != nil:
 		ready(IsInLine, " ready for a worker. Only a running broker knows of locks and readers.")
 	case service.Readers+service.Locked == 0:
 		ready(HasNoReader, " ready, and no worker is reading the service.", StartWorker)
@@ -222,17 +234,21 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 }
 
 func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.Group) error {
-	endpoints, err := endpointsOf(ctx, q.asked, at.Service, group)
+	endpoints, err := endpointsOf(ctx, q.aboutGroup(at), at.Service, group)
 	if err != nil {
 		return err
 	}
 	q.Cut = q.Cut || len(endpoints) < group.Endpoints
+	peers, err := q.findPeers(ctx, endpoints)
+	if err != nil {
+		return err
+	}
 	for _, own := range endpoints {
 		if q.dialogs[own.Dialog] || own.OneWay {
 			continue
 		}
 		q.dialogs[own.Dialog] = true
-		if err := q.explainDialog(ctx, at, own.Endpoint); err != nil {
+		if err := q.explainDialog(ctx, at, own.Endpoint, peers[own.Dialog]); err != nil {
 			return err
 		}
 	}
@@ -240,6 +256,32 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 		q.find(at, WaitsForTimer, fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline)))
 	}
 	return nil
+}
+
+// findPeers returns the other sides of the dialogs that have yet to be followed, by dialog.
+func (q *inquiry) findPeers(ctx context.Context, endpoints []messages.PlacedEndpoint) (map[string]*messages.PlacedEndpoint, error) {
+	var dialogs []string
+	roles := map[string]messages.Role{}
+	for _, own := range endpoints {
+		if !q.dialogs[own.Dialog] && !own.OneWay && own.Status == messages.EndpointOpen && roles[own.Dialog] == "" {
+			dialogs = append(dialogs, own.Dialog)
+			roles[own.Dialog] = own.Role
+		}
+	}
+	asked := q.about(dialogSubject(dialogs...))
+	peers := map[string]*messages.PlacedEndpoint{}
+	for _, dialog := range dialogs {
+		sides, err := asked.Dialogs(ctx, messages.DialogsQuery{Dialog: dialog})
+		if err != nil {
+			return nil, err
+		}
+		for _, side := range sides.Endpoints {
+			if side.Role != roles[dialog] {
+				peers[dialog] = &side
+			}
+		}
+	}
+	return peers, nil
 }
 
 // nameDeadline tells what falls due first in a group. What is no endpoint's is the group's own timer.
@@ -260,7 +302,7 @@ func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) st
 	return "a timer that fires"
 }
 
-func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.Endpoint) error {
+func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.Endpoint, peer *messages.PlacedEndpoint) error {
 	if at.Dialog, at.Handle = own.Dialog, own.Handle; own.Status != messages.EndpointOpen {
 		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
 		return nil
@@ -270,23 +312,17 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.En
 		q.find(at, OwesAnswer, fmt.Sprintf("owes an answer to the call on %s.", own.Dialog), EndDialog)
 		return nil
 	}
-	sides, err := q.asked.Dialogs(ctx, messages.DialogsQuery{Dialog: own.Dialog})
-	if err != nil {
-		return err
-	}
-	other := slices.IndexFunc(sides.Endpoints, func(side messages.PlacedEndpoint) bool { return side.Role != own.Role })
-	if other < 0 {
+	if peer == nil {
 		q.find(at, HasNoPeer, fmt.Sprintf("has %s open, but %s has no side of it: nothing was sent, or it cleaned up.", own.Dialog, word(own.Peer)), EndDialog)
 		return nil
 	}
-	peer := sides.Endpoints[other]
 	q.find(at, WaitsForPeer, fmt.Sprintf("waits for %s %s on %s.", word(peer.Service), word(peer.Group), own.Dialog))
 	return q.explain(ctx, Finding{Depth: at.Depth + 1, Service: peer.Service, Group: peer.Group})
 }
 
 func (q *inquiry) explainDead(ctx context.Context, at Finding) error {
 	query := messages.DeadQuery{DeadFilter: messages.DeadFilter{Service: at.Service, Group: at.Group}, Page: messages.Page{Limit: 1}}
-	for page, err := range client.Pages(ctx, q.asked.DeadLetters, query) {
+	for page, err := range client.Pages(ctx, q.aboutGroup(at).DeadLetters, query) {
 		if err != nil {
 			return err
 		}

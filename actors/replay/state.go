@@ -1,0 +1,152 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/persistence"
+)
+
+// state is a broker that has been rebuilt as far as a subject goes, and can move forward.
+type state struct {
+	*broker.Broker
+	sieve *sieve
+	// standing is the point at which it answers.
+	standing Point
+}
+
+func (h *History) newState(of subject) (*state, error) {
+	return &state{Broker: broker.New(h.core), sieve: newSieve(of)}, nil
+}
+
+func (s *state) close() {}
+
+// apply takes an entry of a snapshot or of the journal. A part of the state skips positions.
+func (s *state) apply(position uint64, entry *events.Entry) error {
+	return s.Thaw(position, []*events.Entry{entry})
+}
+
+func (s *state) isLetter(id uint64) bool {
+	_, err := s.Look(messages.VerbDeadShow, fmt.Appendf(nil, `{"id":%d}`, id))
+	return err == nil
+}
+
+// errStrangers means that a state's sieve has met endpoints whose past it has not picked.
+var errStrangers = errors.New("an endpoint has come from another group")
+
+// rebuild returns a subject's state at a position, which the caller must close. It goes on from an
+// earlier state if that is less work than a snapshot, and else closes it. That may be nil.
+func (v *view) rebuild(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
+	for {
+		s, err := v.nearest(ctx, of, position, earlier)
+		if err != nil {
+			return nil, err
+		}
+		if err = v.advance(ctx, s, position, nil); err == nil {
+			return s, nil
+		}
+		s.close()
+		if !errors.Is(err, errStrangers) {
+			return nil, err
+		}
+		of = s.sieve.with(s.sieve.strangers)
+		earlier = nil
+	}
+}
+
+// advance applies the entries up to a position. If before is set, it first sees each that is read.
+func (v *view) advance(ctx context.Context, s *state, position uint64, before func(Stored) error) error {
+	if s.Position() == position {
+		return nil
+	}
+	w := walk{first: s.Position() + 1, last: position, needsSettings: true}
+	if !s.sieve.whole {
+		// The last entry gives the state its position and its time.
+		w.wants = func(stretch *events.Stretch) bool {
+			return stretch.LastPosition >= position || s.sieve.wantsStretch(stretch)
+		}
+	}
+	var failure error
+	w.each = func(stored Stored) error {
+		if before != nil && len(s.sieve.strangers) == 0 {
+			if failure = before(stored); failure != nil {
+				return failure
+			}
+		}
+		s.sieve.sift(stored.Entry, s.isLetter)
+		// After one stranger it reads on only to find the others.
+		if len(s.sieve.strangers) > 0 || len(stored.Events) == 0 && stored.Position < position {
+			return nil
+		}
+		return s.apply(stored.Position, stored.Entry)
+	}
+	switch err := errors.Join(v.walk(ctx, w), s.Err()); {
+	case err != nil:
+		return err
+	case failure != nil:
+		return failure
+	case len(s.sieve.strangers) > 0:
+		return errStrangers
+	case s.Position() != position:
+		return fmt.Errorf("the journal ends before position %d", position)
+	}
+	return nil
+}
+
+// nearest returns the state from which a position is reached with least work: the earlier one, or
+// that of the last good snapshot before it.
+func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
+	bases := v.bases(position)
+	if earlier != nil {
+		from := v.oldest().Position
+		if len(bases) > 0 && bases[0] != nil {
+			from = uint64(bases[0].Cursor.Position)
+		}
+		if earlier.Position() >= from {
+			return earlier, nil
+		}
+		earlier.close()
+	}
+	if oldest := v.oldest(); position < oldest.Position {
+		return nil, &TrimmedError{fmt.Sprint("position ", position), oldest}
+	}
+	for _, base := range bases {
+		s, err := v.newState(of)
+		if err != nil || base == nil {
+			return s, err
+		}
+		if err = v.thaw(ctx, s, base); err == nil {
+			return s, nil
+		}
+		s.close()
+		if !errors.Is(err, persistence.ErrBadSnapshot) {
+			return nil, err
+		}
+		v.badSnapshots.Store(base.Name, true)
+	}
+	// A trim may have taken the snapshot just now.
+	if now, err := v.view(ctx); err == nil && position < now.oldest().Position {
+		return nil, persistence.ErrTrimmed
+	}
+	return nil, rebuild.ErrNoBase
+}
+
+// bases returns the snapshots from which a position can be reached, newest first. nil is the start
+// of the journal.
+func (v *view) bases(position uint64) (bases []*persistence.Snapshot) {
+	for _, snapshot := range slices.Backward(v.kept.Snapshots) {
+		if _, bad := v.badSnapshots.Load(snapshot.Name); !bad && uint64(snapshot.Cursor.Position) <= position {
+			bases = append(bases, snapshot)
+		}
+	}
+	if v.kept.Base() == nil {
+		bases = append(bases, nil)
+	}
+	return bases
+}
