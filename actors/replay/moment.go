@@ -87,6 +87,12 @@ func (m *Moment) Status(ctx context.Context, query messages.StatusQuery) (*messa
 	return ask[messages.Status](ctx, m, wholeState, messages.VerbStatus, query.Service, query)
 }
 
+// Outline is like [Moment.Status], but is quick however large the state. It has the time, the
+// declared services and their pauses, and its counts mean nothing.
+func (m *Moment) Outline(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
+	return ask[messages.Status](ctx, m, subject{}, messages.VerbStatus, query.Service, query)
+}
+
 // Groups returns a page of a service's groups.
 func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
 	return ask[messages.Groups](ctx, m, subject{service: query.Service}, messages.VerbGroups, query.Service, query)
@@ -141,7 +147,11 @@ func Scope(caller string, global bool) string { return events.ScopeName(caller, 
 // Key returns a key of a [Scope], or nil if it was absent.
 func (m *Moment) Key(ctx context.Context, scope, key string) (*messages.Key, error) {
 	found, err := look(ctx, m, keySubject(scope, key), func(s *state) (*messages.Key, error) {
-		return s.LookAtKey(scope, key)
+		found, err := s.LookAtKey(scope, key)
+		if found != nil && s.PositionOf(found.Version) != found.Version {
+			found.Position = s.PositionOf(found.Version)
+		}
+		return found, err
 	})
 	if found == nil || err != nil {
 		return nil, err

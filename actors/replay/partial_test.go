@@ -70,7 +70,8 @@ func TestAPartOfTheStateAnswersAsTheWholeDoes(t *testing.T) {
 			t.Error("the snapshots are too small to have summaries")
 		}
 		ctx, parts, whole := t.Context(), r.history(), r.history()
-		defer func() { check(parts.Close()); check(whole.Close()) }()
+		defer parts.Close()
+		defer whole.Close()
 		for position := r.oldest; position <= r.Position(); position += 1 + r.random.Uint64N(40) {
 			at := replay.AtPosition(position)
 			service, group, key := pick(r, "shop", "orders", "billing"), pick(r, "a", "b", "c"), pick(r, "k", "l", "m")

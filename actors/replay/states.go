@@ -83,12 +83,11 @@ func (c *stateCache) shrink(kept int) {
 }
 
 // Close waits for the questions that are using states, and frees the memory and the temporary files of
-// all that are kept. A later question rebuilds what it needs. It always returns nil.
-func (h *History) Close() error {
+// all that are kept. A later question rebuilds what it needs.
+func (h *History) Close() {
 	for _, cache := range []*stateCache{h.wide, h.narrow} {
 		_ = cache.lock.Acquire(context.Background(), 1) // Only a context can fail it.
 		cache.shrink(0)
 		cache.lock.Release(1)
 	}
-	return nil
 }

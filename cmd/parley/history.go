@@ -47,12 +47,14 @@ func (f storeFlag) withHistory(ctx context.Context, g *globals, job func(ctx con
 			quietSince, shown = time.Now(), false
 		}
 		defer erase()
+		history := replay.New(s.Reader, s.Broker)
+		defer history.Close()
 		return job(replay.WithProgress(ctx, func(done, total uint64) {
 			if progress != nil && time.Since(quietSince) > patience {
 				progress(done, total)
 				shown = true
 			}
-		}), replay.New(s.Reader, s.Broker), erase)
+		}), history, erase)
 	})
 }
 

@@ -25,6 +25,8 @@ const (
 func (c *console) route(mux *http.ServeMux) {
 	for name, handler := range map[string]http.Handler{
 		"status":  ofState(c, replay.Broker.Status),
+		"outline": ofState(c, outline),
+		"key":     ofState(c, oneKey),
 		"groups":  ofState(c, replay.Broker.Groups),
 		"dialogs": ofState(c, replay.Broker.Dialogs),
 		"peek":    ofState(c, replay.Broker.Peek),
@@ -38,7 +40,8 @@ func (c *console) route(mux *http.ServeMux) {
 		"trace":    ofHistory(c, trace),
 		"changes":  ofHistory(c, keyChanges),
 
-		"charts": question(c.charts.read),
+		"charts":  question(c, c.charts.read),
+		"pending": answer(c.slow.resume),
 	} {
 		mux.Handle("GET /api/"+name, handler)
 	}
@@ -49,7 +52,7 @@ func (c *console) route(mux *http.ServeMux) {
 }
 
 func ofState[Query, Reply any](c *console, ask func(replay.Broker, context.Context, Query) (Reply, error)) http.Handler {
-	return question(func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
+	return question(c, func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
 		source, err := c.source(ctx, at)
 		if err != nil {
 			return none, err
@@ -59,7 +62,7 @@ func ofState[Query, Reply any](c *console, ask func(replay.Broker, context.Conte
 }
 
 func ofHistory[Query, Reply any](c *console, ask func(context.Context, *replay.History, replay.At, Query) (Reply, error)) http.Handler {
-	return question(func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
+	return question(c, func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
 		history, err := c.history()
 		if err != nil {
 			return none, err
@@ -68,17 +71,20 @@ func ofHistory[Query, Reply any](c *console, ask func(context.Context, *replay.H
 	})
 }
 
-func question[Query, Reply any](ask func(context.Context, replay.At, Query) (Reply, error)) http.Handler {
-	return answer(func(ctx context.Context, r *http.Request) (none Reply, _ error) {
+func question[Query, Reply any](c *console, ask func(context.Context, replay.At, Query) (Reply, error)) http.Handler {
+	return answer(func(ctx context.Context, r *http.Request) (any, error) {
 		at, err := replay.ParseAt(r.FormValue("at"), time.Now())
 		if err != nil {
-			return none, err
+			return nil, err
 		}
 		var query Query
 		if refusal := messages.DecodeRequest([]byte(cmp.Or(r.FormValue("q"), "{}")), &query); refusal != nil {
-			return none, refusal
+			return nil, refusal
 		}
-		return ask(ctx, at, query)
+		if r.FormValue("progress") == "" {
+			return ask(ctx, at, query)
+		}
+		return c.slow.start(ctx, func(ctx context.Context) (any, error) { return ask(ctx, at, query) })
 	})
 }
 
@@ -108,6 +114,9 @@ func answer[Reply any](reply func(context.Context, *http.Request) (Reply, error)
 		value, err := reply(ctx, r)
 		if err == nil {
 			body, err = messages.EncodeSorted(value)
+		}
+		if _, unfinished := any(value).(pending); unfinished {
+			w.WriteHeader(http.StatusAccepted)
 		}
 		if err != nil {
 			refusal := asRefusal(err)

@@ -18,7 +18,7 @@ import (
 //go:embed web
 var web embed.FS
 
-// historyIdle is how long an unused history is kept. It may hold two copies of the broker's state.
+// historyIdle is how long an unused history is kept. Its states take memory, and maybe disk.
 const historyIdle = 2 * time.Minute
 
 // Config says what a console shows.
@@ -28,6 +28,8 @@ type Config struct {
 	Admin *client.Admin
 	// Journal returns nil while there is none to read.
 	Journal func() *persistence.Reader
+	// Room bounds the past states.
+	Room replay.Room
 	// Hosts are the names by which browsers may reach it, beside localhost and its own address.
 	Hosts []string
 }
@@ -35,6 +37,7 @@ type Config struct {
 type console struct {
 	Config
 	charts charts
+	slow   slowQuestions
 
 	mutex sync.Mutex
 	// kept is the history of reader, and forget drops it.
@@ -46,12 +49,9 @@ type console struct {
 // New returns a console, which samples the broker for its charts until the context ends. It asks
 // for no credentials.
 func New(ctx context.Context, config Config) http.Handler {
-	c := &console{Config: config}
-	c.forget = time.AfterFunc(historyIdle, func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		c.kept, c.reader = nil, nil
-	})
+	c := &console{Config: config, slow: slowQuestions{running: map[string]*slowQuestion{}}}
+	c.forget = time.AfterFunc(historyIdle, c.dropHistory)
+	context.AfterFunc(ctx, c.dropHistory)
 	if c.Admin != nil {
 		go c.charts.watch(ctx, c.Admin)
 	}
@@ -70,10 +70,24 @@ func (c *console) history() (*replay.History, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.reader != reader {
-		c.kept, c.reader = replay.New(reader, c.Broker), reader
+		if c.kept != nil {
+			go c.kept.Close()
+		}
+		c.kept, c.reader = replay.NewIn(c.Room, reader, c.Broker), reader
 	}
 	c.forget.Reset(historyIdle)
 	return c.kept, nil
+}
+
+// dropHistory frees the past states. The history itself stays, as a question may be using it: with
+// another beside it, the two would take twice the room.
+func (c *console) dropHistory() {
+	c.mutex.Lock()
+	kept := c.kept
+	c.mutex.Unlock()
+	if kept != nil {
+		kept.Close()
+	}
 }
 
 // source is the running broker for the present, and else the state rebuilt from the journal.

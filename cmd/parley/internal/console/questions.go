@@ -23,6 +23,28 @@ func letter(source replay.Broker, ctx context.Context, query messages.DeadShow) 
 	return source.DeadLetter(ctx, query.ID)
 }
 
+// outline is for a page that needs only the time and the services' names. A past status needs the whole state.
+func outline(source replay.Broker, ctx context.Context, query messages.StatusQuery) (*messages.Status, error) { //nolint:revive // As above.
+	if moment, past := source.(*replay.Moment); past {
+		return moment.Outline(ctx, query)
+	}
+	return source.Status(ctx, query)
+}
+
+// oneKey returns nil if the key is absent.
+func oneKey(source replay.Broker, ctx context.Context, query keyQuery) (*messages.Key, error) { //nolint:revive // As above.
+	if moment, past := source.(*replay.Moment); past && query.Key != "" {
+		return moment.Key(ctx, query.Scope, query.Key)
+	}
+	page, err := source.Keys(ctx, messages.KeysQuery{
+		Name: query.Scope, Global: query.Scope == "", Prefix: query.Key, Page: messages.Page{Limit: 1},
+	})
+	if err != nil || len(page.Keys) == 0 || page.Keys[0].Key != query.Key {
+		return nil, err
+	}
+	return &page.Keys[0], nil
+}
+
 // timeline is what the time slider needs.
 type timeline struct {
 	replay.Span

@@ -26,7 +26,9 @@ async function render() {
   const { signal } = rendering = new AbortController();
   const { view, params } = route();
   const url = location.hash, began = performance.now();
-  const ask = asker(params.at, signal);
+  const ask = asker(params.at, signal, (percent) => {
+    if (shown?.url !== url && percent > 0) patch(main, h('div', notice('warn', `Reading history: ${percent}%`)));
+  });
   main.ariaBusy = shown?.url !== url;
   patch(aside, side(view, line?.broker));
 

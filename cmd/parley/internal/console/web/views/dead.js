@@ -5,7 +5,7 @@ import { badge, card, details, dialogLink, empty, filters, groupLink, heading, l
 
 export async function dead({ ask, params: { service, group, type, reason, after }, live }) {
   const filter = { service, group, type, reason };
-  const [status, listed] = await Promise.all([ask('status', { limit: 1 }), ask.list('dead', 'dead_letters', { ...filter, after })]);
+  const [status, listed] = await Promise.all([ask('outline', { limit: 1 }), ask.list('dead', 'dead_letters', { ...filter, after })]);
   return [
     heading([], 'Dead letters', live && listed.items.length > 1 && listed.items.some(canRedrive) && redriveAll(filter)),
     filters({ service: 'Service', group: 'Group', type: 'Type', reason: 'Reason contains' }),

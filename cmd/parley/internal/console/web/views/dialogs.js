@@ -20,7 +20,7 @@ function trace(event) {
 }
 
 export async function dialogs({ ask, params: { service, group, peer, after } }) {
-  const [status, listed] = await Promise.all([ask('status', { limit: 1 }), ask.list('dialogs', 'endpoints', { service, group, peer, after })]);
+  const [status, listed] = await Promise.all([ask('outline', { limit: 1 }), ask.list('dialogs', 'endpoints', { service, group, peer, after })]);
   return [
     heading([], 'Dialogs', h('form.filters', { onsubmit: trace },
       h('input', { name: 'dialog', required: true, placeholder: 'Any dialog: ~d12', 'aria-label': 'Dialog id, open or ended' }), h('button.primary', 'Trace'))),

@@ -23,7 +23,7 @@ const waiting = (message, now) => h('li',
 
 export async function group({ ask, params: { service, group: name }, live }) {
   const place = { service, group: name };
-  const status = await ask('status', { service });
+  const status = await ask('outline', { service });
   if (status.services[0].dropped) return droppedService(service);
   const [why, peeked, endpoints, log] = await Promise.all([
     ask('why', place), ask('peek', { ...place, limit: 20 }), ask.list('dialogs', 'endpoints', place),

@@ -8,7 +8,7 @@ const scopeName = (scope) => (scope ? `Scope of ${scope}` : 'Global scope');
 const versionLink = ({ version, position = version }) => positionLink(position, version);
 
 export async function keys({ ask, params: { scope, prefix, after } }) {
-  const [status, listed] = await Promise.all([ask('status', { limit: shownScopes }), ask.list('keys', 'keys', { ...scoped(scope), prefix, after })]);
+  const [status, listed] = await Promise.all([ask('outline', { limit: shownScopes }), ask.list('keys', 'keys', { ...scoped(scope), prefix, after })]);
   return [
     heading([], 'Keys'),
     h('div.toolbar', tabs('scope', scope, [[undefined, 'Global'], ...status.services.map(({ name }) => [name, name])]),
@@ -23,9 +23,8 @@ export async function keys({ ask, params: { scope, prefix, after } }) {
 }
 
 export async function key({ ask, params: { scope, key: name, after } }) {
-  const [status, listed, changes] = await Promise.all([
-    ask('status', { limit: 1 }), ask.list('keys', 'keys', { ...scoped(scope), prefix: name, limit: 1 }), ask('changes', { scope, key: name }, after)]);
-  const current = listed.items.find((row) => row.key === name);
+  const [status, current, changes] = await Promise.all([
+    ask('outline', { limit: 1 }), ask('key', { scope, key: name }), ask('changes', { scope, key: name }, after)]);
   return [
     heading([link('keys', {}, 'Keys'), link('keys', { scope }, scopeName(scope))], name, link('log', { key: name }, 'Log')),
     card('Value', current ? details({
