@@ -25,10 +25,11 @@ import (
 )
 
 // History is a broker's journal and snapshots. It is safe for concurrent use, and gets quicker as
-// it is used, so keep one for as long as the store is open.
+// it is used, so keep one for as long as the store is open, and then close it.
 type History struct {
 	reader *persistence.Reader
 	core   broker.Config
+	room   Room
 
 	// indexing guards scanned: the indexes made here, by the sequence after which they start.
 	indexing *semaphore.Weighted
@@ -43,8 +44,14 @@ type History struct {
 
 // New returns the history that a reader holds: that of a store.Store, or of a running broker's journal.
 func New(reader *persistence.Reader, brokerName string) *History {
+	return NewIn(Room{}, reader, brokerName)
+}
+
+// NewIn is like [New], with other bounds than the default ones.
+func NewIn(room Room, reader *persistence.Reader, brokerName string) *History {
 	return &History{
 		reader: reader,
+		room:   room,
 		core:   broker.Config{Name: brokerName, Limits: messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes}, Logger: slog.New(slog.DiscardHandler)},
 
 		indexing: semaphore.NewWeighted(1), scanned: map[uint64]*scan{},

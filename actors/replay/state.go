@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/parley/parley/actors/internal/broker"
@@ -16,20 +17,32 @@ import (
 // state is a broker that has been rebuilt as far as a subject goes, and can move forward.
 type state struct {
 	*broker.Broker
+	rows  *rebuild.State
 	sieve *sieve
 	// standing is the point at which it answers.
 	standing Point
+	cleanup  runtime.Cleanup
 }
 
 func (h *History) newState(of subject) (*state, error) {
-	return &state{Broker: broker.New(h.core), sieve: newSieve(of)}, nil
+	rows, err := h.builder(of).Empty()
+	if err != nil {
+		return nil, err
+	}
+	s := &state{Broker: rows.Broker, rows: rows, sieve: newSieve(of)}
+	// This is for a history that is dropped without being closed.
+	s.cleanup = runtime.AddCleanup(s, func(rows *rebuild.State) { _ = rows.Close() }, rows)
+	return s, nil
 }
 
-func (s *state) close() {}
+func (s *state) close() {
+	s.cleanup.Stop()
+	_ = s.rows.Close() // The next scratch store removes what this leaves.
+}
 
 // apply takes an entry of a snapshot or of the journal. A part of the state skips positions.
 func (s *state) apply(position uint64, entry *events.Entry) error {
-	return s.Thaw(position, []*events.Entry{entry})
+	return s.rows.Thaw(position, []*events.Entry{entry})
 }
 
 func (s *state) isLetter(id uint64) bool {

@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A history keeps so many states of wide subjects, and of others.
-const keptWide, keptNarrow = 1, 3
-
 // stateCache holds the states that were used last, and lends them one at a time.
 type stateCache struct {
 	most int

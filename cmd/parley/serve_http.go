@@ -158,7 +158,10 @@ func (s *httpServer) serveBroker(ctx context.Context, broker *actors.Broker, nam
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
 		mux.Handle(path, checks)
 	}
-	mux.Handle("/", askPassword(token, console.New(ctx, console.Config{Broker: name, Admin: admin, Journal: broker.Journal, Hosts: s.hosts})))
+	pages := console.New(ctx, console.Config{
+		Broker: name, Admin: admin, Journal: broker.Journal, Room: broker.HistoryRoom(), Hosts: s.hosts,
+	})
+	mux.Handle("/", askPassword(token, pages))
 	s.serve(mux, log)
 	return nil
 }

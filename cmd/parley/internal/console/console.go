@@ -44,6 +44,7 @@ type console struct {
 	kept   *replay.History
 	reader *persistence.Reader
 	forget *time.Timer
+	used   time.Time
 }
 
 // New returns a console, which samples the broker for its charts until the context ends. It asks
@@ -54,6 +55,7 @@ func New(ctx context.Context, config Config) http.Handler {
 	context.AfterFunc(ctx, c.dropHistory)
 	if c.Admin != nil {
 		go c.charts.watch(ctx, c.Admin)
+		go c.dropBehindTrims(ctx)
 	}
 	files, _ := fs.Sub(web, "web") // It fails only for a malformed name.
 	mux := http.NewServeMux()
@@ -76,6 +78,7 @@ func (c *console) history() (*replay.History, error) {
 		c.kept, c.reader = replay.NewIn(c.Room, reader, c.Broker), reader
 	}
 	c.forget.Reset(historyIdle)
+	c.used = time.Now()
 	return c.kept, nil
 }
 
@@ -87,6 +90,28 @@ func (c *console) dropHistory() {
 	c.mutex.Unlock()
 	if kept != nil {
 		kept.Close()
+	}
+}
+
+// dropBehindTrims keeps the files of past states from holding what has been trimmed from history.
+func (c *console) dropBehindTrims(ctx context.Context) {
+	var first uint64
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		c.mutex.Lock()
+		reader, idle := c.reader, time.Since(c.used) > historyIdle
+		c.mutex.Unlock()
+		if idle {
+			continue
+		}
+		if extent, err := reader.Extent(ctx); err == nil && extent.First > max(first, 1) {
+			first = extent.First
+			c.dropHistory()
+		}
 	}
 }
 
