@@ -159,7 +159,8 @@ func (s *httpServer) serveBroker(ctx context.Context, broker *actors.Broker, nam
 		mux.Handle(path, checks)
 	}
 	pages := console.New(ctx, console.Config{
-		Broker: name, Admin: admin, Journal: broker.Journal, Room: broker.HistoryRoom(), Hosts: s.hosts,
+		Broker: name, Admin: admin, Journal: broker.Journal, Hosts: s.hosts,
+		Room: broker.HistoryRoom(), OnTrim: broker.OnTrim,
 	})
 	mux.Handle("/", askPassword(token, pages))
 	s.serve(mux, log)

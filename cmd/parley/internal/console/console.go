@@ -30,6 +30,8 @@ type Config struct {
 	Journal func() *persistence.Reader
 	// Room bounds the past states.
 	Room replay.Room
+	// OnTrim, if set, is given what drops them, so that their files hold nothing that was erased.
+	OnTrim func(forget func())
 	// Hosts are the names by which browsers may reach it, beside localhost and its own address.
 	Hosts []string
 }
@@ -44,7 +46,6 @@ type console struct {
 	kept   *replay.History
 	reader *persistence.Reader
 	forget *time.Timer
-	used   time.Time
 }
 
 // New returns a console, which samples the broker for its charts until the context ends. It asks
@@ -53,9 +54,11 @@ func New(ctx context.Context, config Config) http.Handler {
 	c := &console{Config: config, slow: slowQuestions{running: map[string]*slowQuestion{}}}
 	c.forget = time.AfterFunc(historyIdle, c.dropHistory)
 	context.AfterFunc(ctx, c.dropHistory)
+	if c.OnTrim != nil {
+		c.OnTrim(c.dropHistory)
+	}
 	if c.Admin != nil {
 		go c.charts.watch(ctx, c.Admin)
-		go c.dropBehindTrims(ctx)
 	}
 	files, _ := fs.Sub(web, "web") // It fails only for a malformed name.
 	mux := http.NewServeMux()
@@ -78,7 +81,6 @@ func (c *console) history() (*replay.History, error) {
 		c.kept, c.reader = replay.NewIn(c.Room, reader, c.Broker), reader
 	}
 	c.forget.Reset(historyIdle)
-	c.used = time.Now()
 	return c.kept, nil
 }
 
@@ -90,28 +92,6 @@ func (c *console) dropHistory() {
 	c.mutex.Unlock()
 	if kept != nil {
 		kept.Close()
-	}
-}
-
-// dropBehindTrims keeps the files of past states from holding what has been trimmed from history.
-func (c *console) dropBehindTrims(ctx context.Context) {
-	var first uint64
-	for ticks := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		c.mutex.Lock()
-		reader, idle := c.reader, time.Since(c.used) > historyIdle
-		c.mutex.Unlock()
-		if idle {
-			continue
-		}
-		if extent, err := reader.Extent(ctx); err == nil && extent.First > max(first, 1) {
-			first = extent.First
-			c.dropHistory()
-		}
 	}
 }
 
