@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -40,34 +40,42 @@ type Item struct {
 }
 
 // Diff compares two moments. Of the filter, Client picks nothing. What came and went between them
-// does not show.
+// does not show. It needs the whole state at both, unless the filter names a service and a group.
 func (h *History) Diff(ctx context.Context, from, to At, filter Filter) (*Diff, error) {
 	m, err := filter.prepare()
 	if err != nil {
 		return nil, err
 	}
-	diff := &Diff{Changes: []Change{}}
-	var before, after map[thing]*holding
-	if diff.From, before, err = h.inventory(ctx, from, m); err != nil {
-		return nil, err
+	of := wholeState
+	if filter.Service != "" && filter.Group != "" {
+		of = placeSubject(filter.Service, filter.Group)
 	}
-	if diff.To, after, err = h.inventory(ctx, to, m); err != nil {
-		return nil, err
+	things := &inventory{room: h.room}
+	defer things.close()
+	var points [sides]Point
+	for side, at := range []At{from, to} {
+		moment, err := h.At(ctx, at)
+		if err != nil {
+			return nil, err
+		}
+		points[side] = moment.Point
+		err = h.withState(ctx, of, moment.Point, func(s *state) error { return things.add(ctx, side, s, m) })
+		if err != nil {
+			return nil, err
+		}
 	}
-	mask, err := h.Mask(ctx, min(diff.From.Position, diff.To.Position))
+	changed, err := things.changed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	changed := map[thing]bool{}
-	for _, side := range []map[thing]*holding{before, after} {
-		for key := range side {
-			if !changed[key] && !before[key].equal(after[key]) {
-				changed[key] = true
-			}
-		}
+	mask, err := h.Mask(ctx, min(points[0].Position, points[1].Position))
+	if err != nil {
+		return nil, err
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(changed), thing.compare) {
-		change := Change{What: key.String(), Before: before[key].item(mask), After: after[key].item(mask)}
+	slices.SortFunc(changed, func(a, b *comparison) int { return a.compare(b.thing) })
+	diff := &Diff{From: points[0], To: points[1], Changes: []Change{}}
+	for _, next := range changed {
+		change := Change{What: next.String(), Before: next.held[0].item(mask), After: next.held[1].item(mask)}
 		change.Place = cmp.Or(change.Before, change.After).Fact.Place()
 		diff.Changes = append(diff.Changes, change)
 	}
@@ -114,8 +122,11 @@ func identify(event *events.Event) (t thing) {
 		}
 	case *events.Event_MessageQueued:
 		t.noun, t.number = "message", event.Message().Id
-	case *events.Event_DeadLettered:
-		t.noun, t.number = "dead letter", event.Message().Id
+	case *events.Event_DeadLettered, *events.Event_UnreadSetAside:
+		// What is set aside to be discarded is as good as gone.
+		if event.Death() != nil && !messages.IsReserved(event.Message().Type) || event.GetDeadLettered() != nil {
+			t.noun, t.number = "dead letter", event.Message().Id
+		}
 	case *events.Event_PublishQueued:
 		t.noun, t.number = "unpublished message", event.Message().Id
 	case *events.Event_KeySet:
@@ -137,29 +148,6 @@ type holding struct {
 	halted *events.EndpointHalted
 }
 
-func (h *History) inventory(ctx context.Context, at At, m *matcher) (Point, map[thing]*holding, error) {
-	moment, err := h.At(ctx, at)
-	if err != nil {
-		return Point{}, nil, err
-	}
-	things := map[thing]*holding{}
-	_, err = look(ctx, moment, wholeState, func(s *state) (struct{}, error) {
-		s.Freeze().Write(func(entry *events.Entry) {
-			for _, event := range entry.Events {
-				switch key := identify(event); {
-				case key.noun == "" || !m.about(event):
-				case event.GetEndpointHalted() != nil:
-					things[key].halted = event.GetEndpointHalted()
-				default:
-					things[key] = &holding{entry: entry, event: event}
-				}
-			}
-		})
-		return struct{}{}, nil
-	})
-	return moment.Point, things, err
-}
-
 func (h *holding) equal(other *holding) bool {
 	if h == nil || other == nil {
 		return h == other
@@ -176,7 +164,7 @@ func (h *holding) equal(other *holding) bool {
 		return fact.TimerSet.DueAt == theirs.GetTimerSet().DueAt
 	case *events.Event_MessageQueued:
 		return proto.Equal(fact.MessageQueued.Failure, theirs.GetMessageQueued().Failure)
-	case *events.Event_DeadLettered, *events.Event_PublishQueued:
+	case *events.Event_DeadLettered, *events.Event_UnreadSetAside, *events.Event_PublishQueued:
 		return true
 	default:
 		return proto.Equal(mine, theirs)

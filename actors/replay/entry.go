@@ -55,6 +55,7 @@ const (
 	TimerCancelled Kind = "timer_cancelled"
 	TimerFired     Kind = "timer_fired"
 	KeySet         Kind = "key_set"
+	KeyExtended    Kind = "key_extended"
 	KeyRemoved     Kind = "key_removed"
 	KeyExpired     Kind = "key_expired"
 	DeadLettered   Kind = "dead_lettered"

@@ -141,7 +141,7 @@ func (v *view) keyFound(ctx context.Context, stored Stored, before *state, read 
 		return &messages.Key{}, nil
 	case before.PositionOf(read.Version) < stored.Position:
 		// Nothing keeps a key from changing between a read and a rollback.
-		return v.keySetAt(ctx, scopedKey{scope, read.Key}, before.PositionOf(read.Version))
+		return v.keyAt(ctx, scopedKey{scope, read.Key}, before.PositionOf(read.Version))
 	default:
 		return nil, nil
 	}
@@ -172,20 +172,14 @@ func shownRead(mask Mask, cause *events.Cause, read *events.Read, key *messages.
 	return shown
 }
 
-// keySetAt returns a key as the entry at a position set it, or nil if that is not kept.
-func (v *view) keySetAt(ctx context.Context, name scopedKey, position uint64) (key *messages.Key, err error) {
-	at := AtPosition(position)
-	for stored, err := range v.Scan(ctx, Query{Filter: Filter{Key: name.key}, Since: at, Until: at}) {
-		if errors.Is(err, persistence.ErrTrimmed) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		for _, event := range stored.Events {
-			if set := event.GetKeySet(); set.GetKey() == name.key && event.Name == name.scope {
-				key = &messages.Key{Value: stored.Body(set.Body), Secret: set.Secret, Version: set.Version, ExpiresAt: events.Time(set.ExpiresAt)}
-			}
-		}
+// keyAt returns a key as it was at a position, or nil if that is not kept.
+func (v *view) keyAt(ctx context.Context, name scopedKey, position uint64) (*messages.Key, error) {
+	s, err := v.rebuild(ctx, keySubject(name.scope, name.key), position, nil)
+	if errors.Is(err, persistence.ErrTrimmed) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return key, nil
+	defer s.close()
+	return s.LookAtKey(name.scope, name.key)
 }

@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"bytes"
 	"context"
 	"testing"
 
@@ -25,6 +26,31 @@ func TestARerunKnowsTextThatWasRecordedAsJSON(t *testing.T) {
 			})
 			if got := turn.Rerun(t.Context(), handler).Differences; (len(got) > 0) != differs {
 				t.Errorf("a handler that sends %s has the differences %q", text, got)
+			}
+		}
+	})
+}
+
+func TestATurnFromAnOlderParleyIsNotSaidToBeUnchanged(t *testing.T) {
+	story(t, func(r *rig) {
+		r.commit("shop", "", `{"op":"post","to":"orders"}`)
+		r.turn("orders", `{"op":"set_state","value":1}`)
+		r.work.Entries[len(r.work.Entries)-1].Cause.Operations = nil
+		turn := all(r.history().Export(t.Context(), replay.ExportQuery{Service: "orders"}))[0]
+		idle := worker.HandlerFunc(func(context.Context, *worker.Tx) error { return nil })
+		if got := turn.Rerun(t.Context(), idle).Differences; turn.OpsKept != worker.NoOps || len(got) != 1 {
+			t.Errorf("the turn has %q of its operations, and the differences %q", turn.OpsKept, got)
+		}
+	})
+}
+
+func TestTheValueOfACommandThatFailsIsNotJournalled(t *testing.T) {
+	story(t, func(r *rig) {
+		r.commit("shop", "", `{"op":"post","to":"orders"}`)
+		r.turn("orders", `{"op":"state","command":"TryUpdate","key":"absent","value":"hunter2","ttl":"1h","throw":false}`)
+		for _, stored := range all(r.history().Scan(t.Context(), replay.Query{})) {
+			if bytes.Contains(must(stored.MarshalVT()), []byte("hunter2")) {
+				t.Errorf("position %d has the value", stored.Position)
 			}
 		}
 	})

@@ -13,7 +13,7 @@ import (
 type KeyChange struct {
 	Point
 	Cause
-	// Change is a fact of the kind [KeySet], [KeyRemoved] or [KeyExpired].
+	// Change is a fact of the kind [KeySet], [KeyExtended], [KeyRemoved] or [KeyExpired].
 	Change Fact `json:"change"`
 	// On are the messages that the caller consumed with it, each as the fact of its arrival or, if
 	// that has been trimmed, of its consumption.
@@ -63,7 +63,7 @@ func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string)
 		case KeyExpired:
 			// A command that finds the key expired is not what made it expire.
 			changes = append(changes, KeyChange{Point: entry.Point, Cause: describeCause(nil), Change: fact})
-		case KeySet, KeyRemoved:
+		case KeySet, KeyExtended, KeyRemoved:
 			changes = append(changes, KeyChange{Point: entry.Point, Cause: entry.Cause, Change: fact, On: append([]Fact(nil), consumed...)})
 		default:
 		}

@@ -32,7 +32,7 @@ func (r *run) actInBulk(service string) {
 		fmt.Sprintf(`{"op":"move","handle":%q,"group":%q}`, handle, group),
 		fmt.Sprintf(`{"op":"state","command":"UpdateTTL","key":%q,"ttl":"5m"}`, pick(r, "k", "l", "m")),
 		fmt.Sprintf(`{"op":"begin","to":%q,"group":%q,"to_group":"c"},`, service, group)+
-			strings.Repeat(`{"op":"send"},`, pick(r, 2, messages.SweepStep+2))+
+			strings.Repeat(`{"op":"send"},`, pick(r, 2, messages.MaxUnreadAtOnce+2))+
 			fmt.Sprintf(`{"op":"end","handle":"~t%d"}`, r.lastDialog+1),
 	))
 }

@@ -1,6 +1,8 @@
 package replay_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/parley/parley/actors/replay"
@@ -45,6 +47,27 @@ func TestTheLogOfADialogFollowsItsMessageAsAPost(t *testing.T) {
 			entries := all(r.history().Log(t.Context(), query))
 			if len(entries) == 0 || entries[0].Facts[0].Kind != replay.Consumed {
 				t.Errorf("%+v gave %+v", query, entries)
+			}
+		}
+	})
+}
+
+func TestATraceFollowsUnreadMessagesThatWereSetAside(t *testing.T) {
+	story(t, func(r *rig) {
+		const unread = messages.MaxUnreadAtOnce + 1
+		r.commit("shop", "", `{"op":"begin","to":"orders","to_group":"g"}%s`, strings.Repeat(`,{"op":"send"}`, unread))
+		r.commit("orders", "", `{"op":"end","handle":"~t1"}`)
+		r.snapshot()
+		r.pass(0)
+		r.operate(messages.VerbDeadRedrive, `{"ids":[2]}`)
+		r.turn("orders", `{"op":"set_state","value":"handled"}`)
+		var told []string
+		for _, step := range must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1", MaxSteps: 2 * unread})).Steps {
+			told = append(told, step.Label)
+		}
+		for _, want := range []string{fmt.Sprintf("became %d dead letters", unread), "redrove dead letter 2", `"handled"`} {
+			if !strings.Contains(strings.Join(told, "\n"), want) {
+				t.Errorf("the trace lacks %q; it ends in %q", want, told[unread:])
 			}
 		}
 	})

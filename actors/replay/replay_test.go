@@ -283,3 +283,24 @@ func TestMaxFactsCutsOnlyLongerEntries(t *testing.T) {
 		expectLines(t, got, "2 true\n2 false")
 	})
 }
+
+func TestAnExtendedKeyKeepsItsValueAndItsSecret(t *testing.T) {
+	story(t, func(r *rig) {
+		const set = `{"op":"state","command":"AddOrUpdate","key":%q,"value":"hunter2","ttl":"1h","secret":%t}`
+		const extend = `{"op":"state","command":"UpdateTTL","key":%q,"ttl":"2h"}`
+		r.commit("shop", "", set+","+set, "open", false, "hidden", true)
+		r.snapshot()
+		r.commit("shop", "", extend+","+extend, "open", "hidden")
+		ctx, history := t.Context(), r.history()
+		for key, want := range map[string]string{"open": `"hunter2"`, "hidden": ""} {
+			found := must(must(history.At(ctx, replay.At{})).Key(ctx, "shop", key))
+			if string(found.Value) != want || !found.ExpiresAt.Equal(r.Now().Add(2*time.Hour)) {
+				t.Errorf("key %s is %+v", key, found)
+			}
+			changes := all(history.KeyHistory(ctx, "shop", key, replay.At{}))
+			if len(changes) != 2 || changes[0].Change.Kind != replay.KeyExtended || changes[0].Change.Value != nil {
+				t.Errorf("key %s has the changes %+v", key, changes)
+			}
+		}
+	})
+}

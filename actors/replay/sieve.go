@@ -10,9 +10,9 @@ import (
 
 // sieve picks the events that rebuild a subject, and tells where to look for them.
 //
-// Most events name their group or key, and depend only on earlier ones that name the same. Two kinds
-// do not: an endpoint brings its messages along when it moves, and the removal of a dead letter names
-// only its id.
+// Most events name their group or key, and depend only on earlier ones that name the same. Three kinds
+// do not: an endpoint brings its messages along when it moves, unread messages that were set aside are
+// known by their endpoint, and the removal of a dead letter names only its id.
 type sieve struct {
 	subject
 	terms index.Set
@@ -23,6 +23,9 @@ type sieve struct {
 	// strangers are the endpoints that have joined the group with a past that was not picked. Once there
 	// is one the state is wrong, and has to be rebuilt for a subject that has them.
 	strangers map[events.EndpointID]bool
+	// closed is the endpoint whose close was picked last, and aside holds those whose messages were set aside.
+	closed events.EndpointID
+	aside  map[events.EndpointID]bool
 	// letters has a term for each message that may have become a dead letter, if hasLetters.
 	letters    index.Set
 	hasLetters bool
@@ -32,6 +35,7 @@ func newSieve(of subject) *sieve {
 	s := &sieve{
 		subject: of, sorted: slices.Sorted(maps.Keys(of.endpoints)),
 		left: map[events.EndpointID]bool{}, strangers: map[events.EndpointID]bool{},
+		aside: map[events.EndpointID]bool{},
 	}
 	s.terms.Add(index.Setting())
 	if of.group != "" {
@@ -82,6 +86,10 @@ func (s *sieve) sift(entry *events.Entry, isLetter func(id uint64) bool) {
 
 func (s *sieve) picks(event *events.Event) bool {
 	switch {
+	case event.GetUnreadCleared() != nil:
+		return s.aside[event.Endpoint()]
+	case event.GetUnreadSetAside() != nil && event.Endpoint() == s.closed:
+		return true
 	case event.Death() != nil:
 		return s.hasPlace(event.Place())
 	case event.Group != "":
@@ -102,9 +110,13 @@ func (s *sieve) follow(event *events.Event) {
 		s.letters.Add(index.Letter(id))
 	}
 	id := event.Endpoint()
+	s.hasLetters = s.hasLetters || event.Death() != nil
 	switch {
-	case event.Death() != nil:
-		s.hasLetters = true
+	case event.GetEndpointClosed() != nil:
+		s.closed = id
+	case event.GetUnreadSetAside() != nil:
+		s.aside[id] = true
+		s.terms.Add(index.Dialog(id.Dialog()))
 	case s.group == "" || s.follows(id):
 		// An endpoint moves only within its service.
 	case event.GetEndpointLeft() != nil:

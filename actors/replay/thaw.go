@@ -19,6 +19,7 @@ type thawing struct {
 	// part is the number of the one that was read last, and entries are its.
 	part    int
 	entries [][]byte
+	shared  sharedBodies
 }
 
 func (h *History) thaw(ctx context.Context, s *state, snapshot *persistence.Snapshot) error {
@@ -65,6 +66,7 @@ func (t *thawing) readWanted(ctx context.Context) error {
 		if err := summary.UnmarshalVT(encoded); err != nil {
 			return t.bad(err)
 		}
+		t.shared.locate(at, summary.LastBody)
 		if !t.state.sieve.wantsSummary(summary) {
 			return nil
 		}
@@ -97,9 +99,18 @@ func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.E
 func (t *thawing) take(ctx context.Context, at persistence.Location, entry *events.Entry) error {
 	done, total := t.snapshot.StateShare(at)
 	progress(ctx, done, total)
+	if t.state.sieve.whole {
+		return t.apply(entry)
+	}
+	for _, event := range entry.Events {
+		t.shared.locate(at, event.GetBodyShared().GetId())
+	}
 	t.state.sieve.sift(entry, t.state.isLetter)
 	if len(entry.Events) == 0 {
 		return ctx.Err()
+	}
+	if err := t.bringBodies(ctx, entry); err != nil {
+		return err
 	}
 	return t.apply(entry)
 }

@@ -146,16 +146,27 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 // followRedrives follows the messages that an entry makes of followed dead letters. A dialog that was
 // open before has other messages too, which are no effects of this one.
 func (t *tracer) followRedrives(stored Stored) {
-	for i, event := range stored.Events {
+	// posts holds the dialogs that the entry opens, and arrivals its messages by id.
+	posts := map[uint64]bool{}
+	arrivals := map[uint64]*events.MessageQueued{}
+	var latest *events.MessageQueued
+	for _, event := range stored.Events {
+		if event.GetEndpointOpened() != nil {
+			posts[event.Dialog()] = true
+		}
+		if queued := event.GetMessageQueued(); queued != nil {
+			arrivals[queued.Message.Id] = queued
+			latest = queued
+		}
 		removed := event.GetDeadLetterRemoved()
 		if !t.letters[removed.GetId()] || removed.RedrivenAs == 0 {
 			continue
 		}
-		// The removal follows the message's arrival, and that the opening of a post.
-		queued := stored.Events[i-1].GetMessageQueued()
+		// Formats 1 and 2 do not name the new message, which came just before.
+		queued := cmp.Or(arrivals[removed.RedrivenId], latest)
 		t.messages[queued.Message.Id] = queued.Endpoint
 		t.senders[queued.Message.Id] = t.senders[removed.Id]
-		if i > 1 && stored.Events[i-2].GetEndpointOpened() != nil {
+		if posts[removed.RedrivenAs] {
 			t.follow(removed.RedrivenAs)
 		}
 	}
@@ -259,7 +270,7 @@ func (t *tracer) forgetEnded(stored Stored) {
 }
 
 func buries(stored Stored, dialog uint64) bool {
-	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetDeadLettered() != nil && event.Dialog() == dialog })
+	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.Death() != nil && event.Dialog() == dialog })
 }
 
 func consumedDialogs(stored Stored) (names []string) {
@@ -290,9 +301,13 @@ func (t *tracer) add(stored Stored, event *events.Event, fact Fact) {
 			step.Label = fact.arrow()
 		}
 	case Redriven:
-		// The step before is the message's arrival.
-		step.To = t.Steps[len(t.Steps)-1].To
-	case KeySet, KeyRemoved:
+		for _, earlier := range slices.Backward(t.Steps) {
+			if earlier.Fact.Kind == Queued && earlier.Fact.Dialog == fact.Dialog {
+				step.To = earlier.To
+				break
+			}
+		}
+	case KeySet, KeyExtended, KeyRemoved:
 		if fact.Global {
 			step.Label += " (global)"
 		}

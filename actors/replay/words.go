@@ -47,6 +47,8 @@ func (t teller) fact(event *events.Event) Fact {
 		f.say(Unknown, "something that needs a newer Parley to be read")
 	case event.Group != "":
 		t.aboutGroup(&f, event)
+	case event.Death() != nil:
+		t.died(&f, event)
 	case event.Key() != "":
 		t.aboutKey(&f, event)
 	default:
@@ -202,6 +204,8 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 	switch {
 	case event.GetKeyRemoved().GetExpired():
 		f.say(KeyExpired, "key %s expired", word(f.Key))
+	case event.GetKeyExtended() != nil:
+		f.extended(event.GetKeyExtended())
 	case set == nil:
 		f.say(KeyRemoved, "removed key %s", word(f.Key))
 	default:
@@ -211,6 +215,29 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 		f.Due = events.Time(set.ExpiresAt)
 		f.say(KeySet, "set key %s to %s", word(f.Key), f.keyValue())
 	}
+}
+
+func (f *Fact) extended(extended *events.KeyExtended) {
+	f.Secret, f.Due = extended.Secret, events.Time(extended.ExpiresAt)
+	if f.Due.IsZero() {
+		f.say(KeyExtended, "let key %s last for good", word(f.Key))
+	} else {
+		f.say(KeyExtended, "let key %s last until %s", word(f.Key), spellTime(f.Due))
+	}
+}
+
+// died tells of dead letters: the one whose message an event has, or else those from an endpoint.
+func (t teller) died(f *Fact, event *events.Event) {
+	death, what := event.Death(), "what waited on "+f.Dialog
+	f.Peer, f.Reason = death.From, death.Reason
+	if message := event.Message(); message != nil {
+		what = fmt.Sprintf("message %d, %s,", message.Id, f.carry(message, t.Body(*event.BodyField())))
+	}
+	became := "became a dead letter"
+	if count := event.GetUnreadSetAside().GetCount(); count > 1 {
+		became = fmt.Sprintf("became %d dead letters", count)
+	}
+	f.say(DeadLettered, "%s %s (%s): %s", what, became, death.Cause, headline(f.Reason))
 }
 
 func (f *Fact) keyValue() string {
@@ -226,12 +253,6 @@ func (f *Fact) keyValue() string {
 
 func (t teller) aboutBroker(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
-	case *events.Event_DeadLettered:
-		lettered, what := fact.DeadLettered, "what waited on "+f.Dialog
-		if f.Peer, f.Reason = lettered.Death.From, lettered.Death.Reason; lettered.Message != nil {
-			what = fmt.Sprintf("message %d, %s,", lettered.Message.Id, f.carry(lettered.Message, t.Body(lettered.Body)))
-		}
-		f.say(DeadLettered, "%s became a dead letter (%s): %s", what, lettered.Death.Cause, headline(f.Reason))
 	case *events.Event_DeadLetterRemoved:
 		if f.Message = fact.DeadLetterRemoved.Id; f.Dialog == "" {
 			f.say(DeadDeleted, "deleted dead letter %d", f.Message)

@@ -1,5 +1,7 @@
 package events
 
+import "cmp"
+
 // Dialog returns the number of the dialog that an event is about, or 0.
 func (e *Event) Dialog() uint64 {
 	switch fact := e.Fact.(type) {
@@ -45,12 +47,18 @@ func (e *Event) Endpoint() EndpointID {
 		endpoint = fact.TimerFired.GetEndpoint()
 	case *Event_DelayEnded:
 		endpoint = fact.DelayEnded.GetEndpoint()
+	case *Event_UnreadSetAside:
+		endpoint = fact.UnreadSetAside.GetEndpoint()
+	case *Event_UnreadCleared:
+		endpoint = fact.UnreadCleared.GetEndpoint()
 	}
 	return EndpointID(endpoint)
 }
 
 // Death returns that of the dead letters which an event makes, or nil.
-func (e *Event) Death() *Death { return e.GetDeadLettered().GetDeath() }
+func (e *Event) Death() *Death {
+	return cmp.Or(e.GetDeadLettered().GetDeath(), e.GetUnreadSetAside().GetDeath())
+}
 
 // Place returns the service or scope, and the group, that an event is about.
 func (e *Event) Place() (name, group string) {
@@ -75,6 +83,8 @@ func (e *Event) Key() string {
 	switch fact := e.Fact.(type) {
 	case *Event_KeySet:
 		return fact.KeySet.GetKey()
+	case *Event_KeyExtended:
+		return fact.KeyExtended.GetKey()
 	case *Event_KeyRemoved:
 		return fact.KeyRemoved.GetKey()
 	}
@@ -92,6 +102,31 @@ func (e *Event) Message() *Message {
 		return fact.DeadLettered.GetMessage()
 	case *Event_PublishQueued:
 		return fact.PublishQueued.GetMessage()
+	case *Event_UnreadSetAside:
+		return fact.UnreadSetAside.GetMessage()
+	}
+	return nil
+}
+
+// BodyField returns the field by which an event refers to its one body, or nil.
+func (e *Event) BodyField() *uint32 {
+	switch fact := e.Fact.(type) {
+	case *Event_MessageQueued:
+		return &fact.MessageQueued.Body
+	case *Event_TimerSet:
+		return &fact.TimerSet.Body
+	case *Event_StateSet:
+		return &fact.StateSet.Body
+	case *Event_KeySet:
+		return &fact.KeySet.Body
+	case *Event_DeadLettered:
+		return &fact.DeadLettered.Body
+	case *Event_PublishQueued:
+		return &fact.PublishQueued.Body
+	case *Event_UnreadSetAside:
+		return &fact.UnreadSetAside.Body
+	case *Event_BodyShared:
+		return &fact.BodyShared.Body
 	}
 	return nil
 }

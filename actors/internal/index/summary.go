@@ -77,6 +77,7 @@ func summarize(entry *events.Entry, terms []Term) (*events.Summary, []Term) {
 		}
 		name, group = event.Name, event.Group
 		widen(&summary.FirstEndpoint, &summary.LastEndpoint, uint64(event.Endpoint()))
+		widen(&summary.FirstBody, &summary.LastBody, event.GetBodyShared().GetId())
 	}
 	slices.Sort(terms)
 	for _, term := range slices.Compact(terms) {
