@@ -82,6 +82,22 @@ func (s *sieve) sift(entry *events.Entry, isLetter func(id uint64) bool) {
 		s.follow(event)
 		return false
 	})
+	dropUnusedBodies(entry)
+}
+
+// dropUnusedBodies keeps the state from counting them against its cache.
+func dropUnusedBodies(entry *events.Entry) {
+	if len(entry.Events) == 0 {
+		entry.Bodies = nil
+		return
+	}
+	used := make([][]byte, len(entry.Bodies))
+	for _, event := range entry.Events {
+		if field := event.BodyField(); field != nil && *field != 0 {
+			used[*field-1] = entry.Body(*field)
+		}
+	}
+	entry.Bodies = used
 }
 
 func (s *sieve) picks(event *events.Event) bool {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -42,7 +44,24 @@ func (s *state) close() {
 
 // apply takes an entry of a snapshot or of the journal. A part of the state skips positions.
 func (s *state) apply(position uint64, entry *events.Entry) error {
-	return s.rows.Thaw(position, []*events.Entry{entry})
+	return withoutStack(s.rows.Thaw(position, []*events.Entry{entry}))
+}
+
+// storeError is a failure of the temporary files, such as a full disk, whose stack is of no use.
+type storeError struct{ error }
+
+func (e storeError) Unwrap() error { return e.error }
+
+func (e storeError) Error() string {
+	first, _, _ := strings.Cut(e.error.Error(), "\n")
+	return first
+}
+
+func withoutStack(err error) error {
+	if errors.Is(err, table.ErrStore) {
+		return storeError{err}
+	}
+	return err
 }
 
 func (s *state) isLetter(id uint64) bool {
@@ -99,7 +118,7 @@ func (v *view) advance(ctx context.Context, s *state, position uint64, before fu
 		}
 		return s.apply(stored.Position, stored.Entry)
 	}
-	switch err := errors.Join(v.walk(ctx, w), s.Err()); {
+	switch err := v.walk(ctx, w); {
 	case err != nil:
 		return err
 	case failure != nil:

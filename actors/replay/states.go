@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
@@ -54,7 +53,7 @@ func (h *History) withState(ctx context.Context, of subject, at Point, use func(
 	err := use(s)
 	if s.Err() != nil {
 		s.close()
-		return errors.Join(err, s.Err())
+		return withoutStack(s.Err())
 	}
 	cache.states = append(cache.states, s)
 	return err

@@ -76,6 +76,7 @@ func (t *thawing) bringBody(ctx context.Context, id uint64) error {
 	if len(entry.Events) == 0 {
 		return missing
 	}
+	dropUnusedBodies(entry)
 	if t.shared.brought == nil {
 		t.shared.brought = map[uint64]uint64{}
 	}
