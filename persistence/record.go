@@ -44,7 +44,7 @@ const EntryOverheadBytes = 4
 
 const (
 	// formatVersion is the one that is written. All formats so far have the same layouts.
-	formatVersion = 2
+	formatVersion = 3
 
 	previousOffset = 1
 	epochOffset    = 5

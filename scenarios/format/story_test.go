@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/parley/parley/actors/store"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/messages/events"
 )
 
 // storyLength lets timers fire, and keys and request ids expire.
@@ -71,7 +73,26 @@ func tell(t *testing.T, s site, clock *actors.ManualClock) {
 		s.ask("admin.skip", `{"service":"audit","group":"redriven"}`)
 	}
 	s.ask("admin.dead.redrive", `{"service":"audit"}`)
+	tellOfLargeThings(s)
 	s.ask("api.state.shop", `{"id":"remembered","command":"Increment","key":"stock.*","ttl":"1d","global":true}`)
+}
+
+// tellOfLargeThings leaves bodies that several rows hold, and discards a queue in steps.
+func tellOfLargeThings(s site) {
+	large := `"` + strings.Repeat("large ", 200) + `"`
+	s.ask("api.commit.shop", `{"ops":[{"op":"begin","to":"audit"},{"op":"begin","to":"audit"},
+		{"op":"send","handles":["~op0","~op1"],"body":`+large+`}]}`)
+	s.ask("api.state.shop", `{"command":"TryAdd","key":"large","value":`+large+`,"ttl":"1h"}`)
+	s.ask("api.state.shop", `{"command":"UpdateTTL","key":"large","ttl":"1d"}`)
+	s.ask("api.state.shop", `{"id":"read","command":"TryGetValue","key":"large"}`)
+
+	var begun messages.Reply
+	sends := strings.Repeat(`,{"op":"send"}`, messages.MaxUnreadAtOnce+1)
+	check(json.Unmarshal(s.ask("api.commit.shop", `{"ops":[{"op":"begin","to":"audit"}`+sends+`]}`), &begun))
+	target := events.ParseHandle(begun.Results[0].Handle).Peer().Handle()
+	s.ask("api.commit.audit", `{"ops":[{"op":"end","handle":"`+target+`","discard":true}]}`)
+	// This waits for the steps.
+	s.ask("admin.dead.delete", `{"all":true,"dry_run":true}`)
 }
 
 func generate(t *testing.T, folder string) {

@@ -24,7 +24,7 @@ var releases = []*release{
 }
 
 // currentFormat is the one that this build stores.
-const currentFormat = 2
+const currentFormat = 3
 
 type release struct {
 	commit string

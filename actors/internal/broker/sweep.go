@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/group"
-	"github.com/parley/parley/actors/internal/scope"
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -18,8 +17,7 @@ func (b *Broker) Due() time.Time {
 	if len(b.jobs) > 0 || b.dead.HasSetAside() {
 		return b.Now()
 	}
-	_, keyDue := b.scopes.NextDue()
-	due := events.Earliest(keyDue, b.receipts.Due())
+	due := events.Earliest(b.scopes.Due(), b.receipts.Due())
 	due = events.Earliest(due, b.clock.Time(b.schedule.NextDue()))
 	if next := b.locks.First(); next != nil {
 		due = events.Earliest(due, next.LockedUntil)
@@ -80,9 +78,7 @@ func (b *Broker) expire() {
 			break
 		}
 	}
-	if name, due := b.scopes.NextDue(); events.Due(due, b.now) {
-		b.scopes.Ask(name, &scope.Expire{Max: messages.SweepStep})
-	}
+	b.scopes.ExpireDue(messages.SweepStep)
 	if events.Due(b.receipts.Due(), b.now) {
 		b.receipts.ForgetDue()
 	}

@@ -19,12 +19,18 @@ type Receipt struct {
 	*events.Receipt
 	deadline change.Deadline
 	values   []content.Body
+	bytes    int
+	// filedAt is its rank in the order. A client replaces its receipt with each request, so that
+	// follows the position only once the receipt has come to the front.
+	filedAt uint64
 }
 
 func (r *Receipt) fields(c *table.Codec) {
 	table.Proto(c, &r.Receipt)
 	table.Number(c, &r.deadline)
 	table.Slice(c, &r.values, (*content.Body).Fields)
+	table.Number(c, &r.bytes)
+	table.Number(c, &r.filedAt)
 }
 
 // expiry is a receipt's item in the order of positions.
@@ -121,7 +127,7 @@ func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byt
 	r.emit(event)
 }
 
-// Due returns when the next receipts are to be forgotten, or 0. It rounds up to a second, so that
+// Due returns when receipts may next be forgotten, or 0. It rounds up to a second, so that
 // they go many to an entry.
 func (r *Receipts) Due() int64 {
 	oldest := r.byPosition.Get().First()
@@ -134,14 +140,47 @@ func (r *Receipts) Due() int64 {
 
 // ForgetDue drops some of the receipts that have expired.
 func (r *Receipts) ForgetDue() {
-	forgotten := &events.RequestsForgotten{}
-	for oldest := range r.order.All(r.byPosition.Get()) {
-		if !r.holdings.Clock.Due(oldest.Value.deadline, r.holdings.Change.Time) || forgotten.Count == messages.SweepStep {
+	current := r.holdings.Change
+	var count uint32
+	for range messages.SweepStep {
+		if !events.Due(r.Due(), current.Time) && (count == 0 || !r.firstHasExpired()) {
 			break
 		}
-		forgotten.Count++
+		if !r.refileFirst() {
+			r.dropFirst()
+			count++
+		}
 	}
-	r.emit(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
+	if count > 0 {
+		current.Add(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: &events.RequestsForgotten{Count: count}}})
+	}
+}
+
+func (r *Receipts) firstHasExpired() bool {
+	first := r.byPosition.Get().First()
+	return first != nil && r.holdings.Clock.Due(first.Value.deadline, r.holdings.Change.Time)
+}
+
+// refileFirst moves the first receipt to its place if it has been replaced, and reports whether it had.
+func (r *Receipts) refileFirst() bool {
+	key := r.byPosition.Get().First().Value.key
+	if row := r.rows.Get(key); row.filedAt == row.Position {
+		return false
+	}
+	r.file(key, r.rows.Edit(key))
+	return true
+}
+
+func (r *Receipts) file(key table.Name, row *Receipt) {
+	r.order.Move(r.byPosition.Edit(), table.Place{Rank: row.filedAt}, table.Place{Rank: row.Position}, expiry{key, row.deadline})
+	row.filedAt = row.Position
+}
+
+func (r *Receipts) dropFirst() {
+	first := *r.byPosition.Get().First()
+	r.release(first.Value.key, r.rows.Get(first.Value.key))
+	r.rows.Delete(first.Value.key)
+	r.order.Remove(r.byPosition.Edit(), first.Place)
 }
 
 func (r *Receipts) emit(event *events.Event) {
@@ -154,10 +193,11 @@ func (r *Receipts) Apply(event *events.Event) {
 	if remembered := event.GetRequestRemembered(); remembered != nil {
 		r.applyRemembered(event.Name, remembered)
 	}
-	for range event.GetRequestsForgotten().GetCount() {
-		key := r.byPosition.Get().First().Value.key
-		r.release(key, r.rows.Get(key))
-		r.rows.Delete(key)
+	for left := event.GetRequestsForgotten().GetCount(); left > 0; {
+		if !r.refileFirst() {
+			r.dropFirst()
+			left--
+		}
 	}
 }
 
@@ -168,15 +208,20 @@ func (r *Receipts) applyRemembered(name string, remembered *events.RequestRememb
 	if row.Receipt != nil {
 		r.release(key, row)
 	}
-	*row = Receipt{Receipt: remembered.Receipt, deadline: r.holdings.Clock.Deadline(remembered.Receipt.ExpiresAt)}
+	row.Receipt = remembered.Receipt
+	row.deadline = r.holdings.Clock.Deadline(row.ExpiresAt)
+	row.values = nil
 	for _, body := range remembered.Values {
 		row.values = append(row.values, r.holdings.Hold(body, account))
 	}
 	for _, ofKey := range remembered.KeyValues {
 		row.values[ofKey.Index] = r.holdings.Share(r.keyValue(events.ScopeName(name, ofKey.Global), ofKey.Key), account)
 	}
-	r.holdings.Charge(account, 1, row.SizeVT())
-	r.order.Insert(r.byPosition.Edit(), table.Place{Rank: row.Position}, expiry{key, row.deadline})
+	row.bytes = row.SizeVT()
+	r.holdings.Charge(account, 1, row.bytes)
+	if row.filedAt == 0 {
+		r.file(key, row)
+	}
 }
 
 func (r *Receipts) release(key table.Name, row *Receipt) {
@@ -184,8 +229,7 @@ func (r *Receipts) release(key table.Name, row *Receipt) {
 	for _, body := range row.values {
 		r.holdings.Release(body, account)
 	}
-	r.holdings.Charge(account, -1, row.SizeVT())
-	r.order.Remove(r.byPosition.Edit(), table.Place{Rank: row.Position})
+	r.holdings.Charge(account, -1, row.bytes)
 }
 
 // Write gives the events that rebuild the receipts.
@@ -207,7 +251,7 @@ func (r *Receipts) Write(w content.Writer) {
 func (r *Receipts) Check() error {
 	var places []table.Place
 	for _, row := range r.rows.All() {
-		places = append(places, table.Place{Rank: row.Position})
+		places = append(places, table.Place{Rank: min(row.filedAt, row.Position)})
 	}
 	return errors.Join(r.rows.Check("receipts"), r.order.Check("the order of receipts", r.byPosition.Get(), places, true))
 }

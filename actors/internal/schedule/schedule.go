@@ -43,7 +43,7 @@ type touched struct {
 
 // New adds the tables of the schedule to a set.
 func New(set *table.Set, groups *group.Groups) *Schedule {
-	const window = 32
+	const window = 16
 	return &Schedule{
 		groups:   groups,
 		services: table.New[table.Text](set, (*Service).fields),

@@ -73,18 +73,28 @@ func (s *scope) living(name string) key {
 	return *row
 }
 
-// Expire removes up to Max keys whose time has come.
-type Expire struct {
-	Max int
+// expire removes a scope's keys that are due. If the first has been written since it was filed, it only
+// files that again, as another scope may then be first.
+type expire struct {
+	budget int
+
+	removed bool
 }
 
-func (e *Expire) run(s *scope) {
-	for range e.Max {
+func (e *expire) run(s *scope) {
+	for first := true; e.budget > 0 && (first || e.removed); first = false {
 		own := s.headers.Get(table.Text(s.name))
 		if own == nil || !s.holdings.Clock.Due(own.deadline(), s.holdings.Change.Time) {
 			return
 		}
-		s.remove(own.byExpiry.First().Name, true)
+		e.budget--
+		name := own.byExpiry.First().Name
+		if row := s.keys.Get(s.keyOf(name)); row.filedVersion == row.version && row.filedDeadline == row.deadline {
+			s.remove(name, true)
+			e.removed = true
+		} else {
+			s.file(name, s.keys.Edit(s.keyOf(name)))
+		}
 	}
 }
 

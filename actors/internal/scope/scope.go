@@ -42,13 +42,14 @@ func (s *scope) apply(event *events.Event) {
 	case *events.Event_KeySet:
 		set := fact.KeySet
 		value := s.holdings.Hold(set.Body, s.account())
-		s.replace(set.Key, &key{value, set.Version, clock.Deadline(set.ExpiresAt), set.Secret})
+		s.set(set.Key, key{value: value, version: set.Version, deadline: clock.Deadline(set.ExpiresAt), secret: set.Secret})
 	case *events.Event_KeyExtended:
 		extended := fact.KeyExtended
 		value := s.holdings.Share(s.keys.Get(s.keyOf(extended.Key)).value, s.account())
-		s.replace(extended.Key, &key{value, extended.Version, clock.Deadline(extended.ExpiresAt), extended.Secret})
+		deadline := clock.Deadline(extended.ExpiresAt)
+		s.set(extended.Key, key{value: value, version: extended.Version, deadline: deadline, secret: extended.Secret})
 	case *events.Event_KeyRemoved:
-		s.replace(fact.KeyRemoved.Key, nil)
+		s.delete(fact.KeyRemoved.Key)
 	default:
 		panic(fmt.Sprintf("a scope has no event %T", fact))
 	}
@@ -58,41 +59,52 @@ func (s *scope) account() content.Account { return content.Account{Name: s.name,
 
 func (s *scope) keyOf(name string) table.Name { return table.Name{Owner: s.name, Name: name} }
 
-// replace sets a key, or removes it if after is nil.
-func (s *scope) replace(name string, after *key) {
+func (s *scope) set(name string, after key) {
+	row := s.keys.Edit(s.keyOf(name))
+	if row.version == 0 {
+		s.count(name, 1)
+	}
+	s.holdings.Release(row.value, s.account())
+	after.filedDeadline = row.filedDeadline
+	after.filedVersion = row.filedVersion
+	*row = after
+	if row.deadline != 0 && (row.filedDeadline == 0 || row.deadline < row.filedDeadline) {
+		s.file(name, row)
+	}
+}
+
+func (s *scope) delete(name string) {
+	row := s.keys.Edit(s.keyOf(name))
+	s.holdings.Release(row.value, s.account())
+	row.deadline = 0
+	s.file(name, row)
+	s.keys.Delete(s.keyOf(name))
+	s.count(name, -1)
+}
+
+// file moves a key to the place of its deadline, and the scope to that of its first.
+func (s *scope) file(name string, row *key) {
 	own := s.headers.Edit(table.Text(s.name))
 	wasDue := own.deadline()
-	if before := s.keys.Get(s.keyOf(name)); before != nil {
-		s.holdings.Release(before.value, s.account())
-		s.count(own, name, -1)
-		if before.deadline != 0 {
-			s.expiries.Remove(&own.byExpiry, before.expiry(name))
-		}
-	}
-	if after == nil {
-		s.keys.Delete(s.keyOf(name))
-	} else {
-		*s.keys.Edit(s.keyOf(name)) = *after
-		s.count(own, name, 1)
-		if after.deadline != 0 {
-			s.expiries.Insert(&own.byExpiry, after.expiry(name), struct{}{})
-		}
-	}
-
+	before := row.place(name)
+	row.filedDeadline = row.deadline
+	row.filedVersion = row.version
+	s.expiries.Move(&own.byExpiry, before, row.place(name), struct{}{})
 	if due := own.deadline(); due != wasDue {
 		s.expiries.Move(s.due.Edit(), table.PlaceAt(wasDue.Rank(), s.name), table.PlaceAt(due.Rank(), s.name), struct{}{})
 	}
+}
+
+func (s *scope) count(name string, sign int) {
+	const numberBytes = 16
+	s.holdings.Charge(s.account(), sign, numberBytes+len(s.name)+len(name))
+	own := s.headers.Edit(table.Text(s.name))
+	own.keys += sign
 	if own.keys == 0 {
 		s.headers.Delete(table.Text(s.name))
 	}
 }
 
-func (s *scope) count(own *header, name string, sign int) {
-	const numberBytes = 16
-	own.keys += sign
-	s.holdings.Charge(s.account(), sign, numberBytes+len(s.name)+len(name))
-}
-
-func (k *key) expiry(name string) table.Place {
-	return table.Place{Rank: k.deadline.Rank(), Tie: k.version, Name: name}
+func (k *key) place(name string) table.Place {
+	return table.Place{Rank: k.filedDeadline.Rank(), Tie: k.filedVersion, Name: name}
 }

@@ -40,6 +40,10 @@ type key struct {
 	version  uint64
 	deadline change.Deadline
 	secret   bool
+	// These give its place in the order of expiry. Most writes put the deadline off, so that follows
+	// only once the key has come to the front.
+	filedDeadline change.Deadline
+	filedVersion  uint64
 }
 
 func (k *key) fields(c *table.Codec) {
@@ -47,6 +51,8 @@ func (k *key) fields(c *table.Codec) {
 	table.Number(c, &k.version)
 	table.Number(c, &k.deadline)
 	c.Bool(&k.secret)
+	table.Number(c, &k.filedDeadline)
+	table.Number(c, &k.filedVersion)
 }
 
 // Scopes are the scope actors of one broker, and their rows. Anyone may read those through it.
@@ -83,13 +89,21 @@ func (all *Scopes) Len() int { return all.headers.Len() }
 // Keys returns the number of keys.
 func (all *Scopes) Keys() int { return all.keys.Len() }
 
-// NextDue returns the scope whose key expires first, and the time of that, or 0.
-func (all *Scopes) NextDue() (name string, at int64) {
+// Due returns when a key may next expire, or 0.
+func (all *Scopes) Due() int64 {
 	first := all.due.Get().First()
 	if first == nil {
-		return "", 0
+		return 0
 	}
-	return first.Name, all.holdings.Clock.Time(change.Deadline(first.Rank))
+	return all.holdings.Clock.Time(change.Deadline(first.Rank))
+}
+
+// ExpireDue removes keys whose time has come from the scope that is due first. It looks at up to budget.
+func (all *Scopes) ExpireDue(budget int) {
+	step := &expire{budget: budget}
+	for step.budget > 0 && !step.removed && events.Due(all.Due(), all.holdings.Change.Time) {
+		all.Ask(all.due.Get().First().Name, step)
+	}
 }
 
 // Value returns a key's, expired or not.
@@ -143,7 +157,10 @@ func (all *Scopes) Write(w content.Writer) {
 func (all *Scopes) Check() error {
 	byScope := map[string][]table.Place{}
 	for name, row := range all.keys.All() {
-		byScope[name.Owner] = append(byScope[name.Owner], row.expiry(name.Name))
+		byScope[name.Owner] = append(byScope[name.Owner], row.place(name.Name))
+		if row.deadline != 0 && (row.filedDeadline == 0 || row.filedDeadline > row.deadline) {
+			return fmt.Errorf("key %q would outlive its deadline", name)
+		}
 	}
 	problems := []error{all.keys.Check("keys")}
 	var due []table.Place

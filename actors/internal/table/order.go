@@ -84,7 +84,30 @@ func (o *Order[V]) removeBehind(q *Queue[V], place Place) {
 		o.set.dirtyBytes += o.itemBytes
 		o.note(orderStep[V]{q.id, Item[V]{Place: place}, removedStoredItem}, -1)
 	}
-	q.behind--
+	o.shorten(q, p, 1)
+}
+
+// hasAllInMemory reports whether all that is behind a queue's front has come since the last write-back.
+func (o *Order[V]) hasAllInMemory(q *Queue[V]) bool {
+	p := o.dirty[q.id]
+	return p != nil && p.added.Len() == q.behind
+}
+
+// takeFirst removes and returns the first items behind the front of such a queue.
+func (o *Order[V]) takeFirst(q *Queue[V], count int) []Item[V] {
+	p := o.dirty[q.id]
+	items := make([]Item[V], count)
+	for i := range items {
+		items[i], _ = p.added.PopMin()
+		o.note(orderStep[V]{q.id, items[i], tookItemBack}, -1)
+	}
+	o.set.dirtyBytes -= count * o.itemBytes
+	o.shorten(q, p, count)
+	return items
+}
+
+func (o *Order[V]) shorten(q *Queue[V], p *pending[V], count int) {
+	q.behind -= count
 	if q.behind > 0 {
 		return
 	}
@@ -198,7 +221,7 @@ func (o *Order[V]) getBehind(queue uint64, place Place) (value V, found bool) {
 func (o *Order[V]) read(q *Queue[V], from Place, count int) []Item[V] {
 	dirty := o.dirty[q.id]
 	items := dirty.appendFrom(make([]Item[V], 0, count), from, count, nil)
-	if dirty != nil && dirty.added.Len() == q.behind {
+	if o.hasAllInMemory(q) {
 		o.set.stats.Hits++
 		return items
 	}

@@ -115,6 +115,10 @@ func (o *Order[V]) refill(q *Queue[V], after Place) {
 		return
 	}
 	wanted := min(o.window, q.behind)
+	if o.hasAllInMemory(q) {
+		q.front = o.takeFirst(q, wanted)
+		return
+	}
 	q.front = o.read(q, after, wanted)
 	if len(q.front) != wanted {
 		fail(errLostItems)

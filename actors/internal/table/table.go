@@ -9,8 +9,10 @@ type Table[K Key[K], V any] struct {
 	slotBytes int
 
 	slots map[K]*slot[K, V]
-	// last spares a request most of its lookups.
-	last *slot[K, V]
+	// recent spares a request most of its lookups. The latest is first.
+	recent [3]*slot[K, V]
+	// spare slots are for the next rows, as many rows live only for a moment.
+	spare []*slot[K, V]
 	// resident counts the rows in memory. While that is all of them, a miss needs no store.
 	resident int
 
@@ -140,22 +142,25 @@ func (t *Table[K, V]) storedKey(key K) []byte {
 
 // find returns a key's slot, or nil if the key is known to have no row.
 func (t *Table[K, V]) find(key K) *slot[K, V] {
-	s := t.last
-	if s == nil || s.key != key {
-		s = t.slots[key]
+	for _, s := range &t.recent {
+		if s != nil && s.key == key {
+			return s
+		}
 	}
-	switch {
-	case s != nil:
-		t.set.stats.Hits++
-		s.used = s.used || s != t.last
-		t.last = s
-		return s
-	case t.isWhole():
-		t.set.stats.Hits++
-		return nil
-	default:
+	s := t.slots[key]
+	if s == nil && !t.isWhole() {
 		return t.load(key)
 	}
+	t.set.stats.Hits++
+	if s != nil {
+		s.used = true
+		t.remember(s)
+	}
+	return s
+}
+
+func (t *Table[K, V]) remember(s *slot[K, V]) {
+	t.recent = [...]*slot[K, V]{s, t.recent[0], t.recent[1]}
 }
 
 func (t *Table[K, V]) load(key K) *slot[K, V] {
@@ -175,9 +180,17 @@ func (t *Table[K, V]) load(key K) *slot[K, V] {
 
 // newSlot returns a clean slot with no row.
 func (t *Table[K, V]) newSlot(key K) *slot[K, V] {
-	s := &slot[K, V]{key: key, memory: int32(t.slotBytes + key.textBytes())}
+	var s *slot[K, V]
+	if last := len(t.spare) - 1; last >= 0 {
+		s = t.spare[last]
+		t.spare = t.spare[:last]
+	} else {
+		s = new(slot[K, V])
+	}
+	s.key = key
+	s.memory = int32(t.slotBytes + key.textBytes())
 	t.slots[key] = s
-	t.last = s
+	t.remember(s)
 	t.list(s)
 	return s
 }

@@ -55,11 +55,16 @@ func (t *Table[K, V]) retire(s *slot[K, V]) {
 
 func (t *Table[K, V]) drop(s *slot[K, V]) {
 	delete(t.slots, s.key)
-	if t.last == s {
-		t.last = nil
+	if i := slices.Index(t.recent[:], s); i >= 0 {
+		t.recent[i] = nil
 	}
 	if s.present {
 		t.resident--
+	}
+	const maxSpare = 512
+	if len(t.spare) < maxSpare {
+		*s = slot[K, V]{}
+		t.spare = append(t.spare, s)
 	}
 }
 
@@ -82,6 +87,8 @@ func (t *Table[K, V]) evict() {
 		c.hand = (c.hand + 1) % len(t.clean)
 		s := t.clean[c.hand]
 		if s.used {
+			// Its next use must be noticed.
+			clear(t.recent[:])
 			s.used = false
 			continue
 		}
@@ -107,6 +114,7 @@ func (t *Table[K, V]) shrink() {
 // rowCopy is a row as a write-back has taken it.
 type rowCopy[K Key[K], V any] struct {
 	slot             *slot[K, V]
+	key              K
 	row              V
 	present, created bool
 	// memory is measured as it is encoded.
@@ -116,7 +124,7 @@ type rowCopy[K Key[K], V any] struct {
 func (t *Table[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
 	copies := make([]rowCopy[K, V], len(t.dirty))
 	for i, s := range t.dirty {
-		copies[i] = rowCopy[K, V]{slot: s, row: s.row, present: s.present, created: !s.stored}
+		copies[i] = rowCopy[K, V]{slot: s, key: s.key, row: s.row, present: s.present, created: !s.stored}
 		if toWrite {
 			s.dirty = false
 			s.writing = true
@@ -134,7 +142,7 @@ func (t *Table[K, V]) encodeAll(e *encoder, copies []rowCopy[K, V]) {
 	var key []byte
 	for i := range copies {
 		copied := &copies[i]
-		key = copied.slot.key.appendTo(append(key[:0], t.prefix))
+		key = copied.key.appendTo(append(key[:0], t.prefix))
 		var value []byte
 		if copied.present {
 			value, copied.memory = encode(&e.codec, &copied.row, t.fields)

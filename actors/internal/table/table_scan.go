@@ -97,8 +97,8 @@ func (t *Table[K, V]) createdKeys(inRange func(K) bool) *keyHeap[K] {
 		}
 	}
 	for i := range t.writing {
-		if copied := &t.writing[i]; copied.present && copied.created && inRange(copied.slot.key) {
-			keys = append(keys, copied.slot.key)
+		if copied := &t.writing[i]; copied.present && copied.created && inRange(copied.key) {
+			keys = append(keys, copied.key)
 		}
 	}
 	heap.Init(&keys)

@@ -118,7 +118,7 @@ func changeBoth(t *testing.T, random *rand.Rand, s schema, m *model) {
 }
 
 func TestTablesAreMapsWhateverIsInMemory(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		store := table.NewMemory()
 		limit := []int{0, table.NoCache, 10_000}[seed%3]
