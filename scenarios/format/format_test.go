@@ -133,7 +133,7 @@ func unpack(t *testing.T, archive string) string {
 
 func TestStoredFormatsStillOpen(t *testing.T) {
 	if *regenerate {
-		generate(t, filepath.Join("testdata", "2"))
+		generate(t, filepath.Join("testdata", "3"))
 	}
 	facts := (&events.Event{}).ProtoReflect().Descriptor().Oneofs().ByName("fact")
 	unseen := map[string]bool{}
@@ -148,8 +148,8 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			if found := must(s.Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots == 0 {
 				t.Errorf("%s: found %+v", path, found)
 			}
-			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error {
-				for _, stored := range record.Entries {
+			see := func(entries [][]byte) error {
+				for _, stored := range entries {
 					var entry events.Entry
 					check(entry.UnmarshalVT(stored))
 					for _, event := range entry.Events {
@@ -157,7 +157,11 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 					}
 				}
 				return nil
-			}))
+			}
+			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error { return see(record.Entries) }))
+			snapshots, _, err := s.Snapshots(t.Context())
+			check(err)
+			check(s.ReadSnapshot(t.Context(), snapshots[0], persistence.State, see))
 			if path != dir {
 				must(s.Restore(t.Context(), restored))
 			}
