@@ -56,15 +56,15 @@ func (b *Broker) awaitAnswer(endpoint events.EndpointID, caller *Caller) *messag
 
 // answerCalls ends each call that has had a message.
 func (b *Broker) answerCalls() {
-	for {
-		name, found := b.schedule.Next(messages.FromCall, b.present())
+	for b.queues[messages.FromCall] != nil {
+		next, found := b.schedule.Next(messages.FromCall, b.present())
 		if !found {
 			return
 		}
 		ended := &group.AnswerCall{}
-		cause := &events.Cause{Name: messages.FromCall, Verb: string(messages.VerbCall), Group: name.Name}
+		cause := &events.Cause{Name: messages.FromCall, Verb: string(messages.VerbCall), Group: next.Name.Name}
 		b.alone(cause, func() {
-			b.tell(name, ended)
+			b.tell(next.Name, ended)
 			cause.Received = []uint64{ended.Answer.Id}
 			if ended.Endpoint.Handle != "" {
 				b.rememberAnswer(ended.Endpoint.Handle, ended.Answer)

@@ -40,7 +40,7 @@ func TestActorsAreBoundedHoweverManyGroupsThereAre(t *testing.T) {
 	const groups = 5000
 	c := newCore(t)
 	c.fill(groups, postApart)
-	if active := len(c.runQueue.Parent.Children()); active < 100 || active > groups/4 {
+	if active := len(c.runQueue.Parent.Children()); active < 2 || active > groups/10 {
 		t.Errorf("%d actors are active", active)
 	}
 }

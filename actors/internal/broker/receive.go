@@ -5,6 +5,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/locks"
+	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -38,11 +39,11 @@ func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.D
 			return nil, unknownHandle(r.service, request.Handle)
 		}
 		r.endpoint = side.Side()
-		r.offer(side.Group)
+		r.offer(b.schedule.Look(side.Group))
 	case request.Group == "":
 		r.choose()
 	case !messages.IsGenerated(request.Group) || b.isListed(named):
-		r.offer(named)
+		r.offer(b.schedule.Look(named))
 	}
 	if r.cramped && len(r.deliveries) == 0 {
 		return nil, asked.noRoom()
@@ -87,8 +88,8 @@ func (r *reception) choose() {
 	}
 	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.schedule.Service(r.service).Ready()))
 	for len(r.deliveries) < wanted && !r.cramped {
-		name, found := r.schedule.Next(r.service, r.present())
-		if !found || !r.offer(name) && (!r.cramped || !r.parkOversized(name)) {
+		next, found := r.schedule.Next(r.service, r.present())
+		if !found || !r.offer(next) && (!r.cramped || !r.parkOversized(next.Name)) {
 			return
 		}
 	}
@@ -105,7 +106,7 @@ func (r *reception) offerOwn() bool {
 		standing := r.schedule.Look(v.Group)
 		if complete && standing.Shown == standing.Depth && !r.clock.Due(standing.Deadline, r.now) {
 			v.MarkDrained(standing.Deadline)
-		} else if r.offer(v.Group) || r.cramped {
+		} else if r.offer(standing) || r.cramped {
 			return true
 		}
 	}
@@ -132,8 +133,8 @@ func (r *reception) parkOversized(name group.Name) bool {
 }
 
 // offer locks a group if it has something for this receive.
-func (r *reception) offer(name group.Name) bool {
-	standing := r.schedule.Look(name)
+func (r *reception) offer(standing schedule.Standing) bool {
+	name := standing.Name
 	if standing.Holder != 0 && (r.parent == nil || standing.Holder != r.parent.Number()) {
 		return false
 	}

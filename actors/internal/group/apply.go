@@ -19,7 +19,7 @@ func (a *Apply) run(g *group) { g.apply(a.Event) }
 
 // apply is the only place where a group's rows change.
 func (g *group) apply(event *events.Event) {
-	g.bookmark = nil
+	delete(g.bookmarks, g.name)
 	if sent := event.GetMessageSent(); sent != nil {
 		// It alone leaves the header as it is.
 		g.editEndpoint(sent.Endpoint).sent = sent.Seq + 1

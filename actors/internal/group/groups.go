@@ -26,6 +26,8 @@ type Groups struct {
 	actors   *runqueue.Virtual[Name, Command]
 	// outbound is what groups have emitted for the other sides of their dialogs.
 	outbound []Transmission
+	// bookmarks tell where the last selections in some groups stopped, until those groups change.
+	bookmarks map[Name]*merge
 
 	headers   *table.Table[Name, header]
 	endpoints *table.Table[table.ID, lane]
@@ -46,7 +48,7 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 	// Many groups may be in memory, each with its windows.
 	const window = 8
 	all := &Groups{
-		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead,
+		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
 		headers:   table.New[Name](set, (*header).fields),
 		endpoints: table.New[table.ID](set, (*lane).fields),
 		timers:    table.New[table.Name](set, (*lane).fields),
@@ -94,14 +96,9 @@ type Command interface {
 type group struct {
 	*Groups
 	name Name
-	// bookmark is where the last selection stopped, until the group changes.
-	bookmark *merge
 }
 
-func (g *group) Activate(name Name) {
-	g.name = name
-	g.bookmark = nil
-}
+func (g *group) Activate(name Name) { g.name = name }
 
 func (g *group) Run(command Command) { command.run(g) }
 

@@ -11,7 +11,8 @@ import (
 // has been served, so the cost follows the messages taken, not the number of lanes.
 type merge struct {
 	mark
-	group   *group
+	// group is a copy, as the merge may outlast its activation.
+	group   group
 	sources heap.Heap[source, sourceOrder]
 	// failed and lines have the lanes that have yet to join, in the order of their turns.
 	failed table.Cursor[*content.Failure]
@@ -57,7 +58,7 @@ func (sourceOrder) Before(a, b *source) bool {
 }
 
 func (g *group) merge(only events.EndpointID) *merge {
-	m := &merge{mark: mark{endpoint: only}, group: g}
+	m := &merge{mark: mark{endpoint: only}, group: *g}
 	if only != 0 {
 		if l := g.endpoint(only); l.inbox.Len() > 0 {
 			m.join(l)
@@ -80,7 +81,7 @@ func (m *merge) join(l *lane) {
 }
 
 func (m *merge) joinNext() {
-	g := m.group
+	g := &m.group
 	if next := m.failed.Item(); next != nil {
 		m.join(g.lane(g.name, laneAt(next.Place)))
 		m.failed.Pass()

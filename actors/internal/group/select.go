@@ -65,18 +65,22 @@ func (s *Select) run(g *group) {
 // receives does not pass over the same messages again and again.
 func (s *Select) takeOnward(g *group) {
 	from := mark{s.Endpoint, s.ShownTo, s.Offset}
-	rest := g.bookmark
+	rest := g.bookmarks[g.name]
 	if rest != nil && rest.mark == from {
 		s.Offset = 0
 	} else {
 		rest = g.merge(s.Endpoint)
 	}
 	s.takeMerged(g, rest)
-	g.bookmark = nil
+	delete(g.bookmarks, g.name)
 	if len(s.Refs) == 0 || rest.sources.Len() == 0 {
 		return
 	}
-	g.bookmark = rest
+	const maxBookmarks = 256
+	if len(g.bookmarks) == maxBookmarks {
+		clear(g.bookmarks)
+	}
+	g.bookmarks[g.name] = rest
 	rest.view = s.ShowingTo
 	if s.Peek {
 		rest.offset = from.offset + len(s.Refs)

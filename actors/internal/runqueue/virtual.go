@@ -31,8 +31,9 @@ type Activation[Name comparable, Command any] interface {
 	Run(command Command)
 }
 
-// hostCount bounds the active actors of one kind.
-const hostCount = 1024
+// hostCount bounds the active actors of one kind. Activating one is cheaper than reaching a child that
+// has left the processor's cache.
+const hostCount = 64
 
 // Virtual is all the actors of one kind. Each always exists: its first message activates it in a
 // child of the queue's parent, and it is passivated when another needs that child.

@@ -35,9 +35,9 @@ func TestTheNextLeaderFreesGroupsAndPutsThemBackInOrder(t *testing.T) {
 	lockAll := func(want ...string) {
 		t.Helper()
 		var got []string
-		for name, found := room.Next("a", 1); found; name, found = room.Next("a", 1) {
-			got = append(got, name.Name)
-			room.Touch(name).Holder = 1
+		for next, found := room.Next("a", 1); found; next, found = room.Next("a", 1) {
+			got = append(got, next.Name.Name)
+			room.Touch(next.Name).Holder = 1
 			bench.Enter(func() { room.Settle(1, 4) })
 		}
 		if err := room.Check(); err != nil || !slices.Equal(got, want) {

@@ -65,18 +65,18 @@ func (s *Schedule) Service(name string) *Service {
 }
 
 // Next returns the first group in a service's line. No group may be touched.
-func (s *Schedule) Next(service string, now change.Deadline) (group.Name, bool) {
+func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 	for {
 		first, _ := s.Service(service).ready.First()
 		if first == nil {
-			return group.Name{}, false
+			return Standing{}, false
 		}
-		name := group.Name{Owner: service, Name: first.Name}
-		if failure := s.groups.Summary(name).Failure; failure == nil || failure.RetryAt <= now {
-			return name, true
+		next := s.Look(group.Name{Owner: service, Name: first.Name})
+		if next.RetryAt() <= now {
+			return next, true
 		}
 		// An earlier leader, whose clock was ahead, has put it there.
-		s.Touch(name)
+		s.Touch(next.Name)
 		s.Settle(now, 0)
 	}
 }
