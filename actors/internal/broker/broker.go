@@ -71,6 +71,7 @@ type leader struct {
 	readers
 	jobs      []job
 	disk      Pressure
+	diskJudge func(*Broker) Pressure
 	lostPosts uint64
 	flows     map[string]*messages.Flow
 	callers   map[events.EndpointID][]*Caller

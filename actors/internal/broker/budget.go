@@ -21,14 +21,31 @@ const (
 // SetDisk tells the broker how its disk stands.
 func (b *Broker) SetDisk(pressure Pressure) { b.disk = pressure }
 
+// FollowDisk has the broker ask how its disk stands, at each call of [Broker.JudgeDisk].
+func (b *Broker) FollowDisk(judge func(*Broker) Pressure) { b.diskJudge = judge }
+
+// JudgeDisk brings the pressure up to date with the size of the state.
+func (b *Broker) JudgeDisk() {
+	if b.diskJudge != nil {
+		b.disk = b.diskJudge(b)
+	}
+}
+
+// keepsRefused reports whether a post that has nobody to refuse may become a dead letter. Those that the
+// disk has turned away may use the workers' margin. Others would stay when a backlog has drained, so they
+// stop where sources do.
+func (b *Broker) keepsRefused(refusal *messages.Error) bool {
+	return b.disk < Tight || b.disk == Short && refusal.Code == messages.Full
+}
+
 // room refuses what would take more room, if the pressure has reached this level.
 func (b *Broker) room(level Pressure) *messages.Error {
 	switch {
 	case b.disk < level:
 		return nil
 	case b.config.Outside:
-		return messages.Full.Errorf("the journal's NATS account is near its storage limit, so the broker takes no " +
-			"new work; raise that limit. Receiving, ending and removing still work")
+		return messages.Full.Errorf("the journal's NATS account is near its storage limit, or the leader's disk is " +
+			"nearly full, so the broker takes no new work; make room there. Receiving, ending and removing still work")
 	default:
 		return messages.Full.Errorf("the broker's disk is nearly full, so it takes no new work; let workers drain " +
 			"their queues, or free some space. Receiving, ending and removing still work")

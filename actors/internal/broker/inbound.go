@@ -49,7 +49,7 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 	b.mustRun(func() {
 		switch {
 		case refusal == nil:
-		case in.ReplyTo == "" && b.room(Exhausted) != nil:
+		case in.ReplyTo == "" && !b.keepsRefused(refusal):
 			b.CountLost(1)
 			if in.Lost != nil {
 				in.Lost(in.op().To)

@@ -66,6 +66,8 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	in := step.Message
 	var refusal *messages.Error
 	if in != nil {
+		// One pull may bring more than a small disk has left.
+		b.JudgeDisk()
 		if shortage := cmp.Or(b.room(Tight), b.quota(source.To)); shortage != nil {
 			return shortage
 		}

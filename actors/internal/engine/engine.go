@@ -69,7 +69,6 @@ type Engine struct {
 	bell        <-chan struct{}
 	clock       steadyClock
 	limits      func() messages.Limits
-	pressure    func(*broker.Broker) broker.Pressure
 	store       *store
 	tasks       chan Task
 	admitted    atomic.Int64
@@ -89,7 +88,7 @@ func Start(config Config) *Engine {
 		stopping: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
-	e.pressure = config.Pressure
+	e.broker.FollowDisk(config.Pressure)
 	e.catalog.Store(e.broker.Catalog())
 	if config.State != nil {
 		e.state = config.State
@@ -218,9 +217,7 @@ func (e *Engine) step(task Task) error {
 	if e.limits != nil {
 		e.broker.SetLimits(e.limits())
 	}
-	if e.pressure != nil {
-		e.broker.SetDisk(e.pressure(e.broker))
-	}
+	e.broker.JudgeDisk()
 	e.broker.Advance(e.clock.after(e.broker.Now()))
 	if e.due() {
 		e.broker.Sweep()
