@@ -24,7 +24,7 @@ func TestAStateBeyondItsMemoryGoesToDiskUntilItIsClosed(t *testing.T) {
 	story(t, func(r *rig) {
 		const groups = 400
 		for i := range groups {
-			r.commit("shop", "", `{"op":"post","to":"orders","to_group":"g%d","body_text":"%0500d"}`, i, i)
+			r.commit("shop", "", `{"op":"post","to":"orders","to_group":"g%d","body_text":"%0900d"}`, i, i)
 		}
 		r.snapshot()
 		middle := replay.AtPosition(r.Position() - groups/2)
@@ -32,7 +32,7 @@ func TestAStateBeyondItsMemoryGoesToDiskUntilItIsClosed(t *testing.T) {
 		want := must(r.history().Diff(t.Context(), middle, replay.At{}, replay.Filter{}))
 
 		hasDisk := true
-		room := replay.Room{MemoryBytes: 256 << 10, Dir: t.TempDir(), HasDisk: func() bool { return hasDisk }}
+		room := replay.Room{MemoryBytes: 2 << 20, Dir: t.TempDir(), HasDisk: func() bool { return hasDisk }}
 		history := replay.NewIn(room, r.journal.Reader, "main")
 		told := false
 		ctx := replay.WithProgress(t.Context(), func(done, total uint64) { told = told || done > 0 && done <= total })
