@@ -114,7 +114,7 @@ func wantUnreached(t *testing.T, trimmed *messages.Trimmed, want ...string) {
 	}
 }
 
-var everyPlace = []string{"PARLEY_JOURNAL", "PARLEY_SNAPSHOTS_A", "PARLEY_SNAPSHOTS_B" /*STORE*/}
+var everyPlace = []string{"PARLEY_JOURNAL", "PARLEY_SNAPSHOTS_A", "PARLEY_SNAPSHOTS_B", "/state/"}
 
 func TestAfterATrimNoFileHoldsWhatWasDeleted(t *testing.T) {
 	t.Parallel()
