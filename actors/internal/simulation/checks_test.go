@@ -37,9 +37,35 @@ func (w *world) fingerprint(image *broker.Image) string {
 	return fingerprint
 }
 
-func (w *world) claim(by string, image *broker.Image) {
-	w.note(by, int(image.Position))
-	w.claims = append(w.claims, claim{by, image.Position, w.fingerprint(image)})
+// inspection is a broker's state, and what is wrong with its indexes.
+type inspection struct {
+	image *broker.Image
+	err   error
+}
+
+func inspect(b *broker.Broker) inspection {
+	err := b.CheckInvariants()
+	if err != nil {
+		return inspection{err: err}
+	}
+	return inspection{image: b.Freeze()}
+}
+
+func (p *process) claim(by string, seen inspection) {
+	var fingerprint string
+	err := seen.err
+	if err == nil {
+		fingerprint, err = seen.image.Fingerprint()
+	}
+	switch {
+	case p.explains(err):
+	case err != nil:
+		p.failf("the indexes match the rows: %s: %v", by, err)
+	default:
+		p.note(by, int(seen.image.Position))
+		p.note(fingerprint)
+		p.claims = append(p.claims, claim{by, seen.image.Position, fingerprint})
+	}
 }
 
 // stored reports whether the disk has come as far as a position.
@@ -47,9 +73,9 @@ func (w *world) stored(position uint64) bool {
 	if position <= uint64(w.read.Position) {
 		return true
 	}
-	untrimmed := storage{&disk{records: w.disk.records}, func(_ context.Context, _ string, effect func() answer) answer { return effect() }}
+	untrimmed := &disk{records: w.disk.records}
 	var err error
-	if w.read, err = persistence.NewReader(untrimmed, "", quiet).Read(context.Background(), w.read, func(record persistence.Record) error {
+	if w.read, err = untrimmed.faultless().Read(context.Background(), w.read, func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
 		w.entries = append(w.entries, decoded.Entries...)
 		return err
@@ -124,6 +150,9 @@ func (w *world) checkClaims() *broker.Broker {
 		} else if want := w.fingerprint(replayed.Freeze()); c.fingerprint != want {
 			w.failf("rebuilt equals live: %s has %s, but the journal gives %s", c.by, c.fingerprint, want)
 		}
+	}
+	if err := replayed.CheckInvariants(); err != nil {
+		w.failf("the indexes match the rows: a replay: %v", err)
 	}
 	if !slices.IsSortedFunc(w.entries, func(a, b *events.Entry) int { return cmp.Compare(a.Time, b.Time) }) {
 		w.failf("time runs backwards in the journal")

@@ -93,6 +93,10 @@ func (w *world) deliver(next packet) {
 
 // carryReply checks every reply as it leaves a process, before it can be lost.
 func (w *world) carryReply(from *process, message sent) {
+	if message.to == crowdName {
+		w.hearCrowd(from, message)
+		return
+	}
 	index, err := strconv.Atoi(message.to)
 	if err != nil {
 		return // An announcement.

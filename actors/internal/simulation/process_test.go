@@ -14,6 +14,7 @@ import (
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/keeper"
 	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
@@ -38,7 +39,12 @@ type process struct {
 	// stalledUntil is the step before which none of its calls is picked.
 	stalledUntil int
 
+	// store is replaced if the one that it finds is of no use.
+	store atomic.Pointer[faultyStore]
+
 	// These are set once it leads.
+	state   *rebuild.State
+	halting bool
 	epoch   string
 	broker  *broker.Broker
 	engine  *engine.Engine
@@ -61,6 +67,8 @@ type call struct {
 	effect func() answer
 	answer chan answer
 }
+
+func (c *call) reachesJournal() bool { return c.what != engineStep && c.what != storeWrite }
 
 type sent struct {
 	to   string
@@ -111,7 +119,13 @@ func (c *turnClock) Now() time.Time {
 }
 
 func (c *turnClock) At(when time.Time, ring func()) func() {
-	timer := time.AfterFunc(min(when.Sub(c.now()), time.Second), ring)
+	wait := when.Sub(c.now())
+	if wait <= 0 {
+		// A timer would ring on a goroutine of its own, and race with the engine.
+		ring()
+		return func() {}
+	}
+	timer := time.AfterFunc(min(wait, time.Second), ring)
 	return func() { timer.Stop() }
 }
 
@@ -121,9 +135,10 @@ func (w *world) start() {
 	p.alive, p.kill = context.WithCancel(context.Background())
 	p.journal = persistence.New(storage{&w.disk, p.reach}, "", quiet)
 	p.skew.Store(int64(w.drawSkew()))
+	kept := p.openStore(w.keptStore())
 	w.processes = append(w.processes, p)
 	go func() {
-		state, writer, err := p.recover()
+		state, writer, err := p.recover(kept)
 		post(p, &p.reports, func() {
 			if err != nil {
 				w.failedStart = err
@@ -135,12 +150,18 @@ func (w *world) start() {
 	}()
 }
 
-func (p *process) recover() (*rebuild.State, *persistence.Writer, error) {
-	history, err := rebuild.Kept(p.alive, p.journal.Reader)
-	if err != nil {
-		return nil, nil, err
+func (p *process) recover(kept table.Store) (*rebuild.State, *persistence.Writer, error) {
+	builder := rebuild.Builder{Reader: p.journal.Reader, Core: core}
+	builder.Core.CacheBytes = p.cacheBytes
+	builder.NewStore = func() (table.Store, error) { return p.openStore(table.NewMemory()), nil }
+	load := builder.Load
+	if p.steadyStores {
+		builder.Reader = p.disk.faultless()
+		load = func(ctx context.Context, kept table.Store) (*rebuild.State, error) {
+			return loadUnseen(ctx, builder, kept)
+		}
 	}
-	state, err := rebuild.Latest(p.alive, p.journal.Reader, core, history)
+	state, err := load(p.alive, kept)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,12 +173,29 @@ func (p *process) recover() (*rebuild.State, *persistence.Writer, error) {
 	}
 }
 
+// loadUnseen hides from the keeper whether a state came from a store or from a snapshot. It would
+// otherwise check a snapshot that has not been loaded, with calls that are in the trace.
+func loadUnseen(ctx context.Context, builder rebuild.Builder, kept table.Store) (*rebuild.State, error) {
+	history, err := rebuild.Kept(ctx, builder.Reader)
+	if err != nil {
+		return nil, err
+	}
+	state, err := builder.Load(ctx, kept)
+	if err == nil {
+		state.Base = history.Latest()
+	}
+	return state, err
+}
+
 func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	p.note("lead", p.id, int(writer.Epoch()))
-	if state.Base != nil {
-		p.note("start from a snapshot", p.id)
+	if state.Resumed.Sequence > 0 {
+		p.tally["start from a store"]++
+	} else if state.Base != nil {
+		p.tally["start from a snapshot"]++
 	}
-	p.claim("a restart", state.Broker.Freeze())
+	p.claim("a restart", inspect(state.Broker))
+	p.state = state
 	state.Tail.Add(nil, 0, writer.Cursor())
 	p.broker, p.epoch = state.Broker, strconv.Itoa(int(writer.Epoch()))
 	p.broker.Lead(uint64(writer.Epoch()))
@@ -166,7 +204,8 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 		Free: func(context.Context) (uint64, bool) { return 0, false },
 	}, state)
 	p.engine = engine.Start(engine.Config{
-		Broker: p.broker, Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.keeper.Stored,
+		Broker: p.broker, State: state,
+		Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.keeper.Stored,
 		Prepare: func(out *broker.Outgoing) func() {
 			data, err := out.Payload.Encode()
 			message := sent{out.To.ReplyTo, data, err}
@@ -178,6 +217,9 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	synctest.Wait()
 	stop()
 	p.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.HandleAdmin(&broker.Caller{}, p.applyCatalog) }})
+	if p.crowded {
+		p.engine.Submit(engine.Task{Run: p.crowdAdmin(p.crowdCatalog())})
+	}
 }
 
 // keep takes a snapshot and trims. A fault may well make that fail.
@@ -195,26 +237,39 @@ func (p *process) keep() {
 // audit has the live state compared with the journal, once it is stored.
 func (p *process) audit() {
 	go func() {
-		var image *broker.Image
-		if p.engine.Do(p.alive, func(b *broker.Broker) { image = b.Freeze() }) == nil {
-			post(p, &p.reports, func() { p.claim("the live state", image) })
+		var seen inspection
+		if p.engine.Do(p.alive, func(b *broker.Broker) { seen = inspect(b) }) == nil {
+			post(p, &p.reports, func() { p.claim("the live state", seen) })
 		}
 	}()
 }
 
-// checkHalt ends a process whose engine has stopped, for which only the journal may be the cause.
+// checkHalt ends a process whose engine has stopped, for which only the journal or the store may be
+// the cause. Like a real one, it first tries to save its state.
 func (p *process) checkHalt() {
 	select {
 	case <-p.engine.Done():
 	default:
 		return
 	}
+	if p.halting {
+		return
+	}
+	p.halting = true
+	var why string
 	switch err := p.engine.Stop(); {
 	case errors.Is(err, persistence.ErrFenced):
-		p.crash("fenced")
+		why = "fenced"
 	case errors.Is(err, persistence.ErrOutcomeUnknown):
-		p.crash("append given up")
+		why = "append given up"
+	case p.explains(err):
+		why = "store failed"
 	default:
 		p.failf("process %d halted: %v", p.id, err)
 	}
+	go func() {
+		_ = p.state.Save() // What counts is that the next start gets nothing which the journal lacks.
+		post(p, &p.reports, func() { p.crash(why) })
+	}()
+	synctest.Wait()
 }

@@ -25,6 +25,11 @@ type shop struct {
 	lastID     uint64
 }
 
+// failingOp has its commit refused.
+var failingOp = messages.Op{
+	Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryRemove, Key: "absent"},
+}
+
 type customer struct {
 	name string
 	busy bool
@@ -138,7 +143,7 @@ func (w *world) handle(worker string, delivery *messages.Delivery) {
 	default:
 		// Its last operation fails, so all before it must be undone. Without an id, a late copy is refused alike.
 		commit.Identity = messages.Identity{}
-		commit.Ops = append(commit.Ops, messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryRemove, Key: "absent"}})
+		commit.Ops = append(commit.Ops, failingOp)
 		send(messages.Request{Commit: commit}, messages.StateFailed, func() { w.note("commit undone"); again() })
 	}
 }

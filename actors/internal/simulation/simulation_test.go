@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"github.com/parley/parley/actors/internal/table"
 )
 
 var (
@@ -18,6 +20,8 @@ var mustHappen = []string{
 	"order placed", "commit undone", "lock lost", "the live state", "crash", "rival", "fenced", "clock back", "clock forward",
 	"append lost", "append unanswered", "append late", "append repeated", "append lands late",
 	"request lost", "request repeated", "reply lost", "reply repeated", "trim", "start from a snapshot",
+	"start from a store", "store kept", "store lost", "store put back older", "store of another process",
+	"store of another journal", "store failed", "write-back", "write-back fails", "write-back crashes", "crowd's turn",
 }
 
 func TestMain(m *testing.M) {
@@ -26,17 +30,33 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func run(t *testing.T, seed uint64) (w *world) {
+// cacheSizes hold nothing, a few rows, and everything.
+var cacheSizes = []int{table.NoCache, 8 << 10, 1 << 30}
+
+// foreign is set by the first run.
+var foreign *table.Memory
+
+func run(t *testing.T, seed uint64, setting setting) (w *world) {
 	t.Helper()
-	synctest.Test(t, func(*testing.T) { w = simulate(seed) })
+	if foreign == nil {
+		synctest.Test(t, func(*testing.T) { foreign = simulate(0, steady(table.NoCache)).left })
+	}
+	setting.foreign = foreign
+	synctest.Test(t, func(*testing.T) { w = simulate(seed, setting) })
 	return w
+}
+
+func steady(cacheBytes int) setting { return setting{cacheBytes: cacheBytes, steadyStores: true} }
+
+func faulty(seed uint64) setting {
+	return setting{cacheBytes: cacheSizes[seed%uint64(len(cacheSizes))]}
 }
 
 func TestSeeds(t *testing.T) {
 	const seedsToSeeAll = 40
 	totals := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		w := run(t, seed)
+		w := run(t, seed, faulty(seed))
 		if *seeds == 1 {
 			for _, e := range w.trace {
 				t.Log(e.step, e.what, e.numbers)
@@ -57,15 +77,36 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedGivesTheSameTraceTwice(t *testing.T) {
-	for seed := *firstSeed; seed <= *firstSeed+*seeds/4; seed++ {
-		first, second := run(t, seed).trace, run(t, seed).trace
-		if slices.Equal(first, second) {
-			continue
-		}
-		at := 0
-		for at < min(len(first), len(second))-1 && first[at] == second[at] {
-			at++
-		}
-		t.Errorf("seed %d: one run has %v where the other has %v", seed, first[at], second[at])
+	for seed := *firstSeed; seed <= *firstSeed+*seeds/8; seed++ {
+		compareTraces(t, seed, run(t, seed, faulty(seed)), run(t, seed, faulty(seed)))
 	}
+}
+
+func TestTheCacheLeavesNoMarkOnTheTrace(t *testing.T) {
+	for seed := *firstSeed; seed <= *firstSeed+*seeds/8; seed++ {
+		var before *world
+		for _, size := range cacheSizes {
+			w := run(t, seed, steady(size))
+			if w.failure != nil {
+				t.Errorf("seed %d with a cache of %d: %v", seed, size, w.failure)
+			} else if before != nil {
+				compareTraces(t, seed, before, w)
+			}
+			before = w
+		}
+	}
+}
+
+func compareTraces(t *testing.T, seed uint64, first, second *world) {
+	t.Helper()
+	if slices.Equal(first.trace, second.trace) {
+		return
+	}
+	at := 0
+	for at < min(len(first.trace), len(second.trace))-1 && first.trace[at] == second.trace[at] {
+		at++
+	}
+	t.Log("the traces agree up to", first.trace[max(0, at-20):at])
+	t.Errorf("seed %d: a run with a cache of %d has\n%v\nwhere one with a cache of %d has\n%v",
+		seed, first.cacheBytes, first.trace[at], second.cacheBytes, second.trace[at])
 }

@@ -14,6 +14,8 @@ type disk struct {
 	records [][]byte
 	trimmed uint64
 	shelf   map[string]map[int][]byte
+	// maxBytes is small, so that records are cut and snapshots have parts.
+	maxBytes int
 }
 
 func (d *disk) extent() persistence.Extent {
@@ -38,6 +40,12 @@ type storage struct {
 	reach func(ctx context.Context, what string, effect func() answer) answer
 }
 
+// faultless returns a reader that the scheduler itself can use.
+func (d *disk) faultless() *persistence.Reader {
+	atOnce := func(_ context.Context, _ string, effect func() answer) answer { return effect() }
+	return persistence.NewReader(storage{d, atOnce}, "", quiet)
+}
+
 type answer struct {
 	data   [][]byte
 	names  []string
@@ -52,7 +60,7 @@ func (a answer) one() ([]byte, error) {
 	return a.data[0], nil
 }
 
-func (storage) MaxBytes() int { return 4 << 10 }
+func (s storage) MaxBytes() int { return s.maxBytes }
 
 func (s storage) Extent(ctx context.Context) (persistence.Extent, error) {
 	got := s.reach(ctx, "extent", func() answer { return answer{extent: s.extent()} })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 )
 
@@ -23,8 +24,19 @@ const (
 
 var errSilence = errors.New("no answer came")
 
+// setting is what a run depends on besides its seed.
+type setting struct {
+	cacheBytes int
+	// steadyStores never fail, and take none of the scheduler's steps. Nor does the loading of a state,
+	// whose reads depend on its store. The cache must then leave no mark on the trace.
+	steadyStores bool
+	// foreign is the store of another run, or nil.
+	foreign *table.Memory
+}
+
 // world is the scheduler, and all that it runs.
 type world struct {
+	setting
 	random *rand.Rand
 	step   int
 	// faultRate is the share of calls and messages that go wrong. It is 0 in a calm.
@@ -39,6 +51,10 @@ type world struct {
 	applyCatalog  broker.Admin
 	network
 	shop
+	crowd
+	// crowded tells whether this seed has the crowd.
+	crowded bool
+	stores
 	witness
 
 	trace       []event
@@ -65,8 +81,14 @@ func (w *world) failf(format string, args ...any) {
 }
 
 // simulate runs one seed. It must be called in a synctest bubble.
-func simulate(seed uint64) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), tally: map[string]int{}, disk: disk{shelf: map[string]map[int][]byte{}}}
+func simulate(seed uint64, setting setting) *world {
+	w := &world{setting: setting, random: rand.New(rand.NewPCG(seed, 0)), tally: map[string]int{}}
+	w.storeRandom = rand.New(rand.NewPCG(seed, 1))
+	w.disk = disk{shelf: map[string]map[int][]byte{}, maxBytes: 4 << 10}
+	w.crowded = w.random.IntN(2) == 0
+	if w.crowded {
+		w.disk.maxBytes = 1 << 20
+	}
 	w.openShop()
 	w.storm()
 	w.calm()
@@ -105,13 +127,21 @@ func (w *world) storm() {
 	w.faultRate = pick(w, 0.02, 0.05, 0.15)
 	w.resumeCustomers()
 	for end := w.step + stormSteps; w.step < end && w.failure == nil; {
-		if w.settle(); w.random.IntN(12) == 0 {
-			w.disturb(pick(w, w.processes...))
-		} else if !w.advance() {
+		w.settle()
+		p := pick(w, w.processes...)
+		switch draw := w.random.IntN(24); {
+		case draw < 2:
+			w.disturb(p)
+		case draw < 4 && w.crowded && p.engine != nil:
+			w.stirCrowd(p)
+		case !w.advance():
 			time.Sleep(w.upTo(time.Second))
 		}
 	}
 	w.faultRate = 0
+	for _, p := range w.processes {
+		p.store.Load().disarm()
+	}
 }
 
 func (w *world) calm() {
@@ -193,7 +223,7 @@ func (w *world) faulty() bool { return w.random.Float64() < w.faultRate }
 
 func (w *world) serve(c *call) {
 	fate, got := "", answer{err: errSilence}
-	if c.what != engineStep && w.faulty() {
+	if c.reachesJournal() && w.faulty() {
 		fate = pick(w, " lost", " unanswered", " late", " repeated")
 	}
 	switch fate {
@@ -211,7 +241,7 @@ func (w *world) serve(c *call) {
 }
 
 func (w *world) disturb(p *process) {
-	switch draw := w.random.IntN(24); {
+	switch draw := w.random.IntN(26); {
 	case draw < 1:
 		p.crash("crash")
 	case draw < 2 && len(w.processes) < 3:
@@ -232,6 +262,8 @@ func (w *world) disturb(p *process) {
 		if c.effect().err == nil {
 			w.note(c.what+" lands late", c.from.id)
 		}
+	case draw >= 24 && !w.steadyStores:
+		p.store.Load().arm()
 	case p.engine == nil:
 	case draw < 22:
 		p.keep()
@@ -244,12 +276,13 @@ func (w *world) disturb(p *process) {
 func (p *process) crash(why string) {
 	p.note(why, p.id)
 	p.kill()
+	p.left = p.store.Load().Copy()
 	if p.engine != nil {
 		go p.engine.Stop() //nolint:errcheck // Its storage is gone, so it is sure to fail.
 	}
 	p.processes = slices.DeleteFunc(p.processes, func(other *process) bool { return other == p })
 	p.waiting = slices.DeleteFunc(p.waiting, func(c *call) bool {
-		if c.from == p && c.what != engineStep {
+		if c.from == p && c.reachesJournal() {
 			p.late = append(p.late, c)
 		}
 		return c.from == p
