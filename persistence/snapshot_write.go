@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -60,11 +61,22 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 
 // RemoveSnapshot removes a snapshot, whole or broken.
 func (j *Journal) RemoveSnapshot(ctx context.Context, name string) error {
+	defer j.forgetManifest(name)
 	err := inSteps(ctx, func(ctx context.Context) error { return j.storage.Unshelve(ctx, name) })
 	if err != nil {
 		return fmt.Errorf("remove snapshot %s: %w", name, err)
 	}
 	return nil
+}
+
+// forgetManifest keeps a snapshot that has been removed from passing for whole. JetStream goes on
+// listing what it has cut from a damaged block.
+func (r *Reader) forgetManifest(name string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	// A listing may be reading the map.
+	r.manifests = maps.Clone(r.manifests)
+	delete(r.manifests, name)
 }
 
 type snapshotWriter struct {
