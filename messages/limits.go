@@ -109,7 +109,7 @@ const (
 	DefaultHistoryBytes = 4 << 30
 	// DefaultMinFreeBytes is the free disk, beyond what is reserved for the state, below which new work is refused.
 	DefaultMinFreeBytes = 1 << 30
-	// DefaultMemoryShare is the part of the machine's memory, one in so many, that state may take.
+	// DefaultMemoryShare is the part of the machine's memory, one in so many, for caches and buffers.
 	DefaultMemoryShare = 4
 	// MemoryGraceShare is by how much, one part in so many, workers may exceed that to drain queues.
 	MemoryGraceShare = 4
@@ -142,9 +142,9 @@ const (
 	IDWindow = 10 * time.Minute
 	// MaxAdmitted bounds the requests that have been taken in and not yet run.
 	MaxAdmitted = 16_384
-	// MaxAdmittedBytes bounds their size.
+	// MaxAdmittedBytes bounds their size, however much memory the broker is given.
 	MaxAdmittedBytes = 256 << 20
-	// MaxUnstoredBytes bounds the entries and replies that wait for the journal.
+	// MaxUnstoredBytes bounds the entries and replies that wait for the journal, in the same way.
 	MaxUnstoredBytes = 64 << 20
 	// MaxEntryBytes bounds what one request may add to the journal.
 	MaxEntryBytes = 24 << 20
