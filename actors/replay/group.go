@@ -58,16 +58,16 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 	if err != nil {
 		return nil, err
 	}
-	stored, err := m.storedGroup(ctx, service, name)
+	timers, err := look(ctx, m, placeSubject(service, name), func(s *state) ([]*events.TimerSet, error) {
+		return s.LookAtTimers(service, name)
+	})
 	if err != nil {
 		return nil, err
 	}
 	held := peeked.Groups[0]
 	group := &Group{Point: m.Point, Service: service, Summary: *summary, State: held.State, Version: held.Version, Messages: held.Messages, Timers: []Timer{}}
-	for _, event := range stored.Events {
-		if set := event.GetTimerSet(); set.GetTimer() != "" {
-			group.Timers = append(group.Timers, Timer{set.Timer, events.Time(set.DueAt)})
-		}
+	for _, timer := range timers {
+		group.Timers = append(group.Timers, Timer{timer.Timer, events.Time(timer.DueAt)})
 	}
 	group.Dialogs, err = endpointsOf(ctx, m, service, summary)
 	return group, err

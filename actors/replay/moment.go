@@ -178,10 +178,3 @@ func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) er
 func (m *Moment) Fingerprint(ctx context.Context) (string, error) {
 	return look(ctx, m, wholeState, func(s *state) (string, error) { return s.Freeze().Fingerprint() })
 }
-
-// storedGroup returns the events that rebuild a group, as a snapshot has them: none if it did not exist.
-func (m *Moment) storedGroup(ctx context.Context, service, group string) (*events.Entry, error) {
-	return look(ctx, m, placeSubject(service, group), func(s *state) (*events.Entry, error) {
-		return s.LookAtGroup(service, group)
-	})
-}

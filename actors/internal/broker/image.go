@@ -63,11 +63,6 @@ func (im *Image) Write(each func(*events.Entry) bool) error {
 	return im.write(&chunker{each: each, share: true})
 }
 
-// WriteInline is like [Image.Write], but each entry has all its bodies.
-func (im *Image) WriteInline(each func(*events.Entry) bool) error {
-	return im.write(&chunker{each: each})
-}
-
 // errEnough unwinds a walk over the tables whose events are no longer wanted.
 var errEnough = errors.New("no more entries are wanted")
 

@@ -3,7 +3,6 @@ package broker
 import (
 	"time"
 
-	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
@@ -54,16 +53,11 @@ func (b *Broker) Look(verb messages.Verb, request []byte) ([]byte, error) {
 	return b.work.Outgoing[len(b.work.Outgoing)-1].Payload.Encode()
 }
 
-// LookAtGroup returns the events that rebuild a group: none if it does not exist.
-func (b *Broker) LookAtGroup(service, name string) (*events.Entry, error) {
-	w := &oneEntry{chunker{holdings: b.holdings, entry: &events.Entry{}}}
-	return w.entry, b.run(func() { b.groups.WriteGroup(w, group.Name{Owner: service, Name: name}) })
+// LookAtTimers returns a group's named timers that have yet to fire.
+func (b *Broker) LookAtTimers(service, name string) (timers []*events.TimerSet, _ error) {
+	err := b.run(func() { timers = b.groups.Timers(group.Name{Owner: service, Name: name}) })
+	return timers, err
 }
-
-// oneEntry is a chunker that never cuts.
-type oneEntry struct{ chunker }
-
-func (w *oneEntry) Add(event *events.Event) { w.entry.Events = append(w.entry.Events, event) }
 
 // LookAtKey returns a key as a listing shows it, or nil if it is absent. The global scope's name is empty.
 func (b *Broker) LookAtKey(scope, name string) (found *messages.Key, _ error) {
@@ -82,17 +76,4 @@ func (b *Broker) LookAtTurn(service, name string, ids []uint64) (*group.Recall, 
 			b.groups.Ask(own, recall)
 		}
 	})
-}
-
-// LookAtSide returns an endpoint and where it lives, or nil.
-func (b *Broker) LookAtSide(id events.EndpointID) (endpoint *events.Endpoint, service, name string) {
-	var side group.Side
-	b.mustRun(func() { side, _ = b.groups.Side(id) })
-	return side.Endpoint, side.Group.Owner, side.Group.Name
-}
-
-// DefaultType returns the type of a message that names none, or "" if it must name one.
-func (b *Broker) DefaultType(contractRevision uint64, sender messages.Role) (messageType string) {
-	b.mustRun(func() { messageType, _ = catalog.ResolveType(b.terms(contractRevision), sender, "") })
-	return messageType
 }

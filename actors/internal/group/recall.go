@@ -39,13 +39,7 @@ func (r *Recall) run(g *group) {
 	listed := ListEndpoints{Room: math.MaxInt}
 	listed.run(g)
 	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More
-	for item := range g.lanes.All(&g.header().lanes) {
-		name := laneAt(item.Place)
-		if name.Timer == "" {
-			break
-		}
-		if g.lane(g.name, name).timerAt != 0 {
-			r.Timers = append(r.Timers, name.Timer)
-		}
+	for _, timer := range g.Timers(g.name) {
+		r.Timers = append(r.Timers, timer.Timer)
 	}
 }

@@ -20,16 +20,23 @@ func (all *Groups) Write(w content.Writer) {
 	}
 }
 
-// WriteGroup gives the events that rebuild one group: none if it does not exist.
-func (all *Groups) WriteGroup(w content.Writer, name Name) {
+// Timers returns a group's named timers that have yet to fire.
+func (all *Groups) Timers(name Name) (timers []*events.TimerSet) {
 	h := all.headers.Get(name)
 	if h == nil {
-		return
+		return nil
 	}
-	writeState(w, name, h)
 	for item := range all.lanes.All(&h.lanes) {
-		all.writeLane(w, all.lane(name, laneAt(item.Place)))
+		lane := laneAt(item.Place)
+		// The endpoints come after them.
+		if lane.Timer == "" {
+			break
+		}
+		if due := all.lane(name, lane).timerAt; due != 0 {
+			timers = append(timers, &events.TimerSet{Timer: lane.Timer, DueAt: all.clock.Time(due)})
+		}
 	}
+	return timers
 }
 
 func writeState(w content.Writer, name Name, h *header) {
