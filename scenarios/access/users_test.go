@@ -114,6 +114,7 @@ func TestAMissingPermissionIsForbidden(t *testing.T) {
 		return failure(client.New(conn, "web").Call(ctx, client.Call{To: "shop"}))
 	})
 	try("status", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Status(ctx, messages.StatusQuery{})) })
+	try("a trim", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Trim(ctx, messages.Trim{})) })
 	try("a backup", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Extent(ctx, messages.StoreQuery{})) })
 	tries.Wait()
 	if _, err := nats.Connect(s.URL()); !errors.Is(err, nats.ErrAuthorization) {
