@@ -22,8 +22,6 @@ const (
 	// maxDefaultBytes bounds the default. Every buffer has its full size by then, more rows are more
 	// for the collector to walk, and the system caches the store's files anyway.
 	maxDefaultBytes = 2 << 30
-	// maxMemTableBytes bounds a memtable, since a larger one only makes each flush longer.
-	maxMemTableBytes = 64 << 20
 	// leastOverheadBytes is what the program and the buffers of fixed size need under load.
 	leastOverheadBytes = 384 << 20
 	// leastBufferBytes lets a buffer hold a few of the largest requests, whatever the figure.
@@ -58,10 +56,8 @@ type Shares struct {
 type Caches struct {
 	// Rows bounds the decoded rows, unwritten ones too.
 	Rows int
-	// Store is the store's block cache. Its memtables are taken out of it.
+	// Store is the store's block cache.
 	Store int
-	// MemTable is the size of one memtable: small enough that a few of them leave most of Store to reads.
-	MemTable int
 }
 
 // Share divides a figure. Zero means the default, and one below [MinBytes] is raised to that.
@@ -103,7 +99,7 @@ func nodeMemoryOf(total int) embedded.NodeMemory {
 // CachesOf divides what one state may take between its rows and its store.
 func CachesOf(bytes int) Caches {
 	store := bytes / 2
-	return Caches{Rows: bytes - store, Store: store, MemTable: min(store/8, maxMemTableBytes)}
+	return Caches{Rows: bytes - store, Store: store}
 }
 
 // ProcessBytes is the resident size that the whole process should keep to. It leaves an eighth of twice
