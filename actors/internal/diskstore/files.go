@@ -12,8 +12,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// compactionPause is how long compactions rest after one found the disk full.
-const compactionPause = 2 * time.Second
+const (
+	// compactionPause is how long compactions rest after one found the disk full.
+	compactionPause = 2 * time.Second
+	// A compaction leaves journalBytes of the disk, since the journal halts if it finds none even for a
+	// moment. It looks each time that it has written lookBytes.
+	journalBytes, lookBytes = 4 << 20, 256 << 10
+)
 
 // DiskFull reports whether an error is for lack of disk, which does not damage a store.
 func DiskFull(err error) bool {
@@ -60,7 +65,7 @@ func (f *fileSystem) Create(name string, category vfs.DiskWriteCategory) (vfs.Fi
 	if err != nil {
 		return nil, err
 	}
-	return &file{File: created, system: f, compacted: compacted}, makePrivate(name, created)
+	return &file{File: created, system: f, compacted: compacted, name: name}, makePrivate(name, created)
 }
 
 // makePrivate closes the file if it fails.
@@ -84,11 +89,28 @@ type file struct {
 	vfs.File
 	system    *fileSystem
 	compacted bool
+	name      string
+	// unlooked is how much has been written since the last look at the disk.
+	unlooked int
+}
+
+// leavesRoom reports whether the disk can spare so many more bytes.
+func (f *file) leavesRoom(bytes int) bool {
+	f.unlooked += bytes
+	if f.unlooked < lookBytes {
+		return true
+	}
+	f.unlooked = 0
+	usage, err := f.system.GetDiskUsage(filepath.Dir(f.name))
+	return err != nil || usage.AvailBytes >= uint64(journalBytes+bytes)
 }
 
 func (f *file) Write(data []byte) (int, error) {
 	if f.compacted && f.system.closing.Load() {
 		return 0, errClosed
+	}
+	if f.compacted && !f.leavesRoom(len(data)) {
+		return 0, syscall.ENOSPC
 	}
 	n, err := f.File.Write(data)
 	f.system.writtenBytes.Add(int64(n))
