@@ -188,6 +188,13 @@ func (e *Engine) loop() error {
 
 // await returns the next task or, if something falls due first, an empty one.
 func (e *Engine) await() (task Task, stopping bool) {
+	// The select would choose at random between this and what is due, and a simulation must repeat.
+	if len(e.bell) > 0 {
+		<-e.bell
+		if e.hand(Task{}) != nil {
+			return task, false
+		}
+	}
 	ring := e.clock.ringAt(e.broker.Due(), e.broker.Now())
 	for {
 		select {

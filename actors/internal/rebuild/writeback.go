@@ -122,6 +122,11 @@ func (s *State) BeginWriteBack() *WriteBack {
 	if s.waitsForRoom() {
 		return nil
 	}
+	// The tables would wait for the one before too, but might go on before its failure has been noted.
+	s.storing.Wait()
+	if s.Err() != nil {
+		return nil
+	}
 	s.stored = true
 	s.unconfirmed.Store(true)
 	s.unfinished.Add(1)
@@ -159,8 +164,11 @@ func (w *WriteBack) Confirm(before persistence.Cursor) {
 // start writes the rows in the background. Without a tail they have no place in the journal.
 func (w *WriteBack) start(tail *index.Saving, at place) {
 	s := w.state
+	// It is counted first, since the driver may wait for it as soon as it is confirmed.
+	s.storing.Add(1)
 	s.unconfirmed.Store(false)
-	s.storing.Go(func() {
+	go func() {
+		defer s.storing.Done()
 		err := w.store(tail, at)
 		if err == nil {
 			s.saved.Store(at.Tail.End.Sequence)
@@ -170,7 +178,7 @@ func (w *WriteBack) start(tail *index.Saving, at place) {
 		s.unfinished.Add(-1)
 		w.wake()
 		background.Signal(s.bell)
-	})
+	}()
 }
 
 func (w *WriteBack) store(tail *index.Saving, at place) error {
