@@ -31,11 +31,15 @@ func (b *Broker) JudgeDisk() {
 	}
 }
 
-// keepsRefused reports whether a post that has nobody to refuse may become a dead letter. Those that the
-// disk has turned away may use the workers' margin. Others would stay when a backlog has drained, so they
-// stop where sources do.
+// keepsRefused reports whether a post that has nobody to refuse may become a dead letter. Dead letters
+// do not drain, so they stop where sources do. Only posts that the disk has turned away may use the
+// workers' margin, and only while something else is what fills it.
 func (b *Broker) keepsRefused(refusal *messages.Error) bool {
-	return b.disk < Tight || b.disk == Short && refusal.Code == messages.Full
+	if b.disk < Tight {
+		return true
+	}
+	usage := b.holdings.TotalUsage()
+	return b.disk == Short && refusal.Code == messages.Full && usage.DeadLetters <= usage.Sum()/2
 }
 
 // room refuses what would take more room, if the pressure has reached this level.
