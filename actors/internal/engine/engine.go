@@ -188,31 +188,33 @@ func (e *Engine) loop() error {
 
 // await returns the next task or, if something falls due first, an empty one.
 func (e *Engine) await() (task Task, stopping bool) {
-	// The select would choose at random between this and what is due, and a simulation must repeat.
-	if len(e.bell) > 0 {
-		<-e.bell
-		if e.hand(Task{}) != nil {
-			return task, false
-		}
-	}
-	ring := e.clock.ringAt(e.broker.Due(), e.broker.Now())
 	for {
-		select {
-		case task = <-e.tasks:
-		case <-ring:
-			e.clock.disarm()
-			// A long run of sweeps would make each hop of a request wait out a time slice.
-			runtime.Gosched()
-		case <-e.bell:
-			// The next step meets an error again.
-			if e.hand(Task{}) == nil {
-				continue
+		// A select picks at random among what is ready. A simulation must repeat, so these two go first.
+		switch {
+		case len(e.tasks) > 0:
+			return <-e.tasks, false
+		case len(e.bell) > 0:
+			<-e.bell
+		default:
+			select {
+			case task = <-e.tasks:
+				return task, false
+			case <-e.clock.ringAt(e.broker.Due(), e.broker.Now()):
+				e.clock.disarm()
+				// A long run of sweeps would make each hop of a request wait out a time slice.
+				runtime.Gosched()
+				return Task{}, false
+			case <-e.store.failed:
+				return Task{}, false
+			case <-e.stopping:
+				return Task{}, true
+			case <-e.bell:
 			}
-		case <-e.store.failed:
-		case <-e.stopping:
-			stopping = true
 		}
-		return task, stopping
+		// The next step meets an error again.
+		if e.hand(Task{}) != nil {
+			return Task{}, false
+		}
 	}
 }
 
