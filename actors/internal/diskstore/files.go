@@ -33,6 +33,8 @@ type fileSystem struct {
 	durable      bool
 	writtenBytes atomic.Int64
 	pausedUntil  atomic.Pointer[time.Time]
+	// stagedBytes is the size of the files of a write under way, which Pebble does not know of yet.
+	stagedBytes atomic.Int64
 }
 
 func newFileSystem(durable bool) *fileSystem {
@@ -114,6 +116,9 @@ func (f *file) Write(data []byte) (int, error) {
 	}
 	n, err := f.File.Write(data)
 	f.system.writtenBytes.Add(int64(n))
+	if filepath.Ext(f.name) == ".dbtmp" {
+		f.system.stagedBytes.Add(int64(n))
+	}
 	return n, err
 }
 

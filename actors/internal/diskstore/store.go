@@ -191,7 +191,7 @@ func (s *Store) Figures() Figures {
 	_ = s.using(func() error {
 		if s.db != nil {
 			metrics := s.db.Metrics()
-			figures.DiskBytes = int64(metrics.DiskSpaceUsage())
+			figures.DiskBytes = int64(metrics.DiskSpaceUsage()) + s.files.stagedBytes.Load()
 			figures.CacheBytes = metrics.BlockCache.Size
 		}
 		return nil

@@ -35,6 +35,7 @@ func (s *Store) write(changes iter.Seq2[[]byte, []byte]) error {
 	return s.using(func() error {
 		s.writes.Add(1)
 		s.awaitCompactions()
+		defer s.files.stagedBytes.Store(0)
 		w := &fileWriter{store: s}
 		err := w.writeAll(changes)
 		if err == nil && len(w.paths) > 0 {
