@@ -35,8 +35,10 @@ func (s *site) measure(phase string, run func() string) {
 	stopProfile()
 	resident := s.procFigure("status", "VmHWM") << 10
 	s.peakResidentBytes = max(s.peakResidentBytes, resident)
+	disk := folderBytes(s.DataDir())
+	s.peakDiskBytes = max(s.peakDiskBytes, disk)
 	fmt.Printf("%-13s %-8s %6.1f s  RSS %4d MiB  disk %5d MiB  %s\n",
-		s.name(), phase, took.Seconds(), resident/mebibyte, folderBytes(s.DataDir())/mebibyte, figures)
+		s.name(), phase, took.Seconds(), resident/mebibyte, disk/mebibyte, figures)
 }
 
 // serving is measure for a phase in which the broker runs throughout, with the busy service beside it.
