@@ -21,14 +21,20 @@ import (
 
 var fillDisk = flag.Bool("fill-disk", false, "also run the test that waits for the broker to give up on a full disk")
 
+func mountDisk(t *testing.T, mebibytes int) (path string) {
+	t.Helper()
+	path = t.TempDir()
+	if err := syscall.Mount("tmpfs", path, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)); err != nil {
+		t.Skipf("this needs the right to mount a tmpfs: %v", err)
+	}
+	t.Cleanup(func() { must(t, syscall.Unmount(path, 0)) })
+	return path
+}
+
 // smallDisk returns a data directory on a disk of 64 MiB, and a file that takes most of that.
 func smallDisk(t *testing.T) (dataDir, ballast string) {
 	t.Helper()
-	disk := t.TempDir()
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"); err != nil {
-		t.Skipf("this needs the right to mount a tmpfs: %v", err)
-	}
-	t.Cleanup(func() { must(t, syscall.Unmount(disk, 0)) })
+	disk := mountDisk(t, 64)
 	ballast = filepath.Join(disk, "ballast")
 	must(t, os.WriteFile(ballast, make([]byte, 56<<20), 0o600))
 	return filepath.Join(disk, "data"), ballast
@@ -78,12 +84,23 @@ func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
 	dir, ballast := smallDisk(t)
 	s := process.ServeOn(t, dir, "--min-free-disk", "1B")
 	s.Apply(catalog)
-	a, acknowledged := client.New(s.Connect(), "a"), 0
-	for ; ; acknowledged++ {
+	const posted = 200
+	a := client.New(s.Connect(), "a")
+	for range posted {
+		must(t, failure(a.Do(t.Context(), func(ops *client.Ops) { ops.Post("a", client.Bytes("", noise(1<<10))) })))
+	}
+	// The broker would not fill the disk itself, and now takes no posts. Turns still need their records.
+	_ = os.WriteFile(ballast, make([]byte, 64<<20), 0o600) // It fails when the disk is full.
+	acknowledged := 0
+	for ; acknowledged < posted; acknowledged++ {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-		_, err := a.Do(ctx, func(ops *client.Ops) { ops.Post("a", client.Bytes("", noise(64<<10))) })
-		if cancel(); err != nil {
-			t.Logf("after %d posts: %v", acknowledged, err)
+		taken, err := a.Receive(ctx, messages.Receive{})
+		if err == nil {
+			_, err = a.Consume(ctx, taken[0], nil)
+		}
+		cancel()
+		if err != nil {
+			t.Logf("after %d turns: %v", acknowledged, err)
 			break
 		}
 	}
@@ -95,9 +112,9 @@ func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
 	}
 	must(t, os.Remove(ballast))
 	s.Start()
-	// The post that got no answer may have been stored.
-	if drained := drain(t, client.New(s.Connect(), "a")); acknowledged == 0 || drained < acknowledged || drained > acknowledged+1 {
-		t.Errorf("%d posts were acknowledged, and %d are there", acknowledged, drained)
+	// The turn that got no answer may have been stored.
+	if consumed := posted - drain(t, client.New(s.Connect(), "a")); consumed < acknowledged || consumed > acknowledged+1 {
+		t.Errorf("%d turns were acknowledged, and %d messages are gone", acknowledged, consumed)
 	}
 }
 
