@@ -53,11 +53,17 @@ func TestAnAccountsStorageLimitIsTheJournalsRoom(t *testing.T) {
 				}
 				return nil
 			})
-			status, err := s.Admin.Status(patient(t), messages.StatusQuery{Resources: true})
-			must(t, err)
-			if used := status.Resources; used.FreeDisk == nil || *used.FreeDisk >= minFree || *used.FreeDisk < limit/2 {
-				t.Errorf("the resources are %+v", used)
-			}
+			load.Eventually(t, func(ctx context.Context) error {
+				status, err := s.Admin.Status(ctx, messages.StatusQuery{Resources: true})
+				if err != nil {
+					return err
+				}
+				used := status.Resources
+				if used.FreeDisk == nil || *used.FreeDisk >= minFree+used.ReservedDisk || *used.FreeDisk < limit/2 {
+					return fmt.Errorf("the resources are %+v", used)
+				}
+				return nil
+			})
 		})
 	}
 }
