@@ -63,8 +63,10 @@ func (b *Broker) lead(ctx context.Context, state *localState, apply func(persist
 	undo.add(func() error { return b.blameDisk(t.engine.Stop()) })
 	// The gateway closes late, since a handover's pause starts there.
 	undo.call(t.gateway.Close)
-	undo.call(t.keeper.Start(t.engine))
+	stopKeeper := t.keeper.Start(t.engine)
 	undo.call(background.Spawn(context.Background(), func(ctx context.Context) { b.mendHistory(ctx, t) }))
+	// The keeper stops first, since a mend may be waiting for its snapshot.
+	undo.call(stopKeeper)
 	if config.forked {
 		undo.call(ageHolds(t.engine))
 	}

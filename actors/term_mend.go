@@ -18,6 +18,9 @@ func (b *Broker) mendHistory(ctx context.Context, t *term) {
 	for ; ctx.Err() == nil; background.Pause(ctx, retryInterval) {
 		flaw, err := rebuild.FindFlaw(ctx, b.Journal().Metered(0, leisurely(ctx)), t.state.Resumed)
 		if err != nil {
+			if ctx.Err() == nil {
+				b.config.Logger.Warn("history could not be checked; trying again", "error", err)
+			}
 			continue
 		}
 		if flaw != nil {

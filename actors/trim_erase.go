@@ -97,10 +97,20 @@ func (b *Broker) eraseFiles(ctx context.Context) error {
 		}
 	}
 	// Only now can no replica serve the past again.
-	for _, forget := range forgets {
-		forget()
+	forgotten := make(chan struct{})
+	go func() {
+		defer close(forgotten)
+		for _, forget := range forgets {
+			forget()
+		}
+	}()
+	// Forgetting waits for the questions that are being answered, which a handover must not.
+	select {
+	case <-forgotten:
+		return b.purgeStore(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return b.purgeStore(ctx)
 }
 
 // damagedStores names those that repairs have set aside on this node.

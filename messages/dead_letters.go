@@ -2,6 +2,7 @@ package messages
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -109,7 +110,16 @@ type DeadRedrive struct {
 	To string `json:"to,omitzero"`
 }
 
+const rejectedPrefix = "ended with error %d:"
+
 // RejectedReason returns the reason of a [DeadRejected] letter, whose post was ended with this error.
 func RejectedReason(fault *DialogError) string {
-	return fmt.Sprintf("ended with error %d: %s", fault.Code, fault.Description)
+	return fmt.Sprintf(rejectedPrefix+" %s", fault.Code, fault.Description)
+}
+
+// ParseRejectedReason is the reverse of [RejectedReason].
+func ParseRejectedReason(reason string) (fault DialogError, ok bool) {
+	_, fault.Description, _ = strings.Cut(reason, ": ")
+	_, err := fmt.Sscanf(reason, rejectedPrefix, &fault.Code)
+	return fault, err == nil
 }

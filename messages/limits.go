@@ -111,7 +111,9 @@ const (
 	DefaultMinFreeBytes = 1 << 30
 	// DefaultMemoryShare is the part of the machine's memory, one in so many, for caches and buffers.
 	DefaultMemoryShare = 4
-	// MemoryGraceShare is by how much, one part in so many, workers may exceed that to drain queues.
+	// MemoryGraceShare has no effect.
+	//
+	// Deprecated: memory no longer bounds the state.
 	MemoryGraceShare = 4
 	// SnapshotWeight is how much work at a rebuild, in bytes plus EventWeight for each event, calls
 	// for a snapshot, once the records are also larger than the state.
@@ -156,7 +158,7 @@ const (
 	MaxKeptBytes = 16 << 20
 	// SweepStep bounds the expiries, or items of a big job, between two requests.
 	SweepStep = 256
-	// MaxUnreadAtOnce bounds the unread messages that a commit itself makes dead letters of, or
+	// MaxUnreadAtOnce bounds the unread messages that a request itself makes dead letters of, or
 	// discards. Any more follow in steps.
 	MaxUnreadAtOnce = 1024
 	// DefaultPage is the length of a listing.

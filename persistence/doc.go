@@ -9,7 +9,7 @@
 // # Records
 //
 // Each message of the stream is one record, which holds any number of entries.
-// Formats 1 and 2 have the same layouts, and differ only in their events. With
+// Records are the same in all formats, but for their events. With
 // integers in little-endian order:
 //
 //	bytes  field

@@ -43,7 +43,7 @@ type Record struct {
 const EntryOverheadBytes = 4
 
 const (
-	// formatVersion is the one that is written. All formats so far have the same layouts.
+	// formatVersion is the one that is written.
 	formatVersion = 3
 
 	previousOffset = 1

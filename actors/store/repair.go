@@ -152,6 +152,12 @@ func swapIn(dir *embedded.Directory, brokerName string) (repaired Repaired, err 
 	if err := errors.Join(aside.SetLayout(layout), aside.Unlock()); err != nil {
 		return repaired, err
 	}
+	// The state's store may hold commits that the repair loses, and the next start would delete it.
+	if exists(dir.Path(workFolder, embedded.JournalFolder)) {
+		if err := move(dir.Path(embedded.StateFolder), aside.Path(embedded.StateFolder)); err != nil {
+			return repaired, err
+		}
+	}
 	for _, name := range []string{embedded.JournalFolder, filepath.Base(dir.MarkFile())} {
 		if !exists(dir.Path(workFolder, name)) {
 			continue

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -119,6 +120,10 @@ func wayOutOfDamage(path string) string {
 	const repair = "what a repair would keep with `parley repair %s --dry-run`, or restore a backup into a new directory with `parley restore`"
 	if path == "" {
 		return fmt.Sprintf("Stop the broker, and see "+repair+". A journal under --cluster or --journal cannot be repaired. %s", "--data DIR", wayOutOfSharedDamage)
+	}
+	if _, err := os.Stat(filepath.Join(path, embedded.StateFolder)); err == nil {
+		return fmt.Sprintf("Try `parley serve` first, which loses nothing if it starts. Otherwise see "+repair,
+			option("--data", path))
 	}
 	return fmt.Sprintf("See "+repair, option("--data", path))
 }

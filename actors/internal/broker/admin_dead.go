@@ -112,7 +112,8 @@ func (b *Broker) walkDead(selection *messages.DeadSelection) (*deadWalk, *messag
 }
 
 func (b *Broker) stepDead(walk *deadWalk) (letters []deadletters.Letter, done bool) {
-	scans, bytes := 0, 0
+	var scans, bytes int
+	var lastBody uint64
 	done = true
 	b.scanDead(walk.filter, walk.next, func(letter deadletters.Letter, picked bool) bool {
 		if letter.Message.Id > walk.last {
@@ -122,7 +123,12 @@ func (b *Broker) stepDead(walk *deadWalk) (letters []deadletters.Letter, done bo
 		scans++
 		if picked {
 			letters = append(letters, letter)
-			bytes += b.holdings.Size(letter.Message.Body) + letter.Message.SizeVT()
+			bytes += letter.Message.SizeVT()
+			// The letters of one send share their body, which an entry holds once.
+			if body := letter.Message.Body; body.ID() == 0 || body.ID() != lastBody {
+				bytes += b.holdings.Size(body)
+				lastBody = body.ID()
+			}
 		}
 		done = scans < messages.MaxScan && len(letters) < messages.SweepStep && bytes < messages.MaxEntryBytes/16
 		return done

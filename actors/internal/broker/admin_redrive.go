@@ -58,7 +58,7 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 // redriven returns the message that a letter becomes. It gets its id when it is sent.
 func (b *Broker) redriven(letter deadletters.Letter) content.Loaded {
 	m := letter.Message
-	return content.Loaded{Body: b.holdings.Read(m.Body), Message: &events.Message{
+	return content.Loaded{Body: b.holdings.ReadOnce(m.Body), Message: &events.Message{
 		Origin: b.change.Origin, Type: m.Type, SentAt: m.SentAt, ArrivedAt: b.now, Form: m.Form, Headers: m.Headers,
 		Subject: m.Subject,
 	}}

@@ -218,6 +218,7 @@ func (b *Broker) receiveStep(ctx actor.Context) {
 		return
 	}
 	b.runQueue.Parent = ctx
+	b.dead.StartStep()
 	message.Failure = recovered(func() {
 		message.Command()
 		b.tables.Tidy()

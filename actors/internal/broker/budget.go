@@ -39,7 +39,7 @@ func (b *Broker) keepsRefused(refusal *messages.Error) bool {
 		return true
 	}
 	usage := b.holdings.TotalUsage()
-	return b.disk == Short && refusal.Code == messages.Full && usage.DeadLetters <= usage.Sum()/2
+	return b.disk <= Short && refusal.Code == messages.Full && usage.DeadLetters <= usage.Sum()/2
 }
 
 // room refuses what would take more room, if the pressure has reached this level.

@@ -97,7 +97,8 @@ func (c *commit) decide() *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
-	if !remember {
+	// The repeat of a turn would find its transaction gone.
+	if !remember && c.view == nil {
 		identity = messages.Identity{}
 	}
 	return c.conclude(c.asked, identity, c.results)

@@ -132,3 +132,42 @@ func TestAKeyThatIsWrittenAgainLastsItsNewTTL(t *testing.T) {
 		}
 	}
 }
+
+func TestARedriveKeepsABodyShared(t *testing.T) {
+	const dialogs, size = 20, 1 << 20
+	c := newCoreOn(t, table.NewMemory(), table.NoCache)
+	send := messages.Op{Kind: messages.OpSend, Body: messages.Body{Binary: make([]byte, size)}}
+	var ends []messages.Op
+	for i := range dialogs {
+		c.run("", messages.Op{Kind: messages.OpBegin, To: "a"})
+		initiator := events.InitiatorOf(uint64(i + 1))
+		send.Handles = append(send.Handles, initiator.Handle())
+		ends = append(ends, messages.Op{Kind: messages.OpEnd, Handle: initiator.Peer().Handle()})
+	}
+	c.run("", send)
+	c.run("", ends...)
+	redriven := operate[messages.Affected](c, messages.VerbDeadRedrive, `{"all":true}`)
+	if redriven.Count != dialogs || c.StateBytes() > 2*size {
+		t.Errorf("%d letters were redriven, and take %d bytes", redriven.Count, c.StateBytes())
+	}
+}
+
+func TestALargeValueIsReadOnlyByCommandsThatUseIt(t *testing.T) {
+	c := newCoreOn(t, table.NewMemory(), table.NoCache)
+	value := messages.JSON(`"` + strings.Repeat("x", 5000) + `"`)
+	command := func(name messages.Command, value messages.JSON, ttl time.Duration) messages.Op {
+		state := messages.StateCommand{Command: name, Key: "k", Value: value, TTL: messages.Duration(ttl)}
+		return messages.Op{Kind: messages.OpState, StateCommand: state}
+	}
+	c.run("", command(messages.TryAdd, value, time.Hour))
+	c.tables.Tidy()
+	before := c.tables.Stats().Misses
+	c.fill(100, func(int) messages.Op { return command(messages.UpdateTTL, nil, time.Minute) })
+	if misses := c.tables.Stats().Misses - before; misses > 20 {
+		t.Errorf("the store was read %d times", misses)
+	}
+	read := c.do(messages.Request{Commit: &messages.Commit{Ops: []messages.Op{command(messages.TryGetValue, nil, 0)}}})
+	if got := read.Results[0].Value; string(got) != string(value) {
+		t.Errorf("the value is now %s", got)
+	}
+}

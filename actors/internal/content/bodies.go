@@ -50,6 +50,8 @@ type bodies struct {
 	ofEntry map[uint32]table.ID
 	// unheld have lost their last holder. A later event of the entry may still take them.
 	unheld []table.ID
+	// read has a few that [bodies.ReadOnce] has returned during the entry.
+	read map[table.ID][]byte
 }
 
 func newBodies(set *table.Set) bodies {
@@ -137,6 +139,21 @@ func (b *bodies) Read(body Body) []byte {
 		return body.inline
 	}
 	return *b.contents.Peek(body.id)
+}
+
+// ReadOnce is like [bodies.Read] for a body that the entry in hand may add again and again. It gives the
+// same slice each time, wherever the body's row is, and so the entry holds it once.
+func (b *bodies) ReadOnce(body Body) []byte {
+	if body.id == 0 {
+		return body.inline
+	}
+	if b.read[body.id] == nil {
+		if b.read == nil {
+			b.read = map[table.ID][]byte{}
+		}
+		b.read[body.id] = b.Read(body)
+	}
+	return b.read[body.id]
 }
 
 // Size returns the length of a body's content.

@@ -39,6 +39,7 @@ func (h *Holdings) Forget() {
 	h.growth = 0
 	h.unheld = h.unheld[:0]
 	h.ofEntry = nil
+	h.read = nil
 }
 
 // Writer takes the events that rebuild rows.

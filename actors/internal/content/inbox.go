@@ -129,6 +129,15 @@ func (h *Holdings) Messages(in *Inbox) iter.Seq[*Message] {
 	}
 }
 
+// Oldest returns the message that arrived first. The inbox must have one.
+func (h *Holdings) Oldest(in *Inbox) *Message {
+	if first := in.First(); in.Len() == 1 || first.Failure == nil && len(in.notices) == 0 {
+		return first
+	}
+	reader := h.Reader(in)
+	return reader.Oldest()
+}
+
 // Reader walks an inbox, which must not change meanwhile.
 type Reader struct {
 	cursor table.Cursor[*Message]

@@ -13,6 +13,13 @@ type Message struct {
 	Body Body
 	// Failure is nil until an attempt has failed.
 	Failure *Failure
+	// bytes is what it is charged, beside its body.
+	bytes int
+}
+
+// NewMessage returns a message that no row holds yet.
+func NewMessage(message *events.Message, body Body, failure *Failure) *Message {
+	return &Message{message, body, failure, message.SizeVT() + len(failure.OrZero().Reason)}
 }
 
 // Loaded is a message with its body's content.
@@ -36,6 +43,7 @@ func MessageFields(field **Message, c *table.Codec) {
 		table.Proto(c, &m.Message)
 		m.Body.Fields(c)
 		FailureFields(&m.Failure, c)
+		table.Number(c, &m.bytes)
 	})
 }
 
@@ -67,28 +75,26 @@ func (m *Message) Arrival() int64 { return max(m.SentAt, m.ArrivedAt) }
 
 // HoldMessage returns a message of the entry in hand, for a row that will later release it.
 func (h *Holdings) HoldMessage(message *events.Message, body uint32, failure *events.Failure, account Account) *Message {
-	m := &Message{Message: message, Body: h.Hold(body, account), Failure: h.Failure(failure)}
-	h.Charge(account, 1, m.bytes())
+	m := NewMessage(message, h.Hold(body, account), h.Failure(failure))
+	h.Charge(account, 1, m.bytes)
 	return m
 }
 
 // ShareMessage is like [Holdings.HoldMessage] for one whose body another row holds, or has just released.
 func (h *Holdings) ShareMessage(m *Message, account Account) *Message {
 	h.Share(m.Body, account)
-	h.Charge(account, 1, m.bytes())
+	h.Charge(account, 1, m.bytes)
 	return m
 }
 
 // ReleaseMessage is for a message that leaves its row.
 func (h *Holdings) ReleaseMessage(m *Message, account Account) {
 	h.Release(m.Body, account)
-	h.Charge(account, -1, m.bytes())
+	h.Charge(account, -1, m.bytes)
 }
 
-func (m *Message) bytes() int { return m.SizeVT() + len(m.Failure.OrZero().Reason) }
-
-// Load reads a message's body.
-func (h *Holdings) Load(m *Message) *Loaded { return &Loaded{m.Message, h.Read(m.Body)} }
+// Load reads a message's body for the entry in hand.
+func (h *Holdings) Load(m *Message) *Loaded { return &Loaded{m.Message, h.ReadOnce(m.Body)} }
 
 // Failure returns the row's form of an event's failure, which may be nil.
 func (h *Holdings) Failure(f *events.Failure) *Failure {

@@ -32,6 +32,7 @@ func (l Letter) account() content.Account {
 
 // Letters are the dead letters of one broker.
 type Letters struct {
+	set      *table.Set
 	holdings *content.Holdings
 	byID     *table.Table[table.ID, Letter]
 	// counts are by service, and total is their sum. Both include what has been set aside.
@@ -45,6 +46,7 @@ type Letters struct {
 // New adds the tables of dead letters to a set.
 func New(set *table.Set, holdings *content.Holdings) *Letters {
 	return &Letters{
+		set:      set,
 		holdings: holdings,
 		byID:     table.New[table.ID](set, (*Letter).fields),
 		counts:   table.New[table.Text](set, table.NumberFields[int]),
@@ -144,7 +146,10 @@ func (d *Letters) applyLettered(lettered *events.DeadLettered) {
 
 func (d *Letters) file(letter Letter) {
 	*d.byID.Insert(table.ID(letter.Message.Id)) = letter
-	d.holdings.Charge(letter.account(), 1, letter.Death.SizeVT())
+	bytes := letter.Death.SizeVT()
+	d.holdings.Charge(letter.account(), 1, bytes)
+	// One small event can make many letters, each of which is stored with the death.
+	d.set.Grow(bytes)
 }
 
 func (d *Letters) count(service string, step int) {

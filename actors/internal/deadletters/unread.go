@@ -12,7 +12,7 @@ type unread struct {
 	// hand carries what one event takes out of a group to the event that says what becomes of it, so
 	// that the messages are not written to the journal again. What no event takes is discarded.
 	hand leftovers
-	// handled counts the messages that the entry has dealt with at once.
+	// handled counts the messages that the step has dealt with at once.
 	handled int
 	// setAside is by endpoint.
 	setAside *table.Table[table.ID, setAside]
@@ -51,10 +51,10 @@ func (d *Letters) Take(service string, inbox content.Inbox) {
 func (d *Letters) DiscardHand() { d.clear(&d.hand, nil, d.hand.inbox.Len()) }
 
 // Forget is for an entry that has been kept or undone.
-func (d *Letters) Forget() {
-	d.hand = leftovers{}
-	d.handled = 0
-}
+func (d *Letters) Forget() { d.hand = leftovers{} }
+
+// StartStep is for each step of the broker, such as a batch of requests.
+func (d *Letters) StartStep() { d.handled = 0 }
 
 // Dispose makes dead letters of the application's messages in hand, which an endpoint has left, or
 // with no death discards them. If they are many, that is left to [Letters.Step].

@@ -20,8 +20,12 @@ const pollInterval = 5 * time.Millisecond
 // call. It works in place, and waits for snapshots to be closed. Reads and writes go on, but for a
 // moment at its end.
 func (s *Store) Purge(ctx context.Context) error {
-	s.purging.Lock()
-	defer s.purging.Unlock()
+	select {
+	case s.purging <- struct{}{}:
+		defer func() { <-s.purging }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if !s.isOpen() {
 		return s.Err()
 	}

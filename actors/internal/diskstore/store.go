@@ -41,7 +41,9 @@ type Store struct {
 	db      *pebble.DB
 	options *pebble.Options
 
-	writing, purging sync.Mutex
+	writing sync.Mutex
+	// purging is a lock that a caller can give up waiting for.
+	purging chan struct{}
 
 	snapshots sync.Map // the open ones, as keys
 	writes    atomic.Uint64
@@ -80,7 +82,7 @@ func NewScratch(parent string, budgetBytes int64) *Store {
 }
 
 func newStore(dir string, budgetBytes int64, temporary bool) *Store {
-	s := &Store{dir: dir, budgetBytes: budgetBytes, temporary: temporary}
+	s := &Store{dir: dir, budgetBytes: budgetBytes, temporary: temporary, purging: make(chan struct{}, 1)}
 	s.alive, s.end = context.WithCancelCause(context.Background())
 	s.files = newFileSystem(!temporary)
 	return s

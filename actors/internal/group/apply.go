@@ -19,7 +19,9 @@ func (a *Apply) run(g *group) { g.apply(a.Event) }
 
 // apply is the only place where a group's rows change.
 func (g *group) apply(event *events.Event) {
-	delete(g.bookmarks, g.name)
+	if len(g.bookmarks) > 0 {
+		delete(g.bookmarks, g.name)
+	}
 	if sent := event.GetMessageSent(); sent != nil {
 		// It alone leaves the header as it is.
 		g.editEndpoint(sent.Endpoint).sent = sent.Seq + 1
@@ -103,8 +105,7 @@ func (g *group) noteOldest(l *lane) {
 	l.oldestID = 0
 	l.oldestAt = 0
 	if l.inbox.Len() > 0 {
-		reader := g.holdings.Reader(&l.inbox)
-		oldest := reader.Oldest()
+		oldest := g.holdings.Oldest(&l.inbox)
 		l.oldestID = oldest.Id
 		l.oldestAt = oldest.Arrival()
 	}
@@ -183,7 +184,7 @@ func (g *group) applyFailure(h *header, failed *events.MessageFailure) {
 	ref := failed.Message
 	g.changeLane(h, ref.Endpoint, ref.Timer, func(l *lane) {
 		before := g.holdings.Find(&l.inbox, ref.Id)
-		after := &content.Message{Message: before.Message, Body: before.Body, Failure: g.holdings.Failure(failed.Failure)}
+		after := content.NewMessage(before.Message, before.Body, g.holdings.Failure(failed.Failure))
 		g.holdings.Remove(&l.inbox, before)
 		g.holdings.ReleaseMessage(before, g.account())
 		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(after, g.account()))
@@ -209,12 +210,13 @@ func (g *group) clearTimer(l *lane) {
 
 func (g *group) applyDelayEnded(h *header, ended *events.DelayEnded) {
 	g.changeLane(h, ended.Endpoint, "", func(l *lane) {
-		arrived := &content.Message{Message: proto.CloneOf(l.delayed.Message), Body: l.delayed.Body}
+		arrived := proto.CloneOf(l.delayed.Message)
 		arrived.Id = ended.Id
 		arrived.FirstId = ended.FirstId
 		arrived.ArrivedAt = g.clock.Time(l.timerAt)
+		m := content.NewMessage(arrived, l.delayed.Body, nil)
 		g.clearTimer(l)
-		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(arrived, g.account()))
+		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(m, g.account()))
 	})
 }
 

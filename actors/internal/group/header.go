@@ -72,12 +72,10 @@ func (h *header) summary() Summary {
 	if first := h.failed.First(); first != nil {
 		summary.Failure = first.Value
 	}
-	for priority, line := range h.waiting.All() {
-		summary.Priority = max(summary.Priority, priority)
-		if first := line.First(); summary.OldestID == 0 || first.Rank < summary.OldestID {
-			summary.OldestID = first.Rank
-			summary.OldestAt = first.Value
-		}
+	if oldest := h.waiting.Earliest(); oldest != nil {
+		_, summary.Priority = h.waiting.First()
+		summary.OldestID = oldest.Rank
+		summary.OldestAt = oldest.Value
 	}
 	return summary
 }

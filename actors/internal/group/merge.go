@@ -19,6 +19,8 @@ type merge struct {
 	lines  []table.Cursor[int64]
 	// newest is the last to join, until it is served.
 	newest *source
+	// peeking keeps the lanes that it passes out of the cache.
+	peeking bool
 }
 
 // mark tells which selection may go on with a merge.
@@ -57,8 +59,8 @@ func (sourceOrder) Before(a, b *source) bool {
 	}
 }
 
-func (g *group) merge(only events.EndpointID) *merge {
-	m := &merge{mark: mark{endpoint: only}, group: *g}
+func (g *group) merge(only events.EndpointID, peeking bool) *merge {
+	m := &merge{mark: mark{endpoint: only}, group: *g, peeking: peeking}
 	if only != 0 {
 		if l := g.endpoint(only); l.inbox.Len() > 0 {
 			m.join(l)
@@ -80,17 +82,24 @@ func (m *merge) join(l *lane) {
 	m.newest = joined
 }
 
+func (m *merge) laneAt(place table.Place) *lane {
+	name := laneAt(place)
+	if m.peeking && name.Timer == "" {
+		return m.group.endpoints.Peek(table.ID(name.Endpoint))
+	}
+	return m.group.lane(m.group.name, name)
+}
+
 func (m *merge) joinNext() {
-	g := &m.group
 	if next := m.failed.Item(); next != nil {
-		m.join(g.lane(g.name, laneAt(next.Place)))
+		m.join(m.laneAt(next.Place))
 		m.failed.Pass()
 		return
 	}
 	for ; len(m.lines) > 0; m.lines = m.lines[1:] {
 		line := &m.lines[0]
 		for next := line.Item(); next != nil; next = line.Item() {
-			l := g.lane(g.name, laneAt(next.Place))
+			l := m.laneAt(next.Place)
 			line.Pass()
 			// Those with a failed message have joined already.
 			if l.inbox.First().Failure == nil {

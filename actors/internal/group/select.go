@@ -39,9 +39,12 @@ type Select struct {
 
 func (s *Select) run(g *group) {
 	h := g.header()
-	state := g.holdings.Read(h.state)
-	s.Delivery = messages.Delivery{Group: g.name.Name, State: state, Version: h.version, Messages: []messages.Message{}}
-	if !s.fit(deliveryBytes+messages.QuotedSize(g.name.Name)+len(state)) || s.Max == 0 || h.depth == 0 {
+	s.Delivery = messages.Delivery{Group: g.name.Name, Version: h.version, Messages: []messages.Message{}}
+	if !s.fit(deliveryBytes + messages.QuotedSize(g.name.Name) + g.holdings.Size(h.state)) {
+		return
+	}
+	s.Delivery.State = g.holdings.Read(h.state)
+	if s.Max == 0 || h.depth == 0 {
 		return
 	}
 	switch next := h.next(); {
@@ -57,7 +60,7 @@ func (s *Select) run(g *group) {
 	case h.waiting.Len() == 1 || s.Max == 1:
 		s.takeFrom(g, g.lane(g.name, next))
 	default:
-		s.takeMerged(g, g.merge(0))
+		s.takeMerged(g, g.merge(0, false))
 	}
 }
 
@@ -69,7 +72,7 @@ func (s *Select) takeOnward(g *group) {
 	if rest != nil && rest.mark == from {
 		s.Offset = 0
 	} else {
-		rest = g.merge(s.Endpoint)
+		rest = g.merge(s.Endpoint, s.Peek)
 	}
 	s.takeMerged(g, rest)
 	delete(g.bookmarks, g.name)
@@ -111,6 +114,11 @@ func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	if s.Offset > 0 {
 		s.Offset--
 		return true
+	}
+	if g.holdings.Size(m.Body) > s.Room {
+		// It is not worth reading.
+		s.Cramped = true
+		return false
 	}
 	message := l.show(m)
 	body := g.holdings.Read(m.Body)

@@ -98,7 +98,8 @@ func nodeMemoryOf(total int) embedded.NodeMemory {
 
 // CachesOf divides what one state may take between its rows and its store.
 func CachesOf(bytes int) Caches {
-	store := bytes / 2
+	// The system caches the store's files too, and nothing else spares a row its decoding.
+	store := bytes / 4
 	return Caches{Rows: bytes - store, Store: store}
 }
 

@@ -75,7 +75,7 @@ func (o *Outboxes) First(sink string, most int) (first []*content.Loaded) {
 		if len(first) == most || bytes >= messages.MaxEntryBytes/16 {
 			break
 		}
-		loaded := o.holdings.Load(item.Value)
+		loaded := &content.Loaded{Message: item.Value.Message, Body: o.holdings.Read(item.Value.Body)}
 		first = append(first, loaded)
 		bytes += len(loaded.Body) + loaded.SizeVT()
 	}

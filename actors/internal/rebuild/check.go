@@ -38,8 +38,12 @@ func FindFlaw(ctx context.Context, reader *persistence.Reader, upTo persistence.
 	}
 	// What a trim has removed meanwhile only seems to be lost.
 	history, err = Kept(ctx, reader)
-	if err != nil || history.First > after.Sequence+1 && len(history.Snapshots) > 1 {
+	if err != nil {
 		return nil, err
+	}
+	latest = history.Latest()
+	if history.First > after.Sequence+1 && latest != nil && latest.Cursor.Sequence+1 >= history.First {
+		return nil, nil
 	}
 	return &flaw, nil
 }

@@ -170,7 +170,7 @@ func (c *Counts) add(g *Standing, sign int) {
 
 // file moves a group in those orders in which its place has changed.
 func (s *Schedule) file(before, after *Standing) {
-	if *before == *after {
+	if !before.Listed() && !after.Listed() {
 		return
 	}
 	name := after.Name.Name

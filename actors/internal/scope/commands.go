@@ -31,7 +31,7 @@ func (r *Run) run(s *scope) {
 		return
 	}
 	stored := messages.Stored{
-		Value: s.holdings.Read(found.value), ExpiresAt: events.Time(s.holdings.Clock.Time(found.deadline)),
+		Value: s.valueFor(command, found), ExpiresAt: events.Time(s.holdings.Clock.Time(found.deadline)),
 	}
 	effect := command.Evaluate(stored, events.Time(current.Time), r.Bounds)
 	r.Result = effect.Result(stored, found.version)
@@ -56,6 +56,18 @@ func (r *Run) run(s *scope) {
 		return
 	}
 	s.emit(current.Draft().SetKey(command.Key, current.AddBody(effect.After.Value), version, expiresAt, secret))
+}
+
+// valueFor returns a key's value or, if that is large and the command only asks whether there is one, a stand-in.
+func (s *scope) valueFor(command *messages.StateCommand, found key) []byte {
+	switch command.Command {
+	case messages.AddOrUpdate, messages.TryAdd, messages.TryUpdate, messages.GetTTL, messages.UpdateTTL:
+		if becomesSecret := command.Secret && !found.secret; found.value.ID() != 0 && !becomesSecret {
+			return []byte("{}")
+		}
+	default:
+	}
+	return s.holdings.Read(found.value)
 }
 
 func isSame(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }

@@ -40,6 +40,17 @@ func (l *Lines[V]) Len() int {
 // First returns the first item of the highest priority, or nil, and that priority.
 func (l *Lines[V]) First() (first *Item[V], priority int) { return l.top.queue.First(), l.top.priority }
 
+// Earliest returns the first item by its place, whatever its priority, or nil.
+func (l *Lines[V]) Earliest() *Item[V] {
+	earliest := l.top.queue.First()
+	for i := range l.lower {
+		if first := l.lower[i].queue.First(); first.Compare(earliest.Place) < 0 {
+			earliest = first
+		}
+	}
+	return earliest
+}
+
 // All yields the queues by their priority, the highest first.
 func (l *Lines[V]) All() iter.Seq2[int, *Queue[V]] {
 	return func(yield func(int, *Queue[V]) bool) {
@@ -62,6 +73,13 @@ type Spot struct {
 
 // Move is like [Order.Move].
 func (l *Lines[V]) Move(o *Order[V], from, to Spot, value V) {
+	if l.hasOnly(from) && l.hasOnly(to) && (from.Rank == 0 || to.Rank == 0 || from.Priority == to.Priority) {
+		if to.Rank != 0 {
+			l.top.priority = to.Priority
+		}
+		o.Move(&l.top.queue, from.Place, to.Place, value)
+		return
+	}
 	if from.Rank != 0 {
 		l.edit(from.Priority, func(q *Queue[V]) { o.Remove(q, from.Place) })
 	}
@@ -70,13 +88,16 @@ func (l *Lines[V]) Move(o *Order[V], from, to Spot, value V) {
 	}
 }
 
+// hasOnly reports whether a spot, which may be none, needs no queue but the top one.
+func (l *Lines[V]) hasOnly(spot Spot) bool {
+	return spot.Rank == 0 || len(l.lower) == 0 && (l.top.priority == spot.Priority || l.top.queue.Len() == 0)
+}
+
 func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {
-	if len(l.lower) == 0 && (l.top.priority == priority || l.top.queue.Len() == 0) {
-		l.top.priority = priority
-		change(&l.top.queue)
-		return
+	var all []line[V]
+	if l.top.queue.Len() > 0 {
+		all = append(append(all, l.top), l.lower...)
 	}
-	all := append([]line[V]{l.top}, l.lower...)
 	index, found := slices.BinarySearchFunc(all, priority, func(one line[V], wanted int) int { return wanted - one.priority })
 	if !found {
 		all = slices.Insert(all, index, line[V]{priority: priority})
@@ -85,6 +106,8 @@ func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {
 	if all[index].queue.Len() == 0 {
 		all = slices.Delete(all, index, index+1)
 	}
-	l.top = all[0]
-	l.lower = all[1:]
+	*l = Lines[V]{}
+	if len(all) > 0 {
+		*l = Lines[V]{all[0], all[1:]}
+	}
 }

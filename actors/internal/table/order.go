@@ -5,8 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-
-	"github.com/tidwall/btree"
 )
 
 // Order holds, for queues of one kind, the items behind their fronts. Only those that have yet to be
@@ -27,7 +25,7 @@ type Order[V any] struct {
 
 // pending is the changes to one queue. A place that is in both has been removed and added again.
 type pending[V any] struct {
-	added   *btree.BTreeG[Item[V]]
+	added   sorted[V]
 	removed map[Place]struct{}
 }
 
@@ -47,13 +45,13 @@ const (
 )
 
 // pendingBytes is the memory of an empty pending.
-const pendingBytes = 256
+const pendingBytes = 128
 
 var errLostItems = errors.New("a queue has fewer items than it counts")
 
 // NewOrder adds an order to a set. A wide window means fewer looks at the store, and larger rows.
 func NewOrder[V any](set *Set, window int, fields Fields[V]) *Order[V] {
-	// The nodes of a tree or a map are about half empty.
+	// The runs of a list and the slots of a map are about half empty.
 	o := &Order[V]{set: set, fields: fields, window: window, itemBytes: 2 * sizeOf[Item[V]]()}
 	o.dirty = map[uint64]*pending[V]{}
 	o.prefix = set.join(o)
@@ -66,14 +64,14 @@ func (o *Order[V]) addBehind(q *Queue[V], item Item[V]) {
 		q.id = o.set.header.lastQueue
 	}
 	q.behind++
-	o.pending(q.id).added.Load(item)
+	o.pending(q.id).added.add(item)
 	o.set.dirtyBytes += o.itemBytes
 	o.note(orderStep[V]{q.id, item, addedItem}, 1)
 }
 
 func (o *Order[V]) removeBehind(q *Queue[V], place Place) {
 	p := o.pending(q.id)
-	if item, found := p.added.Delete(Item[V]{Place: place}); found {
+	if item, found := p.added.remove(place); found {
 		o.set.dirtyBytes -= o.itemBytes
 		o.note(orderStep[V]{q.id, item, tookItemBack}, -1)
 	} else {
@@ -90,15 +88,14 @@ func (o *Order[V]) removeBehind(q *Queue[V], place Place) {
 // hasAllInMemory reports whether all that is behind a queue's front has come since the last write-back.
 func (o *Order[V]) hasAllInMemory(q *Queue[V]) bool {
 	p := o.dirty[q.id]
-	return p != nil && p.added.Len() == q.behind
+	return p != nil && p.added.size == q.behind
 }
 
 // takeFirst removes and returns the first items behind the front of such a queue.
 func (o *Order[V]) takeFirst(q *Queue[V], count int) []Item[V] {
 	p := o.dirty[q.id]
-	items := make([]Item[V], count)
+	items := p.added.takeFirst(count)
 	for i := range items {
-		items[i], _ = p.added.PopMin()
 		o.note(orderStep[V]{q.id, items[i], tookItemBack}, -1)
 	}
 	o.set.dirtyBytes -= count * o.itemBytes
@@ -121,18 +118,11 @@ func (o *Order[V]) shorten(q *Queue[V], p *pending[V], count int) {
 func (o *Order[V]) pending(queue uint64) *pending[V] {
 	p := o.dirty[queue]
 	if p == nil {
-		p = &pending[V]{added: btree.NewBTreeGOptions(itemBefore[V], btree.Options{NoLocks: true})}
+		p = &pending[V]{}
 		o.dirty[queue] = p
 		o.set.dirtyBytes += pendingBytes
 	}
 	return p
-}
-
-func itemBefore[V any](a, b Item[V]) bool {
-	if a.Rank != b.Rank {
-		return a.Rank < b.Rank
-	}
-	return a.Compare(b.Place) < 0
 }
 
 func (o *Order[V]) note(step orderStep[V], rows int) {
@@ -152,11 +142,11 @@ func (o *Order[V]) endChange(undo bool) {
 		p := o.pending(step.queue)
 		switch step.kind {
 		case addedItem:
-			p.added.Delete(step.item)
+			p.added.remove(step.item.Place)
 			o.set.dirtyBytes -= o.itemBytes
 			o.set.header.rows[o.prefix]--
 		case tookItemBack:
-			p.added.Set(step.item)
+			p.added.add(step.item)
 			o.set.dirtyBytes += o.itemBytes
 			o.set.header.rows[o.prefix]++
 		case removedStoredItem:
@@ -172,7 +162,7 @@ func (p *pending[V]) get(place Place) (item Item[V], found bool) {
 	if p == nil {
 		return item, false
 	}
-	return p.added.Get(Item[V]{Place: place})
+	return p.added.get(place)
 }
 
 func (p *pending[V]) hasRemoved(place Place) bool {
@@ -194,9 +184,9 @@ func (p *pending[V]) appendFrom(items []Item[V], from Place, count int, later *p
 	if p == nil {
 		return items
 	}
-	p.added.Ascend(Item[V]{Place: from}, func(item Item[V]) bool {
+	p.added.from(from, func(item *Item[V]) bool {
 		if !later.hasRemoved(item.Place) {
-			items = append(items, item)
+			items = append(items, *item)
 			count--
 		}
 		return count > 0
@@ -217,13 +207,14 @@ func (o *Order[V]) getBehind(queue uint64, place Place) (value V, found bool) {
 	return value, stored != nil
 }
 
-// read returns up to count of the items behind a queue's front, from a place on.
-func (o *Order[V]) read(q *Queue[V], from Place, count int) []Item[V] {
+// read returns up to count of the items behind a queue's front, from a place on, and the memory of
+// those that came from the store.
+func (o *Order[V]) read(q *Queue[V], from Place, count int) (_ []Item[V], loadedBytes int) {
 	dirty := o.dirty[q.id]
 	items := dirty.appendFrom(make([]Item[V], 0, count), from, count, nil)
 	if o.hasAllInMemory(q) {
 		o.set.stats.Hits++
-		return items
+		return items, 0
 	}
 	writing := o.writing[q.id]
 	items = firstOf(writing.appendFrom(items, from, count, dirty), count)
@@ -237,12 +228,12 @@ func (o *Order[V]) read(q *Queue[V], from Place, count int) []Item[V] {
 		place := parsePlace(key[queueKeyBytes:])
 		if !dirty.hasRemoved(place) && !writing.hides(place) {
 			items = append(items, Item[V]{Place: place})
-			decode(stored, &items[len(items)-1].Value, o.fields)
+			loadedBytes += decode(stored, &items[len(items)-1].Value, o.fields)
 			left--
 		}
 		return left > 0
 	})
-	return firstOf(items, count)
+	return firstOf(items, count), loadedBytes
 }
 
 func firstOf[V any](items []Item[V], count int) []Item[V] {
@@ -270,7 +261,7 @@ func (o *Order[V]) unwritten(toWrite bool) (func(*encoder), func()) {
 	} else {
 		taken = make(map[uint64]*pending[V], len(o.dirty))
 		for queue, p := range o.dirty {
-			taken[queue] = &pending[V]{p.added.Copy(), maps.Clone(p.removed)}
+			taken[queue] = &pending[V]{p.added.clone(), maps.Clone(p.removed)}
 		}
 	}
 	return func(e *encoder) { o.encodeAll(e, taken) }, func() { o.writing = nil }
@@ -278,14 +269,13 @@ func (o *Order[V]) unwritten(toWrite bool) (func(*encoder), func()) {
 
 func (o *Order[V]) encodeAll(e *encoder, queues map[uint64]*pending[V]) {
 	var key []byte
-	var row V
 	for queue, p := range queues {
-		for item := range p.added.Scan {
-			row = item.Value
+		p.added.from(Place{}, func(item *Item[V]) bool {
 			key = o.storedKey(key, queue, item.Place)
-			value, _ := encode(&e.codec, &row, o.fields)
+			value, _ := encode(&e.codec, &item.Value, o.fields)
 			e.add(key, value)
-		}
+			return true
+		})
 		for place := range p.removed {
 			if _, again := p.get(place); !again {
 				key = o.storedKey(key, queue, place)

@@ -119,7 +119,9 @@ func (o *Order[V]) refill(q *Queue[V], after Place) {
 		q.front = o.takeFirst(q, wanted)
 		return
 	}
-	q.front = o.read(q, after, wanted)
+	front, loadedBytes := o.read(q, after, wanted)
+	q.front = front
+	o.set.Grow(loadedBytes)
 	if len(q.front) != wanted {
 		fail(errLostItems)
 	}
@@ -162,7 +164,7 @@ func (c *Cursor[V]) Item() *Item[V] {
 	const maxChunk = 256
 	if len(c.window) == 0 && !c.done {
 		c.chunk = min(max(c.order.window, 2*c.chunk), maxChunk, c.queue.behind+1)
-		c.window = c.order.read(&c.queue, c.next, c.chunk)
+		c.window, _ = c.order.read(&c.queue, c.next, c.chunk)
 		c.done = len(c.window) < c.chunk
 	}
 	if len(c.window) == 0 {

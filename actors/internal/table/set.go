@@ -125,6 +125,8 @@ func (s *Set) Tidy() {
 	}
 }
 
+func (s *Set) isCrowded() bool { return s.stats.Limit > 0 && s.cleanBytes > s.stats.Limit/4 }
+
 func (s *Set) memory() int {
 	bytes := s.cleanBytes + s.dirtyBytes
 	if s.writing != nil {

@@ -158,9 +158,14 @@ func (t *Table[K, V]) finishWriting() {
 		t.unlist(s)
 		s.writing = false
 		s.memory = int32(t.slotBytes + s.key.textBytes() + t.writing[i].memory)
-		if s.dirty {
+		switch {
+		case s.dirty:
 			t.list(s)
-		} else {
+		case t.writing[i].created && !s.used && t.set.isCrowded():
+			// The end of a long backlog must not push out the rows that are in use.
+			t.drop(s)
+			t.set.stats.Evictions++
+		default:
 			t.retire(s)
 		}
 	}

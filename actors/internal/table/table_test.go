@@ -201,3 +201,29 @@ func TestAFailedWriteBackMakesTheSetUnusable(t *testing.T) {
 	}()
 	s.Tidy()
 }
+
+func TestALongQueueKeepsItsOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	s := newSchema(table.Open(table.NewMemory(), 0))
+	queue := &s.rows.Edit(table.Name{}).queue
+	ranks := random.Perm(2000)
+	for _, rank := range ranks {
+		s.items.Insert(queue, table.Place{Rank: uint64(rank)}, rank)
+	}
+	for _, rank := range ranks[:1500] {
+		s.items.Remove(queue, table.Place{Rank: uint64(rank)})
+	}
+	var got []int
+	for rank := 2000; rank < 3000; rank++ {
+		s.items.Insert(queue, table.Place{Rank: uint64(rank)}, rank)
+		ranks = append(ranks, rank)
+		got = append(got, queue.First().Value)
+		s.items.Remove(queue, queue.First().Place)
+	}
+	for item := range s.items.All(queue) {
+		got = append(got, item.Value)
+	}
+	if !slices.Equal(got, slices.Sorted(slices.Values(ranks[1500:]))) {
+		t.Errorf("got %v", got)
+	}
+}

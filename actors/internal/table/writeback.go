@@ -10,7 +10,7 @@ import (
 
 const (
 	// unwrittenShare is the part of the cache, one in so many, at which a write-back is due.
-	unwrittenShare = 6
+	unwrittenShare = 8
 	// maxUnwrittenBytes bounds that in a large cache, and so the pause for a write-back and the time
 	// that it takes to apply the journal's tail after a crash.
 	maxUnwrittenBytes = 32 << 20
