@@ -61,8 +61,10 @@ func (b *Broker) leadAgain(ctx context.Context, cause error) (*term, error) {
 			b.config.Logger.Error("the disk is full, so no requests are taken until there is room", "error", cause)
 			background.Pause(ctx, fullDiskPause)
 		}
-		if ctx.Err() != nil {
+		select {
+		case <-ctx.Done():
 			return nil, nil
+		default:
 		}
 		var t *term
 		t, cause = b.loadAndLead(ctx)

@@ -17,15 +17,15 @@ func exampleRecord() ([]byte, Cursor) {
 	return new(encoder).encode(exampleStart, 3, 0x1122334455667788, [][]byte{[]byte("hi"), nil})
 }
 
-func TestFormatTwoDoesNotChange(t *testing.T) {
+func TestFormatThreeDoesNotChange(t *testing.T) {
 	t.Parallel()
 	record, end := exampleRecord()
 	for _, test := range []struct {
 		got  []byte
 		want string
 	}{
-		{record, "02" + exampleFields + "5f46d190"},
-		{encodeSlot(nil, end), "02" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "5f46d190" + "bc83b817"},
+		{record, "03" + exampleFields + "8ecd25ee"},
+		{encodeSlot(nil, end), "03" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "8ecd25ee" + "b9e8eca3"},
 	} {
 		if got := hex.EncodeToString(test.got); got != test.want {
 			t.Errorf("got %s, want %s", got, test.want)
@@ -33,15 +33,20 @@ func TestFormatTwoDoesNotChange(t *testing.T) {
 	}
 }
 
-func TestFormatOneIsStillRead(t *testing.T) {
+func TestEarlierFormatsAreStillRead(t *testing.T) {
 	t.Parallel()
-	stored, err := hex.DecodeString("01" + exampleFields + "2cdacc13")
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := Cursor{Sequence: 8, Position: 11, Epoch: 3, Checksum: 0x13ccda2c}
-	if got, err := decodeRecord(stored, exampleStart); err != nil || got.End != want || string(got.Entries[0]) != "hi" {
-		t.Errorf("got %+v, %v", got, err)
+	for text, checksum := range map[string]uint32{
+		"01" + exampleFields + "2cdacc13": 0x13ccda2c,
+		"02" + exampleFields + "5f46d190": 0x90d1465f,
+	} {
+		stored, err := hex.DecodeString(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := Cursor{Sequence: 8, Position: 11, Epoch: 3, Checksum: checksum}
+		if got, err := decodeRecord(stored, exampleStart); err != nil || got.End != want || string(got.Entries[0]) != "hi" {
+			t.Errorf("got %+v, %v", got, err)
+		}
 	}
 }
 

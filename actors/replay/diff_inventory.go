@@ -51,7 +51,7 @@ func (inv *inventory) add(ctx context.Context, side int, s *state, m *matcher) e
 	var written uint64
 	err := image.Write(func(entry *events.Entry) bool {
 		written += uint64(entry.SizeVT())
-		progress(ctx, written, uint64(image.Bytes))
+		progress(ctx, written, image.Bytes)
 		for _, event := range entry.Events {
 			if shared := event.GetBodyShared(); shared != nil {
 				inv.put(bodyKey(side, shared.Id), bytes.Clone(entry.Body(shared.Body)))

@@ -15,9 +15,10 @@ import (
 const LayoutFile = "layout.json"
 
 const (
-	// StateFolder is where in a data directory the state's store is, and ScratchFolder where further
-	// states are while they are needed. The journal can rebuild all that they hold.
-	StateFolder, ScratchFolder = "state", "scratch"
+	// StateFolder is where in a data directory the state's store is. The journal can rebuild it.
+	StateFolder = "state"
+	// ScratchFolder is where further states are while they are needed.
+	ScratchFolder = "scratch"
 	// RepairFolder is where in a data directory a repair works.
 	RepairFolder = "repairing"
 	// DamagedPrefix starts the name of the folder in which a repair leaves the old store.

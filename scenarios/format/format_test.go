@@ -148,7 +148,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			if found := must(s.Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots == 0 {
 				t.Errorf("%s: found %+v", path, found)
 			}
-			see := func(entries [][]byte) error {
+			see := func(entries [][]byte) {
 				for _, stored := range entries {
 					var entry events.Entry
 					check(entry.UnmarshalVT(stored))
@@ -156,12 +156,17 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 						delete(unseen, string(event.ProtoReflect().WhichOneof(facts).Name()))
 					}
 				}
-				return nil
 			}
-			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error { return see(record.Entries) }))
+			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error {
+				see(record.Entries)
+				return nil
+			}))
 			snapshots, _, err := s.Snapshots(t.Context())
 			check(err)
-			check(s.ReadSnapshot(t.Context(), snapshots[0], persistence.State, see))
+			check(s.ReadSnapshot(t.Context(), snapshots[0], persistence.State, func(entries [][]byte) error {
+				see(entries)
+				return nil
+			}))
 			if path != dir {
 				must(s.Restore(t.Context(), restored))
 			}

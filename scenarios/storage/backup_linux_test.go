@@ -143,7 +143,11 @@ func TestAFullDiskIsNamedAndGetsItsRoomBack(t *testing.T) {
 		t.Skipf("this needs the right to mount a tmpfs: %v", err)
 	}
 	t.Cleanup(func() { check(t, syscall.Unmount(disk, 0)) })
-	dir, backup := stoppedBroker(t, filepath.Join(disk, "data"), storeBytes), filepath.Join(t.TempDir(), "backup")
+	// A broker on so small a disk would refuse that much.
+	dir := filepath.Join(disk, "data")
+	check(t, os.CopyFS(dir, os.DirFS(stoppedBroker(t, t.TempDir(), storeBytes))))
+	check(t, os.RemoveAll(filepath.Join(dir, "state")))
+	backup := filepath.Join(t.TempDir(), "backup")
 	succeed(t, "backup", backup, "--data", dir)
 	block := filepath.Join(dir, journalBlocks, "1.blk")
 	ballast, restored := filepath.Join(disk, "ballast"), filepath.Join(disk, "restored")

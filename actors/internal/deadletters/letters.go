@@ -123,7 +123,7 @@ func (d *Letters) Apply(event *events.Event) {
 		letter := *d.byID.Get(id)
 		d.byID.Delete(id)
 		d.holdings.ReleaseMessage(letter.Message, letter.account())
-		d.holdings.Charge(letter.account(), -1, letter.Death.SizeVT())
+		d.holdings.Charge(letter.account(), -1, letter.SizeVT())
 		d.count(letter.Service, -1)
 	case *events.Event_UnreadSetAside:
 		d.applySetAside(event.Name, fact.UnreadSetAside)
@@ -146,7 +146,7 @@ func (d *Letters) applyLettered(lettered *events.DeadLettered) {
 
 func (d *Letters) file(letter Letter) {
 	*d.byID.Insert(table.ID(letter.Message.Id)) = letter
-	bytes := letter.Death.SizeVT()
+	bytes := letter.SizeVT()
 	d.holdings.Charge(letter.account(), 1, bytes)
 	// One small event can make many letters, each of which is stored with the death.
 	d.set.Grow(bytes)

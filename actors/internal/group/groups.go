@@ -46,7 +46,7 @@ type Groups struct {
 // New adds the tables of groups to a set.
 func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, queue *runqueue.Queue) *Groups {
 	// Many groups may be in memory, each with its windows.
-	const window = 8
+	const window = 6
 	all := &Groups{
 		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
 		headers:   table.New[Name](set, (*header).fields),

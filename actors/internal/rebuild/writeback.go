@@ -3,6 +3,7 @@ package rebuild
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -142,7 +143,9 @@ func (s *State) isSmall() bool {
 func (s *State) waitsForRoom() bool {
 	tables := s.Broker.Tables()
 	unwritten := tables.UnwrittenBytes()
-	if s.hasRoom == nil || s.hasRoom(unwritten) {
+	// Rows that have changed again and again count in unwritten each time.
+	const deletionsBytes = 8 << 20
+	if s.hasRoom == nil || s.hasRoom(min(unwritten, 2*int(s.Broker.StateBytes())+deletionsBytes)) {
 		return false
 	}
 	return unwritten <= max(2*tables.Stats().Limit, smallStateBytes) || !tables.WriteBackDue()
@@ -189,7 +192,7 @@ func (w *WriteBack) store(tail *index.Saving, at place) error {
 			w.rows.Abandon()
 			return err
 		}
-		own = append(stretches, index.Row{Key: placeKey, Value: at.encode()})
+		own = slices.Concat(stretches, []index.Row{{Key: placeKey, Value: at.encode()}})
 	}
 	return w.rows.Store(func(yield func(key, value []byte) bool) {
 		for _, row := range own {

@@ -58,7 +58,7 @@ func NewOrder[V any](set *Set, window int, fields Fields[V]) *Order[V] {
 	return o
 }
 
-func (o *Order[V]) addBehind(q *Queue[V], item Item[V]) {
+func (o *Order[V]) addBehind(q *tail[V], item Item[V]) {
 	if q.id == 0 {
 		o.set.header.lastQueue++
 		q.id = o.set.header.lastQueue
@@ -69,7 +69,7 @@ func (o *Order[V]) addBehind(q *Queue[V], item Item[V]) {
 	o.note(orderStep[V]{q.id, item, addedItem}, 1)
 }
 
-func (o *Order[V]) removeBehind(q *Queue[V], place Place) {
+func (o *Order[V]) removeBehind(q *tail[V], place Place) {
 	p := o.pending(q.id)
 	if item, found := p.added.remove(place); found {
 		o.set.dirtyBytes -= o.itemBytes
@@ -86,13 +86,13 @@ func (o *Order[V]) removeBehind(q *Queue[V], place Place) {
 }
 
 // hasAllInMemory reports whether all that is behind a queue's front has come since the last write-back.
-func (o *Order[V]) hasAllInMemory(q *Queue[V]) bool {
+func (o *Order[V]) hasAllInMemory(q *tail[V]) bool {
 	p := o.dirty[q.id]
 	return p != nil && p.added.size == q.behind
 }
 
 // takeFirst removes and returns the first items behind the front of such a queue.
-func (o *Order[V]) takeFirst(q *Queue[V], count int) []Item[V] {
+func (o *Order[V]) takeFirst(q *tail[V], count int) []Item[V] {
 	p := o.dirty[q.id]
 	items := p.added.takeFirst(count)
 	for i := range items {
@@ -103,7 +103,7 @@ func (o *Order[V]) takeFirst(q *Queue[V], count int) []Item[V] {
 	return items
 }
 
-func (o *Order[V]) shorten(q *Queue[V], p *pending[V], count int) {
+func (o *Order[V]) shorten(q *tail[V], p *pending[V], count int) {
 	q.behind -= count
 	if q.behind > 0 {
 		return
@@ -209,7 +209,7 @@ func (o *Order[V]) getBehind(queue uint64, place Place) (value V, found bool) {
 
 // read returns up to count of the items behind a queue's front, from a place on, and the memory of
 // those that came from the store.
-func (o *Order[V]) read(q *Queue[V], from Place, count int) (_ []Item[V], loadedBytes int) {
+func (o *Order[V]) read(q *tail[V], from Place, count int) (_ []Item[V], loadedBytes int) {
 	dirty := o.dirty[q.id]
 	items := dirty.appendFrom(make([]Item[V], 0, count), from, count, nil)
 	if o.hasAllInMemory(q) {

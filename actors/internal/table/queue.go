@@ -1,9 +1,6 @@
 package table
 
-import (
-	"iter"
-	"slices"
-)
+import "iter"
 
 // Item is a value at its place in a queue.
 type Item[V any] struct {
@@ -17,83 +14,73 @@ func compareItem[V any](item Item[V], place Place) int { return item.Compare(pla
 // so that a short queue costs no more rows. The rest are in an [Order], under an id of the queue's
 // own, so that a queue of any length changes hands by being copied. The zero value is empty.
 type Queue[V any] struct {
-	// front is never changed in place, but for appending beyond its end. It is empty only if the queue is.
-	front []Item[V]
-	// behind counts the items in the order, and id is 0 if there are none.
-	behind int
-	id     uint64
+	// first stands apart, since most queues have no other.
+	first    Item[V]
+	hasFirst bool
+	rest     tail[V]
 }
 
 // Fields lists a queue's fields, given those of its values.
 func (q *Queue[V]) Fields(c *Codec, fields Fields[V]) {
-	Slice(c, &q.front, func(item *Item[V], c *Codec) {
+	c.Bool(&q.hasFirst)
+	if !q.hasFirst {
+		return
+	}
+	itemFields := func(item *Item[V], c *Codec) {
 		Number(c, &item.Rank)
 		Number(c, &item.Tie)
 		c.String(&item.Name)
 		fields(&item.Value, c)
-	})
-	Number(c, &q.behind)
-	Number(c, &q.id)
+	}
+	itemFields(&q.first, c)
+	Slice(c, &q.rest.front, itemFields)
+	Number(c, &q.rest.behind)
+	Number(c, &q.rest.id)
 }
 
 // Len returns the number of items.
-func (q *Queue[V]) Len() int { return len(q.front) + q.behind }
-
-// First returns the first item, which the caller must not change, or nil.
-func (q *Queue[V]) First() *Item[V] {
-	if len(q.front) == 0 {
-		return nil
+func (q *Queue[V]) Len() int {
+	if !q.hasFirst {
+		return 0
 	}
-	return &q.front[0]
+	return 1 + len(q.rest.front) + q.rest.behind
 }
 
-// locate returns where in the front a place is, or would go.
-func (q *Queue[V]) locate(place Place) (index int, found bool) {
-	// Nearly all items leave at one end and come at the other.
-	switch size := len(q.front); {
-	case size == 0 || q.front[size-1].Compare(place) < 0:
-		return size, false
-	case q.front[0].Place == place:
-		return 0, true
-	default:
-		return slices.BinarySearchFunc(q.front, place, compareItem)
+// First returns the first item, or nil. It is good until the queue changes.
+func (q *Queue[V]) First() *Item[V] {
+	if !q.hasFirst {
+		return nil
 	}
+	return &q.first
 }
 
 // Insert adds an item at a place that is free. The queue's row must be being edited.
 func (o *Order[V]) Insert(q *Queue[V], place Place, value V) {
 	item := Item[V]{place, value}
-	index, found := q.locate(place)
-	switch {
-	case found:
-		panic("two items of a queue have one place")
-	case index < len(q.front):
-		q.front = slices.Concat(q.front[:index], []Item[V]{item}, q.front[index:])
-		if len(q.front) > o.window {
-			o.addBehind(q, q.front[o.window])
-			q.front = q.front[:o.window]
-		}
-	case q.behind == 0 && index < o.window:
-		q.front = append(q.front, item)
-	default:
-		o.addBehind(q, item)
+	if !q.hasFirst {
+		q.first = item
+		q.hasFirst = true
+		return
 	}
+	switch order := place.Compare(q.first.Place); {
+	case order == 0:
+		panic("two items of a queue have one place")
+	case order < 0:
+		item, q.first = q.first, item
+	}
+	o.insertInTail(&q.rest, item)
 }
 
 // Remove takes out the item at a place, which must have one. The queue's row must be being edited.
 func (o *Order[V]) Remove(q *Queue[V], place Place) {
-	index, found := q.locate(place)
 	switch {
-	case !found && (index < len(q.front) || q.behind == 0):
-		panic("a queue lacks an item that is to be removed")
-	case !found:
-		o.removeBehind(q, place)
-	case len(q.front) == 1:
-		o.refill(q, place)
-	case index == 0:
-		q.front = q.front[1:]
+	case !q.hasFirst || q.first.Place != place:
+		o.removeFromTail(&q.rest, place)
+	case len(q.rest.front) == 0:
+		*q = Queue[V]{}
 	default:
-		q.front = slices.Concat(q.front[:index], q.front[index+1:])
+		q.first = q.rest.front[0]
+		o.removeFromTail(&q.rest, q.first.Place)
 	}
 }
 
@@ -107,46 +94,28 @@ func (o *Order[V]) Move(q *Queue[V], from, to Place, value V) {
 	}
 }
 
-// refill makes a new front of the items after a place. One look at the store thus serves a window
-// of them, and it starts beyond the items that have gone, which a store is slow to pass over.
-func (o *Order[V]) refill(q *Queue[V], after Place) {
-	q.front = nil
-	if q.behind == 0 {
-		return
-	}
-	wanted := min(o.window, q.behind)
-	if o.hasAllInMemory(q) {
-		q.front = o.takeFirst(q, wanted)
-		return
-	}
-	front, loadedBytes := o.read(q, after, wanted)
-	q.front = front
-	o.set.Grow(loadedBytes)
-	if len(q.front) != wanted {
-		fail(errLostItems)
-	}
-	for i := range q.front {
-		o.removeBehind(q, q.front[i].Place)
-	}
-}
-
 // Get returns the value at a place.
 func (o *Order[V]) Get(q *Queue[V], place Place) (value V, found bool) {
-	index, found := q.locate(place)
-	if found {
-		return q.front[index].Value, true
+	if q.hasFirst && q.first.Place == place {
+		return q.first.Value, true
 	}
-	if index < len(q.front) || q.behind == 0 {
+	index, found := q.rest.locate(place)
+	if found {
+		return q.rest.front[index].Value, true
+	}
+	if index < len(q.rest.front) || q.rest.behind == 0 {
 		return value, false
 	}
-	return o.getBehind(q.id, place)
+	return o.getBehind(q.rest.id, place)
 }
 
 // Cursor walks a queue, which must not change meanwhile. It may outlast the row that it came from.
 type Cursor[V any] struct {
-	order  *Order[V]
-	queue  Queue[V]
-	window []Item[V]
+	order *Order[V]
+	queue Queue[V]
+	// window is what comes next, after the first item unless that has been passed.
+	atFirst bool
+	window  []Item[V]
 	// next is where to read on from, unless done. chunk is how many were read last.
 	next  Place
 	done  bool
@@ -155,16 +124,22 @@ type Cursor[V any] struct {
 
 // Cursor starts at a place.
 func (o *Order[V]) Cursor(q *Queue[V], from Place) Cursor[V] {
-	index, _ := q.locate(from)
-	return Cursor[V]{order: o, queue: *q, window: q.front[index:], next: from, done: q.behind == 0}
+	index, _ := q.rest.locate(from)
+	return Cursor[V]{
+		order: o, queue: *q, atFirst: q.hasFirst && q.first.Compare(from) >= 0, window: q.rest.front[index:],
+		next: from, done: q.rest.behind == 0,
+	}
 }
 
 // Item returns the item that the cursor is at, or nil at the end.
 func (c *Cursor[V]) Item() *Item[V] {
 	const maxChunk = 256
+	if c.atFirst {
+		return &c.queue.first
+	}
 	if len(c.window) == 0 && !c.done {
-		c.chunk = min(max(c.order.window, 2*c.chunk), maxChunk, c.queue.behind+1)
-		c.window, _ = c.order.read(&c.queue, c.next, c.chunk)
+		c.chunk = min(max(c.order.window, 2*c.chunk), maxChunk, c.queue.rest.behind+1)
+		c.window, _ = c.order.read(&c.queue.rest, c.next, c.chunk)
 		c.done = len(c.window) < c.chunk
 	}
 	if len(c.window) == 0 {
@@ -175,6 +150,10 @@ func (c *Cursor[V]) Item() *Item[V] {
 
 // Pass moves past the item that the cursor is at.
 func (c *Cursor[V]) Pass() {
+	if c.atFirst {
+		c.atFirst = false
+		return
+	}
 	if len(c.window) == 1 && !c.done {
 		c.next = c.window[0].Next()
 	}

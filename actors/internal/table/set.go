@@ -30,6 +30,7 @@ type Set struct {
 	// cleanBytes is the memory of rows that may be evicted, and dirtyBytes that of the rows which the
 	// next write-back will take.
 	cleanBytes, dirtyBytes int
+	dirtyRows              int
 	writing                *WriteBack
 }
 

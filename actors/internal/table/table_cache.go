@@ -26,6 +26,7 @@ func (l *slotList[K, V]) remove(s *slot[K, V]) {
 func (t *Table[K, V]) list(s *slot[K, V]) {
 	if s.dirty {
 		t.dirty.add(s)
+		t.set.dirtyRows++
 		t.set.dirtyBytes += int(s.memory)
 	} else if !s.writing {
 		t.clean.add(s)
@@ -36,6 +37,7 @@ func (t *Table[K, V]) list(s *slot[K, V]) {
 func (t *Table[K, V]) unlist(s *slot[K, V]) {
 	if s.dirty {
 		t.dirty.remove(s)
+		t.set.dirtyRows--
 		t.set.dirtyBytes -= int(s.memory)
 	} else if !s.writing {
 		t.clean.remove(s)

@@ -81,7 +81,8 @@ func (t *Table[K, V]) storedRows(from, to []byte) iter.Seq[storedRow] {
 			}
 			more = left <= 0
 			if more {
-				from = append(chunk[len(chunk)-1].key, 0)
+				from = chunk[len(chunk)-1].key
+				from = append(from, 0)
 			}
 		}
 	}

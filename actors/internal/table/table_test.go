@@ -191,8 +191,10 @@ func (failingStore) Write(iter.Seq2[[]byte, []byte]) error { return errors.New("
 func TestAFailedWriteBackMakesTheSetUnusable(t *testing.T) {
 	s := newSchema(table.Open(failingStore{table.NewMemory()}, table.NoCache))
 	s.rows.Edit(table.Name{})
-	if s.BeginWriteBack().Store(nil) == nil || s.BeginWriteBack().Store(nil) == nil {
-		t.Error("a write-back succeeded")
+	for range 2 {
+		if s.BeginWriteBack().Store(nil) == nil {
+			t.Error("a write-back succeeded")
+		}
 	}
 	defer func() {
 		if failure, _ := recover().(error); !errors.Is(failure, table.ErrStore) {

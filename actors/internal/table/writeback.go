@@ -11,9 +11,15 @@ import (
 const (
 	// unwrittenShare is the part of the cache, one in so many, at which a write-back is due.
 	unwrittenShare = 8
-	// maxUnwrittenBytes bounds that in a large cache, and so the pause for a write-back and the time
-	// that it takes to apply the journal's tail after a crash.
-	maxUnwrittenBytes = 32 << 20
+	// roomyShare takes its place while the cache has room to spare. Rows that change again and again are
+	// then written less often.
+	roomyShare = 3
+	// maxUnwrittenBytes bounds the time that it takes to apply the journal's tail after a crash.
+	maxUnwrittenBytes = 256 << 20
+	// maxUnwrittenRows bounds the pause in which a write-back copies them.
+	maxUnwrittenRows = 128 << 10
+	// smallCacheBytes is a size of cache up to which there is never room to spare.
+	smallCacheBytes = 256 << 20
 )
 
 // WriteBack is the rows that had changed at one moment, on their way to the store.
@@ -33,11 +39,13 @@ func (s *Set) WriteBackDue() bool {
 	if s.stats.Limit == 0 {
 		return false
 	}
-	due := min(s.stats.Limit/unwrittenShare, maxUnwrittenBytes)
-	if s.dirtyBytes <= due {
-		return false
+	share := unwrittenShare
+	if s.stats.Limit > smallCacheBytes && !s.isCrowded() {
+		share = roomyShare
 	}
-	return s.writing == nil || s.writing.isDone() || s.dirtyBytes > 2*due
+	bytes := min(s.stats.Limit/share, maxUnwrittenBytes)
+	exceeds := func(times int) bool { return s.dirtyBytes > times*bytes || s.dirtyRows > times*maxUnwrittenRows }
+	return exceeds(1) && (s.writing == nil || s.writing.isDone() || exceeds(2))
 }
 
 // Unwritten reports whether a write-back would have anything to write.
@@ -57,6 +65,7 @@ func (s *Set) BeginWriteBack() *WriteBack {
 	w.rows, w.finish = s.unwritten(true)
 	w.bytes = s.dirtyBytes
 	s.dirtyBytes = 0
+	s.dirtyRows = 0
 	s.writing = w
 	return w
 }
