@@ -84,7 +84,8 @@ func (l *load) turnOn(group string, handle handler) {
 
 func (l *load) awaitDeadLetters() string {
 	l.await("every message is a dead letter", func(status *messages.Status) bool {
-		return status.DeadLetters == l.items
+		// They are counted before the clean-up, and take their room only during it.
+		return status.DeadLetters == l.items && status.Resources.State.Messages < 1<<20
 	})
 	return fmt.Sprint(l.items, " dead letters")
 }

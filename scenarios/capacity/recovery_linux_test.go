@@ -114,7 +114,8 @@ func (l *backlog) history() {
 			status := l.status()
 			positions := []uint64{status.Position}
 			latest := status.Resources.SnapshotPosition
-			if latest > max(status.Resources.OldestPosition, l.load.began) {
+			// The dialog that waits now may not have been there then.
+			if question[0] != "trace" && latest > max(status.Resources.OldestPosition, l.load.began) {
 				positions = append(positions, latest-1)
 			}
 			var slowest time.Duration

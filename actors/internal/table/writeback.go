@@ -34,7 +34,7 @@ type WriteBack struct {
 }
 
 // WriteBackDue reports whether it is time for [Set.BeginWriteBack]. While one is in flight, that is
-// only when twice as much has changed, and the caller must wait for the store.
+// only when the changes take half the cache, and the caller must wait for the store.
 func (s *Set) WriteBackDue() bool {
 	if s.stats.Limit == 0 {
 		return false
@@ -44,8 +44,11 @@ func (s *Set) WriteBackDue() bool {
 		share = roomyShare
 	}
 	bytes := min(s.stats.Limit/share, maxUnwrittenBytes)
-	exceeds := func(times int) bool { return s.dirtyBytes > times*bytes || s.dirtyRows > times*maxUnwrittenRows }
-	return exceeds(1) && (s.writing == nil || s.writing.isDone() || exceeds(2))
+	if s.dirtyBytes <= bytes && s.dirtyRows <= maxUnwrittenRows {
+		return false
+	}
+	overdue := s.dirtyBytes > s.stats.Limit/2 || s.dirtyRows > 3*maxUnwrittenRows
+	return s.writing == nil || s.writing.isDone() || overdue
 }
 
 // Unwritten reports whether a write-back would have anything to write.
