@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -10,6 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
 )
 
 func TestTheServerNeedNotWaitUntilTheOverflowIsEmpty(t *testing.T) {
@@ -100,4 +104,20 @@ func TestAnOverflowKeepsItsOrderWhileItsSpoolFillsAndEmpties(t *testing.T) {
 	if !bytes.Equal(read, added) {
 		t.Errorf("the %d bytes that were read are not the %d that were added", len(read), len(added))
 	}
+}
+
+// AwaitHeldBelow returns when the server holds less than so many bytes for each of its connections.
+func (s *Server) AwaitHeldBelow(ctx context.Context, bytes int) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for looks := time.Tick(time.Millisecond); ctx.Err() == nil; <-looks {
+		report, err := s.nats.Load().Connz(nil)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(report.Conns, func(c *server.ConnInfo) bool { return c.Pending >= bytes }) {
+			return nil
+		}
+	}
+	return ctx.Err()
 }

@@ -43,14 +43,21 @@ func TestAPacedConnectionLeavesMessagesWithTheServer(t *testing.T) {
 		t.Errorf("%d of %d messages were read while their subscriber was behind", read, count)
 	}
 	// Together this is more than the server would hold for a connection.
-	for range 2 * count {
-		check(publisher.Publish("flood", make([]byte, size)))
+	const burst = 50
+	for range 2 * count / burst {
+		for range burst {
+			check(publisher.Publish("flood", make([]byte, size)))
+		}
+		check(publisher.FlushTimeout(time.Minute))
+		// Otherwise the test would be a race between the publisher and the pacer for the processor.
+		check(server.AwaitHeldBelow(t.Context(), 54<<20))
 	}
-	check(publisher.FlushTimeout(time.Minute))
 	caughtUp.Store(true)
 	for range 3 * count {
 		message, err := arrivals.NextMsg(time.Minute)
-		check(err)
+		if err != nil {
+			t.Fatalf("%v, after %d reconnections", err, paced.Stats().Reconnects)
+		}
 		if len(message.Data) != size {
 			t.Fatalf("a message has %d bytes", len(message.Data))
 		}

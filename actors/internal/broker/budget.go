@@ -18,9 +18,6 @@ const (
 	Exhausted
 )
 
-// SetDisk tells the broker how its disk stands.
-func (b *Broker) SetDisk(pressure Pressure) { b.disk = pressure }
-
 // FollowDisk has the broker ask how its disk stands, at each call of [Broker.JudgeDisk].
 func (b *Broker) FollowDisk(judge func(*Broker) Pressure) { b.diskJudge = judge }
 

@@ -3,11 +3,7 @@
 // container/heap would, through an interface, at every comparison.
 package heap
 
-import (
-	"iter"
-	"slices"
-	"sort"
-)
+import "slices"
 
 // Slot is where an item records its place in one heap. The zero value means that it is not in it.
 type Slot int32
@@ -56,40 +52,9 @@ func (h *Heap[T, O]) First() *T {
 	return h.nodes[0].item
 }
 
-// Children yields the items that may come next after this one.
-func (h *Heap[T, O]) Children(item *T) iter.Seq[*T] {
-	var order O
-	return func(yield func(*T) bool) {
-		for _, child := range h.children(int(*order.Slot(item)) - 1) {
-			if !yield(child.item) {
-				return
-			}
-		}
-	}
-}
-
 func (h *Heap[T, O]) children(at int) []node[T] {
 	first := arity*at + 1
 	return h.nodes[min(first, len(h.nodes)):min(first+arity, len(h.nodes))]
-}
-
-// Ascend yields the items in order. Its cost follows those yielded, not those in the heap.
-func (h *Heap[T, O]) Ascend(yield func(*T) bool) {
-	h.ascend(func(n node[T]) bool { return yield(n.item) })
-}
-
-func (h *Heap[T, O]) ascend(yield func(node[T]) bool) {
-	var order O
-	// next holds the nodes whose parents have been yielded, the least last.
-	for next := slices.Clone(h.nodes[:min(1, len(h.nodes))]); len(next) > 0; {
-		least := next[len(next)-1]
-		if next = next[:len(next)-1]; !yield(least) {
-			return
-		}
-		for _, child := range h.children(int(*order.Slot(least.item)) - 1) {
-			next = slices.Insert(next, sort.Search(len(next), func(i int) bool { return h.less(next[i], child) }), child)
-		}
-	}
 }
 
 // Items returns the items, in no order.

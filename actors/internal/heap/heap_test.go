@@ -23,7 +23,6 @@ type queue interface {
 	First() *item
 	Len() int
 	Items() []*item
-	Ascend(func(*item) bool)
 }
 
 func TestEachAgreesWithASortedList(t *testing.T) {
@@ -41,7 +40,7 @@ func TestEachAgreesWithASortedList(t *testing.T) {
 			}
 			inOrder := func(a, b *item) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.tie, b.tie)) }
 			want := slices.SortedFunc(slices.Values(slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return i.slot == 0 })), inOrder)
-			same := slices.Equal(slices.Collect(q.Ascend), want) && slices.Equal(slices.SortedFunc(slices.Values(q.Items()), inOrder), want)
+			same := slices.Equal(slices.SortedFunc(slices.Values(q.Items()), inOrder), want)
 			if !same || q.Len() != len(want) || q.First() != append(want, nil)[0] {
 				t.Fatalf("the %s differs after step %d", name, step)
 			}

@@ -1,9 +1,6 @@
 package heap
 
-import (
-	"iter"
-	"slices"
-)
+import "slices"
 
 // Line is a [Heap] for items that mostly come in order, as do deadlines with one delay. Those go
 // into a list, where they come and go in O(1) and disturb no other item. The zero value is empty.
@@ -43,26 +40,6 @@ func (l *Line[T, O]) Items() []*T {
 		}
 	}
 	return items
-}
-
-// Ascend yields the items in order.
-func (l *Line[T, O]) Ascend(yield func(*T) bool) {
-	nextOther, stop := iter.Pull(l.others.ascend)
-	defer stop()
-	other, more := nextOther()
-	for listed := range l.list {
-		for ; more && l.others.less(other, listed); other, more = nextOther() {
-			if !yield(other.item) {
-				return
-			}
-		}
-		if !yield(listed.item) {
-			return
-		}
-	}
-	for more && yield(other.item) {
-		other, more = nextOther()
-	}
 }
 
 func (l *Line[T, O]) list(yield func(node[T]) bool) {

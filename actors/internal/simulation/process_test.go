@@ -43,14 +43,15 @@ type process struct {
 	store atomic.Pointer[faultyStore]
 
 	// These are set once it leads.
-	state   *rebuild.State
-	halting bool
-	epoch   string
-	broker  *broker.Broker
-	engine  *engine.Engine
-	keeper  *keeper.Keeper
-	keeping bool
-	holders map[string]*holder
+	state      *rebuild.State
+	halting    bool
+	epoch      string
+	broker     *broker.Broker
+	brokerTime time.Time
+	engine     *engine.Engine
+	keeper     *keeper.Keeper
+	keeping    bool
+	holders    map[string]*holder
 	// committed are the transactions' commits that it has acknowledged.
 	committed map[*exchange]bool
 

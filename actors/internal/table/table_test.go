@@ -179,8 +179,8 @@ func TestAStateThatFitsInMemoryReadsNoStore(t *testing.T) {
 	}
 	s.rows.Edit(table.Name{Name: "passing"})
 	s.rows.Delete(table.Name{Name: "passing"})
-	if s.Stats().Misses != before.Misses || s.Unwritten() {
-		t.Errorf("got %+v after %+v, and unwritten is %t", s.Stats(), before, s.Unwritten())
+	if s.Stats().Misses != before.Misses || s.UnwrittenBytes() != 0 {
+		t.Errorf("got %+v after %+v, with %d bytes unwritten", s.Stats(), before, s.UnwrittenBytes())
 	}
 }
 

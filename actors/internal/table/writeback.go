@@ -51,9 +51,6 @@ func (s *Set) WriteBackDue() bool {
 	return s.writing == nil || s.writing.isDone() || overdue
 }
 
-// Unwritten reports whether a write-back would have anything to write.
-func (s *Set) Unwritten() bool { return s.dirtyBytes > 0 }
-
 // UnwrittenBytes is about the most that a write-back would write now.
 func (s *Set) UnwrittenBytes() int { return s.dirtyBytes }
 
