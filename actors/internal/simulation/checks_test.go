@@ -131,7 +131,7 @@ func (p *process) checkHolders(c *requestCopy, reply *messages.Reply) {
 		p.failf("one holder: %s was used after it had lost its group", token)
 	}
 	for _, delivery := range reply.Deliveries {
-		if h := p.holders[delivery.Group]; h != nil && p.brokerTime.Before(h.until) {
+		if h := p.holders[delivery.Group]; h != nil && p.stepTime.Load() < h.until.UnixNano() && !h.until.IsZero() {
 			p.failf("one holder: group %s went to %s while %s held it", delivery.Group, delivery.Tx, h.token)
 		}
 		p.holders[delivery.Group] = &holder{delivery.Tx, c.handled.Add(time.Duration(c.request.Receive.LockFor))}

@@ -43,15 +43,16 @@ type process struct {
 	store atomic.Pointer[faultyStore]
 
 	// These are set once it leads.
-	state      *rebuild.State
-	halting    bool
-	epoch      string
-	broker     *broker.Broker
-	brokerTime time.Time
-	engine     *engine.Engine
-	keeper     *keeper.Keeper
-	keeping    bool
-	holders    map[string]*holder
+	state   *rebuild.State
+	halting bool
+	epoch   string
+	broker  *broker.Broker
+	// stepTime is the broker's time in its latest step, which only its engine may ask it for.
+	stepTime atomic.Int64
+	engine   *engine.Engine
+	keeper   *keeper.Keeper
+	keeping  bool
+	holders  map[string]*holder
 	// committed are the transactions' commits that it has acknowledged.
 	committed map[*exchange]bool
 
@@ -109,14 +110,26 @@ func (p *process) now() time.Time { return time.Now().Add(time.Duration(p.skew.L
 type turnClock struct {
 	*process
 	started bool
+	reading time.Time
 }
 
 func (c *turnClock) Now() time.Time {
 	if c.started {
 		c.reach(context.Background(), engineStep, func() answer { return answer{} })
 	}
+	reading := c.now()
+	if c.started {
+		// While the clock is behind, the broker's time moves on by no more than the clock does.
+		last := c.broker.Now()
+		latest := reading
+		if reading.Before(last) {
+			latest = last.Add(max(0, reading.Sub(c.reading)))
+		}
+		c.stepTime.Store(latest.UnixNano())
+	}
 	c.started = true
-	return c.now()
+	c.reading = reading
+	return reading
 }
 
 func (c *turnClock) At(when time.Time, ring func()) func() {

@@ -181,10 +181,6 @@ func (w *world) settle() {
 			take(&p.reports, 0)()
 			synctest.Wait()
 		}
-		if p.broker != nil {
-			// Carrying a reply may wake the engine.
-			p.brokerTime = p.broker.Now()
-		}
 		for _, message := range collect(p, &p.sent) {
 			w.carryReply(p, message)
 		}
