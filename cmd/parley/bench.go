@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/persistence/embedded"
 )
@@ -21,12 +19,13 @@ type benchCommand struct {
 	Batch    int     `short:"b" default:"1" help:"Groups, or writes, per round trip. With 1, turns run in the worker."`
 	Seconds  float64 `short:"t" default:"5" help:"Seconds to measure, after a warm-up."`
 	Size     int     `default:"256" help:"Bytes in a body or value."`
+	Bare     bool    `help:"Take turns with a bare NATS connection and plain JSON, as a program in another language does."`
 	Profile  string  `placeholder:"PREFIX" help:"Write CPU profiles of both processes, to PREFIX.client and PREFIX.broker."`
 	Dir      string  `placeholder:"DIR" help:"Where the broker's temporary data goes, which picks the disk (default: the temporary directory)."`
 }
 
 func (*benchCommand) Help() string {
-	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go worker or client.
+	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go worker or client. Bodies and values are random, so they do not compress, and the client runs under Go's default collector.
 
 turns: dialogs each bounce a JSON message between two groups. A turn takes the message under its group's lock, adds one to the group's state, and sends the message on, in one durable commit.
 
@@ -41,13 +40,10 @@ func (c *benchCommand) Validate() error {
 	if min(c.Dialogs, c.Callers, c.Batch) < 1 || c.Seconds <= 0 || c.Size < len(emptyPad) {
 		return fmt.Errorf("-n, -c, -b and -t must be above 0, and --size at least %d", len(emptyPad))
 	}
+	if c.Bare && c.Workload != "turns" {
+		return errors.New("--bare goes only with turns")
+	}
 	return nil
-}
-
-const emptyPad = `{"pad":""}`
-
-func (c *benchCommand) body() messages.JSON {
-	return messages.JSON(`{"pad":"` + strings.Repeat("x", c.Size-len(emptyPad)) + `"}`)
 }
 
 // benchResult is what a run measured. Latencies are those of a round trip.
@@ -95,6 +91,8 @@ func (c *benchCommand) Run(ctx context.Context, g *globals) (err error) {
 	workload := c.state
 	switch {
 	case c.Workload == "state":
+	case c.Bare:
+		workload = c.bareTurns
 	case c.Batch == 1:
 		workload = c.workerTurns
 	default:

@@ -15,16 +15,17 @@ import (
 
 const benchService = "bench"
 
-func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn, service *client.Client) error {
+func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn) error {
 	catalog := messages.Catalog{Services: map[string]messages.Service{benchService: {}}}
 	if _, err := client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: catalog}); err != nil {
 		return err
 	}
-	perCommit, ball := max(1, min(1000, 1<<20/c.Size)), client.Content{Body: messages.Body{JSON: c.body()}}
+	service := client.New(conn, benchService)
+	perCommit := max(1, min(1000, 1<<20/c.Size))
 	for left := c.Dialogs; left > 0; left -= perCommit {
 		if _, err := service.Do(ctx, func(ops *client.Ops) {
 			for range min(left, perCommit) {
-				ops.Begin(benchService).Send(ball)
+				ops.Begin(benchService).Send(client.Content{Body: messages.Body{JSON: randomBody(nil, c.Size)}})
 			}
 		}); err != nil {
 			return err
@@ -35,7 +36,7 @@ func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn, servic
 
 func (c *benchCommand) workerTurns(ctx context.Context, conn *nats.Conn, m *meter) error {
 	service := client.New(conn, benchService)
-	if err := c.beginDialogs(ctx, conn, service); err != nil {
+	if err := c.beginDialogs(ctx, conn); err != nil {
 		return err
 	}
 	counting := worker.New[int]()
@@ -56,7 +57,7 @@ func (c *benchCommand) workerTurns(ctx context.Context, conn *nats.Conn, m *mete
 
 func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) error {
 	service := client.New(conn, benchService)
-	if err := c.beginDialogs(ctx, conn, service); err != nil {
+	if err := c.beginDialogs(ctx, conn); err != nil {
 		return err
 	}
 	next := &messages.Receive{}
@@ -95,13 +96,16 @@ func bounce(delivery *messages.Delivery) []messages.Op {
 
 func (c *benchCommand) state(ctx context.Context, conn *nats.Conn, m *meter) error {
 	const keys = 100_000
-	process, value := client.New(conn, benchService), c.body()
+	process := client.New(conn, benchService)
 	return m.each(ctx, func() func(context.Context) (int, error) {
 		writes := make([]messages.Request, c.Batch)
+		values := make([]messages.JSON, c.Batch)
 		return func(ctx context.Context) (int, error) {
 			for i := range writes {
+				values[i] = randomBody(values[i], c.Size)
 				writes[i].State = &messages.State{StateCommand: messages.StateCommand{
-					Command: messages.AddOrUpdate, Key: strconv.Itoa(rand.N(keys)), Value: value, TTL: messages.Duration(time.Hour),
+					Command: messages.AddOrUpdate, Key: strconv.Itoa(rand.N(keys)),
+					Value: values[i], TTL: messages.Duration(time.Hour),
 				}}
 			}
 			if len(writes) == 1 {

@@ -14,14 +14,14 @@ import (
 func BenchmarkRequests(b *testing.B) {
 	for _, count := range []int{1, 64} {
 		row(b, fmt.Sprintf("calls, %d at once", count), func(b *testing.B, s *site) {
-			s.measure(b, s.serving(answerer(), worker.MaxReaders(count)), s.calls(count, small))
+			s.measure(b, s.serving(answerer(), worker.MaxReaders(count)), s.calls(count, smallBytes))
 		})
 	}
 	for _, count := range []int{100, 1000} {
 		row(b, fmt.Sprintf("a dialog each, %d at once", count), func(b *testing.B, s *site) {
 			asker := client.New(s.Connect(), "b")
 			s.measure(b, s.serving(answerer(), worker.MaxReaders(64)), callers(count, 1, func(ctx context.Context, _ int) error {
-				begun, err := asker.Do(ctx, func(ops *client.Ops) { ops.Begin(service).Send(small) })
+				begun, err := asker.Do(ctx, func(ops *client.Ops) { ops.Begin(service).Send(small()) })
 				if err != nil {
 					return err
 				}
@@ -45,7 +45,7 @@ func BenchmarkMulticast(b *testing.B) {
 				handles[i] = strconv.Itoa(i)
 				ops.Begin("b", client.Handle(handles[i]))
 			})
-			s.measure(b, s.commits(1, dialogs, func(ops *client.Ops) { ops.Multicast(handles, small) }))
+			s.measure(b, s.commits(1, dialogs, func(ops *client.Ops) { ops.Multicast(handles, small()) }))
 		})
 	}
 }

@@ -2,6 +2,7 @@ package benchmarks
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -32,16 +32,12 @@ func (s *site) request(ctx context.Context, subject string, payload []byte) ([]b
 	return reply.Data, nil
 }
 
-func (s *site) requests(count int, subject string, payload []byte) load {
-	return callers(count, 1, func(ctx context.Context, _ int) error {
-		_, err := s.request(ctx, subject, payload)
-		return err
-	})
-}
-
 func BenchmarkNATS(b *testing.B) {
 	row(b, "posts, 64 callers", func(b *testing.B, s *site) {
-		s.measure(b, s.requests(64, subjects.Post(service), small.JSON))
+		s.measure(b, callers(64, 1, func(ctx context.Context, _ int) error {
+			_, err := s.request(ctx, subjects.Post(service), small().JSON)
+			return err
+		}))
 	})
 	row(b, "turns, 64 callers", func(b *testing.B, s *site) {
 		s.begin(b, 1000)
@@ -78,7 +74,7 @@ func BenchmarkNATS(b *testing.B) {
 
 func BenchmarkClient(b *testing.B) {
 	row(b, "posts, 64 callers", func(b *testing.B, s *site) {
-		s.measure(b, s.commits(64, 1, func(ops *client.Ops) { ops.Post(service, small) }))
+		s.measure(b, s.commits(64, 1, func(ops *client.Ops) { ops.Post(service, small()) }))
 	})
 	row(b, "turns by Receive and Consume, 64 callers", func(b *testing.B, s *site) {
 		s.begin(b, 1000)
@@ -178,7 +174,7 @@ func BenchmarkWork(b *testing.B) {
 			must(b, work.Start())
 			defer func() { must(b, errors.Join(work.Process.Signal(os.Interrupt), work.Wait())) }()
 			s.clients = append(s.clients, work.Process.Pid)
-			s.measure(b, s.calls(size.callers, padded(size.bytes)))
+			s.measure(b, s.calls(size.callers, size.bytes))
 		})
 	}
 }
@@ -186,13 +182,19 @@ func BenchmarkWork(b *testing.B) {
 func BenchmarkCLI(b *testing.B) {
 	row(b, "runs of post", func(b *testing.B, s *site) {
 		s.measure(b, callers(1, 1, func(ctx context.Context, _ int) error {
-			return s.command(ctx, b, "post", service, string(small.JSON)).Run()
+			return s.command(ctx, b, "post", service, string(small().JSON)).Run()
 		}))
 	})
 	for _, lines := range []int{10_000, 100_000} {
 		row(b, fmt.Sprintf("post --lines, %d lines", lines), func(b *testing.B, s *site) {
 			post := s.command(b.Context(), b, "post", service, "--lines")
-			post.Stdin, post.Stderr = strings.NewReader(strings.Repeat(string(small.JSON)+"\n", lines)), nil
+			var bodies bytes.Buffer
+			for range lines {
+				bodies.Write(small().JSON)
+				bodies.WriteByte('\n')
+			}
+			post.Stdin = &bodies
+			post.Stderr = nil
 			s.once(b, lines, func() {
 				if said, err := post.CombinedOutput(); err != nil {
 					b.Fatalf("%v: %s", err, said)

@@ -2,8 +2,10 @@ package benchmarks
 
 import (
 	"context"
-	"crypto/rand"
+	"encoding/base64"
+	"encoding/binary"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,8 +22,9 @@ import (
 )
 
 const (
-	kibibyte = 1 << 10
-	mebibyte = 1 << 20
+	kibibyte   = 1 << 10
+	mebibyte   = 1 << 20
+	smallBytes = 256
 
 	service      = "a"
 	plainCatalog = `{"services":{"a":{},"b":{}}}`
@@ -70,8 +73,12 @@ func must(b *testing.B, err error) {
 	}
 }
 
+// padded is JSON that does not compress, and is like no other body.
 func padded(size int) client.Content {
-	return jsonBody(`{"pad":"` + strings.Repeat("x", size-len(`{"pad":""}`)) + `"}`)
+	const opening, closing = `{"pad":"`, `"}`
+	body := append(make([]byte, 0, size), opening...)
+	body = base64.RawURLEncoding.AppendEncode(body, randomBytes((size-len(opening))*3/4))
+	return client.Content{Body: messages.Body{JSON: append(body[:size-len(closing)], closing...)}}
 }
 
 func jsonBody(text string) client.Content {
@@ -79,14 +86,18 @@ func jsonBody(text string) client.Content {
 }
 
 // noise is bytes that do not compress.
-func noise(size int) client.Content {
-	body := make([]byte, size)
-	_, _ = rand.Read(body) // It never fails.
-	return client.Bytes("", body)
+func noise(size int) client.Content { return client.Bytes("", randomBytes(size)) }
+
+func randomBytes(count int) []byte {
+	random := make([]byte, 0, count+8)
+	for len(random) < count {
+		random = binary.LittleEndian.AppendUint64(random, rand.Uint64())
+	}
+	return random[:count]
 }
 
 // small is the body wherever a row names no other.
-var small = padded(256)
+func small() client.Content { return padded(smallBytes) }
 
 // fill adds operations for count things, so many to a commit.
 func (s *site) fill(b *testing.B, count, perCommit int, add func(ops *client.Ops, i int)) {
@@ -102,7 +113,7 @@ func (s *site) fill(b *testing.B, count, perCommit int, add func(ops *client.Ops
 
 // begin opens dialogs of the service with itself, each with two groups and one message.
 func (s *site) begin(b *testing.B, dialogs int) {
-	s.fill(b, dialogs, 1000, func(ops *client.Ops, _ int) { ops.Begin(service).Send(small) })
+	s.fill(b, dialogs, 1000, func(ops *client.Ops, _ int) { ops.Begin(service).Send(small()) })
 }
 
 // bounce is the turn of `parley bench`: it adds one to the group's state, and sends the message back.
@@ -156,10 +167,10 @@ func (s *site) commits(count, perCommit int, build func(*client.Ops)) load {
 }
 
 // calls is callers that each call the service again and again.
-func (s *site) calls(count int, content client.Content) load {
+func (s *site) calls(count, size int) load {
 	caller := client.New(s.Connect(), "b")
 	return callers(count, 1, func(ctx context.Context, _ int) error {
-		_, err := caller.Call(ctx, client.Call{To: service, Content: content})
+		_, err := caller.Call(ctx, client.Call{To: service, Content: padded(size)})
 		return err
 	})
 }

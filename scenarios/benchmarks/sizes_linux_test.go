@@ -19,10 +19,10 @@ func BenchmarkBodies(b *testing.B) {
 	}{
 		{"16 B", padded, 16, 256},
 		{"4 KiB", padded, 4 * kibibyte, 256},
-		{"4 KiB random", noise, 4 * kibibyte, 256},
+		{"4 KiB binary", noise, 4 * kibibyte, 256},
 		{"100 KiB", padded, 100 * kibibyte, 8},
 		{"1 MiB", padded, mebibyte, 8},
-		{"1 MiB random", noise, mebibyte, 8},
+		{"1 MiB binary", noise, mebibyte, 8},
 	} {
 		row(b, "turns, "+body.name, func(b *testing.B, s *site) {
 			s.fill(b, 4*body.readers, mebibyte/max(body.bytes, kibibyte), func(ops *client.Ops, _ int) { ops.Begin(service).Send(body.make(body.bytes)) })
@@ -55,7 +55,7 @@ func BenchmarkGroups(b *testing.B) {
 
 // One group has a backlog, which stays as long: each message is posted to it again.
 func BenchmarkHotGroup(b *testing.B) {
-	post := func(ops *client.Ops, _ int) { ops.Post(service, small, client.ToGroup("hot")) }
+	post := func(ops *client.Ops, _ int) { ops.Post(service, small(), client.ToGroup("hot")) }
 	again := worker.HandlerFunc(func(_ context.Context, tx *worker.Tx) error {
 		for range tx.Messages() {
 			post(&tx.Ops, 0)

@@ -22,7 +22,7 @@ const (
 var counter = client.Key[int]{Name: "hot", TTL: time.Hour}
 
 func write(key int) messages.StateCommand {
-	return messages.StateCommand{Command: messages.AddOrUpdate, Key: strconv.Itoa(key), Value: small.JSON, TTL: hour}
+	return messages.StateCommand{Command: messages.AddOrUpdate, Key: strconv.Itoa(key), Value: small().JSON, TTL: hour}
 }
 
 func (s *site) commands(count int, next func() messages.StateCommand) load {

@@ -36,7 +36,7 @@ func BenchmarkSource(b *testing.B) {
 			arrived[tx.Group()] <- struct{}{}
 			return nil
 		}), worker.MaxReaders(len(arrived))), callers(len(arrived), 1, func(ctx context.Context, caller int) error {
-			if _, err := streams.Publish(ctx, fmt.Sprint("web.", caller), small.JSON); err != nil {
+			if _, err := streams.Publish(ctx, fmt.Sprint("web.", caller), small().JSON); err != nil {
 				return err
 			}
 			select {
@@ -51,7 +51,7 @@ func BenchmarkSource(b *testing.B) {
 			// On disk, with an fsync for each, the backlog would take a minute to publish.
 			streams := s.stream(b, jetstream.MemoryStorage)
 			for i := range backlog {
-				_, err := streams.PublishAsync(fmt.Sprint("web.", i%1000), small.JSON, jetstream.WithStallWait(time.Minute))
+				_, err := streams.PublishAsync(fmt.Sprint("web.", i%1000), small().JSON, jetstream.WithStallWait(time.Minute))
 				must(b, err)
 			}
 			<-streams.PublishAsyncComplete()
@@ -81,7 +81,7 @@ func BenchmarkSink(b *testing.B) {
 				must(b, err)
 			}
 			s.measure(b, callers(count, 1, func(ctx context.Context, caller int) error {
-				_, err := s.client.Do(ctx, func(ops *client.Ops) { ops.Publish(published[caller].Subject, small) })
+				_, err := s.client.Do(ctx, func(ops *client.Ops) { ops.Publish(published[caller].Subject, small()) })
 				if err == nil {
 					_, err = published[caller].NextMsgWithContext(ctx)
 				}

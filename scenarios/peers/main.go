@@ -3,8 +3,11 @@
 //
 //	go -C scenarios/peers run .
 //
-// It needs Linux, micromamba and npm, and takes about six minutes. The peers are installed once,
+// It needs Linux, micromamba and npm, and takes about eight minutes. The peers are installed once,
 // under $PEERS or else in a cache folder. Data goes under $TMPDIR, which thereby picks the disk.
+//
+// Every system gets random bodies, which do not compress, and a client under Go's default collector.
+// With -also, a measurement of your own runs in each round too, and so meets the same drift of the machine.
 //
 // With -backlog it measures PostgreSQL alone, on the posts of scenarios/capacity.
 //
@@ -19,7 +22,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,12 +29,15 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	// The parley command lets a small heap grow this much between collections, so the drivers may too.
-	debug.SetGCPercent(1200)
 	rounds := flag.Int("rounds", 3, "how many times each figure is measured")
 	seconds := flag.Float64("seconds", 4, "length of a measurement, after its warm-up")
 	names := flag.String("peers", "redis,postgres,jetstream,restate", "the peers to measure, with commas between")
 	posts := flag.Int("backlog", 0, "fill PostgreSQL with this many posts instead, and drain it for -seconds at most")
+	var extras []*extra
+	flag.Func("also", "a shell `command` to run after Parley in each round; may be repeated", func(line string) error {
+		extras = append(extras, &extra{line: line})
+		return nil
+	})
 	flag.Parse()
 	systems, err := pick(*names)
 	if *rounds < 1 || *seconds <= 0 || flag.NArg() > 0 {
@@ -49,7 +54,7 @@ func main() {
 		if *posts > 0 {
 			return l.backlog(ctx, *posts, *seconds)
 		}
-		return l.compare(ctx, systems, *rounds, *seconds)
+		return l.compare(ctx, systems, extras, *rounds, *seconds)
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -82,7 +87,7 @@ func inLab(measure func(context.Context, *lab) error) error {
 	return errors.Join(measure(ctx, l), os.RemoveAll(l.scratch))
 }
 
-func (l *lab) compare(ctx context.Context, systems []*system, rounds int, seconds float64) error {
+func (l *lab) compare(ctx context.Context, systems []*system, extras []*extra, rounds int, seconds float64) error {
 	var versions []string
 	for _, s := range systems {
 		log.Printf("preparing %s", s.title)
@@ -105,11 +110,20 @@ func (l *lab) compare(ctx context.Context, systems []*system, rounds int, second
 			if err := l.measure(ctx, s, seconds, measured); err != nil {
 				return fmt.Errorf("measure %s: %w", s.title, err)
 			}
+			if s != parley {
+				continue
+			}
+			if err := runExtras(ctx, extras); err != nil {
+				return err
+			}
 		}
 		// None is always first, or always after the same one.
 		slices.Reverse(order)
 	}
 	fmt.Printf("%s\n%s\nMedians of %d rounds of %g s, on loopback with fsync on.\nHardware: %s.\nVersions: %s.\n",
 		measured.table(systems), measured.ratios(), rounds, seconds, hardware, strings.Join(versions, ", "))
+	for _, e := range extras {
+		fmt.Print(e.report())
+	}
 	return nil
 }

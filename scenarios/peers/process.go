@@ -18,7 +18,8 @@ const patience = time.Minute
 // command is interrupted when the context ends, so that it can stop its own children.
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	c := exec.CommandContext(ctx, program, args...)
-	c.Env = append(os.Environ(), "LC_ALL=C")
+	// Every Go program gets its own default collector, whatever the shell has set.
+	c.Env = append(os.Environ(), "LC_ALL=C", "GOGC=", "GOMEMLIMIT=")
 	c.Cancel = func() error { return c.Process.Signal(os.Interrupt) }
 	c.WaitDelay = patience
 	return c

@@ -69,7 +69,7 @@ func (f figures) ratios() string {
 	text.WriteString("| Workload | Against | Parley, per second | Peer, per second | Ratio | By round | Goal |\n|---|---|--:|--:|--:|--:|---|\n")
 	for _, g := range goals {
 		ours, theirs := f.fastest(parley, g.ours), f.fastest(g.peer, g.theirs)
-		if theirs == nil {
+		if ours == nil || theirs == nil {
 			continue
 		}
 		var byRound []string

@@ -17,8 +17,22 @@ func TestRatiosTakeThePeersBestMedian(t *testing.T) {
 		{redis, writesOf(256)}:    rounds(100, 100, 100),
 	}.ratios()
 	want := "---|\n" +
-		"| turns, 256 handlers through `worker` | Redis | 60 | 40 | 1.50× | 1.50, 2.00, 1.00 | 2×: missed |\n" +
-		"| state writes, 256 callers | Redis | 100 | 100 | 1.00× | 1.00, 1.00, 1.00 | 1×: met |\n"
+		"| turns, 256 handlers through `worker` | Redis | 60 | 40 | 1.50× | 1.50, 2.00, 1.00 | 2.5×: missed |\n" +
+		"| state writes, 256 callers | Redis | 100 | 100 | 1.00× | 1.00, 1.00, 1.00 | 0.85×: met |\n"
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got\n%swant it to end in\n%s", got, want)
+	}
+}
+
+func TestTheBareClientAndTheGoClientCountApart(t *testing.T) {
+	got := figures{
+		{parley, turnsOf(4, 200)}:     {{PerSecond: 150}},
+		{parley, bareTurnsOf(4, 200)}: {{PerSecond: 300}},
+		{postgres, turnsOf(2, 200)}:   {{PerSecond: 100}},
+	}.ratios()
+	want := "---|\n" +
+		"| turns, batched | PostgreSQL | 150 | 100 | 1.50× | 1.50 | 2×: missed |\n" +
+		"| the same from a bare client on plain JSON | PostgreSQL | 300 | 100 | 3.00× | 3.00 | 1.75×: met |\n"
 	if !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%swant it to end in\n%s", got, want)
 	}

@@ -15,8 +15,10 @@ func startRedis(ctx context.Context, l *lab, dir string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	// By default it would rewrite its log at 64 MB, and try to compress each value as it does.
 	c := command(ctx, l.conda("redis-server"), "--bind", loopback, "--port", string(ports[0]), "--dir", dir,
-		"--appendonly", "yes", "--appendfsync", "always", "--save", "")
+		"--appendonly", "yes", "--appendfsync", "always", "--save", "",
+		"--auto-aof-rewrite-min-size", "1gb", "--rdbcompression", "no")
 	return serve(ctx, c, dir, ports[0].dial, "-address", ports[0].address())
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // system is Parley or a peer.
@@ -27,33 +28,41 @@ const (
 type setting struct {
 	workload                string
 	dialogs, callers, batch int
+	// bare is for Parley alone: its client is a NATS connection and a JSON library.
+	bare bool
 }
 
-func turnsOf(handlers, batch int) setting { return setting{turns, 1000, handlers, batch} }
-func writesOf(callers int) setting        { return setting{state, 1000, callers, 1} }
+func turnsOf(handlers, batch int) setting     { return setting{turns, 1000, handlers, batch, false} }
+func bareTurnsOf(handlers, batch int) setting { return setting{turns, 1000, handlers, batch, true} }
+func writesOf(callers int) setting            { return setting{state, 1000, callers, 1, false} }
 
-var oneDialog = setting{turns, 1, 1, 1}
+var oneDialog = setting{turns, 1, 1, 1, false}
 
 func (s setting) flags() []string {
-	return []string{"-n", strconv.Itoa(s.dialogs), "-c", strconv.Itoa(s.callers), "-b", strconv.Itoa(s.batch)}
+	flags := []string{"-n", strconv.Itoa(s.dialogs), "-c", strconv.Itoa(s.callers), "-b", strconv.Itoa(s.batch)}
+	if s.bare {
+		return append(flags, "--bare")
+	}
+	return flags
 }
 
 func (s setting) String() string {
 	if s.workload == state {
 		return fmt.Sprintf("state -c %d", s.callers)
 	}
-	return fmt.Sprintf("turns -n %d -c %d -b %d", s.dialogs, s.callers, s.batch)
+	return "turns " + strings.Join(s.flags(), " ")
 }
 
 var (
 	parley = &system{"parley", "Parley", buildParley, nil, []setting{
-		oneDialog, turnsOf(256, 1), turnsOf(4, 200), turnsOf(8, 100), turnsOf(2, 500), writesOf(256),
+		oneDialog, turnsOf(256, 1), turnsOf(4, 200), turnsOf(8, 100), turnsOf(2, 500),
+		bareTurnsOf(4, 200), bareTurnsOf(8, 100), writesOf(256),
 	}}
 	redis = &system{"redis", "Redis", installRedis, startRedis, []setting{
-		turnsOf(64, 1), turnsOf(256, 1), writesOf(256),
+		oneDialog, turnsOf(1, 1), turnsOf(64, 1), turnsOf(256, 1), writesOf(256),
 	}}
 	postgres = &system{"postgres", "PostgreSQL", installPostgres, startPostgres, []setting{
-		oneDialog, turnsOf(1, 1), turnsOf(4, 64), turnsOf(2, 200), turnsOf(4, 200), writesOf(64),
+		oneDialog, turnsOf(4, 64), turnsOf(2, 200), turnsOf(4, 200), turnsOf(2, 500), writesOf(64),
 	}}
 	jetstream = &system{"jetstream", "JetStream", buildNATS, startJetStream, []setting{
 		turnsOf(64, 1), turnsOf(256, 1),
@@ -73,14 +82,18 @@ type goal struct {
 }
 
 var goals = []goal{
-	{"turns, 256 handlers through `worker`", redis, only(turnsOf(256, 1)), anyTurns, 2},
-	{"turns, batched", postgres, anyTurns, anyTurns, 2},
+	{"turns, 256 handlers through `worker`", redis, only(turnsOf(256, 1)), anyTurns, 2.5},
+	{"turns, batched", postgres, batchedTurns, anyTurns, 2},
+	{"the same from a bare client on plain JSON", postgres, bareTurns, anyTurns, 1.75},
+	{"state writes, 256 callers", redis, only(writesOf(256)), only(writesOf(256)), 0.85},
+	{"turns, one handler", redis, oneHandler, oneHandler, 0.75},
 	{"turns, one group a handler", restate, only(turnsOf(256, 1)), anyTurns, 20},
 	{"turns, one group a handler", jetstream, only(turnsOf(256, 1)), anyTurns, 20},
-	{"state writes, 256 callers", redis, only(writesOf(256)), only(writesOf(256)), 1},
-	{"turns, one handler, one dialog", postgres, only(oneDialog), func(s setting) bool { return s.callers == 1 }, 1},
 }
 
-func anyTurns(s setting) bool { return s.workload == turns }
+func anyTurns(s setting) bool     { return s.workload == turns }
+func batchedTurns(s setting) bool { return anyTurns(s) && s.batch > 1 && !s.bare }
+func bareTurns(s setting) bool    { return s.bare }
+func oneHandler(s setting) bool   { return anyTurns(s) && s.callers == 1 && s.batch == 1 }
 
 func only(wanted setting) func(setting) bool { return func(s setting) bool { return s == wanted } }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -22,7 +21,7 @@ func jetstreamTurns() {
 	_ = js.DeleteStream(ctx, "q") // absent on the first run
 	q := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "q", Subjects: []string{"q.*"}, Retention: jetstream.WorkQueuePolicy}))
 	for i := range *dialogs {
-		must(js.Publish(ctx, "q."+strconv.Itoa(2*i), []byte(body)))
+		must(js.Publish(ctx, "q."+strconv.Itoa(2*i), newBody()))
 	}
 	work := make(chan jetstream.Msg, *callers)
 	must(must(q.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "w"})).Consume(func(m jetstream.Msg) { work <- m }))
@@ -42,8 +41,5 @@ func jetstreamTurns() {
 
 func jetstreamState() {
 	_, kv := bucket()
-	each(func(int) int {
-		must(kv.Put(ctx, strconv.Itoa(rand.N(100000)), []byte(body)))
-		return 1
-	})
+	eachWrites(func(key string, value []byte) { must(kv.Put(ctx, key, value)) })
 }

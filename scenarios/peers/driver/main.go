@@ -7,6 +7,8 @@
 //
 // state: -c callers overwrite random keys (of 100,000) with a 256-byte value and a TTL.
 //
+// Each body and value is random, and the driver runs under Go's default collector.
+//
 // backlog, for PostgreSQL alone: -n posts are stored and then consumed. It prints a table instead.
 package main
 
@@ -15,6 +17,8 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +34,6 @@ var (
 	address = flag.String("address", "", "the peer's `HOST:PORT`")
 	admin   = flag.String("admin", "", "`HOST:PORT` of Restate's admin API")
 	listen  = flag.String("listen", "", "`HOST:PORT` on which to serve Restate's handler")
-	body    = `{"pad":"` + strings.Repeat("x", 246) + `"}`
 	done    atomic.Int64
 	ctx     = context.Background()
 )
@@ -60,6 +63,16 @@ func each(step func(caller int) int) {
 			}
 		}()
 	}
+}
+
+// eachWrites has every caller overwrite random keys for ever, each time with a new value.
+func eachWrites(write func(key string, value []byte)) {
+	const keys = 100_000
+	values := newBodies(*callers)
+	each(func(caller int) int {
+		write(strconv.Itoa(rand.N(keys)), refill(values[caller]))
+		return 1
+	})
 }
 
 func main() {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math/rand/v2"
 	"strconv"
 
 	"github.com/redis/rueidis"
@@ -35,6 +34,7 @@ func redisTurns() {
 	c := redis()
 	for i := range *dialogs {
 		g := strconv.Itoa(2 * i)
+		body := string(newBody())
 		for _, result := range c.DoMulti(ctx, c.B().Rpush().Key("q"+g).Element(body).Build(), c.B().Rpush().Key("ready").Element(g).Build()) {
 			check(result.Error())
 		}
@@ -53,8 +53,7 @@ func redisTurns() {
 
 func redisState() {
 	c := redis()
-	each(func(int) int {
-		check(c.Do(ctx, c.B().Set().Key(strconv.Itoa(rand.N(100000))).Value(body).ExSeconds(3600).Build()).Error())
-		return 1
+	eachWrites(func(key string, value []byte) {
+		check(c.Do(ctx, c.B().Set().Key(key).Value(rueidis.BinaryString(value)).ExSeconds(3600).Build()).Error())
 	})
 }

@@ -43,7 +43,7 @@ func restateTurns() {
 	time.Sleep(time.Second)
 	var serves sync.WaitGroup
 	for i := range *dialogs {
-		serves.Go(func() { post("http://"+*address+"/Group/"+strconv.Itoa(2*i)+"/turn/send", body) })
+		serves.Go(func() { post("http://"+*address+"/Group/"+strconv.Itoa(2*i)+"/turn/send", string(newBody())) })
 	}
 	serves.Wait()
 	// Restate takes longer than the others to reach its pace.
