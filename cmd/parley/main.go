@@ -105,7 +105,10 @@ func run(args []string) int {
 		fmt.Fprintf(os.Stderr, "parley: %s\n%sSee: %s --help\n", plain(err.Error()), advice, path)
 		return exitUsage
 	}
-	go paceCollector(ctx)
+	// The client of bench stands for a user's program, which has Go's default collector.
+	if command.Selected().Name != "bench" {
+		go paceCollector(ctx)
+	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(&commands.Globals); err != nil {
 		// A reader such as head has had enough, which is no news to anyone.
