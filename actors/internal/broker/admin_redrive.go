@@ -20,8 +20,9 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	if refusal != nil {
 		return refusal
 	}
-	checking := true
+	walk.onlyLooks = true
 	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
+		checking := walk.onlyLooks
 		letters, done := b.stepDead(walk)
 		gone := affected.Count
 		for _, letter := range letters {
@@ -45,7 +46,7 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 			}
 		}
 		if done && checking && !request.DryRun {
-			checking = false
+			walk.onlyLooks = false
 			walk.next = 0
 			*affected = tally{}
 			return false, nil

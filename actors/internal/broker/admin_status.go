@@ -77,7 +77,7 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 	held := b.schedule.Service(name)
 	status := messages.ServiceStatus{
 		Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.dead.Count(name),
-		Depth: held.Depth, Groups: held.Groups, Endpoints: held.Endpoints, OldestWait: b.age(held.OldestAt()),
+		Depth: held.Depth, Groups: held.Groups, Endpoints: held.Endpoints, OldestWait: b.age(b.oldestAt(name)),
 		Ready: held.Ready(), Locked: held.Locked, Retrying: held.Retrying, Parked: held.Parked(),
 		ParkedDeadline: events.Time(b.clock.Time(held.ParkedDeadline())), HalfEnded: b.groups.HalfEnded(name, b.now),
 	}
@@ -87,6 +87,20 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 		status.Readers = q.readers
 	}
 	return status
+}
+
+// oldestAt returns when the message of a service arrived that has waited longest, or 0.
+func (b *Broker) oldestAt(service string) int64 {
+	oldest := b.schedule.OldestAt(service)
+	if b.locks.Open(service) == 0 {
+		return oldest
+	}
+	for _, t := range b.locks.Of(service) {
+		for _, v := range t.Views {
+			oldest = events.Earliest(oldest, b.groups.Summary(v.Group).OldestAt)
+		}
+	}
+	return oldest
 }
 
 // Status answers a query for a caller in this process.

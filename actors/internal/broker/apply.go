@@ -28,10 +28,13 @@ func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 	var unknown error
 	failure := b.run(func() {
 		b.settling = true
-		for _, entry := range entries {
-			unknown = b.replay(entry, next())
-			if unknown != nil {
-				return
+		for some := range slices.Chunk(entries, b.tables.Lookahead()) {
+			b.tables.Preload(func() { b.wantEvents(some) })
+			for _, entry := range some {
+				unknown = b.replay(entry, next())
+				if unknown != nil {
+					return
+				}
 			}
 		}
 		b.schedule.Settle(0, 0)

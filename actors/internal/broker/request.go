@@ -70,6 +70,7 @@ func (b *Broker) Handle(request *Request) {
 	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
 	for next := 0; next < len(replies); next++ {
 		failure := b.run(func() {
+			b.tables.Preload(func() { b.wantItems(request.Name, request.Items[next:]) })
 			for ; next < len(replies); next++ {
 				if asked.item = &request.Items[next]; asked.item.Refusal != nil {
 					replies[next] = asked.refuse(asked.item.Refusal)

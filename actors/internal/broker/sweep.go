@@ -71,6 +71,7 @@ func (b *Broker) lapseLocks() {
 }
 
 func (b *Broker) expire() {
+	b.tables.Preload(b.wantDue)
 	budget := messages.SweepStep
 	for _, name := range b.schedule.Due(table.Place{}, b.present()) {
 		budget -= b.expireGroup(name, budget)

@@ -19,10 +19,10 @@ type Holdings struct {
 
 // New adds the tables of content to a set.
 func New(set *table.Set, current *change.Change) *Holdings {
-	const inboxWindow = 16
+	const inboxWidth = 8
 	return &Holdings{
 		Change: current, Clock: change.NewClock(set), ledger: newLedger(set), bodies: newBodies(set),
-		inboxes: table.NewOrder(set, inboxWindow, MessageFields),
+		inboxes: table.NewOrder(set, inboxWidth, MessageFields),
 	}
 }
 

@@ -79,6 +79,9 @@ func (d *Letters) Get(id uint64) (Letter, bool) {
 	return Letter{}, false
 }
 
+// Want names a letter that is about to be removed, for [table.Set.Preload].
+func (d *Letters) Want(id uint64) { d.byID.Want(table.ID(id)) }
+
 // From yields the letters from an id on.
 func (d *Letters) From(id uint64) iter.Seq[Letter] {
 	return func(yield func(Letter) bool) {

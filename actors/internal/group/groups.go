@@ -45,8 +45,8 @@ type Groups struct {
 
 // New adds the tables of groups to a set.
 func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, queue *runqueue.Queue) *Groups {
-	// Many groups may be in memory, each with its windows.
-	const window = 6
+	// Many groups may be in memory, and each is written with the ends of its queues.
+	const width = 8
 	all := &Groups{
 		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
 		headers:   table.New[Name](set, (*header).fields),
@@ -54,10 +54,10 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 		timers:    table.New[table.Name](set, (*lane).fields),
 		handles:   table.New[table.Name](set, table.NumberFields[events.EndpointID]),
 		halfEnded: halfEnded{table.New[table.Name](set, table.NumberFields[int])},
-		lanes:     table.NewOrder(set, window, table.NoFields),
-		deadlines: table.NewOrder(set, window, table.NoFields),
-		waiting:   table.NewOrder(set, window, table.NumberFields[int64]),
-		failed:    table.NewOrder(set, window, content.FailureFields),
+		lanes:     table.NewOrder(set, width, table.NoFields),
+		deadlines: table.NewOrder(set, width, table.NoFields),
+		waiting:   table.NewOrder(set, width, table.NumberFields[int64]),
+		failed:    table.NewOrder(set, width, content.FailureFields),
 	}
 	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[Name, Command] { return &group{Groups: all} })
 	return all

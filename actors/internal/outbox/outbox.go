@@ -32,11 +32,11 @@ type Outboxes struct {
 
 // New adds the tables of outboxes to a set.
 func New(set *table.Set, holdings *content.Holdings) *Outboxes {
-	const window = 32
+	const width = 16
 	return &Outboxes{
 		holdings: holdings,
 		bySink:   table.New[table.Text](set, (*box).fields),
-		order:    table.NewOrder(set, window, content.MessageFields),
+		order:    table.NewOrder(set, width, content.MessageFields),
 		bells:    map[string]func(){},
 	}
 }

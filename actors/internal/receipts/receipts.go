@@ -57,12 +57,12 @@ type Receipts struct {
 
 // New adds the tables of receipts to a set.
 func New(set *table.Set, holdings *content.Holdings, keyValue func(scope, key string) content.Body) *Receipts {
-	const window = 32
+	const width = 32
 	return &Receipts{
 		holdings: holdings, keyValue: keyValue,
 		rows:       table.New[table.Name](set, (*Receipt).fields),
 		byPosition: table.NewCell(set, func(q *table.Queue[expiry], c *table.Codec) { q.Fields(c, (*expiry).fields) }),
-		order:      table.NewOrder(set, window, (*expiry).fields),
+		order:      table.NewOrder(set, width, (*expiry).fields),
 	}
 }
 
@@ -75,6 +75,24 @@ func (r *Receipts) Find(name, id string) *Receipt {
 		return nil
 	}
 	return r.rows.Get(table.Name{Owner: name, Name: id})
+}
+
+// Want names a receipt that is about to be looked for, for [table.Set.Preload].
+func (r *Receipts) Want(name, id string) {
+	if id != "" {
+		r.rows.Want(table.Name{Owner: name, Name: id})
+	}
+}
+
+// WantDue is like [Receipts.Want] for the first few that have expired.
+func (r *Receipts) WantDue(now change.Deadline, count int) {
+	for item := range r.order.All(r.byPosition.Get()) {
+		if count == 0 || item.Value.deadline > now {
+			return
+		}
+		r.rows.Want(item.Value.key)
+		count--
+	}
 }
 
 // HasExpired reports whether a receipt no longer counts.

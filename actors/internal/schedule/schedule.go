@@ -14,6 +14,7 @@ import (
 // Schedule is that of one broker. Whoever is about to change a group or its hold calls
 // [Schedule.Touch], and afterwards [Schedule.Settle].
 type Schedule struct {
+	set    *table.Set
 	groups *group.Groups
 	// epoch is 0 unless this broker leads.
 	epoch uint64
@@ -43,13 +44,14 @@ type touched struct {
 
 // New adds the tables of the schedule to a set.
 func New(set *table.Set, groups *group.Groups) *Schedule {
-	const window = 16
+	const width = 32
 	return &Schedule{
+		set:      set,
 		groups:   groups,
 		services: table.New[table.Text](set, (*Service).fields),
 		holds:    table.New[group.Name](set, (*holdRow).fields),
 		due:      table.NewCell(set, func(q *table.Queue[struct{}], c *table.Codec) { q.Fields(c, table.NoFields) }),
-		order:    table.NewOrder(set, window, table.NoFields),
+		order:    table.NewOrder(set, width, table.NoFields),
 	}
 }
 

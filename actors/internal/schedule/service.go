@@ -6,12 +6,15 @@ import (
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/messages/events"
 )
 
 // Service is the row of a service that has groups. In its queues, a place ends with a group's name.
 type Service struct {
 	Counts
-	ready  table.Lines[struct{}]
+	ready table.Lines[struct{}]
+	// byAge has the unlocked groups whose messages have waited longer than their place in line says, or
+	// that are in no line. A group that is served as its messages come is never in it.
 	byAge  table.Queue[struct{}]
 	parked table.Queue[struct{}]
 	// parkedDue is by lifetimes and timers alone, since a parked group has no retry due.
@@ -43,9 +46,6 @@ func (s *Service) Ready() int { return s.ready.Len() }
 // Parked counts the groups that are parked.
 func (s *Service) Parked() int { return s.parked.Len() }
 
-// OldestAt returns when the message that has waited longest arrived, or 0.
-func (s *Service) OldestAt() int64 { return int64(firstRank(&s.byAge)) }
-
 // ParkedDeadline returns the first lifetime or timer of a parked group, or 0.
 func (s *Service) ParkedDeadline() change.Deadline { return change.Deadline(firstRank(&s.parkedDue)) }
 
@@ -64,6 +64,17 @@ func (s *Schedule) Service(name string) *Service {
 	return &emptyService
 }
 
+// OldestAt returns when the message arrived that has waited longest in a service's unlocked groups, or 0.
+func (s *Schedule) OldestAt(service string) int64 {
+	row := s.Service(service)
+	oldest := int64(firstRank(&row.byAge))
+	for _, line := range row.ready.All() {
+		first := s.groups.Summary(group.Name{Owner: service, Name: line.First().Name})
+		oldest = events.Earliest(oldest, first.OldestAt)
+	}
+	return oldest
+}
+
 // Next returns the first group in a service's line. No group may be touched.
 func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 	for {
@@ -71,7 +82,9 @@ func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 		if first == nil {
 			return Standing{}, false
 		}
-		next := s.Look(group.Name{Owner: service, Name: first.Name})
+		name := group.Name{Owner: service, Name: first.Name}
+		s.preloadLine(name)
+		next := s.Look(name)
 		if next.RetryAt() <= now {
 			return next, true
 		}
@@ -127,7 +140,11 @@ type filing struct {
 }
 
 func (g *Standing) filing() filing {
-	f := filing{oldestAt: uint64(g.OldestAt), oldestID: g.OldestID, due: g.Deadline.Rank()}
+	f := filing{due: g.Deadline.Rank()}
+	if g.Holder == 0 && g.ticket != (ticket{message: g.OldestID}) {
+		f.oldestAt = uint64(g.OldestAt)
+		f.oldestID = g.OldestID
+	}
 	switch {
 	case g.waiting == ready && g.Holder == 0:
 		f.ticket = g.ticket

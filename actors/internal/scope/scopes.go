@@ -68,13 +68,13 @@ type Scopes struct {
 
 // New adds the tables of scopes to a set.
 func New(set *table.Set, holdings *content.Holdings, queue *runqueue.Queue) *Scopes {
-	const window = 32
+	const width = 32
 	all := &Scopes{
 		holdings: holdings,
 		headers:  table.New[table.Text](set, (*header).fields),
 		keys:     table.New[table.Name](set, (*key).fields),
 		due:      table.NewCell(set, func(q *table.Queue[struct{}], c *table.Codec) { q.Fields(c, table.NoFields) }),
-		expiries: table.NewOrder(set, window, table.NoFields),
+		expiries: table.NewOrder(set, width, table.NoFields),
 	}
 	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[string, Command] { return &scope{Scopes: all} })
 	return all
@@ -103,6 +103,24 @@ func (all *Scopes) ExpireDue(budget int) {
 	step := &expire{budget: budget}
 	for step.budget > 0 && !step.removed && events.Due(all.Due(), all.holdings.Change.Time) {
 		all.Ask(all.due.Get().First().Name, step)
+	}
+}
+
+// Want names a key that is about to be used, for [table.Set.Preload].
+func (all *Scopes) Want(scope, name string) { all.keys.Want(table.Name{Owner: scope, Name: name}) }
+
+// WantDue is like [Scopes.Want] for the keys that [Scopes.ExpireDue] will look at first.
+func (all *Scopes) WantDue(now change.Deadline, count int) {
+	first := all.due.Get().First()
+	if first == nil {
+		return
+	}
+	for item := range all.expiries.All(&all.headers.Get(table.Text(first.Name)).byExpiry) {
+		if count == 0 || item.Rank > now.Rank() {
+			return
+		}
+		all.Want(first.Name, item.Name)
+		count--
 	}
 }
 

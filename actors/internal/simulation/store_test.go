@@ -113,6 +113,13 @@ func (s *faultyStore) Get(key []byte) ([]byte, error) {
 	return s.Memory.Get(key)
 }
 
+func (s *faultyStore) GetAll(keys [][]byte, found func(index int, value []byte) error) error {
+	if err := s.readFault(keys[0]); err != nil {
+		return err
+	}
+	return s.Memory.GetAll(keys, found)
+}
+
 func (s *faultyStore) Scan(from, to []byte, each func(key, value []byte) bool) error {
 	if err := s.readFault(from); err != nil {
 		return err

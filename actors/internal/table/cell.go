@@ -52,4 +52,4 @@ func (c *Cell[V]) unwritten(toWrite bool) (func(*encoder), func()) {
 	}, func() {}
 }
 
-func (*Cell[V]) evict() {}
+func (*Cell[V]) evict() bool { return false }

@@ -99,13 +99,3 @@ func (p Place) Compare(other Place) int {
 
 // Next returns the first place after this one.
 func (p Place) Next() Place { return Place{p.Rank, p.Tie, p.Name + "\x00"} }
-
-func (p Place) appendTo(stored []byte) []byte {
-	stored = binary.BigEndian.AppendUint64(stored, p.Rank)
-	stored = binary.BigEndian.AppendUint64(stored, p.Tie)
-	return append(stored, p.Name...)
-}
-
-func parsePlace(stored []byte) Place {
-	return Place{binary.BigEndian.Uint64(stored), binary.BigEndian.Uint64(stored[8:]), string(stored[16:])}
-}

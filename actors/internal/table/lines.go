@@ -54,7 +54,7 @@ func (l *Lines[V]) Earliest() *Item[V] {
 // All yields the queues by their priority, the highest first.
 func (l *Lines[V]) All() iter.Seq2[int, *Queue[V]] {
 	return func(yield func(int, *Queue[V]) bool) {
-		if !l.top.queue.hasFirst || !yield(l.top.priority, &l.top.queue) {
+		if l.top.queue.size == 0 || !yield(l.top.priority, &l.top.queue) {
 			return
 		}
 		for i := range l.lower {
@@ -90,7 +90,7 @@ func (l *Lines[V]) Move(o *Order[V], from, to Spot, value V) {
 
 // hasOnly reports whether a spot, which may be none, needs no queue but the top one.
 func (l *Lines[V]) hasOnly(spot Spot) bool {
-	return spot.Rank == 0 || len(l.lower) == 0 && (l.top.priority == spot.Priority || !l.top.queue.hasFirst)
+	return spot.Rank == 0 || len(l.lower) == 0 && (l.top.priority == spot.Priority || l.top.queue.size == 0)
 }
 
 func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {

@@ -31,6 +31,20 @@ func (m *Memory) Get(key []byte) ([]byte, error) {
 	return bytes.Clone(row.value), nil
 }
 
+// GetAll implements [Store].
+func (m *Memory) GetAll(keys [][]byte, found func(index int, value []byte) error) error {
+	for i, key := range keys {
+		row, present := m.rows.Load().Get(storedRow{key: key})
+		if !present {
+			continue
+		}
+		if err := found(i, row.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Scan implements [Reader].
 func (m *Memory) Scan(from, to []byte, each func(key, value []byte) bool) error {
 	m.rows.Load().Ascend(storedRow{key: from}, func(row storedRow) bool {

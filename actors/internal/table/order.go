@@ -1,288 +1,157 @@
 package table
 
-import (
-	"encoding/binary"
-	"errors"
-	"maps"
-	"slices"
-)
+// tail is a queue but for its first item. Its two ends are in the queue's row, so that most items come and
+// go without another row. The items between them are in pages, each a row.
+//
+// The index lists the pages by their last places. It is a tail too, in a row of its own, which makes the
+// whole a tree: a queue of any length is a few rows deep.
+type tail[V any] struct {
+	front, back run[V]
+	// index is 0 if there are no pages.
+	index ID
+}
 
-// Order holds, for queues of one kind, the items behind their fronts. Only those that have yet to be
-// written back are in memory.
+func (t *tail[V]) isEmpty() bool { return len(t.front) == 0 && len(t.back) == 0 && t.index == 0 }
+
+func (t *tail[V]) fields(c *Codec, fields Fields[V]) {
+	t.front.fields(c, fields)
+	t.back.fields(c, fields)
+	Number(c, &t.index)
+}
+
+// Order holds the pages of the queues of one kind.
 type Order[V any] struct {
-	set    *Set
-	prefix byte
-	fields Fields[V]
-	// window is the most items in a front.
-	window int
-	// itemBytes is the memory of an item, less what it points to.
-	itemBytes int
-
-	// dirty is by queue. It lies over writing, which lies over the store.
-	dirty, writing map[uint64]*pending[V]
-	undo           []orderStep[V]
+	set *Set
+	// width is the most items in a page, a front or a back.
+	width int
+	pages *Table[ID, run[V]]
 }
 
-// pending is the changes to one queue. A place that is in both has been removed and added again.
-type pending[V any] struct {
-	added   sorted[V]
-	removed map[Place]struct{}
+// NewOrder adds an order to a set. Wide pages mean fewer rows, and larger ones.
+func NewOrder[V any](set *Set, width int, fields Fields[V]) *Order[V] {
+	pageFields := func(page *run[V], c *Codec) { page.fields(c, fields) }
+	return &Order[V]{set: set, width: width, pages: New[ID](set, pageFields)}
 }
 
-// orderStep is one change to what is pending.
-type orderStep[V any] struct {
-	queue uint64
-	item  Item[V]
-	kind  stepKind
+// indexes are those of all the queues of a set.
+type indexes struct {
+	rows *Table[ID, tail[ID]]
+	*Order[ID]
 }
 
-type stepKind uint8
-
-const (
-	addedItem stepKind = iota
-	tookItemBack
-	removedStoredItem
-)
-
-// pendingBytes is the memory of an empty pending.
-const pendingBytes = 128
-
-var errLostItems = errors.New("a queue has fewer items than it counts")
-
-// NewOrder adds an order to a set. A wide window means fewer looks at the store, and larger rows.
-func NewOrder[V any](set *Set, window int, fields Fields[V]) *Order[V] {
-	// The runs of a list and the slots of a map are about half empty.
-	o := &Order[V]{set: set, fields: fields, window: window, itemBytes: 2 * sizeOf[Item[V]]()}
-	o.dirty = map[uint64]*pending[V]{}
-	o.prefix = set.join(o)
-	return o
+func newIndexes(set *Set) indexes {
+	const width = 32
+	rowFields := func(index *tail[ID], c *Codec) { index.fields(c, NumberFields) }
+	return indexes{New[ID](set, rowFields), NewOrder(set, width, NumberFields[ID])}
 }
 
-func (o *Order[V]) addBehind(q *tail[V], item Item[V]) {
-	if q.id == 0 {
-		o.set.header.lastQueue++
-		q.id = o.set.header.lastQueue
+// pagesFrom returns the next few entries of a tail's index, from that of the page which reaches a place.
+func (o *Order[V]) pagesFrom(t *tail[V], place Place) run[ID] {
+	inBack := len(t.back) > 0 && t.back[0].Compare(place) <= 0
+	if t.index == 0 || inBack {
+		return nil
 	}
-	q.behind++
-	o.pending(q.id).added.add(item)
-	o.set.dirtyBytes += o.itemBytes
-	o.note(orderStep[V]{q.id, item, addedItem}, 1)
+	all := o.set.indexes
+	return all.runFrom(all.rows.visit(t.index), place)
 }
 
-func (o *Order[V]) removeBehind(q *tail[V], place Place) {
-	p := o.pending(q.id)
-	if item, found := p.added.remove(place); found {
-		o.set.dirtyBytes -= o.itemBytes
-		o.note(orderStep[V]{q.id, item, tookItemBack}, -1)
-	} else {
-		if p.removed == nil {
-			p.removed = map[Place]struct{}{}
+// runFrom returns the next few items, from a place on. There are none only at the tail's end.
+func (o *Order[V]) runFrom(t *tail[V], place Place) run[V] {
+	if t.front.reaches(place) {
+		return t.front.from(place)
+	}
+	if entries := o.pagesFrom(t, place); len(entries) > 0 {
+		return o.pages.visit(entries[0].Value).from(place)
+	}
+	return t.back.from(place)
+}
+
+func (o *Order[V]) insert(t *tail[V], item Item[V]) {
+	half := (o.width + 1) / 2
+	if t.front.reaches(item.Place) {
+		t.front = t.front.with(item)
+		if len(t.front) > o.width {
+			o.addPage(t, t.front[half:])
+			t.front = t.front[:half]
 		}
-		p.removed[place] = struct{}{}
-		o.set.dirtyBytes += o.itemBytes
-		o.note(orderStep[V]{q.id, Item[V]{Place: place}, removedStoredItem}, -1)
-	}
-	o.shorten(q, p, 1)
-}
-
-// hasAllInMemory reports whether all that is behind a queue's front has come since the last write-back.
-func (o *Order[V]) hasAllInMemory(q *tail[V]) bool {
-	p := o.dirty[q.id]
-	return p != nil && p.added.size == q.behind
-}
-
-// takeFirst removes and returns the first items behind the front of such a queue.
-func (o *Order[V]) takeFirst(q *tail[V], count int) []Item[V] {
-	p := o.dirty[q.id]
-	items := p.added.takeFirst(count)
-	for i := range items {
-		o.note(orderStep[V]{q.id, items[i], tookItemBack}, -1)
-	}
-	o.set.dirtyBytes -= count * o.itemBytes
-	o.shorten(q, p, count)
-	return items
-}
-
-func (o *Order[V]) shorten(q *tail[V], p *pending[V], count int) {
-	q.behind -= count
-	if q.behind > 0 {
 		return
 	}
-	if len(p.removed) == 0 {
-		delete(o.dirty, q.id)
-		o.set.dirtyBytes -= pendingBytes
-	}
-	q.id = 0
-}
-
-func (o *Order[V]) pending(queue uint64) *pending[V] {
-	p := o.dirty[queue]
-	if p == nil {
-		p = &pending[V]{}
-		o.dirty[queue] = p
-		o.set.dirtyBytes += pendingBytes
-	}
-	return p
-}
-
-func (o *Order[V]) note(step orderStep[V], rows int) {
-	o.set.header.rows[o.prefix] += rows
-	if o.set.change == 0 {
+	if entries := o.pagesFrom(t, item.Place); len(entries) > 0 {
+		page := o.pages.Edit(entries[0].Value)
+		*page = page.with(item)
+		if len(*page) > o.width {
+			o.addPage(t, (*page)[:half])
+			*page = (*page)[half:]
+		}
 		return
 	}
-	if len(o.undo) == 0 {
-		o.set.changed = append(o.set.changed, o)
+	if len(t.back) == o.width && !t.back.reaches(item.Place) {
+		o.addPage(t, t.back)
+		t.back = nil
 	}
-	o.undo = append(o.undo, step)
+	t.back = t.back.with(item)
+	if len(t.back) > o.width {
+		o.addPage(t, t.back[:half])
+		t.back = t.back[half:]
+	}
 }
 
-func (o *Order[V]) endChange(undo bool) {
-	for i := len(o.undo) - 1; undo && i >= 0; i-- {
-		step := o.undo[i]
-		p := o.pending(step.queue)
-		switch step.kind {
-		case addedItem:
-			p.added.remove(step.item.Place)
-			o.set.dirtyBytes -= o.itemBytes
-			o.set.header.rows[o.prefix]--
-		case tookItemBack:
-			p.added.add(step.item)
-			o.set.dirtyBytes += o.itemBytes
-			o.set.header.rows[o.prefix]++
-		case removedStoredItem:
-			delete(p.removed, step.item.Place)
-			o.set.dirtyBytes -= o.itemBytes
-			o.set.header.rows[o.prefix]++
+func (o *Order[V]) remove(t *tail[V], place Place) {
+	if t.front.reaches(place) {
+		t.front = t.front.without(place)
+		return
+	}
+	entries := o.pagesFrom(t, place)
+	if len(entries) == 0 {
+		t.back = t.back.without(place)
+		return
+	}
+	entry := entries[0]
+	page := o.pages.Edit(entry.Value)
+	*page = page.without(place)
+	// A place may hold a name that is to be erased, so the index never keeps one that has gone.
+	if place == entry.Place {
+		if rest := o.takePage(t, entry); len(rest) > 0 {
+			o.addPage(t, rest)
 		}
 	}
-	o.undo = emptied(o.undo)
 }
 
-func (p *pending[V]) get(place Place) (item Item[V], found bool) {
-	if p == nil {
-		return item, false
+// takeFirst removes and returns the first item of a tail that has one.
+func (o *Order[V]) takeFirst(t *tail[V]) Item[V] {
+	if len(t.front) == 0 && t.index != 0 {
+		t.front = o.takePage(t, o.pagesFrom(t, Place{})[0])
 	}
-	return p.added.get(place)
+	holder := &t.front
+	if len(t.front) == 0 {
+		holder = &t.back
+	}
+	first := (*holder)[0]
+	*holder = holder.withoutFirst()
+	return first
 }
 
-func (p *pending[V]) hasRemoved(place Place) bool {
-	if p == nil {
-		return false
+func (o *Order[V]) addPage(t *tail[V], items run[V]) {
+	id := o.set.newID()
+	*o.pages.Insert(id) = items
+	o.set.Grow(len(items) * sizeOf[Item[V]]())
+	all := o.set.indexes
+	if t.index == 0 {
+		t.index = o.set.newID()
+		all.rows.Insert(t.index)
 	}
-	_, removed := p.removed[place]
-	return removed
+	all.insert(all.rows.Edit(t.index), Item[ID]{items.last(), id})
 }
 
-// hides reports whether what lies below is out of date at a place.
-func (p *pending[V]) hides(place Place) bool {
-	_, added := p.get(place)
-	return added || p.hasRemoved(place)
-}
-
-// appendFrom appends up to count added items from a place on, less those that a later pending removes.
-func (p *pending[V]) appendFrom(items []Item[V], from Place, count int, later *pending[V]) []Item[V] {
-	if p == nil {
-		return items
-	}
-	p.added.from(from, func(item *Item[V]) bool {
-		if !later.hasRemoved(item.Place) {
-			items = append(items, *item)
-			count--
-		}
-		return count > 0
-	})
-	return items
-}
-
-func (o *Order[V]) getBehind(queue uint64, place Place) (value V, found bool) {
-	for _, p := range [...]*pending[V]{o.dirty[queue], o.writing[queue]} {
-		if item, added := p.get(place); added || p.hasRemoved(place) {
-			return item.Value, added
-		}
-	}
-	stored := o.set.get(o.storedKey(nil, queue, place))
-	if stored != nil {
-		decode(stored, &value, o.fields)
-	}
-	return value, stored != nil
-}
-
-// read returns up to count of the items behind a queue's front, from a place on, and the memory of
-// those that came from the store.
-func (o *Order[V]) read(q *tail[V], from Place, count int) (_ []Item[V], loadedBytes int) {
-	dirty := o.dirty[q.id]
-	items := dirty.appendFrom(make([]Item[V], 0, count), from, count, nil)
-	if o.hasAllInMemory(q) {
-		o.set.stats.Hits++
-		return items, 0
-	}
-	writing := o.writing[q.id]
-	items = firstOf(writing.appendFrom(items, from, count, dirty), count)
-
-	end := o.storedKey(nil, q.id+1, Place{})
-	if len(items) == count {
-		end = o.storedKey(nil, q.id, items[count-1].Place)
-	}
-	left := count
-	o.set.scan(o.storedKey(nil, q.id, from), end, func(key, stored []byte) bool {
-		place := parsePlace(key[queueKeyBytes:])
-		if !dirty.hasRemoved(place) && !writing.hides(place) {
-			items = append(items, Item[V]{Place: place})
-			loadedBytes += decode(stored, &items[len(items)-1].Value, o.fields)
-			left--
-		}
-		return left > 0
-	})
-	return firstOf(items, count), loadedBytes
-}
-
-func firstOf[V any](items []Item[V], count int) []Item[V] {
-	slices.SortFunc(items, func(a, b Item[V]) int { return a.Compare(b.Place) })
-	if len(items) > count {
-		return slices.Clone(items[:count])
+func (o *Order[V]) takePage(t *tail[V], entry Item[ID]) run[V] {
+	items := *o.pages.Get(entry.Value)
+	o.pages.Delete(entry.Value)
+	all := o.set.indexes
+	index := all.rows.Edit(t.index)
+	all.remove(index, entry.Place)
+	if index.isEmpty() {
+		all.rows.Delete(t.index)
+		t.index = 0
 	}
 	return items
 }
-
-// queueKeyBytes is where the place starts in a stored key.
-const queueKeyBytes = 9
-
-func (o *Order[V]) storedKey(room []byte, queue uint64, place Place) []byte {
-	const usualBytes = 32
-	key := append(slices.Grow(room[:0], usualBytes), o.prefix)
-	return place.appendTo(binary.BigEndian.AppendUint64(key, queue))
-}
-
-func (o *Order[V]) unwritten(toWrite bool) (func(*encoder), func()) {
-	taken := o.dirty
-	if toWrite {
-		o.writing = taken
-		o.dirty = map[uint64]*pending[V]{}
-	} else {
-		taken = make(map[uint64]*pending[V], len(o.dirty))
-		for queue, p := range o.dirty {
-			taken[queue] = &pending[V]{p.added.clone(), maps.Clone(p.removed)}
-		}
-	}
-	return func(e *encoder) { o.encodeAll(e, taken) }, func() { o.writing = nil }
-}
-
-func (o *Order[V]) encodeAll(e *encoder, queues map[uint64]*pending[V]) {
-	var key []byte
-	for queue, p := range queues {
-		p.added.from(Place{}, func(item *Item[V]) bool {
-			key = o.storedKey(key, queue, item.Place)
-			value, _ := encode(&e.codec, &item.Value, o.fields)
-			e.add(key, value)
-			return true
-		})
-		for place := range p.removed {
-			if _, again := p.get(place); !again {
-				key = o.storedKey(key, queue, place)
-				e.add(key, nil)
-			}
-		}
-	}
-}
-
-func (*Order[V]) evict() {}

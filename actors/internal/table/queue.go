@@ -10,45 +10,40 @@ type Item[V any] struct {
 
 func compareItem[V any](item Item[V], place Place) int { return item.Compare(place) }
 
-// Queue is items in the order of their places, as a field of a row. Its first few are in that row,
-// so that a short queue costs no more rows. The rest are in an [Order], under an id of the queue's
-// own, so that a queue of any length changes hands by being copied. The zero value is empty.
+func (item *Item[V]) fields(c *Codec, fields Fields[V]) {
+	Number(c, &item.Rank)
+	Number(c, &item.Tie)
+	c.String(&item.Name)
+	fields(&item.Value, c)
+}
+
+// Queue is items in the order of their places, as a field of a row. A short one costs no more rows.
+// A long one has pages in an [Order], under ids of their own, so a queue of any length changes hands by
+// being copied. The zero value is empty.
 type Queue[V any] struct {
+	size int
 	// first stands apart, since most queues have no other.
-	first    Item[V]
-	hasFirst bool
-	rest     tail[V]
+	first Item[V]
+	rest  tail[V]
 }
 
 // Fields lists a queue's fields, given those of its values.
 func (q *Queue[V]) Fields(c *Codec, fields Fields[V]) {
-	c.Bool(&q.hasFirst)
-	if !q.hasFirst {
-		return
+	Number(c, &q.size)
+	if q.size > 0 {
+		q.first.fields(c, fields)
 	}
-	itemFields := func(item *Item[V], c *Codec) {
-		Number(c, &item.Rank)
-		Number(c, &item.Tie)
-		c.String(&item.Name)
-		fields(&item.Value, c)
+	if q.size > 1 {
+		q.rest.fields(c, fields)
 	}
-	itemFields(&q.first, c)
-	Slice(c, &q.rest.front, itemFields)
-	Number(c, &q.rest.behind)
-	Number(c, &q.rest.id)
 }
 
 // Len returns the number of items.
-func (q *Queue[V]) Len() int {
-	if !q.hasFirst {
-		return 0
-	}
-	return 1 + len(q.rest.front) + q.rest.behind
-}
+func (q *Queue[V]) Len() int { return q.size }
 
 // First returns the first item, or nil. It is good until the queue changes.
 func (q *Queue[V]) First() *Item[V] {
-	if !q.hasFirst {
+	if q.size == 0 {
 		return nil
 	}
 	return &q.first
@@ -57,9 +52,9 @@ func (q *Queue[V]) First() *Item[V] {
 // Insert adds an item at a place that is free. The queue's row must be being edited.
 func (o *Order[V]) Insert(q *Queue[V], place Place, value V) {
 	item := Item[V]{place, value}
-	if !q.hasFirst {
+	q.size++
+	if q.size == 1 {
 		q.first = item
-		q.hasFirst = true
 		return
 	}
 	switch order := place.Compare(q.first.Place); {
@@ -68,20 +63,20 @@ func (o *Order[V]) Insert(q *Queue[V], place Place, value V) {
 	case order < 0:
 		item, q.first = q.first, item
 	}
-	o.insertInTail(&q.rest, item)
+	o.insert(&q.rest, item)
 }
 
 // Remove takes out the item at a place, which must have one. The queue's row must be being edited.
 func (o *Order[V]) Remove(q *Queue[V], place Place) {
 	switch {
-	case !q.hasFirst || q.first.Place != place:
-		o.removeFromTail(&q.rest, place)
-	case len(q.rest.front) == 0:
-		*q = Queue[V]{}
+	case q.size == 0 || q.first.Place != place:
+		o.remove(&q.rest, place)
+	case q.size == 1:
+		q.first = Item[V]{}
 	default:
-		q.first = q.rest.front[0]
-		o.removeFromTail(&q.rest, q.first.Place)
+		q.first = o.takeFirst(&q.rest)
 	}
+	q.size--
 }
 
 // Move takes an item from one place to another. For this, a rank of 0 means that it is not in the queue.
@@ -96,68 +91,70 @@ func (o *Order[V]) Move(q *Queue[V], from, to Place, value V) {
 
 // Get returns the value at a place.
 func (o *Order[V]) Get(q *Queue[V], place Place) (value V, found bool) {
-	if q.hasFirst && q.first.Place == place {
+	if q.size > 0 && q.first.Place == place {
 		return q.first.Value, true
 	}
-	index, found := q.rest.locate(place)
-	if found {
-		return q.rest.front[index].Value, true
+	if items := o.runFrom(&q.rest, place); len(items) > 0 && items[0].Place == place {
+		return items[0].Value, true
 	}
-	if index < len(q.rest.front) || q.rest.behind == 0 {
-		return value, false
-	}
-	return o.getBehind(q.rest.id, place)
+	return value, false
 }
 
-// Cursor walks a queue, which must not change meanwhile. It may outlast the row that it came from.
+// Cursor walks a queue, which must not change meanwhile. It may outlast the row that it came from, and
+// a copy of it walks by itself.
 type Cursor[V any] struct {
 	order *Order[V]
 	queue Queue[V]
-	// window is what comes next, after the first item unless that has been passed.
+	// atFirst tells that the first item has not been passed. Then come items, the pages, and the back.
 	atFirst bool
-	window  []Item[V]
-	// next is where to read on from, unless done. chunk is how many were read last.
-	next  Place
-	done  bool
-	chunk int
+	items   run[V]
+	pages   run[ID]
+	// next is where to read on from, unless done.
+	next Place
+	done bool
 }
 
 // Cursor starts at a place.
 func (o *Order[V]) Cursor(q *Queue[V], from Place) Cursor[V] {
-	index, _ := q.rest.locate(from)
-	return Cursor[V]{
-		order: o, queue: *q, atFirst: q.hasFirst && q.first.Compare(from) >= 0, window: q.rest.front[index:],
-		next: from, done: q.rest.behind == 0,
-	}
+	atFirst := q.size > 0 && q.first.Compare(from) >= 0
+	return Cursor[V]{order: o, queue: *q, atFirst: atFirst, items: q.rest.front.from(from), next: from}
 }
 
 // Item returns the item that the cursor is at, or nil at the end.
 func (c *Cursor[V]) Item() *Item[V] {
-	const maxChunk = 256
 	if c.atFirst {
 		return &c.queue.first
 	}
-	if len(c.window) == 0 && !c.done {
-		c.chunk = min(max(c.order.window, 2*c.chunk), maxChunk, c.queue.rest.behind+1)
-		c.window, _ = c.order.read(&c.queue.rest, c.next, c.chunk)
-		c.done = len(c.window) < c.chunk
+	if len(c.items) == 0 && !c.done {
+		c.readOn()
 	}
-	if len(c.window) == 0 {
+	if len(c.items) == 0 {
 		return nil
 	}
-	return &c.window[0]
+	return &c.items[0]
+}
+
+func (c *Cursor[V]) readOn() {
+	if len(c.pages) == 0 {
+		c.pages = c.order.pagesFrom(&c.queue.rest, c.next)
+	}
+	if len(c.pages) == 0 {
+		c.items = c.queue.rest.back.from(c.next)
+		c.done = true
+		return
+	}
+	c.items = c.order.pages.visit(c.pages[0].Value).from(c.next)
+	c.next = c.pages[0].Next()
+	c.pages = c.pages[1:]
 }
 
 // Pass moves past the item that the cursor is at.
 func (c *Cursor[V]) Pass() {
 	if c.atFirst {
 		c.atFirst = false
-		return
+	} else {
+		c.items = c.items[1:]
 	}
-	if len(c.window) == 1 && !c.done {
-		c.next = c.window[0].Next()
-	}
-	c.window = c.window[1:]
 }
 
 // From yields a queue's items from a place on. The queue must not change meanwhile.

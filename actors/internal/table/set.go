@@ -20,12 +20,17 @@ type Set struct {
 	store   Store
 	members []member
 	header  header
+	indexes indexes
 	stats   Stats
 
 	// change numbers the open change, and is 0 between changes.
 	change, lastChange uint64
 	// changed are the members that have something to undo.
 	changed []member
+	// mayLack is set once a row may be in the store alone.
+	mayLack bool
+	// wanting are the tables that have rows to load; see [Set.Preload].
+	wanting []loader
 
 	// cleanBytes is the memory of rows that may be evicted, and dirtyBytes that of the rows which the
 	// next write-back will take.
@@ -34,7 +39,7 @@ type Set struct {
 	writing                *WriteBack
 }
 
-// member is a table, an order or a cell.
+// member is a table or a cell.
 type member interface {
 	// endChange forgets the noted rows or, with undo, puts them back.
 	endChange(undo bool)
@@ -42,12 +47,14 @@ type member interface {
 	// are to be written, finish is called once the store has them.
 	unwritten(toWrite bool) (encode func(*encoder), finish func())
 	// evict looks at a share of the rows, and drops those that have not been used since the last look.
-	evict()
+	// It reports whether it has more that it could drop.
+	evict() bool
 }
 
 // header is what a set stores about itself, under the first key.
 type header struct {
-	lastQueue uint64
+	// lastID is that of the latest page or index.
+	lastID ID
 	// rows counts those of each member.
 	rows []int
 }
@@ -55,7 +62,7 @@ type header struct {
 var headerKey = []byte{0}
 
 func (h *header) fields(c *Codec) {
-	Number(c, &h.lastQueue)
+	Number(c, &h.lastID)
 	Slice(c, &h.rows, NumberFields)
 }
 
@@ -70,6 +77,7 @@ type Stats struct {
 func Open(store Store, limit int) *Set {
 	s := Read(store)
 	s.store = store
+	s.mayLack = s.Rows() > 0
 	s.stats.Limit = limit
 	return s
 }
@@ -80,7 +88,13 @@ func Read(reader Reader) *Set {
 	if stored := s.get(headerKey); stored != nil {
 		decode(stored, &s.header, (*header).fields)
 	}
+	s.indexes = newIndexes(s)
 	return s
+}
+
+func (s *Set) newID() ID {
+	s.header.lastID++
+	return s.header.lastID
 }
 
 // join adds a member, and returns the byte that starts its keys.
@@ -119,11 +133,18 @@ func (s *Set) Grow(bytes int) { s.dirtyBytes += bytes }
 // Tidy takes in a write-back that has finished, and evicts rows down to the limit. No row may be in use.
 func (s *Set) Tidy() {
 	s.pollWriteBack()
-	for s.stats.Limit > 0 && s.cleanBytes > 0 && s.memory() > s.stats.Limit {
+	for more := s.stats.Limit > 0; more && s.memory() > s.stats.Limit; {
+		more = false
 		for _, m := range s.members {
-			m.evict()
+			more = m.evict() || more
 		}
 	}
+}
+
+// hasRoomToRead reports whether the step in hand may bring in rows that it only passes over.
+func (s *Set) hasRoomToRead() bool {
+	const overdraftShare = 16
+	return s.store != nil && s.memory() <= s.stats.Limit+s.stats.Limit/overdraftShare
 }
 
 func (s *Set) isCrowded() bool { return s.stats.Limit > 0 && s.cleanBytes > s.stats.Limit/4 }
@@ -143,7 +164,7 @@ func (s *Set) Stats() Stats {
 	return stats
 }
 
-// Rows counts those of all tables and orders.
+// Rows counts those of all tables.
 func (s *Set) Rows() (count int) {
 	for _, rows := range s.header.rows {
 		count += rows

@@ -25,6 +25,9 @@ type Reader interface {
 // Store holds the rows that have been written back. It is safe for concurrent use.
 type Store interface {
 	Reader
+	// GetAll is many Gets, at less cost. The keys are in order. It calls found for those that have a row,
+	// perhaps on several goroutines at once, with a value that is valid only during that call.
+	GetAll(keys [][]byte, found func(index int, value []byte) error) error
 	// Write makes all the changes or none, and they outlast a crash once it returns. They come in
 	// the order of their keys, each key once, and are valid only until the next is drawn. A nil value
 	// deletes. Only one Write runs at a time.

@@ -17,6 +17,10 @@ type Table[K Key[K], V any] struct {
 	resident int
 
 	dirty, clean slotList[K, V]
+	// cleanBytes is its part of the set's.
+	cleanBytes int
+	// wanted are the keys that [Set.Preload] is about to load.
+	wanted []K
 	// writing is what the write-back in flight has taken.
 	writing []rowCopy[K, V]
 	before  []beforeImage[K, V]
@@ -78,6 +82,14 @@ func (t *Table[K, V]) Peek(key K) *V {
 	row := new(V)
 	decode(stored, row, t.fields)
 	return row
+}
+
+// visit is for a row that a walk passes. The row is often changed next, so it stays if there is room.
+func (t *Table[K, V]) visit(key K) *V {
+	if t.set.hasRoomToRead() {
+		return t.Get(key)
+	}
+	return t.Peek(key)
 }
 
 // Edit returns a row for the caller to change. One that is absent is made, with its zero value.
@@ -164,35 +176,48 @@ func (t *Table[K, V]) remember(s *slot[K, V]) {
 }
 
 func (t *Table[K, V]) load(key K) *slot[K, V] {
-	stored := t.set.get(t.storedKey(key))
-	s := t.newSlot(key)
-	if stored == nil {
-		return s
-	}
-	memory := decode(stored, &s.row, t.fields)
-	s.memory += int32(memory)
-	t.set.cleanBytes += memory
-	s.present = true
-	s.stored = true
-	t.resident++
+	s := t.spareSlot()
+	s.fill(t.set.get(t.storedKey(key)), t.fields)
+	t.place(s, key)
 	return s
+}
+
+// fill gives a slot that is in no table the store's row, which may be none.
+func (s *slot[K, V]) fill(stored []byte, fields Fields[V]) {
+	if stored != nil {
+		s.memory = int32(decode(stored, &s.row, fields))
+		s.present = true
+		s.stored = true
+	}
 }
 
 // newSlot returns a clean slot with no row.
 func (t *Table[K, V]) newSlot(key K) *slot[K, V] {
-	var s *slot[K, V]
-	if last := len(t.spare) - 1; last >= 0 {
-		s = t.spare[last]
-		t.spare = t.spare[:last]
-	} else {
-		s = new(slot[K, V])
+	s := t.spareSlot()
+	t.place(s, key)
+	return s
+}
+
+func (t *Table[K, V]) spareSlot() *slot[K, V] {
+	last := len(t.spare) - 1
+	if last < 0 {
+		return new(slot[K, V])
 	}
+	s := t.spare[last]
+	t.spare = t.spare[:last]
+	return s
+}
+
+// place adds a clean slot to the table.
+func (t *Table[K, V]) place(s *slot[K, V], key K) {
 	s.key = key
-	s.memory = int32(t.slotBytes + key.textBytes())
+	s.memory += int32(t.slotBytes + key.textBytes())
+	if s.present {
+		t.resident++
+	}
 	t.slots[key] = s
 	t.remember(s)
 	t.list(s)
-	return s
 }
 
 // touch comes before each change of a slot.

@@ -30,6 +30,7 @@ func (t *Table[K, V]) list(s *slot[K, V]) {
 		t.set.dirtyBytes += int(s.memory)
 	} else if !s.writing {
 		t.clean.add(s)
+		t.cleanBytes += int(s.memory)
 		t.set.cleanBytes += int(s.memory)
 	}
 }
@@ -41,6 +42,7 @@ func (t *Table[K, V]) unlist(s *slot[K, V]) {
 		t.set.dirtyBytes -= int(s.memory)
 	} else if !s.writing {
 		t.clean.remove(s)
+		t.cleanBytes -= int(s.memory)
 		t.set.cleanBytes -= int(s.memory)
 	}
 }
@@ -62,6 +64,7 @@ func (t *Table[K, V]) drop(s *slot[K, V]) {
 	}
 	if s.present {
 		t.resident--
+		t.set.mayLack = true
 	}
 	const maxSpare = 512
 	if len(t.spare) < maxSpare {
@@ -82,7 +85,16 @@ type clock struct {
 // evictShare is the part of the clean rows, one in so many, that one round looks at.
 const evictShare = 128
 
-func (t *Table[K, V]) evict() {
+// isSmall reports whether a table should stay whole, which spares each of its misses a look at the store.
+func (t *Table[K, V]) isSmall() bool {
+	const smallShare = 128
+	return t.cleanBytes <= t.set.stats.Limit/smallShare
+}
+
+func (t *Table[K, V]) evict() bool {
+	if t.isSmall() {
+		return false
+	}
 	c := &t.clock
 	c.credit += len(t.clean)
 	for ; c.credit >= evictShare && len(t.clean) > 0; c.credit -= evictShare {
@@ -99,6 +111,7 @@ func (t *Table[K, V]) evict() {
 		t.set.stats.Evictions++
 	}
 	t.shrink()
+	return true
 }
 
 // shrink gives back the room of a table that was once far bigger, as a map never does.
@@ -163,7 +176,7 @@ func (t *Table[K, V]) finishWriting() {
 		switch {
 		case s.dirty:
 			t.list(s)
-		case t.writing[i].created && !s.used && t.set.isCrowded():
+		case t.writing[i].created && !s.used && t.set.isCrowded() && !t.isSmall():
 			// The end of a long backlog must not push out the rows that are in use.
 			t.drop(s)
 			t.set.stats.Evictions++

@@ -134,6 +134,9 @@ func TestTablesAreMapsWhateverIsInMemory(t *testing.T) {
 		frozen, frozenModel := s.Freeze(), m.clone()
 		for range 300 {
 			before := m.clone()
+			if random.IntN(3) == 0 {
+				s.Preload(func() { s.rows.Want(table.Name{Owner: "a", Name: "a"}); s.rows.Want(table.Name{}) })
+			}
 			s.Begin()
 			for range random.IntN(8) {
 				changeBoth(t, random, s, &m)
@@ -227,5 +230,67 @@ func TestALongQueueKeepsItsOrder(t *testing.T) {
 	}
 	if !slices.Equal(got, slices.Sorted(slices.Values(ranks[1500:]))) {
 		t.Errorf("got %v", got)
+	}
+}
+
+// Its index is then several pages deep.
+func TestAVeryLongQueueLeavesNothingBehind(t *testing.T) {
+	const count = 20_000
+	random := rand.New(rand.NewPCG(2, 0))
+	store := table.NewMemory()
+	s := newSchema(table.Open(store, table.NoCache))
+	place := func(rank int) table.Place { return table.PlaceAt(uint64(rank), fmt.Sprintf("<%d>", rank%2)) }
+	queue := func() *table.Queue[int] { return &s.rows.Edit(table.Name{}).queue }
+	writeBack := func() {
+		if err := s.BeginWriteBack().Store(nil); err != nil {
+			t.Fatal(err)
+		}
+		s.Tidy()
+	}
+	for _, rank := range random.Perm(count) {
+		s.items.Insert(queue(), place(rank), rank)
+	}
+	writeBack()
+	for _, half := range random.Perm(count / 2) {
+		s.items.Remove(queue(), place(2*half+1))
+	}
+	writeBack()
+	_ = store.Scan(nil, []byte{table.Reserved}, func(_, value []byte) bool {
+		if strings.Contains(string(value), "<1>") {
+			t.Fatal("a row holds the name of an item that has gone")
+		}
+		return true
+	})
+	for rank := 0; rank < count; rank += 2 {
+		next := s.items.Cursor(queue(), place(max(rank-1, 0)))
+		if first := queue().First(); first.Value != rank || next.Item().Value != rank {
+			t.Fatalf("got %d and %d; want %d", first.Value, next.Item().Value, rank)
+		}
+		s.items.Remove(queue(), place(rank))
+	}
+	if s.Rows() != 1 {
+		t.Errorf("%d rows are left beside the queue's own", s.Rows()-1)
+	}
+}
+
+func TestAPreloadFollowsOneRowToTheNext(t *testing.T) {
+	store := table.NewMemory()
+	s := newSchema(table.Open(store, 0))
+	s.rows.Edit(table.Name{Name: "first"}).text = "second"
+	s.rows.Edit(table.Name{Name: "second"}).text = "absent"
+	if err := s.BeginWriteBack().Store(nil); err != nil {
+		t.Fatal(err)
+	}
+	s = newSchema(table.Open(store, 0))
+	walk := func(get func(table.Name) *row) (length int) {
+		for r := get(table.Name{Name: "first"}); r != nil; r = get(table.Name{Name: r.text}) {
+			length++
+		}
+		return length
+	}
+	s.Preload(func() { walk(s.rows.Want) })
+	before := s.Stats().Misses
+	if length := walk(s.rows.Get); length != 2 || s.Stats().Misses != before {
+		t.Errorf("found %d rows, with %d more reads", length, s.Stats().Misses-before)
 	}
 }

@@ -143,7 +143,7 @@ func (s *Set) unwritten(toWrite bool) (rows func() []storedRow, finish []func())
 		parts = append(parts, part)
 		finish = append(finish, done)
 	}
-	own := header{s.header.lastQueue, slices.Clone(s.header.rows)}
+	own := header{s.header.lastID, slices.Clone(s.header.rows)}
 	return sync.OnceValue(func() []storedRow {
 		e := &encoder{}
 		value, _ := encode(&e.codec, &own, (*header).fields)
