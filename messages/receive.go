@@ -21,6 +21,8 @@ type Receive struct {
 	Handle string `json:"handle,omitempty"`
 	// Endpoints asks for the group's endpoints.
 	Endpoints bool `json:"endpoints,omitzero"`
+	// MaxEndpoints is where their list is cut, by default and at most [MaxListedEndpoints].
+	MaxEndpoints int `json:"max_endpoints,omitzero"`
 	// Tx adds to an open transaction. The delivery has a new token for it.
 	Tx string `json:"tx,omitempty"`
 }
@@ -151,6 +153,8 @@ func (r *Receive) validate() *Error {
 	switch {
 	case r.Max != nil && *r.Max < 0, r.Groups < 0:
 		return BadRequest.Errorf("max and groups cannot be below 0")
+	case r.MaxEndpoints < 0, r.MaxEndpoints > 0 && !r.Endpoints:
+		return BadRequest.Errorf("max_endpoints needs endpoints, and cannot be below 0")
 	case r.Group != "" && r.Handle != "":
 		return BadRequest.Errorf("give only one of group and handle")
 	case r.Tx != "" && r.Groups > 1:

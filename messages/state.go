@@ -74,6 +74,8 @@ type StateCommand struct {
 	Throw *bool `json:"throw,omitempty"`
 	// IfVersion refuses the request with [Conflict] unless the key has this version; 0 is absent.
 	IfVersion *uint64 `json:"if_version,omitempty"`
+	// IfValue does the same unless the key has this value, spelled alike but for spacing.
+	IfValue JSON `json:"if_value,omitzero"`
 	// Min and Max bound the sum of an Increment.
 	Min *int64 `json:"min,omitempty"`
 	Max *int64 `json:"max,omitempty"`
@@ -125,5 +127,6 @@ func (s *StateCommand) Validate(limits Limits) *Error {
 	case command == Increment && s.Value != nil && parseInteger(s.Value) == nil:
 		return BadRequest.Errorf("the value of Increment must be an integer of at most %d digits", MaxIntegerDigits)
 	}
-	return cmp.Or(required("key", s.Key), checkValue("value", s.Value, limits))
+	return cmp.Or(required("key", s.Key), checkValue("value", s.Value, limits),
+		checkValue("if_value", s.IfValue, limits))
 }

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math/big"
@@ -47,6 +48,18 @@ func (s *StateCommand) Thrown(result *StateResult, byDefault bool) *Error {
 // Failed returns the refusal that stands for a result without success.
 func (c Command) Failed(result *StateResult) *Error {
 	return StateFailed.Errorf("%s failed: %s", c, result.Message)
+}
+
+// CheckIfValue refuses a command whose IfValue is not the key's value, which is nil if it is absent.
+func (s *StateCommand) CheckIfValue(found JSON) *Error {
+	if s.IfValue == nil || bytes.Equal(s.IfValue, found) {
+		return nil
+	}
+	want, got := s.IfValue.Clone(), found.Clone()
+	if want.Compact() == nil && got.Compact() == nil && bytes.Equal(want, got) {
+		return nil
+	}
+	return Conflict.Errorf("key %s does not have the value in if_value; read it again", Quote(s.Key))
 }
 
 // Evaluate is the rule of every shared-state command. The command must be valid, and key must not

@@ -12,7 +12,7 @@ var opFields = [...]string{
 	"handle", "handles", "group", "to", "to_group", "contract", "lifetime", "label", "related", "strict",
 	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
 	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
-	"subject",
+	"subject", "if_value",
 }
 
 func (o *Op) present() uint64 {
@@ -24,7 +24,7 @@ func (o *Op) present() uint64 {
 		o.Error != nil, o.Discard, o.Cleanup,
 		o.Name != "", o.After != nil, o.Cancel, o.Command != "", o.Key != "", o.Value != nil, o.TTL != 0,
 		o.Global, o.Throw != nil, o.IfVersion != nil, o.Min != nil, o.Max != nil, o.Secret,
-		o.Subject != "",
+		o.Subject != "", o.IfValue != nil,
 	} {
 		if set {
 			mask |= 1 << bit
@@ -63,7 +63,7 @@ var opRules = map[OpKind]opRule{
 	OpSetState: {fields("value", "group"), checkSetState},
 	OpPublish:  {fields("subject") | contentFields, checkPublish},
 	OpState: {
-		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret"),
+		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "if_value", "min", "max", "secret"),
 		func(o *Op, limits Limits) *Error { return o.StateCommand.Validate(limits) },
 	},
 }

@@ -15,6 +15,19 @@ type Store interface {
 	SharedState(ctx context.Context, command messages.StateCommand) (messages.StateResult, error)
 }
 
+type valueOnly struct{ context.Context }
+
+// ValueOnly returns the context for one call of a [Store] whose caller needs neither the Version nor
+// the ExpiresAt of the result. A turn can then answer from a write that is still on its way to the
+// broker. The methods of [Key] use it.
+func ValueOnly(ctx context.Context) context.Context { return valueOnly{ctx} }
+
+// IsValueOnly reports whether a context is one that [ValueOnly] returned. One derived from it is not.
+func IsValueOnly(ctx context.Context) bool {
+	_, is := ctx.(valueOnly)
+	return is
+}
+
 // SharedState is [Client.State] under the name that [Store] needs, since a turn's State is its group's.
 func (c *Client) SharedState(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
 	return c.State(ctx, command)
@@ -138,7 +151,7 @@ func (k Key[T]) run(ctx context.Context, store Store, name messages.Command, val
 	if err != nil {
 		return messages.StateResult{}, err
 	}
-	result, err := store.SharedState(ctx, command)
+	result, err := store.SharedState(ValueOnly(ctx), command)
 	if err == nil && !result.Success && !result.Reason.AboutPresence() {
 		err = name.Failed(&result)
 	}

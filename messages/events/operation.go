@@ -46,6 +46,8 @@ func (e *Entry) AddOperation(op *messages.Op, eventsBefore int) {
 	// Of the commands, only Increment stores something other than the value that it was given.
 	valueCounts := hadEffect && (op.Command == "" || op.Command == messages.Increment)
 	stored.Value, stored.ValueOmitted = share(e, []byte(take(&rest.Value)), valueCounts)
+	// It may be secret, and the cause's reads name the version that had it.
+	rest.IfValue = nil
 	if rest.HasFields() {
 		stored.Rest = encodeRest(rest)
 	}

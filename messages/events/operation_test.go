@@ -58,6 +58,7 @@ func TestEveryFieldOfAnOperationComesBack(t *testing.T) {
 			t.Fatalf("%s: got %v, %t, %v", field.Name, stored, kept, err)
 		}
 		got, err := stored[0].Op(&entry)
+		given.IfValue = nil // It may be secret, so it must not come back.
 		if diff := cmp.Diff(given, got); diff != "" || err != nil {
 			t.Errorf("%s: %v\n%s", field.Name, err, diff)
 		}

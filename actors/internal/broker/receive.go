@@ -159,7 +159,7 @@ func (r *reception) offer(standing schedule.Standing) bool {
 	r.asked.room = selected.Room
 	delivery := selected.Delivery
 	if r.request.Endpoints {
-		listed := &group.ListEndpoints{Room: r.asked.room}
+		listed := &group.ListEndpoints{Room: r.asked.room, Max: r.request.MaxEndpoints}
 		r.groups.Ask(name, listed)
 		r.asked.room = listed.Room
 		delivery.Endpoints = listed.Endpoints

@@ -18,7 +18,7 @@ func (b *Broker) runState(asked *asking, command *messages.StateCommand, throw b
 	if refusal := command.Thrown(&run.Result, throw); refusal != nil {
 		return nil, refusal
 	}
-	if command.Command != messages.AddOrUpdate || command.IfVersion != nil {
+	if command.Command != messages.AddOrUpdate || command.IfVersion != nil || command.IfValue != nil {
 		cause.Reads = append(cause.Reads, &events.Read{Global: command.Global, Key: command.Key, Version: run.Read})
 	}
 	if run.Returned.ID() != 0 {

@@ -100,6 +100,8 @@ func EndpointSize(e *messages.Endpoint) int {
 type ListEndpoints struct {
 	// Room is how many bytes the reply has left. The answer's size is taken off.
 	Room int
+	// Max cuts the list before [messages.MaxListedEndpoints], unless it is 0.
+	Max int
 
 	Endpoints []messages.Endpoint
 	More      bool
@@ -110,7 +112,8 @@ func (s *ListEndpoints) run(g *group) {
 	for _, l := range g.endpointsOf(g.name, 0) {
 		endpoint := g.describe(l)
 		size := EndpointSize(&endpoint)
-		s.More = size > s.Room || len(s.Endpoints) == messages.MaxListedEndpoints
+		s.More = size > s.Room || len(s.Endpoints) == messages.MaxListedEndpoints ||
+			s.Max > 0 && len(s.Endpoints) == s.Max
 		if s.More {
 			return
 		}

@@ -30,6 +30,12 @@ func (r *Run) run(s *scope) {
 			messages.Quote(command.Key), found.version, *command.IfVersion)
 		return
 	}
+	if command.IfValue != nil {
+		r.Refusal = command.CheckIfValue(s.holdings.Read(found.value))
+		if r.Refusal != nil {
+			return
+		}
+	}
 	stored := messages.Stored{
 		Value: s.valueFor(command, found), ExpiresAt: events.Time(s.holdings.Clock.Time(found.deadline)),
 	}
