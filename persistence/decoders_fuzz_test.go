@@ -65,7 +65,7 @@ func TestAPartThatClaimsGigabytesIsRefused(t *testing.T) {
 }
 
 func FuzzBackup(f *testing.F) {
-	record, _ := new(encoder).encode(Cursor{}, 1, 1, [][]byte{[]byte("entry")})
+	record, _ := new(encoder).encode(Cursor{}, 1, 1, batchOf([][]byte{[]byte("entry")}))
 	manifest, part := exampleSnapshot()
 	manifest, part = sealPart("s", 0, manifest), sealPart("s", 1, part)
 	table := binary.AppendUvarint(append(appendEntry([]byte{formatVersion}, []byte("main")), 1), uint64(len(record))<<1)

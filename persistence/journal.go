@@ -114,7 +114,7 @@ func (j *Journal) Lead(ctx context.Context, after Cursor, each func(Record) erro
 
 func (j *Journal) openEpoch(ctx context.Context, end Cursor, epoch Epoch) (_ *Writer, err error) {
 	writer := newWriter(j, end, epoch)
-	if err := writer.store(ctx, nil); err != nil {
+	if err := writer.store(ctx, &Batch{}); err != nil {
 		return nil, fmt.Errorf("open epoch %d: %w", writer.epoch, err)
 	}
 	if writer.mark, err = openMark(j.markFile, writer.Cursor(), j.log); err != nil {

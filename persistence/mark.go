@@ -61,16 +61,22 @@ func encodeSlot(buffer []byte, cursor Cursor) []byte {
 	return buffer
 }
 
-// markWriter moves the mark after each append, and syncs it in the background.
-// The mark follows the journal's own fsync, so it is never ahead.
+// markWriter moves the mark after each append and syncs it, both in the background, so that no reply
+// waits for it. The mark follows the journal's own fsync, so it is never ahead.
 type markWriter struct {
-	file     *os.File
-	log      *slog.Logger
-	slot     [markSlotBytes]byte
-	failing  bool
+	file *os.File
+	log  *slog.Logger
+	// reached is where the mark should be, and moved is signalled when that changes.
+	reached  atomic.Pointer[Cursor]
+	moved    chan struct{}
 	unsynced atomic.Bool
+	running  sync.WaitGroup
 	stop     chan struct{}
-	syncer   sync.WaitGroup
+
+	// These belong to the goroutine that writes.
+	slot    [markSlotBytes]byte
+	writes  uint64
+	failing bool
 }
 
 // openMark sets the mark to cursor, durably. Without a path it returns nil, which does nothing.
@@ -82,11 +88,13 @@ func openMark(path string, cursor Cursor, log *slog.Logger) (*markWriter, error)
 	if err != nil {
 		return nil, fmt.Errorf("open the high-water mark: %w", err)
 	}
-	m := &markWriter{file: file, log: log, stop: make(chan struct{})}
+	m := &markWriter{file: file, log: log, moved: make(chan struct{}, 1), stop: make(chan struct{})}
+	m.writes = cursor.Sequence
 	if err := errors.Join(m.write(cursor), file.Sync(), SyncFolder(filepath.Dir(path))); err != nil {
 		return nil, fmt.Errorf("write the high-water mark: %w", errors.Join(err, file.Close()))
 	}
-	m.syncer.Go(m.syncUntilStopped)
+	m.running.Go(m.writeUntilStopped)
+	m.running.Go(m.syncUntilStopped)
 	return m, nil
 }
 
@@ -102,22 +110,34 @@ func SyncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
+// write takes the slots in turn.
 func (m *markWriter) write(cursor Cursor) error {
-	_, err := m.file.WriteAt(encodeSlot(m.slot[:], cursor), int64(cursor.Sequence%2)*markSlotSpacing)
+	_, err := m.file.WriteAt(encodeSlot(m.slot[:], cursor), int64(m.writes%2)*markSlotSpacing)
+	m.writes++
 	return err
 }
 
-// advance only logs a failure: the record is stored, and a mark that lags is still true.
-func (m *markWriter) advance(cursor Cursor) {
+func (m *markWriter) advance(cursor *Cursor) {
 	if m == nil {
 		return
 	}
-	err := m.write(cursor)
-	if err != nil && !m.failing {
-		m.log.Error("cannot write the high-water mark", "error", err)
+	m.reached.Store(cursor)
+	select {
+	case m.moved <- struct{}{}:
+	default:
 	}
-	m.failing = err != nil
-	m.unsynced.Store(true)
+}
+
+// writeUntilStopped only logs a failure: the record is stored, and a mark that lags is still true.
+func (m *markWriter) writeUntilStopped() {
+	for range m.moved {
+		err := m.write(*m.reached.Load())
+		if err != nil && !m.failing {
+			m.log.Error("cannot write the high-water mark", "error", err)
+		}
+		m.failing = err != nil
+		m.unsynced.Store(true)
+	}
 }
 
 func (m *markWriter) syncUntilStopped() {
@@ -141,8 +161,9 @@ func (m *markWriter) close() error {
 	if m == nil {
 		return nil
 	}
+	close(m.moved)
 	close(m.stop)
-	m.syncer.Wait()
+	m.running.Wait()
 	if err := errors.Join(m.file.Sync(), m.file.Close()); err != nil {
 		return fmt.Errorf("close the high-water mark: %w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -55,8 +54,6 @@ const (
 	checksumBytes  = 4
 
 	plain, compressed = 0, 1
-	// worthCompressingBytes is about where entries start to repeat each other.
-	worthCompressingBytes = 1 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -87,33 +84,20 @@ func (c Cursor) next(epoch Epoch, entries int, checksum uint32) Cursor {
 	}
 }
 
-// encoder makes records, in buffers that it reuses.
-type encoder struct {
-	record, framed []byte
-}
+// encoder makes records, in the batch's own memory or in a buffer that it reuses.
+type encoder struct{ compressor }
 
-// encode returns the record that follows after. Compression costs less than the copying, hashing
-// and writing that it spares.
-func (e *encoder) encode(after Cursor, epoch Epoch, writerID uint64, entries [][]byte) ([]byte, Cursor) {
-	e.framed = e.framed[:0]
-	for _, entry := range entries {
-		e.framed = appendEntry(e.framed, entry)
-	}
-	header := append(slices.Grow(e.record[:0], headerBytes+s2.MaxEncodedLen(len(e.framed))+checksumBytes), formatVersion)
-	header = binary.LittleEndian.AppendUint32(header, after.Checksum)
-	header = binary.LittleEndian.AppendUint64(header, uint64(epoch))
-	header = binary.LittleEndian.AppendUint64(header, writerID)
-	header = binary.LittleEndian.AppendUint64(header, uint64(after.Position+1))
-	size := len(e.framed)
-	if size >= worthCompressingBytes {
-		size = len(s2.Encode(header[headerBytes:cap(header)], e.framed))
-	}
-	if e.record = append(header, compressed)[:headerBytes+size]; size >= len(e.framed) {
-		e.record = append(append(header, plain), e.framed...)
-	}
-	var checksum uint32
-	e.record, checksum = seal(e.record)
-	return e.record, after.next(epoch, len(entries), checksum)
+// encode returns the record that follows after.
+func (e *encoder) encode(after Cursor, epoch Epoch, writerID uint64, batch *Batch) ([]byte, Cursor) {
+	record, packing := e.compress(batch.plain())
+	record[0] = formatVersion
+	binary.LittleEndian.PutUint32(record[previousOffset:], after.Checksum)
+	binary.LittleEndian.PutUint64(record[epochOffset:], uint64(epoch))
+	binary.LittleEndian.PutUint64(record[writerOffset:], writerID)
+	binary.LittleEndian.PutUint64(record[firstOffset:], uint64(after.Position+1))
+	record[packingOffset] = packing
+	record, checksum := seal(record)
+	return record, after.next(epoch, batch.Len(), checksum)
 }
 
 func appendEntry(buffer, entry []byte) []byte {

@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"slices"
@@ -14,7 +15,7 @@ var exampleStart = Cursor{Sequence: 7, Position: 9, Epoch: 2, Checksum: 0x0a0b0c
 const exampleFields = "0d0c0b0a" + "0300000000000000" + "8877665544332211" + "0a00000000000000" + "00" + "026869" + "00"
 
 func exampleRecord() ([]byte, Cursor) {
-	return new(encoder).encode(exampleStart, 3, 0x1122334455667788, [][]byte{[]byte("hi"), nil})
+	return new(encoder).encode(exampleStart, 3, 0x1122334455667788, batchOf([][]byte{[]byte("hi"), nil}))
 }
 
 func TestFormatThreeDoesNotChange(t *testing.T) {
@@ -104,10 +105,41 @@ func FuzzDecodeRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		encoded, _ := new(encoder).encode(exampleStart, record.Epoch, 0, record.Entries)
+		encoded, _ := new(encoder).encode(exampleStart, record.Epoch, 0, batchOf(record.Entries))
 		again, err := decodeRecord(encoded, exampleStart)
 		if err != nil || !slices.EqualFunc(again.Entries, record.Entries, bytes.Equal) {
 			t.Fatalf("got %q, %v; want %q", again.Entries, err, record.Entries)
 		}
 	})
+}
+
+func TestCompressionRestsAfterNoiseAndComesBack(t *testing.T) {
+	t.Parallel()
+	var e encoder
+	var batch Batch
+	packingOf := func(entry []byte) byte {
+		batch.Reset()
+		copy(batch.Add(len(entry)), entry)
+		stored, _ := e.encode(exampleStart, 3, 1, &batch)
+		record, err := decodeRecord(stored, exampleStart)
+		if err != nil || len(record.Entries) != 1 || !bytes.Equal(record.Entries[0], entry) {
+			t.Fatalf("an entry of %d bytes does not come back: %v", len(entry), err)
+		}
+		return stored[packingOffset]
+	}
+	text := bytes.Repeat([]byte("text"), 1<<10)
+	noise := make([]byte, len(text))
+	_, _ = rand.Read(noise) // It never fails.
+	got := []byte{packingOf(text), packingOf(noise)}
+	for range restFactor {
+		got = append(got, packingOf(text))
+	}
+	want := slices.Concat([]byte{compressed}, bytes.Repeat([]byte{plain}, restFactor), []byte{compressed})
+	if !bytes.Equal(got, want) {
+		t.Errorf("the records are packed as %v, want %v", got, want)
+	}
+	packingOf(noise)
+	if packingOf(bytes.Repeat(text, 2*restFactor)) != compressed {
+		t.Error("a large record was passed over for the sake of a small one")
+	}
 }

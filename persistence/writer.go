@@ -24,8 +24,6 @@ const (
 	maxResendPause = 50 * time.Millisecond
 	// minBytesPerSecond is the slowest store or read-back that is waited for.
 	minBytesPerSecond = 4 << 20
-	// maxKeptBufferBytes stops one huge record from holding its memory for good.
-	maxKeptBufferBytes = 4 << 20
 )
 
 // Writer appends to a journal for one epoch. It is safe for concurrent use.
@@ -66,26 +64,24 @@ func (w *Writer) Cursor() Cursor { return *w.cursor.Load() }
 // returned by every later call: [ErrFenced] if another writer leads, or
 // [ErrOutcomeUnknown] if 15 seconds pass, ctx ends or the connection closes first.
 func (w *Writer) Append(ctx context.Context, entries [][]byte) error {
+	return w.AppendBatch(ctx, batchOf(entries))
+}
+
+// AppendBatch is [Writer.Append] without a copy of the entries.
+func (w *Writer) AppendBatch(ctx context.Context, batch *Batch) error {
 	w.appending.Lock()
 	defer w.appending.Unlock()
 	if w.failure != nil {
 		return w.failure
 	}
-	size := 0
-	for _, entry := range entries {
-		size += len(entry) + EntryOverheadBytes
+	if room := w.journal.MaxRecordBytes(); batch.room() > room {
+		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, batch.room(), room)
 	}
-	if room := w.journal.MaxRecordBytes(); size > room {
-		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, size, room)
+	w.failure = w.store(ctx, batch)
+	if w.failure == nil {
+		w.mark.advance(w.cursor.Load())
 	}
-	if w.failure = w.store(ctx, entries); w.failure != nil {
-		return w.failure
-	}
-	w.mark.advance(w.Cursor())
-	if size > maxKeptBufferBytes {
-		w.encoder = encoder{}
-	}
-	return nil
+	return w.failure
 }
 
 // Abandon makes appends give up early, for a writer that has heard of a later epoch.
@@ -101,8 +97,8 @@ func (w *Writer) Close() error {
 	return mark.close()
 }
 
-func (w *Writer) store(ctx context.Context, entries [][]byte) error {
-	record, end := w.encoder.encode(w.Cursor(), w.epoch, w.id, entries)
+func (w *Writer) store(ctx context.Context, batch *Batch) error {
+	record, end := w.encoder.encode(w.Cursor(), w.epoch, w.id, batch)
 	if err := w.send(ctx, end.Sequence, record); err != nil {
 		return err
 	}
