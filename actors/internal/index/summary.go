@@ -10,17 +10,15 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// revision is that of [Terms].
+// revision is that of the terms.
 const revision = 1
 
 // Describe gives the draft of a snapshot what lets history read only a part of it: a summary of each
 // entry of its state, and a note on its index. latest returns the entry that the state gave last.
 func Describe(draft persistence.Draft, latest func() *events.Entry) persistence.Draft {
-	var terms []Term
+	var found finder
 	draft.Summary = func() []byte {
-		var summary *events.Summary
-		summary, terms = summarize(latest(), terms[:0])
-		encoded, _ := summary.MarshalVT() // Numbers and bytes cannot fail.
+		encoded, _ := summarize(latest(), &found).MarshalVT() // Numbers and bytes cannot fail.
 		return encoded
 	}
 	note := &events.IndexNote{Revision: revision, AfterSequence: draft.Cursor.Sequence}
@@ -58,32 +56,23 @@ func NoteOf(snapshot *persistence.Snapshot, after uint64) *events.IndexNote {
 	return note
 }
 
-// summarize takes a buffer for terms, and gives it back.
-func summarize(entry *events.Entry, terms []Term) (*events.Summary, []Term) {
+func summarize(entry *events.Entry, found *finder) *events.Summary {
 	summary := &events.Summary{}
-	add := func(term Term) { terms = append(terms, term) }
-	var name, group string
+	found.reset()
 	for _, event := range entry.Events {
 		if event.GetRequestRemembered() != nil {
 			continue
 		}
-		if len(terms) == 0 || event.Name != name {
-			add(Name(event.Name))
-		}
-		if event.Group == "" {
-			termsOutsideGroups(event, add)
-		} else if event.Group != group {
-			add(Group(event.Group))
-		}
-		name, group = event.Name, event.Group
+		found.addName(event.Name)
+		found.addPlace(event)
 		widen(&summary.FirstEndpoint, &summary.LastEndpoint, uint64(event.Endpoint()))
 		widen(&summary.FirstBody, &summary.LastBody, event.GetBodyShared().GetId())
 	}
-	slices.Sort(terms)
-	for _, term := range slices.Compact(terms) {
+	slices.Sort(found.terms)
+	for _, term := range slices.Compact(found.terms) {
 		summary.Terms = binary.LittleEndian.AppendUint32(summary.Terms, uint32(term))
 	}
-	return summary, terms
+	return summary
 }
 
 // widen makes a range hold an id, unless that is 0.

@@ -52,6 +52,7 @@ type Tail struct {
 	open int
 	// recent spares the last stretch most repeats of a term.
 	recent [1 << 12]Term
+	finder finder
 }
 
 // NewTail returns an empty tail after a snapshot's place, or the journal's start.
@@ -73,12 +74,15 @@ func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
 			t.FirstTime = entry.Time
 		}
 		note(stretch, entry)
-		Terms(entry, func(term Term) {
-			if seen := &t.recent[term%Term(len(t.recent))]; *seen != term || term == 0 {
-				*seen, stretch.Terms = term, binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
-			}
-		})
+		t.finder.addEntry(entry)
 	}
+	for _, term := range t.finder.terms {
+		if seen := &t.recent[term%Term(len(t.recent))]; *seen != term || term == 0 {
+			*seen = term
+			stretch.Terms = binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
+		}
+	}
+	t.finder.reset()
 	stretch.LastSequence, stretch.LastPosition = end.Sequence, uint64(end.Position)
 	t.End, t.Weight, t.open = end, t.Weight+weight, t.open+weight
 }

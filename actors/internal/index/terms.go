@@ -50,53 +50,107 @@ func Redriven(dialog uint64) Term { return term(9, dialog, 0) }
 // Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
 func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
 
-// Terms passes on what an entry is about, some of it several times.
-func Terms(entry *events.Entry, each func(Term)) {
-	if cause := entry.Cause; cause != nil {
-		each(Name(cause.Name))
-		each(Client(cause.Client))
-		if cause.Group != "" {
-			each(Group(cause.Group))
-		}
-		for _, read := range cause.Reads {
-			each(Key(read.Key))
-		}
+// finder collects what entries are about. Neighbouring events and entries mostly share their names, which
+// it then need not hash again. Some terms are still found several times.
+type finder struct {
+	terms []Term
+	// These have been found last.
+	name, client, group recalled
+	dialog              uint64
+}
+
+// recalled is a text, or none.
+type recalled struct {
+	text string
+	set  bool
+}
+
+// changesTo reports whether a text is another than the one before.
+func (r *recalled) changesTo(text string) bool {
+	if r.set && r.text == text {
+		return false
 	}
-	var name, group string
-	for _, event := range entry.Events {
-		if event.Name != name {
-			each(Name(event.Name))
-		}
-		if event.Group != "" && event.Group != group {
-			each(Group(event.Group))
-		}
-		name, group = event.Name, event.Group
-		if dialog := event.Dialog(); dialog != 0 {
-			each(Dialog(dialog))
-		}
-		if event.Group == "" {
-			termsOutsideGroups(event, each)
-		}
-		if removed := event.GetDeadLetterRemoved(); removed != nil {
-			each(Letter(removed.Id))
-		}
-		message := event.Message()
-		if dialog := message.GetFirstDialog(); dialog != 0 {
-			each(Redriven(dialog))
-		}
-		for header, value := range message.GetHeaders() {
-			each(Header(header, value))
-		}
+	*r = recalled{text, true}
+	return true
+}
+
+func (f *finder) reset() { *f = finder{terms: f.terms[:0]} }
+
+func (f *finder) add(term Term) { f.terms = append(f.terms, term) }
+
+func (f *finder) addName(name string) {
+	if f.name.changesTo(name) {
+		f.add(Name(name))
 	}
 }
 
-func termsOutsideGroups(event *events.Event, each func(Term)) {
-	if key := event.Key(); key != "" {
-		each(Key(key))
+func (f *finder) addGroup(group string) {
+	if f.group.changesTo(group) {
+		f.add(Group(group))
+	}
+}
+
+func (f *finder) addEntry(entry *events.Entry) {
+	if entry.Cause != nil {
+		f.addCause(entry.Cause)
+	}
+	for _, event := range entry.Events {
+		if event.Name != "" {
+			f.addName(event.Name)
+		}
+		// Every commit has one, and it is about nothing more.
+		if event.GetRequestRemembered() != nil {
+			continue
+		}
+		f.addPlace(event)
+		f.addContent(event)
+	}
+}
+
+func (f *finder) addCause(cause *events.Cause) {
+	f.addName(cause.Name)
+	if f.client.changesTo(cause.Client) {
+		f.add(Client(cause.Client))
+	}
+	if cause.Group != "" {
+		f.addGroup(cause.Group)
+	}
+	for _, read := range cause.Reads {
+		f.add(Key(read.Key))
+	}
+}
+
+// addPlace adds the group or key that an event changes, or else what stands for that.
+func (f *finder) addPlace(event *events.Event) {
+	if event.Group != "" {
+		f.addGroup(event.Group)
+	} else if key := event.Key(); key != "" {
+		f.add(Key(key))
 	} else if death := event.Death(); death != nil {
-		each(Name(death.Service))
-		each(Group(death.Group))
+		f.addName(death.Service)
+		f.addGroup(death.Group)
 	} else if event.IsSetting() {
-		each(Setting())
+		f.add(Setting())
+	}
+}
+
+// addContent adds the dialog, dead letter and message that an event is about.
+func (f *finder) addContent(event *events.Event) {
+	if dialog := event.Dialog(); dialog != 0 && dialog != f.dialog {
+		f.dialog = dialog
+		f.add(Dialog(dialog))
+	}
+	if removed := event.GetDeadLetterRemoved(); removed != nil {
+		f.add(Letter(removed.Id))
+	}
+	message := event.Message()
+	if message == nil {
+		return
+	}
+	if message.FirstDialog != 0 {
+		f.add(Redriven(message.FirstDialog))
+	}
+	for header, value := range message.Headers {
+		f.add(Header(header, value))
 	}
 }
