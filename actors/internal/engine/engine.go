@@ -1,5 +1,5 @@
 // Package engine drives a broker. One goroutine feeds it requests and time; a second stores its
-// entries, many to a record; a third lets its replies go once those are on disk.
+// entries, many to a record; a third lets its replies go once those are on disk, and then indexes them.
 package engine
 
 import (
@@ -42,7 +42,8 @@ type Config struct {
 	// Shared tells that another leader is possible. Then a read waits for an append, an empty one
 	// if need be, which shows that this broker still leads.
 	Shared bool
-	// Stored, if set, hears of each record once it is on disk. It must not keep the slice.
+	// Stored, if set, hears of each record once it is on disk and its replies have left. It must not
+	// keep the slice.
 	Stored func(entries []*events.Entry, bytes int, end persistence.Cursor)
 	// Prepare encodes a message while its entries are being stored, and returns what sends it.
 	Prepare func(*broker.Outgoing) (send func())
@@ -57,7 +58,7 @@ type Task struct {
 	Bytes int
 	// released is called once all work up to this task has been stored and sent.
 	released func()
-	// cut is called when a record ends with the work up to this task, before the next is stored.
+	// cut is called when a record ends with the work up to this task, before Stored hears of the next.
 	cut func()
 }
 

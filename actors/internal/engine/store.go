@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/parley/parley/actors/internal/broker"
@@ -16,7 +15,7 @@ import (
 
 // Journal stores entries as one record, and returns when they are on disk.
 type Journal interface {
-	Append(ctx context.Context, entries [][]byte) error
+	AppendBatch(ctx context.Context, entries *persistence.Batch) error
 	Cursor() persistence.Cursor
 }
 
@@ -26,11 +25,27 @@ type batch struct {
 	released []func()
 	cut      func()
 	// rows are written back once this work is stored.
-	rows   *rebuild.WriteBack
-	stored chan error
+	rows *rebuild.WriteBack
+	// before is where the journal ended without this work, and records are those that hold it.
+	before  persistence.Cursor
+	records []record
+	stored  chan error
+}
+
+// record is one that is on disk.
+type record struct {
+	entries []*events.Entry
+	bytes   int
+	end     persistence.Cursor
 }
 
 func (b *batch) empty() bool { return b.Empty() && len(b.released) == 0 && b.rows == nil }
+
+func (b *batch) reset() {
+	b.Reset()
+	clear(b.records)
+	*b = batch{Work: b.Work, records: b.records[:0], stored: b.stored}
+}
 
 // store is the group commit: nothing leaves before the entries ahead of it are on disk.
 type store struct {
@@ -47,9 +62,8 @@ type store struct {
 	done    chan struct{}
 	err     error
 
-	// Only the appending goroutine uses these.
-	buffer  []byte
-	encoded [][]byte
+	// encoded belongs to the appending goroutine.
+	encoded persistence.Batch
 }
 
 func startStore(config Config) *store {
@@ -143,18 +157,10 @@ func (s *store) close() error {
 func (s *store) appendAll() {
 	defer close(s.leaving)
 	for next := s.next(); next != nil; next = s.next() {
-		confirm, cut := s.config.Shared && (next.Tells || len(next.released) > 0), next.cut
+		// Once it is stored, the batch is no longer this goroutine's.
 		rows := next.rows
-		next.rows = nil
-		before := s.config.Journal.Cursor()
 		s.leaving <- next
-		err := s.append(next.Entries, confirm)
-		if cut != nil && err == nil {
-			cut()
-		}
-		if rows != nil && err == nil {
-			rows.Confirm(before)
-		}
+		err := s.append(next)
 		next.stored <- err
 		if err != nil {
 			s.err = fmt.Errorf("store in the journal: %w", err)
@@ -165,28 +171,37 @@ func (s *store) appendAll() {
 	}
 }
 
-func (s *store) append(entries []*events.Entry, evenIfNone bool) error {
-	for ; len(entries) > 0 || evenIfNone; evenIfNone = false {
-		s.buffer, s.encoded = s.buffer[:0], s.encoded[:0]
-		for _, entry := range entries {
-			start, size := len(s.buffer), entry.SizeVT()
-			if start > 0 && start+size+(len(s.encoded)+1)*persistence.EntryOverheadBytes > s.config.RecordBytes {
-				break
-			}
-			s.buffer = slices.Grow(s.buffer, size)[:start+size]
-			if _, err := entry.MarshalToSizedBufferVT(s.buffer[start:]); err != nil {
-				return err
-			}
-			s.encoded = append(s.encoded, s.buffer[start:])
-		}
-		if err := s.config.Journal.Append(context.Background(), s.encoded); err != nil {
+// append stores a batch in as few records as hold it.
+func (s *store) append(next *batch) error {
+	next.before = s.config.Journal.Cursor()
+	entries := next.Entries
+	confirm := s.config.Shared && (next.Tells || len(next.released) > 0)
+	for len(entries) > 0 || confirm {
+		if err := s.encode(entries); err != nil {
 			return err
 		}
-		if s.config.Stored != nil {
-			s.config.Stored(entries[:len(s.encoded)], len(s.buffer), s.config.Journal.Cursor())
+		if err := s.config.Journal.AppendBatch(context.Background(), &s.encoded); err != nil {
+			return err
 		}
-		entries = entries[len(s.encoded):]
-		clear(s.encoded)
+		count := s.encoded.Len()
+		next.records = append(next.records, record{entries[:count], s.encoded.Bytes(), s.config.Journal.Cursor()})
+		entries = entries[count:]
+		confirm = false
+	}
+	return nil
+}
+
+// encode takes as many entries as fit in a record.
+func (s *store) encode(entries []*events.Entry) error {
+	s.encoded.Reset()
+	for _, entry := range entries {
+		size := entry.SizeVT()
+		if s.encoded.Len() > 0 && s.encoded.RoomWith(size) > s.config.RecordBytes {
+			break
+		}
+		if _, err := entry.MarshalToSizedBufferVT(s.encoded.Add(size)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -198,18 +213,36 @@ func (s *store) sendAll() {
 		for i := range next.Outgoing {
 			sends = append(sends, s.config.Prepare(&next.Outgoing[i]))
 		}
-		sends = append(sends, next.released...)
 		if err := <-next.stored; err == nil {
 			for _, send := range sends {
 				send()
 			}
+			s.finish(next)
 		}
 		clear(sends)
-		sends, next.released, next.cut = sends[:0], nil, nil
-		next.Reset()
+		sends = sends[:0]
+		next.reset()
 		select {
 		case s.spare <- next:
 		default:
 		}
+	}
+}
+
+// finish does what follows from a batch being on disk, and what no reply needs to wait for.
+func (s *store) finish(stored *batch) {
+	if s.config.Stored != nil {
+		for _, record := range stored.records {
+			s.config.Stored(record.entries, record.bytes, record.end)
+		}
+	}
+	if stored.cut != nil {
+		stored.cut()
+	}
+	if stored.rows != nil {
+		stored.rows.Confirm(stored.before)
+	}
+	for _, release := range stored.released {
+		release()
 	}
 }

@@ -93,14 +93,14 @@ func (l *leader) holdAppend() (release func()) {
 	return func() { close(gate) }
 }
 
-func (l *leader) Append(ctx context.Context, entries [][]byte) error {
+func (l *leader) AppendBatch(ctx context.Context, entries *persistence.Batch) error {
 	select {
 	case gate := <-l.gates:
 		l.held <- struct{}{}
 		<-gate
 	default:
 	}
-	return l.Writer.Append(ctx, entries)
+	return l.Writer.AppendBatch(ctx, entries)
 }
 
 func post(b *broker.Broker) { postBody(b, "x") }

@@ -38,8 +38,8 @@ func (stoppedClock) At(time.Time, func()) func() { return func() {} }
 
 func (b *bench) Cursor() persistence.Cursor { return persistence.Cursor{} }
 
-func (b *bench) Append(_ context.Context, entries [][]byte) error {
-	for _, entry := range entries {
+func (b *bench) AppendBatch(_ context.Context, batch *persistence.Batch) error {
+	for _, entry := range batch.Entries() {
 		b.entries = append(b.entries, []byte(string(entry)))
 	}
 	return nil

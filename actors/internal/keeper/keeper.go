@@ -45,7 +45,7 @@ type Config struct {
 type Keeper struct {
 	Config
 	engine *engine.Engine
-	// tail belongs to the goroutine that appends.
+	// tail belongs to the goroutine that calls Stored.
 	tail *index.Tail
 	// weight is the tail's.
 	weight atomic.Int64
