@@ -115,6 +115,10 @@ func readHeaders(in *broker.Inbound, route *messages.Source, headers nats.Header
 // isForTheStream reports whether a header served only to store its message. So does an id: a
 // stream may take one twice, and two streams the same. The cursor alone tells what is new.
 func isForTheStream(header string) bool {
+	switch header {
+	case "Nats-Batch-Id", "Nats-Batch-Sequence", "Nats-Batch-Commit":
+		return true
+	}
 	return strings.EqualFold(header, messages.HeaderID) || strings.HasPrefix(header, "Nats-Expected-")
 }
 
