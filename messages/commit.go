@@ -18,6 +18,8 @@ type Commit struct {
 	Next *Receive `json:"next,omitzero"`
 	// Now is the time that the handler went by, if any. It is only journalled, for a rerun.
 	Now *time.Time `json:"now,omitempty"`
+	// Quiet leaves the results out of the reply, and out of what is remembered for a repeat.
+	Quiet bool `json:"quiet,omitzero"`
 }
 
 // OpKind names an operation.

@@ -83,12 +83,18 @@ func encodesAlike[T Frequent](t *rapid.T) []byte {
 	return quickly
 }
 
-func TestBothLibrariesAgree(t *testing.T) {
+// useFixedSeed makes a property test repeat, unless another seed is asked for.
+func useFixedSeed(t *testing.T) {
+	t.Helper()
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		if err := seed.Set("1"); err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestBothLibrariesAgree(t *testing.T) {
+	useFixedSeed(t)
 	rapid.Check(t, func(t *rapid.T) {
 		encodesAlike[Commit](t)
 		encodesAlike[State](t)

@@ -22,6 +22,27 @@ func (r *Request) CheckOneVerb() *Error {
 	return nil
 }
 
+// Verb returns that of a request with exactly one field set.
+func (r *Request) Verb() Verb {
+	switch {
+	case r.Commit != nil:
+		return VerbCommit
+	case r.State != nil:
+		return VerbState
+	case r.Receive != nil:
+		return VerbReceive
+	case r.Rollback != nil:
+		return VerbRollback
+	default:
+		return VerbRenew
+	}
+}
+
+// unknownVerb refuses a verb that the API does not have.
+func unknownVerb(verb Verb) *Error {
+	return UnknownChoice("verb", verb, VerbReceive, VerbCommit, VerbRollback, VerbRenew, VerbState, VerbBatch)
+}
+
 // Validate refuses a request that is wrong whatever the broker holds.
 func (r *Request) Validate(limits Limits) *Error {
 	switch refusal := r.CheckOneVerb(); {
