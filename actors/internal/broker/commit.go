@@ -36,7 +36,10 @@ func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply
 	if refusal != nil {
 		return messages.Reply{}, refusal
 	}
-	reply := messages.Reply{Position: position, Results: results}
+	reply := messages.Reply{Position: position}
+	if !request.Quiet {
+		reply.Results = results
+	}
 	if isRepeat := c.results == nil; request.Next != nil && !isRepeat {
 		// The commit stands, whatever keeps next from delivering.
 		reply.Deliveries, refusal = b.receive(asked, request.Next)
@@ -100,6 +103,9 @@ func (c *commit) decide() *messages.Error {
 	// The repeat of a turn would find its transaction gone.
 	if !remember && c.view == nil {
 		identity = messages.Identity{}
+	}
+	if c.request.Quiet {
+		return c.conclude(c.asked, identity, nil)
 	}
 	return c.conclude(c.asked, identity, c.results)
 }

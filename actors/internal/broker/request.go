@@ -19,6 +19,8 @@ type Caller struct {
 	// Verb and Arrived are the gateway's notes, for its statistics.
 	Verb    int
 	Arrived time.Time
+	// Binary tells the gateway in which encoding to answer.
+	Binary bool
 }
 
 func (c *Caller) cause(verb messages.Verb) *events.Cause {

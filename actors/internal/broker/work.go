@@ -111,6 +111,18 @@ func announce[T any](b *Broker, subject string, news *T, size int) {
 	b.send(Outgoing{To: &Caller{ReplyTo: subject}, Payload: jsonPayload[T]{news}, hint: true}, size)
 }
 
+// AppendBinary encodes the message if it answers the API, and reports whether it does.
+func (out *Outgoing) AppendBinary(to []byte) ([]byte, bool) {
+	switch payload := out.Payload.(type) {
+	case apiPayload[messages.Reply]:
+		return messages.AppendBinaryReply(to, payload.value), true
+	case apiPayload[messages.BatchReply]:
+		return messages.AppendBinaryReply(to, payload.value), true
+	default:
+		return to, false
+	}
+}
+
 // BatchReplies returns the replies that a message holds, if it answers a batch.
 func (out *Outgoing) BatchReplies() []messages.Reply {
 	if batch, ok := out.Payload.(apiPayload[messages.BatchReply]); ok {
