@@ -31,14 +31,15 @@ func TestTranscripts(t *testing.T) {
 			t.Parallel()
 			for size, cache := range rig.Caches {
 				if *allCaches || size == i%len(rig.Caches) {
-					playTranscript(t, path, cache)
+					playTranscript(t, path, cache, transcript.JSON)
+					playTranscript(t, path, cache, transcript.Binary)
 				}
 			}
 		})
 	}
 }
 
-func playTranscript(t *testing.T, path string, cache rig.Cache) {
+func playTranscript(t *testing.T, path string, cache rig.Cache, encoding transcript.Encoding) {
 	t.Helper()
 	want, err := os.ReadFile(path)
 	if err != nil {
@@ -46,17 +47,17 @@ func playTranscript(t *testing.T, path string, cache rig.Cache) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	got, err := transcript.Play(ctx, t.TempDir(), string(want), cache)
+	got, err := transcript.Play(ctx, t.TempDir(), string(want), cache, encoding)
 	switch {
 	case err != nil:
-		t.Fatalf("%s, with a cache of %s: %v", path, cache.Name, err)
+		t.Fatalf("%s, in %s, with a cache of %s: %v", path, encoding, cache.Name, err)
 	case got == string(want):
-	case *updateTranscripts:
+	case *updateTranscripts && encoding == transcript.JSON:
 		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	default:
-		t.Errorf("if these replies, with a cache of %s, are right, run the test with -update:\n%s",
-			cache.Name, diff.Diff(path, want, "replies", []byte(got)))
+		t.Errorf("if these replies, in %s, with a cache of %s, are right, run the test with -update:\n%s",
+			encoding, cache.Name, diff.Diff(path, want, "replies", []byte(got)))
 	}
 }

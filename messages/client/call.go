@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,88 +23,116 @@ type call struct {
 	extends bool
 	// alone keeps it out of batches.
 	alone bool
-	// results counts those that its reply will have. One tells that it asks for one message.
-	results int
-	one     bool
-}
-
-// makeRoom gives a reply that is about to be decoded lists of the size that it will likely need.
-// The decoder would make each four long.
-func (c *call) makeRoom(reply *messages.Reply) {
-	if c.results > 0 {
-		reply.Results = make([]messages.Result, 0, c.results)
-	}
-	if c.one {
-		room := &struct {
-			delivery [1]messages.Delivery
-			message  [1]messages.Message
-		}{}
-		reply.Deliveries, room.delivery[0].Messages = room.delivery[:0], room.message[:0]
-	}
-}
-
-func asksForOne(receive *messages.Receive) bool {
-	return receive != nil && receive.Groups <= 1 && receive.Max == nil
 }
 
 // attempt is one sending of a call.
 type attempt struct {
-	*call
-	sent time.Time
+	call
 	// over is set by whichever comes first: an outcome, or the caller's giving up.
-	over    atomic.Bool
+	over atomic.Bool
+	// done is signalled once the fields below are set.
 	done    chan struct{}
-	reply   *messages.Reply
+	sent    time.Time
+	reply   messages.Reply
 	failure error
 }
 
-func (c *Client) newCall(ctx context.Context, request messages.Request) (_ *call, err error) {
-	if err = errors.Join(c.invalid, context.Cause(ctx)); err != nil {
-		return nil, err
+// spareAttempts are those whose caller has had their reply. Nothing else can still point to them.
+var spareAttempts = sync.Pool{New: func() any { return newAttempt(call{}) }}
+
+func newAttempt(c call) *attempt { return &attempt{call: c, done: make(chan struct{}, 1)} }
+
+func (a *attempt) recycle() {
+	*a = attempt{call: call{data: a.data[:0]}, done: a.done}
+	spareAttempts.Put(a)
+}
+
+// prepare returns the first attempt of a request.
+func (c *Client) prepare(ctx context.Context, request *messages.Request) (*attempt, error) {
+	if c.invalid != nil || ctx.Err() != nil {
+		return nil, errors.Join(c.invalid, context.Cause(ctx))
 	}
 	if refusal := request.CheckOneVerb(); refusal != nil {
 		return nil, refusal
 	}
-	made := &call{weight: request.Weight()}
-	identify := func(identity *messages.Identity) {
-		if made.changes = true; identity.ID == "" {
-			made.slot = c.slots.take()
-			*identity = made.slot
-		}
-	}
+	a, _ := spareAttempts.Get().(*attempt)
+	a.weight = request.Weight()
+	// The caller's request is left as it is.
+	identified := *request
 	switch {
 	case request.Commit != nil:
 		commit := *request.Commit
-		identify(&commit.Identity)
-		made.verb, made.results, made.one = messages.VerbCommit, len(commit.Ops), asksForOne(commit.Next)
-		made.data, err = messages.EncodeFrequent(&commit)
+		c.identify(&a.call, &commit.Identity)
+		identified.Commit = &commit
 	case request.State != nil:
 		state := *request.State
 		if command, _ := messages.ParseCommand(string(state.Command)); command.Writes() {
-			identify(&state.Identity)
+			c.identify(&a.call, &state.Identity)
 		}
-		made.verb = messages.VerbState
-		made.data, err = messages.EncodeFrequent(&state)
+		identified.State = &state
 	case request.Receive != nil:
-		made.verb, made.wait, made.extends = messages.VerbReceive, time.Duration(min(request.Receive.Wait, messages.MaxWait)), request.Receive.Tx != ""
-		made.alone, made.one = made.wait != 0, asksForOne(request.Receive)
-		made.data, err = messages.EncodeFrequent(request.Receive)
-	case request.Rollback != nil:
-		made.verb = messages.VerbRollback
-		made.data, err = messages.EncodeFrequent(request.Rollback)
-	default:
-		made.verb = messages.VerbRenew
-		made.data, err = messages.EncodeFrequent(request.Renew)
+		a.wait = time.Duration(min(request.Receive.Wait, messages.MaxWait))
+		a.extends = request.Receive.Tx != ""
+		a.alone = a.wait != 0
 	}
+	a.verb = request.Verb()
+	if !c.link.speaksJSON {
+		a.data = messages.AppendBinaryRequest(a.data, &identified)
+		return a, nil
+	}
+	var err error
+	a.data, err = encodeJSON(&identified)
 	if err != nil {
-		c.slots.put(made.slot)
+		c.slots.put(a.slot)
 		return nil, unencodable(err)
 	}
-	return made, nil
+	return a, nil
+}
+
+// encodeJSON encodes copies, so that no binary request has to move to the heap for its sake.
+func encodeJSON(request *messages.Request) ([]byte, error) {
+	switch {
+	case request.Commit != nil:
+		return messages.EncodeFrequent(new(*request.Commit))
+	case request.State != nil:
+		return messages.EncodeFrequent(new(*request.State))
+	case request.Receive != nil:
+		return messages.EncodeFrequent(new(*request.Receive))
+	case request.Rollback != nil:
+		return messages.EncodeFrequent(new(*request.Rollback))
+	default:
+		return messages.EncodeFrequent(new(*request.Renew))
+	}
 }
 
 func unencodable(err error) error {
 	return messages.BadRequest.Errorf("the request is not valid JSON: %v", err)
+}
+
+// identify makes a change safe to send again.
+func (c *Client) identify(change *call, identity *messages.Identity) {
+	change.changes = true
+	if identity.ID == "" {
+		change.slot = c.slots.take()
+		*identity = change.slot
+	}
+}
+
+// await reports false if the context ends before the attempt has an outcome.
+func (a *attempt) await(ctx context.Context) bool {
+	// Most of a batch's outcomes are there by the time that they are looked at.
+	if !a.over.Load() {
+		select {
+		case <-a.done:
+			return true
+		case <-ctx.Done():
+			if !a.over.Swap(true) {
+				return false
+			}
+		}
+	}
+	<-a.done
+	return true
 }
 
 // finish sees a call through, from its first attempt. A refusal is also in the reply.
@@ -111,20 +140,17 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 	defer c.slots.put(a.slot)
 	retrying := retry{link: c.link, changes: a.changes}
 	for {
-		select {
-		case <-a.done:
-		case <-ctx.Done():
-			if !a.over.Swap(true) {
-				retrying.doubt(a.sent)
-				return messages.Reply{}, retrying.giveUp(context.Cause(ctx))
-			}
-			<-a.done
+		if !a.await(ctx) {
+			retrying.doubt(time.Now())
+			return messages.Reply{}, retrying.giveUp(context.Cause(ctx))
 		}
 		failure := a.failure
 		switch {
 		case failure != nil:
 		case a.reply.Error == nil:
-			return *a.reply, nil
+			reply := a.reply
+			a.recycle()
+			return reply, nil
 		case a.verb == messages.VerbRollback && a.reply.Error.Code == messages.LockLost && !retrying.doubtSince.IsZero():
 			// An earlier attempt, or a restart, has done what was asked.
 			return messages.Reply{}, nil
@@ -136,20 +162,22 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 		if err := retrying.again(ctx, a.sent, failure); err != nil {
 			return messages.Reply{}, err
 		}
-		again := *a.call
+		a = newAttempt(a.call)
 		// A batch's reply may have had no room for it.
-		again.alone = again.alone || errors.Is(failure, messages.Busy)
-		a = c.merger.submit(&again)[0]
+		a.alone = a.alone || errors.Is(failure, messages.Busy)
+		c.merger.submit(a)
 	}
 }
 
 // settle gives an attempt its outcome. If nobody awaits it any more, its groups are set free.
-func (c *Client) settle(a *attempt, reply *messages.Reply, failure error) {
+func (c *Client) settle(a *attempt, sent time.Time, reply *messages.Reply, failure error) {
 	switch {
 	case !a.over.Swap(true):
-		a.reply, a.failure = reply, failure
-		close(a.done)
-	case reply != nil && !a.extends:
+		a.sent = sent
+		a.reply = *reply
+		a.failure = failure
+		a.done <- struct{}{}
+	case !a.extends:
 		for _, delivery := range reply.Deliveries {
 			// If this fails, the lock lapses by itself.
 			release, _ := messages.Encode(messages.Rollback{Tx: delivery.Tx, Release: true})

@@ -150,16 +150,17 @@ func (c *Client) State(ctx context.Context, command messages.StateCommand) (mess
 // Error. They may take effect in any order. If err is not nil, some have an empty reply.
 // Nothing is sent unless each request has exactly one field set.
 func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replies []messages.Reply, err error) {
-	calls := make([]*call, len(requests))
-	for i, request := range requests {
-		if calls[i], err = c.newCall(ctx, request); err != nil {
-			for _, made := range calls[:i] {
+	attempts := make([]*attempt, len(requests))
+	for i := range requests {
+		attempts[i], err = c.prepare(ctx, &requests[i])
+		if err != nil {
+			for _, made := range attempts[:i] {
 				c.slots.put(made.slot)
 			}
 			return nil, err
 		}
 	}
-	attempts := c.merger.submit(calls...)
+	c.merger.submit(attempts...)
 	replies = make([]messages.Reply, len(requests))
 	for i, first := range attempts {
 		var failure error
@@ -171,11 +172,12 @@ func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replie
 }
 
 func (c *Client) request(ctx context.Context, request messages.Request) (messages.Reply, error) {
-	made, err := c.newCall(ctx, request)
+	first, err := c.prepare(ctx, &request)
 	if err != nil {
 		return messages.Reply{}, err
 	}
-	return c.finish(ctx, c.merger.submit(made)[0])
+	c.merger.submit(first)
+	return c.finish(ctx, first)
 }
 
 func (c *Client) subject(verb messages.Verb) string { return c.link.subjects.API(verb, c.name) }

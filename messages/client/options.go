@@ -16,9 +16,10 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	broker    string
-	instance  string
-	impatient bool
+	broker     string
+	instance   string
+	impatient  bool
+	speaksJSON bool
 }
 
 // WithBroker picks a broker other than "main".
@@ -34,6 +35,10 @@ func WithInstance(text string) Option {
 // WithoutWaiting makes a request fail with [ErrNoBroker] at once if no broker is there, in place of
 // waiting for one. A request that a broker may have seen is still sent again.
 func WithoutWaiting() Option { return func(s *settings) { s.impatient = true } }
+
+// WithJSON sends requests as JSON, which is slower than the binary encoding but can be read by whoever
+// watches the traffic.
+func WithJSON() Option { return func(s *settings) { s.speaksJSON = true } }
 
 var thisInstance = sync.OnceValue(func() string {
 	program := filepath.Base(os.Args[0])

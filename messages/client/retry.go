@@ -17,6 +17,8 @@ var (
 	ErrOutcomeUnknown = errors.New("the change may or may not have taken effect")
 	// ErrClosed means that the client or its connection has been closed.
 	ErrClosed = errors.New("the client is closed")
+	// ErrOldBroker means that the broker is of an earlier release than the client, and cannot read its requests.
+	ErrOldBroker = errors.New("the broker is older than this client; upgrade the broker first")
 
 	errUnanswered = errors.New("the broker did not answer")
 )

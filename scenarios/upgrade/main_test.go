@@ -40,6 +40,8 @@ func startLoad(t *testing.T, connect func() *nats.Conn, streamReplicas int) *loa
 	_, err := client.NewAdmin(connect()).Apply(patient(t), messages.Apply{Catalog: catalog})
 	must(t, err)
 	l := load.New(t, connect, pace)
+	// They start on the release, which knows only JSON.
+	l.Options = []client.Option{client.WithJSON()}
 	l.Lists(customers, streamReplicas)
 	l.Orders(customers, workers)
 	l.Keys(keyClients, 1)

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
@@ -52,6 +55,24 @@ func TestReleasedCommandsThatReadTheJournalAskForANewerBuild(t *testing.T) {
 		wantRefusal(parley, "backup", filepath.Join(backups, "whole.parley"))
 		wantRefusal(parley, "backup --no-history", filepath.Join(backups, "short.parley"))
 		wantUnchanged(t, backups, nil)
+	})
+}
+
+func TestAClientAsksForTheReleasedBrokerToBeUpgraded(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, released build) {
+		server := process.ServeWith(t, process.Config{Binary: released.binary})
+		server.Apply(`{"services":{"orders":{}}}`)
+		orders := client.New(server.Connect(), "orders")
+		post := messages.Request{Commit: &messages.Commit{Ops: []messages.Op{{Kind: messages.OpPost, To: "orders"}}}}
+		_, alone := orders.Commit(patient(t), *post.Commit)
+		_, together := orders.Batch(patient(t), []messages.Request{post, post})
+		_, waiting := orders.Receive(patient(t), messages.Receive{Wait: messages.MaxWait})
+		for _, err := range []error{alone, together, waiting} {
+			if !errors.Is(err, client.ErrOldBroker) || errors.Is(err, client.ErrOutcomeUnknown) {
+				t.Errorf("got %v; want %v", err, client.ErrOldBroker)
+			}
+		}
+		wire{t, server.Connect()}.awaitStatus("no change", func(status messages.Status) bool { return status.RememberedIDs == 0 })
 	})
 }
 

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"reflect"
 	"strings"
@@ -79,8 +78,7 @@ func footprint(area string, data []byte) int {
 	if area != "api" {
 		return len(data)
 	}
-	operations := bytes.Count(data, []byte(`"op"`)) + bytes.Count(data, []byte(`"command"`))
-	return len(data) + min(operations, messages.MaxOps)*operationBytes
+	return len(data) + min(messages.CountOperations(data), messages.MaxOps)*operationBytes
 }
 
 // settleAfter tallies a post without a reply subject once its task has run.
@@ -143,14 +141,11 @@ func (g *Gateway) decodeArea(
 		verb, name, _ := strings.Cut(rest, ".")
 		caller.Name = name
 		var request *broker.Request
-		request, refusal = g.decodeAPI(messages.Verb(verb), *caller, message.Data)
+		var recycle func()
+		request, recycle, refusal = g.decodeAPI(messages.Verb(verb), *caller, message.Data)
 		run = func(b *broker.Broker) {
 			b.Handle(request)
-			for i := range request.Items {
-				if commit := request.Items[i].Commit; commit != nil {
-					commit.Recycle()
-				}
-			}
+			recycle()
 		}
 	case area == "admin":
 		var request broker.Admin

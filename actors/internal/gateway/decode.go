@@ -6,26 +6,34 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-func (g *Gateway) decodeAPI(verb messages.Verb, caller broker.Caller, data []byte) (*broker.Request, *messages.Error) {
+// decodeAPI returns a request, and what gives up its memory once it has run.
+func (g *Gateway) decodeAPI(
+	verb messages.Verb, caller broker.Caller, data []byte,
+) (_ *broker.Request, recycle func(), _ *messages.Error) {
 	if refusal := messages.CheckServiceName("the caller's name, which ends the subject,", caller.Name); refusal != nil {
-		return nil, refusal
+		return nil, nil, refusal
 	}
-	request := &broker.Request{Caller: caller, Batch: verb == messages.VerbBatch}
-	var refusal *messages.Error
-	if request.Batch {
-		request.Items, refusal = g.decodeBatch(data)
-	} else {
-		request.Items = make([]broker.Item, 1)
-		refusal = decodeVerb(verb, data, &request.Items[0].Request)
-	}
+	decoded, refusal := messages.DecodeAPI(verb, data)
 	if refusal != nil {
-		return nil, refusal
+		return nil, nil, refusal
 	}
+	limits := g.Limits()
+	request := &broker.Request{Caller: caller, Batch: verb == messages.VerbBatch}
+	request.Binary = messages.IsBinary(data)
+	if request.Batch {
+		if refusal := checkBatchSize(decoded.Requests, limits); refusal != nil {
+			return nil, nil, refusal
+		}
+	}
+	request.Items = make([]broker.Item, len(decoded.Requests))
 	var budget catalog.Budget
 	for i := range request.Items {
-		g.check(&request.Items[i], &budget)
+		item := &request.Items[i]
+		item.Request = decoded.Requests[i]
+		item.Refusal = decoded.Refusals[i]
+		g.check(item, limits, &budget)
 	}
-	return request, nil
+	return request, decoded.Recycle, nil
 }
 
 // checkApplySize comes before decoding, which takes a hundred times the memory of a short spelling.
@@ -40,51 +48,24 @@ func (g *Gateway) checkApplySize(verb messages.Verb, data []byte) *messages.Erro
 	return nil
 }
 
-func decodeVerb(verb messages.Verb, data []byte, into *messages.Request) *messages.Error {
-	switch verb {
-	case messages.VerbCommit:
-		return decodeNew(data, &into.Commit)
-	case messages.VerbReceive:
-		return decodeNew(data, &into.Receive)
-	case messages.VerbRollback:
-		return decodeNew(data, &into.Rollback)
-	case messages.VerbRenew:
-		return decodeNew(data, &into.Renew)
-	case messages.VerbState:
-		return decodeNew(data, &into.State)
-	default:
-		return messages.UnknownChoice("verb", verb,
-			messages.VerbReceive, messages.VerbCommit, messages.VerbRollback, messages.VerbRenew, messages.VerbState, messages.VerbBatch)
-	}
-}
-
-func decodeNew[T any](data []byte, into **T) *messages.Error {
-	*into = new(T)
-	return messages.DecodeRequest(data, *into)
-}
-
-func (g *Gateway) decodeBatch(data []byte) ([]broker.Item, *messages.Error) {
-	requests, refusals, refusal := messages.DecodeBatch(data)
-	if refusal != nil {
-		return nil, refusal
-	}
-	items, weight := make([]broker.Item, len(requests)), 0
+func checkBatchSize(requests []messages.Request, limits messages.Limits) *messages.Error {
+	weight := 0
 	for i := range requests {
-		items[i].Request, items[i].Refusal = requests[i], refusals[i]
 		weight += requests[i].Weight()
 	}
-	if most := g.Limits().BatchRequests(); len(items) > most || weight > messages.MaxOps {
-		return nil, messages.TooLarge.Errorf("the batch has %d requests with %d operations; the limits are %d and %d", len(items), weight, most, messages.MaxOps)
+	if most := limits.BatchRequests(); len(requests) > most || weight > messages.MaxOps {
+		return messages.TooLarge.Errorf("the batch has %d requests with %d operations; the limits are %d and %d",
+			len(requests), weight, most, messages.MaxOps)
 	}
-	return items, nil
+	return nil
 }
 
 // check does for an item all that needs none of the broker's state.
-func (g *Gateway) check(item *broker.Item, budget *catalog.Budget) {
+func (g *Gateway) check(item *broker.Item, limits messages.Limits, budget *catalog.Budget) {
 	if item.Refusal != nil {
 		return
 	}
-	switch item.Refusal = item.Validate(g.Limits()); {
+	switch item.Refusal = item.Validate(limits); {
 	case item.Refusal != nil:
 	case item.Commit != nil:
 		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops, budget)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/nats-io/nats.go"
@@ -12,9 +13,13 @@ import (
 	"github.com/parley/parley/messages"
 )
 
+// buffers hold replies until they are sent. NATS copies what it publishes.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Prepare encodes a message, and returns what sends it.
 func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
-	data, failure := g.encode(out.Payload)
+	buffer, _ := buffers.Get().(*[]byte)
+	data, failure := g.encode(out, buffer)
 	if failure != nil {
 		return func() { g.refuseNow(out.To, failure) }
 	}
@@ -41,13 +46,21 @@ func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 			g.Logger.Warn("a reply could not be sent", "error", err)
 			g.release(tokens)
 		}
+		buffers.Put(buffer)
 	}
 }
 
-func (g *Gateway) encode(payload broker.Payload) (data []byte, failure *messages.Error) {
+func (g *Gateway) encode(out *broker.Outgoing, buffer *[]byte) (data []byte, failure *messages.Error) {
 	failure = inbound.Guard(g.Logger, func() *messages.Error {
+		if out.To.Binary {
+			if encoded, isBinary := out.AppendBinary((*buffer)[:0]); isBinary {
+				*buffer = encoded
+				data = encoded
+				return nil
+			}
+		}
 		var err error
-		data, err = payload.Encode()
+		data, err = out.Payload.Encode()
 		if err != nil {
 			g.Logger.Error("a reply could not be encoded", "error", err)
 			return messages.Internal.Errorf("the reply could not be encoded; the broker's log has the cause")

@@ -39,7 +39,7 @@ func TestABatchOutOfSchemaStepsBlamesNoBody(t *testing.T) {
 	t.Parallel()
 	b := newCostlyBench(t)
 	item := `{"commit":` + costlyCommit(1) + `}`
-	request, refusal := b.decodeAPI(messages.VerbBatch, broker.Caller{Name: "a"}, []byte(`{"requests":[`+strings.Repeat(item+",", 999)+item+`]}`))
+	request, _, refusal := b.decodeAPI(messages.VerbBatch, broker.Caller{Name: "a"}, []byte(`{"requests":[`+strings.Repeat(item+",", 999)+item+`]}`))
 	if refusal != nil {
 		t.Fatal(refusal)
 	}

@@ -80,7 +80,7 @@ type contest struct {
 func (l *Load) Keys(clients int, seed uint64) {
 	c := &contest{Load: l, seed: seed, began: time.Now(), histories: make([][]porcupine.Operation, clients)}
 	for id := range clients {
-		caller := client.New(l.connect(), fmt.Sprint("process-", id))
+		caller := client.New(l.connect(), fmt.Sprint("process-", id), l.Options...)
 		l.start(&l.producers, func(ctx context.Context) error { return c.run(ctx, id, caller) })
 	}
 	l.audits = append(l.audits, func(*nats.Conn) {

@@ -37,14 +37,14 @@ func DeclareLists(tb testing.TB, conn *nats.Conn, replicas int) jetstream.Stream
 }
 
 // KeepLists is a worker that adds each number to its customer's list, and publishes it.
-func KeepLists(ctx context.Context, conn *nats.Conn) error {
+func KeepLists(ctx context.Context, conn *nats.Conn, options ...client.Option) error {
 	w := worker.New[[]int]()
 	worker.On(w, numbered, func(_ context.Context, turn *worker.Turn[[]int], number int) error {
 		turn.State = append(turn.State, number)
 		turn.Publish("done."+turn.Group(), client.Text("", strconv.Itoa(number)))
 		return nil
 	})
-	return w.Serve(ctx, client.New(conn, "lists"), worker.LockFor(time.Second))
+	return w.Serve(ctx, client.New(conn, "lists", options...), worker.LockFor(time.Second))
 }
 
 // Lists starts a publisher, whose numbers pass through a source, a worker and a sink.
@@ -54,7 +54,7 @@ func (l *Load) Lists(customers, replicas int) {
 	streams, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Second))
 	must(l.tb, err)
 	sent := 0
-	l.start(&l.workers, func(ctx context.Context) error { return KeepLists(ctx, working) })
+	l.start(&l.workers, func(ctx context.Context) error { return KeepLists(ctx, working, l.Options...) })
 	l.start(&l.producers, func(ctx context.Context) error {
 		for ; ctx.Err() == nil && (sent == 0 || sent%customers != 0 || !l.closing.Load()); time.Sleep(l.pace) {
 			if _, err := streams.Publish(ctx, fmt.Sprint("web.", sent%customers), fmt.Append(nil, sent/customers), jetstream.WithMsgID(strconv.Itoa(sent))); err == nil {

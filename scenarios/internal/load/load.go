@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages/client"
 )
 
 // Patience is how long a load goes without progress before it fails.
@@ -16,6 +18,9 @@ const Patience = time.Minute
 
 // Load is clients that run until Finish. Its methods belong on the test's goroutine.
 type Load struct {
+	// Options, if set before the first client starts, are those of each.
+	Options []client.Option
+
 	tb      testing.TB
 	connect func() *nats.Conn
 	pace    time.Duration

@@ -46,7 +46,9 @@ type trade struct {
 // Orders starts customers who send numbered orders on dialogs, and workers who pass them on to a
 // ledger. Each commit also moves a group's state and a shared key, so half of one shows as a difference.
 func (l *Load) Orders(customers, workers int) {
-	t := &trade{Load: l, shop: client.New(l.connect(), "shop"), orders: client.New(l.connect(), "orders"), customers: map[string]*customer{}}
+	t := &trade{Load: l, customers: map[string]*customer{}}
+	t.shop = client.New(l.connect(), "shop", l.Options...)
+	t.orders = client.New(l.connect(), "orders", l.Options...)
 	for i := range customers {
 		c := &customer{name: fmt.Sprint("customer-", i), unhandled: make(chan struct{}, window)}
 		t.customers[c.name] = c

@@ -45,6 +45,7 @@ type stage struct {
 	listening map[string]*nats.Subscription
 	headers   nats.Header
 	origins   origins
+	encoding  Encoding
 	// before is the state ahead of the step in hand.
 	before string
 }
@@ -129,6 +130,11 @@ func (s *stage) collect(wantsReply, changed bool) (string, error) {
 	}
 	defer func() { s.arrived = nil }()
 	for _, message := range s.arrived {
+		if s.encoding == Binary {
+			if err := replyToJSON(message); err != nil {
+				return "", err
+			}
+		}
 		refused, err := checkHeaders(message)
 		if err != nil {
 			return "", err

@@ -79,6 +79,9 @@ func (s *stage) send(replyTo, argument string) error {
 	subject, payload := firstWord(argument)
 	message := &nats.Msg{Subject: prefix + subject, Reply: replyTo, Header: s.headers, Data: []byte(payload)}
 	s.headers = nats.Header{}
+	if s.encoding == Binary {
+		message.Data = toBinary(subject, message.Data)
+	}
 	return s.conn.PublishMsg(message)
 }
 

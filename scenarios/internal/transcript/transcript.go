@@ -31,11 +31,12 @@ import (
 )
 
 // Play runs a transcript on a new broker in dir, and returns it with the replies that it got.
-func Play(ctx context.Context, dir, text string, cache rig.Cache) (_ string, err error) {
+func Play(ctx context.Context, dir, text string, cache rig.Cache, encoding Encoding) (_ string, err error) {
 	s, err := newStage(ctx, dir, cache)
 	if err != nil {
 		return "", err
 	}
+	s.encoding = encoding
 	defer func() { err = errors.Join(err, s.stop(ctx)) }()
 
 	var played strings.Builder
