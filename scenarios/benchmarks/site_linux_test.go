@@ -44,11 +44,12 @@ type site struct {
 
 var profiles = flag.String("profiles", "", "a `folder` for a CPU profile of each broker, its set-up included")
 
-func newSite(b *testing.B, catalog string) *site {
+func newSite(b *testing.B, catalog string, flags ...string) *site {
 	if *profiles == "" {
-		return siteOn(catalog, process.Serve(b))
+		return siteOn(catalog, process.Serve(b, flags...))
 	}
-	server := process.Serve(b, "--profile", filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+".pprof"))
+	profile := filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+".pprof")
+	server := process.Serve(b, append(flags, "--profile", profile)...)
 	b.Cleanup(server.Stop)
 	return siteOn(catalog, server)
 }

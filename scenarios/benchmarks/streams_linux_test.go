@@ -7,12 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/client"
 )
 
 const webSource = `{"sources":{"web":{"stream":"WEB","to":"a","group_token":2}}}`
@@ -65,28 +63,6 @@ func BenchmarkSource(b *testing.B) {
 					depth = status.Services[0].Depth
 				}
 			})
-		})
-	}
-}
-
-func BenchmarkSink(b *testing.B) {
-	for _, count := range []int{1, 64} {
-		row(b, fmt.Sprintf("messages from commit to stream, %d at once", count), func(b *testing.B, s *site) {
-			s.stream(b, jetstream.FileStorage)
-			s.Apply(`{"sinks":["web.*"]}`)
-			published := make([]*nats.Subscription, count)
-			for caller := range published {
-				var err error
-				published[caller], err = s.conn.SubscribeSync(fmt.Sprint("web.", caller))
-				must(b, err)
-			}
-			s.measure(b, callers(count, 1, func(ctx context.Context, caller int) error {
-				_, err := s.client.Do(ctx, func(ops *client.Ops) { ops.Publish(published[caller].Subject, small()) })
-				if err == nil {
-					_, err = published[caller].NextMsgWithContext(ctx)
-				}
-				return err
-			}))
 		})
 	}
 }

@@ -2,17 +2,18 @@ package relays
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
@@ -88,13 +89,24 @@ func TestSinkResumesFromItsStream(t *testing.T) {
 }
 
 // tags returns those of the messages that emit sent, as a stream holds them.
-func (s *site) tags(stream jetstream.Stream) (tags []string) {
-	for sequence := range s.state(stream).LastSeq {
-		if message, err := stream.GetMsg(s.ctx, sequence+1); err == nil && message.Header.Get("Tag") != "" {
-			tags = append(tags, message.Header.Get("Tag"))
-		}
+func (s *site) tags(stream jetstream.Stream) []string {
+	tags := make([]string, s.state(stream).LastSeq)
+	var readers errgroup.Group
+	readers.SetLimit(64)
+	for i := range tags {
+		readers.Go(func() error {
+			message, err := stream.GetMsg(s.ctx, uint64(i)+1)
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return nil
+			}
+			if err == nil {
+				tags[i] = message.Header.Get("Tag")
+			}
+			return err
+		})
 	}
-	return tags
+	must(s.t, readers.Wait())
+	return slices.DeleteFunc(tags, func(tag string) bool { return tag == "" })
 }
 
 func TestSinkResumesOverTwoStreams(t *testing.T) {
@@ -187,6 +199,14 @@ func (s *site) shareJournal(clients *nats.Conn) {
 	s.eventually("it leads", func() bool { return s.tryApply(`{"services":{"orders":{}}}`) == nil })
 }
 
+// startSecondLeader makes another broker on the shared journal the site's.
+func (s *site) startSecondLeader() {
+	journal := *s.config.Journal
+	journal.Node = "second"
+	s.config = actors.Config{DataDir: s.t.TempDir(), NATS: s.connect(), Journal: &journal, Logger: s.config.Logger}
+	s.start()
+}
+
 func TestPublishOfAFrozenLeaderIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, subjects := range map[string][]string{"alone": {"events.>"}, "with others": {"events.>", "audit"}} {
@@ -202,10 +222,7 @@ func TestPublishOfAFrozenLeaderIsRefused(t *testing.T) {
 			<-link.frozen
 
 			former := s.broker
-			journal := *s.config.Journal
-			journal.Node = "second"
-			s.config = actors.Config{DataDir: t.TempDir(), NATS: s.connect(), Journal: &journal, Logger: s.config.Logger}
-			s.start()
+			s.startSecondLeader()
 			s.holds(stream, 3)
 			s.forgets(stream)
 			attempts, err := s.conn.SubscribeSync("events.a")
@@ -229,10 +246,7 @@ func TestFencedSinkAmongOtherPublishers(t *testing.T) {
 	stream := s.makeStream(config)
 	s.shareJournal(s.connect())
 	s.apply(`{"sinks":["events.>"]}`)
-	var want []string
-	for i := range 50 {
-		want = append(want, strconv.Itoa(i))
-	}
+	want := numbers(200)
 	var others sync.WaitGroup
 	done := make(chan struct{})
 	others.Go(func() {
@@ -284,7 +298,8 @@ func TestSharedSinkIntoAStreamThatRenames(t *testing.T) {
 	for _, want := range []string{"1", "2", "3"} {
 		attempt, err := attempts.NextMsgWithContext(s.ctx)
 		must(t, err)
-		if attempt.Header.Get("Tag") != want || attempt.Header.Get(jetstream.ExpectedLastSeqHeader) == "" {
+		condition := attempt.Header.Get(jetstream.ExpectedLastSeqHeader) + attempt.Header.Get(jetstream.ExpectedLastMsgIDHeader)
+		if attempt.Header.Get("Tag") != want || condition == "" {
 			t.Fatalf("the attempt at %s has the headers %v", want, attempt.Header)
 		}
 	}

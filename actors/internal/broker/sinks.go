@@ -19,14 +19,17 @@ func (c *commit) publish(op *messages.Op) *messages.Error {
 	return refusal
 }
 
-// Outbox returns the first messages that wait under a sink. If there are none, ring is called when
-// there may be; it must not block.
-func (b *Broker) Outbox(sink string, ring func()) (waiting []*content.Loaded) {
-	b.mustRun(func() { waiting = b.outboxes.First(sink, messages.SweepStep) })
+// Outbox returns the first messages that wait under a sink after an id, and whether more follow. If
+// there are none, ring is called when there may be; it must not block.
+func (b *Broker) Outbox(sink string, after uint64, most int, ring func()) (waiting []*content.Loaded, more bool) {
+	b.mustRun(func() {
+		waiting = b.outboxes.First(sink, after, most)
+		more = len(waiting) > 0 && waiting[len(waiting)-1].Id < b.outboxes.LastID(sink)
+	})
 	if len(waiting) == 0 {
 		b.outboxes.Await(sink, ring)
 	}
-	return waiting
+	return waiting, more
 }
 
 // LastInOutbox returns the id of the last message that waits under a sink, or zero.
@@ -81,7 +84,7 @@ func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages
 	}
 	reason := cmp.Or(b.reports[relayName{messages.KindSink, sink}].Problem, "skipped by an operator")
 	b.bulk(caller, messages.VerbSkip, func(affected *tally) (bool, *messages.Error) {
-		skipped := b.outboxes.First(sink, min(left, messages.SweepStep))
+		skipped := b.outboxes.First(sink, 0, min(left, messages.SweepStep))
 		for _, message := range skipped {
 			affected.add(message.Subject)
 			death := &events.Death{Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now}

@@ -68,10 +68,10 @@ func (o *Outboxes) Find(sink string, id uint64) *content.Message {
 	return m
 }
 
-// First returns the first of them: no more than most, nor than fit in an entry.
-func (o *Outboxes) First(sink string, most int) (first []*content.Loaded) {
+// First returns the first of them after an id: no more than most, nor than fit in an entry.
+func (o *Outboxes) First(sink string, after uint64, most int) (first []*content.Loaded) {
 	bytes := 0
-	for item := range o.order.All(&o.box(sink).waiting) {
+	for item := range o.order.From(&o.box(sink).waiting, table.Place{Rank: after + 1}) {
 		if len(first) == most || bytes >= messages.MaxEntryBytes/16 {
 			break
 		}

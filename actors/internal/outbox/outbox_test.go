@@ -24,8 +24,11 @@ func TestMessagesLeaveInOrderAndLeaveNothing(t *testing.T) {
 	if used := bench.TotalUsage().Messages; rung != 1 || used > 2*5000 || room.Find("out", count) == nil {
 		t.Fatalf("the bell rang %d times, and the messages take %d bytes", rung, used)
 	}
+	if page := room.First("out", 60, 7); len(page) != 7 || page[0].Id != 61 {
+		t.Fatalf("after 60 come %v", page)
+	}
 	for next := uint64(1); room.Len("out") > 0; {
-		for _, message := range room.First("out", 7) {
+		for _, message := range room.First("out", 0, 7) {
 			if message.Id != next || !bytes.Equal(message.Body, body) {
 				t.Fatalf("got message %d of %d bytes; want %d", message.Id, len(message.Body), next)
 			}

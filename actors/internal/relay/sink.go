@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/content"
@@ -25,6 +22,20 @@ type sink struct {
 	// tried is the highest id that this leader, or an earlier one, may have published.
 	tried   uint64
 	targets map[streamName]*target
+	// flowing tells that all of the last page was stored.
+	flowing bool
+	// ahead brings the next page, if that was asked for while the last was published.
+	ahead chan page
+}
+
+// page is messages from the front of an outbox, all of which are on disk.
+type page struct {
+	waiting []*content.Loaded
+	// more tells that others wait behind them.
+	more bool
+	// asked is a time at which this broker still led.
+	asked time.Time
+	err   error
 }
 
 func (r *Relay) runSink(ctx context.Context, name string) {
@@ -40,118 +51,106 @@ func (r *Relay) runSink(ctx context.Context, name string) {
 // step returns once a message has been stored or none waits, so that a problem shows until then.
 func (s *sink) step(ctx context.Context) error {
 	for before := s.stored; s.stored == before; {
-		asked := time.Now()
-		waiting, err := s.waiting(ctx)
-		if err != nil {
-			return err
+		current := s.nextPage(ctx)
+		if current.err != nil {
+			return current.err
 		}
-		if len(waiting) == 0 {
+		if len(current.waiting) == 0 {
 			select {
 			case <-s.bell:
 			case <-ctx.Done():
 			}
 			return nil
 		}
-		if err := s.publishAll(ctx, waiting, asked); err != nil {
+		if err := s.publishPage(ctx, current); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// waiting records what has been stored, and returns the next messages. That it returns shows that
-// this broker still leads.
-func (s *sink) waiting(ctx context.Context) ([]*content.Loaded, error) {
-	found := make(chan []*content.Loaded, 1)
-	stored := s.stored
+func (s *sink) nextPage(ctx context.Context) page {
+	ahead := s.ahead
+	s.ahead = nil
+	if ahead != nil {
+		// An empty one means that an operator has skipped the rest. What was stored has yet to be recorded.
+		if next := <-ahead; len(next.waiting) > 0 {
+			return next
+		}
+	}
+	if s.mayRunAhead() {
+		return s.readPage(ctx, s.stored, s.stored, largestWindow)
+	}
+	return s.readPage(ctx, s.stored, s.stored, messages.SweepStep)
+}
+
+// mayRunAhead reports whether much may be stored before the broker records it. That is for streams
+// which keep their messages, since only they tell after a crash how far the sink came.
+func (s *sink) mayRunAhead() bool {
+	for _, known := range s.targets {
+		if known.removesOnAck() {
+			return false
+		}
+	}
+	return s.flowing
+}
+
+// readPage records what has been stored, and returns the messages after an id. That it returns shows
+// that this broker still leads.
+func (s *sink) readPage(ctx context.Context, stored, after uint64, most int) page {
+	read := page{asked: time.Now()}
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		b.Published(s.name, stored)
-		found <- b.Outbox(s.name, func() { background.Signal(s.bell) })
+		read.waiting, read.more = b.Outbox(s.name, after, most, func() { background.Signal(s.bell) })
 	}); err != nil {
-		return nil, err
+		return page{err: err}
 	}
-	return <-found, nil
+	return read
+}
+
+// publishPage has the next page read meanwhile, so that the stream does not wait for the journal.
+func (s *sink) publishPage(ctx context.Context, current page) error {
+	stored := s.stored
+	last := current.waiting[len(current.waiting)-1].Id
+	var ahead chan page
+	if current.more && s.mayRunAhead() {
+		ahead = make(chan page, 1)
+		go func() { ahead <- s.readPage(ctx, stored, last, largestWindow) }()
+	}
+	err := s.publishAll(ctx, current)
+	s.flowing = err == nil && s.stored == last
+	if s.flowing {
+		s.ahead = ahead
+	}
+	return err
 }
 
 // publishAll stops early, with no error, when the broker must be asked again.
-func (s *sink) publishAll(ctx context.Context, waiting []*content.Loaded, asked time.Time) error {
-	// One at a time: of several in flight, a later one could be stored while an earlier is refused.
-	for _, message := range waiting {
-		if ctx.Err() != nil || s.Shared && time.Since(asked) > leaderLease {
+func (s *sink) publishAll(ctx context.Context, current page) error {
+	for waiting := current.waiting; len(waiting) > 0; {
+		if ctx.Err() != nil || s.Shared && time.Since(current.asked) > leaderLease {
 			return ctx.Err()
 		}
-		to, err := s.targetOf(ctx, message.Subject)
+		first := waiting[0]
+		to, err := s.targetOf(ctx, first.Subject)
 		if err != nil {
 			return err
 		}
 		if !to.current {
-			return s.resume(ctx, to, message)
+			return s.resume(ctx, to, first)
 		}
-		err = s.publish(ctx, to, message)
+		stored, err := s.publish(ctx, to, waiting)
+		if stored > 0 {
+			s.stored = max(s.stored, waiting[stored-1].Id)
+			waiting = waiting[stored:]
+		}
 		if errors.Is(err, errOvertaken) {
-			return s.giveWay(ctx, to, message)
+			return s.giveWay(ctx, to, first)
 		}
 		if err != nil {
 			to.distrust()
-			return fmt.Errorf("publish to %q: %w", message.Subject, err)
+			return fmt.Errorf("publish to %q: %w", first.Subject, err)
 		}
 	}
 	return nil
-}
-
-func (s *sink) publish(ctx context.Context, to *target, message *content.Loaded) error {
-	// A publish that is under way is seen through, so that a clean stop knows its fate.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-	defer cancel()
-	header := nats.Header{messages.HeaderID: {idOf(message).spell(s.Broker)}}
-	for name, value := range message.Headers {
-		header.Set(name, value)
-	}
-	outgoing := &nats.Msg{Subject: message.Subject, Header: header, Data: message.Body}
-	if err := s.fence(ctx, to, outgoing); err != nil {
-		return err
-	}
-	s.tried = max(s.tried, message.Id)
-	if to.info.Config.NoAck {
-		return s.publishUnanswered(ctx, to, outgoing, message)
-	}
-	ack, err := to.api.PublishMsg(ctx, outgoing, jetstream.WithRetryAttempts(0))
-	if isFenced(err) {
-		return errOvertaken
-	}
-	if err != nil {
-		return err
-	}
-	s.stored = message.Id
-	if ack.Stream == to.name {
-		to.checked = ack.Sequence
-	} else {
-		to.distrust()
-	}
-	return nil
-}
-
-// publishUnanswered is for a no_ack stream, in which the message has to be looked for.
-func (s *sink) publishUnanswered(ctx context.Context, to *target, outgoing *nats.Msg, message *content.Loaded) error {
-	if to.removesOnAck() {
-		return fmt.Errorf("stream %s has no_ack and keeps only unread messages, so it cannot confirm one; "+
-			"turn no_ack off", to.name)
-	}
-	if err := s.Conn.PublishMsg(outgoing); err != nil {
-		return err
-	}
-	before := to.checked
-	for pause := time.Millisecond; pause < lastPause; pause *= 2 {
-		if err := s.catchUp(ctx, to, message, func(id publishID) bool { return id == idOf(message) }); err != nil {
-			return err
-		}
-		if s.stored >= message.Id {
-			return nil
-		}
-		background.Pause(ctx, pause)
-	}
-	if isConditional(outgoing) && to.checked > before {
-		return errOvertaken
-	}
-	return fmt.Errorf("stream %s has not stored it, and with no_ack does not say why; check its limits", to.name)
 }

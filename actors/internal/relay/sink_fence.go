@@ -25,13 +25,14 @@ const (
 var errOvertaken = errors.New("the stream has moved on")
 
 // fence makes a publish hold only if the stream has taken nothing since the sink last looked. A
-// leader that froze or was cut off cannot know that another has gone on, but the stream does.
-func (s *sink) fence(ctx context.Context, to *target, outgoing *nats.Msg) error {
+// leader that froze or was cut off cannot know that another has gone on, but the stream does. Nor
+// can a sink know whether a window that got no answer is still on its way.
+func (s *sink) fence(ctx context.Context, to *target, outgoing *nats.Msg, message *content.Loaded) error {
 	if time.Since(to.racingSince) > raceWindow {
 		to.races = 0
 	}
 	switch {
-	case !s.Shared:
+	case !s.Shared && (to.settled || message.Id > s.tried):
 	case to.info.Config.RePublish != nil:
 		// The copy would keep the condition, for which a stream that takes it would drop it.
 	case to.races >= maxRaces:

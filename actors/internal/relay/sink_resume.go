@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +26,9 @@ func idOf(message *content.Loaded) publishID { return publishID{message.Id, mess
 
 // spell must never change, since messages that earlier releases published are found by it.
 func (id publishID) spell(broker string) string {
-	return fmt.Sprintf("parley.%s.%d.%d", broker, id.message, id.sentAt)
+	spelled := append(append(make([]byte, 0, 64), "parley."...), broker...)
+	spelled = strconv.AppendUint(append(spelled, '.'), id.message, 10)
+	return string(strconv.AppendInt(append(spelled, '.'), id.sentAt, 10))
 }
 
 func parsePublishID(broker, spelled string) (id publishID, ours bool) {

@@ -30,6 +30,10 @@ type target struct {
 	// brokerLead is how far the broker's clock is ahead of this host's.
 	brokerLead time.Duration
 
+	// settled is false while a publish of unknown fate may still be on its way.
+	settled bool
+	pace    pace
+
 	hasOtherWriters bool
 	races           int
 	racingSince     time.Time
@@ -39,6 +43,7 @@ type target struct {
 func (t *target) distrust() {
 	t.current = false
 	t.foundBy = ""
+	t.pace.size = 1
 }
 
 func (t *target) takes(subject string) bool {

@@ -24,10 +24,11 @@ type streamName struct{ domain, name string }
 // stream is a stream as it was when it was opened.
 type stream struct {
 	streamName
-	conn   *nats.Conn
-	api    jetstream.JetStream
-	handle jetstream.Stream
-	info   *jetstream.StreamInfo
+	conn     *nats.Conn
+	api      jetstream.JetStream
+	handle   jetstream.Stream
+	info     *jetstream.StreamInfo
+	openedAt time.Time
 	// owner is the description of this broker's consumers.
 	owner string
 	pulls *pullShare
@@ -53,6 +54,7 @@ func (r *Relay) openStream(ctx context.Context, name streamName) (*stream, error
 	}
 	opened := &stream{streamName: name, conn: r.Conn, api: api, handle: handle, info: handle.CachedInfo()}
 	opened.owner = "Parley broker " + r.Broker
+	opened.openedAt = time.Now()
 	opened.pulls = r.pulls
 	return opened, persistence.CheckLed(opened.info)
 }

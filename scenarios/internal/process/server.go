@@ -129,7 +129,10 @@ func (s *Server) StartWithin(limit time.Duration) bool {
 	s.must(err)
 	defer func() { _ = log.Close() }()
 
-	serve := []string{"serve", "--json", "--http", "127.0.0.1:0", "--data", s.DataDir(), "--listen", s.address}
+	serve := []string{"serve", "--json", "--http", "127.0.0.1:0", "--data", s.DataDir()}
+	if !slices.Contains(s.config.Flags, "--nats") {
+		serve = append(serve, "--listen", s.address)
+	}
 	words := slices.Concat(s.config.Wrapper, []string{s.config.Binary}, serve, s.config.Flags)
 	command := exec.Command(words[0], words[1:]...)
 	// A killed process never gets to report its races by its exit code, so it halts at the first.
