@@ -15,14 +15,27 @@ type Batch struct {
 
 // Add returns the place for one more entry, which must be filled before the next call.
 func (b *Batch) Add(size int) []byte {
-	start := max(len(b.record), headerBytes)
-	b.record = slices.Grow(b.record, headerBytes+binary.MaxVarintLen64+size+checksumBytes)
-	b.record = binary.AppendUvarint(b.record[:start], uint64(size)) //nolint:gosec // A size is never negative.
-	start = len(b.record)
+	b.grow(binary.MaxVarintLen64 + size)
+	b.record = binary.AppendUvarint(b.record, uint64(size)) //nolint:gosec // A size is never negative.
+	start := len(b.record)
 	b.record = b.record[:start+size]
 	b.count++
 	b.bytes += size
 	return b.record[start:]
+}
+
+// Join adds a copy of another batch's entries.
+func (b *Batch) Join(later *Batch) {
+	entries := later.plain()[headerBytes:]
+	b.grow(len(entries))
+	b.record = append(b.record, entries...)
+	b.count += later.count
+	b.bytes += later.bytes
+}
+
+// grow makes room for more bytes between the header and the checksum.
+func (b *Batch) grow(more int) {
+	b.record = slices.Grow(b.record, headerBytes+more+checksumBytes)[:max(len(b.record), headerBytes)]
 }
 
 // Len returns the number of entries.
@@ -31,10 +44,8 @@ func (b *Batch) Len() int { return b.count }
 // Bytes returns the sum of the entries' sizes.
 func (b *Batch) Bytes() int { return b.bytes }
 
-// RoomWith returns how much of [Journal.MaxRecordBytes] the batch would take with one more entry.
-func (b *Batch) RoomWith(size int) int { return b.room() + size + EntryOverheadBytes }
-
-func (b *Batch) room() int { return b.bytes + b.count*EntryOverheadBytes }
+// Room returns how much of [Journal.MaxRecordBytes] the batch takes.
+func (b *Batch) Room() int { return b.bytes + b.count*EntryOverheadBytes }
 
 // Entries returns the entries, which last until the batch changes.
 func (b *Batch) Entries() [][]byte {
@@ -47,9 +58,7 @@ func (b *Batch) Reset() { *b = Batch{record: reuse(b.record)} }
 
 // plain returns the record without compression or checksum. Its header is yet to be written.
 func (b *Batch) plain() []byte {
-	if b.count == 0 {
-		return make([]byte, headerBytes, headerBytes+checksumBytes)
-	}
+	b.grow(0)
 	return b.record
 }
 

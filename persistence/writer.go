@@ -74,8 +74,8 @@ func (w *Writer) AppendBatch(ctx context.Context, batch *Batch) error {
 	if w.failure != nil {
 		return w.failure
 	}
-	if room := w.journal.MaxRecordBytes(); batch.room() > room {
-		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, batch.room(), room)
+	if room := w.journal.MaxRecordBytes(); batch.Room() > room {
+		return fmt.Errorf("%w: %d bytes, with room for %d", ErrTooLarge, batch.Room(), room)
 	}
 	w.failure = w.store(ctx, batch)
 	if w.failure == nil {

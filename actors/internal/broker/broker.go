@@ -50,6 +50,9 @@ type Broker struct {
 	work    Work
 	broken  error
 
+	// recorder is nil while entries are handed back with the work.
+	recorder Recorder
+
 	system   *actor.ActorSystem
 	runQueue runqueue.Queue
 	pid      *actor.PID

@@ -42,6 +42,8 @@ func (b *Broker) alone(cause *events.Cause, decide, kept func()) {
 func (b *Broker) inEntries(cause *events.Cause, steps []func(), kept func()) {
 	const fullBytes = messages.MaxEntryBytes / 4
 	for {
+		// The cause may be part of a draft, which does not outlast its entry.
+		later := &events.Cause{Name: cause.Name, Client: cause.Client, Verb: cause.Verb, Group: cause.Group}
 		b.alone(cause, func() {
 			for size := 0; len(steps) > 0 && size < fullBytes; steps = steps[1:] {
 				knownEvents, knownBodies := len(b.change.Events), len(b.change.Bodies)
@@ -57,7 +59,7 @@ func (b *Broker) inEntries(cause *events.Cause, steps []func(), kept func()) {
 		if len(steps) == 0 {
 			return
 		}
-		cause = &events.Cause{Name: cause.Name, Client: cause.Client, Verb: cause.Verb, Group: cause.Group}
+		cause = later
 	}
 }
 
@@ -87,14 +89,17 @@ func (b *Broker) keep(bytes int) {
 	b.holdings.Keep()
 	b.dead.Forget()
 	b.settle()
-	if draft := b.change.TakeDraft(); len(entry.Events) == 0 {
+	draft := b.change.TakeDraft()
+	switch {
+	case len(entry.Events) == 0:
 		draft.Recycle()
-	} else {
-		b.reach(entry, bytes)
-		b.countFlow(entry)
+	case b.recorder == nil:
+		b.count(entry, bytes)
 		b.work.Entries = append(b.work.Entries, entry)
-		b.work.drafts = append(b.work.drafts, draft)
-		b.work.Bytes += bytes
+	default:
+		b.count(entry, bytes)
+		b.recorder(entry, bytes)
+		draft.Recycle()
 	}
 	for _, advisory := range b.advisories {
 		advisory.Position = b.Position()
@@ -102,6 +107,13 @@ func (b *Broker) keep(bytes int) {
 		announce(b, subject, &advisory, len(advisory.Reason))
 	}
 	b.advisories = nil
+}
+
+// count moves the broker past an entry of its own making.
+func (b *Broker) count(entry *events.Entry, bytes int) {
+	b.reach(entry, bytes)
+	b.countFlow(entry)
+	b.work.Bytes += bytes
 }
 
 func (b *Broker) undo() {

@@ -1,21 +1,32 @@
 package broker
 
 import (
-	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 // Work is what the broker needs done: store the entries, and only then send the messages.
 type Work struct {
+	// Entries is empty if the broker has a [Recorder].
 	Entries  []*events.Entry
 	Outgoing []Outgoing
 	// Bytes is roughly the size of both.
 	Bytes int
 	// Tells is set if a message depends on the state, and so on this broker still being the leader.
 	Tells bool
-	// drafts hold the entries.
-	drafts []*change.Draft
+}
+
+// Recorder takes each entry as it is finished, with its encoded size. It must not keep the entry, whose
+// memory serves the next.
+type Recorder func(entry *events.Entry, size int)
+
+// RecordTo gives a recorder the entries that have not been taken, and all later ones.
+func (b *Broker) RecordTo(recorder Recorder) {
+	b.recorder = recorder
+	for _, entry := range b.work.Entries {
+		recorder(entry, entry.SizeVT())
+	}
+	b.work.Entries = nil
 }
 
 // Outgoing is a reply or an announcement. What it refers to never changes.
@@ -63,25 +74,17 @@ func Refusal(to *Caller, refusal *messages.Error) Outgoing {
 
 // Take moves the work that has built up to the end of into.
 func (b *Broker) Take(into *Work) {
-	into.Entries, into.drafts = append(into.Entries, b.work.Entries...), append(into.drafts, b.work.drafts...)
+	into.Entries = append(into.Entries, b.work.Entries...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
 	into.Bytes, into.Tells = into.Bytes+b.work.Bytes, into.Tells || b.work.Tells
-	b.work.empty()
+	b.work.Reset()
 }
 
-// Reset empties the work, and keeps its room. Nothing may still point to its entries.
+// Reset empties the work, and keeps its room.
 func (w *Work) Reset() {
-	for _, draft := range w.drafts {
-		draft.Recycle()
-	}
-	w.empty()
-}
-
-func (w *Work) empty() {
-	clear(w.drafts)
 	clear(w.Entries)
 	clear(w.Outgoing)
-	*w = Work{Entries: w.Entries[:0], Outgoing: w.Outgoing[:0], drafts: w.drafts[:0]}
+	*w = Work{Entries: w.Entries[:0], Outgoing: w.Outgoing[:0]}
 }
 
 // Empty reports whether there is nothing to do.

@@ -7,9 +7,9 @@ import (
 )
 
 // Draft is an entry with room for what a turn adds: one each of the usual events. They are garbage as
-// soon as they are stored, and would be most of a request's allocations. Any more are allocated.
+// soon as they are encoded, and would be most of a request's allocations. Any more are allocated.
 //
-// The zero value is ready. No state may point into a draft.
+// The zero value is ready. No state and no reply may point into a draft.
 type Draft struct {
 	entry  events.Entry
 	events [6]*events.Event

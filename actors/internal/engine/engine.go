@@ -1,5 +1,5 @@
-// Package engine drives a broker. One goroutine feeds it requests and time; a second stores its
-// entries, many to a record; a third lets its replies go once those are on disk, and then indexes them.
+// Package engine drives a broker. One goroutine feeds it requests and time, and encodes its entries; a
+// second stores those, many to a record; a third lets its replies go once those are on disk.
 package engine
 
 import (
@@ -13,9 +13,9 @@ import (
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/catalog"
+	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
 )
 
@@ -43,8 +43,8 @@ type Config struct {
 	// if need be, which shows that this broker still leads.
 	Shared bool
 	// Stored, if set, hears of each record once it is on disk and its replies have left. It must not
-	// keep the slice.
-	Stored func(entries []*events.Entry, bytes int, end persistence.Cursor)
+	// keep the notes.
+	Stored func(notes *index.Notes, bytes int, end persistence.Cursor)
 	// Prepare encodes a message while its entries are being stored, and returns what sends it.
 	Prepare func(*broker.Outgoing) (send func())
 }

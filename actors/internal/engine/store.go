@@ -9,7 +9,6 @@ import (
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
 )
 
@@ -28,21 +27,19 @@ type batch struct {
 	rows *rebuild.WriteBack
 	// before is where the journal ended without this work, and records are those that hold it.
 	before  persistence.Cursor
-	records []record
+	records []*record
 	stored  chan error
 }
 
-// record is one that is on disk.
-type record struct {
-	entries []*events.Entry
-	bytes   int
-	end     persistence.Cursor
+func (b *batch) empty() bool {
+	return b.Empty() && len(b.records) == 0 && len(b.released) == 0 && b.rows == nil
 }
-
-func (b *batch) empty() bool { return b.Empty() && len(b.released) == 0 && b.rows == nil }
 
 func (b *batch) reset() {
 	b.Reset()
+	for _, stored := range b.records {
+		stored.recycle()
+	}
 	clear(b.records)
 	*b = batch{Work: b.Work, records: b.records[:0], stored: b.stored}
 }
@@ -62,13 +59,15 @@ type store struct {
 	done    chan struct{}
 	err     error
 
-	// encoded belongs to the appending goroutine.
-	encoded persistence.Batch
+	// recorder belongs to the goroutine that drives the broker.
+	recorder recorder
 }
 
 func startStore(config Config) *store {
 	s := &store{config: config, leaving: make(chan *batch, 1), spare: make(chan *batch, 2), failed: make(chan struct{}), done: make(chan struct{})}
 	s.changed.L, s.filling = &s.mutex, s.newBatch()
+	s.recorder.recordBytes = config.RecordBytes
+	config.Broker.RecordTo(s.recorder.add)
 	go s.appendAll()
 	go s.sendAll()
 	return s
@@ -88,6 +87,7 @@ func (s *store) take(from *broker.Broker, task Task, rows *rebuild.WriteBack) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	from.Take(&s.filling.Work)
+	s.filling.records = s.recorder.take(s.filling.records)
 	if rows != nil && s.closed {
 		rows.Abandon()
 	} else if rows != nil {
@@ -171,37 +171,17 @@ func (s *store) appendAll() {
 	}
 }
 
-// append stores a batch in as few records as hold it.
 func (s *store) append(next *batch) error {
 	next.before = s.config.Journal.Cursor()
-	entries := next.Entries
-	confirm := s.config.Shared && (next.Tells || len(next.released) > 0)
-	for len(entries) > 0 || confirm {
-		if err := s.encode(entries); err != nil {
-			return err
-		}
-		if err := s.config.Journal.AppendBatch(context.Background(), &s.encoded); err != nil {
-			return err
-		}
-		count := s.encoded.Len()
-		next.records = append(next.records, record{entries[:count], s.encoded.Bytes(), s.config.Journal.Cursor()})
-		entries = entries[count:]
-		confirm = false
+	mustConfirm := s.config.Shared && (next.Tells || len(next.released) > 0)
+	if mustConfirm && len(next.records) == 0 {
+		next.records = append(next.records, newRecord())
 	}
-	return nil
-}
-
-// encode takes as many entries as fit in a record.
-func (s *store) encode(entries []*events.Entry) error {
-	s.encoded.Reset()
-	for _, entry := range entries {
-		size := entry.SizeVT()
-		if s.encoded.Len() > 0 && s.encoded.RoomWith(size) > s.config.RecordBytes {
-			break
-		}
-		if _, err := entry.MarshalToSizedBufferVT(s.encoded.Add(size)); err != nil {
+	for _, record := range next.records {
+		if err := s.config.Journal.AppendBatch(context.Background(), &record.entries); err != nil {
 			return err
 		}
+		record.end = s.config.Journal.Cursor()
 	}
 	return nil
 }
@@ -233,7 +213,7 @@ func (s *store) sendAll() {
 func (s *store) finish(stored *batch) {
 	if s.config.Stored != nil {
 		for _, record := range stored.records {
-			s.config.Stored(record.entries, record.bytes, record.end)
+			s.config.Stored(&record.notes, record.entries.Bytes(), record.end)
 		}
 	}
 	if stored.cut != nil {

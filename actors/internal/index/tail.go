@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
@@ -52,7 +53,7 @@ type Tail struct {
 	open int
 	// recent spares the last stretch most repeats of a term.
 	recent [1 << 12]Term
-	finder finder
+	notes  Notes
 }
 
 // NewTail returns an empty tail after a snapshot's place, or the journal's start.
@@ -60,6 +61,15 @@ func NewTail(after persistence.Cursor) *Tail { return &Tail{End: after, start: a
 
 // Add takes in the next record.
 func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
+	for _, entry := range entries {
+		t.notes.Add(entry)
+	}
+	t.AddNoted(&t.notes, bytes, end)
+	t.notes.Reset()
+}
+
+// AddNoted is [Tail.Add] for a record whose entries have been noted.
+func (t *Tail) AddNoted(notes *Notes, bytes int, end persistence.Cursor) {
 	t.dropForgotten()
 	if len(t.Stretches) == 0 || t.open >= stretchWeight {
 		t.Stretches, t.open = append(t.Stretches, &events.Stretch{
@@ -67,39 +77,20 @@ func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
 		}), 0
 		clear(t.recent[:])
 	}
-	stretch, weight := t.Stretches[len(t.Stretches)-1], recordWeight+Weight(entries, bytes)
-	for _, entry := range entries {
-		stretch.LastTime = entry.Time
-		if t.FirstTime == 0 {
-			t.FirstTime = entry.Time
-		}
-		note(stretch, entry)
-		t.finder.addEntry(entry)
-	}
-	for _, term := range t.finder.terms {
+	stretch := t.Stretches[len(t.Stretches)-1]
+	weight := recordWeight + bytes + notes.events*messages.EventWeight
+	t.FirstTime = cmp.Or(t.FirstTime, notes.firstTime)
+	stretch.LastTime = cmp.Or(notes.lastTime, stretch.LastTime)
+	stretch.Secrets = withSecrets(stretch.Secrets, notes.secrets)
+	stretch.SetsClockBack = stretch.SetsClockBack || notes.setsClockBack
+	for _, term := range notes.found.terms {
 		if seen := &t.recent[term%Term(len(t.recent))]; *seen != term || term == 0 {
 			*seen = term
 			stretch.Terms = binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
 		}
 	}
-	t.finder.reset()
 	stretch.LastSequence, stretch.LastPosition = end.Sequence, uint64(end.Position)
 	t.End, t.Weight, t.open = end, t.Weight+weight, t.open+weight
-}
-
-// note adds an entry's secrets to its stretch, and any setting back of the clock.
-func note(stretch *events.Stretch, entry *events.Entry) {
-	for _, event := range entry.Events {
-		if event.GetClockSetBack() != nil {
-			stretch.SetsClockBack = true
-		}
-		if set := event.GetKeySet(); set.GetSecret() {
-			if stretch.Secrets == nil {
-				stretch.Secrets = map[uint64]uint64{}
-			}
-			stretch.Secrets[Secret(event.Name, set.Key)] = set.Version
-		}
-	}
 }
 
 // Seal makes the next record start a stretch, so that those so far never change again.

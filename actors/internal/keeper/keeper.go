@@ -114,8 +114,8 @@ func New(config Config, state *rebuild.State) *Keeper {
 }
 
 // Stored is for [engine.Config].
-func (k *Keeper) Stored(entries []*events.Entry, bytes int, end persistence.Cursor) {
-	k.tail.Add(entries, bytes, end)
+func (k *Keeper) Stored(notes *index.Notes, bytes int, end persistence.Cursor) {
+	k.tail.AddNoted(notes, bytes, end)
 	k.weight.Store(int64(k.tail.Weight))
 	disk := k.room.Load()
 	journaled := k.journaled.Add(uint64(bytes + recordOverheadBytes))
