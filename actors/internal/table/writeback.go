@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
@@ -47,8 +48,26 @@ func (s *Set) WriteBackDue() bool {
 	if s.dirtyBytes <= bytes && s.dirtyRows <= maxUnwrittenRows {
 		return false
 	}
-	overdue := s.dirtyBytes > s.stats.Limit/2 || s.dirtyRows > 3*maxUnwrittenRows
-	return s.writing == nil || s.writing.isDone() || overdue
+	return s.writing == nil || s.writing.isDone() || s.Backlog() > 1
+}
+
+// Backlog tells how much has changed behind a write-back in flight. Above 1, the next is due at once.
+func (s *Set) Backlog() float64 {
+	if s.stats.Limit == 0 || s.writing == nil {
+		return 0
+	}
+	return max(2*float64(s.dirtyBytes)/float64(s.stats.Limit), float64(s.dirtyRows)/(3*maxUnwrittenRows))
+}
+
+// YieldToWriteBack waits for the one in flight, but no longer than a span.
+func (s *Set) YieldToWriteBack(span time.Duration) {
+	if s.writing == nil || span == 0 {
+		return
+	}
+	select {
+	case <-s.writing.done:
+	case <-time.After(span):
+	}
 }
 
 // UnwrittenBytes is about the most that a write-back would write now.
@@ -143,9 +162,10 @@ func (s *Set) unwritten(toWrite bool) (rows func() []storedRow, finish []func())
 		parts = append(parts, part)
 		finish = append(finish, done)
 	}
+	count := s.dirtyRows + 1
 	own := header{s.header.lastID, slices.Clone(s.header.rows)}
 	return sync.OnceValue(func() []storedRow {
-		e := &encoder{}
+		e := &encoder{rows: make([]storedRow, 0, count)}
 		value, _ := encode(&e.codec, &own, (*header).fields)
 		e.add(headerKey, value)
 		for _, part := range parts {
