@@ -141,10 +141,12 @@ func (s *site) command(ctx context.Context, b *testing.B, args ...string) *exec.
 	return command
 }
 
-// answerLines, as an argument, makes the test binary a program for `parley work`.
+// answerLines, as an argument, makes the test binary a program for `parley work`. It first writes the
+// argument after that as a line.
 const answerLines = "answer-lines"
 
 func answerEachLine() {
+	fmt.Println(os.Args[len(os.Args)-1])
 	for lines := json.NewDecoder(bufio.NewReader(os.Stdin)); ; {
 		var delivery struct {
 			Turn    int
@@ -163,14 +165,20 @@ func answerEachLine() {
 
 // The clients' CPU time has `parley work` in it, but not its programs.
 func BenchmarkWork(b *testing.B) {
+	const manyTurns = `{"max_turns":256}`
 	for _, size := range []struct {
-		name           string
-		bytes, callers int
-	}{{"calls, 64 callers", 256, 64}, {"calls of 1 MiB, 4 callers", mebibyte, 4}} {
+		name, firstLine string
+		bytes, callers  int
+	}{
+		{"calls, 64 callers", "", 256, 64},
+		{"calls, 64 callers, many turns at once", manyTurns, 256, 64},
+		{"calls, 256 callers, many turns at once", manyTurns, 256, 256},
+		{"calls of 1 MiB, 4 callers", "", mebibyte, 4},
+	} {
 		row(b, size.name, func(b *testing.B, s *site) {
 			self, err := os.Executable()
 			must(b, err)
-			work := s.command(context.WithoutCancel(b.Context()), b, "work", service, "--", self, answerLines)
+			work := s.command(context.WithoutCancel(b.Context()), b, "work", service, "--", self, answerLines, size.firstLine)
 			must(b, work.Start())
 			defer func() { must(b, errors.Join(work.Process.Signal(os.Interrupt), work.Wait())) }()
 			s.clients = append(s.clients, work.Process.Pid)
