@@ -6,13 +6,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/parley/parley/scenarios/internal/process"
 )
 
-var profiles = flag.String("profiles", "", "a folder for the broker's CPU and heap profile of each phase")
+var (
+	profiles = flag.String("profiles", "", "a folder for the broker's CPU and heap profile of each phase")
+	traces   = flag.Bool("traces", false, "with -profiles, also write the broker's execution trace of each phase")
+)
 
 // buildParley returns the parley command. For profiles, testdata/profiler.go is built into it.
 func buildParley(b *testing.B) string {
@@ -28,6 +32,7 @@ func buildParley(b *testing.B) string {
 	must(err)
 	must(os.MkdirAll(folder, 0o700))
 	b.Setenv("PARLEY_PROFILES", folder)
+	b.Setenv("PARLEY_TRACES", strconv.FormatBool(*traces))
 	source, err := process.Source()
 	must(err)
 	added := filepath.Join(source, "cmd", "parley", "profiler.go")

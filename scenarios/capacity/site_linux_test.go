@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"flag"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	// patience is how long the broker may go without progress.
 	patience = 5 * time.Minute
 )
+
+var maxMemory = flag.String("max-memory", "512MiB", "the broker's --max-memory")
 
 // site is a broker under measurement.
 type site struct {
@@ -44,7 +47,7 @@ func newSite(b *testing.B) *site {
 	debug.SetGCPercent(1200)
 	s := &site{b: b, binary: buildParley(b)}
 	// Only the debug log tells how long JetStream takes to start.
-	flags := []string{"--max-memory", "512MiB", "--history-size", fmt.Sprint(historyBytes), "--log-level", "debug"}
+	flags := []string{"--max-memory", *maxMemory, "--history-size", fmt.Sprint(historyBytes), "--log-level", "debug"}
 	s.Server = process.ServeWith(b, process.Config{Binary: s.binary, Flags: flags})
 	s.Apply(`{"services":{"backlog":{},"busy":{}},"state":{"min_ttl":"1s"}}`)
 	s.connect()

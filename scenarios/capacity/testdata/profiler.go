@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"runtime/metrics"
 	"runtime/pprof"
+	"runtime/trace"
 	"slices"
 	"time"
 )
 
 // The capacity benchmarks build this file into the parley command. While the file "wanted" in
 // $PARLEY_PROFILES holds a name, a broker records NAME.cpu, and NAME.heap at the heap's peak.
+// With $PARLEY_TRACES it also records NAME.trace.
 func init() {
 	if !slices.Contains(os.Args, "serve") {
 		return
@@ -40,6 +42,12 @@ func recordProfiles(path string, goOn func() bool) {
 	}
 	var cpu, heap bytes.Buffer
 	must(pprof.StartCPUProfile(&cpu))
+	if os.Getenv("PARLEY_TRACES") == "true" {
+		file, err := os.Create(path + ".trace")
+		must(err)
+		must(trace.Start(file))
+		defer file.Close()
+	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for peak := uint64(0); goOn(); {
 		metrics.Read(live)
@@ -50,6 +58,7 @@ func recordProfiles(path string, goOn func() bool) {
 			must(os.WriteFile(path+".heap", heap.Bytes(), 0o600))
 		}
 	}
+	trace.Stop()
 	pprof.StopCPUProfile()
 	must(os.WriteFile(path+".cpu", cpu.Bytes(), 0o600))
 }
