@@ -20,6 +20,9 @@ const (
 	journalBytes, lookBytes = 4 << 20, 256 << 10
 )
 
+// stagedRows marks the files of a write.
+const stagedRows vfs.DiskWriteCategory = "staged-rows"
+
 // DiskFull reports whether an error is for lack of disk, which does not damage a store.
 func DiskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
@@ -67,7 +70,15 @@ func (f *fileSystem) Create(name string, category vfs.DiskWriteCategory) (vfs.Fi
 	if err != nil {
 		return nil, err
 	}
-	return &file{File: created, system: f, compacted: compacted, name: name}, makePrivate(name, created)
+	err = makePrivate(name, created)
+	if err != nil {
+		return nil, err
+	}
+	watched := &file{File: created, system: f, compacted: compacted, name: name}
+	if compacted || category == stagedRows {
+		return newBufferedFile(watched), nil
+	}
+	return watched, nil
 }
 
 // makePrivate closes the file if it fails.

@@ -11,6 +11,8 @@ import (
 const (
 	// Small files keep each compaction short, and its need of free disk small.
 	fileBytes = 8 << 20
+	// With these a file has one index, and those of ten gigabytes of rows fit in a cache of 32 MiB.
+	blockBytes, indexBytes = 8 << 10, 64 << 10
 	// Handing the disk a file piece by piece spares the journal's syncs a wait for all of it.
 	bytesPerSync = 512 << 10
 	// Writes pass the memtable by, but Pebble takes its size out of the cache.
@@ -29,7 +31,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		MaxOpenFiles:        4096,
 		MaxManifestFileSize: 1 << 20,
 		// Each compaction of new files rewrites much of the level below, so it waits for more of them.
-		L0CompactionThreshold: 8,
+		L0CompactionThreshold: 12,
+		// Pebble would never stop a write of this kind, but wants the bound.
+		L0StopWritesThreshold: maxLayers,
 		Logger:                logger{s},
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.backgroundFailed,
@@ -38,6 +42,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	}
 	for level := range options.Levels {
 		options.TargetFileSizes[level] = fileBytes
+		options.Levels[level].BlockSize = blockBytes
+		options.Levels[level].IndexBlockSize = indexBytes
 		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}

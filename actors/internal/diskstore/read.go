@@ -66,7 +66,7 @@ func (s *Store) Snapshot() table.Snapshot {
 	// If the store has failed, so will the snapshot's reads.
 	_ = s.using(func() error {
 		if s.db != nil {
-			taken.rows = s.db.NewSnapshot()
+			taken.rows = s.freeze()
 			s.snapshots.Store(taken, nil)
 		}
 		return nil
@@ -74,10 +74,21 @@ func (s *Store) Snapshot() table.Snapshot {
 	return taken
 }
 
+// freeze prefers to keep the present files. A snapshot of the other kind shares the latest files, so its
+// scans step over all that is written later, again and again. But compactions then free no disk.
+func (s *Store) freeze() pebble.Reader {
+	const timesTheStore, leastFreeBytes = 4, 1 << 30
+	usage, err := s.files.GetDiskUsage(s.dir)
+	if err != nil || usage.AvailBytes < leastFreeBytes+timesTheStore*s.db.Metrics().DiskSpaceUsage() {
+		return s.db.NewSnapshot()
+	}
+	return s.db.NewEventuallyFileOnlySnapshot([]pebble.KeyRange{{Start: []byte{0}, End: lastKey}})
+}
+
 type snapshot struct {
 	store *Store
 	// rows is nil if nothing had been written.
-	rows *pebble.Snapshot
+	rows pebble.Reader
 }
 
 // reading runs read unless the snapshot is empty.

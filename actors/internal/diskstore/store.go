@@ -41,7 +41,9 @@ type Store struct {
 	db      *pebble.DB
 	options *pebble.Options
 
-	writing sync.Mutex
+	// writing guards highestKeys, which has the highest key written to each table since the opening.
+	writing     sync.Mutex
+	highestKeys [256][]byte
 	// purging is a lock that a caller can give up waiting for.
 	purging chan struct{}
 

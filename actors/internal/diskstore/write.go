@@ -1,6 +1,7 @@
 package diskstore
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -12,11 +13,13 @@ import (
 )
 
 const (
-	// A table with this much in one write gets files of its own. If its keys only rise, those overlap
-	// nothing and are never compacted. Smaller tables share files, since each costs a sync.
+	// A section with this much in one write gets files of its own. Smaller ones share files, since each
+	// costs a sync.
 	ownFileBytes = 256 << 10
-	// A read looks into every layer of new files, so a write waits while there are more than this.
-	maxNewLayers = 12
+	// A read looks into every layer of new files. So a write waits for compactions, by layerWait for each
+	// layer beyond easyLayers, and beyond maxLayers for as long as they take.
+	easyLayers, maxLayers = 12, 40
+	layerWait             = 25 * time.Millisecond
 )
 
 // Write implements [table.Store]. The changes come sorted, so they go straight into files that Pebble
@@ -49,13 +52,21 @@ func (s *Store) write(changes iter.Seq2[[]byte, []byte]) error {
 }
 
 func (s *Store) awaitCompactions() {
-	for s.alive.Err() == nil && !s.files.shortOfDisk() {
+	for began := time.Now(); s.alive.Err() == nil && !s.files.shortOfDisk(); time.Sleep(pollInterval) {
 		metrics := s.db.Metrics()
-		if metrics.Levels[0].Sublevels <= maxNewLayers || metrics.Compact.NumInProgress == 0 {
+		layers := metrics.Levels[0].Sublevels
+		waitedEnough := layers <= maxLayers && time.Since(began) >= time.Duration(layers-easyLayers)*layerWait
+		if waitedEnough || metrics.Compact.NumInProgress == 0 {
 			return
 		}
-		time.Sleep(pollInterval)
 	}
+}
+
+// section is a table's changes in one write, either up to its highest key so far or beyond that. The files
+// of the latter overlap nothing, so a table that grows at its end is not rewritten as it does.
+type section struct {
+	table  byte
+	beyond bool
 }
 
 // fileWriter turns the changes of one write into files.
@@ -64,8 +75,8 @@ type fileWriter struct {
 	paths []string
 	file  *sstable.Writer
 
-	// The changes of the present table are held back until it is known whether they fill a file.
-	table     byte
+	// The changes of the present section are held back until it is known whether they fill a file.
+	section   section
 	ownsFile  bool
 	held      []heldChange
 	heldBytes []byte
@@ -88,12 +99,17 @@ func (w *fileWriter) writeAll(changes iter.Seq2[[]byte, []byte]) error {
 }
 
 func (w *fileWriter) add(key, value []byte) error {
-	if key[0] != w.table {
-		err := w.endTable()
+	highest := &w.store.highestKeys[key[0]]
+	next := section{table: key[0], beyond: bytes.Compare(key, *highest) > 0}
+	if next.beyond {
+		*highest = append((*highest)[:0], key...)
+	}
+	if next != w.section {
+		err := w.endSection()
 		if err != nil {
 			return err
 		}
-		w.table = key[0]
+		w.section = next
 	}
 	if w.ownsFile {
 		return w.write(key, value)
@@ -111,7 +127,7 @@ func (w *fileWriter) add(key, value []byte) error {
 	return w.writeHeld()
 }
 
-func (w *fileWriter) endTable() error {
+func (w *fileWriter) endSection() error {
 	if !w.ownsFile {
 		return w.writeHeld()
 	}
@@ -157,7 +173,7 @@ func (w *fileWriter) beginFile() error {
 	s := w.store
 	// Pebble takes a file of this name for a temporary one, which it removes when it opens.
 	path := filepath.Join(s.dir, fmt.Sprintf("temporary.%06d.dbtmp", len(w.paths)))
-	file, err := s.files.Create(path, vfs.WriteCategoryUnspecified)
+	file, err := s.files.Create(path, stagedRows)
 	if err != nil {
 		return err
 	}
