@@ -23,6 +23,7 @@ var ErrAbandoned = errors.New("a write-back was given up")
 type writeBacks struct {
 	// stored tells that the store has rows, or is about to. It belongs to the state's driver.
 	stored bool
+	pacer  pacer
 	// unconfirmed is set while one waits for the journal, and unfinished counts those not yet written.
 	unconfirmed atomic.Bool
 	unfinished  atomic.Int32
@@ -111,6 +112,10 @@ type WriteBack struct {
 // [WriteBack.Confirm] or [WriteBack.Abandon]. It may wait for the store, but never for the journal.
 func (s *State) BeginWriteBack() *WriteBack {
 	tables := s.Broker.Tables()
+	pause := s.pacer.pauseAt(tables.Backlog())
+	if !s.unconfirmed.Load() {
+		tables.YieldToWriteBack(pause)
+	}
 	due := tables.WriteBackDue()
 	wanted := s.wanted.Load() && s.unfinished.Load() == 0
 	if !due && !wanted || s.unconfirmed.Load() || s.Err() != nil {
