@@ -44,7 +44,7 @@ func (v *view) passingIn(ctx context.Context, segment int, t int64) (position ui
 			return nil
 		}
 		if stretch.SetsClockBack || before <= t && t < stretch.LastTime {
-			entries, err := v.entries(ctx, stretch)
+			entries, _, err := v.entries(ctx, stretch)
 			if err != nil {
 				return err
 			}

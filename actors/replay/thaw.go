@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/table"
@@ -42,40 +43,98 @@ func (t *thawing) bad(problem error) error {
 }
 
 func (t *thawing) readAll(ctx context.Context) error {
-	for part := range t.snapshot.Parts(persistence.State) {
-		entries, err := t.reader.ReadPart(ctx, t.snapshot, part)
-		if err != nil {
-			return err
-		}
-		for i, stored := range entries {
-			entry := &events.Entry{}
-			if err := entry.UnmarshalVT(stored); err != nil {
-				return t.bad(err)
-			}
-			if err := t.take(ctx, persistence.Location{Part: part, Entry: i}, entry); err != nil {
+	return readInOrder(ctx, func(add func(*piece[[][]byte]) error) error {
+		for part := range t.snapshot.Parts(persistence.State) {
+			err := add(t.pieceOf(ctx, part, nil))
+			if err != nil {
 				return err
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (t *thawing) readWanted(ctx context.Context) error {
-	return t.reader.ReadSummaries(ctx, t.snapshot, func(at persistence.Location, encoded []byte) error {
-		summary := &events.Summary{}
-		if err := summary.UnmarshalVT(encoded); err != nil {
-			return t.bad(err)
+	return readInOrder(ctx, func(add func(*piece[[][]byte]) error) error {
+		var part int
+		var summaries partSummaries
+		endPart := func() error {
+			if summaries == nil {
+				return nil
+			}
+			return add(t.pieceOf(ctx, part, summaries))
 		}
-		t.shared.locate(at, summary.LastBody)
-		if !t.state.sieve.wantsSummary(summary) {
+		err := t.reader.ReadSummaries(ctx, t.snapshot, func(at persistence.Location, encoded []byte) error {
+			summary := &events.Summary{}
+			if err := summary.UnmarshalVT(encoded); err != nil {
+				return t.bad(err)
+			}
+			t.shared.locate(at, summary.LastBody)
+			if summaries == nil || at.Part != part {
+				if err := endPart(); err != nil {
+					return err
+				}
+				part = at.Part
+				summaries = nil
+			}
+			summaries = append(summaries, entrySummary{at.Entry, summary})
 			return nil
-		}
-		entry, err := t.entry(ctx, at)
+		})
 		if err != nil {
 			return err
 		}
-		return t.take(ctx, at, entry)
+		return endPart()
 	})
+}
+
+// partSummaries are those of the entries of one part.
+type partSummaries []entrySummary
+
+type entrySummary struct {
+	entry int
+	*events.Summary
+}
+
+// pieceOf takes the wanted entries of a part or, without summaries, all.
+func (t *thawing) pieceOf(ctx context.Context, part int, summaries partSummaries) *piece[[][]byte] {
+	p := &piece[[][]byte]{}
+	wanted := func(s entrySummary) bool { return s.Summary == nil || t.state.sieve.wantsSummary(s.Summary) }
+	for _, summary := range summaries {
+		p.bytes += len(summary.Terms)
+	}
+	p.wanted = func() bool { return summaries == nil || slices.ContainsFunc(summaries, wanted) }
+	p.read = func(ctx context.Context) (entries [][]byte, bytes int, err error) {
+		entries, err = t.reader.ReadPart(ctx, t.snapshot, part)
+		for _, entry := range entries {
+			bytes += len(entry)
+		}
+		return entries, bytes, err
+	}
+	p.use = func(entries [][]byte) error {
+		if summaries == nil {
+			for index := range entries {
+				summaries = append(summaries, entrySummary{entry: index})
+			}
+		}
+		for _, summary := range summaries {
+			if !wanted(summary) {
+				continue
+			}
+			// Bringing a shared body may have read another part.
+			t.part = part
+			t.entries = entries
+			at := persistence.Location{Part: part, Entry: summary.entry}
+			entry, err := t.entry(ctx, at)
+			if err != nil {
+				return err
+			}
+			if err := t.take(ctx, at, entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return p
 }
 
 func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.Entry, error) {

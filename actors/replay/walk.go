@@ -1,8 +1,8 @@
 package replay
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -23,7 +23,7 @@ type walk struct {
 	// first and last are positions; last may be noEnd.
 	first, last uint64
 	backward    bool
-	// wants may be nil, for all. Going forward, it is asked about a stretch just before that is read.
+	// wants may be nil, for all. Going forward, it is asked last just before a stretch's turn.
 	wants func(*events.Stretch) bool
 	// needsSettings tells that wants relies on [index.Setting], which older indexes lack.
 	needsSettings bool
@@ -44,30 +44,36 @@ func (v *view) walk(ctx context.Context, w walk) error {
 
 func (v *view) walkSegment(ctx context.Context, w walk, s segment) error {
 	selective := w.wants != nil && (!w.needsSettings || s.snapshot == nil || s.note() != nil)
-	var later []*events.Stretch
-	err := v.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
-		switch {
-		case stretch.AfterPosition >= w.last:
-			return errEnough
-		case stretch.LastPosition < w.first, selective && len(stretch.Terms) > 0 && !w.wants(stretch):
-			return ctx.Err()
-		case w.backward:
-			later = append(later, index.Outline(stretch))
-			return nil
-		default:
-			return v.walkStretch(ctx, w, stretch)
-		}
-	})
-	if !w.backward || unlessEnough(err) != nil {
-		return err
-	}
-	for _, stretch := range slices.Backward(later) {
-		if err := v.walkStretch(ctx, w, stretch); err != nil {
+	return readInOrder(ctx, func(add func(*piece[[]Stored]) error) error {
+		var later []*events.Stretch
+		err := v.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
+			wanted := func() bool { return !selective || len(stretch.Terms) == 0 || w.wants(stretch) }
+			switch {
+			case stretch.AfterPosition >= w.last:
+				return errPastLast
+			case stretch.LastPosition < w.first, w.backward && !wanted():
+				return ctx.Err()
+			case w.backward:
+				later = append(later, index.Outline(stretch))
+				return nil
+			default:
+				return add(v.pieceOf(ctx, w, stretch, wanted))
+			}
+		})
+		if err != nil && !errors.Is(err, errPastLast) {
 			return err
 		}
-	}
-	return nil
+		for _, stretch := range slices.Backward(later) {
+			if err := add(v.pieceOf(ctx, w, stretch, nil)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
+
+// errPastLast ends the reading of an index at the first stretch beyond a walk.
+var errPastLast = errors.New("the stretch is past the walk's last position")
 
 // tellProgress leaves out the tail of a walk without an end, whose length is not known.
 func (v *view) tellProgress(ctx context.Context, w walk, position uint64) {
@@ -85,34 +91,35 @@ func (v *view) tellProgress(ctx context.Context, w walk, position uint64) {
 	progress(ctx, done, last-first)
 }
 
-func (v *view) walkStretch(ctx context.Context, w walk, stretch *events.Stretch) error {
-	v.tellProgress(ctx, w, stretch.LastPosition)
-	entries, err := v.entries(ctx, stretch)
-	if err := cmp.Or(ctx.Err(), err); err != nil {
-		return err
-	}
-	for _, stored := range inOrder(entries, w.backward) {
-		if w.first <= stored.Position && stored.Position <= w.last {
-			if err := w.each(stored); err != nil {
-				return err
+func (v *view) pieceOf(ctx context.Context, w walk, stretch *events.Stretch, wanted func() bool) *piece[[]Stored] {
+	read := func(ctx context.Context) ([]Stored, int, error) { return v.entries(ctx, stretch) }
+	use := func(entries []Stored) error {
+		v.tellProgress(ctx, w, stretch.LastPosition)
+		for _, stored := range inOrder(entries, w.backward) {
+			if w.first <= stored.Position && stored.Position <= w.last {
+				if err := w.each(stored); err != nil {
+					return err
+				}
 			}
 		}
+		return nil
 	}
-	return nil
+	return &piece[[]Stored]{bytes: len(stretch.Terms), wanted: wanted, read: read, use: use}
 }
 
-func (v *view) entries(ctx context.Context, stretch *events.Stretch) (entries []Stored, err error) {
+func (v *view) entries(ctx context.Context, stretch *events.Stretch) (entries []Stored, bytes int, err error) {
 	_, err = v.reader.ReadTo(ctx, index.Start(stretch), stretch.LastSequence, func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
+		bytes += decoded.Bytes
 		for i, entry := range decoded.Entries {
 			entries = append(entries, Stored{decoded.First + uint64(i), entry})
 		}
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return entries, nil
+	return entries, bytes, nil
 }
 
 func inOrder[Item any](items []Item, backward bool) func(func(int, Item) bool) {
