@@ -7,9 +7,9 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-// Endpoints returns the group's endpoints, oldest first, without the turn's own changes. The first
-// call in a turn asks the broker. If that fails, or there are over [messages.MaxListedEndpoints],
-// the turn fails.
+// Endpoints returns the group's endpoints, oldest first, without the turn's own changes. The oldest
+// 32 come with the delivery; for more, the turn asks the broker. If that fails, or there are over
+// [messages.MaxListedEndpoints], the turn fails.
 func (tx *Tx) Endpoints() []messages.Endpoint {
 	endpoints := tx.listed()
 	tx.needAllEndpoints()
@@ -64,20 +64,45 @@ func (tx *Tx) Origin() client.Dialog {
 }
 
 func (tx *Tx) find(matches func(*messages.Endpoint) bool) (client.Dialog, bool) {
-	endpoints, changed := tx.listed(), tx.changed()
+	tx.usedEndpoints = true
+	handle := tx.firstOf(tx.brought, matches)
+	if handle == "" {
+		handle = tx.firstOf(tx.listed(), matches)
+	}
+	if handle == "" {
+		tx.needAllEndpoints()
+		return nowhere(), false
+	}
+	return tx.On(handle), true
+}
+
+// firstOf returns the handle of the first endpoint that matches and is still in the group, if any.
+func (tx *Tx) firstOf(endpoints []messages.Endpoint, matches func(*messages.Endpoint) bool) string {
+	changed := tx.changed()
 	for i := range endpoints {
 		if e := &endpoints[i]; matches(e) && !changed.gone(e.Handle) {
-			return tx.On(e.Handle), true
+			return e.Handle
 		}
 	}
-	tx.needAllEndpoints()
-	return nowhere(), false
+	return ""
 }
 
 // nowhere returns a dialog whose operations join no commit.
 func nowhere() client.Dialog { return new(client.Ops).On("") }
 
+// setEndpointsAside keeps a list that comes only with some deliveries from handlers that would count on it.
+func (tx *Tx) setEndpointsAside() {
+	tx.brought = tx.Delivery.Endpoints
+	tx.broughtAll = !tx.Delivery.MoreEndpoints
+	tx.Delivery.Endpoints = nil
+	tx.Delivery.MoreEndpoints = false
+}
+
 func (tx *Tx) listed() []messages.Endpoint {
+	tx.usedEndpoints = true
+	if tx.Delivery.Endpoints == nil && tx.broughtAll {
+		tx.Delivery.Endpoints = tx.brought
+	}
 	if tx.Delivery.Endpoints == nil && tx.err == nil {
 		listing, err := tx.outside.endpoints(tx.ctx, &tx.Delivery)
 		if err != nil {

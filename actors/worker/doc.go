@@ -39,9 +39,12 @@
 //
 // A turn is a [client.Store]. What it reads of shared state must still be so at its commit, or
 // else the handler runs again, which counts as no attempt. Turns that collide on a key then take
-// it one after another. For a counter whose sum the handler does not need, [client.Key.Stage]
-// reads nothing and never collides. A turn that can never win, or has lost 144 times in a row,
-// fails with the conflict as its reason.
+// it one after another: each reads what the one before has written, and their commits share a disk
+// write. One that has read a write which then fails is run again.
+//
+// For a counter whose sum the handler does not need, [client.Key.Stage] reads nothing and never
+// collides. A turn that can never win, or has lost 144 times in a row, fails with the conflict as
+// its reason.
 //
 // # Cancellation
 //

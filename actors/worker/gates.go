@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parley/parley/messages"
 )
@@ -11,9 +12,9 @@ import (
 // maxGates bounds the gates that are kept for turns that may never come.
 const maxGates = 4096
 
-// gates lets turns that have collided on a key take it one at a time, from their read to their
-// commit. Without that, each commit on a hot key would undo the work of all other readers. Gates
-// only save work: the commit's conditions are what keeps a turn right.
+// gates lets turns that have collided on a key take it one at a time, from their read until their
+// commit has joined a [chain]. Without that, each commit on a hot key would undo the work of all other
+// readers. Gates only save work: the commit's conditions are what keeps a turn right.
 type gates struct {
 	mutex sync.Mutex
 	byKey map[keyID]*gate
@@ -23,6 +24,13 @@ type gate struct {
 	key keyID
 	// taken is full while a turn holds the gate. Lifted is closed when there is no more need for it.
 	taken, lifted chan struct{}
+	waiting       atomic.Int64
+
+	// These belong to the turn that holds the gate. Last is nil before the first commit.
+	last *chain
+	// chainLength shrinks after a chain that failed. A short one is sent sooner after its read, so a
+	// worker that keeps losing the key to another gets ahead of it.
+	chainLength int
 }
 
 // enter waits at a key's gate. It returns nil if there is none.
@@ -33,6 +41,8 @@ func (s *gates) enter(ctx context.Context, key keyID) (*gate, error) {
 	if g == nil {
 		return nil, nil
 	}
+	g.waiting.Add(1)
+	defer g.waiting.Add(-1)
 	select {
 	case g.taken <- struct{}{}:
 		return g, nil
@@ -43,21 +53,48 @@ func (s *gates) enter(ctx context.Context, key keyID) (*gate, error) {
 	}
 }
 
-// pass takes the outcome of a turn, and the gate that it held, if any.
-func (s *gates) pass(held *gate, ops []messages.Op, outcome error) {
-	if op := conflictingOp(ops, outcome); op != nil && writes(ops, keyID{op.Key, op.Global}) {
+// leave lets the next turn in. If none waits, the chain need not either.
+func (g *gate) leave() {
+	if g.last != nil && g.waiting.Load() == 0 {
+		g.last.close()
+	}
+	<-g.taken
+}
+
+// append puts a commit in the open chain or else, once the last has been answered, in a new one. The
+// turn must send the chain if its place is 0.
+func (g *gate) append(commit *messages.Commit) (c *chain, place int) {
+	joined := false
+	if g.last != nil {
+		place, joined = g.last.join(commit)
+	}
+	if !joined {
+		g.beginChain()
+		place, _ = g.last.join(commit)
+	}
+	if place+1 >= g.chainLength {
+		g.last.close()
+	}
+	return g.last, place
+}
+
+func (g *gate) beginChain() {
+	if g.last != nil {
+		<-g.last.answered
+		if g.last.failed() {
+			g.chainLength = max(1, len(g.last.requests)/2)
+		} else {
+			g.chainLength = min(2*g.chainLength, maxChain)
+		}
+	}
+	g.last = newChain()
+}
+
+// noteRefusal raises a gate if a commit was refused for a key that it writes.
+func (s *gates) noteRefusal(ops []messages.Op, refusal error) {
+	if op := conflictingOp(ops, refusal); op != nil && writes(ops, keyID{op.Key, op.Global}) {
 		s.raise(keyID{op.Key, op.Global})
 	}
-	if held == nil {
-		return
-	}
-	// Turns that only read a key must not be left queueing for it.
-	if !writes(ops, held.key) {
-		s.mutex.Lock()
-		s.lift(held)
-		s.mutex.Unlock()
-	}
-	<-held.taken
 }
 
 func (s *gates) raise(key keyID) {
@@ -65,15 +102,30 @@ func (s *gates) raise(key keyID) {
 	defer s.mutex.Unlock()
 	if len(s.byKey) >= maxGates {
 		for _, g := range s.byKey {
-			s.lift(g)
+			s.remove(g)
 		}
 	}
 	if s.byKey[key] == nil {
-		put(&s.byKey, key, &gate{key: key, taken: make(chan struct{}, 1), lifted: make(chan struct{})})
+		put(&s.byKey, key, &gate{
+			key: key, taken: make(chan struct{}, 1), lifted: make(chan struct{}), chainLength: maxChain,
+		})
 	}
 }
 
-func (s *gates) lift(g *gate) {
+// liftUnlessWritten keeps turns that only read a key from being left to queue for it.
+func (s *gates) liftUnlessWritten(g *gate, ops []messages.Op) {
+	if writes(ops, g.key) {
+		return
+	}
+	if g.last != nil {
+		g.last.close()
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.remove(g)
+}
+
+func (s *gates) remove(g *gate) {
 	if s.byKey[g.key] == g {
 		delete(s.byKey, g.key)
 		close(g.lifted)

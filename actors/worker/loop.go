@@ -24,6 +24,9 @@ const (
 	troublePause = time.Second
 	// lastCalls is how long commits and releases may take once handlers have been cancelled.
 	lastCalls = 2 * time.Second
+	// Deliveries bring a group's oldest few endpoints along, so that a turn finds its dialogs with no request.
+	// That stops while so many turns in a row have looked for none.
+	endpointsBrought, endpointsUnusedFor = 32, 1000
 )
 
 // loop hands deliveries to readers. It has one receive out at a time, for as many groups as there
@@ -35,8 +38,10 @@ type loop struct {
 	// it the groups that readers release, just as the program exits.
 	receiver *client.Client
 	handler  Handler
-	// next is the receive of one reader.
-	next messages.Receive
+	// next is the receive of one reader, and nextWithEndpoints the same with endpoints brought along.
+	next, nextWithEndpoints messages.Receive
+	// endpointsUsedAt is the count of deliveries when a turn last looked for a dialog.
+	endpointsUsedAt atomic.Int64
 
 	// Stopping ends the taking of work; calling, later, the talking to the broker.
 	stopping, calling context.Context
@@ -67,7 +72,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	l := &loop{
 		settings: settings, client: c, receiver: c.Child(), handler: handler, freed: make(chan struct{}, 1),
 		stopping: stopping, calling: calling, values: values,
-		next:   messages.Receive{Endpoints: settings.endpoints},
+		next:   messages.Receive{Endpoints: settings.listsEndpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
 	}
 	// Defaults stay off the wire, where every turn would pay for them.
@@ -76,6 +81,11 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	}
 	if lockFor := messages.Duration(l.lockFor); lockFor != messages.DefaultLock {
 		l.next.LockFor = lockFor
+	}
+	l.nextWithEndpoints = l.next
+	if !l.listsEndpoints {
+		l.nextWithEndpoints.Endpoints = true
+		l.nextWithEndpoints.MaxEndpoints = endpointsBrought
 	}
 	defer l.leases.keep()()
 	disconnected := c.Conn().StatusChanged(nats.RECONNECTING)
@@ -129,9 +139,16 @@ func (l *loop) awaitRoom() bool {
 	return l.stopping.Err() == nil
 }
 
+func (l *loop) nextReceive() *messages.Receive {
+	if l.deliveries.Load()-l.endpointsUsedAt.Load() < endpointsUnusedFor {
+		return &l.nextWithEndpoints
+	}
+	return &l.next
+}
+
 // receive starts a reader for each group that it gets, and reports whether the broker had none.
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
-	request := l.next
+	request := *l.nextReceive()
 	request.Wait, request.Groups = wait, l.maxReaders-int(l.busy.Load())
 	deliveries, err := l.receiver.Receive(l.stopping, request)
 	switch {

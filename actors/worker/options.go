@@ -25,7 +25,7 @@ type Option func(*settings)
 type settings struct {
 	maxReaders, maxMessages           int
 	lockFor, turnTimeout, stopTimeout time.Duration
-	endpoints                         bool
+	listsEndpoints                    bool
 	logger                            *slog.Logger
 	now                               func() time.Time
 	ownClock                          bool
@@ -51,9 +51,9 @@ func TurnTimeout(span time.Duration) Option { return func(s *settings) { s.turnT
 // [DefaultStopTimeout]. Then their contexts are cancelled, and those that fail count no attempt.
 func StopTimeout(span time.Duration) Option { return func(s *settings) { s.stopTimeout = span } }
 
-// WithEndpoints has every delivery list its group's endpoints. Without it, a turn that needs them
-// makes one more request.
-func WithEndpoints() Option { return func(s *settings) { s.endpoints = true } }
+// WithEndpoints has every delivery list all of its group's endpoints, in [Tx.Delivery]. [Tx.Origin] and
+// the like do not need it.
+func WithEndpoints() Option { return func(s *settings) { s.listsEndpoints = true } }
 
 // WithLogger sets where failed turns, lost locks and outages are told, by default [slog.Default].
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }

@@ -15,9 +15,8 @@ type reader struct {
 	*loop
 	lease lease
 	// buffer holds the operations of each turn.
-	buffer []messages.Op
-	// gate is the one that the turn holds, if any.
-	gate *gate
+	buffer  []messages.Op
+	passage passage
 }
 
 // work takes a delivery, and each that a commit brings.
@@ -46,10 +45,15 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	defer r.lease.end()
 	received := len(delivery.Messages)
 	var collided collisions
+	readsStored := false
 	for {
+		r.passage = passage{readsStored: readsStored}
 		tx := &Tx{
 			Ops: r.client.OpsIn(ctx, r.buffer), Delivery: delivery, time: r.timeOf(&delivery),
 			service: r.client.Name(), outside: r, logger: r.logger,
+		}
+		if !r.listsEndpoints {
+			tx.setEndpointsAside()
 		}
 		next, refused, err := r.turn(ctx, tx, received)
 		switch {
@@ -57,6 +61,8 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			return next
 		case ctx.Err() != nil:
 			r.release(tx, context.Cause(ctx), 0)
+		case r.passage.misled && errors.Is(err, messages.Conflict):
+			continue
 		case refused && (errors.Is(err, messages.Conflict) || errors.Is(err, messages.GroupLocked)):
 			if r.collide(tx, err, &collided) {
 				continue
@@ -65,6 +71,10 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			r.release(tx, err, 0)
 		case refused && isTrouble(err):
 			r.release(tx, err, troublePause)
+		case r.passage.follows != nil:
+			// Only a failure on what is really stored may count, or be told to anyone.
+			readsStored = true
+			continue
 		case len(delivery.Messages) > 1 && tx.taken != 1:
 			// The broker blames the first message, so the one at fault has to become the first.
 			if tx.taken == 0 || refused || errors.Is(err, client.ErrUnknownFields) {
@@ -122,26 +132,42 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 		ctx, cancel = context.WithTimeout(ctx, r.turnTimeout)
 		defer cancel()
 	}
-	var reply messages.Reply
-	if err = tx.run(ctx, r.handler); err == nil {
-		commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops(), Now: tx.timeUsed()}
-		if tx.finished < received {
-			commit.Consume = &tx.finished
-		}
-		if r.stopping.Err() == nil {
-			commit.Next = &r.next
-		}
-		reply, err = r.client.Commit(r.calling, commit)
-		refused = err != nil
+	err = tx.run(ctx, r.handler)
+	if tx.usedEndpoints {
+		r.endpointsUsedAt.Store(r.deliveries.Load())
 	}
-	r.gates.pass(r.gate, tx.ops(), err)
-	r.gate = nil
+	var reply messages.Reply
+	if err == nil {
+		reply, err = r.commit(tx, received)
+		refused = err != nil
+	} else {
+		r.leaveGate(tx)
+	}
+	r.passage.gate = nil
+	r.passage.over = true
+	if refused {
+		r.gates.noteRefusal(tx.ops(), err)
+	}
 	if panicked := tx.conclude(reply, err); panicked != nil {
 		tx.Logger().Error("a function given to Finally panicked", "error", messages.ForLog(panicked))
 	}
 	// A turn that was wrongly kept must not write into the next.
 	r.buffer, tx.Ops = tx.ops(), client.Ops{}
 	return reply.Deliveries, refused, err
+}
+
+func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {
+	commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops(), Now: tx.timeUsed()}
+	if tx.finished < received {
+		commit.Consume = &tx.finished
+	}
+	if r.stopping.Err() == nil {
+		commit.Next = r.nextReceive()
+	}
+	if r.passage.gate != nil {
+		return r.commitInChain(tx, commit)
+	}
+	return r.client.Commit(r.calling, commit)
 }
 
 // release lets a group go and counts no attempt. The reader sits out the delay, so that a drain
@@ -168,16 +194,6 @@ func (r *reader) rollBack(rollback messages.Rollback) {
 	if err != nil && !errors.Is(err, messages.LockLost) {
 		r.logger.Warn("cannot roll back; the lock will lapse", "error", err)
 	}
-}
-
-func (r *reader) read(ctx context.Context, key keyID) (_ messages.StateResult, err error) {
-	// A turn holds one gate at most, so none can wait for another in a circle.
-	if r.gate == nil {
-		if r.gate, err = r.gates.enter(ctx, key); err != nil {
-			return messages.StateResult{}, err
-		}
-	}
-	return r.client.State(ctx, messages.StateCommand{Command: messages.TryGetValue, Key: key.name, Global: key.global})
 }
 
 func (r *reader) endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error) {

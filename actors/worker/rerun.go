@@ -24,7 +24,8 @@ type Recording struct {
 	Reads    []Read            `json:"reads,omitzero"`
 }
 
-// Read is a key of shared state as a turn found it. An absent key has no Value.
+// Read is a key of shared state as a turn found it. An absent key has no Value. One that had it
+// from a turn whose commit was still on its way has only that.
 type Read struct {
 	Key       string        `json:"key"`
 	Global    bool          `json:"global,omitzero"`
@@ -37,7 +38,12 @@ type Read struct {
 
 // Recording returns what the turn has been given so far.
 func (tx *Tx) Recording() Recording {
-	return Recording{Service: tx.service, Time: tx.time, Delivery: tx.Delivery, Reads: slices.Clone(tx.reads)}
+	delivery := tx.Delivery
+	if delivery.Endpoints == nil && tx.usedEndpoints {
+		delivery.Endpoints = tx.brought
+		delivery.MoreEndpoints = tx.brought != nil
+	}
+	return Recording{Service: tx.service, Time: tx.time, Delivery: delivery, Reads: slices.Clone(tx.reads)}
 }
 
 // Rerun runs a handler on a recorded turn, with no broker, and returns the operations that it would
@@ -60,15 +66,16 @@ func Rerun(ctx context.Context, handler Handler, recording Recording) ([]message
 
 type recorded map[keyID]Read
 
-func (r recorded) read(_ context.Context, key keyID) (messages.StateResult, error) {
+func (r recorded) read(_ context.Context, key keyID, _ bool) (reading, error) {
 	read, found := r[key]
 	switch {
 	case !found:
-		return messages.StateResult{}, fmt.Errorf(`%w; add it to the turn's "reads"`, ErrNotRecorded)
+		return reading{}, fmt.Errorf(`%w; add it to the turn's "reads"`, ErrNotRecorded)
 	case read.Masked && read.Value == nil:
-		return messages.StateResult{}, fmt.Errorf(`%w, as it is secret; give it a "value" in the turn's "reads"`, ErrNotRecorded)
+		return reading{}, fmt.Errorf(`%w, as it is secret; give it a "value" in the turn's "reads"`, ErrNotRecorded)
 	}
-	return messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: messages.OptionalTime(read.ExpiresAt)}, nil
+	stored := messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: messages.OptionalTime(read.ExpiresAt)}
+	return reading{StateResult: stored}, nil
 }
 
 func (recorded) endpoints(context.Context, *messages.Delivery) (messages.Delivery, error) {

@@ -53,6 +53,7 @@ func (s *speller) take(index int, e effect) error {
 	e.Handle, e.Related = s.name(e.Handle), s.name(e.Related)
 	e.JSON, e.Value = canonical(e.JSON), canonical(e.Value)
 	e.Strict = false
+	e.IfValue = nil // The journal does not keep it.
 	if e.Group == s.turn.Delivery.Group {
 		e.Group = ""
 	}

@@ -54,11 +54,16 @@ type Tx struct {
 	traced  int
 	changes changes
 	reads   []Read
+
+	// brought are the endpoints that came with the delivery unasked, and broughtAll tells that there are no more.
+	brought                   []messages.Endpoint
+	broughtAll, usedEndpoints bool
 }
 
 // outside is all that a turn can ask beyond its delivery: of the broker, or of a [Recording].
 type outside interface {
-	read(ctx context.Context, key keyID) (messages.StateResult, error)
+	// read may give a tentative value if that is all that is needed.
+	read(ctx context.Context, key keyID, valueOnly bool) (reading, error)
 	// endpoints returns a delivery that lists them.
 	endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error)
 }
