@@ -44,11 +44,16 @@ func (t *Turn[S]) ClearState() {
 }
 
 // load returns the state as this program writes it, so that another's spelling is not a change.
-func (t *Turn[S]) load() ([]byte, error) {
+func (t *Turn[S]) load(own *carry.Own[S]) ([]byte, error) {
+	var stored []byte
 	if t.hasState() {
-		if err := json.Unmarshal(t.Delivery.State, &t.State); err != nil {
+		stored = t.Delivery.State
+		if err := json.Unmarshal(stored, &t.State); err != nil {
 			return nil, fmt.Errorf("decode the group's state: %w", messages.Private(err))
 		}
+	}
+	if before := own.Before(stored); before != nil {
+		return before, nil
 	}
 	return encodeState(&t.State)
 }
@@ -57,11 +62,12 @@ func (t *Turn[S]) hasState() bool {
 	return len(t.Delivery.State) > 0 && string(t.Delivery.State) != "null"
 }
 
-func (t *Turn[S]) store(before []byte) error {
+func (t *Turn[S]) store(own *carry.Own[S], before []byte) error {
 	after, err := encodeState(&t.State)
 	if err != nil {
 		return err
 	}
+	own.Note(after)
 	switch {
 	case t.cleared:
 		if zero, _ := encodeState(new(S)); bytes.Equal(after, zero) {

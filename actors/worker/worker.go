@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/carry"
 	"github.com/parley/parley/messages/client"
 )
 
@@ -20,6 +21,7 @@ type Worker[S any] struct {
 	types, timers map[string]handle[S]
 	timerPrefixes map[string]handle[S]
 	other         handle[S]
+	written       carry.Own[S]
 }
 
 type handle[S any] = func(ctx context.Context, t *Turn[S]) error
@@ -91,7 +93,7 @@ func (w *Worker[S]) Serve(ctx context.Context, c *client.Client, options ...Opti
 // has changed.
 func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
 	t := &Turn[S]{Tx: tx}
-	before, err := t.load()
+	before, err := t.load(&w.written)
 	if err != nil {
 		return err
 	}
@@ -100,7 +102,7 @@ func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	return t.store(before)
+	return t.store(&w.written, before)
 }
 
 const faults = client.Type[messages.DialogError](messages.TypeError)
