@@ -44,7 +44,7 @@ func (r *reader) decline(tx *Tx, reason error, began time.Time) {
 		tx.Logger().Warn("turn left to another worker", "type", first.Type, "dialog", first.Dialog,
 			"error", messages.ForLog(reason), "see", "parley why SERVICE GROUP")
 	} else {
-		delay = max(delay, r.declines.book(declineShare*time.Since(began)/time.Duration(r.maxReaders)))
+		delay = max(delay, r.declines.book(declineShare*time.Since(began)/time.Duration(r.mostReaders())))
 	}
 	if r.declines.draining {
 		delay = max(delay, r.declines.drainDelay(tx.time))

@@ -130,14 +130,20 @@ func (l *loop) drain() error {
 
 // awaitRoom returns true when another reader may start, and false when it is time to stop.
 func (l *loop) awaitRoom() bool {
-	for l.busy.Load() >= int64(l.maxReaders) && l.stopping.Err() == nil {
+	for l.room() <= 0 && l.stopping.Err() == nil {
 		select {
+		case <-l.limit.raised:
 		case <-l.freed:
 		case <-l.stopping.Done():
 		}
 	}
 	return l.stopping.Err() == nil
 }
+
+func (l *loop) mostReaders() int { return min(l.maxReaders, l.limit.Get()) }
+
+// room is how many more readers may start. It is below 0 after the limit has been lowered.
+func (l *loop) room() int { return l.mostReaders() - int(l.busy.Load()) }
 
 func (l *loop) nextReceive() *messages.Receive {
 	if l.deliveries.Load()-l.endpointsUsedAt.Load() < endpointsUnusedFor {
@@ -149,7 +155,7 @@ func (l *loop) nextReceive() *messages.Receive {
 // receive starts a reader for each group that it gets, and reports whether the broker had none.
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	request := *l.nextReceive()
-	request.Wait, request.Groups = wait, l.maxReaders-int(l.busy.Load())
+	request.Wait, request.Groups = wait, max(1, l.room())
 	deliveries, err := l.receiver.Receive(l.stopping, request)
 	switch {
 	case err == nil:

@@ -29,12 +29,16 @@ type settings struct {
 	logger                            *slog.Logger
 	now                               func() time.Time
 	ownClock                          bool
+	limit                             *ReaderLimit
 	onFailure                         []func(Failure)
 }
 
 // MaxReaders is how many turns may run at once, by default [DefaultMaxReaders]. Turns that run at
 // once share their requests and disk writes, so more readers are faster even for a quick handler.
 func MaxReaders(count int) Option { return func(s *settings) { s.maxReaders = count } }
+
+// WithReaderLimit holds the turns that run at once below [MaxReaders], to a number that can change.
+func WithReaderLimit(limit *ReaderLimit) Option { return func(s *settings) { s.limit = limit } }
 
 // MaxMessages is how many waiting messages of its group a turn may take in one commit, by default
 // one. If one of them fails, those before it are run again and committed without it.
@@ -83,6 +87,9 @@ func newSettings(options []Option) (settings, error) {
 	}
 	if s.logger == nil || s.now == nil || slices.ContainsFunc(s.onFailure, func(tell func(Failure)) bool { return tell == nil }) {
 		return s, errors.New("WithLogger, WithClock and OnFailure do not take nil")
+	}
+	if s.limit == nil {
+		s.limit = NewReaderLimit(s.maxReaders)
 	}
 	longest := time.Duration(messages.MaxDuration)
 	return s, errors.Join(

@@ -46,6 +46,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	received := len(delivery.Messages)
 	var collided collisions
 	readsStored := false
+	runsAgain := 0
 	for {
 		r.passage = passage{readsStored: readsStored}
 		tx := &Tx{
@@ -61,6 +62,11 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			return next
 		case ctx.Err() != nil:
 			r.release(tx, context.Cause(ctx), 0)
+		case errors.Is(err, ErrRunAgain) && r.stopping.Err() != nil:
+			r.release(tx, err, 0)
+		case errors.Is(err, ErrRunAgain) && runsAgain < maxRunsAgain:
+			runsAgain++
+			continue
 		case r.passage.misled && errors.Is(err, messages.Conflict):
 			continue
 		case refused && (errors.Is(err, messages.Conflict) || errors.Is(err, messages.GroupLocked)):
@@ -161,7 +167,7 @@ func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {
 	if tx.finished < received {
 		commit.Consume = &tx.finished
 	}
-	if r.stopping.Err() == nil {
+	if r.stopping.Err() == nil && r.room() >= 0 {
 		commit.Next = r.nextReceive()
 	}
 	if r.passage.gate != nil {

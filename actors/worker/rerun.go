@@ -56,12 +56,19 @@ func Rerun(ctx context.Context, handler Handler, recording Recording) ([]message
 	for _, read := range recording.Reads {
 		keys[keyID{read.Key, read.Global}] = read
 	}
-	tx := &Tx{Delivery: recording.Delivery, service: recording.Service, outside: keys, logger: slog.Default(), time: recording.Time}
-	err := tx.run(ctx, handler)
-	if err = errors.Join(err, tx.conclude(messages.Reply{}, errors.Join(err, errors.New("a rerun commits nothing")))); err != nil {
-		return nil, err
+	for runsAgain := 0; ; runsAgain++ {
+		tx := &Tx{
+			Delivery: recording.Delivery, service: recording.Service, outside: keys, logger: slog.Default(), time: recording.Time,
+		}
+		err := tx.run(ctx, handler)
+		err = errors.Join(err, tx.conclude(messages.Reply{}, errors.Join(err, errors.New("a rerun commits nothing"))))
+		switch {
+		case err == nil:
+			return tx.List()
+		case !errors.Is(err, ErrRunAgain) || runsAgain == maxRunsAgain || ctx.Err() != nil:
+			return nil, err
+		}
 	}
-	return tx.List()
 }
 
 type recorded map[keyID]Read

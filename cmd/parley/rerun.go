@@ -35,16 +35,16 @@ type rerunTurn struct {
 	Differences []string       `json:"differences"`
 }
 
-func (c *rerunCommand) Run(ctx context.Context, g *globals) (err error) {
+func (c *rerunCommand) Run(ctx context.Context, g *globals) error {
 	turns, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
-	handler, err := c.Handler.open(messages.Duration(time.Hour))
+	handler, err := program.New(c.Handler.config(messages.Duration(time.Hour)))
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, handler.Close()) }()
+	defer handler.Close()
 	advise := sync.OnceFunc(func() {
 		if !g.JSON {
 			note("The program must be a handler for parley work. For a Go worker, use worker.ReadCase in a test: see docs/go.md.")

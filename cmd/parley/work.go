@@ -26,11 +26,11 @@ type programFlags struct {
 	Errors  bool     `help:"Pass it parley/error too. Without this, one on a dialog that the service began fails its turn."`
 }
 
-func (f *programFlags) open(idle messages.Duration) (*program.Program, error) {
-	return program.New(program.Config{
+func (f *programFlags) config(idle messages.Duration) program.Config {
+	return program.Config{
 		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle),
 		Stderr: func(line string) { note("%s", strings.ReplaceAll(line, "\t", "    ")) },
-	})
+	}
 }
 
 type workCommand struct {
@@ -47,7 +47,7 @@ type workCommand struct {
 }
 
 func (*workCommand) Help() string {
-	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its standard error is the reason. See docs/any-language.md.
+	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its standard error is the reason. A program that first writes {"max_turns":64} is given that many turns at once, and may answer them in any order. See docs/any-language.md.
 
 Example:
 
@@ -79,12 +79,15 @@ type drained struct {
 	Left       int `json:"left,omitzero"`
 }
 
-func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
-	handler, err := c.Handler.open(c.Idle)
+func (c *workCommand) Run(ctx context.Context, g *globals) error {
+	config := c.Handler.config(c.Idle)
+	config.MaxProcesses = c.MaxReaders
+	config.TurnTimeout = timeLimit(c.TurnTimeout)
+	handler, err := program.New(config)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, handler.Close()) }()
+	defer handler.Close()
 	if err := c.findBroker(ctx, g); err != nil {
 		return err
 	}
@@ -120,7 +123,8 @@ func (c *workCommand) Run(ctx context.Context, g *globals) (err error) {
 		}
 		return err
 	})
-	deliveries, err := c.follow(working, service, log, failed, watched)
+	deliveries, err := c.follow(working, service, watched,
+		worker.WithLogger(log), worker.OnFailure(failed), worker.WithReaderLimit(handler.ReaderLimit()))
 	switch cause := context.Cause(working); {
 	case errors.Is(cause, program.ErrCannotStart):
 		return cause
@@ -174,11 +178,9 @@ func (c *workCommand) findBroker(ctx context.Context, g *globals) error {
 }
 
 // follow runs the chosen strategy.
-func (c *workCommand) follow(ctx context.Context, service *client.Client, log *slog.Logger, failed func(worker.Failure), handler worker.Handler) (deliveries int, err error) {
-	options := []worker.Option{
-		worker.WithLogger(log), worker.OnFailure(failed), worker.MaxReaders(c.MaxReaders), worker.LockFor(time.Duration(c.LockFor)),
-		worker.TurnTimeout(timeLimit(c.TurnTimeout)), worker.StopTimeout(timeLimit(c.StopTimeout)),
-	}
+func (c *workCommand) follow(ctx context.Context, service *client.Client, handler worker.Handler, options ...worker.Option) (deliveries int, err error) {
+	options = append(options, worker.MaxReaders(min(c.MaxReaders*program.MaxTurns, messages.MaxTransactions)),
+		worker.LockFor(time.Duration(c.LockFor)), worker.StopTimeout(timeLimit(c.StopTimeout)))
 	if c.Endpoints {
 		options = append(options, worker.WithEndpoints())
 	}

@@ -1,10 +1,8 @@
 package program
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,8 +11,8 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// SlowAnswer is when the log points to the usual cause of a program that hangs.
-const SlowAnswer = 10 * time.Second
+// MaxTurns is the most that a process may ask to hold at once.
+const MaxTurns = 1000
 
 // delivery is the line that starts a turn.
 type delivery struct {
@@ -28,6 +26,13 @@ type delivery struct {
 	MoreEndpoints bool                `json:"more_endpoints,omitzero"`
 }
 
+// sharedResult answers a command of shared state, in a process that has asked for many turns.
+type sharedResult struct {
+	Turn   uint64                `json:"turn"`
+	Shared *messages.StateResult `json:"shared,omitzero"`
+	Error  string                `json:"error,omitzero"`
+}
+
 // answer is a line from the program.
 type answer struct {
 	// Turn repeats the delivery's, so that a stray line cannot be committed for the next message.
@@ -35,6 +40,13 @@ type answer struct {
 	Ops      []messages.Op          `json:"ops"`
 	Rollback *rollback              `json:"rollback"`
 	Shared   *messages.StateCommand `json:"shared"`
+	// MaxTurns has a line to itself.
+	MaxTurns *int `json:"max_turns"`
+
+	// tagged tells that the process has asked for many turns, so the result of Shared names its turn.
+	tagged bool
+	// failure fails the turn whatever this last answer says.
+	failure error
 }
 
 type rollback struct {
@@ -44,57 +56,15 @@ type rollback struct {
 	Release bool               `json:"release"`
 }
 
-// converse gives the process a message, and serves it shared state until it has a verdict.
-func (p *process) converse(ctx context.Context, tx *worker.Tx, message *messages.Message) (*answer, error) {
-	defer context.AfterFunc(ctx, p.kill)()
-	log := tx.Logger()
-	defer time.AfterFunc(SlowAnswer, func() {
-		log.Warn("the program has not answered yet; does it end its line, and flush its output?", "waited", SlowAnswer)
-	}).Stop()
-	turn := p.beginTurn()
-	line, err := messages.Encode(delivery{
-		Turn: turn, Service: tx.Service(), Time: tx.Now().UTC(), Group: tx.Group(), State: groupState(tx), Message: message,
-		Endpoints: tx.Delivery.Endpoints, MoreEndpoints: tx.Delivery.MoreEndpoints,
-	})
-	for err == nil {
-		if line, err = p.exchange(line); err != nil {
-			return nil, err
-		}
-		var got answer
-		if err := got.decode(line, turn); err != nil {
-			return nil, fmt.Errorf("the program wrote %w", messages.Private(fmt.Errorf("%s: %w", messages.Quote(string(line)), err)))
-		}
-		if got.Shared == nil {
-			return &got, nil
-		}
-		var result messages.StateResult
-		if result, err = tx.SharedState(ctx, *got.Shared); err == nil {
-			line, err = messages.Encode(result)
-		}
-	}
-	return nil, err
-}
-
-// groupState shows what an earlier message of the same turn has set.
-func groupState(tx *worker.Tx) messages.JSON {
-	ops, _ := tx.List() // The error waits for the end of the turn.
-	for _, op := range slices.Backward(ops) {
-		if op.Kind == messages.OpSetState && (op.Group == "" || op.Group == tx.Group()) {
-			return op.Value
-		}
-	}
-	return tx.Delivery.State
-}
-
-func (a *answer) decode(line []byte, turn uint64) error {
+func (a *answer) decode(line []byte) error {
 	if line[0] != '{' {
 		return errors.New("an answer is a JSON object on one line; write logs to standard error")
 	}
 	switch refusal := messages.DecodeRequest(line, a); {
 	case refusal != nil:
 		return errors.New(refusal.Message)
-	case a.Turn != turn:
-		return fmt.Errorf(`an answer must repeat its delivery's "turn", here %d, and a turn has one last answer`, turn)
+	case a.MaxTurns != nil:
+		return a.checkMaxTurns()
 	case a.Rollback != nil && a.Rollback.Release && (a.Rollback.GiveUp || a.Rollback.Delay != nil):
 		return errors.New(`"release" goes only with "reason"`)
 	case a.Ops != nil && a.Rollback == nil && a.Shared == nil, a.Ops == nil && (a.Rollback == nil) != (a.Shared == nil):
@@ -103,8 +73,21 @@ func (a *answer) decode(line []byte, turn uint64) error {
 	return errors.New(`an answer has exactly one of "ops", "rollback" and "shared"`)
 }
 
+func (a *answer) checkMaxTurns() error {
+	switch {
+	case a.Turn != 0 || a.Ops != nil || a.Rollback != nil || a.Shared != nil:
+		return errors.New(`"max_turns" has a line to itself`)
+	case *a.MaxTurns < 1 || *a.MaxTurns > MaxTurns:
+		return fmt.Errorf(`"max_turns" must be from 1 to %d`, MaxTurns)
+	}
+	return nil
+}
+
 // apply adds the operations to the turn, or returns the error that rolls it back.
 func (a *answer) apply(tx *worker.Tx) error {
+	if a.failure != nil {
+		return a.failure
+	}
 	if a.Rollback != nil {
 		return a.Rollback.failure()
 	}

@@ -1,13 +1,16 @@
 package program
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/parley/parley/cmd/parley/internal/jsonlines"
@@ -18,6 +21,8 @@ const (
 	exitGrace = 2 * time.Second
 	// outputGrace is how long its output is read after that, since a child of its own may hold it open.
 	outputGrace = time.Second
+	// Lines that are ready together go to a process in one write, of up to a pipe's size.
+	queuedLines, writeBytes = 64, 64 << 10
 )
 
 // process is one run of the program.
@@ -32,17 +37,22 @@ type process struct {
 	// kill ends the process and its children, and returns when it is gone.
 	kill func()
 
-	turn uint64
-	// sent counts the bytes written in this turn.
-	sent int64
+	// outgoing has the lines for its input, and queued counts their bytes.
+	outgoing chan []byte
+	queued   atomic.Int64
+	// written gets the count of those that went into the pipe, once no more will.
+	written chan int64
+	// holdsMany is set once the process has asked for more than one turn at a time.
+	holdsMany atomic.Bool
 }
 
 // endedError tells of a process that ended where it should have answered.
 type endedError struct {
 	state  *os.ProcessState
 	stderr string
-	// unread is set if it took nothing of the turn's input.
-	unread bool
+	// consumed counts the bytes of input that it took, and unread tells that none was the turn's.
+	consumed int64
+	unread   bool
 }
 
 // Error has the cause on its first line, which is all that tables show and reruns compare.
@@ -64,7 +74,10 @@ func (e *endedError) Error() string {
 }
 
 func start(config *Config) (*process, error) {
-	p := &process{command: exec.Command(config.Command[0], config.Command[1:]...), stderr: &stderr{forward: config.Stderr}, exited: make(chan struct{})}
+	p := &process{
+		command: exec.Command(config.Command[0], config.Command[1:]...), stderr: &stderr{forward: config.Stderr},
+		exited: make(chan struct{}), outgoing: make(chan []byte, queuedLines), written: make(chan int64, 1),
+	}
 	var outputEnd *os.File
 	var inputErr, outputErr error
 	p.inputEnd, p.input, inputErr = os.Pipe()
@@ -95,6 +108,7 @@ func start(config *Config) (*process, error) {
 		closeAll(p.input)
 		_ = p.output.SetReadDeadline(time.Now().Add(outputGrace)) // It fails only where pipes have none.
 	}()
+	go p.feed()
 	return p, nil
 }
 
@@ -104,35 +118,59 @@ func closeAll(pipes ...*os.File) {
 	}
 }
 
-func (p *process) beginTurn() uint64 {
-	// What came before the first turn may be why the process could not start.
-	if p.turn > 0 {
-		p.stderr.forget()
+// write waits only while the process is far behind with its input.
+func (p *process) write(line []byte) {
+	p.queued.Add(int64(len(line) + 1))
+	select {
+	case p.outgoing <- line:
+	case <-p.exited:
 	}
-	p.turn, p.sent = p.turn+1, 0
-	return p.turn
 }
 
-// exchange writes a line and returns the next that the process writes.
-func (p *process) exchange(line []byte) ([]byte, error) {
-	// At the same time as the read, since the process may write before it has read all.
-	written := make(chan int, 1)
-	go func() {
-		count, _ := p.input.Write(append(line, '\n')) // It fails only once the process is ending.
-		written <- count
-	}()
-	answer, err := p.lines.Next()
-	switch {
-	case errors.Is(err, jsonlines.ErrTooLong):
-		return nil, fmt.Errorf("the program's output: %w", err)
-	case err == nil:
-		p.sent += int64(<-written)
-		return answer, nil
+// feed has a goroutine of its own, since the process may write before it has read all.
+func (p *process) feed() {
+	pipe := &countingWriter{Writer: p.input}
+	defer func() { p.written <- pipe.count }()
+	// Its errors come only once the process is ending.
+	buffer := bufio.NewWriterSize(pipe, writeBytes)
+	for {
+		select {
+		case line := <-p.outgoing:
+			_, _ = buffer.Write(line)
+			_ = buffer.WriteByte('\n')
+		case <-p.exited:
+			return
+		}
+		if len(p.outgoing) == 0 && p.holdsMany.Load() {
+			// The turns that one reply has brought are about to write too.
+			runtime.Gosched()
+		}
+		if len(p.outgoing) == 0 {
+			_ = buffer.Flush()
+		}
+	}
+}
+
+type countingWriter struct {
+	io.Writer
+	count int64
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	count, err := w.Writer.Write(data)
+	w.count += int64(count)
+	return count, err
+}
+
+// explain tells why the process's output could not be read, once it has ended.
+func (p *process) explain(readErr error) error {
+	if errors.Is(readErr, jsonlines.ErrTooLong) {
+		return fmt.Errorf("the program's output: %w", readErr)
 	}
 	p.awaitExit()
-	p.sent += int64(<-written)
+	written := <-p.written
 	left, _ := io.Copy(io.Discard, p.inputEnd) // It fails only after a kill, which has its own error.
-	return nil, &endedError{state: p.command.ProcessState, stderr: p.stderr.lastWords(), unread: left >= p.sent}
+	return &endedError{state: p.command.ProcessState, stderr: p.stderr.lastWords(), consumed: written - left}
 }
 
 // awaitExit closes the process's input, and kills it if it does not take the hint.

@@ -1,13 +1,18 @@
 package program
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestOnlyTheFirstTurnKeepsWhatWasSaidBeforeIt(t *testing.T) {
-	p := &process{stderr: &stderr{}}
+	m := &member{process: &process{stderr: &stderr{}}, idle: time.NewTimer(time.Hour)}
 	for _, want := range []string{"early", ""} {
-		_, _ = p.stderr.Write([]byte("early"))
-		if turn := p.beginTurn(); p.stderr.lastWords() != want {
-			t.Errorf("turn %d has %q", turn, p.stderr.lastWords())
+		_, _ = m.stderr.Write([]byte("early"))
+		m.held = map[uint64]*turn{}
+		m.add(&turn{})
+		if got := m.stderr.lastWords(); got != want {
+			t.Errorf("turn %d has %q", m.lastTurn, got)
 		}
 	}
 }

@@ -26,15 +26,21 @@ type Config struct {
 	// Ends and Errors pass it parley/end and parley/error. Otherwise those fare as under a
 	// [worker.Worker] that has no function for them.
 	Ends, Errors bool
+	// MaxProcesses may run at once, by default one.
+	MaxProcesses int
+	// TurnTimeout, unless it is 0, is how long a process may take over a message.
+	TurnTimeout time.Duration
 	// Idle is how long a process is kept without work.
 	Idle time.Duration
 	// Stderr gets each line that a process writes to its standard error, from any goroutine.
 	Stderr func(line string)
 }
 
-// Program is a [worker.Handler] that has a process for each turn that runs at the same time.
+// Program is a [worker.Handler] that starts processes as its turns need them.
 type Program struct {
-	pool *worker.Pool
+	typed      *worker.Worker[opaque]
+	dispatcher dispatcher
+	suspects   suspects
 }
 
 // New starts no process yet. It fails if there is no such program.
@@ -42,8 +48,22 @@ func New(config Config) (*Program, error) {
 	if _, err := exec.LookPath(config.Command[0]); err != nil {
 		return nil, fmt.Errorf("%w: %w%s", ErrCannotStart, err, howToRun(config.Command[0]))
 	}
-	return &Program{worker.OnDemand(config.Idle, func(context.Context) (worker.Reader, error) { return newReader(&config), nil })}, nil
+	config.MaxProcesses = max(1, config.MaxProcesses)
+	p := &Program{typed: worker.New[opaque](), dispatcher: dispatcher{
+		config: &config, load: load{limit: worker.NewReaderLimit(config.MaxProcesses), least: config.MaxProcesses},
+	}}
+	p.typed.OnOther(p.take)
+	if config.Ends {
+		p.typed.OnEnd(p.take)
+	}
+	if config.Errors {
+		p.typed.OnMessage(messages.TypeError, p.take)
+	}
+	return p, nil
 }
+
+// ReaderLimit follows the number of turns that the processes have room for.
+func (p *Program) ReaderLimit() *worker.ReaderLimit { return p.dispatcher.load.limit }
 
 // howToRun returns advice for a file that is there, but was not taken for a program.
 func howToRun(name string) string {
@@ -61,7 +81,9 @@ func howToRun(name string) string {
 
 // Handle runs a turn.
 func (p *Program) Handle(ctx context.Context, tx *worker.Tx) error {
-	err := p.pool.Handle(ctx, tx)
+	p.dispatcher.load.add(1, &tx.Delivery)
+	defer p.dispatcher.load.add(-1, &tx.Delivery)
+	err := p.typed.Handle(ctx, tx)
 	if errors.Is(err, worker.ErrUnhandled) {
 		return fmt.Errorf("%w; pass --errors if the program handles them", err)
 	}
@@ -69,64 +91,79 @@ func (p *Program) Handle(ctx context.Context, tx *worker.Tx) error {
 }
 
 // Close ends the processes. Call it when no turn is running.
-func (p *Program) Close() error { return p.pool.Close() }
+func (p *Program) Close() { p.dispatcher.close() }
 
 // opaque takes the place of a group's state, which only the program decodes.
 type opaque struct{}
 
 func (*opaque) UnmarshalJSON([]byte) error { return nil }
 
-// reader has at most one process, which it starts when a message needs it.
-type reader struct {
-	*worker.Worker[opaque]
-	config  *Config
-	process *process
-}
-
-func newReader(config *Config) *reader {
-	r := &reader{Worker: worker.New[opaque](), config: config}
-	r.OnOther(r.take)
-	if config.Ends {
-		r.OnEnd(r.take)
-	}
-	if config.Errors {
-		r.OnMessage(messages.TypeError, r.take)
-	}
-	return r
-}
-
-func (r *reader) take(ctx context.Context, t *worker.Turn[opaque]) error {
+func (p *Program) take(ctx context.Context, t *worker.Turn[opaque]) error {
 	for {
-		fresh := r.process == nil
-		if fresh {
-			var err error
-			if r.process, err = start(r.config); err != nil {
-				return fmt.Errorf("%w: %w", ErrCannotStart, err)
-			}
-		}
-		verdict, err := r.process.converse(ctx, t.Tx, t.Message)
-		if err == nil {
-			return verdict.apply(t.Tx)
-		}
-		// Where it is in its dialog with us is unknown, so it gets no other turn.
-		r.process.kill()
-		r.process = nil
-		ended, _ := errors.AsType[*endedError](err)
-		switch {
-		case ctx.Err() != nil:
-			return fmt.Errorf("the program did not answer in time, and was killed: %w", context.Cause(ctx))
-		case ended == nil || !ended.unread:
+		err := p.try(ctx, t)
+		if !errors.Is(err, errLeft) {
 			return err
-		case fresh:
-			return fmt.Errorf("%w: %w", ErrCannotStart, err)
 		}
-		// It left between turns, as one does that handles a single message.
 	}
 }
 
-func (r *reader) Close() error {
-	if r.process != nil {
-		r.process.stop()
+// errLeft tells that a process had ended between turns, as one does that handles a single message.
+var errLeft = errors.New("the process has left")
+
+// try gives the message to a process.
+func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
+	d, id := &p.dispatcher, t.Message.ID
+	suspected := p.suspects.has(id)
+	stay, err := d.place(ctx, suspected)
+	if err != nil {
+		return err
 	}
-	return nil
+	// It counts from here, since waiting for a process is not the message's fault.
+	if d.config.TurnTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.config.TurnTimeout)
+		defer cancel()
+	}
+	verdict, err := d.converse(ctx, stay, t.Tx, t.Message)
+	d.release(stay)
+	// The process may have failed for another turn, also for one that it had answered.
+	inDoubt := stay.member.holdsMany.Load() && !suspected
+	switch {
+	case err == nil && (verdict.failure == nil || ctx.Err() == nil):
+		if suspected {
+			p.suspects.remove(id)
+		}
+		return verdict.apply(t.Tx)
+	case ctx.Err() != nil:
+		err = fmt.Errorf("the program did not answer in time, and was killed: %w", context.Cause(ctx))
+	case !inDoubt:
+		err = stay.explain(err)
+	}
+	if errors.Is(err, errLeft) {
+		return err
+	}
+	p.suspects.add(id)
+	if !inDoubt {
+		return err
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		stay.member.warn.Do(func() {
+			t.Logger().Warn("a process failed; each of its turns runs again alone", "error", messages.ForLog(err))
+		})
+	}
+	return fmt.Errorf("%w: %w", worker.ErrRunAgain, err)
+}
+
+// explain takes the failure of a process that held only this turn, and tells apart one that never read it.
+func (t *turn) explain(failure error) error {
+	ended, _ := errors.AsType[*endedError](failure)
+	switch {
+	case ended == nil || ended.consumed > t.offset:
+		return failure
+	case t.number > 1:
+		return errLeft
+	}
+	unread := *ended
+	unread.unread = true
+	return fmt.Errorf("%w: %w", ErrCannotStart, &unread)
 }

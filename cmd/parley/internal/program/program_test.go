@@ -21,11 +21,7 @@ func shell(t *testing.T, script string, config program.Config) *program.Program 
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if err := handler.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	t.Cleanup(handler.Close)
 	return handler
 }
 
@@ -89,6 +85,10 @@ func TestTurns(t *testing.T) {
 		"over max, foreseen": {script: asking(`"command":"Increment","key":"k","ttl":"1h","max":41,"throw":false`), want: `{"success":false,"reason":"out_of_range"`},
 		"present":            {script: asking(`"command":"TryAdd","key":"k","value":1,"ttl":"1h"`), want: `{"success":false,"reason":"present"`},
 		"bad command":        {script: `read -r l; echo '{"turn":1,"shared":{"command":"get","key":"k"}}'; read -r l`, want: "failed: bad_request"},
+		"too many turns":     {script: `echo '{"max_turns":1001}'; read -r l`, want: `"max_turns" must be from 1 to 1000`},
+		"asks and answers":   {script: `read -r l; echo '{"turn":1,"ops":[],"max_turns":2}'`, want: "a line to itself"},
+		"many, crash":        {script: `echo '{"max_turns":2}'; read -r l; echo no sku >&2; exit 1`, want: "failed: exit status 1: no sku"},
+		"many, never reads":  {script: `echo '{"max_turns":2}'`, want: "cannot start"},
 		"end":                {script: `exit 1`, message: messages.Message{Type: messages.TypeEnd, Handle: "mine"}, want: `[{"op":"end","handle":"mine"}]`},
 		"caller's error":     {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "theirs"}, want: `[{"op":"end","handle":"theirs"}]`},
 		"own error":          {script: `exit 1`, message: messages.Message{Type: messages.TypeError, Handle: "mine"}, want: "pass --errors"},
