@@ -4,26 +4,32 @@ import "time"
 
 // Verbs of the admin subjects, each with its request and reply. Any may be answered by a [Refusal].
 const (
-	VerbApply        Verb = "apply"         // [Apply], [CatalogChanges]
-	VerbDrop         Verb = "drop"          // [Drop], [CatalogChanges]
-	VerbCatalog      Verb = "catalog"       // [CatalogQuery], [Catalog]
-	VerbStatus       Verb = "status"        // [StatusQuery], [Status]
-	VerbGroups       Verb = "groups"        // [GroupsQuery], [Groups]
-	VerbDialogs      Verb = "dialogs"       // [DialogsQuery], [Dialogs]
-	VerbPeek         Verb = "peek"          // [PeekQuery], [Peeked]
-	VerbPause        Verb = "pause"         // [Pause], [Affected]
-	VerbResume       Verb = "resume"        // [Resume], [Affected]
-	VerbUnlock       Verb = "unlock"        // [Unlock], [Affected]
-	VerbSkip         Verb = "skip"          // [Skip], [Affected]
-	VerbDeadList     Verb = "dead.list"     // [DeadQuery], [DeadLetters]
-	VerbDeadShow     Verb = "dead.show"     // [DeadShow], [DeadLetter]
-	VerbDeadRedrive  Verb = "dead.redrive"  // [DeadRedrive], [Affected]
-	VerbDeadDelete   Verb = "dead.delete"   // [DeadDelete], [Affected]
-	VerbHandover     Verb = "handover"      // [Handover], [HandedOver]
-	VerbTrim         Verb = "trim"          // [Trim], [Trimmed]
-	VerbClockAdvance Verb = "clock.advance" // [ClockAdvance], [ClockReading]
-	VerbClockReset   Verb = "clock.reset"   // [ClockReset], [ClockReading]
-	VerbStateList    Verb = "state.list"    // [KeysQuery], [Keys]
+	VerbApply          Verb = "apply"           // [Apply], [CatalogChanges]
+	VerbDrop           Verb = "drop"            // [Drop], [CatalogChanges]
+	VerbCatalog        Verb = "catalog"         // [CatalogQuery], [Catalog]
+	VerbStatus         Verb = "status"          // [StatusQuery], [Status]
+	VerbGroups         Verb = "groups"          // [GroupsQuery], [Groups]
+	VerbDialogs        Verb = "dialogs"         // [DialogsQuery], [Dialogs]
+	VerbPeek           Verb = "peek"            // [PeekQuery], [Peeked]
+	VerbPause          Verb = "pause"           // [Pause], [Affected]
+	VerbResume         Verb = "resume"          // [Resume], [Affected]
+	VerbUnlock         Verb = "unlock"          // [Unlock], [Affected]
+	VerbSkip           Verb = "skip"            // [Skip], [Affected]
+	VerbEnd            Verb = "end"             // [EndDialogs], [Affected]
+	VerbRemove         Verb = "remove"          // [RemoveGroups], [Affected]
+	VerbSchedules      Verb = "schedules"       // [SchedulesQuery], [Schedules]
+	VerbSchedulePause  Verb = "schedule.pause"  // [ScheduleChoice], [Affected]
+	VerbScheduleResume Verb = "schedule.resume" // [ScheduleChoice], [Affected]
+	VerbScheduleFire   Verb = "schedule.fire"   // [ScheduleFire], [Affected]
+	VerbDeadList       Verb = "dead.list"       // [DeadQuery], [DeadLetters]
+	VerbDeadShow       Verb = "dead.show"       // [DeadShow], [DeadLetter]
+	VerbDeadRedrive    Verb = "dead.redrive"    // [DeadRedrive], [Affected]
+	VerbDeadDelete     Verb = "dead.delete"     // [DeadDelete], [Affected]
+	VerbHandover       Verb = "handover"        // [Handover], [HandedOver]
+	VerbTrim           Verb = "trim"            // [Trim], [Trimmed]
+	VerbClockAdvance   Verb = "clock.advance"   // [ClockAdvance], [ClockReading]
+	VerbClockReset     Verb = "clock.reset"     // [ClockReset], [ClockReading]
+	VerbStateList      Verb = "state.list"      // [KeysQuery], [Keys]
 )
 
 // Refusal is the reply to any request that was refused.
@@ -68,12 +74,14 @@ type Pause struct {
 // GroupFilter picks groups of one service for an operator's command.
 type GroupFilter struct {
 	Service string `json:"service"`
-	// Group picks one group. All, Prefix and Reason pick many.
+	// Group picks one group. All, Prefix, Reason and Status pick many.
 	Group  string `json:"group,omitzero"`
 	All    bool   `json:"all,omitzero"`
 	Prefix string `json:"prefix,omitzero"`
 	// Reason is text that the last failure of the group's first message contains.
 	Reason string `json:"reason,omitzero"`
+	// Status picks groups that have it. [Resume] and [Skip] take parked, their default, or retrying.
+	Status GroupStatus `json:"status,omitzero"`
 	// DryRun only reports what would be affected.
 	DryRun bool `json:"dry_run,omitzero"`
 }
@@ -98,15 +106,21 @@ type Skip struct {
 	Message string `json:"message,omitzero"`
 	// Sink, in place of Service, skips the first message that waits under a sink or, with All, each.
 	Sink string `json:"sink,omitzero"`
+	// With Limit it looks at no more groups than that, and its answer tells where to go on.
+	Page
 }
 
 // Affected answers an operator's command.
 type Affected struct {
 	Position uint64 `json:"position,omitzero"`
-	// Count is how many queues, groups or dead letters it changed, or in a dry run would change.
+	// Count is how many queues, groups, dialogs or dead letters it changed, or in a dry run would change.
 	Count int `json:"count"`
 	// Sample names the first of them, at most [DefaultPage].
 	Sample []string `json:"sample,omitzero"`
+	// Locked counts those that it passed over because a transaction held their group.
+	Locked int `json:"locked,omitzero"`
+	// Paged has a next if the command stopped at its limit.
+	Paged
 }
 
 // Handover asks the leader to let a standby lead. Open transactions roll back, and count no attempt.

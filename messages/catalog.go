@@ -9,7 +9,16 @@ type Catalog struct {
 	State        *TTLBounds             `json:"state,omitzero"`
 	Sources      map[string]Source      `json:"sources,omitempty"`
 	// Sinks are the subjects, with wildcards, that a commit may publish to. No two overlap.
-	Sinks []string `json:"sinks,omitempty"`
+	Sinks     []string            `json:"sinks,omitempty"`
+	Topics    map[string]Topic    `json:"topics,omitempty"`
+	Schedules map[string]Schedule `json:"schedules,omitempty"`
+}
+
+// Topic is a name that may stand wherever a post names a service. Each subscriber gets the message in
+// the same commit.
+type Topic struct {
+	// To lists the subscribers, which are services.
+	To []string `json:"to"`
 }
 
 // Source turns each message of a JetStream stream into a post, exactly once and in order.
@@ -83,6 +92,14 @@ type Service struct {
 	// MaxDepth is the number of waiting messages at which new dialogs and posts for it are refused
 	// with [Full]. By default there is none.
 	MaxDepth *int `json:"max_depth,omitzero"`
+	// IDWindow is how long its ids, and those of posts and calls to it, are remembered. It is at least
+	// [IDWindow], which is the default.
+	IDWindow Duration `json:"id_window,omitzero"`
+	// Indexes gives, by name, JSON pointers into its groups' state. [ReadGroups] finds groups by the
+	// string, number or boolean there.
+	Indexes map[string]string `json:"indexes,omitempty"`
+	// Limits bound its deliveries, over all workers.
+	Limits []DeliveryLimit `json:"limits,omitempty"`
 }
 
 // PriorityMatch picks endpoints, and identifies a [Priority]. An empty field matches all.
@@ -117,6 +134,8 @@ const (
 	KindState       ObjectKind = "state"
 	KindSource      ObjectKind = "source"
 	KindSink        ObjectKind = "sink"
+	KindTopic       ObjectKind = "topic"
+	KindSchedule    ObjectKind = "schedule"
 )
 
 // Apply creates or replaces the objects named, all or nothing, and removes none.

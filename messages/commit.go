@@ -69,8 +69,12 @@ type Op struct {
 	Type string `json:"type,omitempty"`
 	Body
 	Headers Headers `json:"headers,omitzero"`
-	// Delay holds a post back.
+	// Delay holds a post back. One below zero means now.
 	Delay Duration `json:"delay,omitzero"`
+	// At is when a timer fires or a post arrives, in place of After or Delay. One that has passed means now.
+	At *time.Time `json:"at,omitempty"`
+	// BestEffort lets a send that crosses the end of its dialog vanish, and not become a dead letter.
+	BestEffort bool `json:"best_effort,omitzero"`
 
 	// Subject is where publish sends its message. One of the catalog's sinks must cover it.
 	Subject string `json:"subject,omitempty"`
@@ -84,12 +88,12 @@ type Op struct {
 
 	// Name is that of a group's timer.
 	Name string `json:"name,omitempty"`
-	// After is when the timer fires.
+	// After is when the timer fires. One below zero means now.
 	After *Duration `json:"after,omitempty"`
 	// Cancel withdraws the timer, and its firing if that has not been consumed.
 	Cancel bool `json:"cancel,omitzero"`
 
-	// StateCommand is what a state operation runs. Its Value also serves set_state.
+	// StateCommand is what a state operation runs. Its Value, TTL and IfVersion also serve set_state.
 	StateCommand
 }
 
@@ -109,6 +113,8 @@ const (
 	ErrorLifetime        int64 = -8489
 	ErrorNoSuchService   int64 = -8490
 	ErrorPoison          int64 = -9617
+	// ErrorRemoved tells that an operator has removed the other side's group. SQL Server has none like it.
+	ErrorRemoved int64 = -9900
 )
 
 // Result is the outcome of one operation. Each kind sets its own fields.

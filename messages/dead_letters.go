@@ -108,6 +108,8 @@ type DeadRedrive struct {
 	DeadSelection
 	// To sends them to another service, as after a misspelled name. They are then new messages.
 	To string `json:"to,omitzero"`
+	// Body, with one id, takes the place of that letter's. It is then a new message.
+	Body
 }
 
 const rejectedPrefix = "ended with error %d:"

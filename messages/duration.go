@@ -57,10 +57,25 @@ func (d Duration) String() string {
 // MarshalText implements [encoding.TextMarshaler].
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText implements [encoding.TextUnmarshaler].
+// UnmarshalText implements [encoding.TextUnmarshaler]. Unlike [ParseDuration] it takes a minus sign,
+// which only the fields after and delay then accept.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if unsigned, negative := strings.CutPrefix(string(text), "-"); negative {
+		if span, err := ParseDuration(unsigned); err == nil && span != Never {
+			*d = -span
+			return nil
+		}
+	}
 	*d, err = ParseDuration(string(text))
 	return err
+}
+
+// CheckSpan refuses a duration below zero.
+func CheckSpan(field string, span Duration) *Error {
+	if span < 0 {
+		return BadRequest.Errorf("%s is %s; it cannot be below 0s", field, span)
+	}
+	return nil
 }
 
 // OptionalTime returns a time for a field that is nil when there is none, which the zero time means.

@@ -25,15 +25,9 @@ func Lookup(value JSON, pointer string) (text string, found bool) {
 // GroupAt returns the name of a group from the string or number at a JSON pointer in a valid
 // value. Equal numbers give one name, however they are spelled: 7, 7.0 and 7e0 all give "7".
 func GroupAt(value JSON, pointer string) (string, *Error) {
-	decoder := NewDecoder(value)
-	for step := range jsontext.Pointer(pointer).Tokens() {
-		if !enter(decoder, step) {
-			return "", noGroupAt(pointer)
-		}
-	}
-	item, err := decoder.ReadValue()
+	item := itemAt(value, pointer)
 	switch {
-	case err != nil, item.Kind() != '"' && item.Kind() != '0':
+	case item.Kind() != '"' && item.Kind() != '0':
 		return "", noGroupAt(pointer)
 	case item.Kind() == '0':
 		return plainNumber(string(item)), nil
@@ -43,6 +37,46 @@ func GroupAt(value JSON, pointer string) (string, *Error) {
 		return "", BadRequest.Errorf("the string at %s, which names the group, %v", pointer, errLoneSurrogate)
 	}
 	return string(name), nil
+}
+
+// ScalarAt returns the string, number or boolean at a JSON pointer in a valid value, or "" if there is
+// none. Two give the same text only if they are equal, however they are spelled.
+func ScalarAt(value JSON, pointer string) string {
+	switch item := itemAt(value, pointer); item.Kind() {
+	case 't', 'f':
+		return string(item)
+	case '0':
+		return plainNumber(string(item))
+	case '"':
+		text, err := jsontext.AppendUnquote([]byte{'"'}, item)
+		if err != nil {
+			// A lone surrogate has no spelling but its escape.
+			return `\` + string(item)
+		}
+		return string(text)
+	default:
+		return ""
+	}
+}
+
+// CheckPointer refuses text that is not a JSON pointer to a part of a value.
+func CheckPointer(field, pointer string) *Error {
+	if pointer == "" || len(pointer) > MaxIDBytes || !jsontext.Pointer(pointer).IsValid() {
+		return BadRequest.Errorf("%s must be a JSON pointer, such as /customer/id, not %s", field, Quote(pointer))
+	}
+	return nil
+}
+
+// itemAt returns nil if there is none.
+func itemAt(value JSON, pointer string) jsontext.Value {
+	decoder := NewDecoder(value)
+	for step := range jsontext.Pointer(pointer).Tokens() {
+		if !enter(decoder, step) {
+			return nil
+		}
+	}
+	item, _ := decoder.ReadValue()
+	return item
 }
 
 func noGroupAt(pointer string) *Error {

@@ -92,6 +92,24 @@ const (
 	DefaultMaxTTL = Duration(30 * day)
 	// MaxRelays bounds the sources, and the sinks.
 	MaxRelays = 256
+	// MaxSubscribers bounds those of a topic.
+	MaxSubscribers = 256
+	// MaxIndexes bounds those of a service.
+	MaxIndexes = 16
+	// MaxDeliveryLimits bounds those of a service.
+	MaxDeliveryLimits = 8
+	// MaxRateCount bounds the messages of a rate, since the time of each is kept.
+	MaxRateCount = 100_000
+	// MaxRateSpan bounds the span of a rate, since a new leader must wait it out.
+	MaxRateSpan = Duration(time.Hour)
+	// MinEvery is the shortest time between the ticks of a schedule.
+	MinEvery = Duration(time.Second)
+	// DefaultListedTicks is how many of a schedule's next ticks are shown.
+	DefaultListedTicks = 3
+	// MaxListedTicks bounds that.
+	MaxListedTicks = 100
+	// Linger is how long a side stays after its dialog's lifetime has run out, if nobody ends it.
+	Linger = Duration(7 * day)
 	// MinPriority is the priority served last.
 	MinPriority = 1
 	// DefaultPriority is that of an endpoint that no rule matches.
@@ -140,7 +158,7 @@ const (
 
 // Bounds on the broker's own work.
 const (
-	// IDWindow is how long the reply to a request with an id is remembered.
+	// IDWindow is how long the reply to a request with an id is remembered, unless its service asks for longer.
 	IDWindow = 10 * time.Minute
 	// MaxAdmitted bounds the requests that have been taken in and not yet run.
 	MaxAdmitted = 16_384

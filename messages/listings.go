@@ -12,6 +12,8 @@ const (
 	GroupStatusLocked GroupStatus = "locked"
 	GroupRetrying     GroupStatus = "retrying"
 	GroupParked       GroupStatus = "parked"
+	// GroupLimited would be ready but for a [DeliveryLimit].
+	GroupLimited GroupStatus = "limited"
 )
 
 // GroupsQuery lists a service's groups by name.
@@ -48,7 +50,9 @@ type Group struct {
 	// Releases counts how often workers have let it go, with a reason, since its last turn.
 	Releases      int    `json:"releases,omitzero"`
 	ReleaseReason string `json:"release_reason,omitzero"`
-	// Deadline is when its next lifetime or timer falls due.
+	// Limit describes the limit that it waits for. If that is a rate, RetryAt is when it next has room.
+	Limit string `json:"limit,omitzero"`
+	// Deadline is when its next lifetime, timer or TTL falls due.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 

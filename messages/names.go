@@ -22,10 +22,11 @@ const (
 	DefaultContract = "default"
 	// DefaultType is the type of a message that names none, where the contract leaves a choice.
 	DefaultType = "default"
-	// FromPost, FromCall and FromSource are the senders of what came without a service.
-	FromPost   = "parley/post"
-	FromCall   = "parley/call"
-	FromSource = "parley/source"
+	// FromPost, FromCall, FromSource and FromSchedule are the senders of what came without a service.
+	FromPost     = "parley/post"
+	FromCall     = "parley/call"
+	FromSource   = "parley/source"
+	FromSchedule = "parley/schedule"
 	// ToSink is the service of a dead letter that was on its way to a sink.
 	ToSink = "parley/sink"
 	// TypeEnd tells that the peer has ended the dialog.

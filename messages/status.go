@@ -143,6 +143,8 @@ type ServiceStatus struct {
 	Locked   int `json:"locked"`
 	Retrying int `json:"retrying"`
 	Parked   int `json:"parked"`
+	// Limited counts the groups that would be ready but for a limit.
+	Limited int `json:"limited,omitzero"`
 	// ParkedDeadline is the first lifetime or timer that falls due in a parked group.
 	ParkedDeadline time.Time `json:"parked_deadline,omitzero"`
 	HalfEnded      HalfEnded `json:"half_ended,omitzero"`

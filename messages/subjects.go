@@ -22,13 +22,14 @@ const (
 
 // What history calls the changes that come by other ways than the API.
 const (
-	VerbPost    Verb = "post"
-	VerbCall    Verb = "call"
-	VerbSource  Verb = "source"
-	VerbRestore Verb = "restore"
-	VerbFork    Verb = "fork"
-	VerbLapse   Verb = "lapse"
-	VerbSink    Verb = "sink"
+	VerbPost     Verb = "post"
+	VerbCall     Verb = "call"
+	VerbSource   Verb = "source"
+	VerbRestore  Verb = "restore"
+	VerbFork     Verb = "fork"
+	VerbLapse    Verb = "lapse"
+	VerbSink     Verb = "sink"
+	VerbSchedule Verb = "schedule"
 )
 
 // Headers that Parley reads or writes.
@@ -44,6 +45,8 @@ const (
 	HeaderID = "Nats-Msg-Id"
 	// HeaderTimeout is the lifetime of a call.
 	HeaderTimeout = "Parley-Timeout"
+	// HeaderScheduled holds the time of a schedule's tick, in RFC 3339 and the schedule's zone.
+	HeaderScheduled = "Parley-Scheduled"
 	// HeaderContentType keeps a payload that looks like JSON from being taken as JSON.
 	HeaderContentType = "Content-Type"
 	// HeaderError holds the message of a refusal.

@@ -12,7 +12,7 @@ var opFields = [...]string{
 	"handle", "handles", "group", "to", "to_group", "contract", "lifetime", "label", "related", "strict",
 	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
 	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
-	"subject", "if_value",
+	"subject", "if_value", "at", "best_effort",
 }
 
 func (o *Op) present() uint64 {
@@ -24,7 +24,7 @@ func (o *Op) present() uint64 {
 		o.Error != nil, o.Discard, o.Cleanup,
 		o.Name != "", o.After != nil, o.Cancel, o.Command != "", o.Key != "", o.Value != nil, o.TTL != 0,
 		o.Global, o.Throw != nil, o.IfVersion != nil, o.Min != nil, o.Max != nil, o.Secret,
-		o.Subject != "", o.IfValue != nil,
+		o.Subject != "", o.IfValue != nil, o.At != nil, o.BestEffort,
 	} {
 		if set {
 			mask |= 1 << bit
@@ -55,12 +55,12 @@ var contentFields = fields("body", "body_text", "body_base64", "headers")
 
 var opRules = map[OpKind]opRule{
 	OpBegin:    {fields("to", "contract", "lifetime", "handle", "label", "group", "related", "to_group", "strict"), checkBegin},
-	OpSend:     {fields("handle", "handles", "type") | contentFields, checkSend},
+	OpSend:     {fields("handle", "handles", "type", "best_effort") | contentFields, checkSend},
 	OpEnd:      {fields("handle", "error", "discard", "cleanup"), checkEnd},
-	OpPost:     {fields("to", "contract", "type", "to_group", "delay") | contentFields, checkPost},
-	OpTimer:    {fields("handle", "name", "group", "after", "cancel"), checkTimer},
+	OpPost:     {fields("to", "contract", "type", "to_group", "delay", "at") | contentFields, checkPost},
+	OpTimer:    {fields("handle", "name", "group", "after", "at", "cancel"), checkTimer},
 	OpMove:     {fields("handle", "group"), func(*Op, Limits) *Error { return nil }},
-	OpSetState: {fields("value", "group"), checkSetState},
+	OpSetState: {fields("value", "group", "ttl", "if_version"), checkSetState},
 	OpPublish:  {fields("subject") | contentFields, checkPublish},
 	OpState: {
 		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "if_value", "min", "max", "secret"),
@@ -107,7 +107,18 @@ func checkSend(o *Op, limits Limits) *Error {
 }
 
 func checkPost(o *Op, limits Limits) *Error {
-	return cmp.Or(checkTarget(o), atMost("delay", &o.Delay, MaxDuration), checkContent(o, limits))
+	if o.At != nil && o.Delay != 0 {
+		return BadRequest.Errorf("give only one of delay and at")
+	}
+	return cmp.Or(checkTarget(o), checkDelay("delay", &o.Delay), checkContent(o, limits))
+}
+
+// checkDelay lets one below zero pass, since a delay is often a moment less the present time.
+func checkDelay(field string, delay *Duration) *Error {
+	if delay == nil || *delay < 0 {
+		return nil
+	}
+	return atMost(field, delay, MaxDuration)
 }
 
 func checkPublish(o *Op, limits Limits) *Error {
@@ -144,17 +155,20 @@ func checkEnd(o *Op, limits Limits) *Error {
 
 func checkTimer(o *Op, _ Limits) *Error {
 	switch {
-	case o.Cancel == (o.After != nil):
-		return BadRequest.Errorf("a timer takes either after or cancel")
+	case o.Cancel == (o.After != nil || o.At != nil), o.After != nil && o.At != nil:
+		return BadRequest.Errorf("a timer takes one of after, at and cancel")
 	case o.Name != "" && o.Handle != "", o.Name == "" && o.Group != "":
 		return BadRequest.Errorf("a timer takes either handle, or name and group")
 	}
-	return cmp.Or(CheckID("name", o.Name), atMost("after", o.After, MaxDuration))
+	return cmp.Or(CheckID("name", o.Name), checkDelay("after", o.After))
 }
 
 func checkSetState(o *Op, limits Limits) *Error {
 	if o.Value == nil {
 		return BadRequest.Errorf("value is missing; null clears the state")
+	}
+	if o.TTL < 0 || o.TTL > MaxDuration && o.TTL != Never {
+		return BadRequest.Errorf("ttl is %s; it must be above 0s and at most %s, or never", o.TTL, MaxDuration)
 	}
 	return checkValue("value", o.Value, limits)
 }

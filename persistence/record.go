@@ -43,7 +43,7 @@ const EntryOverheadBytes = 4
 
 const (
 	// formatVersion is the one that is written.
-	formatVersion = 3
+	formatVersion = 4
 
 	previousOffset = 1
 	epochOffset    = 5

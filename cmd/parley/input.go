@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -156,4 +157,19 @@ func (m *messageFlags) fill(ctx context.Context, op messages.Op) (messages.Op, e
 	}
 	op.Body, err = toBody(content, m.Text)
 	return op, err
+}
+
+// readDuration refuses a minus sign, which the type itself lets pass for the sake of delays on the wire.
+func readDuration(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
+		return err
+	}
+	span, err := messages.ParseDuration(text)
+	if target.Kind() == reflect.Pointer {
+		target.Set(reflect.ValueOf(&span))
+	} else {
+		target.SetInt(int64(span))
+	}
+	return err
 }

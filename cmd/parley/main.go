@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -126,6 +127,8 @@ func newParser(commands *cli) *kong.Kong {
 		kong.Description("Dialogs and shared state for services on NATS, in one atomic commit."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
 		kong.Help(printHelp),
+		kong.TypeMapper(reflect.TypeFor[messages.Duration](), kong.MapperFunc(readDuration)),
+		kong.TypeMapper(reflect.TypeFor[*messages.Duration](), kong.MapperFunc(readDuration)),
 	)
 }
 

@@ -404,7 +404,7 @@ func (x *StateResult) GetReason() string {
 	return ""
 }
 
-// RequestsForgotten drops the receipts with the lowest positions.
+// RequestsForgotten drops the receipts that expire first.
 type RequestsForgotten struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Count         uint32                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -1396,6 +1396,121 @@ func (x *ClockSetBack) GetBy() int64 {
 	return 0
 }
 
+// ScheduleSet tells how a schedule stands.
+type ScheduleSet struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Schedule string                 `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	// 0 while it is paused.
+	NextAt int64 `protobuf:"varint,2,opt,name=next_at,json=nextAt,proto3" json:"next_at,omitempty"`
+	// The latest tick that has fired.
+	LastAt        int64 `protobuf:"varint,3,opt,name=last_at,json=lastAt,proto3" json:"last_at,omitempty"`
+	Paused        bool  `protobuf:"varint,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScheduleSet) Reset() {
+	*x = ScheduleSet{}
+	mi := &file_broker_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScheduleSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScheduleSet) ProtoMessage() {}
+
+func (x *ScheduleSet) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScheduleSet.ProtoReflect.Descriptor instead.
+func (*ScheduleSet) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ScheduleSet) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
+func (x *ScheduleSet) GetNextAt() int64 {
+	if x != nil {
+		return x.NextAt
+	}
+	return 0
+}
+
+func (x *ScheduleSet) GetLastAt() int64 {
+	if x != nil {
+		return x.LastAt
+	}
+	return 0
+}
+
+func (x *ScheduleSet) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+type ScheduleRemoved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Schedule      string                 `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScheduleRemoved) Reset() {
+	*x = ScheduleRemoved{}
+	mi := &file_broker_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScheduleRemoved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScheduleRemoved) ProtoMessage() {}
+
+func (x *ScheduleRemoved) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScheduleRemoved.ProtoReflect.Descriptor instead.
+func (*ScheduleRemoved) Descriptor() ([]byte, []int) {
+	return file_broker_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ScheduleRemoved) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
 var File_broker_proto protoreflect.FileDescriptor
 
 const file_broker_proto_rawDesc = "" +
@@ -1506,7 +1621,14 @@ const file_broker_proto_rawDesc = "" +
 	"\bposition\x18\x02 \x01(\x04R\bposition\x12%\n" +
 	"\x0eversion_offset\x18\x03 \x01(\x04R\rversionOffset\"\x1e\n" +
 	"\fClockSetBack\x12\x0e\n" +
-	"\x02by\x18\x01 \x01(\x03R\x02byB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
+	"\x02by\x18\x01 \x01(\x03R\x02by\"s\n" +
+	"\vScheduleSet\x12\x1a\n" +
+	"\bschedule\x18\x01 \x01(\tR\bschedule\x12\x17\n" +
+	"\anext_at\x18\x02 \x01(\x03R\x06nextAt\x12\x17\n" +
+	"\alast_at\x18\x03 \x01(\x03R\x06lastAt\x12\x16\n" +
+	"\x06paused\x18\x04 \x01(\bR\x06paused\"-\n" +
+	"\x0fScheduleRemoved\x12\x1a\n" +
+	"\bschedule\x18\x01 \x01(\tR\bscheduleB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
 	file_broker_proto_rawDescOnce sync.Once
@@ -1520,7 +1642,7 @@ func file_broker_proto_rawDescGZIP() []byte {
 	return file_broker_proto_rawDescData
 }
 
-var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_broker_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_broker_proto_goTypes = []any{
 	(*RequestRemembered)(nil), // 0: parley.events.RequestRemembered
 	(*KeyValue)(nil),          // 1: parley.events.KeyValue
@@ -1543,25 +1665,27 @@ var file_broker_proto_goTypes = []any{
 	(*PublishesRemoved)(nil),  // 18: parley.events.PublishesRemoved
 	(*Restored)(nil),          // 19: parley.events.Restored
 	(*ClockSetBack)(nil),      // 20: parley.events.ClockSetBack
-	nil,                       // 21: parley.events.ContractDefined.SendersEntry
-	(*Message)(nil),           // 22: parley.events.Message
-	(*Failure)(nil),           // 23: parley.events.Failure
+	(*ScheduleSet)(nil),       // 21: parley.events.ScheduleSet
+	(*ScheduleRemoved)(nil),   // 22: parley.events.ScheduleRemoved
+	nil,                       // 23: parley.events.ContractDefined.SendersEntry
+	(*Message)(nil),           // 24: parley.events.Message
+	(*Failure)(nil),           // 25: parley.events.Failure
 }
 var file_broker_proto_depIdxs = []int32{
 	2,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
 	1,  // 1: parley.events.RequestRemembered.key_values:type_name -> parley.events.KeyValue
 	3,  // 2: parley.events.Receipt.results:type_name -> parley.events.Result
-	22, // 3: parley.events.Receipt.answer:type_name -> parley.events.Message
+	24, // 3: parley.events.Receipt.answer:type_name -> parley.events.Message
 	3,  // 4: parley.events.Result.sends:type_name -> parley.events.Result
 	4,  // 5: parley.events.Result.state:type_name -> parley.events.StateResult
-	21, // 6: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
+	23, // 6: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
 	10, // 7: parley.events.DeadLettered.death:type_name -> parley.events.Death
-	22, // 8: parley.events.DeadLettered.message:type_name -> parley.events.Message
-	23, // 9: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
+	24, // 8: parley.events.DeadLettered.message:type_name -> parley.events.Message
+	25, // 9: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
 	10, // 10: parley.events.UnreadSetAside.death:type_name -> parley.events.Death
-	22, // 11: parley.events.UnreadSetAside.message:type_name -> parley.events.Message
-	23, // 12: parley.events.UnreadSetAside.failure:type_name -> parley.events.Failure
-	22, // 13: parley.events.PublishQueued.message:type_name -> parley.events.Message
+	24, // 11: parley.events.UnreadSetAside.message:type_name -> parley.events.Message
+	25, // 12: parley.events.UnreadSetAside.failure:type_name -> parley.events.Failure
+	24, // 13: parley.events.PublishQueued.message:type_name -> parley.events.Message
 	14, // [14:14] is the sub-list for method output_type
 	14, // [14:14] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
@@ -1582,7 +1706,7 @@ func file_broker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_proto_rawDesc), len(file_broker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

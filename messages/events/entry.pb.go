@@ -334,6 +334,7 @@ type Event struct {
 	//	*Event_DelayEnded
 	//	*Event_EndpointLeft
 	//	*Event_EndpointJoined
+	//	*Event_GroupActive
 	//	*Event_KeySet
 	//	*Event_KeyRemoved
 	//	*Event_KeyExtended
@@ -353,6 +354,8 @@ type Event struct {
 	//	*Event_UnreadSetAside
 	//	*Event_UnreadCleared
 	//	*Event_BodyShared
+	//	*Event_ScheduleSet
+	//	*Event_ScheduleRemoved
 	Fact          isEvent_Fact `protobuf_oneof:"fact"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -553,6 +556,15 @@ func (x *Event) GetEndpointJoined() *LaneRef {
 	return nil
 }
 
+func (x *Event) GetGroupActive() *GroupActive {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_GroupActive); ok {
+			return x.GroupActive
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetKeySet() *KeySet {
 	if x != nil {
 		if x, ok := x.Fact.(*Event_KeySet); ok {
@@ -724,6 +736,24 @@ func (x *Event) GetBodyShared() *BodyShared {
 	return nil
 }
 
+func (x *Event) GetScheduleSet() *ScheduleSet {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_ScheduleSet); ok {
+			return x.ScheduleSet
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetScheduleRemoved() *ScheduleRemoved {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_ScheduleRemoved); ok {
+			return x.ScheduleRemoved
+		}
+	}
+	return nil
+}
+
 type isEvent_Fact interface {
 	isEvent_Fact()
 }
@@ -795,6 +825,10 @@ type Event_EndpointLeft struct {
 type Event_EndpointJoined struct {
 	// Takes the endpoint in hand.
 	EndpointJoined *LaneRef `protobuf:"bytes,26,opt,name=endpoint_joined,json=endpointJoined,proto3,oneof"`
+}
+
+type Event_GroupActive struct {
+	GroupActive *GroupActive `protobuf:"bytes,27,opt,name=group_active,json=groupActive,proto3,oneof"`
 }
 
 type Event_KeySet struct {
@@ -875,6 +909,14 @@ type Event_BodyShared struct {
 	BodyShared *BodyShared `protobuf:"bytes,54,opt,name=body_shared,json=bodyShared,proto3,oneof"`
 }
 
+type Event_ScheduleSet struct {
+	ScheduleSet *ScheduleSet `protobuf:"bytes,55,opt,name=schedule_set,json=scheduleSet,proto3,oneof"`
+}
+
+type Event_ScheduleRemoved struct {
+	ScheduleRemoved *ScheduleRemoved `protobuf:"bytes,56,opt,name=schedule_removed,json=scheduleRemoved,proto3,oneof"`
+}
+
 func (*Event_EndpointOpened) isEvent_Fact() {}
 
 func (*Event_MessageSent) isEvent_Fact() {}
@@ -906,6 +948,8 @@ func (*Event_DelayEnded) isEvent_Fact() {}
 func (*Event_EndpointLeft) isEvent_Fact() {}
 
 func (*Event_EndpointJoined) isEvent_Fact() {}
+
+func (*Event_GroupActive) isEvent_Fact() {}
 
 func (*Event_KeySet) isEvent_Fact() {}
 
@@ -945,6 +989,10 @@ func (*Event_UnreadCleared) isEvent_Fact() {}
 
 func (*Event_BodyShared) isEvent_Fact() {}
 
+func (*Event_ScheduleSet) isEvent_Fact() {}
+
+func (*Event_ScheduleRemoved) isEvent_Fact() {}
+
 var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
@@ -981,7 +1029,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\x9f\x13\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\xee\x14\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -1003,7 +1051,8 @@ const file_entry_proto_rawDesc = "" +
 	"\vdelay_ended\x18\x18 \x01(\v2\x19.parley.events.DelayEndedH\x00R\n" +
 	"delayEnded\x12=\n" +
 	"\rendpoint_left\x18\x19 \x01(\v2\x16.parley.events.LaneRefH\x00R\fendpointLeft\x12A\n" +
-	"\x0fendpoint_joined\x18\x1a \x01(\v2\x16.parley.events.LaneRefH\x00R\x0eendpointJoined\x120\n" +
+	"\x0fendpoint_joined\x18\x1a \x01(\v2\x16.parley.events.LaneRefH\x00R\x0eendpointJoined\x12?\n" +
+	"\fgroup_active\x18\x1b \x01(\v2\x1a.parley.events.GroupActiveH\x00R\vgroupActive\x120\n" +
 	"\akey_set\x18\f \x01(\v2\x15.parley.events.KeySetH\x00R\x06keySet\x12<\n" +
 	"\vkey_removed\x18\r \x01(\v2\x19.parley.events.KeyRemovedH\x00R\n" +
 	"keyRemoved\x12?\n" +
@@ -1024,7 +1073,9 @@ const file_entry_proto_rawDesc = "" +
 	"\x10unread_set_aside\x184 \x01(\v2\x1d.parley.events.UnreadSetAsideH\x00R\x0eunreadSetAside\x12E\n" +
 	"\x0eunread_cleared\x185 \x01(\v2\x1c.parley.events.UnreadClearedH\x00R\runreadCleared\x12<\n" +
 	"\vbody_shared\x186 \x01(\v2\x19.parley.events.BodySharedH\x00R\n" +
-	"bodySharedB\x06\n" +
+	"bodyShared\x12?\n" +
+	"\fschedule_set\x187 \x01(\v2\x1a.parley.events.ScheduleSetH\x00R\vscheduleSet\x12K\n" +
+	"\x10schedule_removed\x188 \x01(\v2\x1e.parley.events.ScheduleRemovedH\x00R\x0fscheduleRemovedB\x06\n" +
 	"\x04factB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
@@ -1057,25 +1108,28 @@ var file_entry_proto_goTypes = []any{
 	(*TimerSet)(nil),          // 13: parley.events.TimerSet
 	(*LaneRef)(nil),           // 14: parley.events.LaneRef
 	(*DelayEnded)(nil),        // 15: parley.events.DelayEnded
-	(*KeySet)(nil),            // 16: parley.events.KeySet
-	(*KeyRemoved)(nil),        // 17: parley.events.KeyRemoved
-	(*KeyExtended)(nil),       // 18: parley.events.KeyExtended
-	(*RequestRemembered)(nil), // 19: parley.events.RequestRemembered
-	(*RequestsForgotten)(nil), // 20: parley.events.RequestsForgotten
-	(*CatalogChanged)(nil),    // 21: parley.events.CatalogChanged
-	(*ContractDefined)(nil),   // 22: parley.events.ContractDefined
-	(*QueuePaused)(nil),       // 23: parley.events.QueuePaused
-	(*QueueResumed)(nil),      // 24: parley.events.QueueResumed
-	(*DeadLettered)(nil),      // 25: parley.events.DeadLettered
-	(*DeadLetterRemoved)(nil), // 26: parley.events.DeadLetterRemoved
-	(*SourceAdvanced)(nil),    // 27: parley.events.SourceAdvanced
-	(*PublishQueued)(nil),     // 28: parley.events.PublishQueued
-	(*PublishesRemoved)(nil),  // 29: parley.events.PublishesRemoved
-	(*Restored)(nil),          // 30: parley.events.Restored
-	(*ClockSetBack)(nil),      // 31: parley.events.ClockSetBack
-	(*UnreadSetAside)(nil),    // 32: parley.events.UnreadSetAside
-	(*UnreadCleared)(nil),     // 33: parley.events.UnreadCleared
-	(*BodyShared)(nil),        // 34: parley.events.BodyShared
+	(*GroupActive)(nil),       // 16: parley.events.GroupActive
+	(*KeySet)(nil),            // 17: parley.events.KeySet
+	(*KeyRemoved)(nil),        // 18: parley.events.KeyRemoved
+	(*KeyExtended)(nil),       // 19: parley.events.KeyExtended
+	(*RequestRemembered)(nil), // 20: parley.events.RequestRemembered
+	(*RequestsForgotten)(nil), // 21: parley.events.RequestsForgotten
+	(*CatalogChanged)(nil),    // 22: parley.events.CatalogChanged
+	(*ContractDefined)(nil),   // 23: parley.events.ContractDefined
+	(*QueuePaused)(nil),       // 24: parley.events.QueuePaused
+	(*QueueResumed)(nil),      // 25: parley.events.QueueResumed
+	(*DeadLettered)(nil),      // 26: parley.events.DeadLettered
+	(*DeadLetterRemoved)(nil), // 27: parley.events.DeadLetterRemoved
+	(*SourceAdvanced)(nil),    // 28: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 29: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 30: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 31: parley.events.Restored
+	(*ClockSetBack)(nil),      // 32: parley.events.ClockSetBack
+	(*UnreadSetAside)(nil),    // 33: parley.events.UnreadSetAside
+	(*UnreadCleared)(nil),     // 34: parley.events.UnreadCleared
+	(*BodyShared)(nil),        // 35: parley.events.BodyShared
+	(*ScheduleSet)(nil),       // 36: parley.events.ScheduleSet
+	(*ScheduleRemoved)(nil),   // 37: parley.events.ScheduleRemoved
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
@@ -1098,30 +1152,33 @@ var file_entry_proto_depIdxs = []int32{
 	15, // 17: parley.events.Event.delay_ended:type_name -> parley.events.DelayEnded
 	14, // 18: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
 	14, // 19: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
-	16, // 20: parley.events.Event.key_set:type_name -> parley.events.KeySet
-	17, // 21: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
-	18, // 22: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
-	19, // 23: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
-	20, // 24: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
-	21, // 25: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
-	22, // 26: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
-	23, // 27: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
-	24, // 28: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
-	25, // 29: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
-	26, // 30: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
-	27, // 31: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
-	28, // 32: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
-	29, // 33: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
-	30, // 34: parley.events.Event.restored:type_name -> parley.events.Restored
-	31, // 35: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
-	32, // 36: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
-	33, // 37: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
-	34, // 38: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	16, // 20: parley.events.Event.group_active:type_name -> parley.events.GroupActive
+	17, // 21: parley.events.Event.key_set:type_name -> parley.events.KeySet
+	18, // 22: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
+	19, // 23: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
+	20, // 24: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
+	21, // 25: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
+	22, // 26: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
+	23, // 27: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
+	24, // 28: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
+	25, // 29: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
+	26, // 30: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
+	27, // 31: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
+	28, // 32: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
+	29, // 33: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
+	30, // 34: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
+	31, // 35: parley.events.Event.restored:type_name -> parley.events.Restored
+	32, // 36: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
+	33, // 37: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
+	34, // 38: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
+	35, // 39: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
+	36, // 40: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
+	37, // 41: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -1150,6 +1207,7 @@ func file_entry_proto_init() {
 		(*Event_DelayEnded)(nil),
 		(*Event_EndpointLeft)(nil),
 		(*Event_EndpointJoined)(nil),
+		(*Event_GroupActive)(nil),
 		(*Event_KeySet)(nil),
 		(*Event_KeyRemoved)(nil),
 		(*Event_KeyExtended)(nil),
@@ -1169,6 +1227,8 @@ func file_entry_proto_init() {
 		(*Event_UnreadSetAside)(nil),
 		(*Event_UnreadCleared)(nil),
 		(*Event_BodyShared)(nil),
+		(*Event_ScheduleSet)(nil),
+		(*Event_ScheduleRemoved)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

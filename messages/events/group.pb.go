@@ -84,6 +84,10 @@ const (
 	Closing_CLOSING_SERVICE_DROPPED Closing = 4
 	// The service could not handle the dialog's end or error, so the broker ended its side.
 	Closing_CLOSING_ABANDONED Closing = 5
+	// An operator has removed its group.
+	Closing_CLOSING_REMOVED Closing = 6
+	// Nobody ended it after its lifetime had run out.
+	Closing_CLOSING_OUTLIVED Closing = 7
 )
 
 // Enum value maps for Closing.
@@ -95,6 +99,8 @@ var (
 		3: "CLOSING_ONE_WAY",
 		4: "CLOSING_SERVICE_DROPPED",
 		5: "CLOSING_ABANDONED",
+		6: "CLOSING_REMOVED",
+		7: "CLOSING_OUTLIVED",
 	}
 	Closing_value = map[string]int32{
 		"CLOSING_ENDED":            0,
@@ -103,6 +109,8 @@ var (
 		"CLOSING_ONE_WAY":          3,
 		"CLOSING_SERVICE_DROPPED":  4,
 		"CLOSING_ABANDONED":        5,
+		"CLOSING_REMOVED":          6,
+		"CLOSING_OUTLIVED":         7,
 	}
 )
 
@@ -316,10 +324,12 @@ func (x *Endpoint) GetOneWay() bool {
 
 // EndpointHalted tells that an endpoint can no longer send.
 type EndpointHalted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endpoint      uint64                 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	Status        EndpointStatus         `protobuf:"varint,2,opt,name=status,proto3,enum=parley.events.EndpointStatus" json:"status,omitempty"`
-	At            int64                  `protobuf:"varint,3,opt,name=at,proto3" json:"at,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Endpoint uint64                 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Status   EndpointStatus         `protobuf:"varint,2,opt,name=status,proto3,enum=parley.events.EndpointStatus" json:"status,omitempty"`
+	At       int64                  `protobuf:"varint,3,opt,name=at,proto3" json:"at,omitempty"`
+	// When the broker ends this side, if it has a lifetime and has had an error. Formats 1 to 3 have none.
+	GoneAt        int64 `protobuf:"varint,4,opt,name=gone_at,json=goneAt,proto3" json:"gone_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +381,13 @@ func (x *EndpointHalted) GetStatus() EndpointStatus {
 func (x *EndpointHalted) GetAt() int64 {
 	if x != nil {
 		return x.At
+	}
+	return 0
+}
+
+func (x *EndpointHalted) GetGoneAt() int64 {
+	if x != nil {
+		return x.GoneAt
 	}
 	return 0
 }
@@ -558,8 +575,10 @@ type Message struct {
 	// Format 1 has none.
 	Origin uint64 `protobuf:"fixed64,9,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Set once a delay or a redrive has given it another id, or put it on another dialog.
-	FirstId       uint64 `protobuf:"varint,10,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
-	FirstDialog   uint64 `protobuf:"varint,11,opt,name=first_dialog,json=firstDialog,proto3" json:"first_dialog,omitempty"`
+	FirstId     uint64 `protobuf:"varint,10,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
+	FirstDialog uint64 `protobuf:"varint,11,opt,name=first_dialog,json=firstDialog,proto3" json:"first_dialog,omitempty"`
+	// It leaves no dead letter if its dialog ends before it is read.
+	BestEffort    bool `protobuf:"varint,12,opt,name=best_effort,json=bestEffort,proto3" json:"best_effort,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +688,13 @@ func (x *Message) GetFirstDialog() uint64 {
 		return x.FirstDialog
 	}
 	return 0
+}
+
+func (x *Message) GetBestEffort() bool {
+	if x != nil {
+		return x.BestEffort
+	}
+	return false
 }
 
 // Failure is the record of a message that was received and not committed.
@@ -947,8 +973,10 @@ type TimerSet struct {
 	Timer    string                 `protobuf:"bytes,2,opt,name=timer,proto3" json:"timer,omitempty"`
 	DueAt    int64                  `protobuf:"varint,3,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
 	// The post that is held back until then, if this is a delay.
-	Message       *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
-	Body          uint32   `protobuf:"varint,5,opt,name=body,proto3" json:"body,omitempty"`
+	Message *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Body    uint32   `protobuf:"varint,5,opt,name=body,proto3" json:"body,omitempty"`
+	// Set if it was asked for at a moment, which stays when the clock is set back.
+	NotBefore     int64 `protobuf:"varint,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1018,6 +1046,13 @@ func (x *TimerSet) GetBody() uint32 {
 	return 0
 }
 
+func (x *TimerSet) GetNotBefore() int64 {
+	if x != nil {
+		return x.NotBefore
+	}
+	return 0
+}
+
 // DelayEnded puts the post that was held back into its queue, under a new id.
 type DelayEnded struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1082,9 +1117,14 @@ func (x *DelayEnded) GetFirstId() uint64 {
 
 // StateSet without a body clears the state.
 type StateSet struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Body          uint32                 `protobuf:"varint,1,opt,name=body,proto3" json:"body,omitempty"`
-	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Body      uint32                 `protobuf:"varint,1,opt,name=body,proto3" json:"body,omitempty"`
+	Version   uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	ExpiresAt int64                  `protobuf:"varint,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Tells that it is cleared by its TTL.
+	Expired bool `protobuf:"varint,4,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Only in a snapshot, as in GroupActive.
+	ActiveAt      int64 `protobuf:"varint,5,opt,name=active_at,json=activeAt,proto3" json:"active_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1133,6 +1173,72 @@ func (x *StateSet) GetVersion() uint64 {
 	return 0
 }
 
+func (x *StateSet) GetExpiresAt() int64 {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return 0
+}
+
+func (x *StateSet) GetExpired() bool {
+	if x != nil {
+		return x.Expired
+	}
+	return false
+}
+
+func (x *StateSet) GetActiveAt() int64 {
+	if x != nil {
+		return x.ActiveAt
+	}
+	return 0
+}
+
+// GroupActive is only in a snapshot, for a group with no state. It tells when the group last changed.
+type GroupActive struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            int64                  `protobuf:"varint,1,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupActive) Reset() {
+	*x = GroupActive{}
+	mi := &file_group_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupActive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupActive) ProtoMessage() {}
+
+func (x *GroupActive) ProtoReflect() protoreflect.Message {
+	mi := &file_group_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupActive.ProtoReflect.Descriptor instead.
+func (*GroupActive) Descriptor() ([]byte, []int) {
+	return file_group_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GroupActive) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
 var File_group_proto protoreflect.FileDescriptor
 
 const file_group_proto_rawDesc = "" +
@@ -1152,11 +1258,12 @@ const file_group_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\n" +
 	" \x01(\x03R\texpiresAt\x12\x17\n" +
-	"\aone_way\x18\v \x01(\bR\x06oneWay\"s\n" +
+	"\aone_way\x18\v \x01(\bR\x06oneWay\"\x8c\x01\n" +
 	"\x0eEndpointHalted\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x125\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1d.parley.events.EndpointStatusR\x06status\x12\x0e\n" +
-	"\x02at\x18\x03 \x01(\x03R\x02at\"V\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\x12\x17\n" +
+	"\agone_at\x18\x04 \x01(\x03R\x06goneAt\"V\n" +
 	"\x0eEndpointClosed\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12(\n" +
 	"\x03how\x18\x02 \x01(\x0e2\x16.parley.events.ClosingR\x03how\";\n" +
@@ -1167,7 +1274,7 @@ const file_group_proto_rawDesc = "" +
 	"MessageRef\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\x04R\x02id\"\x8f\x03\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"\xb0\x03\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x12R\x03seq\x12\x12\n" +
@@ -1181,7 +1288,9 @@ const file_group_proto_rawDesc = "" +
 	"\x06origin\x18\t \x01(\x06R\x06origin\x12\x19\n" +
 	"\bfirst_id\x18\n" +
 	" \x01(\x04R\afirstId\x12!\n" +
-	"\ffirst_dialog\x18\v \x01(\x04R\vfirstDialog\x1a:\n" +
+	"\ffirst_dialog\x18\v \x01(\x04R\vfirstDialog\x12\x1f\n" +
+	"\vbest_effort\x18\f \x01(\bR\n" +
+	"bestEffort\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
@@ -1203,32 +1312,42 @@ const file_group_proto_rawDesc = "" +
 	"\afailure\x18\x05 \x01(\v2\x16.parley.events.FailureR\afailure\"w\n" +
 	"\x0eMessageFailure\x123\n" +
 	"\amessage\x18\x01 \x01(\v2\x19.parley.events.MessageRefR\amessage\x120\n" +
-	"\afailure\x18\x02 \x01(\v2\x16.parley.events.FailureR\afailure\"\x99\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x16.parley.events.FailureR\afailure\"\xb8\x01\n" +
 	"\bTimerSet\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x12\x15\n" +
 	"\x06due_at\x18\x03 \x01(\x03R\x05dueAt\x120\n" +
 	"\amessage\x18\x04 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
-	"\x04body\x18\x05 \x01(\rR\x04body\"S\n" +
+	"\x04body\x18\x05 \x01(\rR\x04body\x12\x1d\n" +
+	"\n" +
+	"not_before\x18\x06 \x01(\x03R\tnotBefore\"S\n" +
 	"\n" +
 	"DelayEnded\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x19\n" +
-	"\bfirst_id\x18\x03 \x01(\x04R\afirstId\"8\n" +
+	"\bfirst_id\x18\x03 \x01(\x04R\afirstId\"\x8e\x01\n" +
 	"\bStateSet\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\rR\x04body\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x04R\aversion*P\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1d\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\x03R\texpiresAt\x12\x18\n" +
+	"\aexpired\x18\x04 \x01(\bR\aexpired\x12\x1b\n" +
+	"\tactive_at\x18\x05 \x01(\x03R\bactiveAt\"\x1d\n" +
+	"\vGroupActive\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\x03R\x02at*P\n" +
 	"\x0eEndpointStatus\x12\x11\n" +
 	"\rENDPOINT_OPEN\x10\x00\x12\x17\n" +
 	"\x13ENDPOINT_PEER_ENDED\x10\x01\x12\x12\n" +
-	"\x0eENDPOINT_ERROR\x10\x02*\x9b\x01\n" +
+	"\x0eENDPOINT_ERROR\x10\x02*\xc6\x01\n" +
 	"\aClosing\x12\x11\n" +
 	"\rCLOSING_ENDED\x10\x00\x12\x1c\n" +
 	"\x18CLOSING_ENDED_WITH_ERROR\x10\x01\x12\x16\n" +
 	"\x12CLOSING_CLEANED_UP\x10\x02\x12\x13\n" +
 	"\x0fCLOSING_ONE_WAY\x10\x03\x12\x1b\n" +
 	"\x17CLOSING_SERVICE_DROPPED\x10\x04\x12\x15\n" +
-	"\x11CLOSING_ABANDONED\x10\x05*H\n" +
+	"\x11CLOSING_ABANDONED\x10\x05\x12\x13\n" +
+	"\x0fCLOSING_REMOVED\x10\x06\x12\x14\n" +
+	"\x10CLOSING_OUTLIVED\x10\a*H\n" +
 	"\bBodyForm\x12\r\n" +
 	"\tBODY_NONE\x10\x00\x12\r\n" +
 	"\tBODY_JSON\x10\x01\x12\r\n" +
@@ -1248,7 +1367,7 @@ func file_group_proto_rawDescGZIP() []byte {
 }
 
 var file_group_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_group_proto_goTypes = []any{
 	(EndpointStatus)(0),    // 0: parley.events.EndpointStatus
 	(Closing)(0),           // 1: parley.events.Closing
@@ -1266,13 +1385,14 @@ var file_group_proto_goTypes = []any{
 	(*TimerSet)(nil),       // 13: parley.events.TimerSet
 	(*DelayEnded)(nil),     // 14: parley.events.DelayEnded
 	(*StateSet)(nil),       // 15: parley.events.StateSet
-	nil,                    // 16: parley.events.Message.HeadersEntry
+	(*GroupActive)(nil),    // 16: parley.events.GroupActive
+	nil,                    // 17: parley.events.Message.HeadersEntry
 }
 var file_group_proto_depIdxs = []int32{
 	0,  // 0: parley.events.EndpointHalted.status:type_name -> parley.events.EndpointStatus
 	1,  // 1: parley.events.EndpointClosed.how:type_name -> parley.events.Closing
 	2,  // 2: parley.events.Message.form:type_name -> parley.events.BodyForm
-	16, // 3: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
+	17, // 3: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
 	8,  // 4: parley.events.MessageQueued.message:type_name -> parley.events.Message
 	9,  // 5: parley.events.MessageQueued.failure:type_name -> parley.events.Failure
 	7,  // 6: parley.events.MessageFailure.message:type_name -> parley.events.MessageRef
@@ -1296,7 +1416,7 @@ func file_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_group_proto_rawDesc), len(file_group_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

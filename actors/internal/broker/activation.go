@@ -23,7 +23,8 @@ func (b *Broker) rise(q *queue) {
 func (b *Broker) activate() {
 	for _, q := range b.risen {
 		q.risen = false
-		needed := b.schedule.Service(q.name).Ready() > 0 && !b.isPaused(q.name) && b.catalog.HasService(q.name)
+		ready, _ := b.schedule.InLine(q.name, b.present())
+		needed := ready > 0 && !b.isPaused(q.name) && b.catalog.HasService(q.name)
 		if !needed {
 			b.unread.Place(q, false)
 		} else if q.announceSlot == 0 {
@@ -41,7 +42,8 @@ func (b *Broker) repeatActivations() {
 }
 
 func (b *Broker) announceWork(q *queue) {
-	activation := &messages.Activation{Service: q.name, ReadyGroups: b.schedule.Service(q.name).Ready()}
+	ready, _ := b.schedule.InLine(q.name, b.present())
+	activation := &messages.Activation{Service: q.name, ReadyGroups: ready}
 	announce(b, messages.Subjects(b.config.Name).Activation(q.name), activation, 0)
 	q.announceAt = b.now + int64(messages.ActivationInterval)
 	b.unread.Place(q, true)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/parley/parley/actors/internal/catalog"
@@ -39,6 +40,7 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 	}
 	reply := &messages.CatalogChanges{Changes: b.catalog.Diff(next)}
 	if !dryRun && len(reply.Changes) > 0 {
+		before := b.catalog
 		b.alone(cause, func() {
 			b.emit(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: encoded}}})
 			for _, changed := range reply.Changes {
@@ -47,6 +49,12 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 				}
 				if changed.Kind == messages.KindService && changed.After == nil && b.isPaused(changed.Name) {
 					b.emitResumed(changed.Name)
+				}
+				if changed.Kind == messages.KindService && !reflect.DeepEqual(before.Limits(changed.Name), next.Limits(changed.Name)) {
+					b.changeLimits(changed.Name)
+				}
+				if changed.Kind == messages.KindSchedule {
+					b.changeSchedule(changed.Name, before)
 				}
 			}
 		}, nil)
@@ -107,13 +115,19 @@ func (b *Broker) finishDrop(service string) {
 func (b *Broker) dissolve(service string, done func()) job {
 	// Only the last group of a step can be unfinished, and it is the first of the next.
 	var from string
+	ending := group.Ending{
+		How: events.Closing_CLOSING_SERVICE_DROPPED, Cause: messages.DeadDropped, Reason: "its service was dropped",
+		Fault: &messages.DialogError{
+			Code: messages.ErrorServiceDropped, Description: "service " + messages.Quote(service) + " has been dropped",
+		},
+	}
 	return func() bool {
 		finished := true
 		b.alone(nil, func() {
 			budget := messages.SweepStep
 			for name := range b.groups.From(service, from) {
 				from = name.Name
-				for step := (&group.Dissolve{}); !step.Done; budget-- {
+				for step := (&group.Dissolve{Ending: ending}); !step.Done; budget-- {
 					if budget == 0 {
 						finished = false
 						return

@@ -33,6 +33,9 @@ func noDeadLetter(id uint64) *messages.Error {
 
 // prepareFilter refuses a mistaken filter, and sorts its ids.
 func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
+	if refusal := messages.CheckSpan("older_than", filter.OlderThan); refusal != nil {
+		return refusal
+	}
 	slices.Sort(filter.IDs)
 	filter.IDs = slices.Compact(filter.IDs)
 	if filter.Service != "" && b.dead.Count(filter.Service) == 0 {

@@ -35,13 +35,12 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 		if refusal := b.checkFilter(&request.GroupFilter); refusal != nil {
 			return refusal
 		}
-		b.mend(caller, messages.VerbResume, &request.GroupFilter, func(g *schedule.Standing) group.Command {
+		return b.mend(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, func(g *schedule.Standing, _ *tally) group.Command {
 			if status := g.Waiting(b.present()); status != messages.GroupParked && status != messages.GroupRetrying {
 				return nil
 			}
 			return group.Resume{}
 		})
-		return nil
 	}
 	if refusal := b.checkService(service); refusal != nil {
 		return refusal
@@ -67,13 +66,15 @@ func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
 	if refusal := b.checkSkip(request); refusal != nil {
 		return refusal
 	}
-	b.mend(caller, messages.VerbSkip, &request.GroupFilter, func(g *schedule.Standing) group.Command {
+	return b.mend(caller, messages.VerbSkip, &request.GroupFilter, request.Page, func(g *schedule.Standing, affected *tally) group.Command {
+		if g.Holder != 0 {
+			affected.Locked++
+		}
 		if g.Holder != 0 || g.Depth == 0 {
 			return nil
 		}
 		return &group.Skip{Reason: cmp.Or(g.Failure.OrZero().Reason, "skipped by an operator")}
 	})
-	return nil
 }
 
 // checkSkip refuses a mistaken filter, and a named group that is held or whose first message is not the one meant.
@@ -100,70 +101,67 @@ func (b *Broker) headID(g *schedule.Standing) string {
 	if g.Depth == 0 {
 		return ""
 	}
-	head := &group.Head{}
-	b.groups.Ask(g.Name, head)
-	return head.Message.WireID()
+	return b.groups.NextMessage(g.Name).WireID()
 }
 
-func picksGroups(filter *messages.GroupFilter) bool {
-	return filter.Group != "" || filter.All || filter.Prefix != "" || filter.Reason != ""
-}
-
-func (b *Broker) picks(filter *messages.GroupFilter, name group.Name) bool {
-	return matches(filter.Group, name.Name) && strings.HasPrefix(name.Name, filter.Prefix) &&
-		strings.Contains(b.groups.Summary(name).Failure.OrZero().Reason, filter.Reason)
-}
-
-// checkFilter refuses one that picks nothing, or names what does not exist.
-func (b *Broker) checkFilter(filter *messages.GroupFilter) *messages.Error {
-	named := group.Name{Owner: filter.Service, Name: filter.Group}
-	switch refusal := b.checkService(filter.Service); {
-	case refusal != nil:
+// mend gives a command to the groups that a filter picks: one that it names, or the retrying ones, or else
+// the parked ones in the order of failure. It passes over a group for which choose returns none.
+func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose mender) *messages.Error {
+	walk, badPage := b.walkGroups(filter, page)
+	if refusal := cmp.Or(badPage, messages.CheckChoice("status", filter.Status, messages.GroupParked, messages.GroupRetrying)); refusal != nil {
 		return refusal
-	case !picksGroups(filter):
-		return messages.BadRequest.Errorf("say which groups: give group, prefix, reason or all")
-	case filter.Group != "" && !b.isListed(named):
-		return noGroup(named)
 	}
-	return nil
-}
-
-// mend gives a command to one named group, or to the parked groups that a filter picks, in the order of
-// failure. It passes over a group for which choose returns none.
-func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, choose func(*schedule.Standing) group.Command) {
-	visit := func(name group.Name, affected *tally) {
-		if !b.picks(filter, name) {
-			return
-		}
-		command := choose(new(b.schedule.Look(name)))
+	visit := func(g *schedule.Standing, affected *tally) {
+		command := choose(g, affected)
 		if command == nil {
 			return
 		}
-		affected.add(name.Name)
+		affected.add(g.Name.Name)
 		if !filter.DryRun {
-			b.schedule.Touch(name).Release = schedule.Release{}
-			b.tell(name, command)
+			b.schedule.Touch(g.Name).Release = schedule.Release{}
+			b.tell(g.Name, command)
 		}
 	}
-	// Groups that first fail after the command was given are not its concern.
-	last := b.progress.Get().message
-	var next uint64
+	if filter.Group == "" && filter.Status != messages.GroupRetrying {
+		return b.mendParked(caller, verb, walk, page.After, visit)
+	}
 	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
-		if filter.Group != "" {
-			visit(group.Name{Owner: filter.Service, Name: filter.Group}, affected)
-			return true, nil
-		}
+		before := affected.Count
+		return walk.step(affected, func(g *schedule.Standing) bool {
+			if affected.Count-before == messages.SweepStep {
+				return false
+			}
+			visit(g, affected)
+			return true
+		}), nil
+	})
+	return nil
+}
+
+type mender func(*schedule.Standing, *tally) group.Command
+
+// mendParked has as its cursor the rank of the next failure, a slash, and that of the last. Groups that
+// first fail after the command was given are not its concern.
+func (b *Broker) mendParked(caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*schedule.Standing, *tally)) *messages.Error {
+	next, last, refusal := parseSpan(after, b.progress.Get().message)
+	if refusal != nil {
+		return refusal
+	}
+	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
 		budget := messages.SweepStep
-		for rank, name := range b.schedule.Parked(filter.Service, next) {
-			if rank > last || budget == 0 {
+		for rank, name := range b.schedule.Parked(walk.filter.Service, next) {
+			if budget == 0 || rank > last || !walk.look(spanCursor(rank, last), affected) {
 				break
 			}
-			visit(name, affected)
+			if standing := b.schedule.Look(name); b.picks(walk.filter, &standing) {
+				visit(&standing, affected)
+			}
 			next = rank + 1
 			budget--
 		}
 		return budget > 0, nil
 	})
+	return nil
 }
 
 func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *messages.Error {
@@ -175,7 +173,7 @@ func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *message
 	var affected tally
 	for _, t := range b.locks.Of(filter.Service) {
 		groups := t.Groups()
-		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, name) })
+		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, new(b.schedule.Look(name))) })
 		if !picked || !strings.Contains(t.Client, request.Client) {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/messages"
@@ -13,9 +14,7 @@ import (
 func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *messages.Error) {
 	list := &messages.Groups{Groups: []messages.Group{}}
 	pager, badPage := b.newPager(query.Page, &list.Paged)
-	badStatus := messages.CheckChoice("status", query.Status,
-		messages.GroupIdle, messages.GroupReady, messages.GroupStatusLocked, messages.GroupRetrying, messages.GroupParked)
-	if refusal := cmp.Or(b.checkService(query.Service), badPage, badStatus); refusal != nil {
+	if refusal := cmp.Or(b.checkService(query.Service), badPage, checkGroupStatus(query.Status)); refusal != nil {
 		return nil, refusal
 	}
 	for standing := range b.schedule.Groups(query.Service, max(query.After, query.Prefix)) {
@@ -23,11 +22,11 @@ func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *mes
 		if !strings.HasPrefix(name, query.Prefix) || !pager.scan(name) {
 			break
 		}
-		if !matches(query.Status, standing.Status(b.present())) {
+		if !matches(query.Status, b.groupStatus(&standing)) {
 			continue
 		}
 		shown := b.describeGroup(&standing)
-		if !pager.take(name, messages.QuotedSize(name+shown.Reason+shown.ReleaseReason+shown.Message+shown.LockedBy)) {
+		if !pager.take(name, messages.QuotedSize(name+shown.Reason+shown.ReleaseReason+shown.Message+shown.LockedBy+shown.Limit)) {
 			break
 		}
 		list.Groups = append(list.Groups, shown)
@@ -38,7 +37,7 @@ func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *mes
 func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
 	failure := g.Failure.OrZero()
 	described := messages.Group{
-		Name: g.Name.Name, Status: g.Status(b.present()), Depth: g.Depth, Endpoints: g.Endpoints, Priority: g.Priority,
+		Name: g.Name.Name, Status: b.groupStatus(g), Depth: g.Depth, Endpoints: g.Endpoints, Priority: g.Priority,
 		OldestWait: b.age(g.OldestAt), Deadline: events.Time(b.clock.Time(g.Deadline)),
 		Attempts: failure.Attempts, Reason: failure.Reason, Releases: g.Release.Count, ReleaseReason: g.Release.Reason,
 	}
@@ -47,6 +46,11 @@ func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
 	}
 	if described.Status == messages.GroupRetrying {
 		described.RetryAt = events.Time(b.clock.Time(g.RetryAt()))
+	}
+	if described.Status == messages.GroupLimited {
+		var until change.Deadline
+		described.Limit, until = b.schedule.Obstacle(g.Name, b.present())
+		described.RetryAt = events.Time(b.clock.Time(until))
 	}
 	if holder := b.locks.Transaction(g.Holder); holder != nil {
 		described.LockedBy = holder.Client
@@ -86,6 +90,8 @@ func (b *Broker) checkDialogsQuery(query *messages.DialogsQuery) *messages.Error
 	switch refusal := messages.CheckChoice("status", query.Status, statuses...); {
 	case refusal != nil:
 		return refusal
+	case query.OlderThan < 0:
+		return messages.CheckSpan("older_than", query.OlderThan)
 	case query.After != "" && events.ParseHandle(query.After) == 0:
 		return badCursor(query.After)
 	case query.Dialog != "" && events.ParseDialog(query.Dialog) == 0:

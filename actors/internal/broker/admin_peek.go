@@ -51,7 +51,7 @@ func (b *Broker) peekGroup(list *messages.Peeked, pager *pager, g *schedule.Stan
 	b.groups.Ask(g.Name, selected)
 	shown := selected.Delivery
 	peeked := messages.PeekedGroup{
-		Group: g.Name.Name, Status: g.Status(b.present()), Version: shown.Version, Offset: offset, Messages: shown.Messages,
+		Group: g.Name.Name, Status: b.groupStatus(g), Version: shown.Version, Offset: offset, Messages: shown.Messages,
 	}
 	if selected.Cramped && len(shown.Messages) == 0 && len(list.Groups) == 0 {
 		// No later page would have more room.

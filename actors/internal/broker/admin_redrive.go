@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/deadletters"
@@ -17,7 +19,7 @@ import (
 // redrive walks twice, so that a letter that cannot go is found before any has gone.
 func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *messages.Error {
 	walk, refusal := b.walkDead(&request.DeadSelection)
-	if refusal != nil {
+	if refusal := cmp.Or(refusal, b.checkMendedBody(request)); refusal != nil {
 		return refusal
 	}
 	walk.onlyLooks = true
@@ -25,23 +27,33 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 		checking := walk.onlyLooks
 		letters, done := b.stepDead(walk)
 		gone := affected.Count
+		written := 0
 		for _, letter := range letters {
+			// A topic makes many posts of each letter.
+			if written >= messages.SweepStep {
+				walk.next = letter.Message.Id
+				return false, nil
+			}
 			// These can never go, and must not hold up the rest.
 			if letter.Cause == string(messages.DeadMissed) || letter.Service == messages.FromCall && request.To == "" {
 				continue
 			}
 			to := cmp.Or(request.To, letter.Service)
-			if shortage := cmp.Or(b.room(Short), b.quota(to)); shortage != nil && !checking {
+			if shortage := cmp.Or(b.room(Short), b.postQuota(to)); shortage != nil && !checking {
 				return true, messages.Full.Errorf("%d dead letters were redriven, and the rest stay: %s", gone, shortage.Message)
 			}
 			again := b.redriven(letter)
+			if isMended(request) {
+				again.Form, again.Body = events.StoredBody(&request.Body)
+			}
 			send, refusal := b.planRedrive(letter, again, to, checking)
 			if refusal != nil {
 				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", letter.Message.Id, refusal.Message)
 			}
 			affected.add(strconv.FormatUint(letter.Message.Id, 10))
 			if !checking {
-				dialog := send()
+				dialog := send(!isMended(request))
+				written += len(b.catalog.Receivers(to))
 				b.dead.Remove(&events.DeadLetterRemoved{Id: letter.Message.Id, RedrivenAs: dialog, RedrivenId: again.Id})
 			}
 		}
@@ -56,6 +68,17 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	return nil
 }
 
+func isMended(request *messages.DeadRedrive) bool {
+	return request.JSON != nil || request.Text != nil || request.Binary != nil
+}
+
+func (b *Broker) checkMendedBody(request *messages.DeadRedrive) *messages.Error {
+	if isMended(request) && len(request.IDs) != 1 {
+		return messages.BadRequest.Errorf("a body goes with the id of one dead letter")
+	}
+	return request.Body.Validate(b.config.Limits)
+}
+
 // redriven returns the message that a letter becomes. It gets its id when it is sent.
 func (b *Broker) redriven(letter deadletters.Letter) content.Loaded {
 	m := letter.Message
@@ -65,38 +88,61 @@ func (b *Broker) redriven(letter deadletters.Letter) content.Loaded {
 	}}
 }
 
-// planRedrive returns what sends a dead letter on, and gives the number of its dialog.
-func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to string, checkBody bool) (send func() uint64, refusal *messages.Error) {
+// resend sends a dead letter on, as the message that it was if isSame, and returns the number of its dialog.
+type resend func(isSame bool) uint64
+
+func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to string, checkBody bool) (resend, *messages.Error) {
 	if to == messages.ToSink {
 		return b.planPublish(again)
 	}
+	if subscribers := b.catalog.Subscribers(to); subscribers != nil {
+		return b.planForTopic(letter, again, subscribers, checkBody)
+	}
 	contract, refusal := b.checkRedrive(letter, &again, to, checkBody)
-	post := func() uint64 {
+	return func(isSame bool) uint64 {
+		if to == letter.Service && letter.Dialog != 0 {
+			again.Seq = letter.Message.Seq
+			if isSame {
+				again.KeepIdentity(letter.Message.Message)
+			}
+			if side, found := b.receivingSide(letter); found && b.stillReceives(side) {
+				again.Id = b.change.NextMessage()
+				b.command(side.Group, &group.Transmission{To: side.Side(), Message: again.Message, Body: again.Body})
+				return letter.Dialog
+			}
+			again.FirstDialog = letter.FirstDialog()
+		}
 		endpoint := &events.Endpoint{Peer: letter.From, Contract: contract}
 		return b.postTo(group.Name{Owner: to, Name: letter.Group}, &group.Post{Endpoint: endpoint, Message: again})
-	}
-	if to != letter.Service || letter.Dialog == 0 {
-		return post, refusal
-	}
-	again.KeepIdentity(letter.Message.Message)
-	side, found := b.receivingSide(letter)
-	if !found || !b.stillReceives(side) {
-		again.FirstDialog = letter.FirstDialog()
-		return post, refusal
-	}
-	return func() uint64 {
-		again.Id = b.change.NextMessage()
-		b.command(side.Group, &group.Transmission{To: side.Side(), Message: again.Message, Body: again.Body})
-		return letter.Dialog
 	}, refusal
 }
 
-func (b *Broker) planPublish(again content.Loaded) (send func() uint64, _ *messages.Error) {
+// planForTopic gives each subscriber a message of its own. The first gets again itself.
+func (b *Broker) planForTopic(letter deadletters.Letter, again content.Loaded, subscribers []string, checkBody bool) (resend, *messages.Error) {
+	blank := proto.CloneOf(again.Message)
+	var sends []resend
+	for _, service := range subscribers {
+		send, refusal := b.planRedrive(letter, again, service, checkBody)
+		if refusal != nil {
+			return nil, refusal
+		}
+		sends = append(sends, send)
+		again.Message = proto.CloneOf(blank)
+	}
+	return func(bool) (first uint64) {
+		for _, send := range sends {
+			first = cmp.Or(first, send(false))
+		}
+		return first
+	}, nil
+}
+
+func (b *Broker) planPublish(again content.Loaded) (resend, *messages.Error) {
 	sink, refusal := b.catalog.Sink(again.Subject)
 	for _, name := range slices.Sorted(maps.Keys(again.Headers)) {
 		refusal = cmp.Or(refusal, messages.CheckNATSHeader(name, again.Headers[name]))
 	}
-	return func() uint64 {
+	return func(bool) uint64 {
 		b.outboxes.Queue(sink, again.Message, again.Body)
 		return 0
 	}, refusal

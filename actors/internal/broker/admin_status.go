@@ -78,9 +78,10 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 	status := messages.ServiceStatus{
 		Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.dead.Count(name),
 		Depth: held.Depth, Groups: held.Groups, Endpoints: held.Endpoints, OldestWait: b.age(b.oldestAt(name)),
-		Ready: held.Ready(), Locked: held.Locked, Retrying: held.Retrying, Parked: held.Parked(),
+		Locked: held.Locked, Retrying: held.Retrying, Parked: held.Parked(),
 		ParkedDeadline: events.Time(b.clock.Time(held.ParkedDeadline())), HalfEnded: b.groups.HalfEnded(name, b.now),
 	}
+	status.Ready, status.Limited = b.schedule.InLine(name, b.present())
 	status.MaxDepth = b.maxDepth(name)
 	status.PauseReason, status.Paused = b.pauseReason(name)
 	if q := b.queues[name]; q != nil {

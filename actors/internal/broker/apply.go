@@ -37,6 +37,8 @@ func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 				}
 			}
 		}
+		// A standby keeps pace, so that it has little left to do when it takes over.
+		b.backfill()
 		b.schedule.Settle(0, 0)
 		b.settling = false
 	})
@@ -101,8 +103,14 @@ func (b *Broker) apply(event *events.Event) {
 	case *events.Event_BodyShared:
 		b.holdings.ApplyShared(fact.BodyShared)
 	case *events.Event_CatalogChanged:
+		before := b.catalog
 		b.compile(fact.CatalogChanged.Json)
 		*b.declared.Edit() = declared{b.catalog.Encode(), b.catalog}
+		b.followCatalog(before)
+	case *events.Event_ScheduleSet:
+		b.ticks.Set(fact.ScheduleSet)
+	case *events.Event_ScheduleRemoved:
+		b.ticks.Remove(fact.ScheduleRemoved)
 	case *events.Event_ContractDefined:
 		defined := fact.ContractDefined
 		*b.contracts.Edit(table.ID(defined.Revision)) = defined

@@ -79,6 +79,11 @@ type leader struct {
 	flows     map[string]*messages.Flow
 	callers   map[events.EndpointID][]*Caller
 	reports   map[relayName]Report
+	// reviewFrom is where [Broker.reviewLimits] goes on, while reviewsLeft.
+	reviewFrom  table.Name
+	reviewsLeft bool
+	// ticksWaitUntil is when to try again a tick that the disk had no room for.
+	ticksWaitUntil change.Deadline
 }
 
 // reusedCommands are those of a turn. Each is done with when the next is sent.
@@ -131,6 +136,7 @@ func Open(config Config, store table.Store) (*Broker, error) {
 func (b *Broker) load(store table.Store) {
 	b.rooms = newRooms(table.Open(store, b.config.CacheBytes), &b.runQueue)
 	b.dead.Advise = b.adviseDead
+	b.schedule.LimitsOf = func(service string) *catalog.Limits { return b.catalog.Limits(service) }
 	b.catalog = catalog.Empty()
 	if stored := b.declared.Get().json; stored != nil {
 		b.compile(stored)
@@ -165,6 +171,7 @@ func (b *Broker) Lead(epoch uint64) {
 	b.mustRun(func() {
 		b.start(b.resetHolds())
 		b.schedule.Changed = b.groupChanged
+		b.inheritLimits()
 		for name := range b.schedule.Services("") {
 			b.rise(b.queue(string(name)))
 			b.finishDrop(string(name))
@@ -187,7 +194,12 @@ func (b *Broker) Now() time.Time { return events.Time(b.now) }
 func (b *Broker) present() change.Deadline { return b.clock.Deadline(b.now) }
 
 // Advance sets the time of the calls that follow. It never runs backwards; see [Broker.SetTime].
-func (b *Broker) Advance(now time.Time) { b.now = max(b.now, now.UnixNano()) }
+func (b *Broker) Advance(now time.Time) {
+	b.now = max(b.now, now.UnixNano())
+	if b.epoch != 0 && b.schedule.LedAt == 0 {
+		b.schedule.LedAt = b.present()
+	}
+}
 
 // Err tells why the broker's rows can no longer be trusted, if they cannot. Its work must then
 // not be stored. It wraps [table.ErrStore] if the store is to blame.

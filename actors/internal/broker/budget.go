@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/parley/parley/messages"
 )
 
@@ -64,6 +66,14 @@ func (b *Broker) quota(service string) *messages.Error {
 		"until its workers have caught up", messages.Quote(service), limit)
 }
 
+// postQuota is quota for a post, which a topic's subscribers take together or not at all.
+func (b *Broker) postQuota(to string) (refusal *messages.Error) {
+	for _, service := range b.catalog.Receivers(to) {
+		refusal = cmp.Or(refusal, b.quota(service))
+	}
+	return refusal
+}
+
 // maxDepth returns 0 if a service has none.
 func (b *Broker) maxDepth(service string) int {
 	if limit := b.catalog.Declared().Services[service].MaxDepth; limit != nil {
@@ -72,9 +82,10 @@ func (b *Broker) maxDepth(service string) int {
 	return 0
 }
 
-// quota lets a service's own workers through, who could otherwise never drain it.
+// quota lets a service's own workers through, who could otherwise never drain it. A tick passes too,
+// as a timer does.
 func (c *commit) quota(service string) *messages.Error {
-	if c.consumes() && service == c.asked.Name {
+	if c.consumes() && service == c.asked.Name || c.asked.Name == messages.FromSchedule {
 		return nil
 	}
 	return c.Broker.quota(service)

@@ -67,7 +67,7 @@ func (b *Broker) answerCalls() {
 			b.tell(next.Name, ended)
 			cause.Received = []uint64{ended.Answer.Id}
 			if ended.Endpoint.Handle != "" {
-				b.rememberAnswer(ended.Endpoint.Handle, ended.Answer)
+				b.rememberAnswer(ended.Endpoint, ended.Answer)
 			}
 		}, nil)
 		own := ended.Endpoint
@@ -82,8 +82,9 @@ func (b *Broker) answerCalls() {
 	}
 }
 
-func (b *Broker) rememberAnswer(id string, answer *content.Loaded) {
-	receipt := &events.Receipt{Id: id, Answer: answer.Message}
+func (b *Broker) rememberAnswer(call *events.Endpoint, answer *content.Loaded) {
+	id := call.Handle
+	receipt := &events.Receipt{Id: id, Answer: answer.Message, ExpiresAt: b.now + int64(b.catalog.IDWindow(call.Peer))}
 	// A call that has outlasted its receipt leaves no digest, and its repeats are taken on trust.
 	if first := b.receipts.Find(messages.FromCall, id); first != nil {
 		receipt.Digest = first.Digest

@@ -22,6 +22,8 @@ type commit struct {
 
 	results   []messages.Result
 	lastBegun string
+	// topicPosts counts the posts that topics have made of its own.
+	topicPosts int
 	// ended and faulted are the handles that this commit has ended, or has found no target for.
 	ended, faulted map[string]bool
 	// posts are the one-way messages that it has consumed, whose dialogs close when it is done.

@@ -109,6 +109,7 @@ func (r *rooms) writeOwn(w content.Writer) {
 }
 
 func (r *rooms) writeRooms(w content.Writer) {
+	r.ticks.Write(w)
 	r.groups.Write(w)
 	r.scopes.Write(w)
 	r.dead.Write(w)
@@ -170,6 +171,9 @@ func (c *chunker) addContent(bytes []byte) uint32 {
 
 func (c *chunker) Add(event *events.Event) {
 	const chunkBytes = 256 << 10
+	if c.digests != nil && !stripActivity(event) {
+		return
+	}
 	c.entry.Events = append(c.entry.Events, event)
 	c.bytes += event.SizeVT()
 	if c.bytes < chunkBytes {
@@ -179,6 +183,15 @@ func (c *chunker) Add(event *events.Event) {
 		panic(errEnough)
 	}
 	c.start()
+}
+
+// stripActivity takes out of an event when its group last changed, which a snapshot of formats 1 to 3
+// does not tell. It reports whether anything is left.
+func stripActivity(event *events.Event) bool {
+	if set := event.GetStateSet(); set != nil {
+		set.ActiveAt = 0
+	}
+	return event.GetGroupActive() == nil
 }
 
 // Fingerprint returns a digest of the image, with its position and totals, and closes it. Equal states

@@ -24,7 +24,7 @@ func (in *Inbound) op() *messages.Op { return &in.Commit.Ops[0] }
 
 // mark notes in the cause of a message's entry that its sender will never learn of it.
 func (in *Inbound) mark(cause *events.Cause) *events.Cause {
-	cause.Unanswered = in.ReplyTo == "" && in.Name != messages.FromSource
+	cause.Unanswered = in.ReplyTo == "" && in.Name != messages.FromSource && in.Name != messages.FromSchedule
 	return cause
 }
 
@@ -65,7 +65,8 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 
 // accept makes one entry of what operate does with a message, unless its id has been seen.
 func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
-	c := &commit{Broker: b, asked: &asking{Caller: &in.Caller, item: &in.Item, room: b.config.Limits.ReplyBytes()}}
+	asked := &asking{Caller: &in.Caller, item: &in.Item, target: in.op().To, room: b.config.Limits.ReplyBytes()}
+	c := &commit{Broker: b, asked: asked}
 	results, position, refusal := b.once(c.asked, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
 		if refusal := b.room(Short); refusal != nil {
 			return nil, refusal

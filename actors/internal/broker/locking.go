@@ -22,6 +22,7 @@ func (b *Broker) lock(client string, parent *locks.View, name group.Name, refs [
 // endTurn ends a transaction as its entry is kept. Its groups go to the back of the line.
 func (b *Broker) endTurn(t *locks.Transaction) {
 	b.locks.Remove(t)
+	b.schedule.Vacate(t.Number(), b.present())
 	for _, v := range t.Views {
 		b.schedule.EndTurn(v.Group, b.present())
 	}
@@ -30,6 +31,7 @@ func (b *Broker) endTurn(t *locks.Transaction) {
 // unlock ends a transaction with no entry. Its groups keep their places.
 func (b *Broker) unlock(t *locks.Transaction) {
 	b.locks.Remove(t)
+	b.schedule.Vacate(t.Number(), b.present())
 	for _, v := range t.Views {
 		hold := b.schedule.Touch(v.Group)
 		hold.Holder = 0

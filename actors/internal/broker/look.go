@@ -18,6 +18,10 @@ func (b *Broker) StandAt(now time.Time) {
 		for from, more := (group.Name{}), true; more; b.schedule.Settle(0, 0) {
 			from, more = b.schedule.ResetHolds(from, messages.SweepStep, true)
 		}
+		for ; b.hasBackfill(); b.tables.Tidy() {
+			b.backfill()
+			b.schedule.Settle(0, 0)
+		}
 		for from, more := (table.Place{}), true; more; b.settle() {
 			from, more = b.touchDue(from)
 		}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/parley/parley/actors/internal/receipts"
 	"github.com/parley/parley/messages"
@@ -33,6 +34,7 @@ func (b *Broker) conclude(asked *asking, identity messages.Identity, results []m
 	var values [][]byte
 	receipt := &events.Receipt{
 		Id: identity.ID, Seq: identity.Seq, Digest: asked.item.Digest, Results: receipts.StoreResults(results, &values),
+		ExpiresAt: b.now + int64(b.catalog.IDWindow(cmp.Or(asked.target, asked.Name))),
 	}
 	b.receipts.Remember(asked.Name, receipt, values, asked.keyReads)
 	return nil

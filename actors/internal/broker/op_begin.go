@@ -3,15 +3,13 @@ package broker
 import (
 	"cmp"
 
-	"github.com/parley/parley/actors/internal/catalog"
-	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error {
-	contract, refusal := c.contractFor(op, op.Strict)
+	contract, refusal := c.contractFor(op.To, op.Contract, op.Strict)
 	if refusal != nil {
 		return refusal
 	}
@@ -54,53 +52,11 @@ func (c *commit) joined(op *messages.Op, id events.EndpointID) (group.Name, *mes
 }
 
 // contractFor returns the contract of a begin or post. If strict, the target must accept it now.
-func (b *Broker) contractFor(op *messages.Op, strict bool) (string, *messages.Error) {
-	contract := cmp.Or(op.Contract, b.catalog.FirstContract(op.To))
+func (b *Broker) contractFor(to, given string, strict bool) (string, *messages.Error) {
+	contract := cmp.Or(given, b.catalog.FirstContract(to))
 	refusal := b.catalog.CheckContract(contract)
 	if refusal == nil && strict {
-		refusal = b.catalog.CheckTarget(op.To, contract)
+		refusal = b.catalog.CheckTarget(to, contract)
 	}
 	return contract, refusal
-}
-
-func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error {
-	contract, refusal := c.contractFor(op, true)
-	if refusal != nil {
-		return refusal
-	}
-	messageType, refusal := catalog.ResolveType(c.terms(c.revision(contract)), messages.Initiator, op.Type)
-	if refusal != nil {
-		return refusal
-	}
-	if refusal := cmp.Or(c.catalog.CheckOp(op, messageType, c.asked.item.Verdicts), c.quota(op.To)); refusal != nil {
-		return refusal
-	}
-	form, body := events.StoredBody(&op.Body)
-	form, body = c.storedAs(messageType, form, body)
-	message := &events.Message{
-		Origin: c.change.Origin, Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers,
-		Subject: c.asked.item.Subject,
-	}
-	post := reuse(&c.reused.post, group.Post{
-		Endpoint: &events.Endpoint{Peer: c.asked.Name, Contract: contract},
-		Message:  content.Loaded{Message: message, Body: body},
-	})
-	if op.Delay > 0 {
-		post.DueAt = c.now + int64(op.Delay)
-	}
-	result.Dialog = events.DialogName(c.postTo(group.Name{Owner: op.To, Name: op.ToGroup}, post))
-	return nil
-}
-
-// postTo gives a post its dialog, and returns the number of that. A group without a name is generated.
-func (b *Broker) postTo(to group.Name, post *group.Post) uint64 {
-	id := events.InitiatorOf(b.change.NextDialog()).Peer()
-	if to.Name == "" {
-		to.Name = id.Group()
-	}
-	post.Endpoint.Id = uint64(id)
-	post.Endpoint.ContractRevision = b.revision(post.Endpoint.Contract)
-	b.prioritize(to.Owner, post.Endpoint)
-	b.command(to, post)
-	return id.Dialog()
 }

@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
@@ -12,18 +15,35 @@ func (c *commit) setState(op *messages.Op) *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
-	set := reuse(&c.reused.setState, group.SetState{Value: op.Value})
+	set := reuse(&c.reused.setState, group.SetState{Value: op.Value, IfVersion: op.IfVersion})
+	if op.TTL != 0 && op.TTL != messages.Never {
+		set.ExpiresAt = c.now + int64(op.TTL)
+	}
 	if string(op.Value) == "null" {
 		set.Value = nil
 	}
 	c.command(name, set)
-	return nil
+	return set.Refusal
+}
+
+// due returns when a timer or post is due, given one of a moment and a delay. The past counts as now.
+func (b *Broker) due(at *time.Time, delay messages.Duration) (group.Due, *messages.Error) {
+	if at != nil {
+		delay = messages.Duration(at.Sub(b.Now()))
+	}
+	if delay > messages.MaxDuration {
+		return group.Due{}, messages.BadRequest.Errorf("at is more than %s from now", messages.MaxDuration)
+	}
+	return group.Due{At: b.now + int64(max(0, delay)), IsMoment: at != nil && delay > 0}, nil
 }
 
 func (c *commit) timer(op *messages.Op) (refusal *messages.Error) {
 	set := &group.SetTimer{Lane: group.Lane{Timer: op.Name}}
-	if op.After != nil {
-		set.DueAt = c.now + int64(*op.After)
+	if !op.Cancel {
+		set.Due, refusal = c.due(op.At, *cmp.Or(op.After, new(messages.Duration)))
+	}
+	if refusal != nil {
+		return refusal
 	}
 	var side group.Side
 	if op.Name != "" {

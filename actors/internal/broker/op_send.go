@@ -11,17 +11,18 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// sending is the content of a send, which several dialogs may share.
+// sending is the content of a send or post, which several dialogs may share.
 type sending struct {
 	op   *messages.Op
 	form events.BodyForm
 	body []byte
-	// validAs are the types for which the body has been checked.
+	// validAs are the types for which the body has been checked, if it is shared.
+	shared  bool
 	validAs []string
 }
 
 func (c *commit) sendAll(op *messages.Op, result *messages.Result) *messages.Error {
-	payload := sending{op: op}
+	payload := sending{op: op, shared: op.Handles != nil}
 	payload.form, payload.body = events.StoredBody(&op.Body)
 	if op.Handles == nil {
 		return c.sendOn(op.Handle, &payload, result)
@@ -40,13 +41,13 @@ func (c *commit) sendOn(handle string, payload *sending, result *messages.Result
 	if refusal != nil {
 		return refusal
 	}
-	message := &events.Message{Origin: c.change.Origin, SentAt: c.now, Headers: payload.op.Headers}
+	message := &events.Message{Origin: c.change.Origin, SentAt: c.now, Headers: payload.op.Headers, BestEffort: payload.op.BestEffort}
 	send := reuse(&c.reused.send, group.Send{Endpoint: side.Side(), Message: content.Loaded{Message: message}})
 	// A worker's commit is never refused for what the other side did, nor any commit for a fault that it
 	// has only just run into.
-	send.Lenient = c.view != nil || c.faulted[side.HandleName()]
+	send.Lenient = c.view != nil || message.BestEffort || c.faulted[side.HandleName()]
 	if !side.OneWay {
-		message.Type, refusal = c.checkContent(side.Endpoint, payload)
+		message.Type, refusal = c.checkContent(side.ContractRevision, side.Side().Role(), payload)
 		if refusal != nil {
 			return refusal
 		}
@@ -64,15 +65,15 @@ func (c *commit) sendOn(handle string, payload *sending, result *messages.Result
 	return send.Refusal
 }
 
-func (c *commit) checkContent(s *events.Endpoint, payload *sending) (string, *messages.Error) {
-	messageType, refusal := catalog.ResolveType(c.terms(s.ContractRevision), s.Side().Role(), payload.op.Type)
+func (c *commit) checkContent(revision uint64, role messages.Role, payload *sending) (string, *messages.Error) {
+	messageType, refusal := catalog.ResolveType(c.terms(revision), role, payload.op.Type)
 	if refusal != nil {
 		return "", refusal
 	}
 	if slices.Contains(payload.validAs, messageType) {
 		return messageType, nil
 	}
-	if payload.op.Handles != nil {
+	if payload.shared {
 		payload.validAs = append(payload.validAs, messageType)
 	}
 	return messageType, c.catalog.CheckOp(payload.op, messageType, c.asked.item.Verdicts)

@@ -23,6 +23,8 @@ type reception struct {
 
 	deliveries []messages.Delivery
 	cramped    bool
+	// gate is that of the last offer, if the service has limits.
+	gate *schedule.Gate
 }
 
 // receive returns what can be delivered now.
@@ -86,10 +88,22 @@ func (r *reception) choose() {
 	if wanted > 1 {
 		wanted = min(wanted, max(1, messages.MaxTransactions-r.locks.Open(r.service)))
 	}
-	r.deliveries = make([]messages.Delivery, 0, min(wanted, r.schedule.Service(r.service).Ready()))
-	for len(r.deliveries) < wanted && !r.cramped {
+	ready, _ := r.schedule.InLine(r.service, r.present())
+	r.deliveries = make([]messages.Delivery, 0, min(wanted, ready))
+	for misfiled := 0; len(r.deliveries) < wanted && misfiled < messages.SweepStep; {
 		next, found := r.schedule.Next(r.service, r.present())
-		if !found || !r.offer(next) && (!r.cramped || !r.parkOversized(next.Name)) {
+		switch {
+		case !found:
+			return
+		case r.offer(next):
+		case r.gate != nil && r.gate.Refused:
+			r.gate.Refile()
+			r.settle()
+			misfiled++
+		case !r.cramped || !r.parkOversized(next.Name):
+			return
+		}
+		if r.cramped {
 			return
 		}
 	}
@@ -135,6 +149,7 @@ func (r *reception) parkOversized(name group.Name) bool {
 // offer locks a group if it has something for this receive.
 func (r *reception) offer(standing schedule.Standing) bool {
 	name := standing.Name
+	r.gate = nil
 	if standing.Holder != 0 && (r.parent == nil || standing.Holder != r.parent.Number()) {
 		return false
 	}
@@ -150,6 +165,10 @@ func (r *reception) offer(standing schedule.Standing) bool {
 		selected.Shown = r.parent.ShownIDs()
 		selected.ShownTo = r.parent.Serial()
 		selected.ShowingTo = r.locks.LastView() + 1
+	}
+	r.gate = r.schedule.Gate(name, standing.Holder, r.present())
+	if r.gate != nil {
+		selected.Admits = r.gate.Admits
 	}
 	r.groups.Ask(name, selected)
 	r.cramped = selected.Cramped
@@ -168,7 +187,11 @@ func (r *reception) offer(standing schedule.Standing) bool {
 	if r.forked {
 		delivery.Now = new(r.Now())
 	}
-	delivery.Tx = r.locks.Token(r.lock(r.asked.Client, r.parent, name, selected.Refs, r.request.LockFor))
+	view := r.lock(r.asked.Client, r.parent, name, selected.Refs, r.request.LockFor)
+	if r.gate != nil && len(selected.Refs) > 0 {
+		r.gate.Pass(view.Number(), len(selected.Refs))
+	}
+	delivery.Tx = r.locks.Token(view)
 	r.deliveries = append(r.deliveries, delivery)
 	return true
 }

@@ -57,6 +57,8 @@ type asking struct {
 	*Caller
 	item  *Item
 	batch bool
+	// target is the service or topic that a post or call is for, whose ids it shares.
+	target string
 	// room is how many bytes the reply has left.
 	room int
 	// keyReads are the large values that the item's results have from keys.

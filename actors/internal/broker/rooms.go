@@ -7,18 +7,20 @@ import (
 	"github.com/parley/parley/actors/internal/deadletters"
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/outbox"
+	"github.com/parley/parley/actors/internal/queries"
 	"github.com/parley/parley/actors/internal/receipts"
 	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/actors/internal/scope"
 	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/ticks"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
 
 // Layout numbers the way in which rows are stored. A store of another layout must be rebuilt. Raise
 // it with any change to a table, to their order, or to the fields of a row.
-const Layout = 2
+const Layout = 3
 
 // rooms are the parts of the state, each with its own tables. Events rebuild all of it.
 type rooms struct {
@@ -32,6 +34,8 @@ type rooms struct {
 	receipts *receipts.Receipts
 	dead     *deadletters.Letters
 	outboxes *outbox.Outboxes
+	indexes  *queries.Indexes
+	ticks    *ticks.Ticks
 
 	// The broker's own.
 	progress *table.Cell[progress]
@@ -42,6 +46,9 @@ type rooms struct {
 	// paused has the reason for each service that is.
 	paused  *table.Table[table.Text, string]
 	cursors *table.Table[table.Text, *events.SourceAdvanced]
+	// backfills has the services whose groups are being filed under a new index or limit, each with the
+	// name to go on from.
+	backfills *table.Table[table.Text, string]
 }
 
 // progress is how far the journal has been applied.
@@ -90,6 +97,10 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 	r.scopes = scope.New(set, r.holdings, queue)
 	r.receipts = receipts.New(set, r.holdings, r.scopes.Value)
 	r.outboxes = outbox.New(set, r.holdings)
+	r.indexes = queries.New(set, r.holdings)
+	r.groups.StateChanged = r.indexes.Move
+	r.ticks = ticks.New(set)
+	r.backfills = table.New[table.Text](set, table.StringFields)
 	return r
 }
 

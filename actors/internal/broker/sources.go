@@ -68,7 +68,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	if in != nil {
 		// One pull may bring more than a small disk has left.
 		b.JudgeDisk()
-		if shortage := cmp.Or(b.room(Tight), b.quota(source.To)); shortage != nil {
+		if shortage := cmp.Or(b.room(Tight), b.postQuota(source.To)); shortage != nil {
 			return shortage
 		}
 		refusal = in.Refusal

@@ -14,11 +14,11 @@ type job func() bool
 
 // Due returns when [Broker.Sweep] next has something to do, or the zero time if never.
 func (b *Broker) Due() time.Time {
-	if len(b.jobs) > 0 || b.dead.HasSetAside() {
+	if len(b.jobs) > 0 || b.dead.HasSetAside() || b.hasBackfill() || b.reviewsLeft {
 		return b.Now()
 	}
 	due := events.Earliest(b.scopes.Due(), b.receipts.Due())
-	due = events.Earliest(due, b.clock.Time(b.schedule.NextDue()))
+	due = events.Earliest(due, b.nextForWorkers())
 	if next := b.locks.First(); next != nil {
 		due = events.Earliest(due, next.LockedUntil)
 	}
@@ -31,6 +31,20 @@ func (b *Broker) Due() time.Time {
 	return events.Time(due)
 }
 
+// nextForWorkers returns when time alone may next give a worker something to do, or 0.
+func (b *Broker) nextForWorkers() int64 {
+	next := events.Earliest(b.nextTick(), b.clock.Time(b.schedule.NextDue()))
+	if review := b.schedule.NextReview(); review != 0 {
+		// One that is due at once may lie before 1970 on a clock that has been set back.
+		next = events.Earliest(next, max(1, b.clock.Time(review)))
+	}
+	return next
+}
+
+// NextDeadline returns the next timer, delay, lifetime, TTL of a group's state, retry, tick or end of a
+// wait for a rate, or the zero time if there is none.
+func (b *Broker) NextDeadline() time.Time { return events.Time(b.nextForWorkers()) }
+
 // Sweep takes one bounded step through what is due, so that requests can run in between.
 func (b *Broker) Sweep() {
 	b.mustRun(func() {
@@ -39,6 +53,11 @@ func (b *Broker) Sweep() {
 		if b.dead.HasSetAside() {
 			b.alone(nil, b.dead.Step, nil)
 		}
+		b.fireTicks()
+		b.settling = true
+		b.reviewLimits()
+		b.backfill()
+		b.settle()
 		if len(b.jobs) > 0 {
 			next := b.jobs[0]
 			b.jobs[0] = nil
@@ -88,7 +107,7 @@ func (b *Broker) expire() {
 // expireGroup fires what is due in a group, and returns how much of the budget that took. If only a
 // retry is due, filing the group again is all that it needs.
 func (b *Broker) expireGroup(name group.Name, budget int) (spent int) {
-	expire := &group.Expire{}
+	expire := &group.Expire{Held: b.schedule.Holder(name) != 0}
 	for spent < budget && !expire.Idle {
 		spent++
 		b.tell(name, expire)

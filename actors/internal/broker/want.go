@@ -32,7 +32,7 @@ func (b *Broker) wantOp(caller string, op *messages.Op) {
 	if op.Kind == messages.OpState {
 		b.scopes.Want(events.ScopeName(caller, op.Global), op.Key)
 	}
-	if op.ToGroup != "" {
+	if op.ToGroup != "" && b.catalog.Subscribers(op.To) == nil {
 		b.schedule.Want(group.Name{Owner: op.To, Name: op.ToGroup})
 	}
 	if op.Group != "" {

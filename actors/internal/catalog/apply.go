@@ -19,6 +19,8 @@ func (c *Catalog) With(objects *messages.Catalog) (*Catalog, *messages.Error) {
 		State:        c.declared.State,
 		Sources:      merge(c.declared.Sources, objects.Sources, func(s messages.Source) messages.Source { return s }),
 		Sinks:        slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.declared.Sinks, objects.Sinks)))),
+		Topics:       merge(c.declared.Topics, objects.Topics, func(t messages.Topic) messages.Topic { return t }),
+		Schedules:    merge(c.declared.Schedules, objects.Schedules, completeSchedule),
 	}
 	if bounds := objects.State; bounds != nil {
 		declared.State = &messages.TTLBounds{Min: cmp.Or(bounds.Min, messages.DefaultMinTTL), Max: cmp.Or(bounds.Max, messages.DefaultMaxTTL)}
@@ -92,8 +94,13 @@ func (c *Catalog) Without(drop *messages.Drop) (*Catalog, *messages.Error) {
 		var left map[string]string
 		left, refusal = remove(bySubject(declared.Sinks), drop, messages.NotFound)
 		declared.Sinks = slices.Sorted(maps.Keys(left))
+	case messages.KindTopic:
+		declared.Topics, refusal = remove(declared.Topics, drop, messages.NotFound)
+	case messages.KindSchedule:
+		declared.Schedules, refusal = remove(declared.Schedules, drop, messages.NotFound)
 	default:
-		refusal = messages.BadRequest.Errorf("kind must be service, contract, message_type, priority, source or sink, not %s", messages.Quote(string(drop.Kind)))
+		const kinds = "service, contract, message_type, priority, source, sink, topic or schedule"
+		refusal = messages.BadRequest.Errorf("kind must be %s, not %s", kinds, messages.Quote(string(drop.Kind)))
 	}
 	if refusal != nil {
 		return nil, refusal
@@ -125,6 +132,8 @@ func (c *Catalog) Diff(next *Catalog) []messages.CatalogChange {
 		diff(messages.KindState, map[string]*messages.TTLBounds{"": before.State}, map[string]*messages.TTLBounds{"": after.State}),
 		diff(messages.KindSource, before.Sources, after.Sources),
 		diff(messages.KindSink, bySubject(before.Sinks), bySubject(after.Sinks)),
+		diff(messages.KindTopic, before.Topics, after.Topics),
+		diff(messages.KindSchedule, before.Schedules, after.Schedules),
 	)
 }
 

@@ -16,6 +16,10 @@ type Catalog struct {
 	priorities map[messages.PriorityMatch]int
 	// openingTypes has, by contract, the type of an initiator's message that names none.
 	openingTypes map[string]string
+	timetables   map[string]*Timetable
+	// limits and idWindows have only the services that set them.
+	limits    map[string]*Limits
+	idWindows map[string]messages.Duration
 }
 
 // Empty returns the catalog of a new broker.
@@ -48,6 +52,9 @@ func index(declared messages.Catalog, before *Catalog) *Catalog {
 		// Where there is none, the broker refuses the message.
 		c.openingTypes[name], _ = ResolveType(c.Terms(name), messages.Initiator, "")
 	}
+	c.timetables = timetablesOf(declared.Schedules)
+	c.limits = limitsOf(declared.Services)
+	c.idWindows = idWindowsOf(&declared)
 	return c
 }
 
@@ -63,6 +70,9 @@ func (c *Catalog) HasService(name string) bool {
 // Service returns a service, or a refusal that names the nearest.
 func (c *Catalog) Service(name string) (*messages.Service, *messages.Error) {
 	service, found := c.declared.Services[name]
+	if !found && c.Subscribers(name) != nil {
+		return nil, messages.UnknownService.Errorf("%s is a topic, which takes only posts", messages.Quote(name))
+	}
 	if !found {
 		return nil, messages.UnknownService.Errorf("there is no service %s (parley apply declares services)%s",
 			messages.Quote(name), suggest(name, c.declared.Services))
@@ -78,8 +88,12 @@ func (c *Catalog) CheckContract(name string) *messages.Error {
 	return messages.UnknownContract.Errorf("there is no contract %s%s", messages.Quote(name), suggest(name, c.declared.Contracts, messages.DefaultContract))
 }
 
-// FirstContract returns the contract of a dialog with this target that names none.
+// FirstContract returns the contract of a dialog with this target that names none. For a topic it is
+// that of the first subscriber.
 func (c *Catalog) FirstContract(target string) string {
+	if subscribers := c.Subscribers(target); len(subscribers) > 0 {
+		target = subscribers[0]
+	}
 	if accepted := c.declared.Services[target].Contracts; len(accepted) > 0 {
 		return accepted[0]
 	}

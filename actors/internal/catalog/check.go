@@ -18,8 +18,10 @@ func (c *Catalog) check(objects *messages.Catalog) *messages.Error {
 		checkEach("services", objects.Services, c.checkService),
 		c.checkPriorities(objects.Priorities),
 		c.checkBounds(),
-		// All of them, since a change to a service or contract can leave a source with no way in.
+		// All of these, since a change to a service or contract can leave one with no way in.
+		checkEach("topics", c.declared.Topics, c.checkTopic),
 		checkEach("sources", c.declared.Sources, c.checkSource),
+		checkEach("schedules", c.declared.Schedules, c.checkSchedule),
 		c.checkSinks(objects.Sinks),
 	)
 }
@@ -94,7 +96,7 @@ func (c *Catalog) checkService(name string) *messages.Error {
 		}
 	}
 	switch {
-	case service.Lifetime != nil && *service.Lifetime == 0:
+	case service.Lifetime != nil && *service.Lifetime <= 0:
 		return at(messages.BadRequest.Errorf("lifetime must be above 0s; leave it out for none"), "lifetime")
 	case *service.MaxAttempts < 1:
 		return at(messages.BadRequest.Errorf("max_attempts must be 1 or more"), "max_attempts")
@@ -103,7 +105,13 @@ func (c *Catalog) checkService(name string) *messages.Error {
 	case *service.RetryDelay == messages.Never:
 		return at(messages.BadRequest.Errorf("retry_delay cannot be never; set max_attempts to 1"), "retry_delay")
 	}
-	return at(messages.CheckChoice("on_poison", service.OnPoison, messages.PoisonPark, messages.PoisonFail, messages.PoisonPause), "on_poison")
+	policies := []messages.Poison{messages.PoisonPark, messages.PoisonFail, messages.PoisonPause}
+	return cmp.Or(
+		at(messages.CheckChoice("on_poison", service.OnPoison, policies...), "on_poison"),
+		at(messages.CheckSpan("retry_delay", *service.RetryDelay), "retry_delay"),
+		at(checkIDWindow(service.IDWindow), "id_window"),
+		at(checkIndexes(service.Indexes), "indexes"),
+		at(c.checkLimits(name), "limits"))
 }
 
 func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
@@ -126,10 +134,12 @@ func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
 }
 
 func (c *Catalog) checkRemote(service string) *messages.Error {
-	if service == messages.FromPost || service == messages.FromCall || service == messages.FromSource {
+	switch service {
+	case messages.FromPost, messages.FromCall, messages.FromSource, messages.FromSchedule:
 		return nil
+	default:
+		return c.checkMatched(service)
 	}
-	return c.checkMatched(service)
 }
 
 func (c *Catalog) checkMatched(service string) *messages.Error {
@@ -144,5 +154,5 @@ func (c *Catalog) checkBounds() *messages.Error {
 	if bounds := c.declared.State; bounds.Min > bounds.Max || bounds.Min == messages.Never {
 		return at(messages.BadRequest.Errorf("min_ttl (%s) must be a duration no longer than max_ttl (%s)", bounds.Min, bounds.Max), "state")
 	}
-	return nil
+	return at(messages.CheckSpan("min_ttl", c.declared.State.Min), "state", "min_ttl")
 }

@@ -53,16 +53,15 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 		return messages.BadRequest.Errorf("give only one of group_token, group_header and group_pointer")
 	case source.GroupToken < 0:
 		return at(messages.BadRequest.Errorf("group_token is counted from 1"), "group_token")
-	case strings.ContainsFunc(source.GroupHeader, func(r rune) bool { return r <= ' ' || r == ':' }):
+	case !isHeaderName(source.GroupHeader):
 		return at(messages.BadRequest.Errorf("group_header must be the name of a header, which has no spaces or colons"), "group_header")
 	case source.GroupPointer != "" && !strings.HasPrefix(source.GroupPointer, "/"):
 		return at(messages.BadRequest.Errorf("group_pointer must be a JSON pointer, such as /customer/id"), "group_pointer")
 	case source.To == "":
 		return messages.BadRequest.Errorf("to is missing; it is the service that gets the messages")
 	}
-	contract := cmp.Or(source.Contract, c.FirstContract(source.To))
-	return cmp.Or(messages.CheckName("source", name), at(c.CheckContract(contract), "contract"), at(c.CheckTarget(source.To, contract), "to"),
-		at(c.checkSourceType(contract, source.Type), "type"), checkGroupToken(&source))
+	return cmp.Or(messages.CheckName("source", name), c.checkEntrance(source.To, source.Contract, source.Type),
+		checkGroupToken(&source))
 }
 
 func (c *Catalog) checkSourceType(contract, messageType string) *messages.Error {

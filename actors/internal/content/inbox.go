@@ -6,6 +6,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
 )
 
 // Inbox is messages in the order of delivery, as a field of a row. However long it is, it changes
@@ -14,12 +15,15 @@ type Inbox struct {
 	queue table.Queue[*Message]
 	// notices repeats those of the messages that the broker sent: at most a timer, an error and an end.
 	notices []*Message
+	// bestEffort counts the messages that are marked so.
+	bestEffort int
 }
 
 // Fields lists an inbox's fields.
 func (in *Inbox) Fields(c *table.Codec) {
 	in.queue.Fields(c, MessageFields)
 	table.Slice(c, &in.notices, MessageFields)
+	table.Number(c, &in.bestEffort)
 }
 
 // precedence is a message's class within its inbox.
@@ -62,6 +66,18 @@ func (in *Inbox) Len() int { return in.queue.Len() }
 // FromApplication returns the number of messages that a service sent.
 func (in *Inbox) FromApplication() int { return in.queue.Len() - len(in.notices) }
 
+// Letters returns how many of its messages a death makes dead letters of. Nil makes none.
+func (in *Inbox) Letters(death *events.Death) int {
+	if death == nil {
+		return 0
+	}
+	count := in.FromApplication()
+	if crossesEnd(death) {
+		count -= in.bestEffort
+	}
+	return count
+}
+
 // First returns the message that is delivered next, or nil.
 func (in *Inbox) First() *Message {
 	if first := in.queue.First(); first != nil {
@@ -83,6 +99,9 @@ func (in *Inbox) Notice(messageType string) *Message {
 // Insert puts a message in its place.
 func (h *Holdings) Insert(in *Inbox, m *Message) {
 	h.inboxes.Insert(&in.queue, m.place(), m)
+	if m.BestEffort {
+		in.bestEffort++
+	}
 	if !m.FromApplication() {
 		in.notices = append(slices.Clip(in.notices), m)
 	}
@@ -91,6 +110,9 @@ func (h *Holdings) Insert(in *Inbox, m *Message) {
 // Remove takes a message out.
 func (h *Holdings) Remove(in *Inbox, m *Message) {
 	h.inboxes.Remove(&in.queue, m.place())
+	if m.BestEffort {
+		in.bestEffort--
+	}
 	if !m.FromApplication() {
 		in.notices = slices.DeleteFunc(slices.Clone(in.notices), func(other *Message) bool { return other.Id == m.Id })
 	}

@@ -70,6 +70,16 @@ func (f *Failure) OrZero() Failure {
 // FromApplication reports whether a service sent the message, rather than the broker.
 func (m *Message) FromApplication() bool { return !messages.IsReserved(m.Type) }
 
+// LeavesLetter reports whether a death, which may be nil, makes a dead letter of the message.
+func (m *Message) LeavesLetter(death *events.Death) bool {
+	if death == nil || m.BestEffort && crossesEnd(death) {
+		return false
+	}
+	return m.FromApplication()
+}
+
+func crossesEnd(death *events.Death) bool { return death.Cause == string(messages.DeadUnread) }
+
 // Arrival returns when the message joined its queue.
 func (m *Message) Arrival() int64 { return max(m.SentAt, m.ArrivedAt) }
 

@@ -138,7 +138,7 @@ func (d *Letters) Apply(event *events.Event) {
 func (d *Letters) applyLettered(lettered *events.DeadLettered) {
 	letter := Letter{Death: lettered.Death}
 	if lettered.Message == nil {
-		d.count(letter.Service, d.hand.inbox.FromApplication())
+		d.count(letter.Service, d.hand.inbox.Letters(lettered.Death))
 		d.clear(&d.hand, lettered.Death, d.hand.inbox.Len())
 		return
 	}

@@ -1,6 +1,8 @@
 package deadletters
 
 import (
+	"cmp"
+
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
@@ -60,14 +62,17 @@ func (d *Letters) StartStep() { d.handled = 0 }
 // with no death discards them. If they are many, that is left to [Letters.Step].
 func (d *Letters) Dispose(endpoint events.EndpointID, death *events.Death) {
 	size := d.hand.inbox.Len()
-	count := d.hand.inbox.FromApplication()
+	count := d.hand.inbox.Letters(death)
 	if count == 0 {
+		death = nil
+	}
+	if d.hand.inbox.FromApplication() == 0 {
 		d.DiscardHand()
 		return
 	}
 	switch {
 	case size > 1 && d.handled+size > messages.MaxUnreadAtOnce:
-		aside := &events.UnreadSetAside{Endpoint: uint64(endpoint), Death: death, Count: uint64(count)}
+		aside := &events.UnreadSetAside{Endpoint: uint64(endpoint), Death: death, Count: uint64(cmp.Or(count, d.hand.inbox.FromApplication()))}
 		d.emit(&events.Event{Name: d.hand.service, Fact: &events.Event_UnreadSetAside{UnreadSetAside: aside}})
 	case death != nil:
 		d.handled += size
@@ -100,7 +105,7 @@ func (d *Letters) Step() {
 
 func (d *Letters) applySetAside(service string, set *events.UnreadSetAside) {
 	aside := d.setAside.Edit(table.ID(set.Endpoint))
-	before := aside.inbox.FromApplication()
+	before := aside.inbox.Letters(set.Death)
 	aside.service = service
 	aside.death = set.Death
 	if set.Message == nil {
@@ -110,7 +115,7 @@ func (d *Letters) applySetAside(service string, set *events.UnreadSetAside) {
 		d.holdings.Insert(&aside.inbox, d.holdings.HoldMessage(set.Message, set.Body, set.Failure, aside.account()))
 	}
 	if set.Death != nil {
-		d.count(set.Death.Service, aside.inbox.FromApplication()-before)
+		d.count(set.Death.Service, aside.inbox.Letters(set.Death)-before)
 	}
 }
 
@@ -128,7 +133,7 @@ func (d *Letters) clear(from *leftovers, death *events.Death, count int) {
 		m := from.inbox.First()
 		d.holdings.Remove(&from.inbox, m)
 		d.holdings.ReleaseMessage(m, from.account())
-		if death != nil && m.FromApplication() {
+		if m.LeavesLetter(death) {
 			letter := Letter{death, m}
 			d.holdings.ShareMessage(m, letter.account())
 			d.file(letter)

@@ -147,6 +147,12 @@ func (g *Gateway) decodeArea(
 			b.Handle(request)
 			recycle()
 		}
+	case area == "read":
+		verb, name, _ := strings.Cut(rest, ".")
+		caller.Name = name
+		var request broker.Admin
+		request, refusal = broker.DecodeRead(messages.Verb(verb), message.Data)
+		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }
 	case area == "admin":
 		var request broker.Admin
 		if refusal = g.checkApplySize(messages.Verb(rest), message.Data); refusal == nil {
@@ -154,7 +160,7 @@ func (g *Gateway) decodeArea(
 		}
 		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }
 	default:
-		refusal = messages.UnknownChoice("the subject's third token", area, "api", "post", "call", "admin")
+		refusal = messages.UnknownChoice("the subject's third token", area, "api", "post", "call", "read", "admin")
 	}
 	return run, refusal
 }

@@ -14,7 +14,7 @@ import (
 // verbs are the kinds of request. The first stands for none, as for an announcement.
 var verbs = [...]struct{ area, name string }{
 	{}, {"api", "commit"}, {"api", "batch"}, {"api", "receive"}, {"api", "state"}, {"api", "rollback"}, {"api", "renew"},
-	{"post", "post"}, {"call", "call"}, {"admin", "admin"},
+	{"post", "post"}, {"call", "call"}, {"admin", "admin"}, {"read", "read"},
 }
 
 // Stats counts NATS messages by verb. The zero value is ready, and outlives a gateway.

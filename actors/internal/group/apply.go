@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -22,13 +23,13 @@ func (g *group) apply(event *events.Event) {
 	if len(g.bookmarks) > 0 {
 		delete(g.bookmarks, g.name)
 	}
-	if sent := event.GetMessageSent(); sent != nil {
-		// It alone leaves the header as it is.
-		g.editEndpoint(sent.Endpoint).sent = sent.Seq + 1
-		return
-	}
 	h := g.headers.Edit(g.name)
+	h.activeAt = g.clock.Deadline(g.current.Time)
 	switch fact := event.Fact.(type) {
+	case *events.Event_MessageSent:
+		g.editEndpoint(fact.MessageSent.Endpoint).sent = fact.MessageSent.Seq + 1
+	case *events.Event_GroupActive:
+		h.activeAt = g.clock.Deadline(fact.GroupActive.At)
 	case *events.Event_EndpointOpened:
 		g.applyOpened(h, fact.EndpointOpened)
 	case *events.Event_EndpointHalted:
@@ -147,6 +148,7 @@ func (g *group) applyHalted(h *header, halted *events.EndpointHalted) {
 		g.halfEnded.add(g.name.Owner, l.haltedAt, -1)
 		l.status = halted.Status
 		l.haltedAt = halted.At
+		l.goneAt = g.clock.Deadline(cmp.Or(halted.GoneAt, g.goneAt(l, halted)))
 		g.halfEnded.add(g.name.Owner, l.haltedAt, 1)
 	})
 }
@@ -194,6 +196,7 @@ func (g *group) applyFailure(h *header, failed *events.MessageFailure) {
 func (g *group) applyTimerSet(h *header, set *events.TimerSet) {
 	g.changeLane(h, set.Endpoint, set.Timer, func(l *lane) {
 		l.timerAt = g.clock.Deadline(set.DueAt)
+		l.notBefore = set.NotBefore
 		if set.Message != nil {
 			l.delayed = g.holdings.HoldMessage(set.Message, set.Body, nil, g.account())
 		}
@@ -205,6 +208,7 @@ func (g *group) clearTimer(l *lane) {
 		g.holdings.ReleaseMessage(l.delayed, g.account())
 	}
 	l.timerAt = 0
+	l.notBefore = 0
 	l.delayed = nil
 }
 
@@ -218,18 +222,4 @@ func (g *group) applyDelayEnded(h *header, ended *events.DelayEnded) {
 		g.clearTimer(l)
 		g.holdings.Insert(&l.inbox, g.holdings.ShareMessage(m, g.account()))
 	})
-}
-
-func (g *group) applyStateSet(h *header, set *events.StateSet) {
-	account := content.Account{Name: g.name.Owner, Kind: content.GroupState}
-	nameBytes := len(g.name.Owner) + len(g.name.Name)
-	if h.state.Exists() {
-		g.holdings.Release(h.state, account)
-		g.holdings.Charge(account, -1, nameBytes)
-	}
-	h.state = g.holdings.Hold(set.Body, account)
-	h.version = set.Version
-	if h.state.Exists() {
-		g.holdings.Charge(account, 1, nameBytes)
-	}
 }

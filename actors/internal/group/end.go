@@ -105,8 +105,13 @@ func (g *group) halt(id events.EndpointID, fault []byte, seq int64) {
 		message.Type = messages.TypeError
 		message.Form = events.BodyForm_BODY_JSON
 	}
-	g.emit(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: halted}})
+	halted.GoneAt = g.goneAt(g.endpoint(id), halted)
+	g.emitHalted(halted)
 	g.queue(Lane{Endpoint: id}, message, fault)
+}
+
+func (g *group) emitHalted(halted *events.EndpointHalted) {
+	g.emit(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: halted}})
 }
 
 // brokerMessage returns a new message that no service has sent.
@@ -131,40 +136,6 @@ func errorBody(fault *messages.DialogError) []byte {
 		panic(err)
 	}
 	return body
-}
-
-// ExpireDialog fails a dialog whose lifetime has run out.
-type ExpireDialog struct {
-	Endpoint events.EndpointID
-}
-
-func (e *ExpireDialog) run(g *group) {
-	fault := &messages.DialogError{Code: messages.ErrorLifetime, Description: "the dialog's lifetime has run out"}
-	g.failDialog(e.Endpoint, fault)
-}
-
-// Dissolve takes one step toward an empty group, for a service that has been dropped.
-type Dissolve struct {
-	Done bool
-}
-
-func (d *Dissolve) run(g *group) {
-	first := g.header().lanes.First()
-	d.Done = first == nil
-	if d.Done {
-		(&SetState{}).run(g)
-		return
-	}
-	next := laneAt(first.Place)
-	if next.Timer != "" {
-		(&SetTimer{Lane: next}).run(g)
-		return
-	}
-	description := "service " + messages.Quote(g.name.Owner) + " has been dropped"
-	g.end(next.Endpoint, Ending{
-		How: events.Closing_CLOSING_SERVICE_DROPPED, Cause: messages.DeadDropped, Reason: "its service was dropped",
-		Fault: &messages.DialogError{Code: messages.ErrorServiceDropped, Description: description},
-	})
 }
 
 // AnswerCall consumes what answers a call, and ends the caller's side. That is the first message from

@@ -141,10 +141,3 @@ func (g *group) abandon(ref Ref, cause messages.DeadCause, reason string) bool {
 		return true
 	}
 }
-
-// Head shows the message that is delivered next. The group must have one.
-type Head struct {
-	Message *content.Message
-}
-
-func (h *Head) run(g *group) { _, h.Message = g.head() }

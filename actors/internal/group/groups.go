@@ -4,6 +4,7 @@
 package group
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/parley/parley/actors/internal/change"
@@ -24,6 +25,8 @@ type Groups struct {
 	clock    change.Clock
 	dead     *deadletters.Letters
 	actors   *runqueue.Virtual[Name, Command]
+	// StateChanged hears of each change to a group's state, as it is applied.
+	StateChanged func(name Name, before, after content.Body)
 	// outbound is what groups have emitted for the other sides of their dialogs.
 	outbound []Transmission
 	// bookmarks tell where the last selections in some groups stopped, until those groups change.
@@ -49,15 +52,16 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 	const width = 8
 	all := &Groups{
 		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
-		headers:   table.New[Name](set, (*header).fields),
-		endpoints: table.New[table.ID](set, (*lane).fields),
-		timers:    table.New[table.Name](set, (*lane).fields),
-		handles:   table.New[table.Name](set, table.NumberFields[events.EndpointID]),
-		halfEnded: halfEnded{table.New[table.Name](set, table.NumberFields[int])},
-		lanes:     table.NewOrder(set, width, table.NoFields),
-		deadlines: table.NewOrder(set, width, table.NoFields),
-		waiting:   table.NewOrder(set, width, table.NumberFields[int64]),
-		failed:    table.NewOrder(set, width, content.FailureFields),
+		StateChanged: func(Name, content.Body, content.Body) {},
+		headers:      table.New[Name](set, (*header).fields),
+		endpoints:    table.New[table.ID](set, (*lane).fields),
+		timers:       table.New[table.Name](set, (*lane).fields),
+		handles:      table.New[table.Name](set, table.NumberFields[events.EndpointID]),
+		halfEnded:    halfEnded{table.New[table.Name](set, table.NumberFields[int])},
+		lanes:        table.NewOrder(set, width, table.NoFields),
+		deadlines:    table.NewOrder(set, width, table.NoFields),
+		waiting:      table.NewOrder(set, width, table.NumberFields[int64]),
+		failed:       table.NewOrder(set, width, content.FailureFields),
 	}
 	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[Name, Command] { return &group{Groups: all} })
 	return all
@@ -117,21 +121,28 @@ func (g *group) emit(event *events.Event) {
 	g.apply(event)
 }
 
-// SetState replaces the group's state. Nil clears it.
-type SetState struct {
-	Value []byte
-}
-
-func (s *SetState) run(g *group) {
-	if s.Value != nil {
-		g.emit(g.current.Draft().SetState(g.current.AddBody(s.Value), g.current.Version()))
-	} else if g.header().state.Exists() {
-		g.emit(g.current.Draft().SetState(0, 0))
+// HasNone reports whether a service has no group.
+func (all *Groups) HasNone(service string) bool {
+	for range all.From(service, "") {
+		return false
 	}
+	return true
 }
 
-// HasOnlyState reports whether a group has state, but no dialog and no timer.
-func (all *Groups) HasOnlyState(name Name) bool {
-	h := all.headers.Get(name)
-	return h != nil && h.lanes.Len() == 0
+// Lanes counts a group's endpoints and named timers.
+func (all *Groups) Lanes(name Name) int {
+	return cmp.Or(all.headers.Get(name), &emptyHeader).lanes.Len()
+}
+
+// ActiveAt returns when a group last changed, or 0 if it holds nothing.
+func (all *Groups) ActiveAt(name Name) change.Deadline {
+	if h := all.headers.Get(name); h != nil {
+		return h.activeAt
+	}
+	return 0
+}
+
+// NextMessage returns the one that a group delivers next. The group must have one.
+func (all *Groups) NextMessage(name Name) *content.Message {
+	return all.lane(name, all.headers.Get(name).next()).inbox.First()
 }

@@ -10,9 +10,10 @@ import (
 //
 // Its queues order its lanes. In each, a place ends with the lane's name; see [Lane.at].
 type header struct {
-	state            content.Body
-	version          uint64
+	state            State
 	depth, endpoints int
+	// activeAt is when it last changed.
+	activeAt change.Deadline
 	// lanes has them all: named timers, then endpoints.
 	lanes table.Queue[struct{}]
 	// waiting has those with messages, by the id of their oldest, with the time of its arrival.
@@ -26,8 +27,8 @@ type header struct {
 var emptyHeader header
 
 func (h *header) fields(c *table.Codec) {
-	h.state.Fields(c)
-	table.Number(c, &h.version)
+	h.state.fields(c)
+	table.Number(c, &h.activeAt)
 	table.Number(c, &h.depth)
 	table.Number(c, &h.endpoints)
 	h.lanes.Fields(c, table.NoFields)
@@ -55,7 +56,7 @@ type Summary struct {
 	OldestAt int64
 	// Failure is that of the message at the head, if it has failed.
 	Failure *content.Failure
-	// Deadline is when the next lifetime, timer or delay runs out.
+	// Deadline is when the next lifetime, timer, delay or TTL runs out.
 	Deadline change.Deadline
 	// Exists tells that the group holds anything at all.
 	Exists, HasState bool
@@ -66,8 +67,9 @@ func (h *header) summary() Summary {
 		return Summary{}
 	}
 	summary := Summary{Depth: h.depth, Endpoints: h.endpoints, Exists: true, HasState: h.state.Exists()}
+	summary.Deadline = h.state.Deadline
 	if first := h.deadlines.First(); first != nil {
-		summary.Deadline = change.Deadline(first.Rank)
+		summary.Deadline = change.Earliest(summary.Deadline, change.Deadline(first.Rank))
 	}
 	if first := h.failed.First(); first != nil {
 		summary.Failure = first.Value

@@ -45,7 +45,11 @@ type lane struct {
 	status    events.EndpointStatus
 	haltedAt  int64
 	expiresAt change.Deadline
-	timerAt   change.Deadline
+	// goneAt is when the broker ends it. It is set once an endpoint with a lifetime has had an error.
+	goneAt  change.Deadline
+	timerAt change.Deadline
+	// notBefore is the moment that its timer was set for, if it was set for one.
+	notBefore int64
 	// delayed is a post that waits for timerAt.
 	delayed *content.Message
 	inbox   content.Inbox
@@ -63,7 +67,9 @@ func (l *lane) fields(c *table.Codec) {
 	table.Number(c, &l.status)
 	table.Number(c, &l.haltedAt)
 	table.Number(c, &l.expiresAt)
+	table.Number(c, &l.goneAt)
 	table.Number(c, &l.timerAt)
+	table.Number(c, &l.notBefore)
 	content.MessageFields(&l.delayed, c)
 	l.inbox.Fields(c)
 	table.Number(c, &l.oldestID)
@@ -82,7 +88,7 @@ func (l *lane) priority() int {
 // deadline leaves out the lifetime of an endpoint that has had its one error.
 func (l *lane) deadline() change.Deadline {
 	if l.status == events.EndpointStatus_ENDPOINT_ERROR {
-		return l.timerAt
+		return change.Earliest(l.timerAt, l.goneAt)
 	}
 	return change.Earliest(l.timerAt, l.expiresAt)
 }

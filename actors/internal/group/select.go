@@ -27,6 +27,8 @@ type Select struct {
 	// first Offset messages.
 	Peek   bool
 	Offset int
+	// Admits, if set, ends the delivery at the first message that it refuses. It is told how many are taken.
+	Admits func(m *content.Message, taken int) bool
 	// Room is how many bytes the reply has left. The answer's size is taken off.
 	Room int
 
@@ -39,11 +41,11 @@ type Select struct {
 
 func (s *Select) run(g *group) {
 	h := g.header()
-	s.Delivery = messages.Delivery{Group: g.name.Name, Version: h.version, Messages: []messages.Message{}}
-	if !s.fit(deliveryBytes + messages.QuotedSize(g.name.Name) + g.holdings.Size(h.state)) {
+	s.Delivery = messages.Delivery{Group: g.name.Name, Version: h.state.Version, Messages: []messages.Message{}}
+	if !s.fit(deliveryBytes + messages.QuotedSize(g.name.Name) + g.holdings.Size(h.state.Body)) {
 		return
 	}
-	s.Delivery.State = g.holdings.Read(h.state)
+	s.Delivery.State = g.holdings.Read(h.state.Body)
 	if s.Max == 0 || h.depth == 0 {
 		return
 	}
@@ -114,6 +116,9 @@ func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	if s.Offset > 0 {
 		s.Offset--
 		return true
+	}
+	if s.Admits != nil && !s.Admits(m, len(s.Refs)) {
+		return false
 	}
 	if g.holdings.Size(m.Body) > s.Room {
 		// It is not worth reading.

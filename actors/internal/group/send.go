@@ -45,25 +45,25 @@ func (g *group) open(endpoint *events.Endpoint) {
 	g.emit(&events.Event{Fact: &events.Event_EndpointOpened{EndpointOpened: endpoint}})
 }
 
-// Post makes a one-way dialog, which has only its target's endpoint, and queues its message, now or at DueAt.
+// Post makes a one-way dialog, which has only its target's endpoint, and queues its message, now or when it is due.
 type Post struct {
 	Endpoint *events.Endpoint
 	Message  content.Loaded
-	DueAt    int64
+	Due      Due
 }
 
 func (p *Post) run(g *group) {
 	p.Endpoint.OneWay = true
 	g.open(p.Endpoint)
 	p.Message.Id = g.current.NextMessage()
-	if p.DueAt == 0 {
+	if p.Due.At == 0 {
 		g.queue(Lane{Endpoint: p.Endpoint.Side()}, p.Message.Message, p.Message.Body)
 		return
 	}
-	set := &events.TimerSet{
-		Endpoint: p.Endpoint.Id, DueAt: p.DueAt, Message: p.Message.Message, Body: g.current.AddBody(p.Message.Body),
-	}
-	g.emit(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
+	set := p.Due.timer(Lane{Endpoint: p.Endpoint.Side()})
+	set.Message = p.Message.Message
+	set.Body = g.current.AddBody(p.Message.Body)
+	g.emitTimer(set)
 }
 
 func (g *group) queue(to Lane, message *events.Message, body []byte) {
@@ -98,10 +98,10 @@ func (s *Send) run(g *group) {
 		g.outbound = append(g.outbound, g.transmission(l, s.Message))
 	case events.EndpointStatus_ENDPOINT_PEER_ENDED:
 		s.refuse(l, "has been ended by the other side; end it too")
-		g.buryUndelivered(l, s.Message, "the other side had ended the dialog")
+		g.buryCrossed(l, s.Message, "the other side had ended the dialog")
 	default:
 		s.refuse(l, "has failed; receive its error, and end it")
-		g.buryUndelivered(l, s.Message, "the dialog had failed")
+		g.buryCrossed(l, s.Message, "the dialog had failed")
 	}
 }
 
@@ -140,7 +140,18 @@ func (b *Bounce) run(g *group) {
 	t := &b.Transmission
 	sender := t.To.Peer()
 	g.halt(sender, errorBody(&b.Fault), noSeq)
-	g.buryUndelivered(g.endpoint(sender), content.Loaded{Message: t.Message, Body: t.Body}, b.Fault.Description)
+	bury := g.buryUndelivered
+	if b.Fault.Code == messages.ErrorPeerGone {
+		bury = g.buryCrossed
+	}
+	bury(g.endpoint(sender), content.Loaded{Message: t.Message, Body: t.Body}, b.Fault.Description)
+}
+
+// buryCrossed is buryUndelivered for a message that has crossed the end of its dialog.
+func (g *group) buryCrossed(from *lane, message content.Loaded, reason string) {
+	if !message.BestEffort {
+		g.buryUndelivered(from, message, reason)
+	}
 }
 
 // buryUndelivered files a message that could not be sent under the side that it was for.

@@ -6,10 +6,29 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// SetTimer sets a lane's timer or, with DueAt 0, cancels it. Either withdraws a waiting firing.
+// Due is when a timer fires or a post arrives.
+type Due struct {
+	At int64
+	// IsMoment tells that it was asked for at that time, and not after a while.
+	IsMoment bool
+}
+
+func (d Due) timer(lane Lane) *events.TimerSet {
+	set := &events.TimerSet{Endpoint: uint64(lane.Endpoint), Timer: lane.Timer, DueAt: d.At}
+	if d.IsMoment {
+		set.NotBefore = d.At
+	}
+	return set
+}
+
+func (g *group) emitTimer(set *events.TimerSet) {
+	g.emit(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
+}
+
+// SetTimer sets a lane's timer or, with no time, cancels it. Either withdraws a waiting firing.
 type SetTimer struct {
-	Lane  Lane
-	DueAt int64
+	Lane Lane
+	Due  Due
 
 	Refusal *messages.Error
 }
@@ -26,16 +45,15 @@ func (s *SetTimer) run(g *group) {
 			g.withdraw(Ref{s.Lane, firing.Id})
 		}
 	}
-	if s.DueAt != 0 {
-		set := &events.TimerSet{Endpoint: uint64(s.Lane.Endpoint), Timer: s.Lane.Timer, DueAt: s.DueAt}
-		g.emit(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
+	if s.Due.At != 0 {
+		g.emitTimer(s.Due.timer(s.Lane))
 	} else if running {
 		g.emit(&events.Event{Fact: &events.Event_TimerCancelled{TimerCancelled: s.Lane.stored()}})
 	}
 }
 
 func (s *SetTimer) refuseForPost(post *events.Endpoint) {
-	if s.DueAt != 0 {
+	if s.Due.At != 0 {
 		s.Refusal = messages.DialogClosed.Errorf("handle %s is that of a post, which closes when it is consumed; "+
 			"set a timer with a name on its group", messages.Quote(post.HandleName()))
 	}
@@ -46,13 +64,20 @@ func (g *group) withdraw(ref Ref) {
 	g.emit(&events.Event{Fact: &events.Event_MessageRemoved{MessageRemoved: ref.stored()}})
 }
 
-// Expire acts on the lifetime, timer or delay that has been due longest.
+// Expire acts on the state's TTL or else on the lifetime, timer or delay that has been due longest.
 type Expire struct {
+	// Held tells that a transaction holds the group.
+	Held bool
+
 	// Idle tells that nothing is due.
 	Idle bool
 }
 
 func (e *Expire) run(g *group) {
+	if g.clock.Due(g.header().state.Deadline, g.current.Time) {
+		g.expireState()
+		return
+	}
 	first := g.header().deadlines.First()
 	e.Idle = first == nil || !g.clock.Due(change.Deadline(first.Rank), g.current.Time)
 	if e.Idle {
@@ -60,8 +85,13 @@ func (e *Expire) run(g *group) {
 	}
 	name := laneAt(first.Place)
 	switch l := g.lane(g.name, name); {
+	case l.deadline() == l.goneAt:
+		g.outlive(l, e.Held)
 	case l.deadline() != l.timerAt:
 		(&ExpireDialog{name.Endpoint}).run(g)
+	case l.notBefore > g.current.Time:
+		// The clock has been set back, which has brought every deadline forward.
+		g.emitTimer(Due{At: l.notBefore, IsMoment: true}.timer(name))
 	case l.delayed != nil:
 		ended := &events.DelayEnded{Endpoint: l.endpoint.Id, Id: g.current.NextMessage(), FirstId: l.delayed.Id}
 		g.emit(&events.Event{Fact: &events.Event_DelayEnded{DelayEnded: ended}})

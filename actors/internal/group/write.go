@@ -9,14 +9,15 @@ import (
 
 // Write gives the events that rebuild all groups. It goes table by table, which reads the store in order.
 func (all *Groups) Write(w content.Writer) {
-	for name, h := range all.headers.All() {
-		writeState(w, name, h)
-	}
 	for _, l := range all.timers.All() {
 		all.writeLane(w, l)
 	}
 	for _, l := range all.endpoints.All() {
 		all.writeLane(w, l)
+	}
+	// These come last, since any other event counts as activity.
+	for name, h := range all.headers.All() {
+		all.writeHeader(w, name, h)
 	}
 }
 
@@ -39,11 +40,18 @@ func (all *Groups) Timers(name Name) (timers []*events.TimerSet) {
 	return timers
 }
 
-func writeState(w content.Writer, name Name, h *header) {
+func (all *Groups) writeHeader(w content.Writer, name Name, h *header) {
+	event := &events.Event{Name: name.Owner, Group: name.Name}
+	activeAt := all.clock.Time(h.activeAt)
 	if h.state.Exists() {
-		set := &events.StateSet{Body: w.AddBody(h.state), Version: h.version}
-		w.Add(&events.Event{Name: name.Owner, Group: name.Name, Fact: &events.Event_StateSet{StateSet: set}})
+		event.Fact = &events.Event_StateSet{StateSet: &events.StateSet{
+			Body: w.AddBody(h.state.Body), Version: h.state.Version, ExpiresAt: all.clock.Time(h.state.Deadline),
+			ActiveAt: activeAt,
+		}}
+	} else {
+		event.Fact = &events.Event_GroupActive{GroupActive: &events.GroupActive{At: activeAt}}
 	}
+	w.Add(event)
 }
 
 func (all *Groups) writeLane(w content.Writer, l *lane) {
@@ -60,11 +68,11 @@ func (all *Groups) writeLane(w content.Writer, l *lane) {
 		add(&events.Event{Fact: &events.Event_MessageSent{MessageSent: &events.MessageSent{Endpoint: id, Seq: l.sent - 1}}})
 	}
 	if l.status != events.EndpointStatus_ENDPOINT_OPEN {
-		halted := &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt}
+		halted := &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt, GoneAt: all.clock.Time(l.goneAt)}
 		add(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: halted}})
 	}
 	if l.timerAt != 0 {
-		set := &events.TimerSet{Endpoint: id, Timer: l.timer, DueAt: all.clock.Time(l.timerAt)}
+		set := &events.TimerSet{Endpoint: id, Timer: l.timer, DueAt: all.clock.Time(l.timerAt), NotBefore: l.notBefore}
 		if l.delayed != nil {
 			set.Message = l.delayed.Message
 			set.Body = w.AddBody(l.delayed.Body)

@@ -3,6 +3,7 @@ package receipts
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -20,39 +21,35 @@ type Receipt struct {
 	deadline change.Deadline
 	values   []content.Body
 	bytes    int
-	// filedAt is its rank in the order. A client replaces its receipt with each request, so that
-	// follows the position only once the receipt has come to the front.
-	filedAt uint64
+	// filedAt is its place in the order of expiry. A client replaces its receipt with each request, which
+	// nearly always puts that off, so this follows only once the receipt has come to the front.
+	filedAt table.Place
 }
+
+func (r *Receipt) place() table.Place { return table.Place{Rank: r.deadline.Rank(), Tie: r.Position} }
 
 func (r *Receipt) fields(c *table.Codec) {
 	table.Proto(c, &r.Receipt)
 	table.Number(c, &r.deadline)
 	table.Slice(c, &r.values, (*content.Body).Fields)
 	table.Number(c, &r.bytes)
-	table.Number(c, &r.filedAt)
+	table.Number(c, &r.filedAt.Rank)
+	table.Number(c, &r.filedAt.Tie)
 }
 
-// expiry is a receipt's item in the order of positions.
-type expiry struct {
-	key      table.Name
-	deadline change.Deadline
-}
-
-func (e *expiry) fields(c *table.Codec) {
-	c.String(&e.key.Owner)
-	c.String(&e.key.Name)
-	table.Number(c, &e.deadline)
+func keyFields(key *table.Name, c *table.Codec) {
+	c.String(&key.Owner)
+	c.String(&key.Name)
 }
 
 // Receipts are those of one broker.
 type Receipts struct {
 	holdings *content.Holdings
 	// keyValue returns the value that a key has now.
-	keyValue   func(scope, key string) content.Body
-	rows       *table.Table[table.Name, Receipt]
-	byPosition *table.Cell[table.Queue[expiry]]
-	order      *table.Order[expiry]
+	keyValue func(scope, key string) content.Body
+	rows     *table.Table[table.Name, Receipt]
+	byExpiry *table.Cell[table.Queue[table.Name]]
+	order    *table.Order[table.Name]
 }
 
 // New adds the tables of receipts to a set.
@@ -60,9 +57,9 @@ func New(set *table.Set, holdings *content.Holdings, keyValue func(scope, key st
 	const width = 32
 	return &Receipts{
 		holdings: holdings, keyValue: keyValue,
-		rows:       table.New[table.Name](set, (*Receipt).fields),
-		byPosition: table.NewCell(set, func(q *table.Queue[expiry], c *table.Codec) { q.Fields(c, (*expiry).fields) }),
-		order:      table.NewOrder(set, width, (*expiry).fields),
+		rows:     table.New[table.Name](set, (*Receipt).fields),
+		byExpiry: table.NewCell(set, func(q *table.Queue[table.Name], c *table.Codec) { q.Fields(c, keyFields) }),
+		order:    table.NewOrder(set, width, keyFields),
 	}
 }
 
@@ -86,11 +83,11 @@ func (r *Receipts) Want(name, id string) {
 
 // WantDue is like [Receipts.Want] for the first few that have expired.
 func (r *Receipts) WantDue(now change.Deadline, count int) {
-	for item := range r.order.All(r.byPosition.Get()) {
-		if count == 0 || item.Value.deadline > now {
+	for item := range r.order.All(r.byExpiry.Get()) {
+		if count == 0 || item.Rank > now.Rank() {
 			return
 		}
-		r.rows.Want(item.Value.key)
+		r.rows.Want(item.Value)
 		count--
 	}
 }
@@ -122,12 +119,11 @@ type KeyRead struct {
 	Body   content.Body
 }
 
-// Remember gives a receipt its position and expiry, and stores it. Reads are by the first byte of
+// Remember gives a receipt its position, and stores it. Reads are by the first byte of
 // their values: one that its key still has is not written to the journal again.
 func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byte, reads map[*byte]KeyRead) {
 	current := r.holdings.Change
 	receipt.Position = current.Position
-	receipt.ExpiresAt = current.Time + int64(messages.IDWindow)
 	event := current.Draft().Remembered(receipt, nil)
 	remembered := event.GetRequestRemembered()
 	for i, value := range values {
@@ -148,12 +144,12 @@ func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byt
 // Due returns when receipts may next be forgotten, or 0. It rounds up to a second, so that
 // they go many to an entry.
 func (r *Receipts) Due() int64 {
-	oldest := r.byPosition.Get().First()
+	oldest := r.byExpiry.Get().First()
 	if oldest == nil {
 		return 0
 	}
 	const second = int64(time.Second)
-	return (r.holdings.Clock.Time(oldest.Value.deadline) + second - 1) / second * second
+	return (r.holdings.Clock.Time(change.Deadline(oldest.Rank)) + second - 1) / second * second
 }
 
 // ForgetDue drops some of the receipts that have expired.
@@ -175,14 +171,14 @@ func (r *Receipts) ForgetDue() {
 }
 
 func (r *Receipts) firstHasExpired() bool {
-	first := r.byPosition.Get().First()
-	return first != nil && r.holdings.Clock.Due(first.Value.deadline, r.holdings.Change.Time)
+	first := r.byExpiry.Get().First()
+	return first != nil && r.holdings.Clock.Due(change.Deadline(first.Rank), r.holdings.Change.Time)
 }
 
 // refileFirst moves the first receipt to its place if it has been replaced, and reports whether it had.
 func (r *Receipts) refileFirst() bool {
-	key := r.byPosition.Get().First().Value.key
-	if row := r.rows.Get(key); row.filedAt == row.Position {
+	key := r.byExpiry.Get().First().Value
+	if row := r.rows.Get(key); row.filedAt == row.place() {
 		return false
 	}
 	r.file(key, r.rows.Edit(key))
@@ -190,15 +186,15 @@ func (r *Receipts) refileFirst() bool {
 }
 
 func (r *Receipts) file(key table.Name, row *Receipt) {
-	r.order.Move(r.byPosition.Edit(), table.Place{Rank: row.filedAt}, table.Place{Rank: row.Position}, expiry{key, row.deadline})
-	row.filedAt = row.Position
+	r.order.Move(r.byExpiry.Edit(), row.filedAt, row.place(), key)
+	row.filedAt = row.place()
 }
 
 func (r *Receipts) dropFirst() {
-	first := *r.byPosition.Get().First()
-	r.release(first.Value.key, r.rows.Get(first.Value.key))
-	r.rows.Delete(first.Value.key)
-	r.order.Remove(r.byPosition.Edit(), first.Place)
+	first := *r.byExpiry.Get().First()
+	r.release(first.Value, r.rows.Get(first.Value))
+	r.rows.Delete(first.Value)
+	r.order.Remove(r.byExpiry.Edit(), first.Place)
 }
 
 func (r *Receipts) emit(event *events.Event) {
@@ -237,7 +233,7 @@ func (r *Receipts) applyRemembered(name string, remembered *events.RequestRememb
 	}
 	row.bytes = row.SizeVT()
 	r.holdings.Charge(account, 1, row.bytes)
-	if row.filedAt == 0 {
+	if row.filedAt.Rank == 0 || row.deadline.Rank() < row.filedAt.Rank {
 		r.file(key, row)
 	}
 }
@@ -269,7 +265,7 @@ func (r *Receipts) Write(w content.Writer) {
 func (r *Receipts) Check() error {
 	var places []table.Place
 	for _, row := range r.rows.All() {
-		places = append(places, table.Place{Rank: min(row.filedAt, row.Position)})
+		places = append(places, slices.MinFunc([]table.Place{row.filedAt, row.place()}, table.Place.Compare))
 	}
-	return errors.Join(r.rows.Check("receipts"), r.order.Check("the order of receipts", r.byPosition.Get(), places, true))
+	return errors.Join(r.rows.Check("receipts"), r.order.Check("the order of receipts", r.byExpiry.Get(), places, true))
 }

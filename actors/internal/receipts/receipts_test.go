@@ -26,7 +26,9 @@ func TestAReplacedReceiptLastsItsOwnWindow(t *testing.T) {
 	}
 	for _, id := range []string{"replaced", "once", "replaced"} {
 		live.Now += int64(time.Minute)
-		both(func() { room.Remember("a", &events.Receipt{Id: id}, nil, nil) })
+		both(func() {
+			room.Remember("a", &events.Receipt{Id: id, ExpiresAt: live.Change.Time + int64(messages.IDWindow)}, nil, nil)
+		})
 	}
 
 	live.Now += int64(messages.IDWindow - time.Second)

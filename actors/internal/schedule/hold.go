@@ -98,6 +98,8 @@ type Standing struct {
 	Name group.Name
 	group.Summary
 	Hold
+	// value is that of the line which it waits in. Only filing knows it.
+	value string
 }
 
 // Listed reports whether operators see the group. One that holds nothing can still be locked.

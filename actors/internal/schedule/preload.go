@@ -23,10 +23,10 @@ func (s *Schedule) preloadLine(first group.Name) {
 	if !s.set.Lacks(func() { s.WantNext(first) }) {
 		return
 	}
-	var names []group.Name
+	names := []group.Name{first}
 	for _, line := range s.Service(first.Owner).ready.All() {
 		for item := range s.order.All(line) {
-			if len(names) == s.set.Lookahead() {
+			if len(names) >= s.set.Lookahead() {
 				break
 			}
 			names = append(names, group.Name{Owner: first.Owner, Name: item.Name})

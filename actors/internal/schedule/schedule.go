@@ -26,6 +26,7 @@ type Schedule struct {
 	// due has the groups of all services, by their next deadline or retry.
 	due   *table.Cell[table.Queue[struct{}]]
 	order *table.Order[struct{}]
+	limiter
 
 	touched []touched
 	// touchedAt indexes them, once they are many.
@@ -50,8 +51,9 @@ func New(set *table.Set, groups *group.Groups) *Schedule {
 		groups:   groups,
 		services: table.New[table.Text](set, (*Service).fields),
 		holds:    table.New[group.Name](set, (*holdRow).fields),
-		due:      table.NewCell(set, func(q *table.Queue[struct{}], c *table.Codec) { q.Fields(c, table.NoFields) }),
+		due:      table.NewCell(set, table.PlacesFields),
 		order:    table.NewOrder(set, width, table.NoFields),
+		limiter:  newLimiter(set),
 	}
 }
 
@@ -128,6 +130,7 @@ func (s *Schedule) touch(name group.Name) *touched {
 	t.before.Name = name
 	t.before.Summary = s.groups.Summary(name)
 	t.before.Hold = usualHold(&t.before.Summary)
+	t.before.value = s.filedValue(name)
 	t.next = t.before.Hold
 	if row := s.holds.Get(name); row != nil {
 		t.hasRow = true
@@ -163,6 +166,7 @@ func (s *Schedule) Settle(now change.Deadline, lastMessage uint64) {
 		t := &s.touched[i]
 		after := Standing{Name: t.before.Name, Summary: s.groups.Summary(t.before.Name), Hold: t.next}
 		s.complete(&after, t.hadTurn, now, lastMessage)
+		after.value = s.presentValue(&after)
 		s.file(&t.before, &after)
 		if after.Hold != usualHold(&after.Summary) {
 			*s.holds.Edit(after.Name) = holdRow{after.Hold, s.epoch}
@@ -216,6 +220,11 @@ func (s *Schedule) ResetHolds(from group.Name, count int, all bool) (next group.
 // dueName relies on a service's name having no zero byte.
 func dueName(name group.Name) string { return name.Owner + "\x00" + name.Name }
 
+func parseDueName(text string) table.Name {
+	owner, name, _ := strings.Cut(text, "\x00")
+	return table.Name{Owner: owner, Name: name}
+}
+
 // NextDue returns when the first group falls due, or 0.
 func (s *Schedule) NextDue() change.Deadline {
 	if first := s.due.Get().First(); first != nil {
@@ -228,8 +237,7 @@ func (s *Schedule) NextDue() change.Deadline {
 func (s *Schedule) Due(from table.Place, now change.Deadline) iter.Seq2[table.Place, group.Name] {
 	return func(yield func(table.Place, group.Name) bool) {
 		for item := range s.order.From(s.due.Get(), from) {
-			service, name, _ := strings.Cut(item.Name, "\x00")
-			if item.Rank > now.Rank() || !yield(item.Place, group.Name{Owner: service, Name: name}) {
+			if item.Rank > now.Rank() || !yield(item.Place, parseDueName(item.Name)) {
 				return
 			}
 		}

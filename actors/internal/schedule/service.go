@@ -12,9 +12,12 @@ import (
 // Service is the row of a service that has groups. In its queues, a place ends with a group's name.
 type Service struct {
 	Counts
-	ready table.Lines[struct{}]
+	// ready has the groups that wait by no value. In values, a place ends with a value; see [standIn].
+	ready, values table.Lines[struct{}]
+	// byValue counts the groups in the lines of values, and atLimit those whose value is at its limit.
+	byValue, atLimit int
 	// byAge has the unlocked groups whose messages have waited longer than their place in line says, or
-	// that are in no line. A group that is served as its messages come is never in it.
+	// that are not in ready. A group that is served as its messages come is never in it.
 	byAge  table.Queue[struct{}]
 	parked table.Queue[struct{}]
 	// parkedDue is by lifetimes and timers alone, since a parked group has no retry due.
@@ -31,17 +34,15 @@ type Counts struct {
 var emptyService Service
 
 func (s *Service) fields(c *table.Codec) {
-	for _, count := range [...]*int{&s.Groups, &s.Depth, &s.Endpoints, &s.States, &s.Locked, &s.Retrying} {
+	for _, count := range [...]*int{&s.Groups, &s.Depth, &s.Endpoints, &s.States, &s.Locked, &s.Retrying, &s.byValue, &s.atLimit} {
 		table.Number(c, count)
 	}
 	s.ready.Fields(c, table.NoFields)
+	s.values.Fields(c, table.NoFields)
 	for _, queue := range [...]*table.Queue[struct{}]{&s.byAge, &s.parked, &s.parkedDue, &s.lockedEmpty} {
 		queue.Fields(c, table.NoFields)
 	}
 }
-
-// Ready counts the groups that are in line.
-func (s *Service) Ready() int { return s.ready.Len() }
 
 // Parked counts the groups that are parked.
 func (s *Service) Parked() int { return s.parked.Len() }
@@ -75,12 +76,16 @@ func (s *Schedule) OldestAt(service string) int64 {
 	return oldest
 }
 
-// Next returns the first group in a service's line. No group may be touched.
+// Next returns the first group in a service's line that no limit holds back. No group may be touched.
 func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
-	for {
-		first, _ := s.Service(service).ready.First()
+	allBlocked, valuesBlocked := s.blocks(service, now)
+	for !allBlocked {
+		first, priority := s.Service(service).ready.First()
+		if !valuesBlocked {
+			first = s.firstByValue(service, first, priority)
+		}
 		if first == nil {
-			return Standing{}, false
+			break
 		}
 		name := group.Name{Owner: service, Name: first.Name}
 		s.preloadLine(name)
@@ -92,6 +97,7 @@ func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 		s.Touch(next.Name)
 		s.Settle(now, 0)
 	}
+	return Standing{}, false
 }
 
 // Services yields, from a name on, those that have groups.
@@ -135,13 +141,14 @@ func (s *Schedule) Groups(service, from string) iter.Seq[Standing] {
 type filing struct {
 	ticket                              ticket
 	priority                            int
+	value                               string
 	oldestAt, oldestID                  uint64
 	parked, parkedDue, lockedEmpty, due uint64
 }
 
 func (g *Standing) filing() filing {
 	f := filing{due: g.Deadline.Rank()}
-	if g.Holder == 0 && g.ticket != (ticket{message: g.OldestID}) {
+	if g.Holder == 0 && (g.ticket != ticket{message: g.OldestID} || g.value != exempt) {
 		f.oldestAt = uint64(g.OldestAt)
 		f.oldestID = g.OldestID
 	}
@@ -149,6 +156,7 @@ func (g *Standing) filing() filing {
 	case g.waiting == ready && g.Holder == 0:
 		f.ticket = g.ticket
 		f.priority = g.Priority
+		f.value = g.value
 	case g.waiting == retrying:
 		f.due = change.Earliest(g.Deadline, g.RetryAt()).Rank()
 	case g.waiting == parked:
@@ -196,8 +204,8 @@ func (s *Schedule) file(before, after *Standing) {
 	row.add(after, 1)
 	from := before.filing()
 	to := after.filing()
-	if from.ticket != to.ticket || from.priority != to.priority {
-		row.ready.Move(s.order, from.inLine(name), to.inLine(name), struct{}{})
+	if from.ticket != to.ticket || from.priority != to.priority || from.value != to.value {
+		s.fileInLine(row, after.Name, &from, &to)
 	}
 	if from.oldestID != to.oldestID {
 		s.order.Move(&row.byAge, from.byAge(name), to.byAge(name), struct{}{})

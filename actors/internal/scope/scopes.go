@@ -73,7 +73,7 @@ func New(set *table.Set, holdings *content.Holdings, queue *runqueue.Queue) *Sco
 		holdings: holdings,
 		headers:  table.New[table.Text](set, (*header).fields),
 		keys:     table.New[table.Name](set, (*key).fields),
-		due:      table.NewCell(set, func(q *table.Queue[struct{}], c *table.Codec) { q.Fields(c, table.NoFields) }),
+		due:      table.NewCell(set, table.PlacesFields),
 		expiries: table.NewOrder(set, width, table.NoFields),
 	}
 	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[string, Command] { return &scope{Scopes: all} })

@@ -177,3 +177,6 @@ func StringFields(row *string, c *Codec) { c.String(row) }
 func NoFields(*struct{}, *Codec) {}
 
 func sizeOf[V any]() int { return int(reflect.TypeFor[V]().Size()) }
+
+// PlacesFields is the [Fields] of a row that is one queue of such items.
+func PlacesFields(row *Queue[struct{}], c *Codec) { row.Fields(c, NoFields) }

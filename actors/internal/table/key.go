@@ -3,7 +3,9 @@ package table
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"strings"
 )
 
@@ -99,3 +101,14 @@ func (p Place) Compare(other Place) int {
 
 // Next returns the first place after this one.
 func (p Place) Next() Place { return Place{p.Rank, p.Tie, p.Name + "\x00"} }
+
+// Shorten returns a text of bounded length that stands for another in a key. It is the text itself
+// unless that is long.
+func Shorten(text string) string {
+	const longest = 128
+	if len(text) <= longest {
+		return text
+	}
+	sum := sha256.Sum256([]byte(text))
+	return strings.ToValidUTF8(text[:longest], "") + "…" + hex.EncodeToString(sum[:])
+}

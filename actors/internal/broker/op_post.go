@@ -1,0 +1,71 @@
+package broker
+
+import (
+	"cmp"
+
+	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error {
+	subscribers := c.catalog.Subscribers(op.To)
+	payload := sending{op: op, shared: subscribers != nil}
+	payload.form, payload.body = events.StoredBody(&op.Body)
+	if subscribers == nil {
+		return c.postOne(op.To, &payload, result)
+	}
+	c.topicPosts += len(subscribers)
+	if c.topicPosts > messages.MaxOps {
+		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it", messages.MaxOps)
+	}
+	result.Sends = make([]messages.Result, len(subscribers))
+	for i, service := range subscribers {
+		if refusal := c.postOne(service, &payload, &result.Sends[i]); refusal != nil {
+			return refusal.Code.Errorf("for subscriber %s of topic %s: %s", messages.Quote(service), messages.Quote(op.To), refusal.Message)
+		}
+	}
+	result.Dialog = result.Sends[0].Dialog
+	return nil
+}
+
+func (c *commit) postOne(service string, payload *sending, result *messages.Result) *messages.Error {
+	op := payload.op
+	contract, refusal := c.contractFor(service, op.Contract, true)
+	if refusal != nil {
+		return refusal
+	}
+	messageType, badContent := c.checkContent(c.revision(contract), messages.Initiator, payload)
+	due, badTime := c.due(op.At, op.Delay)
+	if refusal := cmp.Or(badContent, badTime, c.quota(service)); refusal != nil {
+		return refusal
+	}
+	form, body := c.storedAs(messageType, payload.form, payload.body)
+	message := &events.Message{
+		Origin: c.change.Origin, Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers,
+		Subject: c.asked.item.Subject,
+	}
+	post := reuse(&c.reused.post, group.Post{
+		Endpoint: &events.Endpoint{Peer: c.asked.Name, Contract: contract},
+		Message:  content.Loaded{Message: message, Body: body},
+	})
+	if due.At > c.now {
+		post.Due = due
+	}
+	result.Dialog = events.DialogName(c.postTo(group.Name{Owner: service, Name: op.ToGroup}, post))
+	return nil
+}
+
+// postTo gives a post its dialog, and returns the number of that. A group without a name is generated.
+func (b *Broker) postTo(to group.Name, post *group.Post) uint64 {
+	id := events.InitiatorOf(b.change.NextDialog()).Peer()
+	if to.Name == "" {
+		to.Name = id.Group()
+	}
+	post.Endpoint.Id = uint64(id)
+	post.Endpoint.ContractRevision = b.revision(post.Endpoint.Contract)
+	b.prioritize(to.Owner, post.Endpoint)
+	b.command(to, post)
+	return id.Dialog()
+}
