@@ -24,6 +24,8 @@ type Rate struct {
 	Per   Duration
 }
 
+const rateHint = `a rate, such as "5/s", "100/m", "1000/h" or "10/30s"`
+
 var rateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
 
 // ParseRate reads a rate.
@@ -35,7 +37,7 @@ func ParseRate(text string) (Rate, error) {
 	count, countErr := strconv.Atoi(countText)
 	per, spanErr := ParseDuration(span)
 	if countErr != nil || spanErr != nil || count < 1 || per == 0 {
-		return Rate{}, fmt.Errorf(`%s is not a rate, such as "5/s", "100/m", "1000/h" or "10/30s"`, Quote(text))
+		return Rate{}, fmt.Errorf("%s is not %s", Quote(text), rateHint)
 	}
 	return Rate{count, per}, nil
 }

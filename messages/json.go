@@ -198,6 +198,8 @@ func describeType(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[Duration]():
 		return durationHint
+	case t == reflect.TypeFor[Rate]():
+		return rateHint
 	case t == reflect.TypeFor[time.Time]():
 		return "a time such as 2027-01-31T09:30:00Z"
 	case t == reflect.TypeFor[[]byte]():
