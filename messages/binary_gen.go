@@ -1769,8 +1769,8 @@ func (z *Message) readBinary(bts []byte) (o []byte, err error) {
 func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(35)
-	var zb0001Mask uint64 /* 35 bits */
+	zb0001Len := uint32(37)
+	var zb0001Mask uint64 /* 37 bits */
 	_ = zb0001Mask
 	if z.Handle == "" {
 		zb0001Len--
@@ -1836,77 +1836,85 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x10000
 	}
-	if z.Subject == "" {
+	if z.At == nil {
 		zb0001Len--
 		zb0001Mask |= 0x20000
 	}
-	if z.Error == nil {
+	if z.BestEffort == false {
 		zb0001Len--
 		zb0001Mask |= 0x40000
 	}
-	if z.Discard == false {
+	if z.Subject == "" {
 		zb0001Len--
 		zb0001Mask |= 0x80000
 	}
-	if z.Cleanup == false {
+	if z.Error == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100000
 	}
-	if z.Name == "" {
+	if z.Discard == false {
 		zb0001Len--
 		zb0001Mask |= 0x200000
 	}
-	if z.After == nil {
+	if z.Cleanup == false {
 		zb0001Len--
 		zb0001Mask |= 0x400000
 	}
-	if z.Cancel == false {
+	if z.Name == "" {
 		zb0001Len--
 		zb0001Mask |= 0x800000
 	}
-	if z.Command == "" {
+	if z.After == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000000
 	}
-	if z.Key == "" {
+	if z.Cancel == false {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Value == nil {
+	if z.Command == "" {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.TTL == 0 {
+	if z.Key == "" {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
 	}
-	if z.Global == false {
+	if z.Value == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10000000
 	}
-	if z.Throw == nil {
+	if z.TTL == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x20000000
 	}
-	if z.IfVersion == nil {
+	if z.Global == false {
 		zb0001Len--
 		zb0001Mask |= 0x40000000
 	}
-	if z.IfValue == nil {
+	if z.Throw == nil {
 		zb0001Len--
 		zb0001Mask |= 0x80000000
 	}
-	if z.Min == nil {
+	if z.IfVersion == nil {
 		zb0001Len--
 		zb0001Mask |= 0x100000000
 	}
-	if z.Max == nil {
+	if z.IfValue == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000000
 	}
-	if z.Secret == false {
+	if z.Min == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000000
+	}
+	if z.Max == nil {
+		zb0001Len--
+		zb0001Mask |= 0x800000000
+	}
+	if z.Secret == false {
+		zb0001Len--
+		zb0001Mask |= 0x1000000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2012,11 +2020,25 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 			o = msgp.AppendDuration(o, time.Duration(z.Delay))
 		}
 		if (zb0001Mask & 0x20000) == 0 { // if not omitted
+			// string "at"
+			o = append(o, 0xa2, 0x61, 0x74)
+			if z.At == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o = msgp.AppendTimeExt(o, *z.At)
+			}
+		}
+		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+			// string "best_effort"
+			o = append(o, 0xab, 0x62, 0x65, 0x73, 0x74, 0x5f, 0x65, 0x66, 0x66, 0x6f, 0x72, 0x74)
+			o = msgp.AppendBool(o, z.BestEffort)
+		}
+		if (zb0001Mask & 0x80000) == 0 { // if not omitted
 			// string "subject"
 			o = append(o, 0xa7, 0x73, 0x75, 0x62, 0x6a, 0x65, 0x63, 0x74)
 			o = msgp.AppendString(o, z.Subject)
 		}
-		if (zb0001Mask & 0x40000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000) == 0 { // if not omitted
 			// string "error"
 			o = append(o, 0xa5, 0x65, 0x72, 0x72, 0x6f, 0x72)
 			if z.Error == nil {
@@ -2031,22 +2053,22 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendString(o, z.Error.Description)
 			}
 		}
-		if (zb0001Mask & 0x80000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000) == 0 { // if not omitted
 			// string "discard"
 			o = append(o, 0xa7, 0x64, 0x69, 0x73, 0x63, 0x61, 0x72, 0x64)
 			o = msgp.AppendBool(o, z.Discard)
 		}
-		if (zb0001Mask & 0x100000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000) == 0 { // if not omitted
 			// string "cleanup"
 			o = append(o, 0xa7, 0x63, 0x6c, 0x65, 0x61, 0x6e, 0x75, 0x70)
 			o = msgp.AppendBool(o, z.Cleanup)
 		}
-		if (zb0001Mask & 0x200000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000) == 0 { // if not omitted
 			// string "name"
 			o = append(o, 0xa4, 0x6e, 0x61, 0x6d, 0x65)
 			o = msgp.AppendString(o, z.Name)
 		}
-		if (zb0001Mask & 0x400000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
 			// string "after"
 			o = append(o, 0xa5, 0x61, 0x66, 0x74, 0x65, 0x72)
 			if z.After == nil {
@@ -2055,37 +2077,37 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendDuration(o, time.Duration(*z.After))
 			}
 		}
-		if (zb0001Mask & 0x800000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
 			// string "cancel"
 			o = append(o, 0xa6, 0x63, 0x61, 0x6e, 0x63, 0x65, 0x6c)
 			o = msgp.AppendBool(o, z.Cancel)
 		}
-		if (zb0001Mask & 0x1000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
 			// string "command"
 			o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x61, 0x6e, 0x64)
 			o = msgp.AppendString(o, string(z.Command))
 		}
-		if (zb0001Mask & 0x2000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
 			// string "key"
 			o = append(o, 0xa3, 0x6b, 0x65, 0x79)
 			o = msgp.AppendString(o, z.Key)
 		}
-		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "value"
 			o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
 			o = msgp.AppendBytes(o, []byte(z.Value))
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
 			// string "ttl"
 			o = append(o, 0xa3, 0x74, 0x74, 0x6c)
 			o = msgp.AppendDuration(o, time.Duration(z.TTL))
 		}
-		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
 			// string "global"
 			o = append(o, 0xa6, 0x67, 0x6c, 0x6f, 0x62, 0x61, 0x6c)
 			o = msgp.AppendBool(o, z.Global)
 		}
-		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000000) == 0 { // if not omitted
 			// string "throw"
 			o = append(o, 0xa5, 0x74, 0x68, 0x72, 0x6f, 0x77)
 			if z.Throw == nil {
@@ -2094,7 +2116,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendBool(o, *z.Throw)
 			}
 		}
-		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000000) == 0 { // if not omitted
 			// string "if_version"
 			o = append(o, 0xaa, 0x69, 0x66, 0x5f, 0x76, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
 			if z.IfVersion == nil {
@@ -2103,12 +2125,12 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendUint64(o, *z.IfVersion)
 			}
 		}
-		if (zb0001Mask & 0x80000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000000) == 0 { // if not omitted
 			// string "if_value"
 			o = append(o, 0xa8, 0x69, 0x66, 0x5f, 0x76, 0x61, 0x6c, 0x75, 0x65)
 			o = msgp.AppendBytes(o, []byte(z.IfValue))
 		}
-		if (zb0001Mask & 0x100000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000000) == 0 { // if not omitted
 			// string "min"
 			o = append(o, 0xa3, 0x6d, 0x69, 0x6e)
 			if z.Min == nil {
@@ -2117,7 +2139,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, *z.Min)
 			}
 		}
-		if (zb0001Mask & 0x200000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000000) == 0 { // if not omitted
 			// string "max"
 			o = append(o, 0xa3, 0x6d, 0x61, 0x78)
 			if z.Max == nil {
@@ -2126,7 +2148,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, *z.Max)
 			}
 		}
-		if (zb0001Mask & 0x400000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000000) == 0 { // if not omitted
 			// string "secret"
 			o = append(o, 0xa6, 0x73, 0x65, 0x63, 0x72, 0x65, 0x74)
 			o = msgp.AppendBool(o, z.Secret)
@@ -2423,23 +2445,56 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 				z.Delay = Duration(zb0008)
 			}
-		case "subject":
+		case "at":
 			if zb0001Dup[2]&(1<<1) != 0 {
-				err = explainBinary(msgp.ErrDuplicateEntry, "Subject")
+				err = explainBinary(msgp.ErrDuplicateEntry, "At")
 				return
 			}
 			zb0001Dup[2] |= 1 << 1
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.At = nil
+			} else {
+				if z.At == nil {
+					z.At = new(time.Time)
+				}
+				*z.At, bts, err = readTime(bts)
+				if err != nil {
+					err = explainBinary(err, "At")
+					return
+				}
+			}
+		case "best_effort":
+			if zb0001Dup[2]&(1<<2) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "BestEffort")
+				return
+			}
+			zb0001Dup[2] |= 1 << 2
+			z.BestEffort, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = explainBinary(err, "BestEffort")
+				return
+			}
+		case "subject":
+			if zb0001Dup[2]&(1<<3) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "Subject")
+				return
+			}
+			zb0001Dup[2] |= 1 << 3
 			z.Subject, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Subject")
 				return
 			}
 		case "error":
-			if zb0001Dup[2]&(1<<2) != 0 {
+			if zb0001Dup[2]&(1<<4) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Error")
 				return
 			}
-			zb0001Dup[2] |= 1 << 2
+			zb0001Dup[2] |= 1 << 4
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2497,44 +2552,44 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "discard":
-			if zb0001Dup[2]&(1<<3) != 0 {
+			if zb0001Dup[2]&(1<<5) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Discard")
 				return
 			}
-			zb0001Dup[2] |= 1 << 3
+			zb0001Dup[2] |= 1 << 5
 			z.Discard, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Discard")
 				return
 			}
 		case "cleanup":
-			if zb0001Dup[2]&(1<<4) != 0 {
+			if zb0001Dup[2]&(1<<6) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Cleanup")
 				return
 			}
-			zb0001Dup[2] |= 1 << 4
+			zb0001Dup[2] |= 1 << 6
 			z.Cleanup, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Cleanup")
 				return
 			}
 		case "name":
-			if zb0001Dup[2]&(1<<5) != 0 {
+			if zb0001Dup[2]&(1<<7) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Name")
 				return
 			}
-			zb0001Dup[2] |= 1 << 5
+			zb0001Dup[2] |= 1 << 7
 			z.Name, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Name")
 				return
 			}
 		case "after":
-			if zb0001Dup[2]&(1<<6) != 0 {
+			if zb0001Dup[3]&(1<<0) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "After")
 				return
 			}
-			zb0001Dup[2] |= 1 << 6
+			zb0001Dup[3] |= 1 << 0
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2556,22 +2611,22 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "cancel":
-			if zb0001Dup[2]&(1<<7) != 0 {
+			if zb0001Dup[3]&(1<<1) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Cancel")
 				return
 			}
-			zb0001Dup[2] |= 1 << 7
+			zb0001Dup[3] |= 1 << 1
 			z.Cancel, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Cancel")
 				return
 			}
 		case "command":
-			if zb0001Dup[3]&(1<<0) != 0 {
+			if zb0001Dup[3]&(1<<2) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Command")
 				return
 			}
-			zb0001Dup[3] |= 1 << 0
+			zb0001Dup[3] |= 1 << 2
 			{
 				var zb0011 string
 				zb0011, bts, err = readString(bts)
@@ -2582,22 +2637,22 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.Command = Command(zb0011)
 			}
 		case "key":
-			if zb0001Dup[3]&(1<<1) != 0 {
+			if zb0001Dup[3]&(1<<3) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Key")
 				return
 			}
-			zb0001Dup[3] |= 1 << 1
+			zb0001Dup[3] |= 1 << 3
 			z.Key, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Key")
 				return
 			}
 		case "value":
-			if zb0001Dup[3]&(1<<2) != 0 {
+			if zb0001Dup[3]&(1<<4) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Value")
 				return
 			}
-			zb0001Dup[3] |= 1 << 2
+			zb0001Dup[3] |= 1 << 4
 			{
 				var zb0012 []byte
 				zb0012, bts, err = readCheckedJSON(bts, []byte(z.Value))
@@ -2608,11 +2663,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.Value = JSON(zb0012)
 			}
 		case "ttl":
-			if zb0001Dup[3]&(1<<3) != 0 {
+			if zb0001Dup[3]&(1<<5) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "TTL")
 				return
 			}
-			zb0001Dup[3] |= 1 << 3
+			zb0001Dup[3] |= 1 << 5
 			{
 				var zb0013 time.Duration
 				zb0013, bts, err = readDuration(bts)
@@ -2623,22 +2678,22 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.TTL = Duration(zb0013)
 			}
 		case "global":
-			if zb0001Dup[3]&(1<<4) != 0 {
+			if zb0001Dup[3]&(1<<6) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Global")
 				return
 			}
-			zb0001Dup[3] |= 1 << 4
+			zb0001Dup[3] |= 1 << 6
 			z.Global, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Global")
 				return
 			}
 		case "throw":
-			if zb0001Dup[3]&(1<<5) != 0 {
+			if zb0001Dup[3]&(1<<7) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Throw")
 				return
 			}
-			zb0001Dup[3] |= 1 << 5
+			zb0001Dup[3] |= 1 << 7
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2656,11 +2711,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "if_version":
-			if zb0001Dup[3]&(1<<6) != 0 {
+			if zb0001Dup[4]&(1<<0) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "IfVersion")
 				return
 			}
-			zb0001Dup[3] |= 1 << 6
+			zb0001Dup[4] |= 1 << 0
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2678,11 +2733,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "if_value":
-			if zb0001Dup[3]&(1<<7) != 0 {
+			if zb0001Dup[4]&(1<<1) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "IfValue")
 				return
 			}
-			zb0001Dup[3] |= 1 << 7
+			zb0001Dup[4] |= 1 << 1
 			{
 				var zb0014 []byte
 				zb0014, bts, err = readCheckedJSON(bts, []byte(z.IfValue))
@@ -2693,11 +2748,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.IfValue = JSON(zb0014)
 			}
 		case "min":
-			if zb0001Dup[4]&(1<<0) != 0 {
+			if zb0001Dup[4]&(1<<2) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Min")
 				return
 			}
-			zb0001Dup[4] |= 1 << 0
+			zb0001Dup[4] |= 1 << 2
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2715,11 +2770,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "max":
-			if zb0001Dup[4]&(1<<1) != 0 {
+			if zb0001Dup[4]&(1<<3) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Max")
 				return
 			}
-			zb0001Dup[4] |= 1 << 1
+			zb0001Dup[4] |= 1 << 3
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2737,11 +2792,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "secret":
-			if zb0001Dup[4]&(1<<2) != 0 {
+			if zb0001Dup[4]&(1<<4) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Secret")
 				return
 			}
-			zb0001Dup[4] |= 1 << 2
+			zb0001Dup[4] |= 1 << 4
 			z.Secret, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Secret")
