@@ -84,8 +84,8 @@ func readBytes(data, _ []byte) (content, rest []byte, err error) {
 
 func readDuration(data []byte) (span time.Duration, rest []byte, err error) {
 	span, rest, err = msgp.ReadDurationBytes(data)
-	if span < 0 || Duration(span) > MaxDuration && Duration(span) != Never {
-		err = BadRequest.Errorf("must be a duration from 0s to 100 years, or never")
+	if Duration(span) < -MaxDuration || Duration(span) > MaxDuration && Duration(span) != Never {
+		err = BadRequest.Errorf("must be a duration of at most 100 years, or never")
 	}
 	return span, rest, err
 }
