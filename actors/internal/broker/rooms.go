@@ -41,14 +41,14 @@ type rooms struct {
 	progress *table.Cell[progress]
 	declared *table.Cell[declared]
 	// contracts are by revision, and revisions has the latest of each contract.
-	contracts *table.Table[table.ID, *events.ContractDefined]
-	revisions *table.Table[table.Text, uint64]
+	contracts table.Table[table.ID, *events.ContractDefined]
+	revisions table.Table[table.Text, uint64]
 	// paused has the reason for each service that is.
-	paused  *table.Table[table.Text, string]
-	cursors *table.Table[table.Text, *events.SourceAdvanced]
+	paused  table.Table[table.Text, string]
+	cursors table.Table[table.Text, *events.SourceAdvanced]
 	// backfills has the services whose groups are being filed under a new index or limit, each with the
 	// name to go on from.
-	backfills *table.Table[table.Text, string]
+	backfills table.Table[table.Text, string]
 }
 
 // progress is how far the journal has been applied.

@@ -43,8 +43,8 @@ func (h *holding) fields(c *table.Codec) {
 }
 
 type bodies struct {
-	contents *table.Table[table.ID, []byte]
-	holdings *table.Table[table.ID, holding]
+	contents table.Table[table.ID, []byte]
+	holdings table.Table[table.ID, holding]
 	lastID   *table.Cell[table.ID]
 	// ofEntry has the large bodies that the entry in hand has stored, by their index in it.
 	ofEntry map[uint32]table.ID

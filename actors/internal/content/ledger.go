@@ -47,7 +47,7 @@ func (u *usage) describe() messages.StateBytes {
 
 // ledger counts about how many bytes the state takes in a snapshot.
 type ledger struct {
-	byName *table.Table[table.Text, usage]
+	byName table.Table[table.Text, usage]
 	total  *table.Cell[usage]
 	// charges are those of the entry in hand, most of which cancel out. growth is their sum.
 	charges []charge

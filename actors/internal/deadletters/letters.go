@@ -34,9 +34,9 @@ func (l Letter) account() content.Account {
 type Letters struct {
 	set      *table.Set
 	holdings *content.Holdings
-	byID     *table.Table[table.ID, Letter]
+	byID     table.Table[table.ID, Letter]
 	// counts are by service, and total is their sum. Both include what has been set aside.
-	counts *table.Table[table.Text, int]
+	counts table.Table[table.Text, int]
 	total  *table.Cell[int]
 	unread
 	// Advise hears of letters as they are made, though their entry may yet be undone.

@@ -17,7 +17,7 @@ type unread struct {
 	// handled counts the messages that the step has dealt with at once.
 	handled int
 	// setAside is by endpoint.
-	setAside *table.Table[table.ID, setAside]
+	setAside table.Table[table.ID, setAside]
 }
 
 // leftovers are messages that are still charged to their service.

@@ -32,12 +32,12 @@ type Groups struct {
 	// bookmarks tell where the last selections in some groups stopped, until those groups change.
 	bookmarks map[Name]*merge
 
-	headers   *table.Table[Name, header]
-	endpoints *table.Table[table.ID, lane]
+	headers   table.Table[Name, header]
+	endpoints table.Table[table.ID, lane]
 	// timers are under their group, as [timerKey] spells it.
-	timers *table.Table[table.Name, lane]
+	timers table.Table[table.Name, lane]
 	// handles are those that services have chosen.
-	handles   *table.Table[table.Name, events.EndpointID]
+	handles   table.Table[table.Name, events.EndpointID]
 	halfEnded halfEnded
 
 	// These hold the long queues of headers.

@@ -11,7 +11,7 @@ import (
 // halfEnded counts each service's endpoints that can no longer send, by the second in which that
 // began. It also counts them by block of seconds and in all, so that a sum reads few rows.
 type halfEnded struct {
-	counts *table.Table[table.Name, int]
+	counts table.Table[table.Name, int]
 }
 
 // span is how many low bits of a second a count ignores.

@@ -24,7 +24,7 @@ var account = content.Account{Name: messages.ToSink, Kind: content.Messages}
 // Outboxes are those of one broker.
 type Outboxes struct {
 	holdings *content.Holdings
-	bySink   *table.Table[table.Text, box]
+	bySink   table.Table[table.Text, box]
 	order    *table.Order[*content.Message]
 	// bells are rung, once, when a sink has something to publish.
 	bells map[string]func()

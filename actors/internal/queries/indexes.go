@@ -41,13 +41,13 @@ func (x *index) valueIn(state []byte) string {
 // Indexes are those of one broker.
 type Indexes struct {
 	holdings  *content.Holdings
-	byService *table.Table[table.Text, []index]
+	byService table.Table[table.Text, []index]
 	lastID    *table.Cell[uint64]
 	// lists are under an index's id and a value. Each has the groups with that value, by name.
-	lists *table.Table[table.Name, table.Queue[struct{}]]
+	lists table.Table[table.Name, table.Queue[struct{}]]
 	order *table.Order[struct{}]
 	// dropped has the ids whose lists have yet to be deleted, each with the value to go on from.
-	dropped *table.Table[table.Text, string]
+	dropped table.Table[table.Text, string]
 }
 
 // New adds the tables of indexes to a set.

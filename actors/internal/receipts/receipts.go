@@ -47,7 +47,7 @@ type Receipts struct {
 	holdings *content.Holdings
 	// keyValue returns the value that a key has now.
 	keyValue func(scope, key string) content.Body
-	rows     *table.Table[table.Name, Receipt]
+	rows     table.Table[table.Name, Receipt]
 	byExpiry *table.Cell[table.Queue[table.Name]]
 	order    *table.Order[table.Name]
 }

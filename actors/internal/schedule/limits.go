@@ -20,9 +20,9 @@ type limiter struct {
 	LedAt change.Deadline
 
 	// values has the value of each group that waits in the line of one, and lines has those lines.
-	values *table.Table[group.Name, string]
-	lines  *table.Table[table.Name, table.Lines[struct{}]]
-	usages *table.Table[table.Name, usage]
+	values table.Table[group.Name, string]
+	lines  table.Table[table.Name, table.Lines[struct{}]]
+	usages table.Table[table.Name, usage]
 	// reviews has the usages by when they must be looked at again.
 	reviews *table.Cell[table.Queue[struct{}]]
 	// seats are by transaction.

@@ -21,8 +21,8 @@ type Schedule struct {
 	// Changed, if set, hears of each group that has been filed.
 	Changed func(name group.Name, holder uint64)
 
-	services *table.Table[table.Text, Service]
-	holds    *table.Table[group.Name, holdRow]
+	services table.Table[table.Text, Service]
+	holds    table.Table[group.Name, holdRow]
 	// due has the groups of all services, by their next deadline or retry.
 	due   *table.Cell[table.Queue[struct{}]]
 	order *table.Order[struct{}]

@@ -59,8 +59,8 @@ func (k *key) fields(c *table.Codec) {
 type Scopes struct {
 	holdings *content.Holdings
 	actors   *runqueue.Virtual[string, Command]
-	headers  *table.Table[table.Text, header]
-	keys     *table.Table[table.Name, key]
+	headers  table.Table[table.Text, header]
+	keys     table.Table[table.Name, key]
 	// due has each scope at its first deadline.
 	due      *table.Cell[table.Queue[struct{}]]
 	expiries *table.Order[struct{}]

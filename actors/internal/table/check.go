@@ -5,8 +5,7 @@ import (
 	"slices"
 )
 
-// Check returns an error unless a table counts as many rows as it has.
-func (t *Table[K, V]) Check(what string) error {
+func (t *cachedTable[K, V]) Check(what string) error {
 	count := 0
 	for range t.All() {
 		count++

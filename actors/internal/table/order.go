@@ -24,7 +24,7 @@ type Order[V any] struct {
 	set *Set
 	// width is the most items in a page, a front or a back.
 	width int
-	pages *Table[ID, run[V]]
+	pages Table[ID, run[V]]
 }
 
 // NewOrder adds an order to a set. Wide pages mean fewer rows, and larger ones.
@@ -35,7 +35,7 @@ func NewOrder[V any](set *Set, width int, fields Fields[V]) *Order[V] {
 
 // indexes are those of all the queues of a set.
 type indexes struct {
-	rows *Table[ID, tail[ID]]
+	rows Table[ID, tail[ID]]
 	*Order[ID]
 }
 

@@ -38,8 +38,7 @@ func (s *Set) Lookahead() int {
 	return min(max(s.stats.Limit/bytesForEach, least), most)
 }
 
-// Want returns a row if it is in memory. If it may be in the store, [Set.Preload] will load it.
-func (t *Table[K, V]) Want(key K) *V {
+func (t *cachedTable[K, V]) Want(key K) *V {
 	s := t.slots[key]
 	if s != nil && s.present {
 		return &s.row
@@ -53,7 +52,7 @@ func (t *Table[K, V]) Want(key K) *V {
 	return nil
 }
 
-func (t *Table[K, V]) loadWanted() {
+func (t *cachedTable[K, V]) loadWanted() {
 	keys := slices.DeleteFunc(t.wanted, func(key K) bool { return t.slots[key] != nil })
 	t.wanted = nil
 	if len(keys) == 0 {

@@ -1,258 +1,40 @@
 package table
 
+import "iter"
+
 // Table is rows by key. A pointer to a row is good until the next [Set.Tidy], an undo, or its deletion.
-type Table[K Key[K], V any] struct {
-	set    *Set
-	prefix byte
-	fields Fields[V]
-	// slotBytes is the memory of a row, less what it points to.
-	slotBytes int
+//
+// It is an interface because Go compiles the methods of a generic struct again in every package that can
+// reach one, for each kind of row. That took seconds for each package that uses the broker.
+type Table[K Key[K], V any] interface {
+	// Len returns the number of rows.
+	Len() int
+	// Get returns a row, which the caller must not change, or nil.
+	Get(key K) *V
+	// Peek is like [Table.Get], but does not bring the row into the cache.
+	Peek(key K) *V
+	// Want returns a row if it is in memory. If it may be in the store, [Set.Preload] will load it.
+	Want(key K) *V
+	// visit is for a row that a walk passes. The row is often changed next, so it stays if there is room.
+	visit(key K) *V
 
-	slots map[K]*slot[K, V]
-	// recent spares a request most of its lookups. The latest is first.
-	recent [3]*slot[K, V]
-	// spare slots are for the next rows, as many rows live only for a moment.
-	spare []*slot[K, V]
-	// resident counts the rows in memory. While that is all of them, a miss needs no store.
-	resident int
+	// Edit returns a row for the caller to change. One that is absent is made, with its zero value.
+	Edit(key K) *V
+	// Insert is [Table.Edit] for a key that is sure to have no row, which spares a look at the store.
+	Insert(key K) *V
+	// Delete removes a row, if there is one.
+	Delete(key K)
+	// Discard is [Table.Delete] for a row that is sure to be there, which spares reading it.
+	Discard(key K)
 
-	dirty, clean slotList[K, V]
-	// cleanBytes is its part of the set's.
-	cleanBytes int
-	// wanted are the keys that [Set.Preload] is about to load.
-	wanted []K
-	// writing is what the write-back in flight has taken.
-	writing []rowCopy[K, V]
-	before  []beforeImage[K, V]
-	clock   clock
-}
+	// Range yields the rows from one key up to, but without, another, in order. It does not bring them
+	// into the cache. The caller may change the table meanwhile, but will not be shown rows that it adds.
+	Range(from, to K) iter.Seq2[K, *V]
+	// From is like [Table.Range] to the end of the table.
+	From(from K) iter.Seq2[K, *V]
+	// All is like [Table.Range] over the whole table.
+	All() iter.Seq2[K, *V]
 
-// slot is what memory knows of one key: its row, or that it has none.
-type slot[K Key[K], V any] struct {
-	key K
-	row V
-	// change is the last for which the row was noted.
-	change uint64
-	// index is its place in the dirty or the clean list. It is in neither while it is only being written.
-	index, memory int32
-	present       bool
-	// stored tells that the store has a row under the key, or will after the write-back in flight.
-	stored         bool
-	dirty, writing bool
-	// used saves it from the next look for rows to evict.
-	used bool
-}
-
-type beforeImage[K Key[K], V any] struct {
-	key     K
-	row     V
-	present bool
-}
-
-// New adds a table to a set.
-func New[K Key[K], V any](set *Set, fields Fields[V]) *Table[K, V] {
-	// A map is about half empty, and a key's text lies elsewhere.
-	const mapBytes = 64
-	t := &Table[K, V]{set: set, fields: fields, slots: map[K]*slot[K, V]{}}
-	t.slotBytes = sizeOf[slot[K, V]]() + sizeOf[K]() + mapBytes
-	t.prefix = set.join(t)
-	return t
-}
-
-// Len returns the number of rows.
-func (t *Table[K, V]) Len() int { return t.set.header.rows[t.prefix] }
-
-// Get returns a row, which the caller must not change, or nil.
-func (t *Table[K, V]) Get(key K) *V {
-	if s := t.find(key); s != nil && s.present {
-		return &s.row
-	}
-	return nil
-}
-
-// Peek is like [Table.Get], but does not bring the row into the cache.
-func (t *Table[K, V]) Peek(key K) *V {
-	if t.slots[key] != nil || t.isWhole() {
-		return t.Get(key)
-	}
-	stored := t.set.get(t.storedKey(key))
-	if stored == nil {
-		return nil
-	}
-	row := new(V)
-	decode(stored, row, t.fields)
-	return row
-}
-
-// visit is for a row that a walk passes. The row is often changed next, so it stays if there is room.
-func (t *Table[K, V]) visit(key K) *V {
-	if t.set.hasRoomToRead() {
-		return t.Get(key)
-	}
-	return t.Peek(key)
-}
-
-// Edit returns a row for the caller to change. One that is absent is made, with its zero value.
-func (t *Table[K, V]) Edit(key K) *V { return t.edit(key, t.find(key)) }
-
-// Insert is [Table.Edit] for a key that is sure to have no row, which spares a look at the store.
-func (t *Table[K, V]) Insert(key K) *V { return t.edit(key, t.slots[key]) }
-
-func (t *Table[K, V]) edit(key K, s *slot[K, V]) *V {
-	if s == nil {
-		s = t.newSlot(key)
-	}
-	t.touch(s)
-	if !s.present {
-		s.present = true
-		t.resident++
-		t.set.header.rows[t.prefix]++
-	}
-	return &s.row
-}
-
-// Delete removes a row, if there is one.
-func (t *Table[K, V]) Delete(key K) {
-	s := t.find(key)
-	if s == nil || !s.present {
-		return
-	}
-	t.touch(s)
-	var zero V
-	s.row = zero
-	s.present = false
-	t.resident--
-	t.set.header.rows[t.prefix]--
-	if !s.stored && !s.writing {
-		// It came and went between two write-backs, so the store need never hear of it.
-		t.unlist(s)
-		s.dirty = false
-		t.retire(s)
-	}
-}
-
-// Discard is [Table.Delete] for a row that is sure to be there, which spares reading it.
-func (t *Table[K, V]) Discard(key K) {
-	if t.set.change != 0 {
-		panic("a row that has not been read cannot be put back")
-	}
-	if t.slots[key] == nil {
-		s := t.newSlot(key)
-		s.present = true
-		s.stored = true
-		t.resident++
-	}
-	t.Delete(key)
-}
-
-func (t *Table[K, V]) isWhole() bool { return t.resident == t.Len() }
-
-func (t *Table[K, V]) storedKey(key K) []byte {
-	const usualBytes = 48
-	return key.appendTo(append(make([]byte, 0, usualBytes), t.prefix))
-}
-
-// find returns a key's slot, or nil if the key is known to have no row.
-func (t *Table[K, V]) find(key K) *slot[K, V] {
-	for _, s := range &t.recent {
-		if s != nil && s.key == key {
-			return s
-		}
-	}
-	s := t.slots[key]
-	if s == nil && !t.isWhole() {
-		return t.load(key)
-	}
-	t.set.stats.Hits++
-	if s != nil {
-		s.used = true
-		t.remember(s)
-	}
-	return s
-}
-
-func (t *Table[K, V]) remember(s *slot[K, V]) {
-	t.recent = [...]*slot[K, V]{s, t.recent[0], t.recent[1]}
-}
-
-func (t *Table[K, V]) load(key K) *slot[K, V] {
-	s := t.spareSlot()
-	s.fill(t.set.get(t.storedKey(key)), t.fields)
-	t.place(s, key)
-	return s
-}
-
-// fill gives a slot that is in no table the store's row, which may be none.
-func (s *slot[K, V]) fill(stored []byte, fields Fields[V]) {
-	if stored != nil {
-		s.memory = int32(decode(stored, &s.row, fields))
-		s.present = true
-		s.stored = true
-	}
-}
-
-// newSlot returns a clean slot with no row.
-func (t *Table[K, V]) newSlot(key K) *slot[K, V] {
-	s := t.spareSlot()
-	t.place(s, key)
-	return s
-}
-
-func (t *Table[K, V]) spareSlot() *slot[K, V] {
-	last := len(t.spare) - 1
-	if last < 0 {
-		return new(slot[K, V])
-	}
-	s := t.spare[last]
-	t.spare = t.spare[:last]
-	return s
-}
-
-// place adds a clean slot to the table.
-func (t *Table[K, V]) place(s *slot[K, V], key K) {
-	s.key = key
-	s.memory += int32(t.slotBytes + key.textBytes())
-	if s.present {
-		t.resident++
-	}
-	t.slots[key] = s
-	t.remember(s)
-	t.list(s)
-}
-
-// touch comes before each change of a slot.
-func (t *Table[K, V]) touch(s *slot[K, V]) {
-	if change := t.set.change; change != 0 && s.change != change {
-		if len(t.before) == 0 {
-			t.set.changed = append(t.set.changed, t)
-		}
-		s.change = change
-		t.before = append(t.before, beforeImage[K, V]{s.key, s.row, s.present})
-	}
-	if !s.dirty {
-		t.unlist(s)
-		s.dirty = true
-		t.list(s)
-	}
-}
-
-func (t *Table[K, V]) endChange(undo bool) {
-	for i := len(t.before) - 1; undo && i >= 0; i-- {
-		if before := &t.before[i]; before.present {
-			*t.Insert(before.key) = before.row
-		} else {
-			t.Delete(before.key)
-		}
-	}
-	t.before = emptied(t.before)
-}
-
-// emptied returns a list with no items, and with its room unless a rare big change made that.
-func emptied[T any](list []T) []T {
-	const worthKeeping = 1024
-	if cap(list) > worthKeeping {
-		return nil
-	}
-	clear(list)
-	return list[:0]
+	// Check returns an error unless a table counts as many rows as it has.
+	Check(what string) error
 }

@@ -23,7 +23,7 @@ func (l *slotList[K, V]) remove(s *slot[K, V]) {
 }
 
 // list puts a slot in the list that its state calls for, and counts its memory there.
-func (t *Table[K, V]) list(s *slot[K, V]) {
+func (t *cachedTable[K, V]) list(s *slot[K, V]) {
 	if s.dirty {
 		t.dirty.add(s)
 		t.set.dirtyRows++
@@ -35,7 +35,7 @@ func (t *Table[K, V]) list(s *slot[K, V]) {
 	}
 }
 
-func (t *Table[K, V]) unlist(s *slot[K, V]) {
+func (t *cachedTable[K, V]) unlist(s *slot[K, V]) {
 	if s.dirty {
 		t.dirty.remove(s)
 		t.set.dirtyRows--
@@ -49,7 +49,7 @@ func (t *Table[K, V]) unlist(s *slot[K, V]) {
 
 // retire is for a slot that has just become clean, and is in no list. One with no row stays only if
 // it may spare a look at the store.
-func (t *Table[K, V]) retire(s *slot[K, V]) {
+func (t *cachedTable[K, V]) retire(s *slot[K, V]) {
 	if s.present || s.used && !t.isWhole() {
 		t.list(s)
 	} else {
@@ -57,7 +57,7 @@ func (t *Table[K, V]) retire(s *slot[K, V]) {
 	}
 }
 
-func (t *Table[K, V]) drop(s *slot[K, V]) {
+func (t *cachedTable[K, V]) drop(s *slot[K, V]) {
 	delete(t.slots, s.key)
 	if i := slices.Index(t.recent[:], s); i >= 0 {
 		t.recent[i] = nil
@@ -86,12 +86,12 @@ type clock struct {
 const evictShare = 128
 
 // isSmall reports whether a table should stay whole, which spares each of its misses a look at the store.
-func (t *Table[K, V]) isSmall() bool {
+func (t *cachedTable[K, V]) isSmall() bool {
 	const smallShare = 128
 	return t.cleanBytes <= t.set.stats.Limit/smallShare
 }
 
-func (t *Table[K, V]) evict() bool {
+func (t *cachedTable[K, V]) evict() bool {
 	if t.isSmall() {
 		return false
 	}
@@ -115,7 +115,7 @@ func (t *Table[K, V]) evict() bool {
 }
 
 // shrink gives back the room of a table that was once far bigger, as a map never does.
-func (t *Table[K, V]) shrink() {
+func (t *cachedTable[K, V]) shrink() {
 	const worthShrinking, share = 4096, 8
 	t.clock.peak = max(t.clock.peak, len(t.slots))
 	if t.clock.peak < worthShrinking || len(t.slots) > t.clock.peak/share {
@@ -136,7 +136,7 @@ type rowCopy[K Key[K], V any] struct {
 	memory int
 }
 
-func (t *Table[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
+func (t *cachedTable[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
 	copies := make([]rowCopy[K, V], len(t.dirty))
 	for i, s := range t.dirty {
 		copies[i] = rowCopy[K, V]{slot: s, key: s.key, row: s.row, present: s.present, created: !s.stored}
@@ -153,7 +153,7 @@ func (t *Table[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
 	return func(e *encoder) { t.encodeAll(e, copies) }, t.finishWriting
 }
 
-func (t *Table[K, V]) encodeAll(e *encoder, copies []rowCopy[K, V]) {
+func (t *cachedTable[K, V]) encodeAll(e *encoder, copies []rowCopy[K, V]) {
 	var key []byte
 	for i := range copies {
 		copied := &copies[i]
@@ -166,7 +166,7 @@ func (t *Table[K, V]) encodeAll(e *encoder, copies []rowCopy[K, V]) {
 	}
 }
 
-func (t *Table[K, V]) finishWriting() {
+func (t *cachedTable[K, V]) finishWriting() {
 	t.clock.peak = max(t.clock.peak, len(t.slots))
 	for i := range t.writing {
 		s := t.writing[i].slot

@@ -6,31 +6,27 @@ import (
 	"iter"
 )
 
-// Range yields the rows from one key up to, but without, another, in order. It does not bring them
-// into the cache. The caller may change the table meanwhile, but will not be shown rows that it adds.
-func (t *Table[K, V]) Range(from, to K) iter.Seq2[K, *V] {
+func (t *cachedTable[K, V]) Range(from, to K) iter.Seq2[K, *V] {
 	return func(yield func(K, *V) bool) {
 		inRange := func(key K) bool { return key.Compare(from) >= 0 && key.Compare(to) < 0 }
 		t.merge(t.storedRows(t.storedKey(from), t.storedKey(to)), t.createdKeys(inRange), yield)
 	}
 }
 
-// From is like [Table.Range] to the end of the table.
-func (t *Table[K, V]) From(from K) iter.Seq2[K, *V] {
+func (t *cachedTable[K, V]) From(from K) iter.Seq2[K, *V] {
 	return func(yield func(K, *V) bool) {
 		inRange := func(key K) bool { return key.Compare(from) >= 0 }
 		t.merge(t.storedRows(t.storedKey(from), []byte{t.prefix + 1}), t.createdKeys(inRange), yield)
 	}
 }
 
-// All is like [Table.Range] over the whole table.
-func (t *Table[K, V]) All() iter.Seq2[K, *V] {
+func (t *cachedTable[K, V]) All() iter.Seq2[K, *V] {
 	var first K
 	return t.From(first)
 }
 
 // merge walks the store's rows together with those that it lacks. Memory has the last word on both.
-func (t *Table[K, V]) merge(stored iter.Seq[storedRow], created *keyHeap[K], yield func(K, *V) bool) {
+func (t *cachedTable[K, V]) merge(stored iter.Seq[storedRow], created *keyHeap[K], yield func(K, *V) bool) {
 	yieldResident := func(key K) bool {
 		s := t.slots[key]
 		return s == nil || !s.present || yield(key, &s.row)
@@ -63,7 +59,7 @@ func (t *Table[K, V]) merge(stored iter.Seq[storedRow], created *keyHeap[K], yie
 }
 
 // storedRows reads the store in growing chunks, so that a short scan is cheap and none holds it open.
-func (t *Table[K, V]) storedRows(from, to []byte) iter.Seq[storedRow] {
+func (t *cachedTable[K, V]) storedRows(from, to []byte) iter.Seq[storedRow] {
 	const firstChunkBytes, maxChunkBytes = 4 << 10, 256 << 10
 	return func(yield func(storedRow) bool) {
 		for room, more := firstChunkBytes, t.Len() > 0; more; room = min(2*room, maxChunkBytes) {
@@ -90,7 +86,7 @@ func (t *Table[K, V]) storedRows(from, to []byte) iter.Seq[storedRow] {
 
 // createdKeys returns those that the store may lack. They are ordered only when a scan needs them,
 // so that requests keep no ordered index.
-func (t *Table[K, V]) createdKeys(inRange func(K) bool) *keyHeap[K] {
+func (t *cachedTable[K, V]) createdKeys(inRange func(K) bool) *keyHeap[K] {
 	var keys keyHeap[K]
 	for _, s := range t.dirty {
 		if s.present && !s.stored && inRange(s.key) {

@@ -25,7 +25,7 @@ func (r *row) fields(c *table.Codec) {
 
 type schema struct {
 	*table.Set
-	rows  *table.Table[table.Name, row]
+	rows  table.Table[table.Name, row]
 	items *table.Order[int]
 	count *table.Cell[int]
 }

@@ -9,7 +9,7 @@ import (
 
 // Ticks are those of one broker. They are moments, so setting the clock back does not move them.
 type Ticks struct {
-	rows *table.Table[table.Text, *events.ScheduleSet]
+	rows table.Table[table.Text, *events.ScheduleSet]
 	// due has the schedules by their next ticks.
 	due   *table.Cell[table.Queue[struct{}]]
 	order *table.Order[struct{}]
