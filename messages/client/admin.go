@@ -85,6 +85,16 @@ func (a *Admin) Skip(ctx context.Context, request messages.Skip) (*messages.Affe
 	return ask[messages.Affected](ctx, a, messages.VerbSkip, request, once)
 }
 
+// End ends a service's side of dialogs. With a Limit, [Pages] takes it through them step by step.
+func (a *Admin) End(ctx context.Context, request messages.EndDialogs) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbEnd, request, once)
+}
+
+// Remove removes groups whole. With a Limit, [Pages] takes it through them step by step.
+func (a *Admin) Remove(ctx context.Context, request messages.RemoveGroups) (*messages.Affected, error) {
+	return ask[messages.Affected](ctx, a, messages.VerbRemove, request, once)
+}
+
 // DeadLetters returns a page of dead letters, without their bodies.
 func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
 	return ask[messages.DeadLetters](ctx, a, messages.VerbDeadList, query, reading)
@@ -146,7 +156,7 @@ func (a *Admin) Stored(ctx context.Context, read messages.StoreRead) ([]byte, er
 	return askRaw(ctx, a, messages.VerbStoreRecords, read, reading)
 }
 
-// Pages goes through a listing, given one of [Admin]'s methods and its query for the first page.
+// Pages goes through a listing, given a method of [Admin] or [Reader] and its query for the first page.
 // It stops after an error.
 func Pages[Query any, Listing messages.Listing, Asking interface {
 	*Query
@@ -175,7 +185,14 @@ const (
 // bulkPatience is for commands that are answered only when a big job is done.
 const bulkPatience = time.Hour
 
-func ask[Reply, Request any](ctx context.Context, a *Admin, verb messages.Verb, request Request, kind effect) (*Reply, error) {
+// asker is an [Admin] or a [Reader].
+type asker interface {
+	route(verb messages.Verb) (via *link, subject string)
+}
+
+func (a *Admin) route(verb messages.Verb) (*link, string) { return a.link, a.link.subjects.Admin(verb) }
+
+func ask[Reply, Request any](ctx context.Context, a asker, verb messages.Verb, request Request, kind effect) (*Reply, error) {
 	answer, err := askRaw(ctx, a, verb, request, kind)
 	if err != nil {
 		return nil, err
@@ -184,7 +201,7 @@ func ask[Reply, Request any](ctx context.Context, a *Admin, verb messages.Verb, 
 	return reply, readReply(answer, reply)
 }
 
-func askRaw[Request any](ctx context.Context, a *Admin, verb messages.Verb, request Request, kind effect) ([]byte, error) {
+func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, request Request, kind effect) ([]byte, error) {
 	data, err := messages.Encode(request)
 	if err != nil {
 		return nil, unencodable(err)
@@ -193,9 +210,10 @@ func askRaw[Request any](ctx context.Context, a *Admin, verb messages.Verb, requ
 	if kind == once {
 		patience = bulkPatience
 	}
-	for retrying := (retry{link: a.link, changes: kind != reading, once: kind == once}); ; {
+	via, subject := a.route(verb)
+	for retrying := (retry{link: via, changes: kind != reading, once: kind == once}); ; {
 		sent := time.Now()
-		answer, failure := a.link.request(ctx, &nats.Msg{Subject: a.link.subjects.Admin(verb), Data: data}, patience)
+		answer, failure := via.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
 		if failure == nil {
 			if failure = refusalIn(answer); failure == nil {
 				return answer.Data, nil

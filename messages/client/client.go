@@ -2,7 +2,8 @@
 //
 // A [Client] acts under one name. It makes every change safe to send again, and sends it again
 // until the broker answers or the context ends, so callers need no retry loop and ride out a
-// restart. Concurrent requests are merged into batches. An [Admin] gives the operator's commands.
+// restart. Concurrent requests are merged into batches. A [Reader] looks at state and takes no lock.
+// An [Admin] gives the operator's commands.
 //
 // A refusal is a [*messages.Error], which matches its code: errors.Is(err, messages.LockLost).
 // After [ErrOutcomeUnknown] a change may or may not have taken effect; after any other error it

@@ -41,6 +41,22 @@ func Strict() OpOption { return func(op *messages.Op) { op.Strict = true } }
 // Delay holds a post back.
 func Delay(span time.Duration) OpOption { return func(op *messages.Op) { op.Delay = *fromNow(span) } }
 
+// At holds a post back until a moment. One that has passed means now.
+func At(moment time.Time) OpOption { return func(op *messages.Op) { op.At = new(moment.UTC()) } }
+
+// BestEffort lets a send that crosses the end of its dialog vanish, and not become a dead letter. It
+// is for news that is worth nothing later, such as progress.
+func BestEffort() OpOption { return func(op *messages.Op) { op.BestEffort = true } }
+
+// TTL is how long a group's state lives after this write. With 0 or [Never] it is kept for good.
+func TTL(span time.Duration) OpOption {
+	return func(op *messages.Op) { op.TTL = messages.Duration(span) }
+}
+
+// IfVersion refuses the commit with [messages.Conflict] unless the group's state is at this version.
+// With 0 it must have none.
+func IfVersion(version uint64) OpOption { return func(op *messages.Op) { op.IfVersion = &version } }
+
 // Discard drops a side's unread messages when it ends, which otherwise become dead letters.
 func Discard() OpOption { return func(op *messages.Op) { op.Discard = true } }
 

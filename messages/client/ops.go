@@ -64,15 +64,16 @@ func (o *Ops) Begin(to string, options ...OpOption) Dialog {
 // On returns this service's side of the dialog with a handle.
 func (o *Ops) On(handle string) Dialog { return Dialog{o, handle} }
 
-// Post sends a one-way message. It takes [Contract], [ToGroup] and [Delay].
+// Post sends a one-way message to a service, or to each subscriber of a topic. It takes [Contract],
+// [ToGroup], and [Delay] or [At].
 func (o *Ops) Post(to string, content Content, options ...OpOption) {
 	o.addContent(messages.Op{Kind: messages.OpPost, To: to}, content, options)
 }
 
-// Multicast sends one message on several dialogs, and stores its body once.
-func (o *Ops) Multicast(handles []string, content Content) {
+// Multicast sends one message on several dialogs, and stores its body once. It takes [BestEffort].
+func (o *Ops) Multicast(handles []string, content Content, options ...OpOption) {
 	if len(handles) > 0 {
-		o.addContent(messages.Op{Kind: messages.OpSend, Handles: handles}, content, nil)
+		o.addContent(messages.Op{Kind: messages.OpSend, Handles: handles}, content, options)
 	}
 }
 
@@ -83,7 +84,8 @@ func (o *Ops) Publish(subject string, content Content) {
 	o.addContent(messages.Op{Kind: messages.OpPublish, Subject: subject}, content, nil)
 }
 
-// SetState replaces a group's state with the JSON of a value; nil clears it. It takes [Group].
+// SetState replaces a group's state with the JSON of a value; nil clears it. It takes [Group],
+// [IfVersion] and [TTL]. Without that the state is kept for good, even if the one before had a TTL.
 func (o *Ops) SetState(value any, options ...OpOption) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
@@ -95,6 +97,11 @@ func (o *Ops) SetState(value any, options ...OpOption) {
 // SetTimer sets or replaces one of a group's timers. It takes [Group].
 func (o *Ops) SetTimer(name string, after time.Duration, options ...OpOption) {
 	o.Add(messages.Op{Kind: messages.OpTimer, Name: name, After: fromNow(after)}, options...)
+}
+
+// SetTimerAt is [Ops.SetTimer] for a moment. One that has passed means now.
+func (o *Ops) SetTimerAt(name string, moment time.Time, options ...OpOption) {
+	o.Add(messages.Op{Kind: messages.OpTimer, Name: name, At: new(moment.UTC())}, options...)
 }
 
 // CancelTimer withdraws one of a group's timers, even if it has just fired. It takes [Group].
@@ -111,9 +118,9 @@ type Dialog struct {
 	handle string
 }
 
-// Send sends a message, and returns the dialog for more.
-func (d Dialog) Send(content Content) Dialog {
-	d.ops.addContent(messages.Op{Kind: messages.OpSend, Handle: d.handle}, content, nil)
+// Send sends a message, and returns the dialog for more. It takes [BestEffort].
+func (d Dialog) Send(content Content, options ...OpOption) Dialog {
+	d.ops.addContent(messages.Op{Kind: messages.OpSend, Handle: d.handle}, content, options)
 	return d
 }
 
@@ -131,6 +138,12 @@ func (d Dialog) Fail(code int64, description string, options ...OpOption) {
 // SetTimer sets or replaces this side's timer, and returns the dialog for more.
 func (d Dialog) SetTimer(after time.Duration) Dialog {
 	d.ops.Add(messages.Op{Kind: messages.OpTimer, Handle: d.handle, After: fromNow(after)})
+	return d
+}
+
+// SetTimerAt is [Dialog.SetTimer] for a moment. One that has passed means now.
+func (d Dialog) SetTimerAt(moment time.Time) Dialog {
+	d.ops.Add(messages.Op{Kind: messages.OpTimer, Handle: d.handle, At: new(moment.UTC())})
 	return d
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// Option adjusts a [Client] or an [Admin].
+// Option adjusts a [Client], a [Reader] or an [Admin].
 type Option func(*settings)
 
 type settings struct {
