@@ -101,7 +101,7 @@ func TestBinaryRefusesWhatJSONDoes(t *testing.T) {
 		"op 1: field Headers: must be UTF-8":     posting(Op{Headers: Headers{"\xff": ""}}),
 		"op 1: field Error: must be UTF-8":       posting(Op{Error: &DialogError{Description: "\xed\xa0\x80"}}),
 		"field Reason: must be UTF-8":            {Rollback: &Rollback{Reason: "\xff"}},
-		"op 1: field Delay: must be a duration":  posting(Op{Delay: -1}),
+		"op 1: field Delay: must be a duration":  posting(Op{Delay: -MaxDuration - 1}),
 		"op 1: field Lifetime: must be a durati": posting(Op{Lifetime: new(MaxDuration + 1)}),
 		"field Now: must be a time":              {Commit: &Commit{Now: new(time.Date(10_000, 1, 1, 0, 0, 0, 0, time.UTC))}},
 	} {

@@ -20,7 +20,8 @@ import (
 
 var limitUnits = map[string]int64{
 	"": 1, "bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20,
-	"microseconds": int64(time.Microsecond), "milliseconds": int64(time.Millisecond), "seconds": int64(time.Second),
+	"microseconds": int64(time.Microsecond), "milliseconds": int64(time.Millisecond), "second": int64(time.Second),
+	"seconds": int64(time.Second), "days": int64(24 * time.Hour),
 	"minute": int64(time.Minute), "minutes": int64(time.Minute), "hour": int64(time.Hour),
 	"day": int64(24 * time.Hour), "years": int64(365 * 24 * time.Hour),
 }
