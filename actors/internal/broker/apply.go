@@ -59,7 +59,7 @@ func (b *Broker) replay(entry *events.Entry, position uint64) error {
 			return ErrUnknownEvent
 		case event.Group != "":
 			toGroup.Event = event
-			b.command(group.Name{Owner: event.Name, Name: event.Group}, &toGroup)
+			b.command(group.Name{Owner: b.catalog.Intern(event.Name), Name: event.Group}, &toGroup)
 		case event.GetKeySet() != nil || event.GetKeyExtended() != nil || event.GetKeyRemoved() != nil:
 			toScope.Event = event
 			b.scopes.Ask(event.Name, &toScope)

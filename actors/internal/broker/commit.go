@@ -129,9 +129,9 @@ func (c *commit) consume() {
 
 func (c *commit) closePosts() {
 	for _, post := range c.posts {
-		if side, open := c.groups.Side(post.Endpoint); open {
+		if name, open := c.groups.GroupOf(post.Endpoint); open {
 			ending := group.Ending{How: events.Closing_CLOSING_ONE_WAY}
-			c.command(side.Group, reuse(&c.reused.close, group.Close{Endpoint: post.Endpoint, Ending: ending}))
+			c.command(name, reuse(&c.reused.close, group.Close{Endpoint: post.Endpoint, Ending: ending}))
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 		return refusal
 	}
 	endpoint := &events.Endpoint{
-		Id: uint64(id), Handle: op.Handle, Label: op.Label, Peer: op.To, PeerGroup: op.ToGroup,
+		Id: uint64(id), Handle: op.Handle, Label: op.Label, Peer: c.catalog.Intern(op.To), PeerGroup: op.ToGroup,
 		Contract: contract, ContractRevision: c.revision(contract),
 	}
 	lifetime := cmp.Or(op.Lifetime, c.catalog.Declared().Services[c.service].Lifetime)

@@ -14,7 +14,7 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	payload := sending{op: op, shared: subscribers != nil}
 	payload.form, payload.body = events.StoredBody(&op.Body)
 	if subscribers == nil {
-		return c.postOne(op.To, &payload, result)
+		return c.postOne(c.catalog.Intern(op.To), &payload, result)
 	}
 	c.topicPosts += len(subscribers)
 	if c.topicPosts > messages.MaxOps {

@@ -87,9 +87,9 @@ func (r *reception) choose() {
 	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive)
 	if wanted > 1 {
 		wanted = min(wanted, max(1, messages.MaxTransactions-r.locks.Open(r.service)))
+		ready, _ := r.schedule.InLine(r.service, r.present())
+		r.deliveries = make([]messages.Delivery, 0, min(wanted, ready))
 	}
-	ready, _ := r.schedule.InLine(r.service, r.present())
-	r.deliveries = make([]messages.Delivery, 0, min(wanted, ready))
 	for misfiled := 0; len(r.deliveries) < wanted && misfiled < messages.SweepStep; {
 		next, found := r.schedule.Next(r.service, r.present())
 		switch {

@@ -67,6 +67,7 @@ type asking struct {
 
 // Handle runs a request. Its reply is part of the next work, unless it waits.
 func (b *Broker) Handle(request *Request) {
+	request.Name = b.catalog.Intern(request.Name)
 	asked := &asking{Caller: &request.Caller, batch: request.Batch}
 	asked.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
 	room, replies := asked.room, make([]messages.Reply, len(request.Items))

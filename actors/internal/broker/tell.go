@@ -28,27 +28,35 @@ func (b *Broker) command(name group.Name, command group.Command) {
 // transmit is the only way from one side of a dialog to the other. A message that finds no other side
 // bounces, and transmit then reports false.
 func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
-	fault := messages.DialogError{Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint"}
+	var refusal *messages.Error
 	if t.Target != nil {
-		refusal := b.catalog.CheckTarget(t.TargetGroup.Owner, t.Target.Contract)
+		refusal = b.catalog.CheckTarget(t.TargetGroup.Owner, t.Target.Contract)
 		if refusal == nil {
 			b.prioritize(t.TargetGroup.Owner, t.Target)
 			b.command(t.TargetGroup, t)
 			return true
 		}
-		fault = messages.DialogError{Code: messages.ErrorContractRefused, Description: refusal.Message}
-		if refusal.Code == messages.UnknownService {
-			fault.Code = messages.ErrorNoSuchService
-		}
-	} else if side, found := b.groups.Side(t.To); found {
-		b.command(side.Group, t)
+	} else if to, found := b.groups.GroupOf(t.To); found {
+		b.command(to, t)
 		return true
 	}
 	if t.Message == nil {
 		return true
 	}
-	b.command(from, &group.Bounce{Transmission: *t, Fault: fault})
+	b.command(from, &group.Bounce{Transmission: *t, Fault: bounceFault(refusal)})
 	return false
+}
+
+// bounceFault is the error for a message that its target has refused or, with no refusal, that has none.
+func bounceFault(refusal *messages.Error) messages.DialogError {
+	switch {
+	case refusal == nil:
+		return messages.DialogError{Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint"}
+	case refusal.Code == messages.UnknownService:
+		return messages.DialogError{Code: messages.ErrorNoSuchService, Description: refusal.Message}
+	default:
+		return messages.DialogError{Code: messages.ErrorContractRefused, Description: refusal.Message}
+	}
 }
 
 // prioritize gives a service's new endpoint the priority that the catalog has for it.

@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,7 +17,9 @@ type Catalog struct {
 	priorities map[messages.PriorityMatch]int
 	// openingTypes has, by contract, the type of an initiator's message that names none.
 	openingTypes map[string]string
-	timetables   map[string]*Timetable
+	// names has each service's as its own value.
+	names      map[string]string
+	timetables map[string]*Timetable
 	// limits and idWindows have only the services that set them.
 	limits    map[string]*Limits
 	idWindows map[string]messages.Duration
@@ -52,6 +55,10 @@ func index(declared messages.Catalog, before *Catalog) *Catalog {
 		// Where there is none, the broker refuses the message.
 		c.openingTypes[name], _ = ResolveType(c.Terms(name), messages.Initiator, "")
 	}
+	c.names = map[string]string{}
+	for name := range declared.Services {
+		c.names[name] = name
+	}
 	c.timetables = timetablesOf(declared.Schedules)
 	c.limits = limitsOf(declared.Services)
 	c.idWindows = idWindowsOf(&declared)
@@ -63,9 +70,13 @@ func (c *Catalog) Declared() *messages.Catalog { return &c.declared }
 
 // HasService reports whether name is a service.
 func (c *Catalog) HasService(name string) bool {
-	_, found := c.declared.Services[name]
+	_, found := c.names[name]
 	return found
 }
+
+// Intern returns the catalog's own copy of a service's name, and any other as it is. Rows that share that
+// copy take less memory, and their keys are compared without reading it.
+func (c *Catalog) Intern(name string) string { return cmp.Or(c.names[name], name) }
 
 // Service returns a service, or a refusal that names the nearest.
 func (c *Catalog) Service(name string) (*messages.Service, *messages.Error) {

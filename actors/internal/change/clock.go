@@ -1,6 +1,9 @@
 package change
 
-import "github.com/parley/parley/actors/internal/table"
+import (
+	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/messages/events"
+)
 
 // Deadline is when something falls due, on a clock that is never set back. Setting the broker's clock
 // back thus moves every deadline by changing one row. Zero means none.
@@ -10,12 +13,7 @@ type Deadline int64
 func (d Deadline) Rank() uint64 { return uint64(d) }
 
 // Earliest returns the first of two deadlines, either of which may be none.
-func Earliest(a, b Deadline) Deadline {
-	if a == 0 || b != 0 && b < a {
-		return b
-	}
-	return a
-}
+func Earliest(a, b Deadline) Deadline { return Deadline(events.Earliest(int64(a), int64(b))) }
 
 // Clock turns the times of events and replies into deadlines, and back.
 type Clock struct {

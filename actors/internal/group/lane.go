@@ -103,9 +103,8 @@ func (l *lane) filing() filing {
 	return filed
 }
 
-// timerKey relies on a service's name having no zero byte, so that timers sort as their groups do.
 func timerKey(group Name, timer string) table.Name {
-	return table.Name{Owner: group.Owner + "\x00" + group.Name, Name: timer}
+	return table.Name{Owner: group.Joined(), Name: timer}
 }
 
 // lane returns one for reading, or nil.

@@ -37,6 +37,14 @@ func (all *Groups) Side(id events.EndpointID) (Side, bool) {
 	return Side{}, false
 }
 
+// GroupOf returns the group that an endpoint is in.
+func (all *Groups) GroupOf(id events.EndpointID) (Name, bool) {
+	if l := all.endpoints.Get(table.ID(id)); l != nil {
+		return l.group, true
+	}
+	return Name{}, false
+}
+
 // FindHandle returns the endpoint that a service knows by a handle.
 func (all *Groups) FindHandle(service, handle string) (Side, bool) {
 	if messages.IsGenerated(handle) {

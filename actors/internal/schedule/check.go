@@ -30,7 +30,7 @@ func (s *Schedule) Check() error {
 			problems = append(problems, fmt.Errorf("service %q: %w", service, err))
 		}
 		for _, g := range groups {
-			due = append(due, table.PlaceAt(g.filing().due, dueName(g.Name)))
+			due = append(due, table.PlaceAt(g.filing().due, g.Name.Joined()))
 		}
 	}
 	if s.services.Len() != len(byService) {
@@ -38,7 +38,7 @@ func (s *Schedule) Check() error {
 	}
 	var reviews []table.Place
 	for key, row := range s.usages.All() {
-		reviews = append(reviews, table.PlaceAt(row.reviewAt.Rank(), dueName(key)))
+		reviews = append(reviews, table.PlaceAt(row.reviewAt.Rank(), key.Joined()))
 	}
 	return errors.Join(append(problems,
 		s.order.Check("the order of deadlines", s.due.Get(), due, false),

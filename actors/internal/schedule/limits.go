@@ -137,7 +137,7 @@ func (s *Schedule) Inherit(service string) {
 	row := s.editUsage(key)
 	row.inherited = true
 	const atOnce = 1
-	s.move(s.reviews.Edit(), dueName(key), row.reviewAt.Rank(), atOnce)
+	s.move(s.reviews.Edit(), key.Joined(), row.reviewAt.Rank(), atOnce)
 	row.reviewAt = atOnce
 }
 
@@ -147,7 +147,7 @@ func (s *Schedule) NextReview() change.Deadline { return change.Deadline(firstRa
 // ReviewDue opens what rates have ceased to hold back. It looks at up to count usages.
 func (s *Schedule) ReviewDue(count int, now change.Deadline) {
 	for ; count > 0 && s.NextReview() != 0 && s.NextReview() <= now; count-- {
-		key := parseDueName(s.reviews.Get().First().Name)
+		key := table.SplitName(s.reviews.Get().First().Name)
 		if s.usage(key).inherited {
 			s.Opened(key.Owner)
 		}

@@ -4,7 +4,6 @@ package schedule
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/group"
@@ -217,14 +216,6 @@ func (s *Schedule) ResetHolds(from group.Name, count int, all bool) (next group.
 	return next, false
 }
 
-// dueName relies on a service's name having no zero byte.
-func dueName(name group.Name) string { return name.Owner + "\x00" + name.Name }
-
-func parseDueName(text string) table.Name {
-	owner, name, _ := strings.Cut(text, "\x00")
-	return table.Name{Owner: owner, Name: name}
-}
-
 // NextDue returns when the first group falls due, or 0.
 func (s *Schedule) NextDue() change.Deadline {
 	if first := s.due.Get().First(); first != nil {
@@ -237,7 +228,7 @@ func (s *Schedule) NextDue() change.Deadline {
 func (s *Schedule) Due(from table.Place, now change.Deadline) iter.Seq2[table.Place, group.Name] {
 	return func(yield func(table.Place, group.Name) bool) {
 		for item := range s.order.From(s.due.Get(), from) {
-			if item.Rank > now.Rank() || !yield(item.Place, parseDueName(item.Name)) {
+			if item.Rank > now.Rank() || !yield(item.Place, table.SplitName(item.Name)) {
 				return
 			}
 		}

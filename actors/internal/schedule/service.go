@@ -80,8 +80,9 @@ func (s *Schedule) OldestAt(service string) int64 {
 func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 	allBlocked, valuesBlocked := s.blocks(service, now)
 	for !allBlocked {
-		first, priority := s.Service(service).ready.First()
-		if !valuesBlocked {
+		row := s.Service(service)
+		first, priority := row.ready.First()
+		if row.byValue > 0 && !valuesBlocked {
 			first = s.firstByValue(service, first, priority)
 		}
 		if first == nil {
@@ -214,7 +215,7 @@ func (s *Schedule) file(before, after *Standing) {
 	s.move(&row.parkedDue, name, from.parkedDue, to.parkedDue)
 	s.move(&row.lockedEmpty, name, from.lockedEmpty, to.lockedEmpty)
 	if from.due != to.due {
-		s.move(s.due.Edit(), dueName(after.Name), from.due, to.due)
+		s.move(s.due.Edit(), after.Name.Joined(), from.due, to.due)
 	}
 	if row.Groups == 0 {
 		s.services.Delete(table.Text(after.Name.Owner))

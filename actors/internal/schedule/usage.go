@@ -152,7 +152,7 @@ func (s *Schedule) review(key table.Name, now change.Deadline) {
 	}
 	// A review that comes early does no harm, and most deliveries then leave the order alone.
 	if next == 0 || row.reviewAt <= now || next < row.reviewAt {
-		s.move(s.reviews.Edit(), dueName(key), row.reviewAt.Rank(), next.Rank())
+		s.move(s.reviews.Edit(), key.Joined(), row.reviewAt.Rank(), next.Rank())
 		row.reviewAt = next
 	}
 	if row.held == 0 && row.reviewAt == 0 {

@@ -48,6 +48,15 @@ type Name struct {
 	Owner, Name string
 }
 
+// Joined returns one text for a name whose owner has no zero byte. Those texts sort as the names do.
+func (n Name) Joined() string { return n.Owner + "\x00" + n.Name }
+
+// SplitName is the inverse of [Name.Joined].
+func SplitName(joined string) Name {
+	owner, name, _ := strings.Cut(joined, "\x00")
+	return Name{owner, name}
+}
+
 // Beyond returns the first key after all those of an owner.
 func Beyond(owner string) Name { return Name{Owner: owner + "\x00"} }
 

@@ -1,6 +1,6 @@
 package table
 
-// tail is a queue but for its first item. Its two ends are in the queue's row, so that most items come and
+// tail is a queue but for its first item. Its two ends are stored with the queue's row, so that most items come and
 // go without another row. The items between them are in pages, each a row.
 //
 // The index lists the pages by their last places. It is a tail too, in a row of its own, which makes the

@@ -24,7 +24,22 @@ type Queue[V any] struct {
 	size int
 	// first stands apart, since most queues have no other.
 	first Item[V]
-	rest  tail[V]
+	// rest is nil without a second item. Copies of the row share it, so each change makes another.
+	rest *tail[V]
+}
+
+// editRest returns the rest for changing.
+func (q *Queue[V]) editRest() *tail[V] {
+	edited := q.readRest()
+	q.rest = &edited
+	return q.rest
+}
+
+func (q *Queue[V]) readRest() tail[V] {
+	if q.rest == nil {
+		return tail[V]{}
+	}
+	return *q.rest
 }
 
 // Fields lists a queue's fields, given those of its values.
@@ -34,7 +49,7 @@ func (q *Queue[V]) Fields(c *Codec, fields Fields[V]) {
 		q.first.fields(c, fields)
 	}
 	if q.size > 1 {
-		q.rest.fields(c, fields)
+		Pointer(c, &q.rest, func(rest *tail[V], c *Codec) { rest.fields(c, fields) })
 	}
 }
 
@@ -63,20 +78,23 @@ func (o *Order[V]) Insert(q *Queue[V], place Place, value V) {
 	case order < 0:
 		item, q.first = q.first, item
 	}
-	o.insert(&q.rest, item)
+	o.insert(q.editRest(), item)
 }
 
 // Remove takes out the item at a place, which must have one. The queue's row must be being edited.
 func (o *Order[V]) Remove(q *Queue[V], place Place) {
 	switch {
 	case q.size == 0 || q.first.Place != place:
-		o.remove(&q.rest, place)
+		o.remove(q.editRest(), place)
 	case q.size == 1:
 		q.first = Item[V]{}
 	default:
-		q.first = o.takeFirst(&q.rest)
+		q.first = o.takeFirst(q.editRest())
 	}
 	q.size--
+	if q.size <= 1 {
+		q.rest = nil
+	}
 }
 
 // Move takes an item from one place to another. For this, a rank of 0 means that it is not in the queue.
@@ -94,7 +112,8 @@ func (o *Order[V]) Get(q *Queue[V], place Place) (value V, found bool) {
 	if q.size > 0 && q.first.Place == place {
 		return q.first.Value, true
 	}
-	if items := o.runFrom(&q.rest, place); len(items) > 0 && items[0].Place == place {
+	rest := q.readRest()
+	if items := o.runFrom(&rest, place); len(items) > 0 && items[0].Place == place {
 		return items[0].Value, true
 	}
 	return value, false
@@ -104,7 +123,8 @@ func (o *Order[V]) Get(q *Queue[V], place Place) (value V, found bool) {
 // a copy of it walks by itself.
 type Cursor[V any] struct {
 	order *Order[V]
-	queue Queue[V]
+	first Item[V]
+	rest  tail[V]
 	// atFirst tells that the first item has not been passed. Then come items, the pages, and the back.
 	atFirst bool
 	items   run[V]
@@ -117,13 +137,14 @@ type Cursor[V any] struct {
 // Cursor starts at a place.
 func (o *Order[V]) Cursor(q *Queue[V], from Place) Cursor[V] {
 	atFirst := q.size > 0 && q.first.Compare(from) >= 0
-	return Cursor[V]{order: o, queue: *q, atFirst: atFirst, items: q.rest.front.from(from), next: from}
+	rest := q.readRest()
+	return Cursor[V]{order: o, first: q.first, rest: rest, atFirst: atFirst, items: rest.front.from(from), next: from}
 }
 
 // Item returns the item that the cursor is at, or nil at the end.
 func (c *Cursor[V]) Item() *Item[V] {
 	if c.atFirst {
-		return &c.queue.first
+		return &c.first
 	}
 	if len(c.items) == 0 && !c.done {
 		c.readOn()
@@ -136,10 +157,10 @@ func (c *Cursor[V]) Item() *Item[V] {
 
 func (c *Cursor[V]) readOn() {
 	if len(c.pages) == 0 {
-		c.pages = c.order.pagesFrom(&c.queue.rest, c.next)
+		c.pages = c.order.pagesFrom(&c.rest, c.next)
 	}
 	if len(c.pages) == 0 {
-		c.items = c.queue.rest.back.from(c.next)
+		c.items = c.rest.back.from(c.next)
 		c.done = true
 		return
 	}
