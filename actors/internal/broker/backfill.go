@@ -40,13 +40,17 @@ func (b *Broker) backfill() {
 	budget := messages.SweepStep
 	for service, from := range b.backfills.All() {
 		for name, summary := range b.groups.From(string(service), *from) {
-			if budget == 0 {
+			if budget <= 0 {
 				*b.backfills.Edit(service) = name.Name
 				return
 			}
 			budget--
 			if summary.HasState {
-				b.indexes.Add(name, b.groups.State(name).Body)
+				// A large state takes as long as many groups.
+				const groupBytes = 4 << 10
+				state := b.groups.State(name).Body
+				budget -= b.holdings.Size(state) / groupBytes
+				b.indexes.File(name, state)
 			}
 			if summary.Depth > 0 {
 				b.schedule.Touch(name)

@@ -98,7 +98,7 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 	r.receipts = receipts.New(set, r.holdings, r.scopes.Value)
 	r.outboxes = outbox.New(set, r.holdings)
 	r.indexes = queries.New(set, r.holdings)
-	r.groups.StateChanged = r.indexes.Move
+	r.groups.StateChanged = r.indexes.File
 	r.ticks = ticks.New(set)
 	r.backfills = table.New[table.Text](set, table.StringFields)
 	return r

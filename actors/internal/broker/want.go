@@ -38,6 +38,9 @@ func (b *Broker) wantOp(caller string, op *messages.Op) {
 	if op.Group != "" {
 		own := group.Name{Owner: caller, Name: op.Group}
 		b.schedule.Want(own)
+		if op.Kind == messages.OpSetState {
+			b.indexes.Want(own)
+		}
 		if op.Name != "" {
 			b.groups.WantLane(own, group.Lane{Timer: op.Name})
 		}

@@ -26,7 +26,7 @@ type Groups struct {
 	dead     *deadletters.Letters
 	actors   *runqueue.Virtual[Name, Command]
 	// StateChanged hears of each change to a group's state, as it is applied.
-	StateChanged func(name Name, before, after content.Body)
+	StateChanged func(Name, content.Body)
 	// outbound is what groups have emitted for the other sides of their dialogs.
 	outbound []Transmission
 	// bookmarks tell where the last selections in some groups stopped, until those groups change.
@@ -52,7 +52,7 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 	const width = 8
 	all := &Groups{
 		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
-		StateChanged: func(Name, content.Body, content.Body) {},
+		StateChanged: func(Name, content.Body) {},
 		headers:      table.New[Name](set, (*header).fields),
 		endpoints:    table.New[table.ID](set, (*lane).fields),
 		timers:       table.New[table.Name](set, (*lane).fields),

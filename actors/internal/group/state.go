@@ -89,5 +89,5 @@ func (g *group) applyStateSet(h *header, set *events.StateSet) {
 	if set.ActiveAt != 0 {
 		h.activeAt = g.clock.Deadline(set.ActiveAt)
 	}
-	g.StateChanged(g.name, before, h.state.Body)
+	g.StateChanged(g.name, h.state.Body)
 }

@@ -33,6 +33,11 @@ func (all *Indexes) Find(service string, where map[string]messages.JSON, from st
 	}, nil
 }
 
+func (all *Indexes) has(key table.Name, name string) bool {
+	_, found := all.order.Get(all.list(key), placeOf(name))
+	return found
+}
+
 func (all *Indexes) list(key table.Name) *table.Queue[struct{}] {
 	if list := all.lists.Get(key); list != nil {
 		return list

@@ -46,8 +46,10 @@ type Indexes struct {
 	// lists are under an index's id and a value. Each has the groups with that value, by name.
 	lists table.Table[table.Name, table.Queue[struct{}]]
 	order *table.Order[struct{}]
-	// dropped has the ids whose lists have yet to be deleted, each with the value to go on from.
-	dropped table.Table[table.Text, string]
+	// listings has the lists that each group is in, so that its old state need not be read.
+	listings table.Table[group.Name, []table.Name]
+	// dropped has the ids whose lists have yet to be deleted, each with its service and the value to go on from.
+	dropped table.Table[table.Text, table.Name]
 }
 
 // New adds the tables of indexes to a set.
@@ -59,7 +61,8 @@ func New(set *table.Set, holdings *content.Holdings) *Indexes {
 		lastID:    table.NewCell(set, table.NumberFields[uint64]),
 		lists:     table.New[table.Name](set, table.PlacesFields),
 		order:     table.NewOrder(set, width, table.NoFields),
-		dropped:   table.New[table.Text](set, table.StringFields),
+		listings:  table.New[group.Name](set, func(row *[]table.Name, c *table.Codec) { table.Slice(c, row, table.NameFields) }),
+		dropped:   table.New[table.Text](set, table.NameFields),
 	}
 }
 
@@ -74,14 +77,14 @@ func (all *Indexes) of(service string) []index {
 }
 
 // Declare gives a service these indexes, by name and pointer, in place of those that it has. It reports
-// whether any is new. [Indexes.Add] must then be called for each of its groups, and [Indexes.MarkWhole].
+// whether any is new. [Indexes.File] must then be called for each of its groups, and [Indexes.MarkWhole].
 func (all *Indexes) Declare(service string, pointers map[string]string) (added bool) {
 	var kept []index
 	for _, old := range all.of(service) {
 		if pointers[old.name] == old.pointer {
 			kept = append(kept, old)
 		} else {
-			all.dropped.Edit(table.Text(old.id))
+			all.dropped.Edit(table.Text(old.id)).Owner = service
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(pointers)) {
@@ -112,46 +115,61 @@ func (all *Indexes) set(service string, indexes []index) {
 	}
 }
 
-// Add lists a group, unless it is listed already.
-func (all *Indexes) Add(name group.Name, state content.Body) { all.Move(name, content.Body{}, state) }
-
-// Move lists a group by its new state in place of its old. Either may be none.
-func (all *Indexes) Move(name group.Name, before, after content.Body) {
+// File lists a group by its state, which may be none, and no longer by any other.
+func (all *Indexes) File(name group.Name, state content.Body) {
 	indexes := all.of(name.Owner)
-	if indexes == nil {
+	if indexes == nil && !all.HasDropped() {
 		return
 	}
-	oldState := all.holdings.Read(before)
-	newState := all.holdings.Read(after)
-	for i := range indexes {
-		from := table.Name{Owner: indexes[i].id, Name: indexes[i].valueIn(oldState)}
-		to := table.Name{Owner: indexes[i].id, Name: indexes[i].valueIn(newState)}
-		if from == to {
-			continue
+	var keys []table.Name
+	if indexes != nil {
+		value := all.holdings.Read(state)
+		for i := range indexes {
+			if found := indexes[i].valueIn(value); found != "" {
+				keys = append(keys, table.Name{Owner: indexes[i].id, Name: found})
+			}
 		}
-		// An index that is not whole may or may not have the group.
-		if all.has(from, name.Name) {
-			all.unlist(from, placeOf(name.Name))
+	}
+	all.relist(name, keys)
+}
+
+func (all *Indexes) listingOf(name group.Name) []table.Name {
+	if row := all.listings.Get(name); row != nil {
+		return *row
+	}
+	return nil
+}
+
+func (all *Indexes) relist(name group.Name, keys []table.Name) {
+	before := all.listingOf(name)
+	if slices.Equal(before, keys) {
+		return
+	}
+	for _, key := range before {
+		if !slices.Contains(keys, key) {
+			all.unlist(key, placeOf(name.Name))
 		}
-		if to.Name != "" && !all.has(to, name.Name) {
-			all.order.Insert(all.lists.Edit(to), placeOf(name.Name), struct{}{})
+	}
+	for _, key := range keys {
+		if !slices.Contains(before, key) {
+			all.order.Insert(all.lists.Edit(key), placeOf(name.Name), struct{}{})
 		}
+	}
+	if len(keys) == 0 {
+		all.listings.Delete(name)
+	} else {
+		*all.listings.Edit(name) = keys
+	}
+}
+
+// Want names the row that filing a group needs first, for [table.Set.Preload].
+func (all *Indexes) Want(name group.Name) {
+	if all.of(name.Owner) != nil {
+		all.listings.Want(name)
 	}
 }
 
 func placeOf(name string) table.Place { return table.PlaceAt(1, name) }
-
-func (all *Indexes) has(key table.Name, name string) bool {
-	if key.Name == "" {
-		return false
-	}
-	list := all.lists.Get(key)
-	if list == nil {
-		return false
-	}
-	_, found := all.order.Get(list, placeOf(name))
-	return found
-}
 
 func (all *Indexes) unlist(key table.Name, place table.Place) {
 	list := all.lists.Edit(key)
@@ -167,13 +185,15 @@ func (all *Indexes) HasDropped() bool { return all.dropped.Len() > 0 }
 // DeleteDropped takes up to count groups out of indexes that have been dropped.
 func (all *Indexes) DeleteDropped(count int) {
 	for id, from := range all.dropped.All() {
-		for key, list := range all.lists.Range(table.Name{Owner: string(id), Name: *from}, table.Beyond(string(id))) {
+		for key, list := range all.lists.Range(table.Name{Owner: string(id), Name: from.Name}, table.Beyond(string(id))) {
 			for range list.Len() {
 				if count == 0 {
-					*all.dropped.Edit(id) = key.Name
+					all.dropped.Edit(id).Name = key.Name
 					return
 				}
-				all.unlist(key, all.lists.Get(key).First().Place)
+				name := group.Name{Owner: from.Owner, Name: all.lists.Get(key).First().Name}
+				others := slices.DeleteFunc(slices.Clone(all.listingOf(name)), func(other table.Name) bool { return other == key })
+				all.relist(name, others)
 				count--
 			}
 		}

@@ -37,11 +37,6 @@ func (r *Receipt) fields(c *table.Codec) {
 	table.Number(c, &r.filedAt.Tie)
 }
 
-func keyFields(key *table.Name, c *table.Codec) {
-	c.String(&key.Owner)
-	c.String(&key.Name)
-}
-
 // Receipts are those of one broker.
 type Receipts struct {
 	holdings *content.Holdings
@@ -58,8 +53,8 @@ func New(set *table.Set, holdings *content.Holdings, keyValue func(scope, key st
 	return &Receipts{
 		holdings: holdings, keyValue: keyValue,
 		rows:     table.New[table.Name](set, (*Receipt).fields),
-		byExpiry: table.NewCell(set, func(q *table.Queue[table.Name], c *table.Codec) { q.Fields(c, keyFields) }),
-		order:    table.NewOrder(set, width, keyFields),
+		byExpiry: table.NewCell(set, func(q *table.Queue[table.Name], c *table.Codec) { q.Fields(c, table.NameFields) }),
+		order:    table.NewOrder(set, width, table.NameFields),
 	}
 }
 

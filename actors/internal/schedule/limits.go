@@ -148,7 +148,8 @@ func (s *Schedule) NextReview() change.Deadline { return change.Deadline(firstRa
 func (s *Schedule) ReviewDue(count int, now change.Deadline) {
 	for ; count > 0 && s.NextReview() != 0 && s.NextReview() <= now; count-- {
 		key := table.SplitName(s.reviews.Get().First().Name)
-		if s.usage(key).inherited {
+		// A holder may wait for a rate though the value stays closed to others.
+		if row := s.usage(key); row.inherited || row.closed {
 			s.Opened(key.Owner)
 		}
 		s.review(key, now)

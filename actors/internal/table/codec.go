@@ -180,3 +180,9 @@ func sizeOf[V any]() int { return int(reflect.TypeFor[V]().Size()) }
 
 // PlacesFields is the [Fields] of a row that is one queue of such items.
 func PlacesFields(row *Queue[struct{}], c *Codec) { row.Fields(c, NoFields) }
+
+// NameFields is the [Fields] of a row that is one name.
+func NameFields(row *Name, c *Codec) {
+	c.String(&row.Owner)
+	c.String(&row.Name)
+}
