@@ -17,7 +17,10 @@ type changes struct {
 type timerID struct{ handle, name string }
 
 func (tx *Tx) changed() *changes {
-	c, ops := &tx.changes, tx.ops()
+	if tx.changes == nil {
+		tx.changes = &changes{}
+	}
+	c, ops := tx.changes, tx.ops()
 	for ; c.indexed < len(ops); c.indexed++ {
 		op := &ops[c.indexed]
 		here := op.Group == "" || op.Group == tx.Delivery.Group

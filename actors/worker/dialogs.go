@@ -104,7 +104,7 @@ func (tx *Tx) listed() []messages.Endpoint {
 		tx.Delivery.Endpoints = tx.brought
 	}
 	if tx.Delivery.Endpoints == nil && tx.err == nil {
-		listing, err := tx.outside.endpoints(tx.ctx, &tx.Delivery)
+		listing, err := tx.setting.outside.endpoints(tx.ctx, &tx.Delivery)
 		if err != nil {
 			tx.fail(fmt.Errorf("list the group's endpoints: %w", err))
 		}

@@ -24,6 +24,8 @@ const (
 	troublePause = time.Second
 	// lastCalls is how long commits and releases may take once handlers have been cancelled.
 	lastCalls = 2 * time.Second
+	// mostResting bounds the readers that are kept without work. They have no goroutine.
+	mostResting = 256
 	// Deliveries bring a group's oldest few endpoints along, so that a turn finds its dialogs with no request.
 	// That stops while so many turns in a row have looked for none.
 	endpointsBrought, endpointsUnusedFor = 32, 1000
@@ -49,6 +51,7 @@ type loop struct {
 	values context.Context
 
 	readers    sync.WaitGroup
+	resting    chan *reader
 	busy       atomic.Int64
 	freed      chan struct{}
 	deliveries atomic.Int64
@@ -71,7 +74,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	defer stopCalling()
 	l := &loop{
 		settings: settings, client: c, receiver: c.Child(), handler: handler, freed: make(chan struct{}, 1),
-		stopping: stopping, calling: calling, values: values,
+		stopping: stopping, calling: calling, values: values, resting: make(chan *reader, mostResting),
 		next:   messages.Receive{Endpoints: settings.listsEndpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
 	}
@@ -174,7 +177,7 @@ func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 		l.readers.Go(func() {
 			defer background.Signal(l.freed)
 			defer l.busy.Add(-1)
-			(&reader{loop: l}).work(deliveries[i : i+1])
+			l.takeReader().work(deliveries[i : i+1])
 		})
 	}
 	return err == nil && len(deliveries) == 0, nil

@@ -13,14 +13,47 @@ import (
 // reader runs turns, one after another.
 type reader struct {
 	*loop
-	lease lease
+	setting setting
+	// committing ends with the loop's calling. Hundreds of readers would contend for the channel of that.
+	committing context.Context
+	dismiss    context.CancelFunc
+	lease      lease
 	// buffer holds the operations of each turn.
 	buffer  []messages.Op
 	passage passage
 }
 
+// takeReader returns a reader that has finished its work, or else a new one.
+func (l *loop) takeReader() *reader {
+	select {
+	case r := <-l.resting:
+		return r
+	default:
+	}
+	r := &reader{loop: l}
+	r.setting = setting{service: l.client.Name(), outside: r, logger: l.logger}
+	r.committing, r.dismiss = context.WithCancel(l.calling)
+	return r
+}
+
+// rest keeps a reader, and the room that it has made for operations, for later work.
+func (r *reader) rest() {
+	const mostOps = 16
+	clear(r.buffer)
+	r.passage = passage{over: true}
+	if cap(r.buffer) > mostOps {
+		r.buffer = nil
+	}
+	select {
+	case r.resting <- r:
+	default:
+		r.dismiss()
+	}
+}
+
 // work takes a delivery, and each that a commit brings.
 func (r *reader) work(next []messages.Delivery) {
+	defer r.rest()
 	r.leases.add(&r.lease)
 	defer r.leases.remove(&r.lease)
 	for len(next) > 0 {
@@ -49,10 +82,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	runsAgain := 0
 	for {
 		r.passage = passage{readsStored: readsStored}
-		tx := &Tx{
-			Ops: r.client.OpsIn(ctx, r.buffer), Delivery: delivery, time: r.timeOf(&delivery),
-			service: r.client.Name(), outside: r, logger: r.logger,
-		}
+		tx := &Tx{Ops: r.client.OpsIn(ctx, r.buffer), Delivery: delivery, setting: &r.setting, time: r.timeOf(&delivery)}
 		if !r.listsEndpoints {
 			tx.setEndpointsAside()
 		}
@@ -163,7 +193,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 }
 
 func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {
-	commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops(), Now: tx.timeUsed()}
+	commit := messages.Commit{Tx: tx.Delivery.Tx, Ops: tx.ops(), Now: tx.timeUsed(), Quiet: !tx.needsResults()}
 	if tx.finished < received {
 		commit.Consume = &tx.finished
 	}
@@ -173,7 +203,7 @@ func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {
 	if r.passage.gate != nil {
 		return r.commitInChain(tx, commit)
 	}
-	return r.client.Commit(r.calling, commit)
+	return r.client.Commit(r.committing, commit)
 }
 
 // release lets a group go and counts no attempt. The reader sits out the delay, so that a drain

@@ -136,7 +136,7 @@ func (tx *Tx) look(ctx context.Context, command *messages.StateCommand, view *ke
 }
 
 func (tx *Tx) read(ctx context.Context, id keyID, valueOnly bool) (reading, error) {
-	found, err := tx.outside.read(ctx, id, valueOnly)
+	found, err := tx.setting.outside.read(ctx, id, valueOnly)
 	if err != nil {
 		return found, fmt.Errorf("read key %s: %w", messages.Quote(id.name), err)
 	}

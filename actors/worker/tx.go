@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/messages"
@@ -37,27 +38,40 @@ type Tx struct {
 	// it as it is.
 	Delivery messages.Delivery
 
-	service string
+	setting *setting
 	ctx     context.Context
-	outside outside
-	logger  *slog.Logger
 	time    time.Time
-	// timed tells that what the handler has seen depends on time.
-	timed bool
 	// err fails the turn whatever the handler returns.
-	err     error
-	finally []func(messages.Reply, error)
+	err error
+	// finally has the functions of [Tx.Finally] and [Tx.After], in order.
+	finally []ending
 
 	// taken counts the messages that Messages has handed out, and finished those that are done with.
 	taken, finished int
 	// traced counts the operations that have got their trace headers.
-	traced  int
-	changes changes
+	traced int
+	// changes is nil until it is needed.
+	changes *changes
 	reads   []Read
 
 	// brought are the endpoints that came with the delivery unasked, and broughtAll tells that there are no more.
 	brought                   []messages.Endpoint
 	broughtAll, usedEndpoints bool
+	// timed tells that what the handler has seen depends on time.
+	timed bool
+}
+
+// setting is what all the turns of a reader have in common.
+type setting struct {
+	service string
+	outside outside
+	logger  *slog.Logger
+}
+
+// ending has one of its functions.
+type ending struct {
+	withReply    func(messages.Reply, error)
+	withPosition func(uint64, error)
 }
 
 // outside is all that a turn can ask beyond its delivery: of the broker, or of a [Recording].
@@ -84,19 +98,29 @@ func (tx *Tx) timeUsed() *time.Time {
 }
 
 // Service returns the name of the service whose turn it is.
-func (tx *Tx) Service() string { return tx.service }
+func (tx *Tx) Service() string { return tx.setting.service }
 
 // Group returns the name of the conversation group.
 func (tx *Tx) Group() string { return tx.Delivery.Group }
 
 // Logger returns the worker's logger, with the service and the group.
-func (tx *Tx) Logger() *slog.Logger { return tx.logger.With("group", tx.Delivery.Group) }
+func (tx *Tx) Logger() *slog.Logger { return tx.setting.logger.With("group", tx.Delivery.Group) }
 
 // Finally calls done when this run of the handler has its outcome: the commit's reply, or the error
 // for which it was not committed. After [client.ErrOutcomeUnknown] it may have been. The process
 // may die first, so work that must follow a commit belongs in a message.
 func (tx *Tx) Finally(done func(reply messages.Reply, err error)) {
-	tx.finally = append(tx.finally, done)
+	tx.finally = append(tx.finally, ending{withReply: done})
+}
+
+// After is [Tx.Finally] for a function that needs only the commit's position. It is quicker, since the
+// broker then neither sends nor remembers the results of the operations.
+func (tx *Tx) After(done func(position uint64, err error)) {
+	tx.finally = append(tx.finally, ending{withPosition: done})
+}
+
+func (tx *Tx) needsResults() bool {
+	return slices.ContainsFunc(tx.finally, func(e ending) bool { return e.withReply != nil })
 }
 
 // Messages yields the delivery's messages in order. It stops before one that the turn has
@@ -155,12 +179,16 @@ func (tx *Tx) ops() []messages.Op {
 
 func (tx *Tx) fail(err error) { tx.err = cmp.Or(tx.err, err) }
 
-// conclude calls the functions given to Finally, and returns the panic of one, if any.
+// conclude calls the functions given to Finally and After, and returns the panic of one, if any.
 func (tx *Tx) conclude(reply messages.Reply, failure error) (panicked error) {
 	for _, done := range tx.finally {
 		func() {
 			defer Recover(&panicked)
-			done(reply, failure)
+			if done.withPosition != nil {
+				done.withPosition(reply.Position, failure)
+			} else {
+				done.withReply(reply, failure)
+			}
 		}()
 	}
 	return panicked

@@ -18,7 +18,7 @@ type host[S any] struct {
 	config *Config[S]
 	pid    *actor.PID
 	// requests holds the one that a [wake] announces.
-	requests chan *request[S]
+	requests chan request[S]
 	// answers has one for each request that was received. Stopped is closed when no more will be.
 	answers chan error
 	stopped chan struct{}
@@ -50,7 +50,7 @@ func (c carrying) Message() any { return c.message }
 
 func spawn[S any](config *Config[S]) *host[S] {
 	h := &host[S]{
-		config: config, requests: make(chan *request[S], 1), answers: make(chan error, 1), stopped: make(chan struct{}),
+		config: config, requests: make(chan request[S], 1), answers: make(chan error, 1), stopped: make(chan struct{}),
 	}
 	h.pid = config.System.Root.Spawn(actor.PropsFromFunc(h.receive,
 		actor.WithSenderMiddleware(sendDiscreetly), actor.WithSpawnMiddleware(spawnDiscreetly)))
@@ -62,7 +62,7 @@ func (h *host[S]) ask(ctx context.Context, t *worker.Turn[S], message any) (rece
 	if h.config.System.IsStopped() {
 		return false, nil
 	}
-	h.requests <- &request[S]{Turn[S]{Turn: t, ctx: ctx}, message}
+	h.requests <- request[S]{Turn[S]{Turn: t, ctx: ctx}, message}
 	h.config.System.Root.Send(h.pid, wake{})
 	select {
 	case err := <-h.answers:
@@ -94,7 +94,7 @@ func (h *host[S]) receive(c actor.Context) {
 	}
 }
 
-func (h *host[S]) inTurn(c actor.Context, r *request[S]) (err error) {
+func (h *host[S]) inTurn(c actor.Context, r request[S]) (err error) {
 	defer worker.Recover(&err)
 	h.turn = r.turn
 	defer func() { h.turn = Turn[S]{} }()

@@ -152,8 +152,9 @@ func (w *Workflow[S]) Handle(ctx context.Context, tx *worker.Tx) error {
 	if s.version != tx.Delivery.Version {
 		s.vacate()
 	}
-	tx.Finally(func(reply messages.Reply, err error) {
-		if s.version = versionAfter(tx, reply); err != nil {
+	tx.After(func(position uint64, err error) {
+		s.version = versionAfter(tx, position)
+		if err != nil {
 			s.vacate()
 		}
 		w.seats.leave(s)
@@ -161,7 +162,7 @@ func (w *Workflow[S]) Handle(ctx context.Context, tx *worker.Tx) error {
 	return w.typed.Handle(context.WithValue(ctx, seatKey{}, s), tx)
 }
 
-func versionAfter(tx *worker.Tx, reply messages.Reply) uint64 {
+func versionAfter(tx *worker.Tx, position uint64) uint64 {
 	version := tx.Delivery.Version
 	ops, _ := tx.List() // A turn with an error has no actor left to need the version.
 	for i := range ops {
@@ -170,7 +171,7 @@ func versionAfter(tx *worker.Tx, reply messages.Reply) uint64 {
 		case string(op.Value) == "null":
 			version = 0
 		default:
-			version = reply.Position
+			version = position
 		}
 	}
 	return version
