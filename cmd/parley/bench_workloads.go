@@ -44,7 +44,7 @@ func (c *benchCommand) workerTurns(ctx context.Context, conn *nats.Conn, m *mete
 		t.State++
 		t.Reply(client.Content{Body: t.Message.Body})
 		began := time.Now()
-		t.Finally(func(_ messages.Reply, err error) {
+		t.After(func(_ uint64, err error) {
 			if err == nil {
 				m.finish(1, began)
 			}

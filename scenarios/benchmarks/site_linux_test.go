@@ -149,7 +149,7 @@ func (s *site) turns(readers int, handler worker.Handler, options ...worker.Opti
 	return func(ctx context.Context, m *meter) error {
 		return s.serving(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
 			began, count := time.Now(), len(tx.Delivery.Messages)
-			tx.Finally(func(_ messages.Reply, err error) {
+			tx.After(func(_ uint64, err error) {
 				if err == nil {
 					m.note(count, began)
 				}
