@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -196,6 +197,10 @@ func (e *encoder) add(key, value []byte) {
 func (e *encoder) copy(data []byte) []byte {
 	const firstRoomBytes, maxRoomBytes = 1 << 10, 256 << 10
 	if len(data) > cap(e.room)-len(e.room) {
+		if cap(e.room) >= maxRoomBytes {
+			// Requests come first, and would otherwise wait out a time slice at each hop.
+			runtime.Gosched()
+		}
 		e.room = make([]byte, 0, max(len(data), firstRoomBytes, min(2*cap(e.room), maxRoomBytes)))
 	}
 	start := len(e.room)
