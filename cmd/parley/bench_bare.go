@@ -18,9 +18,10 @@ type (
 		Commit bareCommit `json:"commit"`
 	}
 	bareCommit struct {
-		Tx   string   `json:"tx"`
-		Ops  []bareOp `json:"ops"`
-		Next struct{} `json:"next"`
+		Tx    string   `json:"tx"`
+		Ops   []bareOp `json:"ops"`
+		Next  struct{} `json:"next"`
+		Quiet bool     `json:"quiet"`
 	}
 	bareOp struct {
 		Op     string          `json:"op"`
@@ -69,7 +70,7 @@ func bounceBare(held []bareDelivery) bareBatch {
 	requests := make([]bareRequest, len(held))
 	for i, delivery := range held {
 		ball := delivery.Messages[0]
-		requests[i].Commit = bareCommit{Tx: delivery.Tx, Ops: []bareOp{
+		requests[i].Commit = bareCommit{Tx: delivery.Tx, Quiet: true, Ops: []bareOp{
 			{Op: "set_state", Value: delivery.State + 1},
 			{Op: "send", Handle: ball.Handle, Body: ball.Body},
 		}}

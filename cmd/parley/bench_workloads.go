@@ -70,7 +70,7 @@ func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) err
 			}
 			commits := make([]messages.Request, len(held))
 			for i := range held {
-				commits[i].Commit = &messages.Commit{Tx: held[i].Tx, Ops: bounce(&held[i]), Next: next}
+				commits[i].Commit = &messages.Commit{Tx: held[i].Tx, Ops: bounce(&held[i]), Next: next, Quiet: true}
 			}
 			replies, err := service.Batch(ctx, commits)
 			held = held[:0]
