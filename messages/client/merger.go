@@ -41,7 +41,8 @@ func (m *merger) submit(attempts ...*attempt) {
 	for _, a := range attempts {
 		switch {
 		case a.wait != 0:
-			go (&parcel{client: m.client, attempts: []*attempt{a}}).send()
+			waiting := &parcel{client: m.client, attempts: []*attempt{a}}
+			m.client.link.sendSoon(waiting.seal(nil))
 		case isLone:
 			go m.pack([]*attempt{a}).send()
 		default:

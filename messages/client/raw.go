@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/bundle"
 )
 
 // Call is a request to a service that waits for its first answer.
@@ -39,7 +40,7 @@ func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error)
 	patience := cmp.Or(call.Timeout, time.Duration(messages.DefaultCallTimeout)) + replyPatience
 	for retrying := (retry{link: c.link, changes: true}); ; {
 		sent := time.Now()
-		answer, failure := c.link.request(ctx, request, patience)
+		answer, failure := exchange(ctx, c.link.sendSoon, request, patience)
 		if failure == nil {
 			if failure = refusalIn(answer); failure == nil {
 				return readAnswer(answer), nil
@@ -66,24 +67,43 @@ func (c *Call) message(l *link) (*nats.Msg, error) {
 	if refusal := messages.CheckServiceName("to", c.To); refusal != nil {
 		return nil, refusal
 	}
-	headers := messages.Headers{messages.HeaderClient: l.instance, messages.HeaderType: c.Type, messages.HeaderContract: c.Contract, messages.HeaderGroup: c.ToGroup}
-	if c.Timeout != 0 {
-		headers[messages.HeaderTimeout] = messages.Duration(c.Timeout).String()
+	id := c.ID
+	if id == "" {
+		id = rand.Text()
+	} else if refusal := messages.CheckNATSHeader("id", id); refusal != nil {
+		return nil, refusal
 	}
-	if c.JSON == nil && messages.CheckJSON(c.Bytes()) == nil {
-		headers[messages.HeaderContentType] = "text/plain"
-	}
-	maps.DeleteFunc(headers, func(_, value string) bool { return value == "" })
-	maps.Copy(headers, c.Headers)
-	id := cmp.Or(c.ID, rand.Text())
-	message := &nats.Msg{Subject: l.subjects.Call(c.To), Data: bytes.Clone(c.Bytes()), Header: nats.Header{messages.HeaderID: {id}}}
-	for name, value := range headers {
-		if refusal := cmp.Or(messages.CheckNATSHeader(name, value), messages.CheckNATSHeader("id", id)); refusal != nil {
+	header := nats.Header{messages.HeaderID: {id}, messages.HeaderClient: l.header[messages.HeaderClient]}
+	for name, value := range c.headers {
+		if refusal := messages.CheckNATSHeader(name, value); refusal != nil {
 			return nil, refusal
 		}
-		message.Header.Set(name, value)
+		header.Set(name, value)
 	}
-	return message, nil
+	if header.Get(messages.HeaderType) == bundle.Type {
+		return nil, messages.CheckName("type", bundle.Type)
+	}
+	return &nats.Msg{Subject: l.subjects.Call(c.To), Data: bytes.Clone(c.Bytes()), Header: header}, nil
+}
+
+// headers yields those that the call's fields stand for, and then its own, which outrank them.
+func (c *Call) headers(yield func(name, value string) bool) {
+	var timeout, contentType string
+	if c.Timeout != 0 {
+		timeout = messages.Duration(c.Timeout).String()
+	}
+	if c.JSON == nil && messages.CheckJSON(c.Bytes()) == nil {
+		contentType = "text/plain"
+	}
+	for _, header := range [...]struct{ name, value string }{
+		{messages.HeaderType, c.Type}, {messages.HeaderContract, c.Contract}, {messages.HeaderGroup, c.ToGroup},
+		{messages.HeaderTimeout, timeout}, {messages.HeaderContentType, contentType},
+	} {
+		if header.value != "" && !yield(header.name, header.value) {
+			return
+		}
+	}
+	maps.All(c.Headers)(yield)
 }
 
 func readAnswer(answer *nats.Msg) *messages.Message {

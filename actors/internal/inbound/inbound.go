@@ -4,9 +4,9 @@ package inbound
 import (
 	"cmp"
 	"crypto/sha256"
-	"fmt"
 	"log/slog"
 	"mime"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -48,7 +48,9 @@ func (r Reader) fill(in *broker.Inbound, route *messages.Source, message *nats.M
 	contentType := strings.Join(distinctValues(message.Header, messages.HeaderContentType), ", ")
 	op.Body = r.readBody(message.Data, contentType)
 	groupRefusal := findGroup(op, route, message, contentType)
-	headerRefusal = cmp.Or(CheckHeadersWhole(message), headerRefusal)
+	if !in.Bundled {
+		headerRefusal = cmp.Or(CheckHeadersWhole(message), headerRefusal)
+	}
 	refusal := cmp.Or(headerRefusal, op.Body.Validate(r.Limits), groupRefusal, op.Validate(r.Limits))
 	if refusal != nil {
 		return refusal
@@ -58,11 +60,22 @@ func (r Reader) fill(in *broker.Inbound, route *messages.Source, message *nats.M
 		// Ids are private to their target, whose name has no space. Other headers are left out of
 		// the digest, since a publisher's second try has a new traceparent.
 		in.Commit.ID = "to " + op.To + " " + in.Commit.ID
-		sum := sha256.New()
-		_, _ = fmt.Fprintf(sum, "%q%q%q%q%s", in.Subject, op.Type, op.Contract, op.ToGroup, op.Bytes())
-		in.Digest = sum.Sum(nil)[:16]
+		in.Digest = digest(in.Subject, op)
 	}
 	return nil
+}
+
+// digest tells messages with one id apart. Stored receipts hold it, so it must not change.
+func digest(subject string, op *messages.Op) []byte {
+	const keptBytes = 16
+	names := make([]byte, 0, 128)
+	for _, name := range [...]string{subject, op.Type, op.Contract, op.ToGroup} {
+		names = strconv.AppendQuote(names, name)
+	}
+	sum := sha256.New()
+	sum.Write(names)
+	sum.Write(op.Bytes())
+	return sum.Sum(nil)[:keptBytes]
 }
 
 func (r Reader) readBody(payload []byte, contentType string) messages.Body {
