@@ -129,3 +129,20 @@ func TestAppendGivesUpAfterFifteenSeconds(t *testing.T) {
 		wantEntries(t, journal)
 	})
 }
+
+func TestTheMarkFollowsEachAppendWithoutAClose(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		journal, _ := faultyJournal(t)
+		writer := lead(t, journal)
+		for appends := 1; appends <= 4; appends++ {
+			for range appends {
+				check(t, writer.Append(t.Context(), record("a")))
+			}
+			synctest.Wait()
+			mark, err := journal.Mark()
+			check(t, err)
+			wantEqual(t, mark, writer.Cursor())
+		}
+	})
+}
