@@ -444,8 +444,8 @@ func (z *Commit) readBinary(bts []byte) (o []byte, err error) {
 func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(8)
-	var zb0001Mask uint8 /* 8 bits */
+	zb0001Len := uint32(9)
+	var zb0001Mask uint16 /* 9 bits */
 	_ = zb0001Mask
 	if z.Endpoints == nil {
 		zb0001Len--
@@ -455,9 +455,13 @@ func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Now == nil {
+	if z.Rated == false {
 		zb0001Len--
 		zb0001Mask |= 0x80
+	}
+	if z.Now == nil {
+		zb0001Len--
+		zb0001Mask |= 0x100
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -508,6 +512,11 @@ func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 			o = msgp.AppendBool(o, z.MoreEndpoints)
 		}
 		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "rated"
+			o = append(o, 0xa5, 0x72, 0x61, 0x74, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.Rated)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "now"
 			o = append(o, 0xa3, 0x6e, 0x6f, 0x77)
 			if z.Now == nil {
@@ -530,7 +539,7 @@ func (z *Delivery) readBinary(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	var zb0001Dup [1]byte
+	var zb0001Dup [2]byte
 	for zb0001 > 0 {
 		zb0001--
 		field, bts, err = msgp.ReadMapKeyZC(bts)
@@ -656,12 +665,23 @@ func (z *Delivery) readBinary(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "MoreEndpoints")
 				return
 			}
-		case "now":
+		case "rated":
 			if zb0001Dup[0]&(1<<7) != 0 {
-				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Now")
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Rated")
 				return
 			}
 			zb0001Dup[0] |= 1 << 7
+			z.Rated, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Rated")
+				return
+			}
+		case "now":
+			if zb0001Dup[1]&(1<<0) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Now")
+				return
+			}
+			zb0001Dup[1] |= 1 << 0
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {

@@ -40,6 +40,9 @@ type Delivery struct {
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
 	// MoreEndpoints tells that Endpoints was cut short.
 	MoreEndpoints bool `json:"more_endpoints,omitzero"`
+	// Rated tells that the service has a rate. That counts deliveries, so a worker that would run its
+	// handler again releases the group instead.
+	Rated bool `json:"rated,omitzero"`
 	// Now is the time on a fork, whose clock is not the host's.
 	Now *time.Time `json:"now,omitempty"`
 }

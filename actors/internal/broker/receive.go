@@ -190,6 +190,7 @@ func (r *reception) offer(standing schedule.Standing) bool {
 	view := r.lock(r.asked.Client, r.parent, name, selected.Refs, r.request.LockFor)
 	if r.gate != nil && len(selected.Refs) > 0 {
 		r.gate.Pass(view.Number(), len(selected.Refs))
+		delivery.Rated = r.gate.HasRate()
 	}
 	delivery.Tx = r.locks.Token(view)
 	r.deliveries = append(r.deliveries, delivery)

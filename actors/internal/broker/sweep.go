@@ -19,9 +19,6 @@ func (b *Broker) Due() time.Time {
 	}
 	due := events.Earliest(b.scopes.Due(), b.receipts.Due())
 	due = events.Earliest(due, b.nextForWorkers())
-	if next := b.locks.First(); next != nil {
-		due = events.Earliest(due, next.LockedUntil)
-	}
 	if next := b.waiters.First(); next != nil {
 		due = events.Earliest(due, next.until)
 	}
@@ -34,6 +31,9 @@ func (b *Broker) Due() time.Time {
 // nextForWorkers returns when time alone may next give a worker something to do, or 0.
 func (b *Broker) nextForWorkers() int64 {
 	next := events.Earliest(b.nextTick(), b.clock.Time(b.schedule.NextDue()))
+	if first := b.locks.First(); first != nil {
+		next = events.Earliest(next, first.LockedUntil)
+	}
 	if review := b.schedule.NextReview(); review != 0 {
 		// One that is due at once may lie before 1970 on a clock that has been set back.
 		next = events.Earliest(next, max(1, b.clock.Time(review)))
@@ -41,8 +41,8 @@ func (b *Broker) nextForWorkers() int64 {
 	return next
 }
 
-// NextDeadline returns the next timer, delay, lifetime, TTL of a group's state, retry, tick or end of a
-// wait for a rate, or the zero time if there is none.
+// NextDeadline returns the next timer, delay, lifetime, TTL of a group's state, retry, tick, lapse of
+// a lock or end of a wait for a rate, or the zero time if there is none.
 func (b *Broker) NextDeadline() time.Time { return events.Time(b.nextForWorkers()) }
 
 // Sweep takes one bounded step through what is due, so that requests can run in between.

@@ -90,6 +90,11 @@ func (g *Gate) room(value string) int {
 	return g.schedule.allowance(wanted.key(), g.schedule.seats[g.holder][wanted], g.now).messages
 }
 
+// HasRate reports whether any of the service's limits is a rate.
+func (g *Gate) HasRate() bool {
+	return longestRate(g.limits.Whole).Count > 0 || longestRate(g.limits.PerValue).Count > 0
+}
+
 // Pass counts the delivery, which a transaction now holds.
 func (g *Gate) Pass(holder uint64, count int) {
 	if len(g.limits.Whole) > 0 {
