@@ -33,7 +33,9 @@ type collisions struct {
 
 // condition is an if_version that the handler has set by itself.
 type condition struct {
+	kind    messages.OpKind
 	key     keyID
+	group   string
 	version uint64
 }
 
@@ -78,7 +80,7 @@ func ownCondition(tx *Tx, ops []messages.Op, outcome error) condition {
 	}) {
 		return condition{}
 	}
-	return condition{keyID{op.Key, op.Global}, *op.IfVersion}
+	return condition{op.Kind, keyID{op.Key, op.Global}, op.Group, *op.IfVersion}
 }
 
 // conflictingOp returns the operation for whose conflict a commit was refused, if any.

@@ -46,6 +46,11 @@
 // collides. A turn that can never win, or has lost 144 times in a row, fails with the conflict as
 // its reason.
 //
+// # Limits
+//
+// A service's limits are in the catalog, and hold over all its workers. Under a rate, each delivery
+// is one run of the handler on one message: a turn that has to run again goes back to the broker.
+//
 // # Cancellation
 //
 // A handler's context carries the values of the one given to [Serve]. It is cancelled when the lock

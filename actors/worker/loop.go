@@ -44,6 +44,8 @@ type loop struct {
 	next, nextWithEndpoints messages.Receive
 	// endpointsUsedAt is the count of deliveries when a turn last looked for a dialog.
 	endpointsUsedAt atomic.Int64
+	// rated tells that the service had a rate at its last delivery.
+	rated atomic.Bool
 
 	// Stopping ends the taking of work; calling, later, the talking to the broker.
 	stopping, calling context.Context
@@ -149,10 +151,15 @@ func (l *loop) mostReaders() int { return min(l.maxReaders, l.limit.Get()) }
 func (l *loop) room() int { return l.mostReaders() - int(l.busy.Load()) }
 
 func (l *loop) nextReceive() *messages.Receive {
+	next := &l.next
 	if l.deliveries.Load()-l.endpointsUsedAt.Load() < endpointsUnusedFor {
-		return &l.nextWithEndpoints
+		next = &l.nextWithEndpoints
 	}
-	return &l.next
+	if next.Max != nil && l.rated.Load() {
+		next = new(*next)
+		next.Max = nil
+	}
+	return next
 }
 
 // receive starts a reader for each group that it gets, and reports whether the broker had none.

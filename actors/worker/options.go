@@ -41,7 +41,8 @@ func MaxReaders(count int) Option { return func(s *settings) { s.maxReaders = co
 func WithReaderLimit(limit *ReaderLimit) Option { return func(s *settings) { s.limit = limit } }
 
 // MaxMessages is how many waiting messages of its group a turn may take in one commit, by default
-// one. If one of them fails, those before it are run again and committed without it.
+// one. If one of them fails, those before it are run again and committed without it. Under a
+// rate, a turn takes one.
 func MaxMessages(count int) Option { return func(s *settings) { s.maxMessages = count } }
 
 // LockFor is how long a group stays locked after its worker has died in a turn, by default

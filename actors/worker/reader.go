@@ -77,8 +77,10 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	}
 	defer r.lease.end()
 	received := len(delivery.Messages)
-	var collided collisions
-	readsStored := false
+	r.fitToRate(&delivery)
+	collided := newRound(&delivery)
+	// A run that builds on a write which then fails would have to be repeated.
+	readsStored := delivery.Rated
 	runsAgain := 0
 	for {
 		r.passage = passage{readsStored: readsStored}
@@ -92,9 +94,9 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			return next
 		case ctx.Err() != nil:
 			r.release(tx, context.Cause(ctx), 0)
-		case errors.Is(err, ErrRunAgain) && r.stopping.Err() != nil:
+		case errors.Is(err, ErrRunAgain) && (r.stopping.Err() != nil || comesAgainByRate(tx)):
 			r.release(tx, err, 0)
-		case errors.Is(err, ErrRunAgain) && runsAgain < maxRunsAgain:
+		case errors.Is(err, ErrRunAgain) && runsAgain < maxRunsAgain && !delivery.Rated:
 			runsAgain++
 			continue
 		case r.passage.misled && errors.Is(err, messages.Conflict):

@@ -57,6 +57,12 @@ func (s *speller) take(index int, e effect) error {
 	if e.Group == s.turn.Delivery.Group {
 		e.Group = ""
 	}
+	if e.At != nil {
+		e.At = new(e.At.UTC())
+	}
+	if e.Kind == messages.OpSetState && e.TTL == messages.Never {
+		e.TTL = 0
+	}
 	if len(e.Headers) == 0 {
 		e.Headers = nil
 	}
@@ -64,8 +70,8 @@ func (s *speller) take(index int, e effect) error {
 	case e.Kind == messages.OpState:
 		return s.state(e)
 	case e.Kind == messages.OpSetState && e.Group == "":
-		// Writing the state that is there does nothing, and the journal omits that value.
-		if !e.lacks(FieldValue) && !slices.Equal(s.own, e.Value) {
+		// Writing the state that is there does nothing but start its TTL again.
+		if !e.lacks(FieldValue) && (!slices.Equal(s.own, e.Value) || e.TTL != 0) {
 			s.own = e.Value
 			s.effects = append(s.effects, e)
 		}

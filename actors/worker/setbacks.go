@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/parley/parley/messages"
 )
 
 // setbackMemory is how long a message is remembered once it is due to come again.
@@ -26,6 +28,7 @@ const (
 	declined setbackKind = iota
 	conflicted
 	lockedOut
+	ranAgain
 )
 
 // setbackID has the attempt, so that the count begins anew with each.
@@ -64,6 +67,9 @@ func (t *setbackTable) add(tx *Tx, kind setbackKind) setback {
 	}
 	entry.count++
 	entry.forgetAt = now.Add(setbackMemory)
+	if tx.Delivery.Rated {
+		entry.forgetAt = entry.forgetAt.Add(time.Duration(messages.MaxRateSpan))
+	}
 	put(&t.entries, id, entry)
 	return entry
 }

@@ -27,7 +27,7 @@ func Serve(ctx context.Context, c *client.Client, handler Handler, options ...Op
 }
 
 // Drain runs a handler until no group of the service is ready and no turn is running, and returns
-// how many deliveries it took. It does not wait for timers, retry delays, or groups that another
+// how many deliveries it took. It does not wait for timers, retry delays, limits, or groups that another
 // process holds or that it has left to one. If the context ends first, it stops as [Serve] does, and
 // returns the cause.
 func Drain(ctx context.Context, c *client.Client, handler Handler, options ...Option) (deliveries int, err error) {

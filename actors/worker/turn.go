@@ -20,7 +20,7 @@ type Turn[S any] struct {
 	// Message is the one being handled. Its ID is the idempotency key for what is done outside the turn.
 	Message *messages.Message
 
-	cleared bool
+	cleared, renewed bool
 }
 
 // Sender returns the dialog on which the message came. A group's timer has none, and using that
@@ -33,8 +33,10 @@ func (t *Turn[S]) Sender() client.Dialog {
 }
 
 // Reply sends on the dialog on which the message came, and returns it for more. A reply to a post
-// goes nowhere.
-func (t *Turn[S]) Reply(content client.Content) client.Dialog { return t.Sender().Send(content) }
+// goes nowhere. It takes [client.BestEffort].
+func (t *Turn[S]) Reply(content client.Content, options ...client.OpOption) client.Dialog {
+	return t.Sender().Send(content, options...)
+}
 
 // ClearState sets State to its zero value and, if it stays so, removes it from the broker. The
 // fields that S lacks go in either case. A named group takes memory until its state is cleared.
@@ -62,29 +64,32 @@ func (t *Turn[S]) hasState() bool {
 	return len(t.Delivery.State) > 0 && string(t.Delivery.State) != "null"
 }
 
-func (t *Turn[S]) store(own *carry.Own[S], before []byte) error {
+func (t *Turn[S]) store(w *Worker[S], before []byte) error {
 	after, err := encodeState(&t.State)
 	if err != nil {
 		return err
 	}
-	own.Note(after)
+	w.written.Note(after)
 	switch {
 	case t.cleared:
 		if zero, _ := encodeState(new(S)); bytes.Equal(after, zero) {
 			after = []byte("null")
 		}
-		if bytes.Equal(after, t.Delivery.State) || string(after) == "null" && !t.hasState() {
+		if bytes.Equal(after, t.Delivery.State) && !t.renewed || string(after) == "null" && !t.hasState() {
 			return nil
 		}
 	case bytes.Equal(after, before):
-		return nil
+		if !t.renewed || !t.hasState() {
+			return nil
+		}
+		after = t.Delivery.State
 	case t.hasState():
 		after, err = carry.Merge[S](t.Delivery.State, before, after)
 		if err != nil {
 			return fmt.Errorf("write the group's state: %w", err)
 		}
 	}
-	t.Add(messages.Op{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: after}})
+	t.write(after, w.stateTTL)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/carry"
@@ -22,6 +23,7 @@ type Worker[S any] struct {
 	timerPrefixes map[string]handle[S]
 	other         handle[S]
 	written       carry.Own[S]
+	stateTTL      func(state S) time.Duration
 }
 
 type handle[S any] = func(ctx context.Context, t *Turn[S]) error
@@ -102,7 +104,7 @@ func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	return t.store(&w.written, before)
+	return t.store(w, before)
 }
 
 const faults = client.Type[messages.DialogError](messages.TypeError)

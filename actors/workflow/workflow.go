@@ -48,6 +48,8 @@ type Config[S any] struct {
 	MaxIdle int
 	// IdleTimeout is how long one is kept, by default [DefaultIdleTimeout].
 	IdleTimeout time.Duration
+	// StateTTL, if set, tells how long each state that is written lives. See [worker.Worker.StateTTL].
+	StateTTL func(state S) time.Duration
 }
 
 // Turn is an actor's way to its group: the state, the message, the operations and shared state.
@@ -91,7 +93,9 @@ func New[S any](config Config[S]) *Workflow[S] {
 	if config.System == nil || config.Producer == nil || config.MaxIdle < 0 || config.IdleTimeout < 0 {
 		panic("workflow: the config needs a System and a Producer, and no limit below 0")
 	}
-	return &Workflow[S]{config: config, typed: worker.New[S](), seats: seats[S]{
+	typed := worker.New[S]()
+	typed.StateTTL(config.StateTTL)
+	return &Workflow[S]{config: config, typed: typed, seats: seats[S]{
 		maxIdle: cmp.Or(config.MaxIdle, DefaultMaxIdle), timeout: cmp.Or(config.IdleTimeout, DefaultIdleTimeout), byGroup: map[groupID]*seat[S]{},
 	}}
 }

@@ -24,11 +24,13 @@ type programFlags struct {
 	Program []string `arg:"" help:"The handler and its arguments, after --."`
 	Ends    bool     `help:"Pass it parley/end too. This side is ended in any case."`
 	Errors  bool     `help:"Pass it parley/error too. Without this, one on a dialog that the service began fails its turn."`
+
+	StateTTL messages.Duration `name:"state-ttl" placeholder:"DURATION" help:"The TTL of each state that it sets without one (default: never)."`
 }
 
 func (f *programFlags) config(idle messages.Duration) program.Config {
 	return program.Config{
-		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle),
+		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle), StateTTL: f.StateTTL,
 		Stderr: func(line string) { note("%s", strings.ReplaceAll(line, "\t", "    ")) },
 	}
 }

@@ -84,7 +84,7 @@ func (a *answer) checkMaxTurns() error {
 }
 
 // apply adds the operations to the turn, or returns the error that rolls it back.
-func (a *answer) apply(tx *worker.Tx) error {
+func (a *answer) apply(tx *worker.Tx, stateTTL messages.Duration) error {
 	if a.failure != nil {
 		return a.failure
 	}
@@ -105,6 +105,9 @@ func (a *answer) apply(tx *worker.Tx) error {
 		renumber(&op.Related)
 		for i := range op.Handles {
 			renumber(&op.Handles[i])
+		}
+		if op.Kind == messages.OpSetState && op.TTL == 0 && string(op.Value) != "null" {
+			op.TTL = stateTTL
 		}
 		tx.Add(op)
 	}

@@ -32,6 +32,8 @@ type Config struct {
 	TurnTimeout time.Duration
 	// Idle is how long a process is kept without work.
 	Idle time.Duration
+	// StateTTL, unless it is 0, is that of each set_state that gives none.
+	StateTTL messages.Duration
 	// Stderr gets each line that a process writes to its standard error, from any goroutine.
 	Stderr func(line string)
 }
@@ -133,7 +135,7 @@ func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
 		if suspected {
 			p.suspects.remove(id)
 		}
-		return verdict.apply(t.Tx)
+		return verdict.apply(t.Tx, d.config.StateTTL)
 	case ctx.Err() != nil:
 		err = fmt.Errorf("the program did not answer in time, and was killed: %w", context.Cause(ctx))
 	case !inDoubt:
