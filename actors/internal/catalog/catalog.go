@@ -23,6 +23,10 @@ type Catalog struct {
 	// limits and idWindows have only the services that set them.
 	limits    map[string]*Limits
 	idWindows map[string]messages.Duration
+
+	hasCostlyTypes bool
+	// impliesCostlyTypes tells that a send may have one without naming it.
+	impliesCostlyTypes bool
 }
 
 // Empty returns the catalog of a new broker.
@@ -62,6 +66,7 @@ func index(declared messages.Catalog, before *Catalog) *Catalog {
 	c.timetables = timetablesOf(declared.Schedules)
 	c.limits = limitsOf(declared.Services)
 	c.idWindows = idWindowsOf(&declared)
+	c.noteCostlyTypes()
 	return c
 }
 

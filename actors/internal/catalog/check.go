@@ -53,7 +53,7 @@ func (c *Catalog) checkType(name string) *messages.Error {
 		return messages.BadRequest.Errorf("message type %s needs both validation json_schema and a schema, or neither", messages.Quote(name))
 	}
 	if t.Schema != nil {
-		if _, err := t.compiled(); err != nil {
+		if _, err := t.copies.first(); err != nil {
 			return at(explainSchema(name, err), "schema")
 		}
 	}

@@ -31,7 +31,7 @@ func (v *validator) notes() (notes []string) {
 	if v.Schema == nil {
 		return nil
 	}
-	schema, err := v.compiled()
+	schema, err := v.copies.first()
 	if err != nil {
 		return nil
 	}

@@ -2,13 +2,13 @@ package catalog
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/goccy/go-json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/parley/parley/messages"
@@ -78,9 +78,12 @@ func wordFault(fault *jsonschema.ValidationError) string {
 	return strings.TrimPrefix(fault.Error(), "at '': ")
 }
 
+// readForSchema takes valid JSON. The schema library's own reader gives the same, more slowly.
 func readForSchema(text []byte) (any, error) {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(messages.ReplaceLoneSurrogates(text)))
-	if err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(messages.ReplaceLoneSurrogates(text)))
+	decoder.UseNumber()
+	var document any
+	if err := decoder.Decode(&document); err != nil {
 		return nil, err
 	}
 	return document, checkNumbers(document)

@@ -14,20 +14,31 @@ import (
 // levelsPerStep makes steps dearer in a deep body, since each mismatch copies its whole path.
 const levelsPerStep = 16
 
+// stringBytesPerStep makes steps dearer on a long string, since each subschema copies it.
+const stringBytesPerStep = 1024
+
 var errTooCostly = errors.New("checking it against the schema takes too many steps; simplify the schema, or send less at once")
 
 // Budget counts the cost of one request's schema checks, so that many bodies cost no more than one
 // may. A commit gets [messages.MaxSchemaSteps] and [messages.MaxPatternTime], unless the others of its
 // batch have taken as much.
 type Budget struct {
+	mutex sync.Mutex
+	cost
+}
+
+type cost struct {
 	spent       int
 	patternTime time.Duration
 }
 
 // allowance is one commit's part of a budget.
 type allowance struct {
-	Budget
+	cost
 	request *Budget
+	// others is what the rest of the batch had spent at the commit's first check. Were it kept up to date,
+	// commits that are checked side by side could each refuse the other.
+	others *cost
 }
 
 var (
@@ -38,22 +49,28 @@ var (
 
 // check refuses a further body once the commit, or the rest of its batch, has reached a limit.
 func (a *allowance) check() error {
+	if a.others == nil {
+		a.request.mutex.Lock()
+		a.others = &cost{a.request.spent - a.spent, a.request.patternTime - a.patternTime}
+		a.request.mutex.Unlock()
+	}
 	switch {
 	case a.spent >= messages.MaxSchemaSteps:
 		return errTooCostly
 	case a.patternTime >= messages.MaxPatternTime:
 		return errPatternsSpent
-	case a.request.spent-a.spent >= messages.MaxSchemaSteps,
-		a.request.patternTime-a.patternTime >= messages.MaxPatternTime:
+	case a.others.spent >= messages.MaxSchemaSteps, a.others.patternTime >= messages.MaxPatternTime:
 		return errBatchSpent
 	}
 	return nil
 }
 
 func (a *allowance) charge(steps int, patternTime time.Duration) {
-	for _, budget := range [...]*Budget{&a.Budget, a.request} {
-		budget.spent += steps
-		budget.patternTime += patternTime
+	a.request.mutex.Lock()
+	defer a.request.mutex.Unlock()
+	for _, total := range [...]*cost{&a.cost, &a.request.cost} {
+		total.spent += steps
+		total.patternTime += patternTime
 	}
 }
 
@@ -65,8 +82,7 @@ type budgetedSchema struct {
 	uncheckedFormats []string
 	hasPatterns      bool
 
-	// mutex gives what follows to one check at a time.
-	mutex     sync.Mutex
+	// What follows belongs to the check that is under way, so only one may be.
 	stepsLeft int
 	meter     *pattern.Meter
 }
@@ -106,7 +122,9 @@ func (s *budgetedSchema) counting(format *jsonschema.Format) *jsonschema.Format 
 		format = &jsonschema.Format{Validate: func(any) error { return nil }}
 	}
 	return &jsonschema.Format{Name: format.Name, Validate: func(value any) error {
-		if s.stepsLeft--; s.stepsLeft < 0 {
+		text, _ := value.(string)
+		s.stepsLeft -= 1 + len(text)/stringBytesPerStep
+		if s.stepsLeft < 0 {
 			// Failing every subschema from here on unwinds the check.
 			return errTooCostly
 		}
@@ -116,8 +134,6 @@ func (s *budgetedSchema) counting(format *jsonschema.Format) *jsonschema.Format 
 
 func (s *budgetedSchema) validate(document any, size int, steps *allowance) error {
 	_, depth := measure(document)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	price := 1 + depth/levelsPerStep
 	granted := min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps-steps.spent) / price
 	s.stepsLeft = granted

@@ -30,7 +30,7 @@ func (s *budgetedSchema) patternEngine(read patternReader) jsonschema.RegexpEngi
 	}
 }
 
-// validateMetered also returns the time that patterns took. The caller holds the mutex.
+// validateMetered also returns the time that patterns took.
 func (s *budgetedSchema) validateMetered(document any, granted time.Duration) (used time.Duration, err error) {
 	if !s.hasPatterns {
 		return 0, s.root.Validate(document)

@@ -76,9 +76,9 @@ func TestBodiesShareTheTimeForPatterns(t *testing.T) {
 	t.Parallel()
 	c, _ := withSchemas(t, Empty(), map[string]string{"t": `{"pattern":` + runaway + `}`})
 	good := &messages.Body{JSON: messages.JSON(`"a"`)}
-	nearlyAll := Budget{patternTime: messages.MaxPatternTime - time.Millisecond}
-	batch := new(nearlyAll)
-	commit := &allowance{Budget: nearlyAll, request: batch}
+	nearlyAll := cost{patternTime: messages.MaxPatternTime - time.Millisecond}
+	batch := &Budget{cost: nearlyAll}
+	commit := &allowance{cost: nearlyAll, request: batch}
 	for _, step := range []struct {
 		body      *messages.Body
 		allowance *allowance

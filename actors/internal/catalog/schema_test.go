@@ -98,3 +98,10 @@ func TestEachCheckHasItsOwnBudget(t *testing.T) {
 	wantError(t, checkSchema(schema, []byte("[1]"), &allowance{request: &Budget{}}), "too many steps")
 	wantError(t, checkSchema(schema, []byte("[]"), &allowance{request: &Budget{}}), "")
 }
+
+func TestStepsAreDearerOnALongString(t *testing.T) {
+	t.Parallel()
+	schema := `{"allOf":[` + strings.Repeat(`{"type":"string"},`, 2999) + `{}]}`
+	wantError(t, declareAndCheck(schema, `"`+strings.Repeat("x", 1000)+`"`), "")
+	wantError(t, declareAndCheck(schema, `"`+strings.Repeat("x", 1<<20)+`"`), "too many steps")
+}

@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"sync"
 
 	"github.com/parley/parley/actors/internal/pattern"
 	"github.com/parley/parley/messages"
@@ -14,8 +12,7 @@ type validator struct {
 	messages.MessageType
 	// keepsRE2 is set for a schema with patterns that was stored when they were read as RE2.
 	keepsRE2 bool
-	// compiled is lazy, so that replaying a stored catalog never depends on the schema library.
-	compiled func() (*budgetedSchema, error)
+	copies   *schemaCopies
 }
 
 func newValidator(t messages.MessageType, keepsRE2 bool) *validator {
@@ -23,8 +20,7 @@ func newValidator(t messages.MessageType, keepsRE2 bool) *validator {
 	if keepsRE2 {
 		readPattern = pattern.CompileRE2
 	}
-	compile := func() (*budgetedSchema, error) { return compileSchema(t.Schema, readPattern) }
-	return &validator{MessageType: t, keepsRE2: keepsRE2, compiled: sync.OnceValues(compile)}
+	return &validator{MessageType: t, keepsRE2: keepsRE2, copies: newSchemaCopies(t.Schema, readPattern)}
 }
 
 // implements reports whether v is the validator of such a type.
@@ -68,11 +64,7 @@ func (v *validator) check(body *messages.Body, steps *allowance) error {
 		if err := checkJSON(body); err != nil {
 			return err
 		}
-		schema, err := v.compiled()
-		if err != nil {
-			return err
-		}
-		return checkSchema(schema, messages.TrimJSON(body.Bytes()), steps)
+		return v.copies.check(messages.TrimJSON(body.Bytes()), steps)
 	case messages.ValidateNone:
 	}
 	return nil
@@ -89,43 +81,4 @@ func checkJSON(body *messages.Body) error {
 		return errors.New(refusal.Message)
 	}
 	return nil
-}
-
-// Verdicts are the checks of one commit's bodies, made ahead so that they do not hold up the
-// broker. They cover posts, and the sends that name their type, and hold while the catalog is the
-// same.
-type Verdicts struct {
-	catalog  *Catalog
-	refusals map[*messages.Body]*messages.Error
-	steps    *allowance
-}
-
-// typeAhead returns an operation's type, or nothing if it depends on a dialog.
-func (c *Catalog) typeAhead(op *messages.Op) string {
-	if op.Type != "" || op.Kind != messages.OpPost {
-		return op.Type
-	}
-	return c.openingTypes[cmp.Or(op.Contract, c.FirstContract(op.To))]
-}
-
-// CheckAhead checks the bodies whose type the catalog can tell. The commits of a batch share a budget.
-func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
-	verdicts := Verdicts{catalog: c, steps: &allowance{request: budget}}
-	for i := range ops {
-		if refusal := c.checkBody(c.typeAhead(&ops[i]), &ops[i].Body, verdicts.steps); refusal != nil {
-			if verdicts.refusals == nil {
-				verdicts.refusals = map[*messages.Body]*messages.Error{}
-			}
-			verdicts.refusals[&ops[i].Body] = refusal
-		}
-	}
-	return verdicts
-}
-
-// CheckOp is [Catalog.CheckBody], spared if it was done ahead.
-func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *messages.Error {
-	if ahead.catalog == c && c.typeAhead(op) == messageType {
-		return ahead.refusals[&op.Body]
-	}
-	return c.checkBody(messageType, &op.Body, ahead.steps)
 }

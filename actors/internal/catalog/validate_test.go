@@ -31,6 +31,7 @@ func TestAPostWithoutATypeIsCheckedAhead(t *testing.T) {
 		ops := []messages.Op{{Kind: messages.OpPost, To: "a", Contract: test.contract, Body: messages.Body{JSON: messages.JSON("7")}}}
 		budget := &Budget{}
 		verdicts := c.CheckAhead(ops, budget)
+		verdicts.Finish()
 		spent := budget.spent
 		refusal := c.CheckOp(&ops[0], test.resolved, verdicts)
 		if ahead := budget.spent == spent; (refusal == nil) != test.valid || ahead != test.ahead {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/checks"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -107,6 +108,7 @@ func (s *source) take(ctx context.Context, deliveries []delivery) error {
 		s.advance(message)
 		steps = append(steps, broker.Sourced{Cursor: s.cursor, Message: s.read(message.Msg)})
 	}
+	checks.FinishAll(s.Logger, steps)
 	if err := s.ingestAsRoomComes(ctx, steps); err != nil || !s.stream.removesOnAck() {
 		return err
 	}
