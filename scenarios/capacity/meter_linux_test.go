@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -47,8 +48,8 @@ func (s *site) serving(phase string, run func() string) {
 	const resetPeakResident = "5"
 	s.must(os.WriteFile(s.procFile("clear_refs"), []byte(resetPeakResident), 0))
 	s.measure(phase, func() string {
-		var slowest time.Duration
-		stopBusy := s.repeat(2*time.Millisecond, func() error { return s.busyTurn(&slowest) })
+		var waits []time.Duration
+		stopBusy := s.repeat(2*time.Millisecond, func() error { return s.busyTurn(&waits) })
 		stopWatch := s.repeat(time.Second, s.noteState)
 		before := s.writtenBytes()
 		figures := run()
@@ -56,9 +57,19 @@ func (s *site) serving(phase string, run func() string) {
 		stopBusy()
 		stopWatch()
 		s.must(s.noteState())
+		slices.Sort(waits)
+		slowest := percentile(waits, 100)
 		s.slowestRequest = max(s.slowestRequest, slowest)
-		return fmt.Sprintf("wrote %5d MiB  slowest %4d ms  %s", written/mebibyte, slowest.Milliseconds(), figures)
+		return fmt.Sprintf("wrote %5d MiB  waits p50 %2d p99 %3d slowest %4d ms  %s", written/mebibyte,
+			percentile(waits, 50).Milliseconds(), percentile(waits, 99).Milliseconds(), slowest.Milliseconds(), figures)
 	})
+}
+
+func percentile(sorted []time.Duration, percent int) time.Duration {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[(len(sorted)-1)*percent/100]
 }
 
 // repeat runs step beside the caller until stop is called.
@@ -91,12 +102,12 @@ func (s *site) noteState() error {
 	return err
 }
 
-// busyTurn posts, receives and commits one message, and notes the slowest of the three requests.
-func (s *site) busyTurn(slowest *time.Duration) error {
+// busyTurn posts, receives and commits one message, and notes how long each of the three requests takes.
+func (s *site) busyTurn(waits *[]time.Duration) error {
 	ctx := s.b.Context()
 	began := time.Now()
 	lap := func() {
-		*slowest = max(*slowest, time.Since(began))
+		*waits = append(*waits, time.Since(began))
 		began = time.Now()
 	}
 	_, err := s.busy.Do(ctx, func(ops *client.Ops) { ops.Post(busyService, body, client.ToGroup("busy")) })
