@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -125,6 +126,8 @@ func (f *file) Write(data []byte) (int, error) {
 	if f.compacted && !f.leavesRoom(len(data)) {
 		return 0, syscall.ENOSPC
 	}
+	// A request passes through a dozen goroutines, and each would otherwise wait out a time slice.
+	runtime.Gosched()
 	n, err := f.File.Write(data)
 	f.system.writtenBytes.Add(int64(n))
 	if filepath.Ext(f.name) == ".dbtmp" {

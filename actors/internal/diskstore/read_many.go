@@ -2,9 +2,10 @@ package diskstore
 
 import (
 	"errors"
+	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"golang.org/x/sync/errgroup"
 )
 
 // GetAll implements [table.Store]. Neighbouring keys share an iterator, and so the blocks that it holds.
@@ -16,13 +17,36 @@ func (s *Store) GetAll(keys [][]byte, found func(index int, value []byte) error)
 			return nil
 		}
 		share := max(leastKeys, (len(keys)+mostReaders-1)/mostReaders)
-		var readers errgroup.Group
-		for first := share; first < len(keys); first += share {
-			readers.Go(func() error { return s.getShare(keys[:min(first+share, len(keys))], first, found) })
-		}
-		own := s.getShare(keys[:min(share, len(keys))], 0, found)
-		return errors.Join(own, readers.Wait())
+		return inParallel((len(keys)+share-1)/share, func(number int) error {
+			first := number * share
+			return s.getShare(keys[:min(first+share, len(keys))], first, found)
+		})
 	})
+}
+
+// inParallel runs numbered tasks. The caller takes each that no other goroutine has begun, since those
+// may have to wait for a processor behind a compaction or the collector.
+func inParallel(count int, task func(number int) error) error {
+	var taken atomic.Int64
+	var unfinished sync.WaitGroup
+	unfinished.Add(count)
+	failures := make([]error, count)
+	work := func() {
+		for {
+			number := int(taken.Add(1)) - 1
+			if number >= count {
+				return
+			}
+			failures[number] = task(number)
+			unfinished.Done()
+		}
+	}
+	for range count - 1 {
+		go work()
+	}
+	work()
+	unfinished.Wait()
+	return errors.Join(failures...)
 }
 
 func (s *Store) getShare(keys [][]byte, first int, found func(index int, value []byte) error) (err error) {
