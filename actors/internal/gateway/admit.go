@@ -59,6 +59,10 @@ func (g *Gateway) admit(message *nats.Msg, bundled bool) {
 		g.backlog.countInBurst(&task)
 		g.settleAfter(&task)
 	}
+	if g.needsLine() {
+		g.admitToLine(caller, message, task, &run)
+		return
+	}
 	if len(message.Data) <= inlineBytes {
 		run = g.decode(area, rest, caller, message)
 		g.submit(caller, task)
@@ -117,25 +121,34 @@ func tooBusy() *messages.Error {
 	return messages.Busy.Errorf("the broker has too many requests waiting; send this one again, with the same id")
 }
 
-func (g *Gateway) decode(area, rest string, caller *broker.Caller, message *nats.Msg) (run action) {
+func (g *Gateway) decode(area, rest string, caller *broker.Caller, message *nats.Msg) action {
+	run, _ := g.decodeForChecks(area, rest, caller, message)
+	return run
+}
+
+// decodeForChecks also returns the items that have costly checks left.
+func (g *Gateway) decodeForChecks(
+	area, rest string, caller *broker.Caller, message *nats.Msg,
+) (run action, unchecked []*broker.Item) {
 	refusal := inbound.Guard(g.Logger, func() (refusal *messages.Error) {
-		run, refusal = g.decodeArea(area, rest, caller, message)
+		run, unchecked, refusal = g.decodeArea(area, rest, caller, message)
 		return refusal
 	})
 	if refusal != nil {
 		// Through the broker, so that it does not overtake the replies to earlier requests.
-		return func(b *broker.Broker) { b.Refuse(caller, refusal) }
+		return func(b *broker.Broker) { b.Refuse(caller, refusal) }, nil
 	}
-	return run
+	return run, unchecked
 }
 
 func (g *Gateway) decodeArea(
 	area, rest string, caller *broker.Caller, message *nats.Msg,
-) (run action, refusal *messages.Error) {
+) (run action, unchecked []*broker.Item, refusal *messages.Error) {
 	switch limit := g.Limits().RequestBytes(); {
 	case area == "post" || area == "call":
 		in, handle := g.readInbound(area, rest, caller, message)
 		run = func(b *broker.Broker) { handle(b, in) }
+		unchecked = withChecksLeft(nil, &in.Item)
 	case len(message.Data) > limit:
 		refusal = messages.TooLarge.Errorf("the request is %d bytes long; the limit is %d, half of max_payload", len(message.Data), limit)
 	case area == "api":
@@ -147,6 +160,9 @@ func (g *Gateway) decodeArea(
 		run = func(b *broker.Broker) {
 			b.Handle(request)
 			recycle()
+		}
+		for i := 0; refusal == nil && i < len(request.Items); i++ {
+			unchecked = withChecksLeft(unchecked, &request.Items[i])
 		}
 	case area == "read":
 		verb, name, _ := strings.Cut(rest, ".")
@@ -163,7 +179,7 @@ func (g *Gateway) decodeArea(
 	default:
 		refusal = messages.UnknownChoice("the subject's third token", area, "api", "post", "call", "read", "admin")
 	}
-	return run, refusal
+	return run, unchecked, refusal
 }
 
 // readInbound returns a post or call, and the broker's method for it.

@@ -92,7 +92,11 @@ func (g *Gateway) admitToSpool(service string, caller *broker.Caller, message *n
 }
 
 // step is what has left the spool since the last wait for the disk.
-type step struct{ count, size int }
+type step struct {
+	count, size int
+	// inLine has a signal for each that waits for checks, which is closed once it is submitted.
+	inLine []<-chan struct{}
+}
 
 // feed passes the spool to the engine until the context ends, or the engine does.
 func (g *Gateway) feed(ctx context.Context) {
@@ -101,6 +105,7 @@ func (g *Gateway) feed(ctx context.Context) {
 	steps := make(chan step)
 	stop := background.Spawn(ctx, func(context.Context) {
 		for stepped := range steps {
+			_ = g.await(context.Background(), stepped.inLine...) // It fails only if the engine has stopped.
 			if g.engine.Do(context.Background(), func(*broker.Broker) {}) == nil {
 				b.stored.Add(int64(stepped.count))
 			}
@@ -144,14 +149,17 @@ func (g *Gateway) feed(ctx context.Context) {
 // submitRecord reports whether the engine still runs.
 func (g *Gateway) submitRecord(record []byte, current *step) bool {
 	task := engine.Task{Bytes: len(record)}
+	var waited *arrival
+	var item *broker.Item
 	failure := inbound.Guard(g.Logger, func() *messages.Error {
-		waited := readArrival(record)
+		waited = readArrival(record)
 		area, service := g.split(waited.message.Subject)
 		caller := newCaller(&waited.message, waited.message.Reply, verbIndex(area, service), waited.at)
 		in, handle := g.readInbound(area, service, caller, &waited.message)
 		if waited.brokenHeaders {
 			in.Refusal = inbound.BrokenHeaders()
 		}
+		item = &in.Item
 		task.Run = func(core *broker.Broker) { handle(core, in) }
 		if caller.ReplyTo == "" {
 			g.settleAfter(&task)
@@ -160,7 +168,7 @@ func (g *Gateway) submitRecord(record []byte, current *step) bool {
 	})
 	if failure != nil {
 		g.loseInSpool(1, failure)
-	} else if !g.submitInTurn(task) {
+	} else if !g.submitSpooled(task, waited, item, current) {
 		return false
 	}
 	g.backlog.submitted.Add(1)
@@ -175,7 +183,8 @@ func (g *Gateway) loseInSpool(count int, cause error) {
 	g.unanswered.settle(count, 0)
 }
 
-// CatchUp returns when all that is in the spool now has been stored.
+// CatchUp returns when all that is in the spool now has been stored, and all that waits for checks
+// has gone on to the engine.
 func (g *Gateway) CatchUp(ctx context.Context) error {
 	const lookInterval = 2 * time.Millisecond
 	for goal := g.backlog.added.Load(); g.backlog.stored.Load() < goal; {
@@ -187,7 +196,7 @@ func (g *Gateway) CatchUp(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return nil
+	return g.awaitLine(ctx)
 }
 
 // Spooled returns how many posts and calls wait in the spool.

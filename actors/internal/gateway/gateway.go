@@ -14,6 +14,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/checks"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/relay"
@@ -47,11 +48,13 @@ type Config struct {
 // Gateway is the broker's end of the clients' NATS.
 type Gateway struct {
 	Config
-	prefix     string
-	gone       goneSubjects
-	engine     *engine.Engine
-	relay      *relay.Relay
-	backlog    *backlog
+	prefix  string
+	gone    goneSubjects
+	engine  *engine.Engine
+	relay   *relay.Relay
+	backlog *backlog
+	// line holds the requests that wait for costly checks.
+	line       *checks.Line
 	losses     losses
 	onLost     func(service string)
 	unanswered tally
@@ -82,6 +85,7 @@ func New(config Config) *Gateway {
 		aside: make(chan struct{}, messages.MaxSideRequests), unsafeReplies: rate.Sometimes{Interval: time.Minute},
 		subscriptions: map[string]*nats.Subscription{},
 	}
+	g.line = newLine(&config)
 	g.onLost = g.loseToFullBroker
 	return g
 }

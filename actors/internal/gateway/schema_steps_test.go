@@ -43,6 +43,9 @@ func TestABatchOutOfSchemaStepsBlamesNoBody(t *testing.T) {
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
+	for i := range request.Items {
+		request.Items[i].Verdicts.Finish()
+	}
 	verdict := func(item *broker.Item) *messages.Error {
 		return b.engine.Catalog().CheckOp(&item.Commit.Ops[0], "costly", item.Verdicts)
 	}
