@@ -29,7 +29,7 @@ import (
 const patience = time.Minute
 
 // Broker is a broker on a free port and a temporary directory. Its clock starts at noon UTC on
-// 1 January 2030, and stands still until [Broker.Advance].
+// 1 January 2030, and stands still until [Broker.Advance] or [Broker.RunUntil].
 type Broker struct {
 	t        reporter
 	log      io.Writer
@@ -42,6 +42,7 @@ type Broker struct {
 
 	mutex    sync.Mutex
 	clients  map[string]*client.Client
+	readers  map[string]*client.Reader
 	failures []worker.Failure
 }
 
@@ -88,6 +89,7 @@ func (b *Broker) open(catalogs []messages.Catalog) {
 	b.check(err)
 	b.onClose(func() { b.check(os.RemoveAll(dir)) })
 	b.clock, b.clients = actors.NewManualClock(time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)), map[string]*client.Client{}
+	b.readers = map[string]*client.Reader{}
 	b.config = actors.Config{
 		DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler), Clock: b.clock,
 		// Turns needs all of history, which would give way to age, to size and to a disk that runs low.
@@ -137,6 +139,16 @@ func (b *Broker) Client(name string) *client.Client {
 	return b.clients[name]
 }
 
+// Reader returns the reader of what a name holds. Any goroutine may call it.
+func (b *Broker) Reader(name string) *client.Reader {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.readers[name] == nil {
+		b.readers[name] = client.NewReader(b.conn, name)
+	}
+	return b.readers[name]
+}
+
 // Admin returns a client for the operator's commands.
 func (b *Broker) Admin() *client.Admin { return b.admin }
 
@@ -144,7 +156,8 @@ func (b *Broker) Admin() *client.Admin { return b.admin }
 func (b *Broker) Now() time.Time { return b.clock.Now() }
 
 // Advance moves the clock, and returns when the timers, lifetimes, retry delays, locks and TTLs
-// that fell due have taken effect. It runs no handler: follow it with [Broker.Drain].
+// that fell due have taken effect. It runs no handler: follow it with [Broker.Drain], or use
+// [Broker.RunFor].
 func (b *Broker) Advance(by time.Duration) {
 	b.t.Helper()
 	b.Settle()

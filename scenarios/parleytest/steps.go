@@ -2,8 +2,6 @@ package parleytest
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
@@ -16,7 +14,7 @@ func (b *Broker) Do(name string, build func(*client.Ops)) messages.Reply {
 	return must(b, func(ctx context.Context) (messages.Reply, error) { return b.Client(name).Do(ctx, build) })
 }
 
-// Post sends a service a one-way message, from the name "test".
+// Post sends a service or a topic a one-way message, from the name "test".
 func (b *Broker) Post(to string, content client.Content, options ...client.OpOption) {
 	b.t.Helper()
 	b.Do("test", func(ops *client.Ops) { ops.Post(to, content, options...) })
@@ -45,22 +43,11 @@ func (b *Broker) Status(service string) messages.ServiceStatus {
 	})
 }
 
-// State returns the state of a group, or the zero value if it has none. No turn may hold the group.
+// State returns the state of a group as of its last commit, or the zero value if it has none.
 func State[S any](b *Broker, service, group string) S {
 	b.t.Helper()
-	return must(b, func(ctx context.Context) (state S, _ error) {
-		c := b.Client(service)
-		held, err := c.Receive(ctx, messages.Receive{Group: group, Max: new(0)})
-		if err != nil {
-			return state, err
-		}
-		if len(held) == 0 {
-			return state, fmt.Errorf("group %q of service %q is locked or gone", group, service)
-		}
-		if err := c.Rollback(ctx, messages.Rollback{Tx: held[0].Tx, Release: true}); err != nil || held[0].Version == 0 {
-			return state, err
-		}
-		err = json.Unmarshal(held[0].State, &state)
-		return state, err
+	return must(b, func(ctx context.Context) (S, error) {
+		stored, _, err := client.StatesOf[S](b.Reader(service)).Get(ctx, group)
+		return stored.State, err
 	})
 }

@@ -18,7 +18,7 @@ type Workers map[string]worker.Handler
 // Drain runs workers until none has anything to do, and returns how many deliveries they took. They
 // run one turn at a time, in the order of their names, so a test goes the same way each time. A
 // message whose turn has failed, was left to another worker, or has met a conflict or a locked group
-// too often, waits for [Broker.Advance].
+// too often, waits for the clock to move, as does one that a rate holds back.
 //
 // It also waits until sinks have published and sources have read all that they can.
 func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries int) {
