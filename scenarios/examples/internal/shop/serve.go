@@ -4,21 +4,12 @@ import (
 	"context"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/actors/worker"
-	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/examples/internal/launch"
 )
 
-// Serve runs the three services in one process. They could as well have one each, or many.
+// Serve runs the three services.
 func Serve(ctx context.Context, conn *nats.Conn, orders worker.Handler) error {
-	services, ctx := errgroup.WithContext(ctx)
-	for name, handler := range map[string]worker.Handler{"orders": orders, "stock": Stock(), "payment": Payment()} {
-		services.Go(func() error {
-			c := client.New(conn, name)
-			defer c.Close()
-			return worker.Serve(ctx, c, handler)
-		})
-	}
-	return services.Wait()
+	return launch.Serve(ctx, conn, map[string]worker.Handler{"orders": orders, "stock": Stock(), "payment": Payment()})
 }
