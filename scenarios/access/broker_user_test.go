@@ -14,6 +14,7 @@ import (
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 )
 
 // outsideNATS is a server on which the broker's user has the permissions that a test gives it.
@@ -88,6 +89,7 @@ func TestABrokerThatIsDeniedItsSubjectsDoesNotStart(t *testing.T) {
 		`subscribe: ["parley.main.>"]`:                    "subscribe to its inbox",
 		`subscribe: {deny: "parley.main.api.commit.>"}`:   "subscribe to parley.main.api.commit.>",
 		`subscribe: {deny: "parley.*.post.*"}`:            "subscribe to parley.main.post.>",
+		`subscribe: {deny: "parley.main.read.>"}`:         "subscribe to parley.main.read.>",
 		`publish: ["parley.main.>"]`:                      "publish to its callers' inboxes",
 		`publish: {deny: "parley.main.advisory.>"}`:       "publish to parley.main.advisory.>",
 		`publish: ["_INBOX.>", "parley.main.advisory.>"]`: "publish to parley.main.activation.>",
@@ -108,6 +110,7 @@ func TestABrokerNeedsNoMoreThanItsSubjectsAndInboxes(t *testing.T) {
 		must(t, broker.Ready(t.Context()))
 		caller := o.connect("caller")
 		o.await("answering", func() bool { return answers(caller) })
+		must(t, failure(client.NewReader(caller, "web").Keys(patient(t), messages.ReadKeys{})))
 	}
 }
 

@@ -24,6 +24,9 @@ const (
 	catalog = `{"services":{"shop":{},"orders":{"max_attempts":1}},"message_types":{"card":{"schema":{"type":"string","pattern":"^[0-9]+$"}}}}`
 )
 
+// users are those of the manual.
+var users = []string{"shop", "orders", "web", "dashboard", "operator"}
+
 func TestMain(m *testing.M) { process.Main(m) }
 
 // site is a broker with the configuration that the manual shows.
@@ -42,7 +45,7 @@ func newSite(t *testing.T) site {
 	}
 	path := filepath.Join(t.TempDir(), "nats.conf")
 	must(t, os.WriteFile(path, config[1], 0o600)) //nolint:gosec // The path is the test's own.
-	for _, user := range []string{"shop", "orders", "web", "operator"} {
+	for _, user := range users {
 		t.Setenv(strings.ToUpper(user)+"_PASSWORD", secret+user)
 	}
 	server := process.Serve(t, "--nats-config", path, "--log-level", "debug")
