@@ -15,7 +15,7 @@ var (
 	ErrUnhandled = errors.New("no handler")
 	// ErrNotForMe is matched by the error of [NotForMe].
 	ErrNotForMe = errors.New("left to another worker")
-	// ErrRunAgain, in a handler's error, has the turn run again at once and counts no attempt. It is for a
+	// ErrRunAgain in a handler's error has the turn run again at once, and counts no attempt. It is for a
 	// failure that is not the message's. The ninth in a row counts as any other error does.
 	ErrRunAgain = errors.New("the turn has to run again")
 )

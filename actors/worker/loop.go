@@ -24,8 +24,8 @@ const (
 	troublePause = time.Second
 	// lastCalls is how long commits and releases may take once handlers have been cancelled.
 	lastCalls = 2 * time.Second
-	// mostResting bounds the readers that are kept without work. They have no goroutine.
-	mostResting = 256
+	// readerIdle is how long a reader waits for more work. A new one would have to grow its stack and buffer again.
+	readerIdle = time.Second
 	// Deliveries bring a group's oldest few endpoints along, so that a turn finds its dialogs with no request.
 	// That stops while so many turns in a row have looked for none.
 	endpointsBrought, endpointsUnusedFor = 32, 1000
@@ -52,8 +52,9 @@ type loop struct {
 	// Values never ends, so that a turn's context need not register with it. Leases cancel those.
 	values context.Context
 
-	readers    sync.WaitGroup
-	resting    chan *reader
+	readers sync.WaitGroup
+	// offers hands a delivery to a reader that is idle.
+	offers     chan []messages.Delivery
 	busy       atomic.Int64
 	freed      chan struct{}
 	deliveries atomic.Int64
@@ -76,7 +77,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	defer stopCalling()
 	l := &loop{
 		settings: settings, client: c, receiver: c.Child(), handler: handler, freed: make(chan struct{}, 1),
-		stopping: stopping, calling: calling, values: values, resting: make(chan *reader, mostResting),
+		stopping: stopping, calling: calling, values: values, offers: make(chan []messages.Delivery),
 		next:   messages.Receive{Endpoints: settings.listsEndpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
 	}
@@ -162,7 +163,7 @@ func (l *loop) nextReceive() *messages.Receive {
 	return next
 }
 
-// receive starts a reader for each group that it gets, and reports whether the broker had none.
+// receive finds a reader for each group that it gets, and reports whether the broker had none.
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	request := *l.nextReceive()
 	request.Wait, request.Groups = wait, max(1, l.room())
@@ -181,11 +182,12 @@ func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	}
 	l.busy.Add(int64(len(deliveries)))
 	for i := range deliveries {
-		l.readers.Go(func() {
-			defer background.Signal(l.freed)
-			defer l.busy.Add(-1)
-			l.takeReader().work(deliveries[i : i+1])
-		})
+		one := deliveries[i : i+1]
+		select {
+		case l.offers <- one:
+		default:
+			l.readers.Go(func() { l.runReader(one) })
+		}
 	}
 	return err == nil && len(deliveries) == 0, nil
 }

@@ -16,44 +16,38 @@ type reader struct {
 	setting setting
 	// committing ends with the loop's calling. Hundreds of readers would contend for the channel of that.
 	committing context.Context
-	dismiss    context.CancelFunc
 	lease      lease
 	// buffer holds the operations of each turn.
 	buffer  []messages.Op
 	passage passage
 }
 
-// takeReader returns a reader that has finished its work, or else a new one.
-func (l *loop) takeReader() *reader {
-	select {
-	case r := <-l.resting:
-		return r
-	default:
-	}
+// runReader works on a delivery, and on those that the loop offers, until none has come for a while.
+func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
 	r.setting = setting{service: l.client.Name(), outside: r, logger: l.logger}
-	r.committing, r.dismiss = context.WithCancel(l.calling)
-	return r
-}
-
-// rest keeps a reader, and the room that it has made for operations, for later work.
-func (r *reader) rest() {
-	const mostOps = 16
-	clear(r.buffer)
-	r.passage = passage{over: true}
-	if cap(r.buffer) > mostOps {
-		r.buffer = nil
-	}
-	select {
-	case r.resting <- r:
-	default:
-		r.dismiss()
+	committing, cancel := context.WithCancel(l.calling)
+	defer cancel()
+	r.committing = committing
+	idle := time.NewTimer(readerIdle)
+	defer idle.Stop()
+	for next := first; ; {
+		r.work(next)
+		idle.Reset(readerIdle)
+		select {
+		case next = <-l.offers:
+		case <-idle.C:
+			return
+		case <-l.stopping.Done():
+			return
+		}
 	}
 }
 
 // work takes a delivery, and each that a commit brings.
 func (r *reader) work(next []messages.Delivery) {
-	defer r.rest()
+	defer background.Signal(r.freed)
+	defer r.busy.Add(-1)
 	r.leases.add(&r.lease)
 	defer r.leases.remove(&r.lease)
 	for len(next) > 0 {
