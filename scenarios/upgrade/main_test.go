@@ -42,6 +42,7 @@ func startLoad(t *testing.T, connect func() *nats.Conn, streamReplicas int) *loa
 	l := load.New(t, connect, pace)
 	// They start on the release, which knows only JSON.
 	l.Options = []client.Option{client.WithJSON()}
+	l.WithoutWorker = true
 	l.Lists(customers, streamReplicas)
 	l.Orders(customers, workers)
 	l.Keys(keyClients, 1)

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -47,6 +48,34 @@ func KeepLists(ctx context.Context, conn *nats.Conn, options ...client.Option) e
 	return w.Serve(ctx, client.New(conn, "lists", options...), worker.LockFor(time.Second))
 }
 
+// keepListsByHand is [KeepLists] without the worker.
+func keepListsByHand(ctx context.Context, lists *client.Client) error {
+	second := messages.Duration(time.Second)
+	for {
+		deliveries, err := lists.Receive(ctx, messages.Receive{Wait: second, LockFor: second})
+		if len(deliveries) > 0 {
+			err = addToList(ctx, lists, deliveries[0])
+		}
+		// A kill ends every open transaction. Its messages come again.
+		if err != nil && !errors.Is(err, messages.LockLost) {
+			return err
+		}
+	}
+}
+
+func addToList(ctx context.Context, lists *client.Client, delivery messages.Delivery) error {
+	var list []int
+	number, err := numbered.Read(&delivery.Messages[0])
+	if err := errors.Join(err, messages.Decode(delivery.State, &list)); err != nil {
+		return err
+	}
+	_, err = lists.Consume(ctx, delivery, func(ops *client.Ops) {
+		ops.SetState(append(list, number))
+		ops.Publish("done."+delivery.Group, client.Text("", strconv.Itoa(number)))
+	})
+	return err
+}
+
 // Lists starts a publisher, whose numbers pass through a source, a worker and a sink.
 func (l *Load) Lists(customers, replicas int) {
 	conn, working := l.connect(), l.connect()
@@ -54,7 +83,12 @@ func (l *Load) Lists(customers, replicas int) {
 	streams, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Second))
 	must(l.tb, err)
 	sent := 0
-	l.start(&l.workers, func(ctx context.Context) error { return KeepLists(ctx, working, l.Options...) })
+	l.start(&l.workers, func(ctx context.Context) error {
+		if l.WithoutWorker {
+			return keepListsByHand(ctx, client.New(working, "lists", l.Options...))
+		}
+		return KeepLists(ctx, working, l.Options...)
+	})
 	l.start(&l.producers, func(ctx context.Context) error {
 		for ; ctx.Err() == nil && (sent == 0 || sent%customers != 0 || !l.closing.Load()); time.Sleep(l.pace) {
 			if _, err := streams.Publish(ctx, fmt.Sprint("web.", sent%customers), fmt.Append(nil, sent/customers), jetstream.WithMsgID(strconv.Itoa(sent))); err == nil {

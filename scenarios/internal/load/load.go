@@ -20,6 +20,8 @@ const Patience = time.Minute
 type Load struct {
 	// Options, if set before the first client starts, are those of each.
 	Options []client.Option
+	// WithoutWorker keeps to the client, since the worker needs a broker of this build.
+	WithoutWorker bool
 
 	tb      testing.TB
 	connect func() *nats.Conn
