@@ -18,6 +18,31 @@ type DeliveryLimit struct {
 	PerHeader string `json:"per_header,omitzero"`
 }
 
+// String describes it in words, such as: 2 at once and 5/s for each merchant.
+func (l DeliveryLimit) String() string {
+	var bounds []string
+	if l.Concurrent > 0 {
+		bounds = append(bounds, strconv.Itoa(l.Concurrent)+" at once")
+	}
+	if l.Rate.Count > 0 {
+		bounds = append(bounds, l.Rate.String())
+	}
+	text := strings.Join(bounds, " and ")
+	if l.PerHeader != "" {
+		text += " for each " + l.PerHeader
+	}
+	return text
+}
+
+// DescribeLimits puts all those of a service into words.
+func DescribeLimits(limits []DeliveryLimit) string {
+	var texts []string
+	for _, limit := range limits {
+		texts = append(texts, limit.String())
+	}
+	return strings.Join(texts, "; ")
+}
+
 // Rate is a count in a span of time, written as text: 5/s, 100/m, 1000/h or 10/30s.
 type Rate struct {
 	Count int

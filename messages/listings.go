@@ -54,6 +54,8 @@ type Group struct {
 	Limit string `json:"limit,omitzero"`
 	// Deadline is when its next lifetime, timer or TTL falls due.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// StateExpiresAt is set if its state has a TTL.
+	StateExpiresAt time.Time `json:"state_expires_at,omitzero"`
 }
 
 // DialogsQuery lists endpoints, oldest dialog first. Every filter is optional.
@@ -81,6 +83,8 @@ type PlacedEndpoint struct {
 	Service string `json:"service"`
 	Group   string `json:"group"`
 	Endpoint
+	// GoneAt is when the broker ends it, unless its service does. It is set once a dialog with a lifetime has failed.
+	GoneAt time.Time `json:"gone_at,omitzero"`
 }
 
 // PeekQuery shows waiting messages and locks nothing: group by group, each in delivery order.

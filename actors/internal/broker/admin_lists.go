@@ -44,6 +44,7 @@ func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
 	if g.Failure != nil || g.Release != (schedule.Release{}) {
 		described.Message = b.headID(g)
 	}
+	described.StateExpiresAt = events.Time(b.clock.Time(b.groups.LivingState(g.Name, b.now).Deadline))
 	if described.Status == messages.GroupRetrying {
 		described.RetryAt = events.Time(b.clock.Time(g.RetryAt()))
 	}

@@ -69,6 +69,7 @@ func (all *Groups) Sides(group Name, from events.EndpointID) iter.Seq2[events.En
 	return func(yield func(events.EndpointID, *messages.PlacedEndpoint) bool) {
 		for id, l := range lanes {
 			placed := messages.PlacedEndpoint{Service: l.group.Owner, Group: l.group.Name, Endpoint: all.describe(l)}
+			placed.GoneAt = events.Time(all.clock.Time(l.goneAt))
 			if !yield(events.EndpointID(id), &placed) {
 				return
 			}
