@@ -43,6 +43,7 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 	unfit := func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r) || strings.ContainsRune(`.*>/\`, r)
 	}
+	badPointer := messages.CheckPointer("group_pointer", source.GroupPointer)
 	switch {
 	case source.Stream == "" || len(source.Stream) >= messages.MaxNameBytes || strings.ContainsFunc(source.Stream, unfit):
 		return at(messages.BadRequest.Errorf("stream must be the name of a JetStream stream, which has no spaces, dots, slashes or wildcards"), "stream")
@@ -55,8 +56,8 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 		return at(messages.BadRequest.Errorf("group_token is counted from 1"), "group_token")
 	case !isHeaderName(source.GroupHeader):
 		return at(messages.BadRequest.Errorf("group_header must be the name of a header, which has no spaces or colons"), "group_header")
-	case source.GroupPointer != "" && !strings.HasPrefix(source.GroupPointer, "/"):
-		return at(messages.BadRequest.Errorf("group_pointer must be a JSON pointer, such as /customer/id"), "group_pointer")
+	case source.GroupPointer != "" && badPointer != nil:
+		return at(badPointer, "group_pointer")
 	case source.To == "":
 		return messages.BadRequest.Errorf("to is missing; it is the service that gets the messages")
 	}
