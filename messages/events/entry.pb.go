@@ -140,6 +140,8 @@ type Cause struct {
 	Refused uint32 `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
 	// Marks a post that had no reply subject, so that the next leader does not count it as lost.
 	Unanswered bool `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	// Its posts to topics, in order.
+	Fanouts []*Fanout `protobuf:"bytes,10,rep,name=fanouts,proto3" json:"fanouts,omitempty"`
 	// Of a turn: its Operations, encoded, so that only an export pays for reading them. Formats 1 and 2 have none.
 	Operations    []byte `protobuf:"bytes,20,opt,name=operations,proto3,oneof" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -239,11 +241,79 @@ func (x *Cause) GetUnanswered() bool {
 	return false
 }
 
+func (x *Cause) GetFanouts() []*Fanout {
+	if x != nil {
+		return x.Fanouts
+	}
+	return nil
+}
+
 func (x *Cause) GetOperations() []byte {
 	if x != nil {
 		return x.Operations
 	}
 	return nil
+}
+
+// Fanout is a post to a topic. Each subscriber's copy has a dialog, and their numbers follow each other.
+type Fanout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	FirstDialog   uint64                 `protobuf:"varint,2,opt,name=first_dialog,json=firstDialog,proto3" json:"first_dialog,omitempty"`
+	LastDialog    uint64                 `protobuf:"varint,3,opt,name=last_dialog,json=lastDialog,proto3" json:"last_dialog,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fanout) Reset() {
+	*x = Fanout{}
+	mi := &file_entry_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fanout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fanout) ProtoMessage() {}
+
+func (x *Fanout) ProtoReflect() protoreflect.Message {
+	mi := &file_entry_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fanout.ProtoReflect.Descriptor instead.
+func (*Fanout) Descriptor() ([]byte, []int) {
+	return file_entry_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Fanout) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Fanout) GetFirstDialog() uint64 {
+	if x != nil {
+		return x.FirstDialog
+	}
+	return 0
+}
+
+func (x *Fanout) GetLastDialog() uint64 {
+	if x != nil {
+		return x.LastDialog
+	}
+	return 0
 }
 
 // Read is a key that a request looked at.
@@ -259,7 +329,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_entry_proto_msgTypes[2]
+	mi := &file_entry_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -271,7 +341,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_entry_proto_msgTypes[2]
+	mi := &file_entry_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -284,7 +354,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_entry_proto_rawDescGZIP(), []int{2}
+	return file_entry_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Read) GetGlobal() bool {
@@ -363,7 +433,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_entry_proto_msgTypes[3]
+	mi := &file_entry_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +445,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_entry_proto_msgTypes[3]
+	mi := &file_entry_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +458,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_entry_proto_rawDescGZIP(), []int{3}
+	return file_entry_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetName() string {
@@ -1009,7 +1079,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x06shared\x18\a \x03(\v2 .parley.events.Entry.SharedEntryR\x06shared\x1a9\n" +
 	"\vSharedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xb5\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe6\x02\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -1021,11 +1091,18 @@ const file_entry_proto_rawDesc = "" +
 	"\arefused\x18\b \x01(\rR\arefused\x12\x1e\n" +
 	"\n" +
 	"unanswered\x18\t \x01(\bR\n" +
-	"unanswered\x12#\n" +
+	"unanswered\x12/\n" +
+	"\afanouts\x18\n" +
+	" \x03(\v2\x15.parley.events.FanoutR\afanouts\x12#\n" +
 	"\n" +
 	"operations\x18\x14 \x01(\fH\x00R\n" +
 	"operations\x88\x01\x01B\r\n" +
-	"\v_operations\"J\n" +
+	"\v_operations\"b\n" +
+	"\x06Fanout\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12!\n" +
+	"\ffirst_dialog\x18\x02 \x01(\x04R\vfirstDialog\x12\x1f\n" +
+	"\vlast_dialog\x18\x03 \x01(\x04R\n" +
+	"lastDialog\"J\n" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
@@ -1090,95 +1167,97 @@ func file_entry_proto_rawDescGZIP() []byte {
 	return file_entry_proto_rawDescData
 }
 
-var file_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_entry_proto_goTypes = []any{
 	(*Entry)(nil),             // 0: parley.events.Entry
 	(*Cause)(nil),             // 1: parley.events.Cause
-	(*Read)(nil),              // 2: parley.events.Read
-	(*Event)(nil),             // 3: parley.events.Event
-	nil,                       // 4: parley.events.Entry.SharedEntry
-	(*Endpoint)(nil),          // 5: parley.events.Endpoint
-	(*MessageSent)(nil),       // 6: parley.events.MessageSent
-	(*MessageQueued)(nil),     // 7: parley.events.MessageQueued
-	(*MessageRef)(nil),        // 8: parley.events.MessageRef
-	(*StateSet)(nil),          // 9: parley.events.StateSet
-	(*EndpointHalted)(nil),    // 10: parley.events.EndpointHalted
-	(*EndpointClosed)(nil),    // 11: parley.events.EndpointClosed
-	(*MessageFailure)(nil),    // 12: parley.events.MessageFailure
-	(*TimerSet)(nil),          // 13: parley.events.TimerSet
-	(*LaneRef)(nil),           // 14: parley.events.LaneRef
-	(*DelayEnded)(nil),        // 15: parley.events.DelayEnded
-	(*GroupActive)(nil),       // 16: parley.events.GroupActive
-	(*KeySet)(nil),            // 17: parley.events.KeySet
-	(*KeyRemoved)(nil),        // 18: parley.events.KeyRemoved
-	(*KeyExtended)(nil),       // 19: parley.events.KeyExtended
-	(*RequestRemembered)(nil), // 20: parley.events.RequestRemembered
-	(*RequestsForgotten)(nil), // 21: parley.events.RequestsForgotten
-	(*CatalogChanged)(nil),    // 22: parley.events.CatalogChanged
-	(*ContractDefined)(nil),   // 23: parley.events.ContractDefined
-	(*QueuePaused)(nil),       // 24: parley.events.QueuePaused
-	(*QueueResumed)(nil),      // 25: parley.events.QueueResumed
-	(*DeadLettered)(nil),      // 26: parley.events.DeadLettered
-	(*DeadLetterRemoved)(nil), // 27: parley.events.DeadLetterRemoved
-	(*SourceAdvanced)(nil),    // 28: parley.events.SourceAdvanced
-	(*PublishQueued)(nil),     // 29: parley.events.PublishQueued
-	(*PublishesRemoved)(nil),  // 30: parley.events.PublishesRemoved
-	(*Restored)(nil),          // 31: parley.events.Restored
-	(*ClockSetBack)(nil),      // 32: parley.events.ClockSetBack
-	(*UnreadSetAside)(nil),    // 33: parley.events.UnreadSetAside
-	(*UnreadCleared)(nil),     // 34: parley.events.UnreadCleared
-	(*BodyShared)(nil),        // 35: parley.events.BodyShared
-	(*ScheduleSet)(nil),       // 36: parley.events.ScheduleSet
-	(*ScheduleRemoved)(nil),   // 37: parley.events.ScheduleRemoved
+	(*Fanout)(nil),            // 2: parley.events.Fanout
+	(*Read)(nil),              // 3: parley.events.Read
+	(*Event)(nil),             // 4: parley.events.Event
+	nil,                       // 5: parley.events.Entry.SharedEntry
+	(*Endpoint)(nil),          // 6: parley.events.Endpoint
+	(*MessageSent)(nil),       // 7: parley.events.MessageSent
+	(*MessageQueued)(nil),     // 8: parley.events.MessageQueued
+	(*MessageRef)(nil),        // 9: parley.events.MessageRef
+	(*StateSet)(nil),          // 10: parley.events.StateSet
+	(*EndpointHalted)(nil),    // 11: parley.events.EndpointHalted
+	(*EndpointClosed)(nil),    // 12: parley.events.EndpointClosed
+	(*MessageFailure)(nil),    // 13: parley.events.MessageFailure
+	(*TimerSet)(nil),          // 14: parley.events.TimerSet
+	(*LaneRef)(nil),           // 15: parley.events.LaneRef
+	(*DelayEnded)(nil),        // 16: parley.events.DelayEnded
+	(*GroupActive)(nil),       // 17: parley.events.GroupActive
+	(*KeySet)(nil),            // 18: parley.events.KeySet
+	(*KeyRemoved)(nil),        // 19: parley.events.KeyRemoved
+	(*KeyExtended)(nil),       // 20: parley.events.KeyExtended
+	(*RequestRemembered)(nil), // 21: parley.events.RequestRemembered
+	(*RequestsForgotten)(nil), // 22: parley.events.RequestsForgotten
+	(*CatalogChanged)(nil),    // 23: parley.events.CatalogChanged
+	(*ContractDefined)(nil),   // 24: parley.events.ContractDefined
+	(*QueuePaused)(nil),       // 25: parley.events.QueuePaused
+	(*QueueResumed)(nil),      // 26: parley.events.QueueResumed
+	(*DeadLettered)(nil),      // 27: parley.events.DeadLettered
+	(*DeadLetterRemoved)(nil), // 28: parley.events.DeadLetterRemoved
+	(*SourceAdvanced)(nil),    // 29: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 30: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 31: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 32: parley.events.Restored
+	(*ClockSetBack)(nil),      // 33: parley.events.ClockSetBack
+	(*UnreadSetAside)(nil),    // 34: parley.events.UnreadSetAside
+	(*UnreadCleared)(nil),     // 35: parley.events.UnreadCleared
+	(*BodyShared)(nil),        // 36: parley.events.BodyShared
+	(*ScheduleSet)(nil),       // 37: parley.events.ScheduleSet
+	(*ScheduleRemoved)(nil),   // 38: parley.events.ScheduleRemoved
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
-	3,  // 1: parley.events.Entry.events:type_name -> parley.events.Event
-	4,  // 2: parley.events.Entry.shared:type_name -> parley.events.Entry.SharedEntry
-	2,  // 3: parley.events.Cause.reads:type_name -> parley.events.Read
-	5,  // 4: parley.events.Event.endpoint_opened:type_name -> parley.events.Endpoint
-	6,  // 5: parley.events.Event.message_sent:type_name -> parley.events.MessageSent
-	7,  // 6: parley.events.Event.message_queued:type_name -> parley.events.MessageQueued
-	8,  // 7: parley.events.Event.message_consumed:type_name -> parley.events.MessageRef
-	9,  // 8: parley.events.Event.state_set:type_name -> parley.events.StateSet
-	10, // 9: parley.events.Event.endpoint_halted:type_name -> parley.events.EndpointHalted
-	11, // 10: parley.events.Event.endpoint_closed:type_name -> parley.events.EndpointClosed
-	12, // 11: parley.events.Event.message_failed:type_name -> parley.events.MessageFailure
-	12, // 12: parley.events.Event.message_resumed:type_name -> parley.events.MessageFailure
-	8,  // 13: parley.events.Event.message_removed:type_name -> parley.events.MessageRef
-	13, // 14: parley.events.Event.timer_set:type_name -> parley.events.TimerSet
-	14, // 15: parley.events.Event.timer_cancelled:type_name -> parley.events.LaneRef
-	14, // 16: parley.events.Event.timer_fired:type_name -> parley.events.LaneRef
-	15, // 17: parley.events.Event.delay_ended:type_name -> parley.events.DelayEnded
-	14, // 18: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
-	14, // 19: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
-	16, // 20: parley.events.Event.group_active:type_name -> parley.events.GroupActive
-	17, // 21: parley.events.Event.key_set:type_name -> parley.events.KeySet
-	18, // 22: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
-	19, // 23: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
-	20, // 24: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
-	21, // 25: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
-	22, // 26: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
-	23, // 27: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
-	24, // 28: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
-	25, // 29: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
-	26, // 30: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
-	27, // 31: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
-	28, // 32: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
-	29, // 33: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
-	30, // 34: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
-	31, // 35: parley.events.Event.restored:type_name -> parley.events.Restored
-	32, // 36: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
-	33, // 37: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
-	34, // 38: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
-	35, // 39: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
-	36, // 40: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
-	37, // 41: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	4,  // 1: parley.events.Entry.events:type_name -> parley.events.Event
+	5,  // 2: parley.events.Entry.shared:type_name -> parley.events.Entry.SharedEntry
+	3,  // 3: parley.events.Cause.reads:type_name -> parley.events.Read
+	2,  // 4: parley.events.Cause.fanouts:type_name -> parley.events.Fanout
+	6,  // 5: parley.events.Event.endpoint_opened:type_name -> parley.events.Endpoint
+	7,  // 6: parley.events.Event.message_sent:type_name -> parley.events.MessageSent
+	8,  // 7: parley.events.Event.message_queued:type_name -> parley.events.MessageQueued
+	9,  // 8: parley.events.Event.message_consumed:type_name -> parley.events.MessageRef
+	10, // 9: parley.events.Event.state_set:type_name -> parley.events.StateSet
+	11, // 10: parley.events.Event.endpoint_halted:type_name -> parley.events.EndpointHalted
+	12, // 11: parley.events.Event.endpoint_closed:type_name -> parley.events.EndpointClosed
+	13, // 12: parley.events.Event.message_failed:type_name -> parley.events.MessageFailure
+	13, // 13: parley.events.Event.message_resumed:type_name -> parley.events.MessageFailure
+	9,  // 14: parley.events.Event.message_removed:type_name -> parley.events.MessageRef
+	14, // 15: parley.events.Event.timer_set:type_name -> parley.events.TimerSet
+	15, // 16: parley.events.Event.timer_cancelled:type_name -> parley.events.LaneRef
+	15, // 17: parley.events.Event.timer_fired:type_name -> parley.events.LaneRef
+	16, // 18: parley.events.Event.delay_ended:type_name -> parley.events.DelayEnded
+	15, // 19: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
+	15, // 20: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
+	17, // 21: parley.events.Event.group_active:type_name -> parley.events.GroupActive
+	18, // 22: parley.events.Event.key_set:type_name -> parley.events.KeySet
+	19, // 23: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
+	20, // 24: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
+	21, // 25: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
+	22, // 26: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
+	23, // 27: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
+	24, // 28: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
+	25, // 29: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
+	26, // 30: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
+	27, // 31: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
+	28, // 32: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
+	29, // 33: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
+	30, // 34: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
+	31, // 35: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
+	32, // 36: parley.events.Event.restored:type_name -> parley.events.Restored
+	33, // 37: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
+	34, // 38: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
+	35, // 39: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
+	36, // 40: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
+	37, // 41: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
+	38, // 42: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -1190,7 +1269,7 @@ func file_entry_proto_init() {
 	file_group_proto_init()
 	file_scope_proto_init()
 	file_entry_proto_msgTypes[1].OneofWrappers = []any{}
-	file_entry_proto_msgTypes[3].OneofWrappers = []any{
+	file_entry_proto_msgTypes[4].OneofWrappers = []any{
 		(*Event_EndpointOpened)(nil),
 		(*Event_MessageSent)(nil),
 		(*Event_MessageQueued)(nil),
@@ -1236,7 +1315,7 @@ func file_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_entry_proto_rawDesc), len(file_entry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

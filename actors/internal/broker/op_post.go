@@ -27,6 +27,9 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 		}
 	}
 	result.Dialog = result.Sends[0].Dialog
+	first := events.ParseDialog(result.Dialog)
+	fanout := &events.Fanout{Topic: op.To, FirstDialog: first, LastDialog: first + uint64(len(subscribers)) - 1}
+	c.change.Cause.Fanouts = append(c.change.Cause.Fanouts, fanout)
 	return nil
 }
 
