@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/parley/parley/messages"
+	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages/events"
 )
 
@@ -124,7 +124,7 @@ func identify(event *events.Event) (t thing) {
 		t.noun, t.number = "message", event.Message().Id
 	case *events.Event_DeadLettered, *events.Event_UnreadSetAside:
 		// What is set aside to be discarded is as good as gone.
-		if event.Death() != nil && !messages.IsReserved(event.Message().Type) || event.GetDeadLettered() != nil {
+		if (&content.Message{Message: event.Message()}).LeavesLetter(event.Death()) || event.GetDeadLettered() != nil {
 			t.noun, t.number = "dead letter", event.Message().Id
 		}
 	case *events.Event_PublishQueued:
@@ -133,6 +133,9 @@ func identify(event *events.Event) (t thing) {
 		t.noun, t.name = "key", fact.KeySet.Key
 	case *events.Event_SourceAdvanced:
 		t.noun, t.name = "source", fact.SourceAdvanced.Source
+	case *events.Event_ScheduleSet:
+		t.noun = "schedule"
+		t.name = fact.ScheduleSet.Schedule
 	case *events.Event_QueuePaused:
 		t.noun = "pause"
 	case *events.Event_CatalogChanged:
@@ -155,13 +158,14 @@ func (h *holding) equal(other *holding) bool {
 	mine, theirs := h.event, other.event
 	switch fact := mine.Fact.(type) {
 	case *events.Event_StateSet:
-		return bytes.Equal(h.entry.Body(fact.StateSet.Body), other.entry.Body(theirs.GetStateSet().Body))
+		return fact.StateSet.ExpiresAt == theirs.GetStateSet().ExpiresAt &&
+			bytes.Equal(h.entry.Body(fact.StateSet.Body), other.entry.Body(theirs.GetStateSet().Body))
 	case *events.Event_KeySet:
 		return fact.KeySet.Version == theirs.GetKeySet().Version
 	case *events.Event_EndpointOpened:
-		return h.halted.GetStatus() == other.halted.GetStatus()
+		return h.halted.GetStatus() == other.halted.GetStatus() && h.halted.GetGoneAt() == other.halted.GetGoneAt()
 	case *events.Event_TimerSet:
-		return fact.TimerSet.DueAt == theirs.GetTimerSet().DueAt
+		return firesAt(fact.TimerSet) == firesAt(theirs.GetTimerSet())
 	case *events.Event_MessageQueued:
 		return proto.Equal(fact.MessageQueued.Failure, theirs.GetMessageQueued().Failure)
 	case *events.Event_DeadLettered, *events.Event_UnreadSetAside, *events.Event_PublishQueued:
@@ -178,16 +182,19 @@ func (h *holding) item(mask Mask) *Item {
 	fact := teller{Stored{Entry: h.entry}, mask}.fact(h.event)
 	item := &Item{Text: fact.Text, Fact: fact}
 	switch fact.Kind {
-	case StateSet:
-		item.Text = preview(fact.Value)
-	case KeySet:
-		item.Text = fact.keyValue()
+	case StateSet, KeySet:
+		item.Text = fact.valueUntil()
+	case ScheduleSet:
+		item.Text = fact.nextTick()
 	case CatalogChanged:
 		item.Text = counted(len(fact.Value), "byte")
 	case Opened:
 		item.Text = [...]string{"open with ", "ended by ", "failed, with "}[h.halted.GetStatus()] + word(fact.Peer)
+		if goneAt := h.halted.GetGoneAt(); goneAt != 0 {
+			item.Text += ", until " + spellTime(events.Time(goneAt))
+		}
 	case TimerSet:
-		item.Text = "due at " + spellTime(fact.Due)
+		item.Text = "due at " + fact.dueTime()
 	case Queued, TimerFired:
 		item.Text = fact.Content()
 		if failure := h.event.GetMessageQueued().Failure; failure != nil {

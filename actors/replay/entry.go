@@ -33,6 +33,8 @@ type Cause struct {
 	// messages that it had been shown.
 	Group    string   `json:"group,omitzero"`
 	Received []uint64 `json:"received,omitzero"`
+	// Schedule is the one that ticked, or was fired by hand.
+	Schedule string `json:"schedule,omitzero"`
 }
 
 // Kind is what a fact is about.
@@ -40,35 +42,39 @@ type Kind string
 
 // The kinds of fact.
 const (
-	Opened         Kind = "opened"
-	Queued         Kind = "queued"
-	Delayed        Kind = "delayed"
-	DelayEnded     Kind = "delay_ended"
-	Consumed       Kind = "consumed"
-	Failed         Kind = "failed"
-	Resumed        Kind = "resumed"
-	Removed        Kind = "removed"
-	Closed         Kind = "closed"
-	Moved          Kind = "moved"
-	StateSet       Kind = "state_set"
-	TimerSet       Kind = "timer_set"
-	TimerCancelled Kind = "timer_cancelled"
-	TimerFired     Kind = "timer_fired"
-	KeySet         Kind = "key_set"
-	KeyExtended    Kind = "key_extended"
-	KeyRemoved     Kind = "key_removed"
-	KeyExpired     Kind = "key_expired"
-	DeadLettered   Kind = "dead_lettered"
-	Redriven       Kind = "redriven"
-	DeadDeleted    Kind = "dead_deleted"
-	PublishQueued  Kind = "publish_queued"
-	Published      Kind = "published"
-	SourceAdvanced Kind = "source_advanced"
-	CatalogChanged Kind = "catalog_changed"
-	QueuePaused    Kind = "queue_paused"
-	QueueResumed   Kind = "queue_resumed"
-	Restored       Kind = "restored"
-	ClockSetBack   Kind = "clock_set_back"
+	Opened          Kind = "opened"
+	Queued          Kind = "queued"
+	Delayed         Kind = "delayed"
+	DelayEnded      Kind = "delay_ended"
+	Consumed        Kind = "consumed"
+	Failed          Kind = "failed"
+	Resumed         Kind = "resumed"
+	Removed         Kind = "removed"
+	Closed          Kind = "closed"
+	Lingering       Kind = "lingering"
+	Moved           Kind = "moved"
+	StateSet        Kind = "state_set"
+	StateExpired    Kind = "state_expired"
+	TimerSet        Kind = "timer_set"
+	TimerCancelled  Kind = "timer_cancelled"
+	TimerFired      Kind = "timer_fired"
+	KeySet          Kind = "key_set"
+	KeyExtended     Kind = "key_extended"
+	KeyRemoved      Kind = "key_removed"
+	KeyExpired      Kind = "key_expired"
+	DeadLettered    Kind = "dead_lettered"
+	Redriven        Kind = "redriven"
+	DeadDeleted     Kind = "dead_deleted"
+	PublishQueued   Kind = "publish_queued"
+	Published       Kind = "published"
+	SourceAdvanced  Kind = "source_advanced"
+	CatalogChanged  Kind = "catalog_changed"
+	ScheduleSet     Kind = "schedule_set"
+	ScheduleRemoved Kind = "schedule_removed"
+	QueuePaused     Kind = "queue_paused"
+	QueueResumed    Kind = "queue_resumed"
+	Restored        Kind = "restored"
+	ClockSetBack    Kind = "clock_set_back"
 	// Unknown is a fact that a newer Parley wrote.
 	Unknown Kind = "unknown"
 )
@@ -86,13 +92,21 @@ type Fact struct {
 	Peer string `json:"peer,omitzero"`
 	// Timer is the name of a group's timer.
 	Timer string `json:"timer,omitzero"`
+	// Topic is the one through which a post came.
+	Topic    string `json:"topic,omitzero"`
+	Schedule string `json:"schedule,omitzero"`
+	// Paused tells that the schedule is.
+	Paused bool `json:"paused,omitzero"`
+	// Forced tells that a side was closed because nobody had ended it, or its group was removed.
+	Forced bool `json:"forced,omitzero"`
 
 	// Message is a message's id, which is also that of its dead letter.
 	Message uint64 `json:"message,omitzero"`
 	Type    string `json:"type,omitzero"`
 	Subject string `json:"subject,omitzero"`
 	messages.Body
-	Headers messages.Headers `json:"headers,omitzero"`
+	Headers    messages.Headers `json:"headers,omitzero"`
+	BestEffort bool             `json:"best_effort,omitzero"`
 
 	Key    string `json:"key,omitzero"`
 	Global bool   `json:"global,omitzero"`
@@ -103,8 +117,11 @@ type Fact struct {
 	Attempts int    `json:"attempts,omitzero"`
 	Reason   string `json:"reason,omitzero"`
 	Parked   bool   `json:"parked,omitzero"`
-	// Due is when a timer fires, a delay ends, a retry may start, or a key or dialog expires.
+	// Due is when a timer fires, a delay ends, a retry may start, a schedule next ticks, a lingering side
+	// goes, or a key, state or dialog expires.
 	Due time.Time `json:"due,omitzero"`
+	// AtMoment tells that a timer or post was asked for at that time, which stays when the clock is set back.
+	AtMoment bool `json:"at_moment,omitzero"`
 }
 
 // Place names where a fact happened, such as: orders customer-7.
@@ -178,6 +195,10 @@ func describeCause(entry *events.Entry) Cause {
 		cause.Text = "a call was answered, failed or timed out"
 	case verb == messages.VerbCall:
 		cause.Text = "a caller called " + calledService(entry)
+	case cause.By == messages.FromSchedule:
+		cause.Schedule = cause.Client
+		cause.Text = describeTick(entry)
+		return cause
 	case verb == messages.VerbSource:
 		cause.Text = "source " + word(cause.Client) + " read its stream"
 		return cause

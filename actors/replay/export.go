@@ -112,6 +112,7 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 		return turn, err
 	}
 	turn.Delivery, turn.Timers = given.Delivery, given.Timers
+	turn.StateExpiresAt = given.StateExpiresAt
 	for _, read := range keysUsed(stored) {
 		key, err := v.keyFound(ctx, stored, before, read, turn.Outcome)
 		if err != nil {

@@ -52,6 +52,9 @@ func (r *run) op(handle string) string {
 		fmt.Sprintf(`{"op":"timer","name":"t","group":%q,"after":"%dm"}`, group, n),
 		fmt.Sprintf(`{"op":"set_state","group":%q,"value":%d}`, group, n),
 		fmt.Sprintf(`{"op":"state","command":"Increment","key":%q,"ttl":"2m","global":%t}`, key, n == 0),
+		fmt.Sprintf(`{"op":"set_state","group":%q,"value":{"n":%d},"ttl":"%dm"}`, group, n, n+1),
+		fmt.Sprintf(`{"op":"send","handle":%q,"best_effort":true}`, handle),
+		fmt.Sprintf(`{"op":"post","to":"news","to_group":%q,"at":"2030-01-01T00:%d0:00Z"}`, group, n),
 		fmt.Sprintf(`{"op":"state","command":"TryRemove","key":%q,"throw":false}`, key),
 	)
 }
@@ -71,6 +74,13 @@ func (r *run) act() {
 		r.fail(service, "no luck")
 	case roll < 84:
 		r.operate(pick(r, messages.VerbResume, messages.VerbSkip, messages.VerbDeadRedrive), fmt.Sprintf(`{"service":%q,"all":true}`, service))
+	case roll == 99:
+		r.operate(messages.VerbRemove, fmt.Sprintf(`{"service":%q,"prefix":%q}`, service, pick(r, "a", "b", "c")))
+	case roll == 98:
+		verb := pick(r, messages.VerbSchedulePause, messages.VerbScheduleResume, messages.VerbScheduleFire)
+		r.operate(verb, `{"name":"often"}`)
+	case roll == 97 && r.bulky:
+		r.pass(time.Duration(messages.Linger))
 	case roll < 87 && r.setsBack:
 		r.SetTime(r.Now().Add(-time.Duration(r.random.IntN(300)) * time.Second))
 		r.step()
@@ -100,6 +110,10 @@ func forRuns(t *testing.T, manner manner, examine func(*testing.T, *run)) {
 					}
 				}
 				r.stepped()
+				r.operate(messages.VerbApply, `{
+					"services":{"shop":{"indexes":{"n":"/n"},"limits":[{"concurrent":9,"per_header":"h"}]}},
+					"topics":{"news":{"to":["shop","orders"]}},
+					"schedules":{"often":{"cron":"*/3 0 1 1 *","to":"news","group":"c"}}}`)
 				for i := range 5 {
 					for range 40 + r.random.IntN(40) {
 						r.act()
@@ -137,7 +151,8 @@ func TestStateAtEveryPositionIsWhatTheLiveBrokerHad(t *testing.T) {
 			readers.Go(func() {
 				for _, position := range order {
 					got := must(must(history.At(t.Context(), replay.AtPosition(position))).Fingerprint(t.Context()))
-					if want := r.fingerprints[position]; got != want {
+					// A sweep that fires a tick may make several entries, and the live broker is seen after the last.
+					if want, seen := r.fingerprints[position]; seen && got != want {
 						t.Errorf("replay has %s; the live broker had %q", got, want)
 					}
 				}

@@ -28,6 +28,11 @@ type Trace struct {
 	Dialog string `json:"dialog"`
 	// CausedBy are the dialogs whose messages were being handled when it was begun.
 	CausedBy []string `json:"caused_by,omitzero"`
+	// Origin tells who began it, unless that has been trimmed.
+	Origin *Cause `json:"origin,omitzero"`
+	// Topic is the one through which it was posted, and Copies are the dialogs of the other subscribers.
+	Topic  string   `json:"topic,omitzero"`
+	Copies []string `json:"copies,omitzero"`
 	// Participants are services and other callers, in the order in which they appear.
 	Participants []string `json:"participants"`
 	Steps        []Step   `json:"steps"`
@@ -200,7 +205,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 	case *events.Event_EndpointOpened:
 		id := fact.EndpointOpened.Side()
 		if id.Dialog() == t.root && (isInitiator(event) || fact.EndpointOpened.OneWay) {
-			t.born, t.CausedBy = true, consumedDialogs(stored)
+			t.noteBirth(stored)
 		}
 		if isInitiator(event) || fact.EndpointOpened.OneWay || t.dialogs[id.Dialog()] != nil {
 			dialog := t.follow(id.Dialog())
@@ -235,11 +240,29 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		if timer := (groupTimer{event.Name, event.Group, fact.TimerSet.Timer}); turn && timer.name != "" {
 			t.timers[timer] = true
 			t.terms.Add(index.Group(event.Group))
-		} else {
+		} else if stored.Cause != nil {
+			// The broker itself only puts a timer off.
 			delete(t.timers, timer)
 		}
 	case *events.Event_TimerCancelled:
 		delete(t.timers, groupTimer{event.Name, event.Group, fact.TimerCancelled.Timer})
+	}
+}
+
+// noteBirth takes the entry that began the root.
+func (t *tracer) noteBirth(stored Stored) {
+	t.born = true
+	t.CausedBy = consumedDialogs(stored)
+	t.Origin = new(describeCause(stored.Entry))
+	fanout := stored.fanoutOf(t.root)
+	if fanout == nil {
+		return
+	}
+	t.Topic = fanout.Topic
+	for dialog := fanout.FirstDialog; dialog <= fanout.LastDialog; dialog++ {
+		if dialog != t.root {
+			t.Copies = append(t.Copies, events.DialogName(dialog))
+		}
 	}
 }
 

@@ -25,22 +25,27 @@ type Obstacle string
 
 // The obstacles.
 const (
-	IsParked       Obstacle = "parked"
-	IsRetrying     Obstacle = "retrying"
-	IsReleased     Obstacle = "released"
-	IsLocked       Obstacle = "locked"
-	IsPaused       Obstacle = "paused"
-	IsAtQuota      Obstacle = "at_quota"
-	HasNoReader    Obstacle = "no_reader"
-	IsInLine       Obstacle = "in_line"
-	WaitsForPeer   Obstacle = "waits_for_peer"
-	WaitsForTimer  Obstacle = "waits_for_timer"
-	OwesAnswer     Obstacle = "owes_answer"
-	HasNotEnded    Obstacle = "not_ended"
-	HasNoPeer      Obstacle = "no_peer"
-	HasDeadLetters Obstacle = "dead_letters"
-	IsIdle         Obstacle = "idle"
-	IsAbsent       Obstacle = "absent"
+	IsParked        Obstacle = "parked"
+	IsRetrying      Obstacle = "retrying"
+	IsReleased      Obstacle = "released"
+	IsLocked        Obstacle = "locked"
+	IsPaused        Obstacle = "paused"
+	IsAtQuota       Obstacle = "at_quota"
+	IsLimited       Obstacle = "limited"
+	HasNoReader     Obstacle = "no_reader"
+	IsInLine        Obstacle = "in_line"
+	WaitsForPeer    Obstacle = "waits_for_peer"
+	WaitsForTimer   Obstacle = "waits_for_timer"
+	OwesAnswer      Obstacle = "owes_answer"
+	HasNotEnded     Obstacle = "not_ended"
+	SideWillGo      Obstacle = "will_go"
+	SideHasGone     Obstacle = "has_gone"
+	StateWillExpire Obstacle = "state_expires"
+	StateHasExpired Obstacle = "state_expired"
+	HasNoPeer       Obstacle = "no_peer"
+	HasDeadLetters  Obstacle = "dead_letters"
+	IsIdle          Obstacle = "idle"
+	IsAbsent        Obstacle = "absent"
 )
 
 // Finding is one thing that a group waits for.
@@ -78,12 +83,17 @@ const (
 )
 
 // Why follows a group's dialogs to whatever holds it up. Only a running broker can tell of locks
-// and readers.
+// and readers, and of the limit that a group waits for.
 func Why(ctx context.Context, asked Broker, service, group string) (*Explanation, error) {
 	past, _ := asked.(*Moment)
 	q := &inquiry{asked: asked, past: past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
 	if err := q.explain(ctx, Finding{Service: service, Group: group}); err != nil {
 		return nil, err
+	}
+	if past != nil {
+		if err := past.history.LookBack(ctx, &q.Explanation, AtPosition(past.Position)); err != nil {
+			return nil, err
+		}
 	}
 	return &q.Explanation, nil
 }
@@ -145,6 +155,9 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 		err = q.explainIdle(ctx, at, group)
 	default:
 		err = q.explainBusy(ctx, at, group)
+	}
+	if err == nil && group != nil {
+		err = q.explainExpiries(ctx, at, group)
 	}
 	if err != nil {
 		return err
@@ -216,8 +229,13 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 	case group.Status == messages.GroupStatusLocked:
 		q.find(at, IsLocked, fmt.Sprintf("is locked by client %s until %s.", messages.Quote(group.LockedBy), spellTime(group.LockedUntil)), UnlockGroup)
 	case service.Paused:
+	case group.Status == messages.GroupLimited:
+		ready(IsLimited, " ready, and "+describeLimit(group))
 	case q.past != nil:
 		ready(IsInLine, " ready for a worker. Only a running broker knows of locks and readers.")
+		if err := q.explainPastLimits(ctx, at); err != nil {
+			return err
+		}
 	case service.Readers+service.Locked == 0:
 		ready(HasNoReader, " ready, and no worker is reading the service.", StartWorker)
 	default:
@@ -252,7 +270,7 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 			return err
 		}
 	}
-	if !group.Deadline.IsZero() {
+	if !group.Deadline.IsZero() && !isExpiry(group, endpoints) {
 		q.find(at, WaitsForTimer, fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline)))
 	}
 	return nil

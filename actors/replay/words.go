@@ -41,6 +41,7 @@ func (t teller) fact(event *events.Event) Fact {
 	var f Fact
 	if f.Service, f.Group = event.Place(); event.Dialog() != 0 {
 		f.Dialog = events.DialogName(event.Dialog())
+		f.Topic = t.topicOf(event.Dialog())
 	}
 	switch {
 	case event.Fact == nil:
@@ -88,28 +89,66 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 		if how := closings[fact.EndpointClosed.How]; how != "" {
 			f.say(Closed, how, f.Dialog)
 		}
+		f.Forced = fact.EndpointClosed.How == events.Closing_CLOSING_REMOVED ||
+			fact.EndpointClosed.How == events.Closing_CLOSING_OUTLIVED
+	case *events.Event_EndpointHalted:
+		f.lingering(fact.EndpointHalted)
 	case *events.Event_EndpointJoined:
 		f.say(Moved, "moved %s into %s", f.Dialog, word(f.Group))
 	case *events.Event_StateSet:
-		if f.Value = t.Body(fact.StateSet.Body); f.Value == nil {
-			f.say(StateSet, "cleared its state")
-		} else {
-			f.say(StateSet, "set its state to %s", preview(f.Value))
-		}
+		t.stateSet(f, fact.StateSet)
 	case *events.Event_TimerSet:
-		set := fact.TimerSet
-		if f.Timer, f.Due = set.Timer, events.Time(set.DueAt); set.Message == nil {
-			f.say(TimerSet, "set %s for %s", f.timer(), spellTime(f.Due))
-		} else {
-			f.Peer = t.Cause.GetName()
-			f.say(Delayed, "will get a post on %s at %s: %s", f.Dialog, spellTime(f.Due), f.carry(set.Message, t.Body(set.Body)))
-		}
+		t.timerSet(f, fact.TimerSet)
 	case *events.Event_TimerCancelled:
 		f.Timer = fact.TimerCancelled.Timer
 		f.say(TimerCancelled, "cancelled %s", f.timer())
 	case *events.Event_DelayEnded:
 		f.Message = fact.DelayEnded.Id
 		f.say(DelayEnded, "got the delayed post on %s, as message %d", f.Dialog, f.Message)
+	}
+}
+
+func (t teller) stateSet(f *Fact, set *events.StateSet) {
+	f.Value = t.Body(set.Body)
+	f.Due = events.Time(set.ExpiresAt)
+	switch {
+	case set.Expired:
+		f.say(StateExpired, "lost its state, whose TTL had run out")
+	case f.Value == nil:
+		f.say(StateSet, "cleared its state")
+	default:
+		f.say(StateSet, "set its state to %s", f.valueUntil())
+	}
+}
+
+func (t teller) timerSet(f *Fact, set *events.TimerSet) {
+	f.Timer = set.Timer
+	f.Due = events.Time(firesAt(set))
+	f.AtMoment = set.NotBefore != 0
+	if set.Message == nil {
+		f.say(TimerSet, "set %s for %s", f.timer(), f.dueTime())
+		return
+	}
+	f.Peer = t.Cause.GetName()
+	content := f.carry(set.Message, t.Body(set.Body))
+	f.say(Delayed, "will get a post on %s%s at %s: %s", f.Dialog, f.throughTopic(), f.dueTime(), content)
+}
+
+// firesAt allows for a clock that has been set back, which brings forward the deadline of a moment too.
+func firesAt(set *events.TimerSet) int64 { return max(set.DueAt, set.NotBefore) }
+
+func (f *Fact) dueTime() string {
+	if f.AtMoment {
+		return spellTime(f.Due) + " (a fixed time)"
+	}
+	return spellTime(f.Due)
+}
+
+// lingering leaves out the side of a call, which the broker ends at once.
+func (f *Fact) lingering(halted *events.EndpointHalted) {
+	if halted.GoneAt != 0 && f.Service != messages.FromCall {
+		f.Due = events.Time(halted.GoneAt)
+		f.say(Lingering, "has until %s to end its side of %s", spellTime(f.Due), f.Dialog)
 	}
 }
 
@@ -120,12 +159,14 @@ var closings = map[events.Closing]string{
 	events.Closing_CLOSING_CLEANED_UP:       "cleaned up its side of %s, telling nobody",
 	events.Closing_CLOSING_SERVICE_DROPPED:  "lost its side of %s, as the service was dropped",
 	events.Closing_CLOSING_ABANDONED:        "had its side of %s ended by the broker",
+	events.Closing_CLOSING_REMOVED:          "lost its side of %s, as the group was removed",
+	events.Closing_CLOSING_OUTLIVED:         "lost its side of %s, which it had not ended long after its lifetime",
 }
 
 func (f *Fact) opened(endpoint *events.Endpoint) {
 	switch f.Peer, f.Due = endpoint.Peer, events.Time(endpoint.ExpiresAt); {
 	case endpoint.OneWay:
-		f.say(Opened, "was posted %s by %s", f.Dialog, word(f.Peer))
+		f.say(Opened, "was posted %s by %s%s", f.Dialog, word(f.Peer), f.throughTopic())
 	case endpoint.Side().Role() == messages.Target:
 		f.say(Opened, "joined %s with %s", f.Dialog, word(f.Peer))
 	default:
@@ -172,12 +213,13 @@ func (f *Fact) timer() string {
 // carry notes a message, and returns its [Fact.Content].
 func (f *Fact) carry(message *events.Message, body []byte) string {
 	f.Message, f.Type, f.Subject, f.Headers, f.Body = message.Id, message.Type, message.Subject, message.Headers, message.Form.Body(body)
+	f.BestEffort = message.BestEffort
 	return f.Content()
 }
 
 // arrow tells of a message that has arrived.
 func (f *Fact) arrow() string {
-	return fmt.Sprintf("message %d on %s: %s", f.Message, f.Dialog, f.Content())
+	return fmt.Sprintf("message %d on %s%s: %s", f.Message, f.Dialog, f.throughTopic(), f.Content())
 }
 
 // Content is the type of a fact's message, and the start of its body.
@@ -185,6 +227,9 @@ func (f *Fact) Content() string {
 	name := word(f.Type)
 	if f.Type == "" {
 		name = word(f.Subject)
+	}
+	if f.BestEffort {
+		name += " (best effort)"
 	}
 	switch {
 	case f.JSON != nil:
@@ -213,7 +258,7 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 			f.Value = t.Body(set.Body)
 		}
 		f.Due = events.Time(set.ExpiresAt)
-		f.say(KeySet, "set key %s to %s", word(f.Key), f.keyValue())
+		f.say(KeySet, "set key %s to %s", word(f.Key), f.valueUntil())
 	}
 }
 
@@ -240,7 +285,8 @@ func (t teller) died(f *Fact, event *events.Event) {
 	f.say(DeadLettered, "%s %s (%s): %s", what, became, death.Cause, headline(f.Reason))
 }
 
-func (f *Fact) keyValue() string {
+// valueUntil gives the value of a key or state, and when it expires.
+func (f *Fact) valueUntil() string {
 	text := preview(f.Value)
 	if f.Secret {
 		text = Masked
@@ -273,6 +319,11 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 	case *events.Event_CatalogChanged:
 		f.Value = fact.CatalogChanged.Json
 		f.say(CatalogChanged, "changed the catalog")
+	case *events.Event_ScheduleSet:
+		f.scheduleSet(fact.ScheduleSet)
+	case *events.Event_ScheduleRemoved:
+		f.Schedule = fact.ScheduleRemoved.Schedule
+		f.say(ScheduleRemoved, "dropped schedule %s", word(f.Schedule))
 	case *events.Event_QueuePaused:
 		f.Reason = fact.QueuePaused.Reason
 		f.say(QueuePaused, "was paused%s", because(f.Reason))

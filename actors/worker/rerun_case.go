@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/goccy/go-json/jsontext"
 	"golang.org/x/text/encoding/unicode"
@@ -35,6 +36,8 @@ type PastTurn struct {
 	Recording
 	// Timers names those of the group that had yet to fire.
 	Timers []string `json:"timers,omitzero"`
+	// StateExpiresAt is set if the group's state had a TTL.
+	StateExpiresAt time.Time `json:"state_expires_at,omitzero"`
 	// OpsKept tells how many of a committed turn's operations Ops has.
 	OpsKept OpsKept  `json:"ops_kept,omitzero"`
 	Ops     []PastOp `json:"ops,omitzero"`

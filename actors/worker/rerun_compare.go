@@ -189,7 +189,9 @@ func spellOthers(effects []effect, kept []bool) (lines []string) {
 		if e.masked && (e.source.Value != nil || e.lacks(FieldValue)) {
 			e.source.Value = messages.JSON(`"(secret)"`)
 		}
-		e.source.IfVersion, e.source.IfValue = nil, nil
+		if e.Kind == messages.OpState {
+			e.source.IfVersion, e.source.IfValue = nil, nil
+		}
 		lines = append(lines, spell(e.source))
 	}
 	return lines

@@ -30,14 +30,17 @@ type speller struct {
 	begun     map[string]string
 	namesakes map[string]int
 	// own is the state of the turn's group.
-	own  messages.JSON
-	keys map[keyID]Read
+	own messages.JSON
+	// ownExpires tells that it has a TTL.
+	ownExpires bool
+	keys       map[keyID]Read
 }
 
 // respell returns the effects of operations, or the error of a command that throws.
 func respell(turn *PastTurn, ops []PastOp) ([]effect, error) {
 	s := speller{turn: turn, begun: map[string]string{}, namesakes: map[string]int{}, keys: map[keyID]Read{}}
 	s.own = messages.JSON(cmp.Or(string(canonical(turn.Delivery.State)), "null"))
+	s.ownExpires = !turn.StateExpiresAt.IsZero()
 	for _, read := range turn.Reads {
 		s.keys[keyID{read.Key, read.Global}] = read
 	}
@@ -70,9 +73,10 @@ func (s *speller) take(index int, e effect) error {
 	case e.Kind == messages.OpState:
 		return s.state(e)
 	case e.Kind == messages.OpSetState && e.Group == "":
-		// Writing the state that is there does nothing but start its TTL again.
-		if !e.lacks(FieldValue) && (!slices.Equal(s.own, e.Value) || e.TTL != 0) {
+		// Writing the state that is there does nothing, unless it sets or ends a TTL.
+		if !e.lacks(FieldValue) && (!slices.Equal(s.own, e.Value) || s.ownExpires || e.TTL != 0) {
 			s.own = e.Value
+			s.ownExpires = e.TTL != 0
 			s.effects = append(s.effects, e)
 		}
 	case e.Handles != nil:

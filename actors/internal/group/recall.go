@@ -2,8 +2,10 @@ package group
 
 import (
 	"math"
+	"time"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
 )
 
 // Recall shows the delivery that held certain messages, with the endpoints. It changes nothing.
@@ -14,9 +16,12 @@ type Recall struct {
 	Delivery messages.Delivery
 	// Timers names those of the group that have yet to fire.
 	Timers []string
+	// StateExpiresAt is set if its state has a TTL.
+	StateExpiresAt time.Time
 }
 
 func (r *Recall) run(g *group) {
+	r.StateExpiresAt = events.Time(g.clock.Time(g.header().state.Deadline))
 	// They are nearly always at the head, but others may have overtaken them while they were held.
 	for most := len(r.IDs); ; most = 2*most + 1 {
 		head := Select{Max: most, Peek: true, Room: math.MaxInt}
