@@ -118,6 +118,9 @@ func (h *Holdings) Remove(in *Inbox, m *Message) {
 	}
 }
 
+// WantSecond names the rows that taking out the first message needs, for [table.Set.Preload].
+func (h *Holdings) WantSecond(in *Inbox) { h.inboxes.WantSecond(&in.queue) }
+
 // Find returns the message with an id, which must be there.
 func (h *Holdings) Find(in *Inbox, id uint64) *Message {
 	if first := in.First(); first.Id == id {

@@ -11,10 +11,20 @@ import (
 // Want is for any change to a group.
 func (all *Groups) Want(name Name) { all.headers.Want(name) }
 
-// WantNext is for a delivery from a group.
+// WantNext is for a delivery from a group, and for consuming it.
 func (all *Groups) WantNext(name Name) {
-	if h := all.headers.Want(name); h != nil && h.depth > 0 {
-		all.WantLane(name, h.next())
+	h := all.headers.Want(name)
+	if h == nil || h.depth == 0 {
+		return
+	}
+	all.waiting.WantSecond(h.waiting.Top())
+	l := all.wantLane(name, h.next())
+	if l == nil {
+		return
+	}
+	all.holdings.WantSecond(&l.inbox)
+	if l.endpoint.GetOneWay() {
+		all.lanes.WantSecond(&h.lanes)
 	}
 }
 
@@ -26,12 +36,13 @@ func (all *Groups) WantDue(name Name) {
 }
 
 // WantLane is for a change to one of a group's lanes.
-func (all *Groups) WantLane(group Name, name Lane) {
+func (all *Groups) WantLane(group Name, name Lane) { all.wantLane(group, name) }
+
+func (all *Groups) wantLane(group Name, name Lane) *lane {
 	if name.Timer != "" {
-		all.timers.Want(timerKey(group, name.Timer))
-	} else {
-		all.endpoints.Want(table.ID(name.Endpoint))
+		return all.timers.Want(timerKey(group, name.Timer))
 	}
+	return all.endpoints.Want(table.ID(name.Endpoint))
 }
 
 // WantDialog is for an operation on a handle. It passes on the groups of both sides, once they are known.

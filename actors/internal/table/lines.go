@@ -40,6 +40,9 @@ func (l *Lines[V]) Len() int {
 // First returns the first item of the highest priority, or nil, and that priority.
 func (l *Lines[V]) First() (first *Item[V], priority int) { return l.top.queue.First(), l.top.priority }
 
+// Top returns the queue of the highest priority, for reading.
+func (l *Lines[V]) Top() *Queue[V] { return &l.top.queue }
+
 // Earliest returns the first item by its place, whatever its priority, or nil.
 func (l *Lines[V]) Earliest() *Item[V] {
 	earliest := l.top.queue.First()

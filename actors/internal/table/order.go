@@ -66,6 +66,29 @@ func (o *Order[V]) runFrom(t *tail[V], place Place) run[V] {
 	return t.back.from(place)
 }
 
+// wantStart returns the first run of a tail if that is in memory, and else wants the next row on the way to it.
+func (o *Order[V]) wantStart(t *tail[V]) run[V] {
+	switch {
+	case len(t.front) > 0:
+		return t.front
+	case t.index == 0:
+		return t.back
+	}
+	all := o.set.indexes
+	index := all.rows.Want(t.index)
+	if index == nil {
+		return nil
+	}
+	entries := all.wantStart(index)
+	if len(entries) == 0 {
+		return nil
+	}
+	if page := o.pages.Want(entries[0].Value); page != nil {
+		return *page
+	}
+	return nil
+}
+
 func (o *Order[V]) insert(t *tail[V], item Item[V]) {
 	half := (o.width + 1) / 2
 	if t.front.reaches(item.Place) {

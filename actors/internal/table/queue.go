@@ -97,6 +97,13 @@ func (o *Order[V]) Remove(q *Queue[V], place Place) {
 	}
 }
 
+// WantSecond names the rows that removing the first item needs, for [Set.Preload].
+func (o *Order[V]) WantSecond(q *Queue[V]) {
+	if q.rest != nil {
+		o.wantStart(q.rest)
+	}
+}
+
 // Move takes an item from one place to another. For this, a rank of 0 means that it is not in the queue.
 func (o *Order[V]) Move(q *Queue[V], from, to Place, value V) {
 	if from.Rank != 0 {

@@ -22,7 +22,7 @@ type cachedTable[K Key[K], V any] struct {
 	// wanted are the keys that [Set.Preload] is about to load.
 	wanted []K
 	// writing is what the write-back in flight has taken.
-	writing []rowCopy[K, V]
+	writing *taken[K, V]
 	before  []beforeImage[K, V]
 	clock   clock
 }
@@ -33,7 +33,8 @@ type slot[K Key[K], V any] struct {
 	row V
 	// change is the last for which the row was noted.
 	change uint64
-	// index is its place in the dirty or the clean list. It is in neither while it is only being written.
+	// index is its place in the dirty or the clean list. While it is only being written, it is in neither,
+	// and this is its place among the rows that were taken.
 	index, memory int32
 	present       bool
 	// stored tells that the store has a row under the key, or will after the write-back in flight.
@@ -53,7 +54,7 @@ type beforeImage[K Key[K], V any] struct {
 func New[K Key[K], V any](set *Set, fields Fields[V]) Table[K, V] {
 	// A map is about half empty, and a key's text lies elsewhere.
 	const mapBytes = 64
-	t := &cachedTable[K, V]{set: set, fields: fields, slots: map[K]*slot[K, V]{}}
+	t := &cachedTable[K, V]{set: set, fields: fields, slots: map[K]*slot[K, V]{}, writing: &taken[K, V]{}}
 	t.slotBytes = sizeOf[slot[K, V]]() + sizeOf[K]() + mapBytes
 	t.prefix = set.join(t)
 	return t
@@ -222,6 +223,9 @@ func (t *cachedTable[K, V]) touch(s *slot[K, V]) {
 		t.before = append(t.before, beforeImage[K, V]{s.key, s.row, s.present})
 	}
 	if !s.dirty {
+		if s.writing {
+			t.writing.detach(int(s.index))
+		}
 		t.unlist(s)
 		s.dirty = true
 		t.list(s)

@@ -93,9 +93,9 @@ func (t *cachedTable[K, V]) createdKeys(inRange func(K) bool) *keyHeap[K] {
 			keys = append(keys, s.key)
 		}
 	}
-	for i := range t.writing {
-		if copied := &t.writing[i]; copied.present && copied.created && inRange(copied.key) {
-			keys = append(keys, copied.key)
+	for i := range t.writing.rows {
+		if row := &t.writing.rows[i]; row.present && row.created && inRange(row.key) {
+			keys = append(keys, row.key)
 		}
 	}
 	heap.Init(&keys)

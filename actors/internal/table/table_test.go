@@ -294,3 +294,33 @@ func TestAPreloadFollowsOneRowToTheNext(t *testing.T) {
 		t.Errorf("found %d rows, with %d more reads", length, s.Stats().Misses-before)
 	}
 }
+
+// The race detector has the last word on this one.
+func TestAWriteBackHoldsTheRowsAsTheyWereWhileTheyChange(t *testing.T) {
+	const count = 2000
+	store := table.NewMemory()
+	s := newSchema(table.Open(store, 0))
+	setAll := func(text string) {
+		for i := range count {
+			s.rows.Edit(table.Name{Name: fmt.Sprint(i)}).text = text
+		}
+	}
+	setAll("before")
+	inFlight := s.BeginWriteBack()
+	stored := make(chan error)
+	s.rows.Delete(table.Name{Name: "1999"})
+	go func() { stored <- inFlight.Store(nil) }()
+	setAll("after")
+	if err := <-stored; err != nil {
+		t.Fatal(err)
+	}
+	seen := 0
+	for _, r := range newSchema(table.Read(store)).rows.All() {
+		if r.text == "before" {
+			seen++
+		}
+	}
+	if seen != count {
+		t.Errorf("%d of %d rows were stored as they had been", seen, count)
+	}
+}
