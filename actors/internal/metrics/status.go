@@ -115,6 +115,7 @@ func (f figures) service(service *messages.ServiceStatus) {
 	f.gauge("service_paused", "1 if the queue delivers nothing.", flag(service.Paused))
 	f.gauge("service_groups", "Conversation groups.", float64(service.Groups))
 	f.gauge("service_ready_groups", "Groups that wait for a reader.", float64(service.Ready))
+	f.gauge("service_limited_groups", "Groups that wait for a limit on deliveries.", float64(service.Limited))
 	f.gauge("service_locked_groups", "Groups that a transaction holds.", float64(service.Locked))
 	f.gauge("service_retrying_groups", "Groups that wait out a retry delay.", float64(service.Retrying))
 	f.gauge("service_parked_groups", "Groups that wait for an operator.", float64(service.Parked))

@@ -14,9 +14,9 @@ export const positionLink = (position, text = position) => h('a.mono', { href: h
 
 const tones = {
   bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'full', 'stuck', 'dropped', 'undeclared'],
-  warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'queue_paused'],
+  warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'state_expired', 'lingering', 'will_go', 'queue_paused'],
   good: ['active', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready'],
-  info: ['locked', 'standby', 'queued', 'in_line', 'waits_for_peer', 'owes_answer', 'key_set'],
+  info: ['locked', 'limited', 'standby', 'queued', 'in_line', 'waits_for_peer', 'owes_answer', 'key_set'],
 };
 export const tone = (state) => Object.keys(tones).find((name) => tones[name].includes(state)) ?? 'calm';
 export const badge = (state, text = words(state)) => h(`span.badge.${tone(state)}`, text);

@@ -5,7 +5,7 @@ import { counted, headline, relative, wait } from '../format.js';
 import { badge, card, droppedService, figure, filters, groupLink, heading, link, notice, pager, serviceLink, statusLink, table, tabs } from '../parts.js';
 
 const stuckStates = ['parked', 'retrying'];
-const statuses = [...stuckStates, 'locked', 'ready', 'idle'];
+const statuses = [...stuckStates, 'locked', 'limited', 'ready', 'idle'];
 const maxStuckServices = 20;
 
 async function list(ask, query) {
@@ -21,6 +21,7 @@ export async function stuckGroups(ask, services, limit, prefix) {
 
 function why(group, now) {
   if (group.status === 'locked') return h('span.muted', `Held by ${group.locked_by ?? 'a client'}`);
+  if (group.status === 'limited') return h('span.muted', `Limited to ${group.limit}`, group.retry_at && [', next ', relative(group.retry_at, now)]);
   if (group.attempts) return [headline(group.reason), h('span.muted', ` · ${counted(group.attempts, 'attempt')}`, group.retry_at && [', next ', relative(group.retry_at, now)])];
   if (group.status === 'parked') return headline(group.reason);
   if (group.releases) return [headline(group.release_reason), h('span.muted', ` · let go ${counted(group.releases, 'time')}`)];
@@ -45,7 +46,8 @@ async function everywhere({ ask, params, live }) {
     card('By service', table(status.services, (service) => service.name, {
       Service: (service) => statusLink(service),
       '#Parked': (service) => figure(service.parked, 'bad'), '#Retrying': (service) => figure(service.retrying, 'warn'),
-      '#Locked': (service) => figure(service.locked), '#Ready': (service) => figure(service.ready), '#All': (service) => figure(service.groups),
+      '#Locked': (service) => figure(service.locked), '#Limited': (service) => figure(service.limited ?? 0),
+      '#Ready': (service) => figure(service.ready), '#All': (service) => figure(service.groups),
     }, 'No service has been declared.'), pager(status.next)),
   ];
 }

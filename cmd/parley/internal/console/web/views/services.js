@@ -11,6 +11,7 @@ function state(service, live) {
   if (service.depth >= service.max_depth) return badge('full', `full at ${count(service.max_depth)}`);
   if (service.parked) return badge('parked', `${count(service.parked)} parked`);
   if (service.retrying) return badge('retrying', `${count(service.retrying)} retrying`);
+  if (service.limited) return badge('limited', `${count(service.limited)} limited`);
   if (service.readers + service.locked) return badge('active');
   return badge(!service.ready ? 'idle' : live ? 'no_reader' : 'ready');
 }
