@@ -108,6 +108,9 @@ func (f *File) Locate(err error) error {
 		return fmt.Errorf("%s: %s", f.name, mistake.Message)
 	case strings.Contains(mistake.Message, "cannot start any token"):
 		return fmt.Errorf("%s:%d: %s; indent with spaces, not tabs, and quote text that starts with a sign such as @ or `", f.name, mistake.Mark.Line, mistake.Message)
+	case strings.HasPrefix(mistake.Message, "unknown anchor"), strings.Contains(mistake.ContextMsg, "an alias"):
+		const advice = `to YAML, * starts an alias, so quote text that starts with it, such as the cron line "*/5 * * * *"`
+		return fmt.Errorf("%s:%d: %s; %s", f.name, mistake.Mark.Line, mistake.Message, advice)
 	case mistake.ContextMsg != "":
 		return fmt.Errorf("%s:%d: %s, %s from line %d", f.name, mistake.Mark.Line, mistake.Message, mistake.ContextMsg, mistake.ContextMark.Line)
 	default:

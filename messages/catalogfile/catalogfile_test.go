@@ -109,6 +109,18 @@ func TestMistakesHaveALine(t *testing.T) {
 	}
 }
 
+func TestACronLineThatReadsAsAnAliasIsToBeQuoted(t *testing.T) {
+	for _, line := range []string{"* * * * *", "*/5 * * * *", "*/5", "*,5 * * * *"} {
+		for _, schedule := range []string{"\n    cron: %s\n    to: a\n", "\n    {cron: %s, to: a}\n"} {
+			content := "schedules:\n  s:" + fmt.Sprintf(schedule, line)
+			_, err := catalogfile.Parse("c.yaml", []byte(content))
+			if err == nil || !strings.HasPrefix(err.Error(), "c.yaml:3: ") || !strings.Contains(err.Error(), "so quote text") {
+				t.Errorf("%q: got %v", content, err)
+			}
+		}
+	}
+}
+
 func TestUnseenCharactersAreNamed(t *testing.T) {
 	const noBreak = "this line has a no-break space (U+00A0)"
 	// ~ stands for a no-break space.
