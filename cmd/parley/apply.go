@@ -53,7 +53,17 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	return show(g, applied, lines...)
+	return show(g, applied, append(lines, c.adviseOnSchedules(g, applied)...)...)
+}
+
+// adviseOnSchedules points to the ticks, since a cron line can be valid and still not what was meant.
+func (c *applyCommand) adviseOnSchedules(g *globals, applied *messages.CatalogChanges) []string {
+	for _, change := range applied.Changes {
+		if change.Kind == messages.KindSchedule && !c.DryRun {
+			return []string{step("The next ticks", g.suggest("schedules", ""))}
+		}
+	}
+	return nil
 }
 
 // describeChanges gives a diff of each changed object, and a closing line.

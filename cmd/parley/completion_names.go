@@ -26,15 +26,24 @@ func predictors(ctx context.Context, parser *kong.Kong, g *globals, line string)
 	_, _ = traced.Apply()
 	g.Timeout = completionPatience
 
-	declared := func(kind string) complete.PredictFunc {
+	fromCatalog := func(names func(*messages.Catalog) []string) complete.PredictFunc {
 		return func(complete.Args) []string {
 			catalog, err := askCatalog(ctx, g)
 			if err != nil {
 				return nil
 			}
-			return declaredNames(catalog, objectKind(kind))
+			return names(catalog)
 		}
 	}
+	declared := func(kind string) complete.PredictFunc {
+		return fromCatalog(func(catalog *messages.Catalog) []string { return declaredNames(catalog, objectKind(kind)) })
+	}
+	receivers := fromCatalog(func(catalog *messages.Catalog) []string {
+		return append(declaredNames(catalog, messages.KindService), declaredNames(catalog, messages.KindTopic)...)
+	})
+	indexes := fromCatalog(func(catalog *messages.Catalog) []string {
+		return slices.Sorted(maps.Keys(catalog.Services[typed(traced, "service")].Indexes))
+	})
 	groupsOf := func(service string) complete.PredictFunc {
 		return func(args complete.Args) (names []string) {
 			if page, err := askAdmin(ctx, g, (*client.Admin).Groups, messages.GroupsQuery{Service: service, Prefix: args.Last}); err == nil {
@@ -48,7 +57,9 @@ func predictors(ctx context.Context, parser *kong.Kong, g *globals, line string)
 	return map[string]complete.Predictor{
 		"service": declared("service"), "contract": declared("contract"), "type": declared("message-type"), "declared": declared(typed(traced, "kind")),
 		"group": groupsOf(typed(traced, "service")), "own-group": groupsOf(typed(traced, "as")),
-		"kind":  complete.PredictSet("service", "contract", "message-type", "priority", "source", "sink"),
+		"schedule": declared("schedule"), "receiver": receivers, "index": indexes,
+		"kind": complete.PredictSet("service", "contract", "message-type", "priority", "source", "sink",
+			"topic", "schedule"),
 		"cause": complete.PredictSet("unread", "undelivered", "skipped", "failed", "dropped", "rejected", "invalid", "missed"),
 	}
 }
@@ -77,6 +88,10 @@ func declaredNames(catalog *messages.Catalog, kind messages.ObjectKind) []string
 		return slices.Sorted(maps.Keys(catalog.MessageTypes))
 	case messages.KindSource:
 		return slices.Sorted(maps.Keys(catalog.Sources))
+	case messages.KindTopic:
+		return slices.Sorted(maps.Keys(catalog.Topics))
+	case messages.KindSchedule:
+		return slices.Sorted(maps.Keys(catalog.Schedules))
 	case messages.KindSink:
 		return catalog.Sinks
 	default:

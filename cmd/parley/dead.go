@@ -136,7 +136,9 @@ func (s *deadSelection) selection() messages.DeadSelection {
 
 type deadRedriveCommand struct {
 	Letters deadSelection `embed:""`
-	To      nonEmpty      `placeholder:"SERVICE" predictor:"service" help:"Send them to this service instead, as new messages."`
+	To      nonEmpty      `placeholder:"SERVICE" predictor:"receiver" help:"Send them to this service or topic instead, as new messages."`
+	Body    nonEmpty      `placeholder:"BODY" help:"With one id: send this in place of its body, as a new message; - reads standard input."`
+	Form    formFlags     `embed:""`
 }
 
 func (*deadRedriveCommand) Help() string {
@@ -145,13 +147,39 @@ func (*deadRedriveCommand) Help() string {
 Example:
 
   parley dead redrive 17 18
+  parley dead redrive 17 --body '{"amount":"9.50"}'
   parley dead redrive --service ordres --to orders --dry-run`
 }
 
-func (c *deadRedriveCommand) Validate() error { return c.Letters.check() }
+func (c *deadRedriveCommand) Validate() error {
+	switch {
+	case c.Body != "" && len(c.Letters.IDs) != 1:
+		return errors.New("--body goes with the id of one dead letter")
+	case c.Body == "" && c.Form != formFlags{}:
+		return errors.New("--text and --binary go only with --body")
+	}
+	return c.Letters.check()
+}
+
+// mendedBody refuses an empty one unless its form is given: a command before it in a pipe has likely failed.
+func (c *deadRedriveCommand) mendedBody(ctx context.Context) (messages.Body, error) {
+	if c.Body == "" {
+		return messages.Body{}, nil
+	}
+	body, err := c.Form.read(ctx, string(c.Body))
+	if err == nil && len(body.Bytes()) == 0 && c.Form == (formFlags{}) {
+		return body, errors.New("standard input is empty; pass --text if the body is to be")
+	}
+	return body, err
+}
 
 func (c *deadRedriveCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).Redrive, messages.DeadRedrive{DeadSelection: c.Letters.selection(), To: string(c.To)})
+	body, err := c.mendedBody(ctx)
+	if err != nil {
+		return err
+	}
+	request := messages.DeadRedrive{DeadSelection: c.Letters.selection(), To: string(c.To), Body: body}
+	affected, err := askAdmin(ctx, g, (*client.Admin).Redrive, request)
 	if err != nil {
 		return err
 	}

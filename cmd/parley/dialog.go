@@ -75,22 +75,24 @@ func (c *dialogBeginCommand) Run(ctx context.Context, g *globals) error {
 }
 
 type dialogSendCommand struct {
-	Handle  string       `arg:"" help:"This side's handle."`
-	Side    sideFlags    `embed:""`
-	Message messageFlags `embed:""`
-	Also    []string     `sep:"none" placeholder:"HANDLE" help:"Send it on this dialog too, in the same commit; may be repeated."`
+	Handle     string       `arg:"" help:"This side's handle."`
+	Side       sideFlags    `embed:""`
+	Message    messageFlags `embed:""`
+	Also       []string     `sep:"none" placeholder:"HANDLE" help:"Send it on this dialog too, in the same commit; may be repeated."`
+	BestEffort bool         `help:"If it crosses the end of the dialog, leave no dead letter, and exit with 0."`
 }
 
 func (*dialogSendCommand) Help() string {
 	return `Example:
 
   parley dialog send '~t1' '{"total":12.50}' --as orders --type receipt
-  parley dialog send order-1 '{"open":false}' --also order-2 --also order-3 --as shop`
+  parley dialog send order-1 '{"open":false}' --also order-2 --also order-3 --as shop
+  parley dialog send '~t1' '{"percent":40}' --as orders --type progress --best-effort`
 }
 
 func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
 	handles := append([]string{c.Handle}, c.Also...)
-	send := messages.Op{Kind: messages.OpSend, Handle: c.Handle}
+	send := messages.Op{Kind: messages.OpSend, Handle: c.Handle, BestEffort: c.BestEffort}
 	if len(c.Also) > 0 {
 		send.Handle, send.Handles = "", handles
 	}
@@ -108,9 +110,12 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *globals) error {
 	}
 	var lines []string
 	for i, result := range results {
-		if result.Seq != nil {
+		switch {
+		case result.Seq != nil:
 			lines = append(lines, fmt.Sprintf("Sent message %d on %s at position %d.", *result.Seq, handles[i], reply.Position))
-		} else {
+		case c.BestEffort:
+			lines = append(lines, fmt.Sprintf("The message on %s was not delivered, as the dialog is over.", handles[i]))
+		default:
 			err = errors.Join(err, fmt.Errorf("the message on %s was not delivered; `%s` tells why",
 				handles[i], g.suggest("receive", string(c.Side.As), option("--handle", handles[i]))))
 		}
@@ -140,17 +145,29 @@ func (c *dialogMoveCommand) Run(ctx context.Context, g *globals) error {
 	return show(g, reply, fmt.Sprintf("Moved %s to group %s at position %d.", c.Handle, c.Group, reply.Position))
 }
 
+// endingFlags say how a side ends.
+type endingFlags struct {
+	Error   *string `and:"error" placeholder:"TEXT" help:"End with an error that has this description."`
+	Code    *int64  `and:"error" placeholder:"N" help:"The error's code, above 0."`
+	Discard bool    `help:"Drop unread messages, which otherwise become dead letters."`
+	Cleanup bool    `help:"Remove this side and tell nobody."`
+}
+
+func (f *endingFlags) fault() *messages.DialogError {
+	if f.Error == nil {
+		return nil
+	}
+	return &messages.DialogError{Code: *f.Code, Description: *f.Error}
+}
+
 type dialogEndCommand struct {
-	Handle  string    `arg:"" help:"This side's handle."`
-	Side    sideFlags `embed:""`
-	Error   *string   `and:"error" placeholder:"TEXT" help:"End with an error that has this description."`
-	Code    *int64    `and:"error" placeholder:"N" help:"The error's code, above 0."`
-	Discard bool      `help:"Drop unread messages, which otherwise become dead letters."`
-	Cleanup bool      `help:"Remove this side and tell nobody."`
+	Handle string      `arg:"" help:"This side's handle."`
+	Side   sideFlags   `embed:""`
+	Ending endingFlags `embed:""`
 }
 
 func (*dialogEndCommand) Help() string {
-	return `Each side must end, also after an error.
+	return `Each side must end, also after an error. To end many as an operator, use parley end.
 
 Example:
 
@@ -158,10 +175,8 @@ Example:
 }
 
 func (c *dialogEndCommand) Run(ctx context.Context, g *globals) error {
-	end := messages.Op{Kind: messages.OpEnd, Handle: c.Handle, Discard: c.Discard, Cleanup: c.Cleanup}
-	if c.Error != nil {
-		end.Error = &messages.DialogError{Code: *c.Code, Description: *c.Error}
-	}
+	end := messages.Op{Kind: messages.OpEnd, Handle: c.Handle, Discard: c.Ending.Discard, Cleanup: c.Ending.Cleanup}
+	end.Error = c.Ending.fault()
 	reply, err := c.Side.commit(ctx, g, end)
 	if err != nil {
 		return err

@@ -10,15 +10,32 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-type dialogsCommand struct {
-	Service   nonEmpty                `arg:"" optional:"" predictor:"service" help:"Only this service's endpoints."`
+// dialogFlags pick the endpoints that pass all of them.
+type dialogFlags struct {
 	Group     nonEmpty                `placeholder:"GROUP" predictor:"group" help:"Only those in this group."`
 	Dialog    nonEmpty                `placeholder:"ID" help:"Only the endpoints of this dialog; the ~ may be left out."`
 	Peer      nonEmpty                `placeholder:"SERVICE" predictor:"service" help:"Only those whose other side is this service."`
 	Status    messages.EndpointStatus `enum:",open,peer_ended,error" default:"" placeholder:"STATUS" help:"Only those that are open, peer_ended or error."`
 	HalfEnded bool                    `help:"Only those that just wait to be ended."`
 	OlderThan messages.Duration       `placeholder:"DURATION" help:"Only those that have had their status for this long."`
-	Paging    pageFlags               `embed:""`
+}
+
+func (f *dialogFlags) query(service string, page messages.Page) messages.DialogsQuery {
+	dialog := string(f.Dialog)
+	// The ~ may be left out, since a shell would expand it.
+	if dialog != "" && !strings.HasPrefix(dialog, messages.GeneratedPrefix) {
+		dialog = messages.GeneratedPrefix + dialog
+	}
+	return messages.DialogsQuery{
+		Service: service, Group: string(f.Group), Dialog: dialog, Peer: string(f.Peer), Status: f.Status,
+		HalfEnded: f.HalfEnded, OlderThan: f.OlderThan, Page: page,
+	}
+}
+
+type dialogsCommand struct {
+	Service nonEmpty    `arg:"" optional:"" predictor:"service" help:"Only this service's endpoints."`
+	Filter  dialogFlags `embed:""`
+	Paging  pageFlags   `embed:""`
 }
 
 func (*dialogsCommand) Help() string {
@@ -31,16 +48,8 @@ Example:
 }
 
 func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
-	dialog := string(c.Dialog)
-	// The ~ may be left out, since a shell would expand it.
-	if dialog != "" && !strings.HasPrefix(dialog, messages.GeneratedPrefix) {
-		dialog = messages.GeneratedPrefix + dialog
-	}
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Dialogs, error) {
-		return admin.Dialogs(ctx, messages.DialogsQuery{
-			Service: string(c.Service), Group: string(c.Group), Dialog: dialog, Peer: string(c.Peer), Status: c.Status,
-			HalfEnded: c.HalfEnded, OlderThan: c.OlderThan, Page: page,
-		})
+		return admin.Dialogs(ctx, c.Filter.query(string(c.Service), page))
 	}
 	return showPages(ctx, g, c.Paging, "No dialogs.", fetch, func(page *messages.Dialogs) []string {
 		header := []string{"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE", "PEER", "STATUS", "WAITING", "SINCE", "EXPIRES", "TIMER", "LABEL"}

@@ -10,7 +10,7 @@ import (
 )
 
 type dropCommand struct {
-	Kind     string   `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink" predictor:"kind" help:"service, contract, message-type, priority, source or sink."`
+	Kind     string   `arg:"" enum:"service,contract,message-type,message_type,priority,source,sink,topic,schedule" predictor:"kind" help:"service, contract, message-type, priority, source, sink, topic or schedule."`
 	Name     string   `arg:"" optional:"" predictor:"declared" help:"Its name, or a sink's subject. A priority rule has none."`
 	Contract nonEmpty `placeholder:"CONTRACT" predictor:"contract" help:"The contract of the priority rule."`
 	Local    nonEmpty `placeholder:"SERVICE" predictor:"service" help:"Its local service."`
@@ -25,6 +25,7 @@ Example:
 
   parley drop service audit --dry-run
   parley drop sink 'events.>'
+  parley drop schedule monthly
   parley drop priority --contract ordering --local orders`
 }
 

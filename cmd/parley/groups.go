@@ -10,15 +10,20 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
+// statusFlag picks groups by their status.
+type statusFlag struct {
+	Status messages.GroupStatus `enum:",idle,ready,limited,locked,retrying,parked" default:"" placeholder:"STATUS" help:"Only groups that are idle, ready, limited, locked, retrying or parked."`
+}
+
 type groupsCommand struct {
-	Service string               `arg:"" predictor:"service" help:"The service whose groups to list."`
-	Status  messages.GroupStatus `enum:",idle,ready,locked,retrying,parked" default:"" placeholder:"STATUS" help:"Only those that are idle, ready, locked, retrying or parked."`
-	Prefix  string               `placeholder:"TEXT" help:"Only those whose name starts with this."`
-	Paging  pageFlags            `embed:""`
+	Service string     `arg:"" predictor:"service" help:"The service whose groups to list."`
+	Status  statusFlag `embed:""`
+	Prefix  string     `placeholder:"TEXT" help:"Only those whose name starts with this."`
+	Paging  pageFlags  `embed:""`
 }
 
 func (*groupsCommand) Help() string {
-	return `DEADLINE is when the group's next lifetime or timer falls due. DETAIL tells who holds it, or why its first message failed.
+	return `DEADLINE is when the group's next lifetime, timer or TTL falls due. DETAIL tells who holds it, which limit it waits for, or why its first message failed. To see states, or to find groups by an index, use read groups.
 
 Example:
 
@@ -27,7 +32,8 @@ Example:
 
 func (c *groupsCommand) Run(ctx context.Context, g *globals) error {
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Groups, error) {
-		return admin.Groups(ctx, messages.GroupsQuery{Service: c.Service, Status: c.Status, Prefix: c.Prefix, Page: page})
+		query := messages.GroupsQuery{Service: c.Service, Status: c.Status.Status, Prefix: c.Prefix, Page: page}
+		return admin.Groups(ctx, query)
 	}
 	return showPages(ctx, g, c.Paging, "No groups.", fetch, func(page *messages.Groups) []string {
 		header := []string{"GROUP", "STATUS", "DEPTH", "OLDEST", "ENDPOINTS", "DEADLINE", "DETAIL"}
@@ -50,6 +56,10 @@ func groupDetail(group *messages.Group) string {
 	switch {
 	case group.Status == messages.GroupStatusLocked:
 		return fmt.Sprintf("held until %s by %s", moment(group.LockedUntil), messages.Quote(group.LockedBy))
+	case group.Status == messages.GroupLimited && group.RetryAt.IsZero():
+		return "limit of " + group.Limit
+	case group.Status == messages.GroupLimited:
+		return fmt.Sprintf("until %s, limit of %s", instant(group.RetryAt), group.Limit)
 	case failed(group):
 		return describeAttempts(group) + headline(group.Reason)
 	case group.Releases > 0:

@@ -9,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -42,6 +43,17 @@ func refuseEmptyFlags(parsed *kong.Context) error {
 		if flag := given.Flag; flag != nil && !given.Resolved && slices.Contains([]string{"server", "context", "journal", "status"}, flag.Name) && flag.Target.IsZero() {
 			return fmt.Errorf("--%s: %w", flag.Name, errEmpty)
 		}
+	}
+	return nil
+}
+
+// fixedTime is a moment, with its offset from UTC.
+type fixedTime time.Time
+
+func (t *fixedTime) UnmarshalText(text []byte) error {
+	if (*time.Time)(t).UnmarshalText(text) != nil {
+		const rule = "%s is not an RFC 3339 time, such as 2030-03-01T09:00:00+01:00 or 2030-03-01T08:00:00Z"
+		return fmt.Errorf(rule, messages.Quote(string(text)))
 	}
 	return nil
 }
@@ -135,8 +147,22 @@ type messageFlags struct {
 	Body   *string           `arg:"" optional:"" help:"JSON, or else text or bytes; - reads standard input."`
 	Type   nonEmpty          `placeholder:"TYPE" predictor:"type" help:"Message type (default: the only one that the contract allows)."`
 	Header map[string]string `short:"H" mapsep:"none" placeholder:"NAME=VALUE" help:"A header; may be repeated."`
-	Text   bool              `xor:"form" help:"Send the body as text, whatever it looks like."`
-	Binary bool              `xor:"form" help:"Send the body as bytes, whatever it looks like."`
+	Form   formFlags         `embed:""`
+}
+
+// formFlags decide the form of a body.
+type formFlags struct {
+	Text   bool `xor:"form" help:"Send the body as text, whatever it looks like."`
+	Binary bool `xor:"form" help:"Send the body as bytes, whatever it looks like."`
+}
+
+// read returns a body that is given as it is, or as - for standard input.
+func (f formFlags) read(ctx context.Context, argument string) (messages.Body, error) {
+	content, err := readArgument(ctx, argument)
+	if err != nil || f.Binary {
+		return messages.Body{Binary: content}, err
+	}
+	return toBody(content, f.Text)
 }
 
 func (m *messageFlags) given() bool { return m.Body != nil || m.Type != "" || m.Header != nil }
@@ -147,15 +173,8 @@ func (m *messageFlags) fill(ctx context.Context, op messages.Op) (messages.Op, e
 	if m.Body == nil {
 		return op, nil
 	}
-	content, err := readArgument(ctx, *m.Body)
-	if err != nil {
-		return op, err
-	}
-	if m.Binary {
-		op.Binary = content
-		return op, nil
-	}
-	op.Body, err = toBody(content, m.Text)
+	var err error
+	op.Body, err = m.Form.read(ctx, *m.Body)
 	return op, err
 }
 

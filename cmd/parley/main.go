@@ -40,13 +40,19 @@ type cli struct {
 	Groups     groupsCommand     `cmd:"" help:"List a service's conversation groups."`
 	Dialogs    dialogsCommand    `cmd:"" help:"List the endpoints of dialogs."`
 	Peek       peekCommand       `cmd:"" help:"Print waiting messages, and leave them."`
+	Read       readCommand       `cmd:"" help:"Read groups' states and a name's keys, with no lock."`
+	Schedules  schedulesCommand  `cmd:"" help:"List schedules, with their next ticks."`
+	Schedule   scheduleCommand   `cmd:"" help:"Pause, resume or fire a schedule."`
 	Pause      pauseCommand      `cmd:"" help:"Stop deliveries from a service's queue."`
 	Resume     resumeCommand     `cmd:"" help:"Let a paused queue, or parked groups, flow again."`
 	Unlock     unlockCommand     `cmd:"" help:"Take groups away from the workers that hold them."`
 	Skip       skipCommand       `cmd:"" help:"Make the first message of groups, or of a sink, a dead letter."`
+	End        endCommand        `cmd:"" help:"End a service's side of many dialogs."`
+	Remove     removeCommand     `cmd:"" help:"Remove groups with their state, timers and dialogs."`
+	Edit       editCommand       `cmd:"" help:"Change the state of one group, or of many."`
 	Dead       deadCommand       `cmd:"" help:"List, show, redrive or delete dead letters."`
 	Handover   handoverCommand   `cmd:"" help:"Let a standby lead."`
-	Post       postCommand       `cmd:"" help:"Send a one-way message, or one for each line, to a service."`
+	Post       postCommand       `cmd:"" help:"Send a one-way message, or one for each line, to a service or topic."`
 	Call       callCommand       `cmd:"" help:"Ask a service, and print its first answer."`
 	Work       workCommand       `cmd:"" help:"Handle a service's messages with a program in any language."`
 	Receive    receiveCommand    `cmd:"" help:"Print a service's next messages, and consume them."`

@@ -11,6 +11,10 @@ import (
 
 // showAffected tells what a bulk command did, or would do, to whom. The advice follows a change.
 func showAffected(g *globals, affected *messages.Affected, dryRun bool, verb, done, noun string, advice ...string) error {
+	return show(g, affected, describeAffected(affected, dryRun, verb, done, noun, advice...)...)
+}
+
+func describeAffected(affected *messages.Affected, dryRun bool, verb, done, noun string, advice ...string) []string {
 	var lines []string
 	for _, name := range affected.Sample {
 		lines = append(lines, "  "+name)
@@ -26,7 +30,16 @@ func showAffected(g *globals, affected *messages.Affected, dryRun bool, verb, do
 	default:
 		lines = append(append([]string{fmt.Sprintf("%s %s:", done, count)}, lines...), advice...)
 	}
-	return show(g, affected, lines...)
+	if affected.Locked > 0 {
+		passed := counted(affected.Locked, noun)
+		lines = append(lines, "Passed over "+passed+" that a transaction held; run it again when that has ended.")
+	}
+	return lines
+}
+
+// stuckFlag chooses among the groups whose first message has failed.
+type stuckFlag struct {
+	Status messages.GroupStatus `enum:",parked,retrying" default:"" placeholder:"STATUS" help:"Groups that are parked (default) or retrying."`
 }
 
 // groupFlags pick groups of one service.
@@ -74,10 +87,11 @@ func (c *pauseCommand) Run(ctx context.Context, g *globals) error {
 type resumeCommand struct {
 	Service string     `arg:"" predictor:"service" help:"The service."`
 	Groups  groupFlags `embed:""`
+	Stuck   stuckFlag  `embed:""`
 }
 
 func (*resumeCommand) Help() string {
-	return `With only a service, resumes its paused queue. With a filter or --all, gives parked groups a new round of attempts, in the order in which they failed. A group named with --group may also be retrying.
+	return `With only a service, resumes its paused queue. With a filter or --all, gives parked groups a new round of attempts, in the order in which they failed. With --status retrying, or for a group named with --group, it cuts a retry delay short.
 
 Example:
 
@@ -86,11 +100,13 @@ Example:
 }
 
 func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).Resume, messages.Resume{GroupFilter: c.Groups.filter(c.Service)})
+	request := messages.Resume{GroupFilter: c.Groups.filter(c.Service)}
+	request.Status = c.Stuck.Status
+	affected, err := askAdmin(ctx, g, (*client.Admin).Resume, request)
 	switch {
 	case err != nil:
 		return err
-	case c.Groups.given():
+	case c.Groups.given() || c.Stuck.Status != "":
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "group")
 	case affected.Count == 0:
 		return show(g, affected, c.Service+" is not paused.", step("Parked groups", g.suggest("resume", c.Service, "--all")))
@@ -133,16 +149,18 @@ type skipCommand struct {
 	Service string     `arg:"" optional:"" predictor:"service" help:"The service."`
 	Sink    nonEmpty   `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
 	Groups  groupFlags `embed:""`
+	Stuck   stuckFlag  `embed:""`
 	Message nonEmpty   `placeholder:"ID" help:"With --group or --sink: only if the message with this id is still the first."`
 }
 
 func (*skipCommand) Help() string {
-	return `Makes the first message of parked groups a dead letter, so that the rest flow. A group named with --group may also be retrying or ready; name the message too, as parley why does, since a worker may get past it meanwhile.
+	return `Makes the first message of parked groups, or with --status of retrying ones, a dead letter, so that the rest flow. A group named with --group may also be retrying or ready; name the message too, as parley why does, since a worker may get past it meanwhile.
 
 Example:
 
   parley skip orders --group customer-7 --message 5d1c07a9e3b2f648-12
   parley skip orders --reason 'unknown sku' --dry-run
+  parley skip orders --status retrying --reason 'card declined'
   parley skip --sink 'events.>'`
 }
 
@@ -150,29 +168,32 @@ func (c *skipCommand) Validate() error {
 	switch {
 	case (c.Service == "") == (c.Sink == ""):
 		return errors.New("give either a service or --sink")
-	case c.Sink != "" && c.Groups.Group+c.Groups.Prefix+c.Groups.Reason != "":
+	case c.Sink != "" && (c.Groups.Group+c.Groups.Prefix+c.Groups.Reason != "" || c.Stuck.Status != ""):
 		return errors.New("--sink goes only with --message or --all, and --dry-run")
 	case c.Message != "" && c.Groups.Group+c.Sink == "":
 		return errors.New("--message goes only with --group or --sink")
-	case c.Sink == "" && !c.Groups.given():
-		return errors.New("say which groups: give --group, --prefix, --reason or --all")
+	case c.Sink == "" && !c.Groups.given() && c.Stuck.Status == "":
+		return errors.New("say which groups: give --group, --prefix, --reason, --status or --all")
 	}
 	return nil
 }
 
 func (c *skipCommand) Run(ctx context.Context, g *globals) error {
 	request := messages.Skip{GroupFilter: c.Groups.filter(c.Service), Message: string(c.Message), Sink: string(c.Sink)}
-	affected, err := askAdmin(ctx, g, (*client.Admin).Skip, request)
-	if err != nil {
-		return err
-	}
 	if c.Sink != "" {
-		return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped", "message", "Dead letters: "+g.suggest("dead list", "", "--cause skipped"))
+		affected, err := askAdmin(ctx, g, (*client.Admin).Skip, request)
+		if err != nil {
+			return err
+		}
+		advice := "Dead letters: " + g.suggest("dead list", "", "--cause skipped")
+		return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped", "message", advice)
 	}
+	request.Status = c.Stuck.Status
+	skip := func(ctx context.Context, admin *client.Admin, page messages.Page) (*messages.Affected, error) {
+		request.Page = page
+		return admin.Skip(ctx, request)
+	}
+	job := bulkJob{verb: "skip", done: "Skipped the first message of", noun: "group", dryRun: c.Groups.DryRun}
 	// No cause is named: skipping a dialog's error ends its side, and what waited there dies as unread.
-	filter := []string{option("--service", c.Service)}
-	if c.Groups.Group != "" {
-		filter = append(filter, option("--group", string(c.Groups.Group)))
-	}
-	return showAffected(g, affected, c.Groups.DryRun, "skip", "Skipped the first message of", "group", "Dead letters: "+g.suggest("dead list", "", filter...))
+	return job.runAndShow(ctx, g, adminPages(g, skip), adviseOnLetters(g, c.Service, c.Groups.Group))
 }

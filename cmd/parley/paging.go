@@ -24,10 +24,18 @@ func (n *pageLimit) Validate() error {
 	return nil
 }
 
-// showPages prints the first page that has rows, or every one. Describe gives no lines for a
-// page without rows, and none is what to say if there are no others.
+// showPages is [showListing] for one of an operator's.
 func showPages[Listing messages.Listing](ctx context.Context, g *globals, flags pageFlags, none string,
 	fetch func(*client.Admin, context.Context, messages.Page) (Listing, error), describe func(Listing) []string,
+) error {
+	askPage := func(ctx context.Context, page messages.Page) (Listing, error) { return askAdmin(ctx, g, fetch, page) }
+	return showListing(ctx, g, flags, none, askPage, describe)
+}
+
+// showListing prints the first page that has rows, or every one. Describe gives no lines for a
+// page without rows, and none is what to say if there are no others.
+func showListing[Listing messages.Listing](ctx context.Context, g *globals, flags pageFlags, none string,
+	askPage func(context.Context, messages.Page) (Listing, error), describe func(Listing) []string,
 ) error {
 	first := messages.Page{After: flags.After}
 	if flags.Limit != nil {
@@ -35,7 +43,6 @@ func showPages[Listing messages.Listing](ctx context.Context, g *globals, flags 
 	} else if flags.AllPages {
 		first.Limit = messages.MaxPage
 	}
-	askPage := func(ctx context.Context, page messages.Page) (Listing, error) { return askAdmin(ctx, g, fetch, page) }
 	found := false
 	for page, err := range client.Pages(ctx, askPage, first) {
 		if err != nil {

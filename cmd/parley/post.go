@@ -5,17 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/parley/parley/messages"
 )
 
 type postCommand struct {
-	Service  string            `arg:"" predictor:"service" help:"The service that gets the message."`
+	Service  string            `arg:"" predictor:"receiver" help:"The service or topic that gets the message."`
 	Message  messageFlags      `embed:""`
 	As       callerName        `default:"cli" placeholder:"NAME" predictor:"service" help:"The sender's name (default: cli)."`
 	Group    nonEmpty          `placeholder:"GROUP" predictor:"group" help:"The service's group that the message joins (default: a new one)."`
 	Contract nonEmpty          `placeholder:"CONTRACT" predictor:"contract" help:"Default: the service's first."`
-	Delay    messages.Duration `placeholder:"DURATION" help:"Hold the message back this long."`
+	Delay    messages.Duration `xor:"when" placeholder:"DURATION" help:"Hold the message back this long."`
+	At       *fixedTime        `xor:"when" placeholder:"TIME" help:"Hold the message back until this RFC 3339 time."`
 	Bulk     lineFlags         `embed:""`
 	Request  idFlag            `embed:""`
 }
@@ -26,6 +28,7 @@ func (*postCommand) Help() string {
 Example:
 
   parley post orders '{"sku":"a"}' --group customer-7
+  parley post subs --group customer-7 --type renew --at 2030-03-01T09:00:00+01:00
   parley post orders - --id order-1042 < order.json
   parley post orders --lines --group-pointer /customer < orders.jsonl`
 }
@@ -43,12 +46,15 @@ func (c *postCommand) Validate() error {
 		return errors.New("--group-pointer must start with /, as in /customer/id")
 	case bulk.Resume != "" && c.Request.ID != "":
 		return errors.New("give only one of --id and --resume")
+	case bulk.GroupPointer != "":
+		return usage(messages.CheckPointer("--group-pointer", string(bulk.GroupPointer)))
 	}
 	return nil
 }
 
 func (c *postCommand) Run(ctx context.Context, g *globals) error {
 	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: string(c.Group), Contract: string(c.Contract), Delay: c.Delay}
+	post.At = (*time.Time)(c.At)
 	if c.Bulk.Lines {
 		post.Type, post.Headers = string(c.Message.Type), c.Message.Header
 		return c.postLines(ctx, g, post)
@@ -61,5 +67,18 @@ func (c *postCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	return show(g, reply, fmt.Sprintf("Posted to %s as dialog %s at position %d.", c.Service, reply.Results[0].Dialog, reply.Position))
+	dialogs := nameDialogs(reply.Results[0])
+	return show(g, reply, fmt.Sprintf("Posted to %s as %s at position %d.", c.Service, dialogs, reply.Position))
+}
+
+// nameDialogs gives that of a post or, for a topic, that of each subscriber.
+func nameDialogs(posted messages.Result) string {
+	if len(posted.Sends) < 2 {
+		return "dialog " + posted.Dialog
+	}
+	var names []string
+	for _, each := range posted.Sends {
+		names = append(names, each.Dialog)
+	}
+	return "dialogs " + strings.Join(names, ", ")
 }

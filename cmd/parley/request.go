@@ -92,10 +92,15 @@ type idFlag struct {
 // commit runs a command's operations as one commit.
 func (f idFlag) commit(ctx context.Context, g *globals, as callerName, ops ...messages.Op) (messages.Reply, error) {
 	reply, err := f.send(ctx, g, as, messages.Commit{Ops: ops})
+	return reply, withoutOp(err)
+}
+
+// withoutOp is for the refusal of a commit whose list of operations the user did not write.
+func withoutOp(err error) error {
 	if refusal, ok := errors.AsType[*messages.Error](err); ok {
-		refusal.Op = nil // The user wrote no list of operations.
+		refusal.Op = nil
 	}
-	return reply, err
+	return err
 }
 
 // send runs a commit. If its outcome is unknown, the error tells how to repeat it.

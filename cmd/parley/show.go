@@ -35,6 +35,14 @@ func (c *showCommand) Run(ctx context.Context, g *globals) error {
 	if failed(&group.Summary) {
 		lines.addReason("failure", describeAttempts(&group.Summary), group.Summary.Reason)
 	}
+	if expiry := group.Summary.StateExpiresAt; !expiry.IsZero() {
+		lines.add("expires", "its state, at "+instant(expiry))
+	}
+	for _, side := range group.Dialogs {
+		if !side.GoneAt.IsZero() {
+			lines.add("expires", fmt.Sprintf("its side of %s, at %s", side.Dialog, instant(side.GoneAt)))
+		}
+	}
 	for _, timer := range group.Timers {
 		lines.add("timer", fmt.Sprintf("%s, due at %s", messages.Quote(timer.Name), instant(timer.Due)))
 	}

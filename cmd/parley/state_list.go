@@ -37,15 +37,17 @@ func (c *stateListCommand) Run(ctx context.Context, g *globals) error {
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Keys, error) {
 		return admin.Keys(ctx, messages.KeysQuery{Name: string(c.As), Global: c.Global, Prefix: c.Prefix, Page: page})
 	}
-	return showPages(ctx, g, c.Paging, "No keys.", fetch, func(page *messages.Keys) []string {
-		return tableOf(page.Keys, []string{"KEY", "VERSION", "EXPIRES", "VALUE"}, func(key *messages.Key) []string {
-			value := messages.Clip(string(key.Value), cellBytes)
-			if key.Secret {
-				value = replay.Masked
-			} else if key.TooLarge {
-				value = "(" + beyondPayload + ")"
-			}
-			return []string{key.Key, strconv.FormatUint(key.Version, 10), cmp.Or(moment(key.ExpiresAt), "never"), value}
-		})
+	return showPages(ctx, g, c.Paging, "No keys.", fetch, describeKeys)
+}
+
+func describeKeys(page *messages.Keys) []string {
+	return tableOf(page.Keys, []string{"KEY", "VERSION", "EXPIRES", "VALUE"}, func(key *messages.Key) []string {
+		value := messages.Clip(string(key.Value), cellBytes)
+		if key.Secret {
+			value = replay.Masked
+		} else if key.TooLarge {
+			value = "(" + beyondPayload + ")"
+		}
+		return []string{key.Key, strconv.FormatUint(key.Version, 10), cmp.Or(moment(key.ExpiresAt), "never"), value}
 	})
 }

@@ -16,7 +16,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, READERS waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
 
 Example:
 
@@ -33,7 +33,11 @@ func (c *statusCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	return show(g, status, describeStatus(g, status, c.Service != "")...)
+	lines := describeStatus(g, status, c.Service != "")
+	if hasLimitedGroups(status) && !g.JSON {
+		lines = append(lines, adviseOnLimits(ctx, g, status)...)
+	}
+	return show(g, status, lines...)
 }
 
 func describeStatus(g *globals, status *messages.Status, oneService bool) []string {
@@ -49,10 +53,17 @@ func describeStatus(g *globals, status *messages.Status, oneService bool) []stri
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | "+g.suggest("apply -", ""))
 	}
 	header := []string{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
+	showsLimited := hasLimitedGroups(status)
+	if showsLimited {
+		header = slices.Insert(header, limitedColumn, "LIMITED")
+	}
 	lines = append(lines, tableOf(status.Services, header, func(service *messages.ServiceStatus) []string {
 		row := []string{service.Name, strconv.Itoa(service.Depth), waited(service.Depth, service.OldestWait)}
 		for _, count := range []int{service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked, total(service.HalfEnded), service.DeadLetters} {
 			row = append(row, strconv.Itoa(count))
+		}
+		if showsLimited {
+			row = slices.Insert(row, limitedColumn, strconv.Itoa(service.Limited))
 		}
 		return append(row, queueState(service))
 	})...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/parley/parley/messages"
 )
@@ -13,7 +14,8 @@ type timerCommand struct {
 	Handle nonEmpty           `placeholder:"HANDLE" help:"The one timer of this side of a dialog."`
 	Group  nonEmpty           `and:"named" placeholder:"GROUP" predictor:"own-group" help:"A timer of this group."`
 	Name   nonEmpty           `and:"named" placeholder:"NAME" help:"Which of the group's timers."`
-	After  *messages.Duration `placeholder:"DURATION" help:"When it fires."`
+	After  *messages.Duration `xor:"when" placeholder:"DURATION" help:"Fire after this long."`
+	At     *fixedTime         `xor:"when" placeholder:"TIME" help:"Fire at this RFC 3339 time, or now if that has passed."`
 	Cancel bool               `help:"Withdraw it, and its firing if that is not yet consumed."`
 }
 
@@ -23,6 +25,7 @@ func (*timerCommand) Help() string {
 Example:
 
   parley timer --as shop --handle order-1 --after 5m
+  parley timer --as shop --group customer-7 --name renewal --at 2030-03-01T09:00:00+01:00
   parley timer --as shop --group customer-7 --name reminder --cancel`
 }
 
@@ -30,19 +33,25 @@ func (c *timerCommand) Validate() error {
 	switch {
 	case (c.Handle == "") == (c.Group+c.Name == ""):
 		return errors.New("give either --handle, or --group and --name")
-	case c.Cancel == (c.After != nil):
-		return errors.New("give either --after or --cancel")
+	case c.Cancel == (c.After != nil || c.At != nil):
+		return errors.New("give one of --after, --at and --cancel")
 	}
 	return nil
 }
 
 func (c *timerCommand) Run(ctx context.Context, g *globals) error {
-	reply, err := c.Side.commit(ctx, g, messages.Op{Kind: messages.OpTimer, Handle: string(c.Handle), Group: string(c.Group), Name: string(c.Name), After: c.After, Cancel: c.Cancel})
+	reply, err := c.Side.commit(ctx, g, messages.Op{
+		Kind: messages.OpTimer, Handle: string(c.Handle), Group: string(c.Group), Name: string(c.Name),
+		After: c.After, At: (*time.Time)(c.At), Cancel: c.Cancel,
+	})
 	switch {
 	case err != nil:
 		return err
 	case c.Cancel:
 		return show(g, reply, fmt.Sprintf("Cancelled the timer at position %d.", reply.Position))
+	case c.At != nil:
+		due := moment(time.Time(*c.At))
+		return show(g, reply, fmt.Sprintf("Set the timer for %s at position %d.", due, reply.Position))
 	default:
 		return show(g, reply, fmt.Sprintf("Set the timer to %s at position %d.", c.After, reply.Position))
 	}

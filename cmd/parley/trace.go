@@ -68,6 +68,13 @@ func (c *traceCommand) remarks(g *globals, trace *replay.Trace) (lines []string)
 	case trace.TrimmedAt == nil:
 		lines = append(lines, "Every dialog that it began has ended.")
 	}
+	if origin := trace.Origin; origin != nil && origin.Schedule != "" {
+		lines = append(lines, "It was posted when "+origin.Text+".")
+	}
+	if len(trace.Copies) > 0 {
+		const text = "Topic %s also gave the message to its other subscribers, on %s."
+		lines = append(lines, fmt.Sprintf(text, messages.Quote(trace.Topic), strings.Join(trace.Copies, ", ")))
+	}
 	if len(trace.CausedBy) > 0 {
 		lines = append(lines, step("What caused it", c.From.suggestReading(g, "trace", strings.TrimPrefix(trace.CausedBy[0], "~"))))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -23,7 +24,7 @@ type whyCommand struct {
 }
 
 func (*whyCommand) Help() string {
-	return `Follows the group's dialogs to whatever holds it up, and names the command that mends it. Locks and readers show only for a running broker, without --at.
+	return `Follows the group's dialogs to whatever holds it up, and names the command that mends it. Locks, readers and the limit that a group waits for show only for a running broker, without --at.
 
 Example:
 
@@ -45,6 +46,9 @@ func (c *whyCommand) Run(ctx context.Context, g *globals) (err error) {
 	if err != nil {
 		return err
 	}
+	if live && explanation.NeedsHistory() {
+		c.lookBack(ctx, g, explanation)
+	}
 	var lines []string
 	for _, finding := range explanation.Findings {
 		indent := strings.Repeat("  ", finding.Depth)
@@ -57,6 +61,15 @@ func (c *whyCommand) Run(ctx context.Context, g *globals) (err error) {
 		lines = append(lines, "There are more dialogs to follow; parley dialogs lists them.")
 	}
 	return show(g, explanation, lines...)
+}
+
+// lookBack only adds to an answer, so it may fail, as for a user with no right to the journal.
+func (c *whyCommand) lookBack(ctx context.Context, g *globals, explanation *replay.Explanation) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(g.Timeout))
+	defer cancel()
+	_ = c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, _ func()) error {
+		return history.LookBack(ctx, explanation, replay.At{})
+	})
 }
 
 // advise names remedies only for the present: one for the past could harm what has happened since.

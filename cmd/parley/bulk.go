@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+// bulkPage is how many groups or dialogs one request of a bulk command looks at.
+const bulkPage = 1000
+
+// bulkJob is a command that may change any number of things. It goes a page at a time, so that --timeout
+// bounds each request and not the job, and it can tell how far it is.
+type bulkJob struct {
+	// verb, done and noun are as for [showAffected].
+	verb, done, noun string
+	dryRun           bool
+	// isNamed tells that it is about one group or dialog, which it must not pass over.
+	isNamed bool
+
+	total messages.Affected
+}
+
+// pageJob does one page of a job.
+type pageJob func(context.Context, *nats.Conn, messages.Page) (*messages.Affected, error)
+
+// adminPages returns the pages of a job that the broker does.
+func adminPages(g *globals, request func(context.Context, *client.Admin, messages.Page) (*messages.Affected, error)) pageJob {
+	return func(ctx context.Context, conn *nats.Conn, page messages.Page) (*messages.Affected, error) {
+		admin := client.NewAdmin(conn, g.clientOptions()...)
+		defer admin.Close()
+		return within(ctx, g, conn, 0, func(ctx context.Context) (*messages.Affected, error) {
+			return request(ctx, admin, page)
+		})
+	}
+}
+
+// run does all pages. One that fails may still tell what it has done.
+func (j *bulkJob) run(ctx context.Context, g *globals, doPage pageJob) error {
+	conn, err := g.connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	page := messages.Page{Limit: bulkPage}
+	told := time.Now()
+	for {
+		part, err := doPage(ctx, conn, page)
+		if part != nil {
+			j.add(part)
+		}
+		switch {
+		case err != nil && j.total.Count > 0 && !j.dryRun:
+			return fmt.Errorf("%w. %s before that", err, j.soFar())
+		case err != nil:
+			return err
+		case part.Next == "":
+			return nil
+		}
+		page.After = part.Next
+		if time.Since(told) >= progressInterval && !g.JSON {
+			told = time.Now()
+			note("%s so far.", j.soFar())
+		}
+	}
+}
+
+func (j *bulkJob) add(part *messages.Affected) {
+	j.total.Position = max(j.total.Position, part.Position)
+	j.total.Count += part.Count
+	j.total.Locked += part.Locked
+	room := messages.DefaultPage - len(j.total.Sample)
+	j.total.Sample = append(j.total.Sample, part.Sample[:min(room, len(part.Sample))]...)
+}
+
+func (j *bulkJob) soFar() string {
+	if j.dryRun {
+		return "Found " + counted(j.total.Count, j.noun)
+	}
+	return j.done + " " + counted(j.total.Count, j.noun)
+}
+
+// lines tell the outcome. The advice follows a change.
+func (j *bulkJob) lines(advice ...string) []string {
+	return describeAffected(&j.total, j.dryRun, j.verb, j.done, j.noun, advice...)
+}
+
+// failure is for a script that must know whether what it named was changed.
+func (j *bulkJob) failure() error {
+	if j.isNamed && j.total.Locked > 0 {
+		return messages.GroupLocked.Errorf("a transaction holds the group; try again when that has ended, or unlock it")
+	}
+	return nil
+}
+
+// runAndShow is for a job with nothing more to tell.
+func (j *bulkJob) runAndShow(ctx context.Context, g *globals, doPage pageJob, advice ...string) error {
+	if err := j.run(ctx, g, doPage); err != nil {
+		return err
+	}
+	return errors.Join(show(g, j.total, j.lines(advice...)...), j.failure())
+}
+
+// adviseOnLetters names the command that lists those of a service, or of one of its groups.
+func adviseOnLetters(g *globals, service string, group nonEmpty) string {
+	filter := []string{option("--service", service)}
+	if group != "" {
+		filter = append(filter, option("--group", string(group)))
+	}
+	return "Dead letters: " + g.suggest("dead list", "", filter...)
+}

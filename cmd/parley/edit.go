@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parley/parley/messages"
+)
+
+type editCommand struct {
+	Service   callerName `arg:"" predictor:"service" help:"The service whose groups to edit."`
+	Value     nonEmpty   `xor:"change" placeholder:"JSON" help:"The whole new state; null clears it, and - reads standard input."`
+	Patch     nonEmpty   `xor:"change" placeholder:"JSON" help:"A JSON merge patch: its members replace the state's, and null removes one; - reads standard input."`
+	Group     nonEmpty   `placeholder:"GROUP" predictor:"group" help:"This group."`
+	IfVersion *uint64    `placeholder:"N" help:"With --group: refuse unless the state has this version; 0 means none."`
+	Prefix    nonEmpty   `placeholder:"TEXT" help:"Groups whose name starts with this."`
+	Where     whereFlag  `embed:""`
+	Status    statusFlag `embed:""`
+	All       bool       `help:"All groups that have state."`
+	DryRun    bool       `help:"Only show what would be affected."`
+}
+
+func (*editCommand) Help() string {
+	return `Changes the state of one group, or of each that has state and passes the filters. A state keeps its TTL, and one that a turn changes meanwhile is read again. It passes over groups that a transaction holds, and tells how many.
+
+Example:
+
+  parley edit subs --group customer-7 --patch '{"plan":{"name":"gold"}}'
+  parley edit subs --where plan=legacy --patch '{"plan":{"name":"basic"},"coupon":null}' --dry-run
+  parley edit subs --group customer-7 --value - --if-version 1042 < state.json`
+}
+
+func (c *editCommand) Validate() error {
+	picksMany := c.All || c.Prefix != "" || c.Status.Status != "" || len(c.Where.Where) > 0
+	switch {
+	case c.Value+c.Patch == "":
+		return errors.New("give either --value or --patch")
+	case picksMany == (c.Group != ""):
+		return errors.New("say which groups: give either --group, or --prefix, --where, --status or --all")
+	case c.IfVersion != nil && picksMany:
+		return errors.New("--if-version goes only with --group")
+	}
+	return c.Where.check()
+}
+
+// editResult is what edit prints with --json.
+type editResult struct {
+	messages.Affected
+	// Unchanged counts the groups that had that state already.
+	Unchanged int `json:"unchanged,omitzero"`
+}
+
+func (c *editCommand) Run(ctx context.Context, g *globals) error {
+	change, err := c.readChange(ctx)
+	if err != nil {
+		return err
+	}
+	run := &editRun{editCommand: c, g: g, change: change}
+	job := bulkJob{verb: "edit", done: "Edited", noun: "group", dryRun: c.DryRun, isNamed: c.Group != ""}
+	if err := job.run(ctx, g, run.editPage); err != nil {
+		return err
+	}
+	lines := job.lines()
+	if run.unchanged > 0 {
+		lines = append(lines, counted(run.unchanged, "group")+" had that state already.")
+	}
+	if first := run.first; first != nil {
+		diff, err := diffLines(first.before, first.after)
+		if err != nil {
+			return fmt.Errorf("compare the states of group %s: %w", messages.Quote(first.group), err)
+		}
+		lines = slices.Concat(lines, []string{"", "The change in " + messages.Quote(first.group) + ":"}, diff)
+	}
+	if hint := c.Where.hint(); hint != "" && job.total.Count+job.total.Locked+run.unchanged == 0 {
+		lines[0] += hint
+	}
+	return errors.Join(show(g, editResult{job.total, run.unchanged}, lines...), job.failure())
+}
+
+func (c *editCommand) readChange(ctx context.Context) (stateChange, error) {
+	content, err := readArgument(ctx, string(c.Value+c.Patch))
+	if err != nil {
+		return nil, err
+	}
+	given, err := toJSON(content)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Patch != "":
+		return patchWith(given)
+	default:
+		return replaceWith(given), nil
+	}
+}

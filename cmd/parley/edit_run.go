@@ -1,0 +1,215 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+const (
+	// editsAtOnce lets edits share the broker's writes to disk.
+	editsAtOnce = 64
+	// editAttempts bounds how often a state that turns keep changing is read again.
+	editAttempts = 10
+)
+
+// editRun reads states, and writes each back on the condition that it has not changed since.
+type editRun struct {
+	*editCommand
+	g      *globals
+	change stateChange
+
+	unchanged int
+	// first is the first change that it made.
+	first *groupEdit
+}
+
+type editOutcome int
+
+const (
+	// notPicked is for a group that has no state, or has ceased to pass the filters.
+	notPicked editOutcome = iota
+	wasEdited
+	wasUnchanged
+	wasBusy
+)
+
+// groupEdit is what became of one group.
+type groupEdit struct {
+	group         string
+	outcome       editOutcome
+	before, after messages.JSON
+	position      uint64
+}
+
+// editor has the clients for one page.
+type editor struct {
+	*editRun
+	reader  *client.Reader
+	service *client.Client
+	admin   *client.Admin
+}
+
+func (r *editRun) editPage(ctx context.Context, conn *nats.Conn, page messages.Page) (*messages.Affected, error) {
+	name := string(r.Service)
+	options := r.g.clientOptions()
+	e := editor{
+		editRun: r,
+		reader:  client.NewReader(conn, name, options...),
+		service: client.New(conn, name, options...),
+		admin:   client.NewAdmin(conn, options...),
+	}
+	defer e.reader.Close()
+	defer e.service.Close()
+	defer e.admin.Close()
+
+	found, err := e.read(ctx, string(r.Prefix), page)
+	if err != nil {
+		return nil, err
+	}
+	edits := make([]groupEdit, len(found.Groups))
+	running, failed := errgroup.WithContext(ctx)
+	running.SetLimit(editsAtOnce)
+	for i, group := range found.Groups {
+		// Edits that are under way go on after a failure, so that their outcome is known.
+		if failed.Err() != nil {
+			break
+		}
+		running.Go(func() (err error) {
+			edits[i], err = e.edit(ctx, group)
+			return err
+		})
+	}
+	err = running.Wait()
+	if err == nil {
+		err = interruption(ctx)
+	}
+	affected := r.count(edits)
+	affected.Next = found.Next
+	return affected, err
+}
+
+func (r *editRun) count(edits []groupEdit) *messages.Affected {
+	affected := &messages.Affected{}
+	for _, edit := range edits {
+		switch edit.outcome {
+		case wasEdited:
+			affected.Count++
+			affected.Sample = append(affected.Sample, edit.group)
+			affected.Position = max(affected.Position, edit.position)
+			if r.first == nil {
+				r.first = &edit
+			}
+		case wasUnchanged:
+			r.unchanged++
+		case wasBusy:
+			affected.Locked++
+		case notPicked:
+		}
+	}
+	return affected
+}
+
+// read returns the group that the command names, or else a page of those that pass its filters.
+func (e *editor) read(ctx context.Context, prefix string, page messages.Page) (*messages.GroupStates, error) {
+	return within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (*messages.GroupStates, error) {
+		if e.Group == "" {
+			query := messages.ReadGroups{Prefix: prefix, Status: e.Status.Status, Where: e.Where.values(), Page: page}
+			return e.reader.Groups(ctx, query)
+		}
+		name := string(e.Group)
+		group, err := e.reader.Group(ctx, messages.ReadGroup{Group: name})
+		switch {
+		case err != nil:
+			return nil, err
+		case !group.Found:
+			return nil, noSuchGroup(string(e.Service), name)
+		case e.IfVersion != nil && *e.IfVersion != group.Version:
+			const rule = "the state of group %s is at version %d, not %d; read it again"
+			return nil, messages.Conflict.Errorf(rule, messages.Quote(name), group.Version, *e.IfVersion)
+		}
+		named := messages.NamedGroupState{Group: name, GroupState: group.GroupState}
+		return &messages.GroupStates{Groups: []messages.NamedGroupState{named}}, nil
+	})
+}
+
+func (e *editor) edit(ctx context.Context, group messages.NamedGroupState) (groupEdit, error) {
+	name := group.Group
+	for range editAttempts {
+		edit, err := e.attempt(ctx, &group)
+		switch {
+		case err == nil:
+			return edit, nil
+		case errors.Is(err, messages.GroupLocked):
+			return groupEdit{outcome: wasBusy}, nil
+		case !errors.Is(err, messages.Conflict) && !errors.Is(err, messages.NotFound):
+			return groupEdit{}, fmt.Errorf("group %s: %w", messages.Quote(name), err)
+		}
+		// No name with this prefix comes before the group's own.
+		again, err := e.read(ctx, name, messages.Page{Limit: 1})
+		if err != nil || len(again.Groups) == 0 || again.Groups[0].Group != name {
+			return groupEdit{}, err
+		}
+		group = again.Groups[0]
+	}
+	return groupEdit{outcome: wasBusy}, nil
+}
+
+func (e *editor) attempt(ctx context.Context, group *messages.NamedGroupState) (edit groupEdit, err error) {
+	switch {
+	case group.Version == 0 && e.Group == "":
+		return edit, nil
+	case group.TooLarge && e.Patch != "":
+		return edit, stateTooLarge(group.Group)
+	case !group.TooLarge:
+		edit.before = stateOrNull(&group.GroupState)
+	}
+	edit.group = group.Group
+	edit.after, err = e.change(edit.before)
+	switch {
+	case err != nil:
+	case isSameState(edit.before, edit.after):
+		edit.outcome = wasUnchanged
+	case !e.DryRun:
+		edit.outcome = wasEdited
+		edit.position, err = e.write(ctx, group, edit.after)
+	case group.Status == messages.GroupStatusLocked:
+		edit.outcome = wasBusy
+	default:
+		edit.outcome = wasEdited
+	}
+	return edit, err
+}
+
+func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, state messages.JSON) (position uint64, _ error) {
+	return within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (uint64, error) {
+		ttl, err := e.timeLeft(ctx, group.ExpiresAt)
+		if err != nil {
+			return 0, err
+		}
+		set := messages.Op{Kind: messages.OpSetState, Group: group.Group}
+		set.StateCommand = messages.StateCommand{Value: state, TTL: ttl, IfVersion: &group.Version}
+		reply, err := e.service.Commit(ctx, messages.Commit{Ops: []messages.Op{set}})
+		return reply.Position, withoutOp(err)
+	})
+}
+
+// timeLeft goes by the broker's clock, which may not be this host's. It returns 0 for a state with no TTL.
+func (e *editor) timeLeft(ctx context.Context, expiresAt time.Time) (messages.Duration, error) {
+	if expiresAt.IsZero() {
+		return 0, nil
+	}
+	status, err := e.admin.Status(ctx, messages.StatusQuery{Service: string(e.Service)})
+	if err != nil {
+		return 0, fmt.Errorf("ask for the broker's time, to keep the state's TTL: %w", err)
+	}
+	// A state that has just expired fails the write's condition.
+	return messages.Duration(max(1, expiresAt.Sub(status.Time))), nil
+}

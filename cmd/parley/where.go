@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/parley/parley/messages"
+)
+
+// whereFlag picks groups by the indexes of their service.
+type whereFlag struct {
+	Where []indexValue `sep:"none" placeholder:"INDEX=VALUE" predictor:"index" help:"Groups whose state has this at an index: a number, true, false or else text; may be repeated."`
+}
+
+// indexValue is one --where.
+type indexValue struct {
+	index string
+	value messages.JSON
+}
+
+func (v *indexValue) UnmarshalText(text []byte) error {
+	index, value, _ := strings.Cut(string(text), "=")
+	if index == "" || value == "" {
+		return errors.New(`needs an index and a value, as in plan=gold; empty text is written ""`)
+	}
+	v.index = index
+	v.value = messages.JSON(value)
+	if messages.CheckJSON(v.value) == nil {
+		return nil
+	}
+	var err error
+	v.value, err = messages.Encode(value)
+	return err
+}
+
+func (f *whereFlag) check() error {
+	if len(f.values()) < len(f.Where) {
+		return errors.New("--where names an index twice, and a state has only one value there")
+	}
+	return nil
+}
+
+func (f *whereFlag) values() map[string]messages.JSON {
+	values := map[string]messages.JSON{}
+	for _, given := range f.Where {
+		values[given.index] = given.value
+	}
+	return values
+}
+
+// hint follows an empty result, since text such as a postal code reads as a number.
+func (f *whereFlag) hint() string {
+	for _, given := range f.Where {
+		if given.value.Kind() != '"' {
+			asText := option("--where", fmt.Sprintf("%s=%q", given.index, string(given.value)))
+			return fmt.Sprintf(" If the states have %s as text, give %s.", string(given.value), asText)
+		}
+	}
+	return ""
+}
