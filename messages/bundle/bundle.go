@@ -15,7 +15,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// Type, in [messages.HeaderType], marks a bundle. No other message can have it, as it is reserved, and so
+// Type marks a bundle, in [messages.HeaderType]. It is reserved, so no other message can have it, and
 // a broker that knows no bundles refuses it.
 const Type = messages.ReservedPrefix + "bundle"
 
