@@ -94,3 +94,28 @@ func BenchmarkValidation(b *testing.B) {
 		})
 	}
 }
+
+// One caller keeps sending commits that take nearly all the steps allowed. The figures are another's.
+func BenchmarkBesideACostlySchema(b *testing.B) {
+	const levels = 14
+	var defs strings.Builder
+	for level := range levels {
+		fmt.Fprintf(&defs, `"d%d":{"allOf":[{"$ref":"#/$defs/d%[2]d"},{"$ref":"#/$defs/d%[2]d"}]},`, level, level+1)
+	}
+	s := newSite(b, fmt.Sprintf(`{"services":{"a":{}},"message_types":{"costly":{"validation":"json_schema",
+		"schema":{"$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}}}}`, &defs, levels))
+	costly := client.New(s.Connect(), service)
+	unnoted := func(ctx context.Context, _ *meter) error {
+		for {
+			_, err := costly.Do(ctx, func(ops *client.Ops) {
+				for range 30 {
+					ops.Post(service, client.Type[int]("costly").New(1))
+				}
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	s.measure(b, unnoted, s.commits(1, 1, func(ops *client.Ops) { ops.Post(service, small()) }))
+}
