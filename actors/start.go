@@ -14,6 +14,7 @@ import (
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/gateway"
+	"github.com/parley/parley/actors/internal/hostclock"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 )
@@ -99,10 +100,11 @@ func (b *Broker) start(ctx context.Context) (err error) {
 	if err := b.connectJournal(ctx); err != nil {
 		return err
 	}
+	_, realClock := b.config.Clock.(*hostclock.Clock)
 	b.core = broker.Config{
 		Name: b.config.Broker, Limits: b.limits(),
 		Logger: b.config.Logger, MaxMemory: int(b.config.MaxMemoryBytes), Describe: b.describe,
-		Outside: b.config.Journal != nil, CacheBytes: b.config.rowCacheBytes(),
+		Outside: b.config.Journal != nil, CacheBytes: b.config.rowCacheBytes(), RealClock: realClock,
 	}
 	if b.config.shared() {
 		return b.startNode(ctx)

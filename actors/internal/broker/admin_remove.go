@@ -67,6 +67,9 @@ func (r *removal) visit(g *schedule.Standing, affected *tally) bool {
 // dissolve reports whether the step had room to empty a group.
 func (r *removal) dissolve(name group.Name) bool {
 	for step := (&group.Dissolve{Ending: r.ending}); !step.Done; r.budget-- {
+		if r.budget == 0 && !r.groups.Summary(name).Exists {
+			break
+		}
 		if r.budget == 0 {
 			// No worker is to be given what is left of it.
 			r.schedule.Touch(name).Release.Until = r.present() + change.Deadline(time.Minute)

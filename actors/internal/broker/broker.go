@@ -36,6 +36,8 @@ type Config struct {
 	MaxMemory int
 	// Outside tells that the room for the journal is that of a NATS account, and not of a disk.
 	Outside bool
+	// RealClock tells that its time is the host's, and so comes in short steps for as long as it runs.
+	RealClock bool
 	// Describe, if set, adds to a status what is known only outside the broker. It must not block.
 	Describe func(*messages.Status)
 }
@@ -82,6 +84,8 @@ type leader struct {
 	// reviewFrom is where [Broker.reviewLimits] goes on, while reviewsLeft.
 	reviewFrom  table.Name
 	reviewsLeft bool
+	// runningSince is the end of the last time in which no broker ran. Ticks before it have been missed.
+	runningSince change.Deadline
 	// ticksWaitUntil is when to try again a tick that the disk had no room for.
 	ticksWaitUntil change.Deadline
 }
@@ -195,9 +199,16 @@ func (b *Broker) present() change.Deadline { return b.clock.Deadline(b.now) }
 
 // Advance sets the time of the calls that follow. It never runs backwards; see [Broker.SetTime].
 func (b *Broker) Advance(now time.Time) {
+	// A real clock that moves by more has leapt, or its host has slept.
+	const longestStep = int64(time.Minute)
+	wasAway := b.config.RealClock && now.UnixNano()-b.now > longestStep
 	b.now = max(b.now, now.UnixNano())
 	if b.epoch != 0 && b.schedule.LedAt == 0 {
 		b.schedule.LedAt = b.present()
+		wasAway = true
+	}
+	if wasAway {
+		b.runningSince = b.present()
 	}
 }
 

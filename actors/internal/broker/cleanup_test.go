@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,14 @@ func TestNoWorkerIsGivenAGroupThatIsHalfRemoved(t *testing.T) {
 		t.Errorf("got %+v, and %d dead letters", removed, c.dead.Len())
 	}
 	c.check()
+}
+
+func TestAGroupThatFillsAStepExactlyIsCounted(t *testing.T) {
+	c := newCore(t)
+	c.fill(messages.SweepStep, postTogether)
+	if removed := operate[messages.Affected](c, messages.VerbRemove, `{"service":"a","all":true}`); removed.Count != 1 {
+		t.Errorf("got %+v", removed)
+	}
 }
 
 func TestACommandInPartsMeetsEachItemOnce(t *testing.T) {
@@ -93,5 +102,12 @@ func TestTheLargestTopicTakesTheLargestBodyOnceAndBoundsACommit(t *testing.T) {
 	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{{Request: messages.Request{Commit: commit}}}})
 	if refusal := c.work.Outgoing[0].Refusal; refusal == nil || refusal.Code != messages.TooLarge {
 		t.Errorf("got %v; want too_large", refusal)
+	}
+
+	c.work.Reset()
+	one := Item{Request: messages.Request{Commit: &messages.Commit{Ops: commit.Ops[:1], Quiet: true}}}
+	replies := c.handleAll(slices.Repeat([]Item{one}, messages.MaxOps/2))
+	if last := replies[len(replies)-1].Error; last == nil || last.Code != messages.Busy || c.totals().Messages > 2*messages.MaxOps {
+		t.Errorf("a batch has made %d messages, and its last commit got %v", c.totals().Messages, last)
 	}
 }

@@ -12,13 +12,17 @@ import (
 func (b *Broker) SetTime(now time.Time) {
 	by := now.UnixNano() - b.now
 	b.ShiftHolds(time.Duration(by))
-	b.now = now.UnixNano()
 	if by >= 0 {
+		b.Advance(now)
 		return
 	}
+	b.now = now.UnixNano()
 	setBack := &events.Event{Fact: &events.Event_ClockSetBack{ClockSetBack: &events.ClockSetBack{By: -by}}}
 	b.mustRun(func() {
-		b.alone(&events.Cause{Verb: string(messages.VerbClockReset)}, func() { b.emit(setBack) }, nil)
+		b.alone(&events.Cause{Verb: string(messages.VerbClockReset)}, func() {
+			b.emit(setBack)
+			b.rewindSchedules()
+		}, nil)
 		for _, q := range b.unread.Items() {
 			q.announceAt += by
 			b.unread.Place(q, true)

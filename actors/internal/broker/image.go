@@ -171,7 +171,7 @@ func (c *chunker) addContent(bytes []byte) uint32 {
 
 func (c *chunker) Add(event *events.Event) {
 	const chunkBytes = 256 << 10
-	if c.digests != nil && !stripActivity(event) {
+	if c.digests != nil && !stripEstimates(event) {
 		return
 	}
 	c.entry.Events = append(c.entry.Events, event)
@@ -185,9 +185,12 @@ func (c *chunker) Add(event *events.Event) {
 	c.start()
 }
 
-// stripActivity takes out of an event when its group last changed, which a snapshot of formats 1 to 3
-// does not tell. It reports whether anything is left.
-func stripActivity(event *events.Event) bool {
+// stripEstimates takes out of an event the times that can only be estimated from a snapshot of formats 1
+// to 3. It reports whether anything is left.
+func stripEstimates(event *events.Event) bool {
+	if halted := event.GetEndpointHalted(); halted != nil {
+		halted.GoneAt = 0
+	}
 	if set := event.GetStateSet(); set != nil {
 		set.ActiveAt = 0
 	}

@@ -16,9 +16,8 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	if subscribers == nil {
 		return c.postOne(c.catalog.Intern(op.To), &payload, result)
 	}
-	c.topicPosts += len(subscribers)
-	if c.topicPosts > messages.MaxOps {
-		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it", messages.MaxOps)
+	if refusal := c.countTopicPosts(len(subscribers)); refusal != nil {
+		return refusal
 	}
 	result.Sends = make([]messages.Result, len(subscribers))
 	for i, service := range subscribers {
@@ -30,6 +29,19 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	first := events.ParseDialog(result.Dialog)
 	fanout := &events.Fanout{Topic: op.To, FirstDialog: first, LastDialog: first + uint64(len(subscribers)) - 1}
 	c.change.Cause.Fanouts = append(c.change.Cause.Fanouts, fanout)
+	return nil
+}
+
+// countTopicPosts bounds those of a commit, and of a batch, which is one step of the broker.
+func (c *commit) countTopicPosts(count int) *messages.Error {
+	if c.topicPosts == 0 && c.asked.topicPosts >= messages.MaxOps {
+		return messages.Busy.Errorf("the topics of this batch have made %d posts already; send this request again", messages.MaxOps)
+	}
+	c.topicPosts += count
+	c.asked.topicPosts += count
+	if c.topicPosts > messages.MaxOps {
+		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it", messages.MaxOps)
+	}
 	return nil
 }
 

@@ -100,6 +100,8 @@ func (r *reception) choose() {
 			r.gate.Refile()
 			r.settle()
 			misfiled++
+		case !r.cramped && r.hasLeftLine(next.Name):
+			misfiled++
 		case !r.cramped || !r.parkOversized(next.Name):
 			return
 		}
@@ -108,6 +110,9 @@ func (r *reception) choose() {
 		}
 	}
 }
+
+// hasLeftLine reports whether what fell due in a group, when it was offered, has left it nothing to deliver.
+func (r *reception) hasLeftLine(name group.Name) bool { return r.groups.Summary(name).Depth == 0 }
 
 // offerOwn reports whether one of the transaction's groups had more.
 func (r *reception) offerOwn() bool {

@@ -59,6 +59,8 @@ type asking struct {
 	batch bool
 	// target is the service or topic that a post or call is for, whose ids it shares.
 	target string
+	// topicPosts counts the posts that topics have made for all the items so far.
+	topicPosts int
 	// room is how many bytes the reply has left.
 	room int
 	// keyReads are the large values that the item's results have from keys.

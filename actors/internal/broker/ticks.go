@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/actors/internal/catalog"
@@ -30,6 +32,16 @@ func (b *Broker) restartSchedule(name string, paused bool) {
 		set.NextAt = b.tickAfter(name, max(b.now, set.LastAt))
 	}
 	b.emitSchedule(set)
+}
+
+// rewindSchedules is for a clock that has been set back, to before ticks that were still to come.
+func (b *Broker) rewindSchedules() {
+	for _, name := range slices.Sorted(maps.Keys(b.catalog.Declared().Schedules)) {
+		row := b.ticks.Of(name)
+		if next := b.tickAfter(name, max(b.now, row.GetLastAt())); next != 0 && next < row.GetNextAt() {
+			b.emitSchedule(&events.ScheduleSet{Schedule: name, NextAt: next, LastAt: row.LastAt})
+		}
+	}
 }
 
 // tickAfter returns 0 if there is none.
@@ -73,10 +85,10 @@ func (b *Broker) fireTicks() {
 func (b *Broker) fireTick(name string, tick int64) {
 	schedule := b.catalog.Declared().Schedules[name]
 	timetable := b.catalog.Timetable(name)
-	ledAt := b.clock.Time(b.schedule.LedAt)
-	isMissed := tick < ledAt
+	runningSince := b.clock.Time(b.runningSince)
+	isMissed := tick < runningSince
 	if isMissed && schedule.Missed != messages.MissedAll && timetable != nil {
-		tick = events.Nanos(timetable.LastBefore(events.Time(ledAt), events.Time(tick)))
+		tick = events.Nanos(timetable.LastBefore(events.Time(runningSince), events.Time(tick)))
 	}
 	set := &events.ScheduleSet{Schedule: name, NextAt: b.tickAfter(name, tick), LastAt: tick}
 	in := b.tickPost(name, events.Time(tick))

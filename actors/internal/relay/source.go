@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -153,6 +154,17 @@ func (s *source) ingestAsRoomComes(ctx context.Context, steps []broker.Sourced) 
 }
 
 func (s *source) ingest(ctx context.Context, steps []broker.Sourced) error {
+	// A topic makes many posts of each message.
+	receivers := s.Engine.Catalog().Receivers(s.definition.To)
+	for some := range slices.Chunk(steps, messages.MaxOps/len(receivers)) {
+		if err := s.ingestAtOnce(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) ingestAtOnce(ctx context.Context, steps []broker.Sourced) error {
 	outcome := make(chan *messages.Error, 1)
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		if declared, found := b.Catalog().Declared().Sources[s.name]; found && reflect.DeepEqual(declared, s.definition) {

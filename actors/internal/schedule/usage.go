@@ -138,10 +138,10 @@ func (s *Schedule) review(key table.Name, now change.Deadline) {
 	limits := s.limitsFor(key)
 	span := change.Deadline(longestRate(limits).Per)
 	row.deliveries = row.since(now - span)
-	allowed := row.allow(limits, false, now)
-	s.setClosed(key, row, allowed.messages == 0)
+	s.setClosed(key, row, row.allow(limits, false, now).messages == 0)
 
-	next := allowed.until
+	// A holder may wait for a rate while no seat is free.
+	next := row.allow(limits, true, now).until
 	if next == 0 && len(row.deliveries) > 0 {
 		next = row.deliveries[len(row.deliveries)-1] + span
 	}
