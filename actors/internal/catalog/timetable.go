@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"time"
-	// A container often has no zone data of its own.
-	_ "time/tzdata"
+	_ "time/tzdata" // A container often has no zone data of its own.
 
 	cron "github.com/netresearch/go-cron"
 
@@ -82,7 +81,7 @@ func (t *Timetable) Next(after time.Time) time.Time {
 // LastBefore returns the latest tick before a moment, given one tick that is before it.
 func (t *Timetable) LastBefore(end, tick time.Time) time.Time {
 	if t.cron == nil {
-		return tick.Add((end.Sub(tick) - 1) / t.every * t.every)
+		return tick.Add((end.Sub(tick) - 1).Truncate(t.every))
 	}
 	isBefore := func(next time.Time) bool { return !next.IsZero() && next.Before(end) }
 	// Looking back ever further spares a walk through all the ticks between.
