@@ -76,6 +76,6 @@ func TestOnlyADialogBeyondThoseBroughtCostsARequest(t *testing.T) {
 func TestEndpointsAreBroughtAgainOnceATurnLooksForOne(t *testing.T) {
 	r := newRig(t)
 	r.fanOut(1)
-	r.post("g", append(make([]string, 1001), "0", "0", "0")...)
+	r.post("g", append(make([]string, 65), "0", "0", "0")...)
 	r.want("1 3", r.receivesOf(relay()), len(r.Receive("caller")))
 }

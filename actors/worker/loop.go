@@ -29,6 +29,8 @@ const (
 	// Deliveries bring a group's oldest few endpoints along, so that a turn finds its dialogs with no request.
 	// That stops while so many turns in a row have looked for none.
 	endpointsBrought, endpointsUnusedFor = 32, 1000
+	// It stops sooner if no turn has ever looked, since listing those of a cold group reads the broker's disk.
+	endpointsNeverUsedFor = 64
 )
 
 // loop hands deliveries to readers. It has one receive out at a time, for as many groups as there
@@ -88,6 +90,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	if lockFor := messages.Duration(l.lockFor); lockFor != messages.DefaultLock {
 		l.next.LockFor = lockFor
 	}
+	l.endpointsUsedAt.Store(endpointsNeverUsedFor - endpointsUnusedFor)
 	l.nextWithEndpoints = l.next
 	if !l.listsEndpoints {
 		l.nextWithEndpoints.Endpoints = true
