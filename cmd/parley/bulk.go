@@ -51,9 +51,13 @@ func (j *bulkJob) run(ctx context.Context, g *globals, doPage pageJob) error {
 	page := messages.Page{Limit: bulkPage}
 	told := time.Now()
 	for {
-		part, err := doPage(ctx, conn, page)
+		// A signal waits for the end of the page, so that the count of what was done is exact.
+		part, err := doPage(context.WithoutCancel(ctx), conn, page)
 		if part != nil {
 			j.add(part)
+		}
+		if err == nil && part.Next != "" {
+			err = interruption(ctx)
 		}
 		switch {
 		case err != nil && j.total.Count > 0 && !j.dryRun:

@@ -88,9 +88,6 @@ func (r *editRun) editPage(ctx context.Context, conn *nats.Conn, page messages.P
 		})
 	}
 	err = running.Wait()
-	if err == nil {
-		err = interruption(ctx)
-	}
 	affected := r.count(edits)
 	affected.Next = found.Next
 	return affected, err
