@@ -81,7 +81,7 @@ func (all *Groups) endpointsOf(group Name, from events.EndpointID) iter.Seq2[tab
 	return func(yield func(table.ID, *lane) bool) {
 		h := cmp.Or(all.headers.Get(group), &emptyHeader)
 		for item := range all.lanes.From(&h.lanes, Lane{Endpoint: max(from, 1)}.at(0)) {
-			if !yield(table.ID(item.Tie), all.endpoints.Peek(table.ID(item.Tie))) {
+			if !yield(table.ID(item.Tie), all.endpoints.Visit(table.ID(item.Tie))) {
 				return
 			}
 		}

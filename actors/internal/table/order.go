@@ -52,7 +52,7 @@ func (o *Order[V]) pagesFrom(t *tail[V], place Place) run[ID] {
 		return nil
 	}
 	all := o.set.indexes
-	return all.runFrom(all.rows.visit(t.index), place)
+	return all.runFrom(all.rows.Visit(t.index), place)
 }
 
 // runFrom returns the next few items, from a place on. There are none only at the tail's end.
@@ -61,7 +61,7 @@ func (o *Order[V]) runFrom(t *tail[V], place Place) run[V] {
 		return t.front.from(place)
 	}
 	if entries := o.pagesFrom(t, place); len(entries) > 0 {
-		return o.pages.visit(entries[0].Value).from(place)
+		return o.pages.Visit(entries[0].Value).from(place)
 	}
 	return t.back.from(place)
 }

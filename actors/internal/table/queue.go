@@ -171,7 +171,7 @@ func (c *Cursor[V]) readOn() {
 		c.done = true
 		return
 	}
-	c.items = c.order.pages.visit(c.pages[0].Value).from(c.next)
+	c.items = c.order.pages.Visit(c.pages[0].Value).from(c.next)
 	c.next = c.pages[0].Next()
 	c.pages = c.pages[1:]
 }

@@ -15,8 +15,8 @@ type Table[K Key[K], V any] interface {
 	Peek(key K) *V
 	// Want returns a row if it is in memory. If it may be in the store, [Set.Preload] will load it.
 	Want(key K) *V
-	// visit is for a row that a walk passes. The row is often changed next, so it stays if there is room.
-	visit(key K) *V
+	// Visit is for a row that a walk passes. The row is often used again, so it stays if there is room.
+	Visit(key K) *V
 
 	// Edit returns a row for the caller to change. One that is absent is made, with its zero value.
 	Edit(key K) *V

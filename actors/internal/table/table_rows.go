@@ -82,7 +82,7 @@ func (t *cachedTable[K, V]) Peek(key K) *V {
 	return row
 }
 
-func (t *cachedTable[K, V]) visit(key K) *V {
+func (t *cachedTable[K, V]) Visit(key K) *V {
 	if t.set.hasRoomToRead() {
 		return t.Get(key)
 	}
