@@ -38,7 +38,7 @@ func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
 	failure := g.Failure.OrZero()
 	described := messages.Group{
 		Name: g.Name.Name, Status: b.groupStatus(g), Depth: g.Depth, Endpoints: g.Endpoints, Priority: g.Priority,
-		OldestWait: b.age(g.OldestAt), Deadline: events.Time(b.clock.Time(g.Deadline)),
+		OldestWait: b.age(g.OldestAt), Deadline: events.Time(b.groups.NextDeadline(g.Name)),
 		Attempts: failure.Attempts, Reason: failure.Reason, Releases: g.Release.Count, ReleaseReason: g.Release.Reason,
 	}
 	if g.Failure != nil || g.Release != (schedule.Release{}) {

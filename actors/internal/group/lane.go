@@ -86,11 +86,14 @@ func (l *lane) priority() int {
 }
 
 // deadline leaves out the lifetime of an endpoint that has had its one error.
-func (l *lane) deadline() change.Deadline {
+func (l *lane) deadline() change.Deadline { return change.Earliest(l.timerAt, l.endsAt()) }
+
+// endsAt returns when its lifetime runs out or, after an error, when it goes by itself.
+func (l *lane) endsAt() change.Deadline {
 	if l.status == events.EndpointStatus_ENDPOINT_ERROR {
-		return change.Earliest(l.timerAt, l.goneAt)
+		return l.goneAt
 	}
-	return change.Earliest(l.timerAt, l.expiresAt)
+	return l.expiresAt
 }
 
 func (l *lane) filing() filing {

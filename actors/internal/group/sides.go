@@ -95,7 +95,7 @@ func (all *Groups) describe(l *lane) messages.Endpoint {
 		Dialog: events.DialogName(e.Side().Dialog()), Handle: e.HandleName(), Label: e.Label, Peer: e.Peer,
 		Role: e.Side().Role(), Status: statuses[l.status], Contract: e.Contract, Priority: int(e.Priority),
 		OneWay: e.OneWay, Waiting: l.inbox.Len(), Since: events.Time(cmp.Or(l.haltedAt, e.OpenedAt)),
-		ExpiresAt: events.Time(all.clock.Time(l.expiresAt)), TimerAt: events.Time(all.clock.Time(l.timerAt)),
+		ExpiresAt: events.Time(all.clock.Time(l.expiresAt)), TimerAt: events.Time(all.firesAt(l)),
 	}
 }
 

@@ -2,6 +2,7 @@ package group
 
 import (
 	"github.com/parley/parley/actors/internal/change"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -19,6 +20,30 @@ func (d Due) timer(lane Lane) *events.TimerSet {
 		set.NotBefore = d.At
 	}
 	return set
+}
+
+// firesAt returns when a lane's timer or delay runs out, or 0. Setting the clock back brings the deadline
+// of a moment forward, but not the moment.
+func (all *Groups) firesAt(l *lane) int64 { return max(all.clock.Time(l.timerAt), l.notBefore) }
+
+// NextDeadline returns when a group's next lifetime, timer, delay or TTL takes effect, or 0.
+func (all *Groups) NextDeadline(name Name) int64 {
+	h := all.headers.Get(name)
+	if h == nil {
+		return 0
+	}
+	next := all.clock.Time(h.state.Deadline)
+	looked := 0
+	for item := range all.deadlines.From(&h.deadlines, table.Place{}) {
+		filedAt := all.clock.Time(change.Deadline(item.Rank))
+		looked++
+		if next != 0 && next <= filedAt || looked > messages.SweepStep {
+			break
+		}
+		l := all.lane(name, laneAt(item.Place))
+		next = events.Earliest(next, events.Earliest(all.firesAt(l), all.clock.Time(l.endsAt())))
+	}
+	return next
 }
 
 func (g *group) emitTimer(set *events.TimerSet) {
