@@ -70,14 +70,16 @@ func (c *commit) operate(op messages.Op) (result messages.Result, refusal messag
 	case op.Kind == messages.OpPost && op.To == nowhere:
 		return result, messages.UnknownService
 	case op.Kind == messages.OpPost:
-		c.owed[op.Type] = true
-		c.post(c.service, place{op.To, op.ToGroup}, message{kind: op.Type, delayedTo: c.after(&op.Delay)})
-		return messages.Result{Dialog: fmt.Sprint("~d", c.dialogs)}, ""
+		m := content(op)
+		if due := c.due(op.At, &op.Delay); due > c.now {
+			m.delayedTo = due
+		}
+		return c.postToAll(c.service, place{op.To, op.ToGroup}, m), ""
 	case op.Kind == messages.OpSend && op.Handles == nil:
-		return c.send(op.Handle, op.Type)
+		return c.send(op.Handle, content(op))
 	case op.Kind == messages.OpSend:
 		for _, handle := range op.Handles {
-			sent, refusal := c.send(handle, op.Type)
+			sent, refusal := c.send(handle, content(op))
 			if refusal != "" {
 				return result, refusal
 			}
@@ -100,6 +102,22 @@ func (w *world) after(span *messages.Duration) moment {
 	return w.now + time.Duration(*span)
 }
 
+// due returns when a timer or a post falls due, which is never before now, or 0 if no time is given.
+func (w *world) due(at *time.Time, after *messages.Duration) moment {
+	switch {
+	case at != nil:
+		return max(w.now, at.Sub(start))
+	case after != nil:
+		return max(w.now, w.now+time.Duration(*after))
+	default:
+		return 0
+	}
+}
+
+func content(op messages.Op) message {
+	return message{kind: op.Type, merchant: op.Headers[merchantHeader], bestEffort: op.BestEffort}
+}
+
 func (w *world) endpoint(service, handle string) (lane, bool) {
 	l := w.lanes[handle]
 	return l, l.group.service == service
@@ -116,6 +134,9 @@ func (c *commit) locked(g place) bool { return c.holder(g) != nil && c.holder(g)
 
 func (w *world) open(l lane) {
 	l.priority = priorityOf(l.group.service, l.peer)
+	if l.expiresAt != 0 {
+		l.goneAt = l.expiresAt + time.Duration(messages.Linger)
+	}
 	w.lanes[l.handle] = l
 }
 
@@ -140,6 +161,19 @@ func (c *commit) begin(op messages.Op) (messages.Result, messages.Code) {
 	return messages.Result{Dialog: fmt.Sprint("~d", l.dialog), Handle: l.handle, Group: l.group.name}, ""
 }
 
+// postToAll posts to a service, or to each subscriber of a topic.
+func (w *world) postToAll(from string, to place, m message) messages.Result {
+	var sends []messages.Result
+	for _, service := range receivers(to.service) {
+		w.post(from, place{service, to.name}, w.accept(m))
+		sends = append(sends, messages.Result{Dialog: fmt.Sprint("~d", w.dialogs)})
+	}
+	if to.service != topic {
+		return sends[0]
+	}
+	return messages.Result{Dialog: sends[0].Dialog, Sends: sends}
+}
+
 func (w *world) post(from string, to place, m message) {
 	w.dialogs++
 	to.name, m.lane = cmp.Or(to.name, fmt.Sprint("~gt", w.dialogs)), fmt.Sprint("~t", w.dialogs)
@@ -147,21 +181,24 @@ func (w *world) post(from string, to place, m message) {
 	w.add(m)
 }
 
-func (c *commit) send(handle, kind string) (messages.Result, messages.Code) {
+func (c *commit) send(handle string, m message) (messages.Result, messages.Code) {
 	undelivered := messages.Result{Delivered: new(false)}
 	l, known := c.endpoint(c.service, handle)
 	closed := l.oneWay || l.peerEnded || l.failed
 	switch {
 	case !known:
 		return undelivered, messages.UnknownHandle
+	case closed && m.bestEffort:
+		return undelivered, ""
 	case closed && c.tx == nil && !c.faulted[handle]:
 		return undelivered, messages.DialogClosed
 	case l.oneWay:
 		return undelivered, ""
 	}
-	// The copies of a multicast share a type, so each is owed under its own name.
-	m := message{lane: l.peerHandle(), kind: fmt.Sprint(kind, " ", c.tick()), seq: l.sent}
-	c.owed[m.kind] = true
+	m = c.accept(m)
+	m.lane = l.peerHandle()
+	m.seq = l.sent
+	cause := messages.DeadUndelivered
 	target := lane{
 		group: place{l.peer, l.peerGroup}, handle: m.lane, dialog: l.dialog, peer: c.service,
 		peerGroup: l.group.name, expiresAt: l.expiresAt,
@@ -174,6 +211,9 @@ func (c *commit) send(handle, kind string) (messages.Result, messages.Code) {
 		c.open(target)
 	default:
 		c.fault(l, messages.ErrorPeerGone)
+		if m.bestEffort {
+			cause = ""
+		}
 	}
 	if !closed {
 		c.edit(handle, func(l *lane) { l.sent++ })
@@ -184,7 +224,7 @@ func (c *commit) send(handle, kind string) (messages.Result, messages.Code) {
 		if peer, exists := c.lanes[m.lane]; exists {
 			target.group = peer.group
 		}
-		c.bury(m, target, messages.DeadUndelivered)
+		c.bury(m, target, cause)
 		return undelivered, ""
 	}
 	c.add(m)
@@ -205,7 +245,7 @@ func (c *commit) changeEndpoint(op messages.Op) messages.Code {
 	case l.oneWay && !op.Cancel:
 		return messages.DialogClosed
 	default:
-		c.setTimer(l, op.After)
+		c.setTimer(l, op)
 	}
 	return ""
 }
@@ -257,18 +297,20 @@ func (c *commit) changeGroup(op messages.Op) messages.Code {
 	case c.locked(g):
 		return messages.GroupLocked
 	case op.Kind == messages.OpTimer:
-		c.setTimer(lane{group: g, timer: op.Name, priority: 5}, op.After)
+		c.setTimer(lane{group: g, timer: op.Name, priority: 5}, op)
+	case op.IfVersion != nil && *op.IfVersion != c.states[g].version:
+		return messages.Conflict
 	case string(op.Value) == "null":
 		delete(c.states, g)
 	default:
-		c.states[g] = string(op.Value)
+		c.states[g] = state{string(op.Value), c.version, c.after(&op.TTL)}
 	}
 	return ""
 }
 
-func (w *world) setTimer(l lane, after *messages.Duration) {
+func (w *world) setTimer(l lane, op messages.Op) {
 	w.take(func(m message) bool { return m.lane == l.key() && m.kind == messages.TypeTimer })
-	l.timerAt = w.after(after)
+	l.timerAt = w.due(op.At, op.After)
 	w.lanes[l.key()] = l
 }
 

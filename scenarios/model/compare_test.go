@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -46,6 +47,8 @@ func (g *game) command(verb messages.Verb, request any, count int, refusal messa
 
 func (g *game) playCommit(service string, request *messages.Commit) {
 	reply := g.call(messages.VerbCommit, service, request)
+	// A refused commit tells no position, but its states had a version that none has had before.
+	g.version = cmp.Or(reply.Position, math.MaxUint64)
 	results, refusal := g.commit(service, request)
 	g.same("refusal", code(reply.Error), refusal)
 	for i, result := range reply.Results {
@@ -58,6 +61,10 @@ func (g *game) playCommit(service string, request *messages.Commit) {
 		g.checkDeliveries(service, request.Next, reply.Deliveries)
 	} else {
 		g.same("deliveries", len(reply.Deliveries), 0)
+	}
+	if slices.ContainsFunc(request.Ops, g.firesAtOnce) {
+		g.rig.Advance(0)
+		g.reach(g.now)
 	}
 }
 
@@ -85,7 +92,8 @@ func (g *game) checkDeliveries(service string, request *messages.Receive, delive
 		if choices := g.choices(service, request); !slices.Contains(choices, group) {
 			g.t.Fatalf("got group %v; want one of %v", group, choices)
 		}
-		g.same("state", delivery.State, messages.JSON(cmp.Or(g.states[group], "null")))
+		g.same("state", delivery.State, g.groupState(group).State)
+		g.same("version", delivery.Version, g.states[group].version)
 		g.checkMessages(delivery.Messages, g.lock(group, request, delivery.Tx))
 		g.tokens = append(g.tokens, place{service, delivery.Tx})
 	}
@@ -97,20 +105,23 @@ func (g *game) checkDeliveries(service string, request *messages.Receive, delive
 func (m message) wireType() string { return strings.Fields(m.kind)[0] }
 
 func (g *game) checkMessages(delivered []messages.Message, expected []message) {
-	const format = "%s on dialog %d at %s%s from %s, seq %d, attempt %d, code %d"
+	const format = "%s on dialog %d at %s%s from %s, seq %d, attempt %d, code %d, body %q, headers %q"
 	var got, want []string
 	for _, m := range delivered {
 		var fault messages.DialogError
+		body := m.Type
 		if m.Type == messages.TypeError {
 			g.rig.Must(json.Unmarshal(m.JSON, &fault))
 		} else if !strings.HasPrefix(m.Type, "parley/") {
-			g.same("body", m.Text, m.Type)
+			body = *m.Text
 		}
-		got = append(got, fmt.Sprintf(format, m.Type, events.ParseDialog(m.Dialog), m.Handle, m.Name, m.From, m.Seq, m.Attempt, fault.Code))
+		got = append(got, fmt.Sprintf(format, m.Type, events.ParseDialog(m.Dialog), m.Handle, m.Name, m.From, m.Seq,
+			m.Attempt, fault.Code, body, m.Headers[merchantHeader]+m.Headers[messages.HeaderScheduled]))
 	}
 	for _, m := range expected {
 		l := g.lanes[m.lane]
-		want = append(want, fmt.Sprintf(format, m.wireType(), cmp.Or(m.firstDialog, l.dialog), l.handle, l.timer, l.peer, m.seq, m.attempts+1, m.code))
+		want = append(want, fmt.Sprintf(format, m.wireType(), cmp.Or(m.firstDialog, l.dialog), l.handle, l.timer, l.peer,
+			m.seq, m.attempts+1, m.code, cmp.Or(m.mended, m.wireType()), m.merchant+m.scheduled))
 	}
 	g.same("messages", got, want)
 	for i, m := range expected {
@@ -131,6 +142,11 @@ func (g *game) checkID(id string, m message) {
 	}
 }
 
+func (g *game) deadLetters() []messages.DeadLetter {
+	everything := messages.DeadQuery{Page: messages.Page{Limit: messages.MaxPage}}
+	return rig.Admin[messages.DeadLetters](g.rig, messages.VerbDeadList, everything).DeadLetters
+}
+
 func (g *game) checkStatus() {
 	status := g.rig.Status()
 	g.same("keys and transactions", []int{status.Keys, status.Transactions}, []int{len(g.keys), len(g.transactions)})
@@ -140,8 +156,7 @@ func (g *game) checkStatus() {
 		g.same("status", got, g.serviceStatus(service))
 	}
 	var got, want []string
-	everything := messages.DeadQuery{Page: messages.Page{Limit: messages.MaxPage}}
-	for _, d := range rig.Admin[messages.DeadLetters](g.rig, messages.VerbDeadList, everything).DeadLetters {
+	for _, d := range g.deadLetters() {
 		got = append(got, fmt.Sprint(d.Type, place{d.Service, d.Group}, d.From, " ", d.Cause))
 	}
 	for _, d := range g.dead {

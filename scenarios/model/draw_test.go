@@ -2,7 +2,7 @@ package model
 
 import (
 	"fmt"
-	"strconv"
+	"slices"
 	"time"
 
 	"pgregory.net/rapid"
@@ -64,6 +64,9 @@ func (g *game) drawReceive(service string) *messages.Receive {
 func (g *game) drawOps(service, token string, least int) (ops []messages.Op) {
 	for range rapid.IntRange(least, 3).Draw(g.t, "ops") {
 		op := g.drawOp(service, token)
+		if g.firesAtOnce(op) && slices.ContainsFunc(ops, g.firesAtOnce) {
+			continue // The two would tie.
+		}
 		if ops = append(ops, op); op.Kind == messages.OpBegin && !g.oneIn(5) {
 			for range pick(g, 1, 2, 3) {
 				ops = append(ops, g.withContent(messages.Op{Kind: messages.OpSend, Handle: g.lastBegun(ops)}))
@@ -74,13 +77,19 @@ func (g *game) drawOps(service, token string, least int) (ops []messages.Op) {
 }
 
 func (g *game) lastBegun(ops []messages.Op) string {
-	return fmt.Sprint("~i", g.dialogs+len(filter(ops, func(op messages.Op) bool { return op.Kind == messages.OpBegin || op.Kind == messages.OpPost })))
+	dialog := g.dialogs
+	for _, op := range filter(ops, func(op messages.Op) bool { return op.To != "" }) {
+		dialog += len(receivers(op.To))
+	}
+	return fmt.Sprint("~i", dialog)
 }
 
 func (g *game) withContent(op messages.Op) messages.Op {
 	g.drawn++
 	op.Type = fmt.Sprint("m", g.drawn)
 	op.Text = &op.Type
+	op.Headers = g.drawHeaders()
+	op.BestEffort = op.Kind == messages.OpSend && g.oneIn(4)
 	return op
 }
 
@@ -95,7 +104,7 @@ func (g *game) drawOp(service, token string) messages.Op {
 		}
 	}
 	op := messages.Op{Kind: pick(g, messages.OpBegin, messages.OpSend, messages.OpPost, messages.OpTimer, messages.OpEnd,
-		messages.OpMove, messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd)}
+		messages.OpMove, messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd, messages.OpSetState, messages.OpPost)}
 	switch op.Kind {
 	case messages.OpBegin:
 		op.Strict = g.oneIn(5)
@@ -108,34 +117,69 @@ func (g *game) drawOp(service, token string) messages.Op {
 		return g.withTarget(op)
 	case messages.OpPost:
 		if g.oneIn(3) {
-			op.Delay = *g.span(1, 5)
+			op.At, op.Delay = g.drawTime()
 		}
-		return g.withContent(g.withTarget(op))
+		op = g.withTarget(op)
+		if g.oneIn(5) {
+			op.To = topic
+		}
+		return g.withContent(op)
 	case messages.OpSend:
 		if op.Handle = handle; g.oneIn(4) {
 			op.Handle, op.Handles = "", []string{handle, g.handle(service)}
 		}
 		return g.withContent(op)
 	case messages.OpEnd:
-		op.Handle, op.Discard = handle, g.oneIn(4)
-		if op.Cleanup = g.oneIn(5); !op.Cleanup && g.oneIn(2) {
-			op.Error = &messages.DialogError{Code: 7, Description: "no"}
-		}
+		op.Handle = handle
+		return g.drawEnding(op)
 	case messages.OpTimer:
 		if op.Handle = handle; g.oneIn(3) {
 			op.Handle, op.Name, op.Group = "", pick(g, "t", "u"), group
 		}
 		if op.Cancel = g.oneIn(5); !op.Cancel {
-			op.After = g.span(0, 1, 5)
+			at, after := g.drawTime()
+			op.At = at
+			if at == nil {
+				op.After = &after
+			}
 		}
 	case messages.OpMove:
 		op.Handle, op.Group = handle, group
 	case messages.OpSetState:
-		op.Group, op.Value = group, messages.JSON(pick(g, strconv.Itoa(g.drawn), "null"))
+		op.Group = group
+		op.Value = g.drawState()
+		if string(op.Value) != "null" && g.oneIn(3) {
+			op.TTL = *g.span(2, 40)
+		}
+		if g.oneIn(4) {
+			op.IfVersion = new(pick(g, g.states[place{service, group}].version, 0, 1))
+		}
 	case messages.OpState:
 		if op.Command, op.Key = messages.TryRemove, pick(g, "k", "l"); !g.oneIn(4) {
 			op.Command, op.TTL = messages.Increment, *g.span(60)
 		}
+	}
+	return op
+}
+
+// drawTime returns either a moment or a delay. Some have passed.
+func (g *game) drawTime() (*time.Time, messages.Duration) {
+	delay := *g.span(1, 0, 5, -3)
+	if g.oneIn(2) {
+		return new(start.Add(g.now + time.Duration(delay))), 0
+	}
+	return nil, delay
+}
+
+func (w *world) firesAtOnce(op messages.Op) bool {
+	return op.Kind == messages.OpTimer && w.due(op.At, op.After) == w.now
+}
+
+func (g *game) drawEnding(op messages.Op) messages.Op {
+	op.Discard = g.oneIn(4)
+	op.Cleanup = g.oneIn(5)
+	if !op.Cleanup && g.oneIn(2) {
+		op.Error = &messages.DialogError{Code: 7, Description: "no"}
 	}
 	return op
 }

@@ -40,13 +40,15 @@ func TestTheBrokerFollowsTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := &game{world: newWorld(), t: t, idOf: map[string]string{}, ownerOf: map[string]string{}}
 		g.rig = rig.NewWithCache(t, start, rapid.SampledFrom(rig.Caches).Draw(t, "cache"))
-		g.rig.Apply(catalog)
+		g.applyCatalog()
+		g.advance(time.Second, false)
 		// A move is listed as often as it should come up.
 		moves := []func(){
 			g.commitAlone, g.commitAlone, g.commitAlone, g.receiveNew, g.receiveNew, g.receiveNew, g.receiveMore,
 			g.commitWork, g.commitWork, g.rollBack, g.rollBack, g.passTime, g.intervene,
+			g.commitAlone, g.receiveNew, g.passTime, g.read, g.readIndexes, g.changeSetup, g.repeatRequest, g.cleanUp,
 		}
-		actions := map[string]func(*rapid.T){"": func(*rapid.T) { g.tidy(); g.checkStatus() }}
+		actions := map[string]func(*rapid.T){"": func(*rapid.T) { g.tidy(); g.checkStatus(); g.checkSchedules() }}
 		for i, move := range moves {
 			actions[string(rune('A'+i))] = func(*rapid.T) { move() }
 		}
@@ -89,29 +91,66 @@ func (g *game) receiveMore() {
 func (g *game) rollBack() {
 	token := g.token()
 	request := &messages.Rollback{Tx: token.name, Release: g.oneIn(3)}
+	if !request.Release {
+		request.Reason = pick(g, "card declined", "timeout")
+	}
 	if request.GiveUp = !request.Release && g.oneIn(3); g.oneIn(3) {
 		request.Delay = g.span(0, 4)
 	}
 	g.same("refusal", code(g.call(messages.VerbRollback, token.service, request).Error), g.rollback(request))
 }
 
+func (g *game) changeSetup() { pick(g, g.changeSchedule, g.changeService)() }
+
+func (g *game) repeatRequest() { pick(g, g.postWithID, g.commitWithID)() }
+
 func (g *game) passTime() {
-	g.advance(pick(g, 1000*time.Millisecond, 100*time.Millisecond, 2500*time.Millisecond, 6*time.Second, 30*time.Second), g.oneIn(8))
+	if g.oneIn(10) {
+		g.leap()
+		return
+	}
+	const ms = time.Millisecond
+	g.advance(pick(g, time.Second, 100*ms, 2500*ms, 6*time.Second, 30*time.Second, 130*time.Second), g.oneIn(5))
 }
 
-// advance stops at each deadline. With down, the broker is stopped until the first.
+// leap passes the window of an id, or stops just before a side goes by itself. No schedule runs meanwhile.
+func (g *game) leap() {
+	running := g.running()
+	for _, s := range running {
+		g.setPaused(s, true)
+	}
+	spans := []time.Duration{messages.IDWindow, 15 * time.Minute}
+	for _, service := range services {
+		for _, l := range filter(g.lanesOf(service), func(l lane) bool { return l.goneAt > g.now }) {
+			spans = append(spans, (l.goneAt - g.now).Truncate(time.Second))
+		}
+	}
+	g.advance(pick(g, spans...), false)
+	for _, s := range running {
+		g.setPaused(s, false)
+	}
+}
+
+// advance stops at each deadline and tick. With down, the broker is stopped until the first deadline.
 func (g *game) advance(by time.Duration, down bool) {
-	g.t.Log("advance", by, "restart", down)
+	g.t.Log("advance", by, "from", g.now, "restart", down)
+	until := g.now + by
 	if down {
 		g.rig.Stop()
 		g.restart()
-	}
-	for until := g.now + by; g.now < until; down = false {
-		next := g.nextDeadline(until)
-		if g.rig.Clock.Advance(next - g.now); down {
-			g.rig.Start()
+		g.restartedAt = g.nextDeadline(until)
+		if g.nextTick(until) < g.restartedAt {
+			// Missed ticks would tie with that deadline.
+			g.restartedAt -= time.Microsecond / 2
 		}
+		g.rig.Clock.Advance(g.restartedAt - g.now)
+		g.rig.Start()
 		g.rig.Advance(0)
+		g.reach(g.restartedAt)
+	}
+	for g.now < until {
+		next := g.nextTick(g.nextDeadline(until))
+		g.rig.Advance(next - g.now)
 		g.reach(next)
 	}
 }
@@ -131,7 +170,8 @@ func (g *game) intervene() {
 	case "drop":
 		g.t.Log("drop", pauses)
 		rig.Admin[messages.CatalogChanges](g.rig, messages.VerbDrop, messages.Drop{Kind: messages.KindService, Name: pauses})
-		g.rig.Apply(catalog)
+		g.rig.Advance(0)
+		g.applyServices()
 		g.drop(pauses)
 	}
 }
@@ -143,6 +183,9 @@ func (g *game) unpause() {
 
 // windUp consumes all that waits and ends every dialog. Then nothing may be owed or left.
 func (g *game) windUp() {
+	for _, s := range g.running() {
+		g.dropSchedule(s.name)
+	}
 	g.advance(2*time.Minute, false)
 	for len(g.lanes)+len(g.states) > 0 {
 		g.unpause()
@@ -154,6 +197,7 @@ func (g *game) windUp() {
 		}
 		g.advance(time.Minute, false)
 	}
+	g.advance(8*day, false)
 	g.checkStatus()
 	for _, d := range g.dead {
 		g.discharge(d.message)

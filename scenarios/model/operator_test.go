@@ -36,12 +36,16 @@ func (w *world) skip(f messages.GroupFilter) (count int, refusal messages.Code) 
 		case held && f.Group != "":
 			return 0, messages.GroupLocked
 		case !held && w.status(g) != messages.GroupIdle:
-			w.abandon(w.waiting(g)[0].arrival, messages.DeadSkipped)
-			delete(w.notBefore, g)
+			w.skipHead(g)
 			count++
 		}
 	}
 	return count, ""
+}
+
+func (w *world) skipHead(g place) {
+	w.abandon(w.waiting(g)[0].arrival, messages.DeadSkipped)
+	delete(w.notBefore, g)
 }
 
 func (w *world) deadOf(service string) []letter {
@@ -51,16 +55,24 @@ func (w *world) deadOf(service string) []letter {
 func (w *world) redrive(service string) int {
 	letters := w.deadOf(service)
 	for _, d := range letters {
-		again := message{lane: d.lane, kind: d.kind, seq: d.seq}
-		if w.stillReceives(d.lane) {
-			w.add(again)
-			continue
-		}
-		again.firstDialog = cmp.Or(d.firstDialog, d.dialog)
-		w.post(d.from, d.group, again)
+		w.deliverAgain(d)
 	}
 	w.dead = filter(w.dead, func(d letter) bool { return d.group.service != service })
 	return len(letters)
+}
+
+func (w *world) deliverAgain(d letter) {
+	again := message{
+		lane: d.lane, kind: d.kind, seq: d.seq,
+		merchant: d.merchant, scheduled: d.scheduled, mended: d.mended, bestEffort: d.bestEffort,
+	}
+	if w.stillReceives(d.lane) {
+		again.firstDialog = d.firstDialog
+		w.add(again)
+		return
+	}
+	again.firstDialog = cmp.Or(d.firstDialog, d.dialog)
+	w.post(d.from, d.group, again)
 }
 
 // stillReceives tells whether an endpoint lives, and has had no error and no delivery of its end.
@@ -82,37 +94,44 @@ func (w *world) drop(service string) {
 		w.close(l, messages.DeadDropped)
 		w.tell(l.peerHandle(), message{kind: messages.TypeError, seq: -1, code: messages.ErrorServiceDropped})
 	}
-	maps.DeleteFunc(w.states, func(g place, _ string) bool { return g.service == service })
+	maps.DeleteFunc(w.states, func(g place, _ state) bool { return g.service == service })
 	delete(w.paused, service)
+	delete(w.waitingOut, service)
+	w.handouts = filter(w.handouts, func(h handout) bool { return h.group.service != service })
 }
 
 // restart ends all transactions. The order of the groups that are then ready is left open.
 func (w *world) restart() {
 	w.transactions = nil
+	w.handouts = nil
+	w.waitingOut = map[string]bool{}
+	for _, service := range services {
+		w.waitingOut[service] = true
+	}
 	clear(w.notBefore)
 	clear(w.readySince)
 }
 
 func (w *world) serviceStatus(service string) messages.ServiceStatus {
 	s := messages.ServiceStatus{
-		Name: service, Paused: w.paused[service], Ready: len(w.ready(service)), DeadLetters: len(w.deadOf(service)),
+		Name: service, Paused: w.paused[service], DeadLetters: len(w.deadOf(service)),
 		Endpoints: len(filter(w.lanesOf(service), func(l lane) bool { return l.timer == "" })),
+	}
+	counts := map[messages.GroupStatus]*int{
+		messages.GroupReady: &s.Ready, messages.GroupLimited: &s.Limited,
+		messages.GroupStatusLocked: &s.Locked, messages.GroupRetrying: &s.Retrying,
 	}
 	for _, g := range w.groupsOf(service) {
 		s.Groups++
 		s.Depth += len(w.waiting(g))
-		if w.holder(g) != nil {
-			s.Locked++
-		} else if w.status(g) == messages.GroupRetrying {
-			s.Retrying++
+		if count := counts[w.listedStatus(g)]; count != nil {
+			*count++
 		}
 		if w.status(g) == messages.GroupParked {
 			s.Parked++
 		}
 	}
-	if deadline := w.parkedDeadline(service); deadline != 0 {
-		s.ParkedDeadline = start.Add(deadline)
-	}
+	s.ParkedDeadline = timeOf(w.parkedDeadline(service))
 	return s
 }
 
@@ -120,6 +139,7 @@ func (w *world) parkedDeadline(service string) moment {
 	var deadlines []moment
 	for _, l := range filter(w.lanesOf(service), func(l lane) bool { return w.status(l.group) == messages.GroupParked }) {
 		deadlines = append(deadlines, l.timerAt, first(filter(w.messages, func(m message) bool { return m.lane == l.key() })).delayedTo)
+		deadlines = append(deadlines, l.goneAt, w.states[l.group].expiresAt)
 		if !l.failed {
 			deadlines = append(deadlines, l.expiresAt)
 		}

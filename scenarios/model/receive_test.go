@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -102,7 +103,7 @@ func (w *world) offer(g place, r *messages.Receive) []message {
 	offered = filter(offered, func(m message) bool {
 		return (r.Handle == "" || m.lane == r.Handle) && (t == nil || !slices.Contains(t.shown[r.Tx], m.arrival))
 	})
-	return offered[:min(len(offered), *r.Max)]
+	return w.withinLimits(g, offered[:min(len(offered), *r.Max)])
 }
 
 // choices returns the groups that a receive may get next: several if they became ready together.
@@ -121,7 +122,7 @@ func (w *world) choices(service string, r *messages.Receive) []place {
 			return own[:1]
 		}
 	}
-	ready := w.ready(service)
+	ready := filter(w.ready(service), func(g place) bool { return !w.limited(g) })
 	if w.paused[service] || len(ready) == 0 {
 		return nil
 	}
@@ -141,6 +142,7 @@ func (w *world) lock(g place, r *messages.Receive, token string) []message {
 	t.shown[token] = slices.Clone(t.shown[r.Tx])
 	for _, m := range offered {
 		t.shown[token] = append(t.shown[token], m.arrival)
+		w.handOut(m, g, t)
 	}
 	return offered
 }
@@ -170,6 +172,7 @@ func (w *world) fail(g place, batch []int, r *messages.Rollback) {
 	for _, arrival := range batch {
 		m := w.find(arrival)
 		m.attempts, m.failedAs = m.attempts+1, cmp.Or(m.failedAs, w.tick())
+		m.reason = r.Reason
 	}
 	head := w.find(batch[0])
 	if counted := head.attempts - head.forgiven; counted < maxAttempts && !r.GiveUp {
@@ -207,7 +210,10 @@ func (w *world) nextDeadline(limit moment) moment {
 		deadlines = append(deadlines, t.until)
 	}
 	for _, l := range w.lanes {
-		deadlines = append(deadlines, l.timerAt, l.expiresAt)
+		deadlines = append(deadlines, l.timerAt, l.expiresAt, l.goneAt)
+	}
+	for _, s := range w.states {
+		deadlines = append(deadlines, s.expiresAt)
 	}
 	for _, m := range w.messages {
 		deadlines = append(deadlines, m.delayedTo)
@@ -218,6 +224,7 @@ func (w *world) nextDeadline(limit moment) moment {
 // reach moves the clock, no further than the next deadline.
 func (w *world) reach(now moment) {
 	w.now = now
+	maps.DeleteFunc(w.states, func(_ place, s state) bool { return s.expiresAt == now })
 	for _, t := range filter(w.transactions, func(t *transaction) bool { return t.until == now }) {
 		_ = w.rollback(&messages.Rollback{Tx: t.tokens[len(t.tokens)-1]})
 	}
@@ -225,14 +232,23 @@ func (w *world) reach(now moment) {
 		if l.expiresAt == now {
 			w.fault(l, messages.ErrorLifetime)
 		}
+		if l.goneAt == now {
+			w.outlive(l)
+		}
 		if l.timerAt == now {
 			w.edit(key, func(l *lane) { l.timerAt = 0 })
 			w.add(message{lane: key, kind: messages.TypeTimer, seq: -1})
 		}
 	}
-	for _, m := range w.take(func(m message) bool { return m.delayedTo == now }) {
+	due := w.take(func(m message) bool { return m.delayedTo == now })
+	// The copies of a topic's post arrive by the names of its subscribers.
+	slices.SortFunc(due, func(a, b message) int {
+		return cmp.Compare(w.lanes[a.lane].group.service, w.lanes[b.lane].group.service)
+	})
+	for _, m := range due {
 		m.delayedTo = 0
 		w.add(m)
 	}
+	w.fireDue()
 	w.tidy()
 }

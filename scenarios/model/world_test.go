@@ -13,34 +13,15 @@ import (
 
 // The model has no indexes: it keeps flat lists of values, and searches and sorts them.
 
-const catalog = `{
-	"services": {
-		"a": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "park"},
-		"b": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "fail"},
-		"c": {"max_attempts": 3, "retry_delay": "1s", "on_poison": "pause"}},
-	"priorities": [{"local": "a", "remote": "b", "level": 8}, {"remote": "a", "level": 3}]}`
-
-const (
-	parks, fails, pauses = "a", "b", "c"
-	nowhere              = "nowhere"
-	maxAttempts          = 3
-)
-
-var services = []string{parks, fails, pauses}
-
-func priorityOf(local, remote string) int {
-	switch {
-	case local == "a" && remote == "b":
-		return 8
-	case remote == "a":
-		return 3
-	default:
-		return 5
-	}
-}
-
 // moment is the time since the start; 0 means never.
 type moment = time.Duration
+
+func timeOf(at moment) time.Time {
+	if at == 0 {
+		return time.Time{}
+	}
+	return start.Add(at)
+}
 
 // place is a group, or a key, of one service.
 type place struct{ service, name string }
@@ -55,6 +36,8 @@ type lane struct {
 	peerEnded, failed  bool
 	sent               int64
 	expiresAt, timerAt moment
+	// goneAt is when it goes by itself.
+	goneAt moment
 }
 
 func (l lane) key() string { return cmp.Or(l.handle, fmt.Sprint(l.group, l.timer)) }
@@ -68,7 +51,7 @@ func (l lane) peerHandle() string {
 	return fmt.Sprint("~i", l.dialog)
 }
 
-// message is known by its type, which is unique if a service sent it.
+// message is known by its kind: its type and, if a service sent it, a number of its own.
 type message struct {
 	lane, kind string
 	arrival    int
@@ -76,10 +59,14 @@ type message struct {
 	delayedTo  moment
 	// firstDialog is set once it has been redriven as a post.
 	firstDialog int
+	// merchant and scheduled are headers. Its body is its type, unless it has been mended.
+	merchant, scheduled, mended string
+	bestEffort                  bool
 
 	attempts, forgiven, failedAs int
 	retryAt                      moment
 	parked                       bool
+	reason                       string
 }
 
 func (m message) fromService() bool { return !strings.HasPrefix(m.kind, "parley/") }
@@ -105,9 +92,15 @@ type world struct {
 	lanes    map[string]lane
 	messages []message
 	dead     []letter
-	states   map[place]string
+	states   map[place]state
 	keys     map[place]counter
 	paused   map[string]bool
+	// version is that of a state which the commit at hand sets.
+	version   uint64
+	declared  map[string]messages.Service
+	schedules map[string]*schedule
+	receipts  map[place]receipt
+	activity  map[place]activity
 	// owed are the accepted messages that have not been consumed, discarded or deleted.
 	owed map[string]bool
 
@@ -115,12 +108,18 @@ type world struct {
 	transactions []*transaction
 	notBefore    map[place]moment
 	readySince   map[place]int
+	handouts     []handout
+	// waitingOut has the services whose rates have yet to be waited out since the restart.
+	waitingOut  map[string]bool
+	restartedAt moment
 }
 
 func newWorld() *world {
 	return &world{
-		lanes: map[string]lane{}, states: map[place]string{}, keys: map[place]counter{}, paused: map[string]bool{},
+		lanes: map[string]lane{}, states: map[place]state{}, keys: map[place]counter{}, paused: map[string]bool{},
 		owed: map[string]bool{}, notBefore: map[place]moment{}, readySince: map[place]int{},
+		declared: map[string]messages.Service{}, schedules: map[string]*schedule{}, receipts: map[place]receipt{},
+		activity: map[place]activity{},
 	}
 }
 
@@ -159,6 +158,13 @@ func (w *world) takeOne(arrival int) message {
 	return w.take(func(m message) bool { return m.arrival == arrival })[0]
 }
 
+// accept begins a message's story. Copies share a type, so each is owed under a number of its own.
+func (w *world) accept(m message) message {
+	m.kind = fmt.Sprint(m.wireType(), " ", w.tick())
+	w.owed[m.kind] = true
+	return m
+}
+
 // discharge ends a message's story, which may happen only once.
 func (w *world) discharge(m message) {
 	if m.fromService() && !w.owed[m.kind] {
@@ -169,7 +175,7 @@ func (w *world) discharge(m message) {
 
 // bury makes a dead letter of a message or, without a cause, discards it.
 func (w *world) bury(m message, at lane, cause messages.DeadCause) {
-	if cause == "" || !m.fromService() {
+	if cause == "" || !m.fromService() || m.bestEffort && cause == messages.DeadUnread {
 		w.discharge(m)
 		return
 	}
@@ -203,10 +209,13 @@ func (w *world) tidy() {
 	maps.DeleteFunc(w.lanes, func(key string, l lane) bool {
 		return l.timer != "" && l.timerAt == 0 && !slices.ContainsFunc(w.messages, func(m message) bool { return m.lane == key })
 	})
-	maps.DeleteFunc(w.states, func(g place, _ string) bool {
+	maps.DeleteFunc(w.states, func(g place, _ state) bool {
 		return g.name[0] == '~' && !slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g })
 	})
 	maps.DeleteFunc(w.keys, func(_ place, c counter) bool { return c.expiresAt <= w.now })
+	maps.DeleteFunc(w.receipts, func(_ place, r receipt) bool { return r.expiresAt <= w.now })
+	w.noteActivity()
+	w.endWaitingOut()
 	maps.DeleteFunc(w.notBefore, func(g place, _ moment) bool { return !slices.Contains(w.groupsOf(g.service), g) })
 	maps.DeleteFunc(w.readySince, func(g place, _ int) bool { return w.status(g) != messages.GroupReady })
 	now := w.tick()
