@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/rebuild"
@@ -78,11 +76,26 @@ func (w *world) stored(position uint64) bool {
 	if w.read, err = untrimmed.faultless().Read(context.Background(), w.read, func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
 		w.entries = append(w.entries, decoded.Entries...)
+		w.tallyEvents(decoded.Entries)
 		return err
 	}); err != nil {
 		w.failf("%v", err)
 	}
 	return position <= uint64(w.read.Position)
+}
+
+// tallyEvents counts what no reply tells of.
+func (w *world) tallyEvents(entries []*events.Entry) {
+	for _, entry := range entries {
+		for _, event := range entry.Events {
+			if closed := event.GetEndpointClosed(); closed != nil {
+				w.tally[closed.How.String()]++
+			}
+			if event.GetStateSet().GetExpired() {
+				w.tally["state expired"]++
+			}
+		}
+	}
 }
 
 func (w *world) checkAcknowledged(e *exchange, reply *messages.Reply) {
@@ -96,45 +109,6 @@ func (w *world) checkAcknowledged(e *exchange, reply *messages.Reply) {
 		w.failf("exactly once: one commit was acknowledged at positions %d and %d", e.position, reply.Position)
 	default:
 		e.position = reply.Position
-	}
-}
-
-// holder is the transaction to which a process last gave a group.
-type holder struct {
-	token string
-	// until is the earliest that it can lapse, and zero once it has ended.
-	until time.Time
-}
-
-// checkHolders takes a process's replies in the order in which it decided them.
-func (p *process) checkHolders(c *requestCopy, reply *messages.Reply) {
-	var token string
-	switch request := c.request; {
-	case reply.Error != nil:
-	case request.Renew != nil:
-		token = request.Renew.Tx
-	case request.Rollback != nil:
-		token = request.Rollback.Tx
-	case request.Commit != nil && !p.committed[c.exchange] && strings.HasPrefix(request.Commit.Tx, p.epoch+"."):
-		// Any other commit with a token succeeds only as a repeat. A successor may answer that first.
-		token, p.committed[c.exchange] = request.Commit.Tx, true
-	}
-	held := token == ""
-	for _, h := range p.holders {
-		if h.token == token && !h.until.IsZero() {
-			if held = true; c.request.Renew == nil {
-				h.until = time.Time{}
-			}
-		}
-	}
-	if !held {
-		p.failf("one holder: %s was used after it had lost its group", token)
-	}
-	for _, delivery := range reply.Deliveries {
-		if h := p.holders[delivery.Group]; h != nil && p.stepTime.Load() < h.until.UnixNano() && !h.until.IsZero() {
-			p.failf("one holder: group %s went to %s while %s held it", delivery.Group, delivery.Tx, h.token)
-		}
-		p.holders[delivery.Group] = &holder{delivery.Tx, c.handled.Add(time.Duration(c.request.Receive.LockFor))}
 	}
 }
 
@@ -175,6 +149,16 @@ func (w *world) checkOrders(b *broker.Broker) {
 	}
 	group := func(service, name string, most int) messages.Delivery {
 		return append(do(service, messages.Request{Receive: &messages.Receive{Group: name, Max: &most}}).Deliveries, messages.Delivery{})[0]
+	}
+	if w.company == withBilling {
+		var listed messages.Schedules
+		data, err := b.Look(messages.VerbSchedules, nil)
+		if err := cmp.Or(err, messages.Decode(data, &listed)); err != nil {
+			w.failf("read back the schedule: %v", err)
+			return
+		}
+		waiting := func(service, name string) []messages.Message { return group(service, name, messages.MaxHeld).Messages }
+		w.checkTicks(waiting, &listed.Schedules[0])
 	}
 	for _, c := range w.customers {
 		expect := func(what string, value messages.JSON) {

@@ -19,7 +19,10 @@ const (
 	crowdSize    = 48
 	crowdCatalog = `{"contracts":{"urgent":{"default":"any"}},"message_types":{"default":{}},
 		"priorities":[{"contract":"urgent","level":9}],
-		"services":{"crowd":{"contracts":["default","urgent"],"max_attempts":2,"retry_delay":"100ms","on_poison":%q}}}`
+		"services":{"crowd":{"contracts":["default","urgent"],"max_attempts":2,"retry_delay":"100ms","on_poison":%q,
+			"indexes":{%s},"limits":[%s],"id_window":%q},"echo":{}},
+		"topics":{"echoes":{"to":["echo","ledger"]}},
+		"schedules":{"crowd":{"cron":"0 9 * * *","zone":"Europe/Berlin","to":"echoes","group":"crowd","missed":%q}}}`
 )
 
 // crowd makes long queues of every kind, and has operators list and change them. It expects nothing
@@ -28,13 +31,17 @@ type crowd struct {
 	// delivered are the groups that it may hold.
 	delivered []messages.Delivery
 	dialogs   int
+	// lastLetter is the id of a dead letter that it has seen listed.
+	lastLetter uint64
 }
 
 // stirCrowd gives a process a few of the crowd's requests, which are never repeated.
 func (w *world) stirCrowd(p *process) {
 	for range 3 {
 		var run func(*broker.Broker)
-		switch draw := w.random.IntN(10); {
+		switch draw := w.random.IntN(11); {
+		case draw == 10:
+			run = w.scanAndQuery()
 		case draw < 3:
 			run = w.crowdRequest(messages.Request{Commit: &messages.Commit{Identity: w.identity(crowdName), Ops: w.crowdOps()}})
 		case draw < 5:
@@ -77,13 +84,16 @@ func (w *world) crowdAdmin(verb messages.Verb, request string) func(*broker.Brok
 }
 
 func (w *world) crowdCatalog() (messages.Verb, string) {
-	return messages.VerbApply, fmt.Sprintf(crowdCatalog, pick(w, "park", "fail"))
+	return messages.VerbApply, fmt.Sprintf(crowdCatalog, pick(w, "park", "fail"),
+		pick(w, `"i":"/m"`, `"i":"/n"`, `"i":"/n","j":"/m"`, ""),
+		pick(w, "", "", `{"concurrent":6}`, `{"concurrent":2,"rate":"20/200ms","per_header":"merchant"}`),
+		pick(w, "10m", "2h"), pick(w, "one", "all", "none"))
 }
 
 func (w *world) crowdCommand() (messages.Verb, string) {
 	const all = `{"service":"crowd","all":true}`
 	const page = `{"service":"crowd","limit":60}`
-	if w.random.IntN(8) == 0 {
+	if w.random.IntN(5) == 0 {
 		return w.crowdCatalog()
 	}
 	type command struct {
@@ -104,6 +114,14 @@ func (w *world) crowdCommand() (messages.Verb, string) {
 		command{messages.VerbDeadRedrive, `{"service":"crowd"}`},
 		command{messages.VerbDeadDelete, `{"service":"crowd","group":"g1"}`},
 		command{messages.VerbDrop, `{"kind":"service","name":"crowd"}`},
+		command{messages.VerbGroups, `{"service":"crowd","status":"limited"}`},
+		command{messages.VerbSkip, `{"service":"crowd","status":"retrying"}`},
+		command{messages.VerbEnd, `{"service":"crowd","group":"g0","limit":60}`},
+		command{messages.VerbEnd, `{"service":"crowd","half_ended":true,"discard":true}`},
+		command{messages.VerbRemove, `{"service":"crowd","prefix":"g1"}`},
+		command{messages.VerbRemove, `{"service":"crowd","idle_for":"1s","limit":20}`},
+		command{messages.VerbDeadRedrive, fmt.Sprintf(`{"ids":[%d],"body":"mended"}`, max(1, w.lastLetter))},
+		command{pick(w, messages.VerbSchedulePause, messages.VerbScheduleResume, messages.VerbScheduleFire), `{"name":"crowd"}`},
 	)
 	return picked.verb, picked.request
 }
@@ -111,17 +129,20 @@ func (w *world) crowdCommand() (messages.Verb, string) {
 // crowdOps returns a run of like operations, on one group or on many. Some are undone at their end.
 func (w *world) crowdOps() (ops []messages.Op) {
 	groups := pick(w, 1, 2, crowdSize)
-	kind := w.random.IntN(6)
+	kind := w.random.IntN(7)
 	var handles []string
 	for i := range 1 + w.random.IntN(crowdSize) {
 		group := fmt.Sprint("g", w.random.IntN(groups))
 		name := fmt.Sprint("n", w.random.IntN(2*crowdSize))
 		soon := messages.Duration(time.Millisecond + w.upTo(pick(w, time.Second, time.Minute)))
+		moment := time.Now().Add(w.era + time.Duration(soon)).UTC()
 		body := messages.Body{JSON: integer(i)}
 		switch {
 		case kind == 0:
+			post := pick(w, messages.Op{}, messages.Op{Delay: -soon}, messages.Op{Delay: soon}, messages.Op{At: &moment})
 			ops = append(ops, messages.Op{
-				Kind: messages.OpPost, To: crowdName, ToGroup: pick(w, group, group, ""), Body: body, Delay: pick(w, 0, 0, soon),
+				Kind: messages.OpPost, To: crowdName, ToGroup: pick(w, group, group, ""), Body: body,
+				Delay: post.Delay, At: post.At, Headers: messages.Headers{merchantHeader: pick(w, "a", "a", name)},
 			})
 		case kind == 1 || kind == 2 && i == 0:
 			w.dialogs++
@@ -131,15 +152,18 @@ func (w *world) crowdOps() (ops []messages.Op) {
 				Contract: pick(w, "default", "urgent"), Lifetime: pick(w, nil, &soon),
 			})
 		case kind == 2:
-			ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handles[0], Body: body})
+			ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handles[0], Body: body, BestEffort: i%2 == 0})
 		case kind == 3:
-			ops = append(ops, messages.Op{Kind: messages.OpTimer, Group: group, Name: name, After: &soon})
+			due := pick(w, messages.Op{After: &soon}, messages.Op{At: &moment})
+			ops = append(ops, messages.Op{Kind: messages.OpTimer, Group: group, Name: name, After: due.After, At: due.At})
 		case kind == 4:
 			ops = append(ops, messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
 				Command: messages.AddOrUpdate, Key: name, Value: integer(i), TTL: messages.DefaultMinTTL + soon,
 			}})
 		default:
-			ops = append(ops, setState(group, i))
+			ops = append(ops, messages.Op{Kind: messages.OpSetState, Group: group, StateCommand: messages.StateCommand{
+				Value: w.crowdState(), TTL: pick(w, 0, soon),
+			}})
 		}
 	}
 	if len(handles) > 0 {
@@ -147,7 +171,9 @@ func (w *world) crowdOps() (ops []messages.Op) {
 		ops = append(ops, messages.Op{Kind: messages.OpSend, Handles: handles, Body: messages.Body{Text: &large}})
 	}
 	if w.random.IntN(6) == 0 {
-		ops = append(ops, failingOp)
+		stale := setState("g0", 0)
+		stale.IfVersion = new(uint64(1))
+		ops = append(ops, pick(w, failingOp, stale))
 	}
 	return ops
 }
@@ -182,6 +208,8 @@ func (w *world) hearCrowd(from *process, message sent) {
 		Error      *messages.Error     `json:"error"`
 		Position   uint64              `json:"position"`
 		Deliveries []messages.Delivery `json:"deliveries"`
+		// A status has a count under this name.
+		Letters json.RawMessage `json:"dead_letters"`
 	}
 	err := errors.Join(message.err, json.Unmarshal(message.data, &reply))
 	switch {
@@ -193,6 +221,10 @@ func (w *world) hearCrowd(from *process, message sent) {
 		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d", reply.Position, w.read.Position)
 	}
 	w.note(string(message.data), from.id)
+	var letters []messages.DeadLetter
+	if json.Unmarshal(reply.Letters, &letters) == nil && len(letters) > 0 {
+		w.lastLetter = letters[0].ID
+	}
 	w.delivered = append(w.delivered, reply.Deliveries...)
 	w.tally["crowd's turn"] += len(reply.Deliveries)
 }

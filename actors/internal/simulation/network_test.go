@@ -3,6 +3,7 @@ package simulation
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/actors/internal/broker"
@@ -32,8 +33,8 @@ type exchange struct {
 
 type requestCopy struct {
 	*exchange
-	// handled is the broker's time when it took the request.
-	handled time.Time
+	// handled is the broker's time when it took the request, and arrived the scheduler's.
+	handled, arrived time.Time
 }
 
 // packet is a reply, or else a request to a process.
@@ -81,20 +82,35 @@ func (w *world) deliver(next packet) {
 	case next.reply != nil && i >= 0:
 		take(&w.open, i).then(next.reply)
 	case next.reply == nil && next.to.alive.Err() == nil:
-		c := &requestCopy{exchange: next.exchange}
-		request := &broker.Request{Caller: broker.Caller{Name: c.name, ReplyTo: strconv.Itoa(len(w.copies))}, Items: []broker.Item{{Request: c.request}}}
-		w.copies = append(w.copies, c)
-		next.to.engine.Submit(engine.Task{Run: func(b *broker.Broker) {
-			c.handled = b.Now()
-			b.Handle(request)
-		}})
+		next.to.submit(next.exchange)
 	}
+}
+
+// submit has requests handled in one step.
+func (p *process) submit(exchanges ...*exchange) {
+	first := len(p.copies)
+	for _, e := range exchanges {
+		p.copies = append(p.copies, &requestCopy{exchange: e})
+	}
+	copies := p.copies[first:]
+	p.engine.Submit(engine.Task{Run: func(b *broker.Broker) {
+		for i, c := range copies {
+			c.handled = b.Now()
+			c.arrived = time.Now()
+			caller := broker.Caller{Name: c.name, ReplyTo: strconv.Itoa(first + i)}
+			b.Handle(&broker.Request{Caller: caller, Items: []broker.Item{{Request: c.request}}})
+		}
+	}})
 }
 
 // carryReply checks every reply as it leaves a process, before it can be lost.
 func (w *world) carryReply(from *process, message sent) {
 	if message.to == crowdName {
 		w.hearCrowd(from, message)
+		return
+	}
+	if message.to == scanSubject || strings.HasPrefix(message.to, querySubject) {
+		from.hearRead(message)
 		return
 	}
 	index, err := strconv.Atoi(message.to)
@@ -108,5 +124,11 @@ func (w *world) carryReply(from *process, message sent) {
 	w.note(string(message.data), from.id, index)
 	from.checkHolders(c, reply)
 	w.checkAcknowledged(c.exchange, reply)
-	w.packets = append(w.packets, packet{exchange: c.exchange, reply: reply})
+	if c.name != payments {
+		w.packets = append(w.packets, packet{exchange: c.exchange, reply: reply})
+		return
+	}
+	for _, delivery := range reply.Deliveries {
+		w.charging = append(w.charging, delivery.Tx)
+	}
 }

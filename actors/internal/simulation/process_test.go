@@ -16,6 +16,7 @@ import (
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
 )
 
@@ -43,16 +44,21 @@ type process struct {
 	store atomic.Pointer[faultyStore]
 
 	// These are set once it leads.
-	state   *rebuild.State
-	halting bool
-	epoch   string
-	broker  *broker.Broker
-	// stepTime is the broker's time in its latest step, which only its engine may ask it for.
-	stepTime atomic.Int64
-	engine   *engine.Engine
-	keeper   *keeper.Keeper
-	keeping  bool
-	holders  map[string]*holder
+	state       *rebuild.State
+	halting     bool
+	epoch       string
+	broker      *broker.Broker
+	epochNumber uint64
+	// ledAt is the scheduler's time. firstReading is the broker's in its first step, or a little earlier.
+	ledAt        time.Time
+	firstReading atomic.Int64
+	engine       *engine.Engine
+	keeper       *keeper.Keeper
+	keeping      bool
+	// holders are all that it has made.
+	holders []*holder
+	// scanned is its latest answer to a scan.
+	scanned []messages.NamedGroupState
 	// committed are the transactions' commits that it has acknowledged.
 	committed map[*exchange]bool
 
@@ -110,7 +116,6 @@ func (p *process) now() time.Time { return time.Now().Add(time.Duration(p.skew.L
 type turnClock struct {
 	*process
 	started bool
-	reading time.Time
 }
 
 func (c *turnClock) Now() time.Time {
@@ -119,18 +124,13 @@ func (c *turnClock) Now() time.Time {
 	}
 	reading := c.now()
 	if c.started {
-		// While the clock is behind, the broker's time moves on by no more than the clock does.
-		last := c.broker.Now()
-		latest := reading
-		if reading.Before(last) {
-			latest = last.Add(max(0, reading.Sub(c.reading)))
-		}
-		c.stepTime.Store(latest.UnixNano())
+		c.firstReading.CompareAndSwap(0, max(reading.UnixNano(), events.Nanos(c.broker.Now())))
 	}
 	c.started = true
-	c.reading = reading
 	return reading
 }
+
+func (p *process) firstStep() time.Time { return events.Time(p.firstReading.Load()) }
 
 func (c *turnClock) At(when time.Time, ring func()) func() {
 	wait := when.Sub(c.now())
@@ -145,7 +145,7 @@ func (c *turnClock) At(when time.Time, ring func()) func() {
 
 func (w *world) start() {
 	w.tally["start"]++
-	p := &process{world: w, id: w.tally["start"], holders: map[string]*holder{}, committed: map[*exchange]bool{}}
+	p := &process{world: w, id: w.tally["start"], committed: map[*exchange]bool{}}
 	p.alive, p.kill = context.WithCancel(context.Background())
 	p.journal = persistence.New(storage{&w.disk, p.reach}, "", quiet)
 	p.skew.Store(int64(w.drawSkew()))
@@ -212,7 +212,13 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	p.state = state
 	state.Tail.Add(nil, 0, writer.Cursor())
 	p.broker, p.epoch = state.Broker, strconv.Itoa(int(writer.Epoch()))
-	p.broker.Lead(uint64(writer.Epoch()))
+	p.epochNumber = uint64(writer.Epoch())
+	p.ledAt = time.Now()
+	p.leaders = append(p.leaders, p)
+	p.broker.SetOrigin(p.epochNumber)
+	// Each delivery then has the time at which it was decided.
+	p.broker.TellTime()
+	p.broker.Lead(p.epochNumber)
 	p.keeper = keeper.New(keeper.Config{
 		Journal: p.journal, History: time.Hour, HistoryBytes: 1, Now: p.now, Logger: quiet,
 		Free: func(context.Context) (uint64, bool) { return 0, false },
@@ -231,7 +237,7 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	synctest.Wait()
 	stop()
 	p.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.HandleAdmin(&broker.Caller{}, p.applyCatalog) }})
-	if p.crowded {
+	if p.company == withCrowd {
 		p.engine.Submit(engine.Task{Run: p.crowdAdmin(p.crowdCatalog())})
 	}
 }

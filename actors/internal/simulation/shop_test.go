@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
@@ -38,10 +39,17 @@ type customer struct {
 }
 
 func (w *world) openShop() {
-	var refusal *messages.Error
-	if w.applyCatalog, refusal = broker.DecodeAdmin(messages.VerbApply, []byte(shopCatalog)); refusal != nil {
-		w.failf("%v", refusal)
+	var catalog messages.Catalog
+	err := json.Unmarshal([]byte(shopCatalog), &catalog)
+	if w.company == withBilling {
+		w.openBilling(&catalog)
 	}
+	text, encodeErr := json.Marshal(catalog)
+	apply, refusal := broker.DecodeAdmin(messages.VerbApply, text)
+	if err != nil || encodeErr != nil || refusal != nil {
+		w.failf("the catalog: %v, %v, %v", err, encodeErr, refusal)
+	}
+	w.applyCatalog = apply
 	w.customers = []*customer{{name: "0"}, {name: "1"}}
 	for worker := range workers {
 		w.receive(fmt.Sprint("worker ", worker))
@@ -80,7 +88,9 @@ func (w *world) place(c *customer) {
 	if number%ordersPerDialog == 0 {
 		ops = append(ops, messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name})
 	}
-	ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}, setState(c.name, number+1),
+	send := messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}
+	send.Headers = messages.Headers{merchantHeader: c.name}
+	ops = append(ops, send, setState(c.name, number+1),
 		// Nothing reads these two. They give the clock something to do.
 		pick(w, messages.Op{Kind: messages.OpTimer, Group: c.name, Name: "reminder", After: new(messages.Duration(time.Second))},
 			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.AddOrUpdate, Key: handle, Value: integer(number), TTL: messages.DefaultMinTTL}}))

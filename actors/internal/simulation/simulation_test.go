@@ -22,6 +22,8 @@ var mustHappen = []string{
 	"request lost", "request repeated", "reply lost", "reply repeated", "trim", "start from a snapshot",
 	"start from a store", "store kept", "store lost", "store put back older", "store of another process",
 	"store of another journal", "store failed", "write-back", "write-back fails", "write-back crashes", "crowd's turn",
+	"concurrency reached", "rate reached", "rate waited out", "tick", "missed tick", "group found by an index",
+	"state expired", "CLOSING_REMOVED", "CLOSING_OUTLIVED",
 }
 
 func TestMain(m *testing.M) {

@@ -34,6 +34,15 @@ type setting struct {
 	foreign *table.Memory
 }
 
+// company is who uses the broker beside the shop.
+type company int
+
+const (
+	alone company = iota
+	withCrowd
+	withBilling
+)
+
 // world is the scheduler, and all that it runs.
 type world struct {
 	setting
@@ -46,14 +55,16 @@ type world struct {
 
 	disk      disk
 	processes []*process
+	// leaders are all that have ever led.
+	leaders []*process
 	// waiting are calls that have yet to reach the disk, and late those whose caller has given up.
 	waiting, late []*call
 	applyCatalog  broker.Admin
 	network
 	shop
 	crowd
-	// crowded tells whether this seed has the crowd.
-	crowded bool
+	billing
+	company company
 	stores
 	witness
 
@@ -85,8 +96,8 @@ func simulate(seed uint64, setting setting) *world {
 	w := &world{setting: setting, random: rand.New(rand.NewPCG(seed, 0)), tally: map[string]int{}}
 	w.storeRandom = rand.New(rand.NewPCG(seed, 1))
 	w.disk = disk{shelf: map[string]map[int][]byte{}, maxBytes: 4 << 10}
-	w.crowded = w.random.IntN(2) == 0
-	if w.crowded {
+	w.company = pick(w, alone, withCrowd, withCrowd, withBilling)
+	if w.company != alone {
 		w.disk.maxBytes = 1 << 20
 	}
 	w.openShop()
@@ -94,6 +105,10 @@ func simulate(seed uint64, setting setting) *world {
 	w.calm()
 	// No change is in doubt now, so the clock may leap past every lock, key and id.
 	w.era, w.packets = pick(w, -time.Hour, time.Hour), nil
+	if w.company == withCrowd {
+		// A side goes by itself only after a week.
+		w.era = pick(w, w.era, time.Duration(messages.Linger)+time.Hour)
+	}
 	for _, p := range w.processes {
 		p.skew.Store(int64(w.era))
 	}
@@ -132,8 +147,10 @@ func (w *world) storm() {
 		switch draw := w.random.IntN(24); {
 		case draw < 2:
 			w.disturb(p)
-		case draw < 4 && w.crowded && p.engine != nil:
+		case draw < 4 && w.company == withCrowd && p.engine != nil:
 			w.stirCrowd(p)
+		case draw < 4 && w.company == withBilling && p.engine != nil:
+			w.stirBilling(p)
 		case !w.advance():
 			time.Sleep(w.upTo(time.Second))
 		}
