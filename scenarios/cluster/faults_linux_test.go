@@ -53,6 +53,8 @@ func (s *site) suffer(streamReplicas int, faults ...fault) {
 	const kindsOfFault, commitsBetween = 10, 30
 	s.t.Helper()
 	l, pauses := s.startLoad(streamReplicas), make([][]time.Duration, len(faults))
+	l.Ticks()
+	l.Payments()
 	for round := range max(1, (*rounds+kindsOfFault-1)/kindsOfFault) {
 		for i, f := range faults {
 			l.Await(commitsBetween)

@@ -8,7 +8,7 @@ func TestSharedStateIsLinearizableAcrossKills(t *testing.T) {
 	server := serveTrimming(t)
 	l := newLoad(t, server)
 	l.Keys(clients, *seed)
-	killOften(t, server, l, func() bool { return false })
+	killOften(t, server, l, killing{})
 	verify(t, server.DataDir())
 	server.Start()
 	l.Audit()

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/parley/parley/actors/store"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -15,8 +17,8 @@ import (
 )
 
 // killsToHitBoth is the length from which a run goes on until kills have landed in both a snapshot
-// and a trim. Only about one in 200 lands in a trim.
-const killsToHitBoth = 100
+// and a trim.
+const killsToHitBoth = 20
 
 // serveTrimming starts a broker with so little room for history that it is always taking a
 // snapshot or trimming.
@@ -34,9 +36,21 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	l := newLoad(t, server)
 	l.Orders(customers, workers)
 	hit := hits{seen: map[string]bool{}}
-	killOften(t, server, l, func() bool {
-		hit.inspect(t, server.DataDir())
-		return hit.tooFew()
+	killOften(t, server, l, killing{
+		mostCommits: 100,
+		aim: func(done int) {
+			// The fourth falls where it may.
+			switch done % 4 {
+			case 0, 2:
+				trimUntil(t, conn, startHasMoved)
+			case 1:
+				trimUntil(t, conn, snapshotHasBegun)
+			}
+		},
+		whileDown: func() bool {
+			hit.inspect(t, server.DataDir())
+			return hit.tooFew()
+		},
 	})
 	findings := verify(t, server.DataDir())
 	server.Start()
@@ -46,6 +60,33 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	if hit.tooFew() {
 		t.Error("the kills missed the snapshots or the trims, so the run shows less than it should")
 	}
+}
+
+// trimUntil forces a trim, which also takes snapshots, and returns as soon as the store shows a step of it.
+func trimUntil(t *testing.T, conn *nats.Conn, reached func(before, now *messages.StoreExtent) bool) {
+	t.Helper()
+	ctx := patient(t)
+	admin := client.NewAdmin(conn)
+	defer admin.Close()
+	look := func() *messages.StoreExtent {
+		extent, err := admin.Extent(ctx, messages.StoreQuery{Snapshots: true})
+		must(t, err)
+		return extent
+	}
+	before := look()
+	// The kill leaves it unanswered.
+	trim := messages.Subjects(messages.DefaultBroker).Admin(messages.VerbTrim)
+	must(t, conn.PublishRequest(trim, conn.NewInbox(), nil))
+	for now := look(); !reached(before, now); now = look() {
+		before = now
+	}
+}
+
+// startHasMoved is true of a trim that has yet to remove the snapshots behind it.
+func startHasMoved(before, now *messages.StoreExtent) bool { return now.First != before.First }
+
+func snapshotHasBegun(before, now *messages.StoreExtent) bool {
+	return slices.ContainsFunc(now.Snapshots, func(name string) bool { return !slices.Contains(before.Snapshots, name) })
 }
 
 // hits counts the kills that left a snapshot or a trim half done.
