@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,7 +24,6 @@ import (
 	"github.com/parley/parley/actors/store"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
-	"github.com/parley/parley/persistence"
 )
 
 var regenerate = flag.Bool("regenerate", false, "make the stored data of the latest format again")
@@ -76,13 +76,25 @@ var questions = [][2]string{
 	{"state.list", `{"name":"shop"}`}, {"state.list", `{"global":true}`},
 }
 
+// questionsSince4 are of what earlier formats cannot hold.
+var questionsSince4 = [][2]string{
+	{"admin.schedules", `{}`}, {"admin.groups", `{"service":"plans"}`}, {"admin.peek", `{"service":"plans"}`},
+	{"read.groups.plans", `{}`}, {"read.groups.plans", `{"where":{"plan":"gold"}}`},
+	{"admin.remove", `{"service":"plans","idle_for":"1h","dry_run":true}`},
+}
+
 // state asks a broker on the directory, and gives each answer as a line.
-func state(t *testing.T, dir string) (answers []byte) {
+func state(t *testing.T, folder, dir string) (answers []byte) {
 	t.Helper()
 	s := start(t, dir, actors.NewManualClock(origin.Add(storyLength)))
 	check(s.Verify(t.Context()))
 	for _, question := range questions {
 		answers = append(append(answers, s.ask("admin."+question[0], question[1])...), '\n')
+	}
+	if must(strconv.Atoi(filepath.Base(folder))) >= 4 {
+		for _, question := range questionsSince4 {
+			answers = append(append(answers, s.ask(question[0], question[1])...), '\n')
+		}
 	}
 	check(s.Stop())
 	return answers
@@ -110,7 +122,7 @@ func wantState(t *testing.T, folder, dir string) {
 		want, _ := step.Values()
 		return !want.IsValid() || slices.Contains([]string{"epoch", "position", "problem"}, step.Key().String())
 	}, cmp.Ignore())
-	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, stateFile))))), decode(state(t, dir)), ignored); diff != "" {
+	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, stateFile))))), decode(state(t, folder, dir)), ignored); diff != "" {
 		t.Errorf("%s (-stored +opened):\n%s", folder, diff)
 	}
 }
@@ -133,12 +145,12 @@ func unpack(t *testing.T, archive string) string {
 
 func TestStoredFormatsStillOpen(t *testing.T) {
 	if *regenerate {
-		generate(t, filepath.Join("testdata", "3"))
+		generate(t, filepath.Join("testdata", "4"))
 	}
 	facts := (&events.Event{}).ProtoReflect().Descriptor().Oneofs().ByName("fact")
 	unseen := map[string]bool{}
 	for i := range facts.Fields().Len() {
-		unseen[string(facts.Fields().Get(i).Name())] = true
+		unseen["Event."+string(facts.Fields().Get(i).Name())] = true
 	}
 	for _, archive := range must(filepath.Glob(filepath.Join("testdata", "*", dataFile))) {
 		folder, dir := filepath.Dir(archive), unpack(t, archive)
@@ -148,29 +160,12 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			if found := must(s.Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots == 0 {
 				t.Errorf("%s: found %+v", path, found)
 			}
-			see := func(entries [][]byte) {
-				for _, stored := range entries {
-					var entry events.Entry
-					check(entry.UnmarshalVT(stored))
-					for _, event := range entry.Events {
-						delete(unseen, string(event.ProtoReflect().WhichOneof(facts).Name()))
-					}
-				}
-			}
-			must(s.Read(t.Context(), persistence.Cursor{}, func(record persistence.Record) error {
-				see(record.Entries)
-				return nil
-			}))
-			snapshots, _, err := s.Snapshots(t.Context())
-			check(err)
-			check(s.ReadSnapshot(t.Context(), snapshots[0], persistence.State, func(entries [][]byte) error {
-				see(entries)
-				return nil
-			}))
 			if path != dir {
 				must(s.Restore(t.Context(), restored))
 			}
 			check(s.Close())
+			journal, snapshot := contentsOf(t, path)
+			maps.DeleteFunc(unseen, func(name string, _ bool) bool { return journal[name] || snapshot[name] })
 		}
 		wantState(t, folder, dir)
 		wantState(t, folder, restored)

@@ -23,6 +23,9 @@ import (
 // storyLength lets timers fire, and keys and request ids expire.
 const storyLength = 15 * time.Minute
 
+// prelude comes before the story, and lets a side outlive its dialog.
+const day, prelude = 24 * time.Hour, 8 * day
+
 func (s site) receive(service, payload string) string {
 	var reply messages.Reply
 	check(json.Unmarshal(s.ask("api.receive."+service, payload), &reply))
@@ -77,6 +80,39 @@ func tell(t *testing.T, s site, clock *actors.ManualClock) {
 	s.ask("api.state.shop", `{"id":"remembered","command":"Increment","key":"stock.*","ttl":"1d","global":true}`)
 }
 
+// tellOfTime takes up the prelude with schedules, limits, indexes, topics, TTLs and clean-up.
+func tellOfTime(t *testing.T, s site, clock *actors.ManualClock) {
+	t.Helper()
+	s.ask("admin.apply", `{"services":{"reports":{},"plans":{"indexes":{"plan":"/plan"},"id_window":"30d",
+			"limits":[{"concurrent":5},{"rate":"5/s","per_header":"merchant"}]}},
+		"topics":{"news":{"to":["plans","reports"]}},
+		"schedules":{"weekly":{"cron":"0 9 * * 1","zone":"Europe/Berlin","to":"news","group":"weekly","body":1},
+			"paused":{"every":"1h","missed":"all","to":"plans"},"dropped":{"every":"1h","to":"plans"}}}`)
+	s.ask("admin.schedule.pause", `{"name":"paused"}`)
+	s.ask("admin.drop", `{"kind":"schedule","name":"dropped"}`)
+	s.ask("api.commit.plans", `{"id":"long remembered","ops":[
+		{"op":"set_state","group":"expired","value":{"plan":"gold"},"ttl":"1h"},
+		{"op":"set_state","group":"expires","value":{"plan":"gold"},"ttl":"20d"},
+		{"op":"timer","group":"moment","name":"noon","at":"2200-01-10T12:00:00Z"},
+		{"op":"begin","to":"plans","group":"outlived","to_group":"held","lifetime":"1h"},{"op":"send","body":"outlived"},
+		{"op":"begin","to":"plans","group":"removed","to_group":"told"},
+		{"op":"send","body":"progress","best_effort":true,"headers":{"merchant":"a"}}]}`)
+	s.ask("admin.remove", `{"service":"plans","group":"removed"}`)
+	pass := func(span time.Duration) {
+		clock.Advance(span)
+		check(s.Settle(t.Context()))
+	}
+	pass(time.Hour)
+	pass(time.Duration(messages.Linger) - time.Second)
+	// A side that is held when its time comes is given another.
+	tx := s.receive("plans", `{"group":"held"}`)
+	pass(time.Second)
+	s.ask("api.rollback.plans", `{"tx":"`+tx+`","release":true}`)
+	s.ask("api.commit.plans", `{"ops":[{"op":"begin","to":"plans","lifetime":"1h"},{"op":"send","body":"lingers"}]}`)
+	pass(origin.Sub(clock.Now()))
+	s.ask("api.commit.plans", `{"ops":[{"op":"set_state","group":"recent","value":{"plan":"free"}}]}`)
+}
+
 // tellOfLargeThings leaves bodies that several rows hold, and discards a queue in steps.
 func tellOfLargeThings(s site) {
 	large := `"` + strings.Repeat("large ", 200) + `"`
@@ -97,10 +133,11 @@ func tellOfLargeThings(s site) {
 
 func generate(t *testing.T, folder string) {
 	t.Helper()
-	ctx, clock, dir := t.Context(), actors.NewManualClock(origin), t.TempDir()
+	ctx, clock, dir := t.Context(), actors.NewManualClock(origin.Add(-prelude)), t.TempDir()
 	check(os.RemoveAll(folder))
 	check(os.MkdirAll(folder, 0o750))
 	first, interim := start(t, t.TempDir(), clock), filepath.Join(t.TempDir(), backupFile)
+	tellOfTime(t, first, clock)
 	tell(t, first, clock)
 	must(store.Connect(client.NewAdmin(first.conn), messages.DefaultBroker).Backup(ctx, interim, true))
 	backup := must(store.Open(ctx, interim))
@@ -114,7 +151,7 @@ func generate(t *testing.T, folder string) {
 	must(store.Connect(client.NewAdmin(s.conn), messages.DefaultBroker).Backup(ctx, filepath.Join(folder, backupFile), true))
 	check(s.Stop())
 	check(os.WriteFile(filepath.Join(folder, dataFile), pack(dir), 0o600))
-	check(os.WriteFile(filepath.Join(folder, stateFile), state(t, dir), 0o600))
+	check(os.WriteFile(filepath.Join(folder, stateFile), state(t, folder, dir), 0o600))
 }
 
 // pack takes only names and contents, so that nothing tells of the machine or its user.
