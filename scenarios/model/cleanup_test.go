@@ -200,6 +200,5 @@ func (g *game) mendLetter() {
 	g.discharge(d.message)
 	d.message = g.accept(d.message)
 	d.mended = *request.Text
-	d.bestEffort = false
 	g.deliverAgain(d)
 }

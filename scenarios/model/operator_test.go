@@ -61,11 +61,9 @@ func (w *world) redrive(service string) int {
 	return len(letters)
 }
 
+// deliverAgain leaves out best effort, since an operator has asked for this message.
 func (w *world) deliverAgain(d letter) {
-	again := message{
-		lane: d.lane, kind: d.kind, seq: d.seq,
-		merchant: d.merchant, scheduled: d.scheduled, mended: d.mended, bestEffort: d.bestEffort,
-	}
+	again := message{lane: d.lane, kind: d.kind, seq: d.seq, merchant: d.merchant, scheduled: d.scheduled, mended: d.mended}
 	if w.stillReceives(d.lane) {
 		again.firstDialog = d.firstDialog
 		w.add(again)
