@@ -12,6 +12,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/index"
 	"github.com/parley/parley/actors/internal/keeper"
 	"github.com/parley/parley/actors/internal/rebuild"
 	"github.com/parley/parley/actors/internal/table"
@@ -225,7 +226,7 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	}, state)
 	p.engine = engine.Start(engine.Config{
 		Broker: p.broker, State: state,
-		Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.keeper.Stored,
+		Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.noteStored,
 		Prepare: func(out *broker.Outgoing) func() {
 			data, err := out.Payload.Encode()
 			message := sent{out.To.ReplyTo, data, err}
@@ -240,6 +241,18 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	if p.company == withCrowd {
 		p.engine.Submit(engine.Task{Run: p.crowdAdmin(p.crowdCatalog())})
 	}
+}
+
+// noteStored first lets every other goroutine come to rest. The end of an append can free the engine,
+// which would race with the start of the write-back that follows here.
+func (p *process) noteStored(notes *index.Notes, bytes int, end persistence.Cursor) {
+	rested := make(chan struct{})
+	post(p, &p.reports, func() { close(rested) })
+	select {
+	case <-rested:
+	case <-p.alive.Done():
+	}
+	p.keeper.Stored(notes, bytes, end)
 }
 
 // keep takes a snapshot and trims. A fault may well make that fail.
