@@ -128,8 +128,8 @@ func livePlaces(totals messages.Totals) (places []messages.Unreached) {
 	if totals.RememberedIDs > 0 {
 		places = append(places, messages.Unreached{
 			Kind: messages.UnreachedIDs, Count: totals.RememberedIDs,
-			Reason: fmt.Sprintf("remembered ids (%d) keep their replies, with any names and values in them, for %s; "+
-				"trim again after that", totals.RememberedIDs, messages.Duration(messages.IDWindow)),
+			Reason: fmt.Sprintf("remembered ids (%d) keep their replies, with any names and values in them, for %s or "+
+				"their service's id_window; trim again after that", totals.RememberedIDs, messages.Duration(messages.IDWindow)),
 		})
 	}
 	if totals.DeadLetters > 0 {
