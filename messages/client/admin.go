@@ -213,7 +213,7 @@ func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, reque
 	via, subject := a.route(verb)
 	for retrying := (retry{link: via, changes: kind != reading, once: kind == once}); ; {
 		sent := time.Now()
-		answer, failure := exchange(ctx, via.sendAside, &nats.Msg{Subject: subject, Data: data}, patience)
+		answer, failure := via.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
 		if failure == nil {
 			if failure = refusalIn(answer); failure == nil {
 				return answer.Data, nil

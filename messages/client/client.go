@@ -108,7 +108,7 @@ func (c *Client) Commit(ctx context.Context, commit messages.Commit) (messages.R
 // Receive locks groups and returns their messages, or nothing once its Wait has passed. Each
 // delivery must be committed or rolled back.
 func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messages.Delivery, error) {
-	// One that waits costs more, so a busy client first looks as part of a batch. But whoever waits on
+	// One that waits travels alone, so a busy client first looks as part of a batch. But whoever waits on
 	// one dialog has mostly just sent on it, and would find nothing yet.
 	look := receive
 	if look.Wait > 0 && look.Wait <= messages.MaxWait && look.Handle == "" && c.merger.busy() {

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/bundle"
 )
 
 // replyPatience is how long a request that does not wait may go unanswered before it counts as lost.
@@ -29,7 +28,6 @@ type link struct {
 	// probeSubject takes an empty batch; see watch.
 	probeSubject string
 	roamer       *roamer
-	bundler      bundler
 
 	mutex        sync.Mutex
 	subscription *nats.Subscription
@@ -61,69 +59,26 @@ func newLink(conn *nats.Conn, options []Option) *link {
 	return l
 }
 
-// letter is a request on its way out.
-type letter struct {
-	message  *nats.Msg
-	patience time.Duration
-	// waits marks one that is lost, with no other sign, if the broker restarts.
-	waits bool
-	land  func(*nats.Msg, error)
-}
-
-// send publishes a request by itself.
-func (l *link) send(request letter) {
-	if number, registered := l.open(request); registered {
-		l.publish(request.message, number, 1)
-	}
-}
-
-// open gives letters flights with consecutive numbers, or else their failure.
-func (l *link) open(letters ...letter) (first uint64, registered bool) {
-	if letters[0].waits {
+// send publishes a request. One that waits is lost, with no other sign, if the broker restarts.
+func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land func(*nats.Msg, error)) {
+	if waits {
 		l.learnEpoch()
 	}
-	shared := flight{sent: time.Now(), reconnects: l.conn.Stats().Reconnects, oldErr: l.conn.LastError()}
-	flights := make([]flight, len(letters))
-	for i, request := range letters {
-		f := &flights[i]
-		*f = shared
-		f.subject = request.message.Subject
-		f.deadline = shared.sent.Add(request.patience)
-		f.waits = request.waits
-		f.land = request.land
-	}
-	first, err := l.register(flights)
+	now := time.Now()
+	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, waits: waits, oldErr: l.conn.LastError(), land: land})
 	if err != nil {
-		for _, request := range letters {
-			request.land(nil, err)
-		}
+		land(nil, err)
+		return
 	}
-	return first, err == nil
-}
-
-// publish sends the message that carries these flights.
-func (l *link) publish(message *nats.Msg, first uint64, count int) {
-	message.Header = l.headerOf(message)
-	message.Reply = l.replySubject(first)
-	if count > 1 {
-		message.Reply += flightsSeparator + strconv.Itoa(count)
+	if message.Reply = l.inbox + strconv.FormatUint(number, 36); message.Header == nil {
+		message.Header = l.header
 	}
-	err := l.conn.PublishMsg(message)
-	for i := 0; err != nil && i < count; i++ {
-		if f := l.take(first + uint64(i)); f != nil {
-			f.land(nil, l.explain(err, len(message.Data)))
-		}
+	if err := l.conn.PublishMsg(message); err != nil && l.take(number) != nil {
+		land(nil, l.explain(err, len(message.Data)))
 	}
 }
 
-func (l *link) headerOf(message *nats.Msg) nats.Header {
-	if message.Header == nil {
-		return l.header
-	}
-	return message.Header
-}
-
-func (l *link) register(flights []flight) (first uint64, _ error) {
+func (l *link) register(f *flight) (uint64, error) {
 	status := l.conn.Status()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -149,14 +104,10 @@ func (l *link) register(flights []flight) (first uint64, _ error) {
 			return 0, l.explain(err, 0)
 		}
 	}
-	first = l.lastFlight + 1
-	for i := range flights {
-		l.lastFlight++
-		// Its own copy, so that one that waits for long does not keep the others.
-		l.flights[l.lastFlight] = new(flights[i])
-	}
+	l.lastFlight++
+	l.flights[l.lastFlight] = f
 	l.startWatching()
-	return first, nil
+	return l.lastFlight, nil
 }
 
 func (l *link) explain(err error, size int) error {
@@ -179,29 +130,16 @@ func (l *link) take(number uint64) *flight {
 }
 
 func (l *link) arrive(answer *nats.Msg) {
-	if bundle.Is(answer) {
-		l.arriveBundled(answer)
-	} else {
-		l.arriveAlone(answer)
-	}
-}
-
-func (l *link) arriveAlone(answer *nats.Msg) {
 	const noResponders = "503"
-	first, count := l.flightsOf(answer.Subject)
-	for i := range count {
-		switch f := l.take(first + uint64(i)); {
-		case f == nil:
-		case len(answer.Data) == 0 && answer.Header.Get("Status") == noResponders:
-			l.roamer.unanswered(l.conn)
-			f.land(nil, fmt.Errorf("%w under the name %q", ErrNoBroker, l.broker))
-		case count > 1 && strings.Contains(answer.Header.Get(messages.HeaderError), bundle.Type):
-			// It has taken the mark of a bundle for the type of a call's message.
-			f.land(nil, ErrOldBroker)
-		default:
-			l.roamer.answered()
-			f.land(answer, nil)
-		}
+	number, _ := strconv.ParseUint(strings.TrimPrefix(answer.Subject, l.inbox), 36, 64)
+	switch f := l.take(number); {
+	case f == nil:
+	case len(answer.Data) == 0 && answer.Header.Get("Status") == noResponders:
+		l.roamer.unanswered(l.conn)
+		f.land(nil, fmt.Errorf("%w under the name %q", ErrNoBroker, l.broker))
+	default:
+		l.roamer.answered()
+		f.land(answer, nil)
 	}
 }
 
@@ -226,22 +164,16 @@ func (l *link) close() {
 	l.giveUpOn(func(uint64, *flight) error { return inDoubtError{ErrClosed} })
 }
 
-// sendAside is send on a goroutine of its own, since a stalled socket would hold the caller past its context.
-func (l *link) sendAside(request letter) { go l.send(request) }
-
-// exchange sends one message, and waits for its first outcome. It may keep the message's content.
-func exchange(ctx context.Context, send func(letter), message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
+// request sends one message, and waits for its first outcome. It may keep the message's content.
+func (l *link) request(ctx context.Context, message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
 	type outcome struct {
 		answer  *nats.Msg
 		failure error
 	}
 	// There is room for a failure and the late answer.
 	outcomes := make(chan outcome, 2)
-	send(letter{
-		message:  &nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data},
-		patience: patience,
-		land:     func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} },
-	})
+	// On a goroutine of its own, since a stalled socket would hold this one past its context.
+	go l.send(&nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}, patience, false, func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} })
 	select {
 	case first := <-outcomes:
 		return first.answer, first.failure

@@ -41,8 +41,7 @@ func (m *merger) submit(attempts ...*attempt) {
 	for _, a := range attempts {
 		switch {
 		case a.wait != 0:
-			waiting := &parcel{client: m.client, attempts: []*attempt{a}}
-			m.client.link.sendSoon(waiting.seal(nil))
+			go (&parcel{client: m.client, attempts: []*attempt{a}}).send()
 		case isLone:
 			go m.pack([]*attempt{a}).send()
 		default:

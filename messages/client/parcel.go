@@ -33,26 +33,19 @@ var (
 func (p *parcel) send() {
 	payload, _ := payloads.Get().(*[]byte)
 	defer payloads.Put(payload)
-	request := p.seal((*payload)[:0])
-	*payload = request.message.Data
-	p.client.link.send(request)
-}
-
-// seal returns the parcel as a letter, whose payload it appends to data.
-func (p *parcel) seal(data []byte) letter {
 	first := p.attempts[0]
 	verb := messages.VerbBatch
 	if len(p.attempts) == 1 {
 		verb = first.verb
 	}
 	if p.client.link.speaksJSON {
-		data = joinJSON(data, p.attempts)
+		*payload = joinJSON((*payload)[:0], p.attempts)
 	} else {
-		data = joinBinary(data, p.attempts)
+		*payload = joinBinary((*payload)[:0], p.attempts)
 	}
 	p.sent = time.Now()
-	message := &nats.Msg{Subject: p.client.subject(verb), Data: data}
-	return letter{message: message, patience: replyPatience + first.wait, waits: first.wait != 0, land: p.land}
+	message := &nats.Msg{Subject: p.client.subject(verb), Data: *payload}
+	p.client.link.send(message, replyPatience+first.wait, first.wait != 0, p.land)
 }
 
 func joinBinary(data []byte, attempts []*attempt) []byte {

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/bundle"
 )
 
 // Call is a request to a service that waits for its first answer.
@@ -40,7 +39,7 @@ func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error)
 	patience := cmp.Or(call.Timeout, time.Duration(messages.DefaultCallTimeout)) + replyPatience
 	for retrying := (retry{link: c.link, changes: true}); ; {
 		sent := time.Now()
-		answer, failure := exchange(ctx, c.link.sendSoon, request, patience)
+		answer, failure := c.link.request(ctx, request, patience)
 		if failure == nil {
 			if failure = refusalIn(answer); failure == nil {
 				return readAnswer(answer), nil
@@ -79,9 +78,6 @@ func (c *Call) message(l *link) (*nats.Msg, error) {
 			return nil, refusal
 		}
 		header.Set(name, value)
-	}
-	if header.Get(messages.HeaderType) == bundle.Type {
-		return nil, messages.CheckName("type", bundle.Type)
 	}
 	return &nats.Msg{Subject: l.subjects.Call(c.To), Data: bytes.Clone(c.Bytes()), Header: header}, nil
 }

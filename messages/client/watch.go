@@ -132,7 +132,7 @@ func (l *link) probe(first bool) {
 	l.probed = time.Now()
 	before := l.lastFlight
 	l.mutex.Unlock()
-	compare := func(answer *nats.Msg, err error) {
+	l.send(&nats.Msg{Subject: l.probeSubject}, replyPatience, false, func(answer *nats.Msg, err error) {
 		var reply messages.BatchReply
 		if !errors.Is(err, ErrNoBroker) && (err != nil || messages.Decode(answer.Data, &reply) != nil || reply.Error != nil) {
 			return
@@ -147,6 +147,5 @@ func (l *link) probe(first bool) {
 			}
 			return errUnanswered
 		})
-	}
-	l.send(letter{message: &nats.Msg{Subject: l.probeSubject}, patience: replyPatience, land: compare})
+	})
 }

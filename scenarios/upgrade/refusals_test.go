@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -69,28 +67,13 @@ func TestAClientAsksForTheReleasedBrokerToBeUpgraded(t *testing.T) {
 		_, alone := orders.Commit(patient(t), *post.Commit)
 		_, together := orders.Batch(patient(t), []messages.Request{post, post})
 		_, waiting := orders.Receive(patient(t), messages.Receive{Wait: messages.MaxWait})
-		// A call by itself is the same in both releases, so this goes on until calls share a bundle.
-		var calling error
-		for !errors.Is(calling, client.ErrOldBroker) && (calling == nil || errors.Is(calling, messages.UnknownService)) {
-			calling = callTogether(patient(t), orders)
-		}
-		for _, err := range []error{alone, together, waiting, calling} {
+		for _, err := range []error{alone, together, waiting} {
 			if !errors.Is(err, client.ErrOldBroker) || errors.Is(err, client.ErrOutcomeUnknown) {
 				t.Errorf("got %v; want %v", err, client.ErrOldBroker)
 			}
 		}
 		wire{t, server.Connect()}.awaitStatus("no change", func(status messages.Status) bool { return status.RememberedIDs == 0 })
 	})
-}
-
-func callTogether(ctx context.Context, caller *client.Client) error {
-	failures := make([]error, 50)
-	var calls sync.WaitGroup
-	for i := range failures {
-		calls.Go(func() { _, failures[i] = caller.Call(ctx, client.Call{To: "nobody"}) })
-	}
-	calls.Wait()
-	return errors.Join(failures...)
 }
 
 func TestReleaseRefusesNewerDataAndChangesNothing(t *testing.T) {

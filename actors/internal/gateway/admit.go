@@ -34,13 +34,12 @@ func newCaller(message *nats.Msg, replyTo string, verb int, arrived time.Time) *
 	return &broker.Caller{Client: client, ReplyTo: replyTo, Verb: verb, Arrived: arrived}
 }
 
-func (g *Gateway) admit(message *nats.Msg, bundled bool) {
+func (g *Gateway) admit(message *nats.Msg) {
 	area, rest := g.split(message.Subject)
 	if area == "advisory" || area == "activation" || area == progressArea {
 		return
 	}
 	caller := newCaller(message, g.safeReply(message.Reply), verbIndex(area, rest), time.Now())
-	caller.Bundled = bundled
 	g.Stats.arrive(caller.Verb)
 	isInbound := area == "post" || area == "call"
 	unanswered := isInbound && caller.ReplyTo == ""

@@ -65,7 +65,6 @@ type Gateway struct {
 	aside chan struct{}
 	// unsafeReplies keeps a caller from flooding the log.
 	unsafeReplies rate.Sometimes
-	bundles       answerBundles
 
 	mutex         sync.Mutex
 	subscriptions map[string]*nats.Subscription

@@ -36,30 +36,17 @@ func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 			messages.HeaderErrorCode: {strconv.Itoa(out.Refusal.Code.Status())},
 		}
 	}
-	// A refusal may be sent from any goroutine, and so must not wait for the replies to a record.
-	bundled := out.To.Bundled && out.Refusal == nil
-	if bundled {
-		g.bundles.expect()
-	}
-	return func() {
-		g.Stats.answer(out.To, out.Refusal, out.BatchReplies())
-		if bundled {
-			g.publishBundled(message, out.Tokens)
-		} else {
-			g.publish(message, out.Tokens)
-		}
-		buffers.Put(buffer)
-	}
-}
-
-// publish sends a message that hands out these tokens.
-func (g *Gateway) publish(message *nats.Msg, tokens broker.Tokens) {
+	tokens := out.Tokens
 	if tokens.Last > tokens.After {
 		message.Reply = g.gone.subject(tokens)
 	}
-	if err := g.Conn.PublishMsg(message); err != nil {
-		g.Logger.Warn("a reply could not be sent", "error", err)
-		g.release(tokens)
+	return func() {
+		g.Stats.answer(out.To, out.Refusal, out.BatchReplies())
+		if err := g.Conn.PublishMsg(message); err != nil {
+			g.Logger.Warn("a reply could not be sent", "error", err)
+			g.release(tokens)
+		}
+		buffers.Put(buffer)
 	}
 }
 

@@ -28,7 +28,7 @@ func (g *Gateway) subscribeAll() (seen vacancy, err error) {
 	defer g.mutex.Unlock()
 	before := g.Conn.LastError()
 	err = verdict(g.Conn, g.requests(), func() (err error) {
-		seen = g.Lookout.handOver(func() { err = g.subscribe(g.requests(), g.admitMessage) })
+		seen = g.Lookout.handOver(func() { err = g.subscribe(g.requests(), g.admit) })
 		return err
 	})
 	if last := g.Conn.LastError(); errors.Is(last, nats.ErrMaxSubscriptionsExceeded) && !errors.Is(last, before) {
@@ -72,7 +72,7 @@ func (g *Gateway) Behind() bool {
 func (g *Gateway) renewSubscriptions() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	for subject, handler := range map[string]nats.MsgHandler{g.requests(): g.admitMessage, g.gone.wildcard(): g.noticeGone} {
+	for subject, handler := range map[string]nats.MsgHandler{g.requests(): g.admit, g.gone.wildcard(): g.noticeGone} {
 		ended := g.subscriptions[subject]
 		if !g.Permissions.mayRenew(subject) || g.closing {
 			continue

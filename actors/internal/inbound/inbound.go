@@ -48,9 +48,7 @@ func (r Reader) fill(in *broker.Inbound, route *messages.Source, message *nats.M
 	contentType := strings.Join(distinctValues(message.Header, messages.HeaderContentType), ", ")
 	op.Body = r.readBody(message.Data, contentType)
 	groupRefusal := findGroup(op, route, message, contentType)
-	if !in.Bundled {
-		headerRefusal = cmp.Or(CheckHeadersWhole(message), headerRefusal)
-	}
+	headerRefusal = cmp.Or(CheckHeadersWhole(message), headerRefusal)
 	refusal := cmp.Or(headerRefusal, op.Body.Validate(r.Limits), groupRefusal, op.Validate(r.Limits))
 	if refusal != nil {
 		return refusal
