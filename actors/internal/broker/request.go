@@ -19,8 +19,8 @@ type Caller struct {
 	// Verb and Arrived are the gateway's notes, for its statistics.
 	Verb    int
 	Arrived time.Time
-	// Binary and Bundled tell the gateway in which encoding to answer, and whether with others.
-	Binary, Bundled bool
+	// Binary tells the gateway in which encoding to answer.
+	Binary bool
 }
 
 func (c *Caller) cause(verb messages.Verb) *events.Cause {
