@@ -134,3 +134,21 @@ func TestAStopStoresThePostsThatAreBeingChecked(t *testing.T) {
 		t.Errorf("%d posts are stored", depth)
 	}
 }
+
+func TestAnApplyWithSourcesFollowsThePostsThatAreBeingChecked(t *testing.T) {
+	broker := start(t)
+	conn := broker.Connect()
+	const posts = 3
+	for range posts {
+		must(t, conn.Publish(subjects.Post("a"), []byte(text(20_000))))
+	}
+	reply := request(t, conn, subjects.Admin(messages.VerbApply), `{
+		"message_types":{"text":{"validation":"empty"}},
+		"sources":{"web":{"stream":"WEB","subjects":["web.>"],"to":"b"}}}`)
+	if strings.Contains(reply, `"error"`) {
+		t.Fatal(reply)
+	}
+	if depth := broker.Status("a").Depth; depth != posts {
+		t.Errorf("%d posts are stored", depth)
+	}
+}

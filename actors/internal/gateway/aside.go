@@ -31,11 +31,19 @@ func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message 
 	default:
 		return false
 	}
+	runInTurn := func() *messages.Error {
+		// It must not overtake requests that are being checked. The wait fails only if the engine has stopped.
+		if !g.line.IsEmpty() {
+			_ = g.awaitLine(context.Background())
+		}
+		run()
+		return nil
+	}
 	select {
 	case g.aside <- struct{}{}:
 		go func() {
 			defer func() { <-g.aside }()
-			if failure := inbound.Guard(g.Logger, func() *messages.Error { run(); return nil }); failure != nil {
+			if failure := inbound.Guard(g.Logger, runInTurn); failure != nil {
 				g.refuseNow(caller, failure)
 			}
 		}()
