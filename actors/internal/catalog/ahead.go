@@ -7,7 +7,7 @@ import (
 )
 
 // Verdicts are the checks of one commit's bodies, made ahead so that they do not hold up the
-// broker. They hold while the catalog is the same. What they lack, the broker checks itself, with the
+// broker. Each holds while its type is the same. What they lack, the broker checks itself, with the
 // same outcome.
 type Verdicts struct {
 	catalog *Catalog
@@ -174,9 +174,9 @@ func (v *Verdicts) Finish() {
 
 // CheckOp is [Catalog.CheckBody], spared if it was done ahead.
 func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *messages.Error {
-	if ahead.catalog == c {
+	if ahead.catalog != nil && ahead.catalog.validators[messageType] == c.validators[messageType] {
 		refusal, made := ahead.made[bodyCheck{&op.Body, messageType}]
-		if made || c.typeAhead(op) == messageType && !c.isCostly(messageType) {
+		if made || ahead.catalog.typeAhead(op) == messageType && !c.isCostly(messageType) {
 			return refusal
 		}
 	}

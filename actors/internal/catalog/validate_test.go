@@ -39,3 +39,42 @@ func TestAPostWithoutATypeIsCheckedAhead(t *testing.T) {
 		}
 	}
 }
+
+func TestAVerdictHoldsWhileItsTypeIsTheSame(t *testing.T) {
+	t.Parallel()
+	with := func(before *Catalog, objects string) *Catalog {
+		var declared messages.Catalog
+		if err := messages.Decode([]byte(objects), &declared); err != nil {
+			t.Fatal(err)
+		}
+		next, refusal := before.With(&declared)
+		if refusal != nil {
+			t.Fatal(refusal)
+		}
+		return next
+	}
+	first := with(Empty(), `{
+		"message_types": {"count": {"schema": {"type": "integer"}}, "free": {}, "nothing": {"validation": "empty"}},
+		"contracts": {"counting": {"count": "any"}, "open": {"free": "any"}},
+		"services": {"a": {"contracts": ["counting"]}, "b": {"contracts": ["open"]}}}`)
+	for _, test := range []struct {
+		change, to, resolved string
+		valid, ahead         bool
+	}{
+		{`{"services": {"c": {}}}`, "a", "count", true, true},
+		{`{"message_types": {"count": {"schema": {"minimum": 10}}}}`, "a", "count", false, false},
+		// The type is the same as it was, but the body was checked as another. That check costs no steps.
+		{`{"contracts": {"open": {"nothing": "any"}}}`, "b", "nothing", false, true},
+	} {
+		ops := []messages.Op{{Kind: messages.OpPost, To: test.to, Body: messages.Body{JSON: messages.JSON("7")}}}
+		budget := &Budget{}
+		verdicts := first.CheckAhead(ops, budget)
+		verdicts.Finish()
+		spent := budget.spent
+		refusal := with(first, test.change).CheckOp(&ops[0], test.resolved, verdicts)
+		ahead := budget.spent == spent
+		if (refusal == nil) != test.valid || ahead != test.ahead {
+			t.Errorf("%+v: refusal %v, ahead %t", test, refusal, ahead)
+		}
+	}
+}
