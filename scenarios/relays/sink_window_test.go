@@ -127,12 +127,6 @@ func TestFaultInTheMiddleOfAWindow(t *testing.T) {
 			s := newSite(t)
 			return s, s.makeStream(eventStream)
 		},
-		"a work queue": func(t *testing.T) (*site, jetstream.Stream) {
-			s := newSite(t)
-			config := eventStream
-			config.Retention = jetstream.WorkQueuePolicy
-			return s, s.makeStream(config)
-		},
 		"a short duplicate window": func(t *testing.T) (*site, jetstream.Stream) {
 			s := newSite(t)
 			return s, s.makeStream(forgetful(eventStream))

@@ -12,6 +12,9 @@ import (
 	"github.com/parley/parley/messages"
 )
 
+// settingsLifetime is how long a stream's settings, which decide how much is sent at once, are relied on.
+const settingsLifetime = time.Second
+
 // sink publishes the messages of one outbox.
 type sink struct {
 	*Relay
@@ -33,6 +36,8 @@ type page struct {
 	waiting []*content.Loaded
 	// more tells that others wait behind them.
 	more bool
+	// runsAhead tells that it is only for streams that keep their messages.
+	runsAhead bool
 	// asked is a time at which this broker still led.
 	asked time.Time
 	err   error
@@ -88,7 +93,7 @@ func (s *sink) nextPage(ctx context.Context) page {
 // which keep their messages, since only they tell after a crash how far the sink came.
 func (s *sink) mayRunAhead() bool {
 	for _, known := range s.targets {
-		if known.removesOnAck() {
+		if !known.keepsMessages() {
 			return false
 		}
 	}
@@ -98,7 +103,7 @@ func (s *sink) mayRunAhead() bool {
 // readPage records what has been stored, and returns the messages after an id. That it returns shows
 // that this broker still leads.
 func (s *sink) readPage(ctx context.Context, stored, after uint64, most int) page {
-	read := page{asked: time.Now()}
+	read := page{asked: time.Now(), runsAhead: most > messages.SweepStep}
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		b.Published(s.name, stored)
 		read.waiting, read.more = b.Outbox(s.name, after, most, func() { background.Signal(s.bell) })
@@ -138,6 +143,16 @@ func (s *sink) publishAll(ctx context.Context, current page) error {
 		}
 		if !to.current {
 			return s.resume(ctx, to, first)
+		}
+		if len(waiting) > 1 && time.Since(to.openedAt) > settingsLifetime {
+			if err := s.reopen(ctx, to); err != nil {
+				to.distrust()
+				return fmt.Errorf("open stream %s: %w", to.name, err)
+			}
+		}
+		if current.runsAhead && !to.keepsMessages() {
+			// The page was read before the stream's settings changed.
+			return nil
 		}
 		stored, err := s.publish(ctx, to, waiting)
 		if stored > 0 {

@@ -28,15 +28,12 @@ var errOvertaken = errors.New("the stream has moved on")
 // leader that froze or was cut off cannot know that another has gone on, but the stream does. Nor
 // can a sink know whether a window that got no answer is still on its way.
 func (s *sink) fence(ctx context.Context, to *target, outgoing *nats.Msg, message *content.Loaded) error {
-	if time.Since(to.racingSince) > raceWindow {
-		to.races = 0
-	}
 	switch {
-	case !s.Shared && (to.settled || message.Id > s.tried):
+	case !s.needsFence(to, message):
 	case to.info.Config.RePublish != nil:
 		// The copy would keep the condition, for which a stream that takes it would drop it.
-	case to.races >= maxRaces:
-		// Others publish on these subjects without a pause, and no condition would ever hold.
+	case to.isContested():
+		// No condition would ever hold.
 	case to.renames(), !to.hasOtherWriters && coversAll([]string{s.name}, to.info.Config.Subjects):
 		outgoing.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(to.checked, 10))
 	default:
@@ -51,6 +48,20 @@ func (s *sink) fence(ctx context.Context, to *target, outgoing *nats.Msg, messag
 		outgoing.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last.sequence, 10))
 	}
 	return nil
+}
+
+// needsFence reports whether another leader, or a publish of unknown fate, may store the message too.
+func (s *sink) needsFence(to *target, message *content.Loaded) bool {
+	return s.Shared || !to.settled && message.Id <= s.tried
+}
+
+// isContested reports whether others publish on the sink's subjects without a pause.
+func (t *target) isContested() bool { return t.races >= maxRaces }
+
+func (t *target) forgetOldRaces() {
+	if time.Since(t.racingSince) > raceWindow {
+		t.races = 0
+	}
 }
 
 func isConditional(outgoing *nats.Msg) bool {

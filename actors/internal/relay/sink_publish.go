@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,8 +15,7 @@ import (
 	"github.com/parley/parley/actors/internal/content"
 )
 
-// settingsLifetime is how long a stream's settings, which decide how windows are bound, are relied on.
-const settingsLifetime = time.Second
+var errNotStored = errors.New("the stream takes it for a duplicate, but has not stored it")
 
 // publish sends one window of the waiting messages, and returns how many of the first are stored.
 // After a window that was refused in part, the rest can be sent again at once. It then comes to a
@@ -24,10 +24,10 @@ func (s *sink) publish(ctx context.Context, to *target, waiting []*content.Loade
 	// A window that is under way is seen through, so that a clean stop knows its fate.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	if len(waiting) > 1 && time.Since(to.openedAt) > settingsLifetime {
-		if err := s.reopen(ctx, to); err != nil {
-			return 0, err
-		}
+	to.forgetOldRaces()
+	if s.needsFence(to, waiting[0]) && to.isContested() {
+		// With no condition, a leader that froze would repeat the whole window.
+		waiting = waiting[:1]
 	}
 	w := to.windowOf(waiting)
 	outgoing := &nats.Msg{Header: nats.Header{}}
@@ -141,6 +141,9 @@ func (t *target) await(replies <-chan *nats.Msg, awaited int, alone bool) (got a
 		}
 		awaited--
 		switch {
+		case answer.Error == nil && answer.Sequence == 0:
+			// The stream has only noted the id, as it does for a chain that reaches it just after it gains replicas.
+			got.refusal = cmp.Or(got.refusal, errNotStored)
 		case answer.Error == nil:
 			got.confirmed++
 			got.irregular = got.irregular || got.refusal != nil || answer.Stream != t.name

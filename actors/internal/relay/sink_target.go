@@ -15,8 +15,12 @@ import (
 	"github.com/parley/parley/actors/internal/catalog"
 )
 
-// traceWait is how long the servers have to tell where a message would go.
-const traceWait = 2 * time.Second
+const (
+	// traceWait is how long the servers have to tell where a message would go.
+	traceWait = 2 * time.Second
+	// longOutage is how long a stream must keep a message for a sink to count on finding it after a crash.
+	longOutage = 24 * time.Hour
+)
 
 // target is a stream that takes some of a sink's subjects.
 type target struct {
@@ -53,6 +57,22 @@ func (t *target) takes(subject string) bool {
 // renames reports whether the stream may store a message under another subject than it was sent to.
 func (t *target) renames() bool {
 	return t.info.Config.SubjectTransform != nil || !catalog.Covers(t.info.Config.Subjects, t.foundBy)
+}
+
+// isReplicated also holds for a stream that is set to one replica, while it is being scaled or moved.
+func (t *target) isReplicated() bool {
+	cluster := t.info.Cluster
+	return t.info.Config.Replicas > 1 || cluster != nil && len(cluster.Replicas) > 0
+}
+
+// keepsMessages reports whether the stream will still hold the sink's newest message after an outage.
+// Others may publish meanwhile, so any limit that drops old messages could drop that one.
+func (t *target) keepsMessages() bool {
+	config := &t.info.Config
+	expires := config.MaxAge > 0 && config.MaxAge < longOutage
+	dropsOldest := (config.MaxMsgs > 0 || config.MaxBytes > 0) && config.Discard == jetstream.DiscardOld
+	replaces := config.MaxMsgsPerSubject > 0 && !config.DiscardNewPerSubject
+	return config.Storage == jetstream.FileStorage && !t.removesOnAck() && !expires && !dropsOldest && !replaces
 }
 
 // storedUnder returns the subjects that a sink's messages have in the stream.

@@ -38,14 +38,19 @@ const (
 	atomic
 )
 
-func bindingFor(config *jetstream.StreamConfig) binding {
+func (t *target) binding() binding {
+	config := &t.info.Config
 	switch {
 	case config.NoAck:
+		return unbound
+	case t.removesOnAck():
+		// All whose answers are lost would come again, since a server that restarts forgets the ids of
+		// messages that were taken.
 		return unbound
 	case config.RePublish != nil:
 		// The copies would keep the headers, for which a stream that takes them would drop them.
 		return unbound
-	case config.Replicas <= 1:
+	case !t.isReplicated():
 		return chained
 	case config.AllowAtomicPublish:
 		return atomic
@@ -67,7 +72,7 @@ type window struct {
 
 // windowOf returns as many of the first messages as may go to the stream together.
 func (t *target) windowOf(waiting []*content.Loaded) window {
-	w := window{binding: bindingFor(&t.info.Config)}
+	w := window{binding: t.binding()}
 	most := min(len(waiting), t.pace.size)
 	switch w.binding {
 	case unbound:
