@@ -64,7 +64,7 @@ func (l *Load) Payments() {
 		l.start(&l.workers, func(ctx context.Context) error { return g.work(ctx, worker) })
 	}
 	l.drains = append(l.drains, g.awaitCharge)
-	l.audits = append(l.audits, g.audit)
+	l.auditAndDrop(paymentService, g.audit)
 }
 
 func payment(group, merchant string) messages.Op {

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,7 +27,7 @@ func (l *Load) Ticks() {
 	}
 	l.apply(messages.Catalog{Services: map[string]messages.Service{calendar: {}}, Schedules: schedules})
 	applied := time.Now()
-	l.audits = append(l.audits, func(conn *nats.Conn) {
+	l.auditAndDrop(calendar, func(conn *nats.Conn) {
 		admin := client.NewAdmin(conn)
 		end := time.Now()
 		total := 0
@@ -42,6 +43,8 @@ func (l *Load) Ticks() {
 				}
 			}
 			total += len(ticks)
+			_, err := admin.Drop(patient(l.tb), messages.Drop{Kind: messages.KindSchedule, Name: name})
+			must(l.tb, err)
 		}
 		l.tb.Logf("%d ticks", total)
 	})
@@ -51,6 +54,18 @@ func (l *Load) apply(catalog messages.Catalog) {
 	l.tb.Helper()
 	_, err := client.NewAdmin(l.connect()).Apply(patient(l.tb), messages.Apply{Catalog: catalog})
 	must(l.tb, err)
+}
+
+// auditAndDrop is for a service whose work never ends. It goes first, since other audits want nothing left.
+func (l *Load) auditAndDrop(service string, audit func(*nats.Conn)) {
+	l.audits = slices.Insert(l.audits, 0, audit, func(conn *nats.Conn) {
+		admin := client.NewAdmin(conn)
+		_, err := admin.Drop(patient(l.tb), messages.Drop{Kind: messages.KindService, Name: service})
+		must(l.tb, err)
+		dropped := messages.DeadSelection{DeadFilter: messages.DeadFilter{Service: service, Cause: messages.DeadDropped}}
+		_, err = admin.DeleteDead(patient(l.tb), messages.DeadDelete{DeadSelection: dropped})
+		must(l.tb, err)
+	})
 }
 
 // ticksUntil returns those that wait in a schedule's group, once they reach past a moment.
