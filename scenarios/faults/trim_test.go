@@ -42,9 +42,9 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 			// The fourth falls where it may.
 			switch done % 4 {
 			case 0, 2:
-				trimUntil(t, conn, startHasMoved)
+				trimUntil(t, conn, messages.StoreQuery{}, startHasMoved)
 			case 1:
-				trimUntil(t, conn, snapshotHasBegun)
+				trimUntil(t, conn, messages.StoreQuery{Snapshots: true}, snapshotHasBegun)
 			}
 		},
 		whileDown: func() bool {
@@ -62,14 +62,17 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	}
 }
 
+// step tells whether something has happened between two looks at the store.
+type step func(before, now *messages.StoreExtent) bool
+
 // trimUntil forces a trim, which also takes snapshots, and returns as soon as the store shows a step of it.
-func trimUntil(t *testing.T, conn *nats.Conn, reached func(before, now *messages.StoreExtent) bool) {
+func trimUntil(t *testing.T, conn *nats.Conn, query messages.StoreQuery, reached step) {
 	t.Helper()
 	ctx := patient(t)
 	admin := client.NewAdmin(conn)
 	defer admin.Close()
 	look := func() *messages.StoreExtent {
-		extent, err := admin.Extent(ctx, messages.StoreQuery{Snapshots: true})
+		extent, err := admin.Extent(ctx, query)
 		must(t, err)
 		return extent
 	}
