@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -22,6 +23,10 @@ func fill(field reflect.Value) {
 		field.Set(reflect.New(field.Type().Elem()))
 		fill(field.Elem())
 	case reflect.Struct:
+		if field.Type() == reflect.TypeFor[time.Time]() {
+			field.Set(reflect.ValueOf(time.Unix(7, 0).UTC()))
+			return
+		}
 		fill(field.Field(0))
 	case reflect.Map:
 		field.Set(reflect.ValueOf(messages.Headers{"name": "value"}))

@@ -39,7 +39,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		case refusal != nil:
 			return refusal
 		case begun == 0:
-			b.answerCall(&in.Caller, &content.Loaded{Message: first.Answer, Body: b.receipts.Values(first)[0]})
+			b.answerCall(&in.Caller, &content.Loaded{Message: first.Decode().Answer, Body: b.receipts.Values(first)[0]})
 			return nil
 		}
 		return b.awaitAnswer(begun, &in.Caller)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/parley/parley/actors/internal/receipts"
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/events"
 )
 
 // once runs a request unless it is a repeat, and returns its first results and their position.
@@ -32,10 +31,13 @@ func (b *Broker) conclude(asked *asking, identity messages.Identity, results []m
 		return refusal
 	}
 	var values [][]byte
-	receipt := &events.Receipt{
-		Id: identity.ID, Seq: identity.Seq, Digest: asked.item.Digest, Results: receipts.StoreResults(results, &values),
-		ExpiresAt: b.now + int64(b.catalog.IDWindow(cmp.Or(asked.target, asked.Name))),
-	}
+	draft := b.change.Draft()
+	receipt := draft.Receipt()
+	receipt.Id = identity.ID
+	receipt.Seq = identity.Seq
+	receipt.Digest = asked.item.Digest
+	receipt.Results = receipts.AppendResults(receipt.Results, results, draft, &values)
+	receipt.ExpiresAt = b.now + int64(b.catalog.IDWindow(cmp.Or(asked.target, asked.Name)))
 	b.receipts.Remember(asked.Name, receipt, values, asked.keyReads)
 	return nil
 }

@@ -25,6 +25,13 @@ type Draft struct {
 	stateSet   whole[events.Event_StateSet, events.StateSet]
 	keySet     whole[events.Event_KeySet, events.KeySet]
 	remembered whole[events.Event_RequestRemembered, events.RequestRemembered]
+
+	// These are for a receipt with one result, which is the usual one.
+	receipt     events.Receipt
+	results     [1]*events.Result
+	result      events.Result
+	stateResult events.StateResult
+	values      [1]uint32
 }
 
 var drafts = sync.Pool{New: func() any { return new(Draft) }}
@@ -113,9 +120,27 @@ func (d *Draft) SetKey(key string, body uint32, version uint64, expiresAt int64,
 }
 
 // Remembered returns a RequestRemembered event.
-func (d *Draft) Remembered(receipt *events.Receipt, values []uint32) *events.Event {
+func (d *Draft) Remembered(receipt *events.Receipt) *events.Event {
 	n := d.remembered.orNew()
-	n.fact = events.RequestRemembered{Receipt: receipt, Values: values}
+	n.fact = events.RequestRemembered{Receipt: receipt}
+	if n == &d.remembered {
+		n.fact.Values = d.values[:0]
+	}
 	n.event.Fact, n.choice.RequestRemembered = &n.choice, &n.fact
 	return &n.event
+}
+
+// Receipt returns the draft's one receipt, with no results yet.
+func (d *Draft) Receipt() *events.Receipt {
+	d.receipt.Results = d.results[:0]
+	return &d.receipt
+}
+
+// StateResult returns an empty result of a shared-state command.
+func (d *Draft) StateResult() *events.Result {
+	if d.result.State != nil {
+		return &events.Result{State: &events.StateResult{}}
+	}
+	d.result.State = &d.stateResult
+	return &d.result
 }

@@ -3,10 +3,9 @@ package receipts
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/content"
@@ -17,10 +16,12 @@ import (
 
 // Receipt is a row, under its caller's name and its id.
 type Receipt struct {
-	*events.Receipt
+	Seq, Position uint64
+	Digest        []byte
+	// encoded is the whole of it, which only a repeat needs.
+	encoded  []byte
 	deadline change.Deadline
 	values   []content.Body
-	bytes    int
 	// filedAt is its place in the order of expiry. A client replaces its receipt with each request, which
 	// nearly always puts that off, so this follows only once the receipt has come to the front.
 	filedAt table.Place
@@ -28,11 +29,22 @@ type Receipt struct {
 
 func (r *Receipt) place() table.Place { return table.Place{Rank: r.deadline.Rank(), Tie: r.Position} }
 
+// Decode returns the whole receipt.
+func (r *Receipt) Decode() *events.Receipt {
+	whole := &events.Receipt{}
+	if err := whole.UnmarshalVT(r.encoded); err != nil {
+		panic(fmt.Errorf("%w: %w", table.ErrStore, err))
+	}
+	return whole
+}
+
 func (r *Receipt) fields(c *table.Codec) {
-	table.Proto(c, &r.Receipt)
+	table.Number(c, &r.Seq)
+	table.Number(c, &r.Position)
+	c.Bytes(&r.Digest)
+	c.Bytes(&r.encoded)
 	table.Number(c, &r.deadline)
 	table.Slice(c, &r.values, (*content.Body).Fields)
-	table.Number(c, &r.bytes)
 	table.Number(c, &r.filedAt.Rank)
 	table.Number(c, &r.filedAt.Tie)
 }
@@ -104,7 +116,7 @@ func (r *Receipts) Values(receipt *Receipt) [][]byte {
 // Results returns those that a receipt holds.
 func (r *Receipts) Results(receipt *Receipt) []messages.Result {
 	values := r.Values(receipt)
-	return recallResults(receipt.Results, &values)
+	return recallResults(receipt.Decode().Results, &values)
 }
 
 // KeyRead is a large value that a request has read from a key.
@@ -119,7 +131,7 @@ type KeyRead struct {
 func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byte, reads map[*byte]KeyRead) {
 	current := r.holdings.Change
 	receipt.Position = current.Position
-	event := current.Draft().Remembered(receipt, nil)
+	event := current.Draft().Remembered(receipt)
 	remembered := event.GetRequestRemembered()
 	for i, value := range values {
 		if len(value) > 0 {
@@ -214,11 +226,15 @@ func (r *Receipts) applyRemembered(name string, remembered *events.RequestRememb
 	key := table.Name{Owner: name, Name: remembered.Receipt.Id}
 	account := content.Account{Name: name, Kind: content.IDs}
 	row := r.rows.Edit(key)
-	if row.Receipt != nil {
+	if row.encoded != nil {
 		r.release(key, row)
 	}
-	row.Receipt = remembered.Receipt
-	row.deadline = r.holdings.Clock.Deadline(row.ExpiresAt)
+	receipt := remembered.Receipt
+	row.Seq = receipt.Seq
+	row.Position = receipt.Position
+	row.Digest = receipt.Digest
+	row.encoded, _ = receipt.MarshalVT() // Nothing in it can fail.
+	row.deadline = r.holdings.Clock.Deadline(receipt.ExpiresAt)
 	row.values = nil
 	for _, body := range remembered.Values {
 		row.values = append(row.values, r.holdings.Hold(body, account))
@@ -226,8 +242,7 @@ func (r *Receipts) applyRemembered(name string, remembered *events.RequestRememb
 	for _, ofKey := range remembered.KeyValues {
 		row.values[ofKey.Index] = r.holdings.Share(r.keyValue(events.ScopeName(name, ofKey.Global), ofKey.Key), account)
 	}
-	row.bytes = row.SizeVT()
-	r.holdings.Charge(account, 1, row.bytes)
+	r.holdings.Charge(account, 1, len(row.encoded))
 	if row.filedAt.Rank == 0 || row.deadline.Rank() < row.filedAt.Rank {
 		r.file(key, row)
 	}
@@ -238,17 +253,14 @@ func (r *Receipts) release(key table.Name, row *Receipt) {
 	for _, body := range row.values {
 		r.holdings.Release(body, account)
 	}
-	r.holdings.Charge(account, -1, row.bytes)
+	r.holdings.Charge(account, -1, len(row.encoded))
 }
 
 // Write gives the events that rebuild the receipts.
 func (r *Receipts) Write(w content.Writer) {
 	for key, row := range r.rows.All() {
-		remembered := &events.RequestRemembered{Receipt: row.Receipt}
-		if expiresAt := r.holdings.Clock.Time(row.deadline); expiresAt != row.ExpiresAt {
-			remembered.Receipt = proto.CloneOf(row.Receipt)
-			remembered.Receipt.ExpiresAt = expiresAt
-		}
+		remembered := &events.RequestRemembered{Receipt: row.Decode()}
+		remembered.Receipt.ExpiresAt = r.holdings.Clock.Time(row.deadline)
 		for _, body := range row.values {
 			remembered.Values = append(remembered.Values, w.AddBody(body))
 		}

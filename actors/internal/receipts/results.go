@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -8,34 +9,34 @@ import (
 // emptyResult stands for all those of operations that return nothing.
 var emptyResult = &events.Result{}
 
-// StoreResults returns the stored form of results, and appends their values.
-func StoreResults(results []messages.Result, values *[][]byte) []*events.Result {
-	if len(results) == 0 {
-		return nil
-	}
-	stored := make([]*events.Result, len(results))
+// AppendResults appends the stored form of results, and to values their values.
+func AppendResults(stored []*events.Result, results []messages.Result, draft *change.Draft, values *[][]byte) []*events.Result {
 	for i := range results {
-		result := &results[i]
-		isSend := result.Seq != nil || result.Delivered != nil || result.Sends != nil
-		if !isSend && result.StateResult == nil && result.Dialog == "" {
-			stored[i] = emptyResult
-			continue
-		}
-		stored[i] = &events.Result{
-			Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
-			Seq: result.Seq, Delivered: result.Delivered, Sends: StoreResults(result.Sends, values),
-		}
-		if state := result.StateResult; state != nil {
-			stored[i].State = &events.StateResult{
-				Reason: string(state.Reason), Failure: state.Message, Version: state.Version,
-				ExpiresAt: events.Nanos(messages.TimeOrZero(state.ExpiresAt)),
-			}
-			if state.Success {
-				*values = append(*values, state.Value)
-			}
-		}
+		stored = append(stored, storeResult(&results[i], draft, values))
 	}
 	return stored
+}
+
+func storeResult(result *messages.Result, draft *change.Draft, values *[][]byte) *events.Result {
+	if state := result.StateResult; state != nil {
+		stored := draft.StateResult()
+		stored.State.Reason = string(state.Reason)
+		stored.State.Failure = state.Message
+		stored.State.Version = state.Version
+		stored.State.ExpiresAt = events.Nanos(messages.TimeOrZero(state.ExpiresAt))
+		if state.Success {
+			*values = append(*values, state.Value)
+		}
+		return stored
+	}
+	isSend := result.Seq != nil || result.Delivered != nil || result.Sends != nil
+	if !isSend && result.Dialog == "" {
+		return emptyResult
+	}
+	return &events.Result{
+		Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
+		Seq: result.Seq, Delivered: result.Delivered, Sends: AppendResults(nil, result.Sends, draft, values),
+	}
 }
 
 func recallResults(stored []*events.Result, values *[][]byte) []messages.Result {
