@@ -31,19 +31,18 @@ func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message 
 	default:
 		return false
 	}
-	runInTurn := func() *messages.Error {
+	runInTurn := func() {
 		// It must not overtake requests that are being checked. The wait fails only if the engine has stopped.
 		if !g.line.IsEmpty() {
 			_ = g.awaitLine(context.Background())
 		}
 		run()
-		return nil
 	}
 	select {
 	case g.aside <- struct{}{}:
 		go func() {
 			defer func() { <-g.aside }()
-			if failure := inbound.Guard(g.Logger, runInTurn); failure != nil {
+			if failure := inbound.Guard(g.Logger, func() *messages.Error { runInTurn(); return nil }); failure != nil {
 				g.refuseNow(caller, failure)
 			}
 		}()
