@@ -5,12 +5,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/parley/parley/messages"
 )
 
-// maxGates bounds the gates that are kept for turns that may never come.
-const maxGates = 4096
+const (
+	// maxGates bounds the gates that are kept for turns that may never come.
+	maxGates = 4096
+	// gatePatience is how long a gate may stand still. Its holder may hang, or wait for a turn that is behind it.
+	gatePatience = time.Second
+)
 
 // gates lets turns that have collided on a key take it one at a time, from their read until their
 // commit has joined a [chain]. Without that, each commit on a hot key would undo the work of all other
@@ -25,6 +30,8 @@ type gate struct {
 	// taken is full while a turn holds the gate. Lifted is closed when there is no more need for it.
 	taken, lifted chan struct{}
 	waiting       atomic.Int64
+	// passed counts the turns that have left it.
+	passed atomic.Uint64
 
 	// These belong to the turn that holds the gate. Last is nil before the first commit.
 	last *chain
@@ -33,7 +40,7 @@ type gate struct {
 	chainLength int
 }
 
-// enter waits at a key's gate. It returns nil if there is none.
+// enter waits at a key's gate. It returns nil if there is none, and lifts one that stands still.
 func (s *gates) enter(ctx context.Context, key keyID) (*gate, error) {
 	s.mutex.Lock()
 	g := s.byKey[key]
@@ -43,13 +50,20 @@ func (s *gates) enter(ctx context.Context, key keyID) (*gate, error) {
 	}
 	g.waiting.Add(1)
 	defer g.waiting.Add(-1)
-	select {
-	case g.taken <- struct{}{}:
-		return g, nil
-	case <-g.lifted:
-		return nil, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	for {
+		passed := g.passed.Load()
+		select {
+		case g.taken <- struct{}{}:
+			return g, nil
+		case <-g.lifted:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(gatePatience):
+			if g.passed.Load() == passed {
+				s.lift(g)
+			}
+		}
 	}
 }
 
@@ -58,6 +72,7 @@ func (g *gate) leave() {
 	if g.last != nil && g.waiting.Load() == 0 {
 		g.last.close()
 	}
+	g.passed.Add(1)
 	<-g.taken
 }
 
@@ -120,6 +135,11 @@ func (s *gates) liftUnlessWritten(g *gate, ops []messages.Op) {
 	if g.last != nil {
 		g.last.close()
 	}
+	s.lift(g)
+}
+
+// lift lets all who wait go on without the gate. Its holder still has to leave it.
+func (s *gates) lift(g *gate) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.remove(g)

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -121,6 +122,35 @@ func TestAHotKeyMakesProgress(t *testing.T) {
 	if runs.Load() > 2*count {
 		t.Errorf("%d runs for %d turns", runs.Load(), count)
 	}
+}
+
+func TestATurnThatHoldsAHotKeyMayWaitForAnotherThatReadsIt(t *testing.T) {
+	r := newRig(t)
+	holding, read := make(chan struct{}), make(chan struct{})
+	noteRead := sync.OnceFunc(func() { close(read) })
+	runs := 0
+	r.post("holder", "")
+	r.post("other", "")
+	r.drain(onNote(func(ctx context.Context, t *turn, _ string) error {
+		if t.Group() == "other" {
+			<-holding
+			defer noteRead()
+			_, err := total.Increment(ctx, t, 1)
+			return err
+		}
+		_, err := total.Increment(ctx, t, 1)
+		runs++
+		switch runs {
+		case 1:
+			// The conflict raises the gate.
+			return errors.Join(err, total.AddOrUpdate(ctx, r.Client("caller"), 10))
+		case 2:
+			close(holding)
+			<-read
+		}
+		return err
+	}), worker.MaxReaders(2))
+	r.want("12 0", r.total(), len(r.Failures()))
 }
 
 // Two workers share no gate, so they go on colliding.
