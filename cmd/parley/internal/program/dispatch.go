@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +22,10 @@ type dispatcher struct {
 	// members has the oldest first. Turns fill them in that order, so that those not needed stay idle.
 	members []*member
 	waiting []*turn
+	// retired counts the members that take no more turns.
+	retired int
+	// mostTurns is the highest max_turns among the processes, as of the last that was written.
+	mostTurns int
 	// stopping counts the processes that have been told to end.
 	stopping sync.WaitGroup
 	load     load
@@ -99,11 +102,30 @@ func (d *dispatcher) placeWaiting() {
 			return true
 		}
 		if t.alone && reserved == nil {
-			reserved = slices.MinFunc(d.members, func(a, b *member) int { return cmp.Compare(len(a.held), len(b.held)) })
+			reserved = d.leastBusy()
 		}
 		return false
 	})
 }
+
+// leastBusy returns nil if all processes are retired.
+func (d *dispatcher) leastBusy() *member {
+	var least *member
+	for _, m := range d.members {
+		if !m.retired && (least == nil || len(m.held) < len(least.held)) {
+			least = m
+		}
+	}
+	return least
+}
+
+// mostActive is how many processes may take turns. A retired one gives up its place, since its last turn
+// may be long, but they must not pile up: with them there are at most twice MaxProcesses.
+func (d *dispatcher) mostActive() int {
+	return min(d.config.MaxProcesses, 2*d.config.MaxProcesses-d.retired)
+}
+
+func (d *dispatcher) updateRoom() { d.load.setRoom(d.mostTurns * d.mostActive()) }
 
 // tryToPlace reports false if the turn has to wait.
 func (d *dispatcher) tryToPlace(t *turn, reserved *member) bool {
@@ -113,7 +135,7 @@ func (d *dispatcher) tryToPlace(t *turn, reserved *member) bool {
 			return true
 		}
 	}
-	if len(d.members) >= d.config.MaxProcesses {
+	if len(d.members)-d.retired >= d.mostActive() {
 		return false
 	}
 	started, err := start(d.config)
@@ -178,9 +200,23 @@ func (d *dispatcher) giveUpOn(t *turn) {
 	defer d.mutex.Unlock()
 	if m := t.member; m.held[t.number] == t {
 		t.overdue = true
-		m.retired = true
+		d.markRetired(m)
 		m.killIfAllOverdue()
 	}
+}
+
+// markRetired gives a process no more turns, and lets another take its place.
+func (d *dispatcher) markRetired(m *member) {
+	if m.retired || !slices.Contains(d.members, m) {
+		return
+	}
+	m.retired = true
+	d.retired++
+	if len(m.held) == 0 {
+		d.stop(m)
+	}
+	d.updateRoom()
+	d.placeWaiting()
 }
 
 func (m *member) killIfAllOverdue() {
@@ -206,6 +242,10 @@ func (d *dispatcher) stopIfIdle(m *member) {
 func (d *dispatcher) stop(m *member) {
 	if index := slices.Index(d.members, m); index >= 0 {
 		d.members = slices.Delete(d.members, index, index+1)
+		if m.retired {
+			d.retired--
+			d.updateRoom()
+		}
 		m.idle.Stop()
 		close(m.opened)
 		d.stopping.Go(m.stop)
@@ -259,10 +299,7 @@ func (d *dispatcher) awaitOpenTurn(m *member) bool {
 func (d *dispatcher) retire(m *member) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	m.retired = true
-	if len(m.held) == 0 {
-		d.stop(m)
-	}
+	d.markRetired(m)
 }
 
 func (d *dispatcher) route(m *member, line []byte) error {
@@ -315,10 +352,10 @@ func (d *dispatcher) setMaxTurns(m *member, count int) {
 	if count > 1 {
 		m.holdsMany.Store(true)
 	}
-	most := count
+	d.mostTurns = count
 	for _, other := range d.members {
-		most = max(most, other.maxTurns)
+		d.mostTurns = max(d.mostTurns, other.maxTurns)
 	}
-	d.load.setRoom(most * d.config.MaxProcesses)
+	d.updateRoom()
 	d.placeWaiting()
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -107,6 +109,34 @@ func TestACancelledTurnLetsTheOthersOfItsProcessFinish(t *testing.T) {
 	cancel(messages.LockLost)
 	if got := <-second + " " + <-first; !strings.HasPrefix(got, "[] failed") || !strings.Contains(got, "killed: lock_lost") {
 		t.Error(got)
+	}
+}
+
+func TestARetiredProcessGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
+	said := make(chan string, 4)
+	handler := shell(t, `echo '{"max_turns":2}'; while read -r l; do echo $$ >&2; done`,
+		program.Config{Stderr: func(line string) { said <- line }})
+	var turns sync.WaitGroup
+	defer turns.Wait()
+	all, cancelAll := context.WithCancel(t.Context())
+	defer cancelAll()
+	// retireOne leaves a process with one turn that is cancelled and one that goes on.
+	retireOne := func(name string) (process string) {
+		ctx, cancel := context.WithCancel(all)
+		defer cancel()
+		turns.Go(func() { outcome(ctx, handler, messages.Message{ID: name + " cancelled", Type: "a"}) })
+		<-said
+		turns.Go(func() { outcome(all, handler, messages.Message{ID: name + " long", Type: "a"}) })
+		return <-said
+	}
+	first := retireOne("first")
+	if second := retireOne("second"); first == second {
+		t.Errorf("process %s got turns after it was retired", first)
+	}
+	// No third may start, so the worker must lock no more groups.
+	for handler.ReaderLimit().Get() != 1 {
+		runtime.Gosched()
 	}
 }
 

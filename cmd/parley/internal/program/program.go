@@ -26,7 +26,7 @@ type Config struct {
 	// Ends and Errors pass it parley/end and parley/error. Otherwise those fare as under a
 	// [worker.Worker] that has no function for them.
 	Ends, Errors bool
-	// MaxProcesses may run at once, by default one.
+	// MaxProcesses may take turns at once, by default one. As many again may be finishing their last.
 	MaxProcesses int
 	// TurnTimeout, unless it is 0, is how long a process may take over a message.
 	TurnTimeout time.Duration
