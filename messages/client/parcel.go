@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,7 +19,11 @@ type parcel struct {
 	// counted tells that the merger counts it as in flight.
 	counted bool
 	sent    time.Time
-	landed  atomic.Bool
+
+	// landing keeps a late answer from settling an attempt, which its caller then recycles, while a
+	// failure is still on its way through them.
+	landing sync.Mutex
+	landed  bool
 }
 
 var (
@@ -73,7 +76,10 @@ func joinJSON(data []byte, attempts []*attempt) []byte {
 
 // land takes the answer or a failure. It may be called with both, in either order.
 func (p *parcel) land(answer *nats.Msg, failure error) {
-	isFirst := !p.landed.Swap(true)
+	p.landing.Lock()
+	defer p.landing.Unlock()
+	isFirst := !p.landed
+	p.landed = true
 	if !isFirst && failure != nil {
 		// The attempts have been answered, and may serve other requests by now.
 		return
