@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 
 	"github.com/parley/parley/messages"
 )
@@ -17,6 +18,7 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 		if content.Next = nil; len(content.Ops) == 0 {
 			content.Ops = nil
 		}
+		content.Ops = inUTC(content.Ops)
 		return digest(&messages.Request{Commit: &content})
 	}
 	sum := outline(0).add(nil, commit.Tx)
@@ -25,6 +27,20 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 		sum = sum.add(op.Bytes(), string(op.Kind), op.Handle, op.Group, op.To, op.ToGroup, op.Type, op.Name).addState(&op.StateCommand)
 	}
 	return sum.bytes(), nil
+}
+
+// inUTC spells each at as the binary encoding does. A commit's now keeps its offset, as in stored digests.
+func inUTC(ops []messages.Op) []messages.Op {
+	if !slices.ContainsFunc(ops, func(op messages.Op) bool { return op.At != nil }) {
+		return ops
+	}
+	ops = slices.Clone(ops)
+	for i := range ops {
+		if ops[i].At != nil {
+			ops[i].At = new(ops[i].At.UTC())
+		}
+	}
+	return ops
 }
 
 func stateDigest(state *messages.State) ([]byte, *messages.Error) {

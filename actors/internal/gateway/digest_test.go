@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"encoding/hex"
 	"testing"
 
@@ -28,6 +29,29 @@ func TestDigestsStayAsTheyAre(t *testing.T) {
 		}
 		if got := hex.EncodeToString(sum); got != want || refusal != nil {
 			t.Errorf("%s has the digest %s (%v); want %s", request, got, refusal, want)
+		}
+	}
+}
+
+func TestARepeatHasOneDigestInBothEncodings(t *testing.T) {
+	for _, request := range []string{
+		`{"id":"x","now":"2030-01-01T00:00:00Z","ops":[{"op":"post","to":"a","body":{"n": 1.0}}]}`,
+		`{"id":"x","ops":[{"op":"post","to":"a","at":"2030-01-01T02:00:00.5+02:00"}]}`,
+		`{"id":"x","seq":1,"now":"2030-01-01T02:00:00+02:00","ops":[{"op":"post","to":"a","body":{"n":1.0}}]}`,
+	} {
+		asJSON, refusal := messages.DecodeAPI(messages.VerbCommit, []byte(request))
+		if refusal != nil {
+			t.Fatal(refusal)
+		}
+		encoded := messages.AppendBinaryRequest([]byte{messages.BinaryMark}, &asJSON.Requests[0])
+		asBinary, refusal := messages.DecodeAPI(messages.VerbCommit, encoded)
+		if refusal != nil {
+			t.Fatal(refusal)
+		}
+		want, _ := commitDigest(asJSON.Requests[0].Commit)
+		got, _ := commitDigest(asBinary.Requests[0].Commit)
+		if len(got) == 0 || !bytes.Equal(got, want) {
+			t.Errorf("%s has the digest %x, but %x in binary", request, want, got)
 		}
 	}
 }
