@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -371,7 +372,8 @@ func TestNodesStartFromTheirOwnStoresAlsoAfterAKill(t *testing.T) {
 	u := newUser(t, cluster.Connect())
 	body := noise(32)
 	u.postBacklog(10 << 10)
-	u.post(body)
+	// It fills blocks of its own, which no read of another row brings into the store's cache.
+	u.post(slices.Concat(noise(32<<10), body, noise(32<<10)))
 	u.postBacklog(40 << 10)
 	roles := cluster.Whole()
 	standby := cluster.Others(roles.Leader, roles.StreamLeader)[0]
