@@ -4,7 +4,8 @@ services:
   billing-runs: {}
   payments:
     limits:
-      - {per_header: merchant, rate: 5/s, concurrent: 2}
+      # The gateway allows 5 a second. The 100 ms are for requests that take unequal times to reach it.
+      - {per_header: merchant, rate: 5/1100ms, concurrent: 2}
   mail: {}
   ledger: {}
   analytics: {}

@@ -183,7 +183,7 @@ func TestTheGatewayThrottlesNone(t *testing.T) {
 	b.want("throttled", b.throttled, "0")
 	b.want("receipts", len(b.receipts["ledger"]), "125")
 	b.want("the small merchant", slices.Compact(b.requestTimes("small", time.TimeOnly)), "[08:00:00]")
-	b.want("the big merchant's last", slices.Max(b.requestTimes("big", time.TimeOnly)), "08:00:23")
+	b.want("the big merchant's last", slices.Max(b.requestTimes("big", time.TimeOnly)), "08:00:25")
 	b.want("failures", b.Failures(), "[]")
 }
 
@@ -207,4 +207,45 @@ func TestAMonthIsChargedOnce(t *testing.T) {
 	}
 	b.want("turns", b.Drain(b.workers), "2")
 	b.want("receipts", b.receipts["ledger"], "[{customer-1 2030-02 900}]")
+}
+
+func TestTwoMissedMonthsAreBothCharged(t *testing.T) {
+	b := open(t)
+	b.subscribeCrowd()
+	b.runUntil("2030-01-20 00:00:00")
+	b.Advance(45 * day)
+	// The two runs go side by side, so March may reach a customer first.
+	b.Post("subscriptions", monthDue.New("2030-03"), client.ToGroup("small-4"))
+	b.runUntil("2030-03-10 00:00:00")
+	months := map[string]int{}
+	for _, r := range b.receipts["ledger"] {
+		months[r.Month]++
+	}
+	b.want("receipts", months, "map[2030-02:125 2030-03:125]")
+}
+
+func TestABadStateDoesNotStopARun(t *testing.T) {
+	b := open(t)
+	b.subscribe("customer-1", "shop", "good")
+	spoil := messages.Op{Kind: messages.OpSetState, Group: "bad"}
+	spoil.Value = messages.JSON(`"no subscription"`)
+	if _, err := b.Client("subscriptions").Commit(t.Context(), messages.Commit{Ops: []messages.Op{spoil}}); err != nil {
+		t.Fatal(err)
+	}
+	b.runUntil("2030-02-02 00:00:00")
+	b.want("receipts", b.receipts["ledger"], "[{customer-1 2030-02 900}]")
+}
+
+func TestOnlyADeclineIsDunned(t *testing.T) {
+	b := open(t)
+	b.subscribe("customer-1", "shop", "good")
+	delete(b.workers, "payments")
+	b.runUntil("2030-02-02 00:00:00")
+	everything := messages.RemoveGroups{GroupFilter: messages.GroupFilter{Service: "payments", All: true}}
+	if _, err := b.Admin().Remove(t.Context(), everything); err != nil {
+		t.Fatal(err)
+	}
+	b.runUntil("2030-02-03 00:00:00")
+	b.want("standing", b.standing("customer-1"), "active")
+	b.want("parked", b.Status("subscriptions").Parked, "1")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/parley/parley/actors/worker"
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
 
@@ -23,7 +24,8 @@ var continued = client.Type[run]("continue")
 func billingRuns(reader *client.Reader) *worker.Worker[struct{}] {
 	step := func(ctx context.Context, t *worker.Turn[struct{}], left run) error {
 		told := 0
-		for customer, err := range client.StatesOf[subscription](reader).List(ctx, client.StartAt(left.From)) {
+		// The states stay undecoded, so that a bad one does not stop the run.
+		for customer, err := range client.StatesOf[messages.JSON](reader).List(ctx, client.StartAt(left.From)) {
 			if err != nil {
 				return err
 			}

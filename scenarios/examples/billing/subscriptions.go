@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -39,8 +40,9 @@ type plan struct {
 // subscription is the state of a customer's group. Months are written as 2030-01.
 type subscription struct {
 	plan
-	Standing  standing `json:"standing"`
-	LastMonth string   `json:"last_month,omitempty"`
+	Standing standing `json:"standing"`
+	// Billed has every month that was charged for, since missed months may come in any order.
+	Billed []string `json:"billed,omitempty"`
 	// Declines counts those of each month that is still owed.
 	Declines map[string]int `json:"declines,omitempty"`
 }
@@ -106,10 +108,10 @@ func changeCard(_ context.Context, t *turn, card string) error {
 // bill charges for a month once, even if an operator fires the schedule again.
 func bill(ctx context.Context, t *turn, month string) error {
 	paying := t.State.Standing == active || t.State.Standing == pastDue
-	if !paying || month <= t.State.LastMonth {
+	if !paying || slices.Contains(t.State.Billed, month) {
 		return nil
 	}
-	t.State.LastMonth = month
+	t.State.Billed = append(t.State.Billed, month)
 	return collect(ctx, t, month)
 }
 
@@ -129,7 +131,10 @@ func settle(_ context.Context, t *turn, cents int) error {
 	return nil
 }
 
-func dun(_ context.Context, t *turn, _ messages.DialogError) error {
+func dun(_ context.Context, t *turn, fault messages.DialogError) error {
+	if fault.Code != codeDeclined {
+		return fmt.Errorf("the charge for %s ended in error %d: %s", t.Message.Label, fault.Code, fault.Description)
+	}
 	if t.State.Standing == cancelled {
 		return nil
 	}
