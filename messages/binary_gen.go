@@ -2838,8 +2838,8 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(9)
-	var zb0001Mask uint16 /* 9 bits */
+	zb0001Len := uint32(10)
+	var zb0001Mask uint16 /* 10 bits */
 	_ = zb0001Mask
 	if z.Wait == 0 {
 		zb0001Len--
@@ -2849,33 +2849,37 @@ func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x2
 	}
-	if z.Groups == 0 {
+	if z.OneIfRated == false {
 		zb0001Len--
 		zb0001Mask |= 0x4
 	}
-	if z.LockFor == 0 {
+	if z.Groups == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x8
 	}
-	if z.Group == "" {
+	if z.LockFor == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x10
 	}
-	if z.Handle == "" {
+	if z.Group == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20
 	}
-	if z.Endpoints == false {
+	if z.Handle == "" {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.MaxEndpoints == 0 {
+	if z.Endpoints == false {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Tx == "" {
+	if z.MaxEndpoints == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100
+	}
+	if z.Tx == "" {
+		zb0001Len--
+		zb0001Mask |= 0x200
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -2897,36 +2901,41 @@ func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 			}
 		}
 		if (zb0001Mask & 0x4) == 0 { // if not omitted
+			// string "one_if_rated"
+			o = append(o, 0xac, 0x6f, 0x6e, 0x65, 0x5f, 0x69, 0x66, 0x5f, 0x72, 0x61, 0x74, 0x65, 0x64)
+			o = msgp.AppendBool(o, z.OneIfRated)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
 			// string "groups"
 			o = append(o, 0xa6, 0x67, 0x72, 0x6f, 0x75, 0x70, 0x73)
 			o = msgp.AppendInt(o, z.Groups)
 		}
-		if (zb0001Mask & 0x8) == 0 { // if not omitted
+		if (zb0001Mask & 0x10) == 0 { // if not omitted
 			// string "lock_for"
 			o = append(o, 0xa8, 0x6c, 0x6f, 0x63, 0x6b, 0x5f, 0x66, 0x6f, 0x72)
 			o = msgp.AppendDuration(o, time.Duration(z.LockFor))
 		}
-		if (zb0001Mask & 0x10) == 0 { // if not omitted
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
 			// string "group"
 			o = append(o, 0xa5, 0x67, 0x72, 0x6f, 0x75, 0x70)
 			o = msgp.AppendString(o, z.Group)
 		}
-		if (zb0001Mask & 0x20) == 0 { // if not omitted
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
 			// string "handle"
 			o = append(o, 0xa6, 0x68, 0x61, 0x6e, 0x64, 0x6c, 0x65)
 			o = msgp.AppendString(o, z.Handle)
 		}
-		if (zb0001Mask & 0x40) == 0 { // if not omitted
+		if (zb0001Mask & 0x80) == 0 { // if not omitted
 			// string "endpoints"
 			o = append(o, 0xa9, 0x65, 0x6e, 0x64, 0x70, 0x6f, 0x69, 0x6e, 0x74, 0x73)
 			o = msgp.AppendBool(o, z.Endpoints)
 		}
-		if (zb0001Mask & 0x80) == 0 { // if not omitted
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
 			// string "max_endpoints"
 			o = append(o, 0xad, 0x6d, 0x61, 0x78, 0x5f, 0x65, 0x6e, 0x64, 0x70, 0x6f, 0x69, 0x6e, 0x74, 0x73)
 			o = msgp.AppendInt(o, z.MaxEndpoints)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
 			// string "tx"
 			o = append(o, 0xa2, 0x74, 0x78)
 			o = msgp.AppendString(o, z.Tx)
@@ -2991,23 +3000,34 @@ func (z *Receive) readBinary(bts []byte) (o []byte, err error) {
 					return
 				}
 			}
-		case "groups":
+		case "one_if_rated":
 			if zb0001Dup[0]&(1<<2) != 0 {
-				err = explainBinary(msgp.ErrDuplicateEntry, "Groups")
+				err = explainBinary(msgp.ErrDuplicateEntry, "OneIfRated")
 				return
 			}
 			zb0001Dup[0] |= 1 << 2
+			z.OneIfRated, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = explainBinary(err, "OneIfRated")
+				return
+			}
+		case "groups":
+			if zb0001Dup[0]&(1<<3) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "Groups")
+				return
+			}
+			zb0001Dup[0] |= 1 << 3
 			z.Groups, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Groups")
 				return
 			}
 		case "lock_for":
-			if zb0001Dup[0]&(1<<3) != 0 {
+			if zb0001Dup[0]&(1<<4) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "LockFor")
 				return
 			}
-			zb0001Dup[0] |= 1 << 3
+			zb0001Dup[0] |= 1 << 4
 			{
 				var zb0003 time.Duration
 				zb0003, bts, err = readDuration(bts)
@@ -3018,55 +3038,55 @@ func (z *Receive) readBinary(bts []byte) (o []byte, err error) {
 				z.LockFor = Duration(zb0003)
 			}
 		case "group":
-			if zb0001Dup[0]&(1<<4) != 0 {
+			if zb0001Dup[0]&(1<<5) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Group")
 				return
 			}
-			zb0001Dup[0] |= 1 << 4
+			zb0001Dup[0] |= 1 << 5
 			z.Group, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Group")
 				return
 			}
 		case "handle":
-			if zb0001Dup[0]&(1<<5) != 0 {
+			if zb0001Dup[0]&(1<<6) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Handle")
 				return
 			}
-			zb0001Dup[0] |= 1 << 5
+			zb0001Dup[0] |= 1 << 6
 			z.Handle, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Handle")
 				return
 			}
 		case "endpoints":
-			if zb0001Dup[0]&(1<<6) != 0 {
+			if zb0001Dup[0]&(1<<7) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Endpoints")
 				return
 			}
-			zb0001Dup[0] |= 1 << 6
+			zb0001Dup[0] |= 1 << 7
 			z.Endpoints, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Endpoints")
 				return
 			}
 		case "max_endpoints":
-			if zb0001Dup[0]&(1<<7) != 0 {
+			if zb0001Dup[1]&(1<<0) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "MaxEndpoints")
 				return
 			}
-			zb0001Dup[0] |= 1 << 7
+			zb0001Dup[1] |= 1 << 0
 			z.MaxEndpoints, bts, err = msgp.ReadIntBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "MaxEndpoints")
 				return
 			}
 		case "tx":
-			if zb0001Dup[1]&(1<<0) != 0 {
+			if zb0001Dup[1]&(1<<1) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Tx")
 				return
 			}
-			zb0001Dup[1] |= 1 << 0
+			zb0001Dup[1] |= 1 << 1
 			z.Tx, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Tx")

@@ -11,6 +11,8 @@ type Receive struct {
 	Wait Duration `json:"wait,omitzero"`
 	// Max is the most messages per group, by default 1. With 0 it only locks the group.
 	Max *int `json:"max,omitempty"`
+	// OneIfRated lowers Max to 1 if the service has a rate, which counts every message that is delivered.
+	OneIfRated bool `json:"one_if_rated,omitzero"`
 	// Groups is the most deliveries, by default 1.
 	Groups int `json:"groups,omitzero"`
 	// LockFor defaults to [DefaultLock].

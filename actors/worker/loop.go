@@ -46,8 +46,6 @@ type loop struct {
 	next, nextWithEndpoints messages.Receive
 	// endpointsUsedAt is the count of deliveries when a turn last looked for a dialog.
 	endpointsUsedAt atomic.Int64
-	// rated tells that the service had a rate at its last delivery.
-	rated atomic.Bool
 
 	// Stopping ends the taking of work; calling, later, the talking to the broker.
 	stopping, calling context.Context
@@ -86,6 +84,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 	// Defaults stay off the wire, where every turn would pay for them.
 	if l.maxMessages > 1 {
 		l.next.Max = &l.maxMessages
+		l.next.OneIfRated = true
 	}
 	if lockFor := messages.Duration(l.lockFor); lockFor != messages.DefaultLock {
 		l.next.LockFor = lockFor
@@ -155,15 +154,10 @@ func (l *loop) mostReaders() int { return min(l.maxReaders, l.limit.Get()) }
 func (l *loop) room() int { return l.mostReaders() - int(l.busy.Load()) }
 
 func (l *loop) nextReceive() *messages.Receive {
-	next := &l.next
 	if l.deliveries.Load()-l.endpointsUsedAt.Load() < endpointsUnusedFor {
-		next = &l.nextWithEndpoints
+		return &l.nextWithEndpoints
 	}
-	if next.Max != nil && l.rated.Load() {
-		next = new(*next)
-		next.Max = nil
-	}
-	return next
+	return &l.next
 }
 
 // receive finds a reader for each group that it gets, and reports whether the broker had none.

@@ -6,16 +6,6 @@ import "github.com/parley/parley/messages"
 // under a rate each delivery is one run of the handler, on one message, at once. Further messages would be
 // handled later than the rate had spaced them, and a second run would not be counted at all.
 
-// fitToRate cuts a delivery to what may be handled now, and notes whether to ask for one message from now on.
-func (l *loop) fitToRate(delivery *messages.Delivery) {
-	if l.rated.Load() != delivery.Rated {
-		l.rated.Store(delivery.Rated)
-	}
-	if delivery.Rated {
-		delivery.Messages = delivery.Messages[:1]
-	}
-}
-
 // newRound has only its last run left under a rate, so that the next comes by way of the broker.
 func newRound(delivery *messages.Delivery) collisions {
 	if delivery.Rated {

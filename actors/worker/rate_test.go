@@ -59,8 +59,7 @@ func TestUnderARateATurnTakesOneMessage(t *testing.T) {
 		most = max(most, len(t.Delivery.Messages))
 		return nil
 	}, worker.MaxMessages(2))
-	// The first delivery tells the worker of the rate, and has used up two.
-	r.want("[0 0 0 0 1] 1", minutes, most)
+	r.want("[0 0 0 0 0] 1", minutes, most)
 }
 
 func TestAWorkerThatALimitHoldsBackAsksNothing(t *testing.T) {

@@ -71,7 +71,6 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	}
 	defer r.lease.end()
 	received := len(delivery.Messages)
-	r.fitToRate(&delivery)
 	collided := newRound(&delivery)
 	// A run that builds on a write which then fails would have to be repeated.
 	readsStored := delivery.Rated

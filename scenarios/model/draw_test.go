@@ -49,7 +49,7 @@ func (g *game) token() place {
 }
 
 func (g *game) drawReceive(service string) *messages.Receive {
-	r := &messages.Receive{Max: new(pick(g, 1, 3, 100, 0)), LockFor: *g.span(20, 2)}
+	r := &messages.Receive{Max: new(pick(g, 1, 3, 100, 0)), LockFor: *g.span(20, 2), OneIfRated: g.oneIn(3)}
 	switch pick(g, "any", "several", "any", "group", "handle") {
 	case "several":
 		r.Groups = 3

@@ -103,7 +103,12 @@ func (w *world) offer(g place, r *messages.Receive) []message {
 	offered = filter(offered, func(m message) bool {
 		return (r.Handle == "" || m.lane == r.Handle) && (t == nil || !slices.Contains(t.shown[r.Tx], m.arrival))
 	})
-	return w.withinLimits(g, offered[:min(len(offered), *r.Max)])
+	most := *r.Max
+	hasRate := func(limit messages.DeliveryLimit) bool { return limit.Rate.Count > 0 }
+	if r.OneIfRated && slices.ContainsFunc(w.declared[g.service].Limits, hasRate) {
+		most = min(most, 1)
+	}
+	return w.withinLimits(g, offered[:min(len(offered), most)])
 }
 
 // choices returns the groups that a receive may get next: several if they became ready together.

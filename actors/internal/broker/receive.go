@@ -174,6 +174,9 @@ func (r *reception) offer(standing schedule.Standing) bool {
 	r.gate = r.schedule.Gate(name, standing.Holder, r.present())
 	if r.gate != nil {
 		selected.Admits = r.gate.Admits
+		if r.request.OneIfRated && r.gate.HasRate() {
+			selected.Max = min(r.max, 1)
+		}
 	}
 	r.groups.Ask(name, selected)
 	r.cramped = selected.Cramped
