@@ -5,25 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/parley/parley/messages"
 )
 
 type editCommand struct {
-	Service   callerName `arg:"" predictor:"service" help:"The service whose groups to edit."`
-	Value     nonEmpty   `xor:"change" placeholder:"JSON" help:"The whole new state; null clears it, and - reads standard input."`
-	Patch     nonEmpty   `xor:"change" placeholder:"JSON" help:"A JSON merge patch: its members replace the state's, and null removes one; - reads standard input."`
-	Group     nonEmpty   `placeholder:"GROUP" predictor:"group" help:"This group."`
-	IfVersion *uint64    `placeholder:"N" help:"With --group: refuse unless the state has this version; 0 means none."`
-	Prefix    nonEmpty   `placeholder:"TEXT" help:"Groups whose name starts with this."`
-	Where     whereFlag  `embed:""`
-	Status    statusFlag `embed:""`
-	All       bool       `help:"All groups that have state."`
-	DryRun    bool       `help:"Only show what would be affected."`
+	Service   callerName         `arg:"" predictor:"service" help:"The service whose groups to edit."`
+	Value     nonEmpty           `xor:"change" placeholder:"JSON" help:"The whole new state; null clears it, and - reads standard input."`
+	Patch     nonEmpty           `xor:"change" placeholder:"JSON" help:"A JSON merge patch: its members replace the state's, and null removes one; - reads standard input."`
+	TTL       *messages.Duration `placeholder:"DURATION" help:"A new TTL, or never; by default each state keeps its own."`
+	Group     nonEmpty           `placeholder:"GROUP" predictor:"group" help:"This group."`
+	IfVersion *uint64            `placeholder:"N" help:"With --group: refuse unless the state has this version; 0 means none."`
+	Prefix    nonEmpty           `placeholder:"TEXT" help:"Groups whose name starts with this."`
+	Where     whereFlag          `embed:""`
+	Status    statusFlag         `embed:""`
+	All       bool               `help:"All groups that have state."`
+	DryRun    bool               `help:"Only show what would be affected."`
 }
 
 func (*editCommand) Help() string {
-	return `Changes the state of one group, or of each that has state and passes the filters. A state keeps its TTL, and one that a turn changes meanwhile is read again. It passes over groups that a transaction holds, and tells how many.
+	return `Changes the state of one group, or of each that has state and passes the filters. Without --ttl a state keeps its TTL, and one that a turn changes meanwhile is read again. It passes over groups that a transaction holds and, with --patch, those whose state is not an object, and tells how many.
 
 Example:
 
@@ -37,6 +39,8 @@ func (c *editCommand) Validate() error {
 	switch {
 	case c.Value+c.Patch == "":
 		return errors.New("give either --value or --patch")
+	case c.TTL != nil && *c.TTL <= 0:
+		return errors.New("--ttl must be above 0s, or never")
 	case picksMany == (c.Group != ""):
 		return errors.New("say which groups: give either --group, or --prefix, --where, --status or --all")
 	case c.IfVersion != nil && picksMany:
@@ -50,6 +54,26 @@ type editResult struct {
 	messages.Affected
 	// Unchanged counts the groups that had that state already.
 	Unchanged int `json:"unchanged,omitzero"`
+	// NotObjects counts those that a patch passed over, as their state was absent or not an object.
+	NotObjects int `json:"not_objects,omitzero"`
+	// KeptTTL counts the edited states that keep a TTL, and FirstExpiry is when the first of them goes.
+	KeptTTL     int       `json:"kept_ttl,omitzero"`
+	FirstExpiry time.Time `json:"first_expiry,omitzero"`
+}
+
+// lines tell what [messages.Affected] does not.
+func (r *editResult) lines() (lines []string) {
+	if r.Unchanged > 0 {
+		lines = append(lines, counted(r.Unchanged, "group")+" had that state already.")
+	}
+	if r.NotObjects > 0 {
+		lines = append(lines, "Passed over "+counted(r.NotObjects, "group")+" whose state is absent or not an object.")
+	}
+	if r.KeptTTL > 0 {
+		const kept = "The TTL stays on %s, and the first expires at %s; --ttl changes that."
+		lines = append(lines, fmt.Sprintf(kept, counted(r.KeptTTL, "state"), moment(r.FirstExpiry)))
+	}
+	return lines
 }
 
 func (c *editCommand) Run(ctx context.Context, g *globals) error {
@@ -62,21 +86,24 @@ func (c *editCommand) Run(ctx context.Context, g *globals) error {
 	if err := job.run(ctx, g, run.editPage); err != nil {
 		return err
 	}
-	lines := job.lines()
-	if run.unchanged > 0 {
-		lines = append(lines, counted(run.unchanged, "group")+" had that state already.")
-	}
-	if first := run.first; first != nil {
+	result := run.result
+	result.Affected = job.total
+	lines := append(job.lines(), result.lines()...)
+	if first := run.first; first != nil && !isSameState(first.before, first.after) {
 		diff, err := diffLines(first.before, first.after)
 		if err != nil {
 			return fmt.Errorf("compare the states of group %s: %w", messages.Quote(first.group), err)
 		}
 		lines = slices.Concat(lines, []string{"", "The change in " + messages.Quote(first.group) + ":"}, diff)
 	}
-	if hint := c.Where.hint(); hint != "" && job.total.Count+job.total.Locked+run.unchanged == 0 {
+	if hint := c.Where.hint(); hint != "" && result.Count+result.Locked+result.Unchanged+result.NotObjects == 0 {
 		lines[0] += hint
 	}
-	return errors.Join(show(g, editResult{job.total, run.unchanged}, lines...), job.failure())
+	failure := job.failure()
+	if job.isNamed && result.NotObjects > 0 {
+		failure = messages.BadRequest.Errorf("the group's state is absent or not an object; to replace it, give --value")
+	}
+	return errors.Join(show(g, result, lines...), failure)
 }
 
 func (c *editCommand) readChange(ctx context.Context) (stateChange, error) {

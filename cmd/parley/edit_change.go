@@ -26,9 +26,6 @@ func patchWith(patch messages.JSON) (stateChange, error) {
 		return nil, messages.BadRequest.Errorf(rule, messages.Quote(string(pointer)))
 	}
 	return func(state messages.JSON) (messages.JSON, error) {
-		if state.Kind() != '{' {
-			state = messages.JSON("{}")
-		}
 		patched, err := jsonpatch.MergePatch(state, patch)
 		return plainSpelling(patched), err
 	}, nil

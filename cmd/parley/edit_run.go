@@ -26,7 +26,7 @@ type editRun struct {
 	g      *globals
 	change stateChange
 
-	unchanged int
+	result editResult
 	// first is the first change that it made.
 	first *groupEdit
 }
@@ -39,6 +39,8 @@ const (
 	wasEdited
 	wasUnchanged
 	wasBusy
+	// wasNoObject is for a state that a patch does not apply to.
+	wasNoObject
 )
 
 // groupEdit is what became of one group.
@@ -47,6 +49,8 @@ type groupEdit struct {
 	outcome       editOutcome
 	before, after messages.JSON
 	position      uint64
+	// keptExpiry is set if the new state has the TTL of the old.
+	keptExpiry time.Time
 }
 
 // editor has the clients for one page.
@@ -101,17 +105,30 @@ func (r *editRun) count(edits []groupEdit) *messages.Affected {
 			affected.Count++
 			affected.Sample = append(affected.Sample, edit.group)
 			affected.Position = max(affected.Position, edit.position)
+			r.countExpiry(edit.keptExpiry)
 			if r.first == nil {
 				r.first = &edit
 			}
 		case wasUnchanged:
-			r.unchanged++
+			r.result.Unchanged++
+		case wasNoObject:
+			r.result.NotObjects++
 		case wasBusy:
 			affected.Locked++
 		case notPicked:
 		}
 	}
 	return affected
+}
+
+func (r *editRun) countExpiry(kept time.Time) {
+	if kept.IsZero() {
+		return
+	}
+	r.result.KeptTTL++
+	if r.result.FirstExpiry.IsZero() || kept.Before(r.result.FirstExpiry) {
+		r.result.FirstExpiry = kept
+	}
 }
 
 // read returns the group that the command names, or else a page of those that pass its filters.
@@ -151,28 +168,61 @@ func (e *editor) edit(ctx context.Context, group messages.NamedGroupState) (grou
 		}
 		// No name with this prefix comes before the group's own.
 		again, err := e.read(ctx, name, messages.Page{Limit: 1})
-		if err != nil || len(again.Groups) == 0 || again.Groups[0].Group != name {
+		if err != nil {
 			return groupEdit{}, err
+		}
+		if len(again.Groups) == 0 || again.Groups[0].Group != name || e.isStateless(&again.Groups[0]) {
+			return e.dropOut(ctx, name)
 		}
 		group = again.Groups[0]
 	}
 	return groupEdit{outcome: wasBusy}, nil
 }
 
+// isStateless tells that the filters have listed a group with no state, which only --group edits.
+func (e *editor) isStateless(group *messages.NamedGroupState) bool {
+	return group.Version == 0 && e.Group == ""
+}
+
+// dropOut is for a group that is no longer picked. A patch counts it if that is because its state has gone.
+func (e *editor) dropOut(ctx context.Context, name string) (groupEdit, error) {
+	if e.Patch == "" {
+		return groupEdit{}, nil
+	}
+	return within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (groupEdit, error) {
+		group, err := e.reader.Group(ctx, messages.ReadGroup{Group: name})
+		if err != nil || group.Version != 0 {
+			return groupEdit{}, err
+		}
+		return groupEdit{outcome: wasNoObject}, nil
+	})
+}
+
+// changesTTL reports whether --ttl calls for a write even if the state stays as it is.
+func (e *editor) changesTTL(group *messages.NamedGroupState) bool {
+	return e.TTL != nil && group.Version != 0 && (*e.TTL != messages.Never || !group.ExpiresAt.IsZero())
+}
+
 func (e *editor) attempt(ctx context.Context, group *messages.NamedGroupState) (edit groupEdit, err error) {
 	switch {
-	case group.Version == 0 && e.Group == "":
+	case e.isStateless(group):
 		return edit, nil
 	case group.TooLarge && e.Patch != "":
 		return edit, stateTooLarge(group.Group)
 	case !group.TooLarge:
 		edit.before = stateOrNull(&group.GroupState)
 	}
+	if e.Patch != "" && edit.before.Kind() != '{' {
+		return groupEdit{outcome: wasNoObject}, nil
+	}
 	edit.group = group.Group
 	edit.after, err = e.change(edit.before)
+	if e.TTL == nil && edit.after.Kind() != 'n' {
+		edit.keptExpiry = group.ExpiresAt
+	}
 	switch {
 	case err != nil:
-	case isSameState(edit.before, edit.after):
+	case isSameState(edit.before, edit.after) && !e.changesTTL(group):
 		edit.outcome = wasUnchanged
 	case !e.DryRun:
 		edit.outcome = wasEdited
@@ -187,7 +237,7 @@ func (e *editor) attempt(ctx context.Context, group *messages.NamedGroupState) (
 
 func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, state messages.JSON) (position uint64, _ error) {
 	return within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (uint64, error) {
-		ttl, err := e.timeLeft(ctx, group.ExpiresAt)
+		ttl, err := e.newTTL(ctx, group.ExpiresAt)
 		if err != nil {
 			return 0, err
 		}
@@ -198,8 +248,12 @@ func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, sta
 	})
 }
 
-// timeLeft goes by the broker's clock, which may not be this host's. It returns 0 for a state with no TTL.
-func (e *editor) timeLeft(ctx context.Context, expiresAt time.Time) (messages.Duration, error) {
+// newTTL is that of --ttl, or else the time that the state has left, or 0 if it has no TTL. It goes by the
+// broker's clock, which may not be this host's.
+func (e *editor) newTTL(ctx context.Context, expiresAt time.Time) (messages.Duration, error) {
+	if e.TTL != nil {
+		return *e.TTL, nil
+	}
 	if expiresAt.IsZero() {
 		return 0, nil
 	}

@@ -26,7 +26,8 @@ func (v *indexValue) UnmarshalText(text []byte) error {
 	}
 	v.index = index
 	v.value = messages.JSON(value)
-	if messages.CheckJSON(v.value) == nil {
+	// An index holds no null, list or object.
+	if messages.CheckJSON(v.value) == nil && !strings.ContainsRune("n[{", rune(v.value.Kind())) {
 		return nil
 	}
 	var err error
