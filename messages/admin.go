@@ -119,6 +119,8 @@ type Affected struct {
 	Sample []string `json:"sample,omitzero"`
 	// Locked counts those that it passed over because a transaction held their group.
 	Locked int `json:"locked,omitzero"`
+	// Unread is how many of the dialogs in Count had a message waiting, other than the peer's end.
+	Unread int `json:"unread,omitzero"`
 	// Paged has a next if the command stopped at its limit.
 	Paged
 }

@@ -22,7 +22,8 @@ type EndDialogs struct {
 // With Limit it looks at no more groups than that, and its answer tells where to go on.
 type RemoveGroups struct {
 	GroupFilter
-	// IdleFor picks groups in which nothing has changed for this long.
+	// IdleFor picks groups in which nothing has changed for this long, and no timer or delayed post is to
+	// come. Without Status it also passes over those with waiting messages.
 	IdleFor Duration `json:"idle_for,omitzero"`
 	// Discard drops their waiting messages, which otherwise become dead letters.
 	Discard bool `json:"discard,omitzero"`

@@ -65,7 +65,7 @@ type DialogsQuery struct {
 	Dialog  string         `json:"dialog,omitzero"`
 	Peer    string         `json:"peer,omitzero"`
 	Status  EndpointStatus `json:"status,omitzero"`
-	// HalfEnded picks endpoints that only wait to be ended.
+	// HalfEnded picks endpoints whose dialog has failed or was ended by the peer. They may have unread messages.
 	HalfEnded bool `json:"half_ended,omitzero"`
 	// OlderThan picks endpoints that have had their status for this long.
 	OlderThan Duration `json:"older_than,omitzero"`

@@ -79,6 +79,7 @@ func (j *bulkJob) add(part *messages.Affected) {
 	j.total.Position = max(j.total.Position, part.Position)
 	j.total.Count += part.Count
 	j.total.Locked += part.Locked
+	j.total.Unread += part.Unread
 	room := messages.DefaultPage - len(j.total.Sample)
 	j.total.Sample = append(j.total.Sample, part.Sample[:min(room, len(part.Sample))]...)
 }

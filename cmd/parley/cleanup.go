@@ -52,7 +52,7 @@ type removeCommand struct {
 	Service string            `arg:"" predictor:"service" help:"The service whose groups to remove."`
 	Groups  groupFlags        `embed:""`
 	Status  statusFlag        `embed:""`
-	IdleFor messages.Duration `placeholder:"DURATION" help:"Groups in which nothing has changed for this long."`
+	IdleFor messages.Duration `placeholder:"DURATION" help:"Groups in which nothing has changed for this long, with no timer to come and, without --status, no waiting message."`
 	Discard bool              `help:"Drop their waiting messages, which otherwise become dead letters."`
 }
 

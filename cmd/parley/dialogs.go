@@ -16,7 +16,7 @@ type dialogFlags struct {
 	Dialog    nonEmpty                `placeholder:"ID" help:"Only the endpoints of this dialog; the ~ may be left out."`
 	Peer      nonEmpty                `placeholder:"SERVICE" predictor:"service" help:"Only those whose other side is this service."`
 	Status    messages.EndpointStatus `enum:",open,peer_ended,error" default:"" placeholder:"STATUS" help:"Only those that are open, peer_ended or error."`
-	HalfEnded bool                    `help:"Only those that just wait to be ended."`
+	HalfEnded bool                    `help:"Only those whose dialog has failed or was ended by the other side; they may have unread messages."`
 	OlderThan messages.Duration       `placeholder:"DURATION" help:"Only those that have had their status for this long."`
 }
 

@@ -30,6 +30,9 @@ func describeAffected(affected *messages.Affected, dryRun bool, verb, done, noun
 	default:
 		lines = append(append([]string{fmt.Sprintf("%s %s:", done, count)}, lines...), advice...)
 	}
+	if affected.Unread > 0 {
+		lines = append(lines, "With unread messages: "+counted(affected.Unread, noun)+".")
+	}
 	if affected.Locked > 0 {
 		passed := counted(affected.Locked, noun)
 		lines = append(lines, "Passed over "+passed+" that a transaction held; run it again when that has ended.")

@@ -16,7 +16,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that only wait for this side to end, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
 
 Example:
 

@@ -49,7 +49,7 @@ func (w *world) outlive(l lane) {
 }
 
 // outcome is what a command did.
-type outcome struct{ Count, Locked int }
+type outcome struct{ Count, Locked, Unread int }
 
 // attempt tallies one thing that a command picks, and tells whether to change it.
 func (w *world) attempt(o *outcome, g place, dryRun bool) bool {
@@ -67,7 +67,14 @@ func (w *world) endDialogs(r *messages.EndDialogs) (o outcome) {
 	})
 	slices.SortFunc(picked, func(a, b lane) int { return cmp.Or(a.dialog-b.dialog, cmp.Compare(a.handle, b.handle)) })
 	for _, l := range picked {
-		if (!r.HalfEnded || w.lanes[l.handle].peerEnded) && w.attempt(&o, l.group, r.DryRun) {
+		if r.HalfEnded && !w.lanes[l.handle].peerEnded {
+			continue
+		}
+		isUnread := func(m message) bool { return m.lane == l.handle && m.kind != messages.TypeEnd }
+		if w.holder(l.group) == nil && slices.ContainsFunc(w.messages, isUnread) {
+			o.Unread++
+		}
+		if w.attempt(&o, l.group, r.DryRun) {
 			end := messages.Op{Kind: messages.OpEnd, Handle: l.handle, Error: r.Error, Cleanup: r.Cleanup, Discard: r.Discard}
 			w.commit(r.Service, &messages.Commit{Ops: []messages.Op{end}})
 		}
@@ -80,10 +87,10 @@ func (w *world) removeGroups(r *messages.RemoveGroups) (o outcome) {
 	if r.Discard {
 		cause = ""
 	}
+	began := w.tick()
 	for _, g := range w.groupsOf(r.Service) {
 		w.noteActivity()
-		idle := !w.holdsAnything(g) || w.now-w.activity[g].since >= time.Duration(r.IdleFor)
-		if !idle || !w.passes(g, r.GroupFilter) || !w.attempt(&o, g, r.DryRun) {
+		if w.spares(g, r, began) || !w.passes(g, r.GroupFilter) || !w.attempt(&o, g, r.DryRun) {
 			continue
 		}
 		for _, l := range filter(w.lanesOf(r.Service), func(l lane) bool { return l.group == g }) {
@@ -93,6 +100,22 @@ func (w *world) removeGroups(r *messages.RemoveGroups) (o outcome) {
 		delete(w.states, g)
 	}
 	return o
+}
+
+// spares tells whether a remove leaves a group whatever its filter says.
+func (w *world) spares(g place, r *messages.RemoveGroups, began int) bool {
+	waiting := w.waiting(g)
+	waitedBefore := slices.ContainsFunc(waiting, func(m message) bool { return m.arrival < began })
+	if r.Status != "" && len(waiting) > 0 && !waitedBefore {
+		return true
+	}
+	if r.IdleFor == 0 || !w.holdsAnything(g) {
+		return false
+	}
+	timed := slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g && l.timerAt != 0 })
+	isDelayed := func(m message) bool { return w.lanes[m.lane].group == g && m.delayedTo != 0 }
+	active := w.now-w.activity[g].since < time.Duration(r.IdleFor)
+	return active || timed || slices.ContainsFunc(w.messages, isDelayed) || r.Status == "" && len(waiting) > 0
 }
 
 func (w *world) passes(g place, f messages.GroupFilter) bool {
@@ -116,6 +139,7 @@ func (g *game) inPages(verb messages.Verb, request interface{ Continue(after str
 		reply := rig.Admin[messages.Affected](g.rig, verb, request)
 		o.Count += reply.Count
 		o.Locked += reply.Locked
+		o.Unread += reply.Unread
 		if reply.Next == "" {
 			return o
 		}
@@ -133,10 +157,14 @@ func (g *game) cleanUp() {
 		g.same("skipped", g.inPages(messages.VerbSkip, &messages.Skip{GroupFilter: picked, Page: page}), g.skipRetrying(picked))
 	case "end":
 		request := g.drawEnd(picked, page)
+		if g.lacks(request.Service, request.Group) {
+			g.command(messages.VerbEnd, request, 0, messages.NotFound)
+			return
+		}
 		g.same("ended", g.inPages(messages.VerbEnd, request), g.endDialogs(request))
 	case "remove":
 		request := g.drawRemove(picked, page)
-		if request.Group != "" && !slices.Contains(g.groupsOf(request.Service), place{request.Service, request.Group}) {
+		if g.lacks(request.Service, request.Group) {
 			g.command(messages.VerbRemove, request, 0, messages.NotFound)
 			return
 		}
@@ -144,6 +172,11 @@ func (g *game) cleanUp() {
 	case "mend":
 		g.mendLetter()
 	}
+}
+
+// lacks tells whether a command names a group that does not exist.
+func (w *world) lacks(service, group string) bool {
+	return group != "" && !slices.Contains(w.groupsOf(service), place{service, group})
 }
 
 func (g *game) drawEnd(picked messages.GroupFilter, page messages.Page) *messages.EndDialogs {
@@ -168,6 +201,7 @@ func (g *game) drawRemove(picked messages.GroupFilter, page messages.Page) *mess
 	switch pick(g, "idle_for", "group", "status", "prefix", "reason", "all") {
 	case "idle_for":
 		r.IdleFor = *g.span(0, 2, 20)
+		r.Status = pick(g, "", messages.GroupReady)
 	case "group":
 		r.Group = g.groupName(r.Service)
 	case "status":

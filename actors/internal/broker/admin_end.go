@@ -19,6 +19,12 @@ func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messa
 	if refusal := cmp.Or(b.checkEnd(request, &query), op.Validate(b.config.Limits), badLimit, badAfter); refusal != nil {
 		return refusal
 	}
+	// By a later page, the command may itself have ended all that it names.
+	if request.After == "" {
+		if refusal := b.checkNamed(&query); refusal != nil {
+			return refusal
+		}
+	}
 	if dialog := events.ParseDialog(query.Dialog); dialog != 0 {
 		next = max(next, uint64(events.InitiatorOf(dialog)))
 		last = min(last, uint64(events.InitiatorOf(dialog).Peer()))
@@ -59,12 +65,34 @@ func (b *Broker) checkEnd(request *messages.EndDialogs, query *messages.DialogsQ
 	return b.checkDialogsQuery(query)
 }
 
+// checkNamed refuses a group or a dialog that the service does not have.
+func (b *Broker) checkNamed(query *messages.DialogsQuery) *messages.Error {
+	named := group.Name{Owner: query.Service, Name: query.Group}
+	if query.Group != "" && !b.isListed(named) {
+		return noGroup(named)
+	}
+	if query.Dialog == "" {
+		return nil
+	}
+	initiator := events.InitiatorOf(events.ParseDialog(query.Dialog))
+	for _, id := range []events.EndpointID{initiator, initiator.Peer()} {
+		if home, found := b.groups.GroupOf(id); found && home.Owner == query.Service {
+			return nil
+		}
+	}
+	return messages.NotFound.Errorf("service %s has no side of dialog %s; parley dialogs lists them",
+		messages.Quote(query.Service), messages.Quote(query.Dialog))
+}
+
 func (b *Broker) endSide(side group.Side, op *messages.Op, dryRun bool, affected *tally) {
 	if b.schedule.Holder(side.Group) != 0 {
 		affected.Locked++
 		return
 	}
 	affected.add(events.DialogName(side.Side().Dialog()))
+	if b.groups.HasUnread(side.Side()) {
+		affected.Unread++
+	}
 	if !dryRun {
 		b.tell(side.Group, &group.End{Endpoint: side.Side(), Op: op})
 	}

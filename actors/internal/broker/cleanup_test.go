@@ -16,7 +16,7 @@ func TestNoWorkerIsGivenAGroupThatIsHalfRemoved(t *testing.T) {
 	c.fill(manyGroups, postTogether)
 	c.run("", stateOf("g", 1))
 	c.pass(time.Hour)
-	c.startAdmin(messages.VerbRemove, `{"service":"a","idle_for":"1h"}`)
+	c.startAdmin(messages.VerbRemove, `{"service":"a","idle_for":"1h","status":"ready"}`)
 	if _, found := c.schedule.Next("a", c.present()); found || c.standing("g").Depth == 0 {
 		t.Errorf("after one step, the group is %+v", c.standing("g"))
 	}
@@ -70,7 +70,8 @@ func TestASnapshotKeepsWhenAGroupLastChanged(t *testing.T) {
 	err := image.Write(func(entry *events.Entry) bool { return copied.Thaw(image.Position, []*events.Entry{entry}) == nil })
 	copied.Lead(2)
 	idle := operate[messages.Affected](copied, messages.VerbRemove, `{"service":"a","idle_for":"1h"}`)
-	if got := strings.Join(idle.Sample, " "); err != nil || got != "post state" {
+	ready := operate[messages.Affected](copied, messages.VerbRemove, `{"service":"a","idle_for":"1h","status":"ready"}`)
+	if got := strings.Join(append(ready.Sample, idle.Sample...), " "); err != nil || got != "post state" {
 		t.Errorf("the idle groups are %q (%v)", got, err)
 	}
 }

@@ -26,6 +26,19 @@ func (l *lane) side() Side {
 	return Side{l.endpoint, l.group, l.expiresAt, l.status, l.inbox.Notice(messages.TypeEnd)}
 }
 
+// HasUnread reports whether an endpoint holds any message other than its peer's end.
+func (all *Groups) HasUnread(id events.EndpointID) bool {
+	l := all.endpoints.Get(table.ID(id))
+	if l == nil {
+		return false
+	}
+	unread := l.inbox.Len()
+	if l.inbox.Notice(messages.TypeEnd) != nil {
+		unread--
+	}
+	return unread > 0 || l.delayed != nil
+}
+
 // Endpoints returns the number of endpoints.
 func (all *Groups) Endpoints() int { return all.endpoints.Len() }
 

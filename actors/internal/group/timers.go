@@ -46,6 +46,20 @@ func (all *Groups) NextDeadline(name Name) int64 {
 	return next
 }
 
+// HasTimer reports whether a timer or a delayed post is still to come in a group.
+func (all *Groups) HasTimer(name Name) bool {
+	h := all.headers.Get(name)
+	if h == nil {
+		return false
+	}
+	for item := range all.deadlines.From(&h.deadlines, table.Place{}) {
+		if all.lane(name, laneAt(item.Place)).timerAt != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (g *group) emitTimer(set *events.TimerSet) {
 	g.emit(&events.Event{Fact: &events.Event_TimerSet{TimerSet: set}})
 }
