@@ -76,7 +76,7 @@ func (b *Broker) checkMendedBody(request *messages.DeadRedrive) *messages.Error 
 	if isMended(request) && len(request.IDs) != 1 {
 		return messages.BadRequest.Errorf("a body goes with the id of one dead letter")
 	}
-	return request.Body.Validate(b.config.Limits)
+	return request.Validate(b.config.Limits)
 }
 
 // redriven returns the message that a letter becomes. It gets its id when it is sent.
