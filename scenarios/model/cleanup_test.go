@@ -76,7 +76,7 @@ func (w *world) endDialogs(r *messages.EndDialogs) (o outcome) {
 		}
 		if w.attempt(&o, l.group, r.DryRun) {
 			end := messages.Op{Kind: messages.OpEnd, Handle: l.handle, Error: r.Error, Cleanup: r.Cleanup, Discard: r.Discard}
-			w.commit(r.Service, &messages.Commit{Ops: []messages.Op{end}})
+			_, _ = w.commit(r.Service, &messages.Commit{Ops: []messages.Op{end}}) // The side is there, and not held.
 		}
 	}
 	return o
