@@ -119,7 +119,7 @@ func (w *world) crowdCommand() (messages.Verb, string) {
 		command{messages.VerbEnd, `{"service":"crowd","group":"g0","limit":60}`},
 		command{messages.VerbEnd, `{"service":"crowd","half_ended":true,"discard":true}`},
 		command{messages.VerbRemove, `{"service":"crowd","prefix":"g1"}`},
-		command{messages.VerbRemove, `{"service":"crowd","idle_for":"1s","limit":20}`},
+		command{messages.VerbRemove, `{"service":"crowd","idle_for":"1s","status":"ready","limit":20}`},
 		command{messages.VerbDeadRedrive, fmt.Sprintf(`{"ids":[%d],"body":"mended"}`, max(1, w.lastLetter))},
 		command{pick(w, messages.VerbSchedulePause, messages.VerbScheduleResume, messages.VerbScheduleFire), `{"name":"crowd"}`},
 	)
