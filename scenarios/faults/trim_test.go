@@ -18,7 +18,7 @@ import (
 
 // killsToHitBoth is the length from which a run goes on until kills have landed in both a snapshot
 // and a trim.
-const killsToHitBoth = 20
+const killsToHitBoth = 100
 
 // serveTrimming starts a broker with so little room for history that it is always taking a
 // snapshot or trimming.
