@@ -55,6 +55,7 @@ type process struct {
 	firstReading atomic.Int64
 	engine       *engine.Engine
 	keeper       *keeper.Keeper
+	auditing     bool
 	keeping      bool
 	// holders are all that it has made.
 	holders []*holder
@@ -198,6 +199,7 @@ func loadUnseen(ctx context.Context, builder rebuild.Builder, kept table.Store) 
 	state, err := builder.Load(ctx, kept)
 	if err == nil {
 		state.Base = history.Latest()
+		state.Bad = nil
 	}
 	return state, err
 }
@@ -269,10 +271,18 @@ func (p *process) keep() {
 
 // audit has the live state compared with the journal, once it is stored.
 func (p *process) audit() {
+	// Two that one record released would race to report.
+	if p.auditing {
+		return
+	}
+	p.auditing = true
 	go func() {
 		var seen inspection
 		if p.engine.Do(p.alive, func(b *broker.Broker) { seen = inspect(b) }) == nil {
-			post(p, &p.reports, func() { p.claim("the live state", seen) })
+			post(p, &p.reports, func() {
+				p.auditing = false
+				p.claim("the live state", seen)
+			})
 		}
 	}()
 }
