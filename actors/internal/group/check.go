@@ -50,7 +50,7 @@ func (all *Groups) Check() error {
 func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 	var members, failed, deadlines []table.Place
 	var waiting []table.Spot
-	depth, endpoints := 0, 0
+	depth, endpoints, timers := 0, 0, 0
 	for _, l := range lanes {
 		var oldestID uint64
 		for m := range all.holdings.Messages(&l.inbox) {
@@ -62,11 +62,15 @@ func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 		if l.endpoint != nil {
 			endpoints++
 		}
+		timers += l.filing().timers
 		name := l.name()
 		members = append(members, name.at(0))
 		waiting = append(waiting, table.Spot{Priority: l.priority(), Place: name.at(oldestID)})
 		failed = append(failed, name.at(l.filing().failure.OrZero().Rank))
 		deadlines = append(deadlines, name.at(l.deadline().Rank()))
+	}
+	if timers != h.timers {
+		return fmt.Errorf("it counts %d timers, but has %d", h.timers, timers)
 	}
 	if depth != h.depth || endpoints != h.endpoints || len(lanes) == 0 && !h.state.Exists() {
 		return fmt.Errorf("it counts %d messages and %d endpoints, but has %d and %d", h.depth, h.endpoints, depth, endpoints)

@@ -12,6 +12,8 @@ import (
 type header struct {
 	state            State
 	depth, endpoints int
+	// timers counts the lanes that have a timer or a delay running.
+	timers int
 	// activeAt is when it last changed.
 	activeAt change.Deadline
 	// lanes has them all: named timers, then endpoints.
@@ -31,6 +33,7 @@ func (h *header) fields(c *table.Codec) {
 	table.Number(c, &h.activeAt)
 	table.Number(c, &h.depth)
 	table.Number(c, &h.endpoints)
+	table.Number(c, &h.timers)
 	h.lanes.Fields(c, table.NoFields)
 	h.waiting.Fields(c, table.NumberFields)
 	h.failed.Fields(c, content.FailureFields)
@@ -85,15 +88,18 @@ func (h *header) summary() Summary {
 // filing is where a lane stands in its group's queues. A rank of 0 means nowhere.
 type filing struct {
 	depth, priority int
-	oldestID        uint64
-	oldestAt        int64
-	failure         *content.Failure
-	deadline        change.Deadline
+	// timers is 0 or 1.
+	timers   int
+	oldestID uint64
+	oldestAt int64
+	failure  *content.Failure
+	deadline change.Deadline
 }
 
 // refile brings the header up to date with one of its lanes.
 func (g *group) refile(h *header, name Lane, before, after filing) {
 	h.depth += after.depth - before.depth
+	h.timers += after.timers - before.timers
 	if before.oldestID != after.oldestID {
 		from := table.Spot{Priority: before.priority, Place: name.at(before.oldestID)}
 		to := table.Spot{Priority: after.priority, Place: name.at(after.oldestID)}

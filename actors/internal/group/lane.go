@@ -100,6 +100,9 @@ func (l *lane) filing() filing {
 	filed := filing{
 		depth: l.inbox.Len(), priority: l.priority(), oldestID: l.oldestID, oldestAt: l.oldestAt, deadline: l.deadline(),
 	}
+	if l.timerAt != 0 {
+		filed.timers = 1
+	}
 	if first := l.inbox.First(); first != nil {
 		filed.failure = first.Failure
 	}

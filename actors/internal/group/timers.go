@@ -49,15 +49,7 @@ func (all *Groups) NextDeadline(name Name) int64 {
 // HasTimer reports whether a timer or a delayed post is still to come in a group.
 func (all *Groups) HasTimer(name Name) bool {
 	h := all.headers.Get(name)
-	if h == nil {
-		return false
-	}
-	for item := range all.deadlines.From(&h.deadlines, table.Place{}) {
-		if all.lane(name, laneAt(item.Place)).timerAt != 0 {
-			return true
-		}
-	}
-	return false
+	return h != nil && h.timers > 0
 }
 
 func (g *group) emitTimer(set *events.TimerSet) {
