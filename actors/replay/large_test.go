@@ -75,7 +75,7 @@ func TestTheLatestRecordsAreIndexedWhereverTheyAreRead(t *testing.T) {
 			t.Errorf("the group has %d messages", len(group.Messages))
 		}
 		check(s.Close())
-		return read.bytes
+		return int(read.bytes.Load())
 	}
 
 	broker, admin := start()

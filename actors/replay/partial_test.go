@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,24 +89,24 @@ func TestAPartOfTheStateAnswersAsTheWholeDoes(t *testing.T) {
 // counting counts what is read of a journal.
 type counting struct {
 	persistence.Contents
-	bytes int
+	bytes atomic.Int64
 }
 
 func (c *counting) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
 	data, err := c.Contents.Part(ctx, snapshot, part)
-	c.bytes += len(data)
+	c.bytes.Add(int64(len(data)))
 	return data, err
 }
 
 func (c *counting) Load(ctx context.Context, sequence uint64) ([]byte, error) {
 	data, err := c.Contents.Load(ctx, sequence)
-	c.bytes += len(data)
+	c.bytes.Add(int64(len(data)))
 	return data, err
 }
 
 func (c *counting) Scan(ctx context.Context, span persistence.Span, each func(uint64, []byte) bool) error {
 	return c.Contents.Scan(ctx, span, func(sequence uint64, record []byte) bool {
-		c.bytes += len(record)
+		c.bytes.Add(int64(len(record)))
 		return each(sequence, record)
 	})
 }
@@ -138,8 +139,8 @@ func TestAQuestionReadsLittleButWhatItIsAbout(t *testing.T) {
 		} {
 			read := &counting{Contents: r.journal.Contents}
 			ask(replay.New(persistence.NewReader(read, "", quiet), "main"))
-			if state := segments * groupsEach * bodyBytes; read.bytes > state/4 {
-				t.Errorf("%s read %d bytes, of a state of %d", name, read.bytes, state)
+			if state := int64(segments * groupsEach * bodyBytes); read.bytes.Load() > state/4 {
+				t.Errorf("%s read %d bytes, of a state of %d", name, read.bytes.Load(), state)
 			}
 		}
 	})
