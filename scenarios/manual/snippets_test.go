@@ -199,3 +199,19 @@ func TestTheClient(t *testing.T) {
 		t.Errorf("added: %t; orders: %+v", added, broker.Status("orders"))
 	}
 }
+
+func TestASenderGivesTheHeaderOfALimit(t *testing.T) {
+	catalog := parleytest.Services("shop", "payments")
+	catalog.Services["payments"] = messages.Service{Limits: []messages.DeliveryLimit{{Concurrent: 1, PerHeader: "merchant"}}}
+	broker := parleytest.Start(t, catalog)
+	order := Order{SKU: "a"}
+	broker.Do("shop", func(ops *client.Ops) {
+		for _, merchant := range []string{"first", "first", "second"} {
+			ops.Post("payments", Ordered.New(order).WithHeader("merchant", merchant))
+		}
+	})
+	held, err := broker.Client("payments").Receive(t.Context(), messages.Receive{Groups: 3})
+	if len(held) != 2 || err != nil {
+		t.Errorf("got %d deliveries (%v); want one for each merchant", len(held), err)
+	}
+}
