@@ -43,7 +43,7 @@ const EntryOverheadBytes = 4
 
 const (
 	// formatVersion is the one that is written.
-	formatVersion = 4
+	formatVersion = 5
 
 	previousOffset = 1
 	epochOffset    = 5

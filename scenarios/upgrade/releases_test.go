@@ -24,7 +24,7 @@ var releases = []*release{
 }
 
 // currentFormat is the one that this build stores.
-const currentFormat = 4
+const currentFormat = 5
 
 type release struct {
 	commit string

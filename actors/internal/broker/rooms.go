@@ -20,7 +20,7 @@ import (
 
 // Layout numbers the way in which rows are stored. A store of another layout must be rebuilt. Raise
 // it with any change to a table, to their order, or to the fields of a row.
-const Layout = 3
+const Layout = 4
 
 // rooms are the parts of the state, each with its own tables. Events rebuild all of it.
 type rooms struct {
