@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,15 +14,26 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-var readVerbs = map[messages.Verb]adminDecoder{
+// ReadVerb is a verb of the read subjects.
+type ReadVerb struct {
+	// Request and Reply are its types, from which the HTTP API is described.
+	Request, Reply reflect.Type
+
+	decode adminDecoder
+}
+
+var readVerbs = map[messages.Verb]ReadVerb{
 	messages.VerbGroup:  read((*Broker).readGroup),
 	messages.VerbGroups: read((*Broker).readGroups),
 	messages.VerbKeys:   read((*Broker).readKeys),
 }
 
+// ReadVerbs yields the verbs of the read subjects.
+func ReadVerbs() iter.Seq2[messages.Verb, ReadVerb] { return maps.All(readVerbs) }
+
 // DecodeRead is like [DecodeAdmin] for a question about what the caller's name holds.
 func DecodeRead(verb messages.Verb, data []byte) (Admin, *messages.Error) {
-	decode := readVerbs[verb]
+	decode := readVerbs[verb].decode
 	if decode == nil {
 		return nil, messages.UnknownChoice("read verb", verb, slices.Sorted(maps.Keys(readVerbs))...)
 	}
@@ -30,14 +42,15 @@ func DecodeRead(verb messages.Verb, data []byte) (Admin, *messages.Error) {
 
 // read is a verb that changes nothing. Its size counts against the replies that wait for the journal,
 // since any number of readers may ask for large states at once.
-func read[Request, Reply any](run func(*Broker, string, *Request) (*Reply, int, *messages.Error)) adminDecoder {
-	return command(func(b *Broker, caller *Caller, request *Request) *messages.Error {
+func read[Request, Reply any](run func(*Broker, string, *Request) (*Reply, int, *messages.Error)) ReadVerb {
+	decode := command(func(b *Broker, caller *Caller, request *Request) *messages.Error {
 		reply, size, refusal := run(b, caller.Name, request)
 		if refusal == nil {
 			answer(b, caller, reply, size)
 		}
 		return refusal
 	})
+	return ReadVerb{Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](), decode: decode}
 }
 
 func (b *Broker) readGroup(service string, request *messages.ReadGroup) (*messages.FoundGroup, int, *messages.Error) {
