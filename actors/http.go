@@ -25,7 +25,7 @@ const checkPatience = 5 * time.Second
 func (b *Broker) Handler() http.Handler {
 	const scrapesAtOnce = 4
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(b.stats.Requests(), metrics.Status(b.wholeStatus),
+	registry.MustRegister(b.stats.Requests(), metrics.Status(b.readFigures),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if b.config.Cluster != nil {
 		registry.MustRegister(metrics.ReplicaFailed(b.replicaFailure))
@@ -99,27 +99,35 @@ func (b *Broker) Ready(ctx context.Context) error {
 	return nil
 }
 
-// wholeStatus joins the pages of the status. It is nil while this process does not lead.
-func (b *Broker) wholeStatus() (whole *messages.Status, _ error) {
+// readFigures joins the pages of the status, and adds each service's traffic.
+func (b *Broker) readFigures() (metrics.Reading, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkPatience)
 	defer cancel()
+	whole := metrics.Reading{Traffic: map[string]broker.Traffic{}}
 	query := messages.StatusQuery{Resources: true}
 	for t := b.term.Load(); t != nil; {
 		var page *messages.Status
 		var refusal *messages.Error
-		if err := t.engine.Do(ctx, func(core *broker.Broker) { page, refusal = core.Status(query) }); err != nil {
-			return nil, err
+		err := t.engine.Do(ctx, func(core *broker.Broker) {
+			page, refusal = core.Status(query)
+			if refusal == nil {
+				core.CopyTraffic(whole.Traffic, page.Services)
+			}
+		})
+		if err != nil {
+			return metrics.Reading{}, err
 		} else if refusal != nil {
-			return nil, refusal
+			return metrics.Reading{}, refusal
 		}
-		if whole == nil {
-			whole = page
+		if whole.Status == nil {
+			whole.Status = page
 		} else {
-			whole.Services = append(whole.Services, page.Services...)
+			whole.Status.Services = append(whole.Status.Services, page.Services...)
 		}
-		if query.After = page.Next; page.Next == "" {
+		if page.Next == "" {
 			break
 		}
+		query.After = page.Next
 	}
 	return whole, nil
 }

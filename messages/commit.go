@@ -68,6 +68,7 @@ type Op struct {
 	// Type defaults to the only one that the contract lets this side send, else to "default".
 	Type string `json:"type,omitempty"`
 	Body
+	// Headers of a timer or an end hold only the [Trace] that its message is to carry.
 	Headers Headers `json:"headers,omitzero"`
 	// Delay holds a post back. One below zero means now.
 	Delay Duration `json:"delay,omitzero"`

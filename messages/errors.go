@@ -44,6 +44,15 @@ const (
 	Internal Code = "internal"
 )
 
+// Codes returns them all.
+func Codes() []Code {
+	return []Code{
+		BadRequest, TooLarge, UnknownService, UnknownContract, UnknownHandle, NotFound, HandleInUse, ContractViolation,
+		InvalidBody, DialogClosed, GroupLocked, LockLost, StateFailed, Conflict, IDReused, Forbidden, Full,
+		Busy, Timeout, Internal,
+	}
+}
+
 func (c Code) Error() string { return string(c) }
 
 // Retryable reports whether the code is no verdict on the request, which may be sent again with the same id.

@@ -12,6 +12,10 @@ const (
 	MaxIDBytes = 1024
 	// MaxHeaderBytes bounds the headers of one message, as JSON.
 	MaxHeaderBytes = 32 << 10
+	// MaxTraceParentBytes and MaxTraceStateBytes bound what the broker keeps of a trace context, for a
+	// timer or a dialog. It leaves out a header that is longer, as W3C Trace Context allows.
+	MaxTraceParentBytes = 128
+	MaxTraceStateBytes  = 512
 	// MaxRollbackReads is how many keys a rollback may name as read.
 	MaxRollbackReads = 100
 	// MaxReasonBytes is where the reason of a rollback is cut.

@@ -56,9 +56,9 @@ var contentFields = fields("body", "body_text", "body_base64", "headers")
 var opRules = map[OpKind]opRule{
 	OpBegin:    {fields("to", "contract", "lifetime", "handle", "label", "group", "related", "to_group", "strict"), checkBegin},
 	OpSend:     {fields("handle", "handles", "type", "best_effort") | contentFields, checkSend},
-	OpEnd:      {fields("handle", "error", "discard", "cleanup"), checkEnd},
+	OpEnd:      {fields("handle", "error", "discard", "cleanup", "headers"), checkEnd},
 	OpPost:     {fields("to", "contract", "type", "to_group", "delay", "at") | contentFields, checkPost},
-	OpTimer:    {fields("handle", "name", "group", "after", "at", "cancel"), checkTimer},
+	OpTimer:    {fields("handle", "name", "group", "after", "at", "cancel", "headers"), checkTimer},
 	OpMove:     {fields("handle", "group"), func(*Op, Limits) *Error { return nil }},
 	OpSetState: {fields("value", "group", "ttl", "if_version"), checkSetState},
 	OpPublish:  {fields("subject") | contentFields, checkPublish},
@@ -143,13 +143,13 @@ func checkContent(o *Op, limits Limits) *Error {
 func checkEnd(o *Op, limits Limits) *Error {
 	switch {
 	case o.Error == nil:
-		return nil
+		return checkTraceHeaders(o)
 	case o.Cleanup:
 		return BadRequest.Errorf("cleanup tells nobody, so it takes no error")
 	case o.Error.Code <= 0:
 		return BadRequest.Errorf("error code must be above 0; the others are the broker's")
 	default:
-		return checkSize("description", QuotedSize(o.Error.Description), limits)
+		return cmp.Or(checkSize("description", QuotedSize(o.Error.Description), limits), checkTraceHeaders(o))
 	}
 }
 
@@ -160,7 +160,7 @@ func checkTimer(o *Op, _ Limits) *Error {
 	case o.Name != "" && o.Handle != "", o.Name == "" && o.Group != "":
 		return BadRequest.Errorf("a timer takes either handle, or name and group")
 	}
-	return cmp.Or(CheckID("name", o.Name), checkDelay("after", o.After))
+	return cmp.Or(CheckID("name", o.Name), checkDelay("after", o.After), checkTraceHeaders(o))
 }
 
 func checkSetState(o *Op, limits Limits) *Error {

@@ -211,8 +211,10 @@ type Endpoint struct {
 	OpenedAt         int64  `protobuf:"varint,9,opt,name=opened_at,json=openedAt,proto3" json:"opened_at,omitempty"`
 	ExpiresAt        int64  `protobuf:"varint,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	OneWay           bool   `protobuf:"varint,11,opt,name=one_way,json=oneWay,proto3" json:"one_way,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// That of the dialog's first message. The initiator gets it from MessageSent.
+	Trace         *Trace `protobuf:"bytes,42,opt,name=trace,proto3" json:"trace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Endpoint) Reset() {
@@ -322,6 +324,66 @@ func (x *Endpoint) GetOneWay() bool {
 	return false
 }
 
+func (x *Endpoint) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+// Trace is a W3C trace context, kept for messages that the broker will make. Formats 1 to 4 have none.
+type Trace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parent        string                 `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_group_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_group_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_group_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Trace) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Trace) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
 // EndpointHalted tells that an endpoint can no longer send.
 type EndpointHalted struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -336,7 +398,7 @@ type EndpointHalted struct {
 
 func (x *EndpointHalted) Reset() {
 	*x = EndpointHalted{}
-	mi := &file_group_proto_msgTypes[1]
+	mi := &file_group_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +410,7 @@ func (x *EndpointHalted) String() string {
 func (*EndpointHalted) ProtoMessage() {}
 
 func (x *EndpointHalted) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[1]
+	mi := &file_group_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +423,7 @@ func (x *EndpointHalted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointHalted.ProtoReflect.Descriptor instead.
 func (*EndpointHalted) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{1}
+	return file_group_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EndpointHalted) GetEndpoint() uint64 {
@@ -402,7 +464,7 @@ type EndpointClosed struct {
 
 func (x *EndpointClosed) Reset() {
 	*x = EndpointClosed{}
-	mi := &file_group_proto_msgTypes[2]
+	mi := &file_group_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +476,7 @@ func (x *EndpointClosed) String() string {
 func (*EndpointClosed) ProtoMessage() {}
 
 func (x *EndpointClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[2]
+	mi := &file_group_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +489,7 @@ func (x *EndpointClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointClosed.ProtoReflect.Descriptor instead.
 func (*EndpointClosed) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{2}
+	return file_group_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EndpointClosed) GetEndpoint() uint64 {
@@ -455,7 +517,7 @@ type LaneRef struct {
 
 func (x *LaneRef) Reset() {
 	*x = LaneRef{}
-	mi := &file_group_proto_msgTypes[3]
+	mi := &file_group_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +529,7 @@ func (x *LaneRef) String() string {
 func (*LaneRef) ProtoMessage() {}
 
 func (x *LaneRef) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[3]
+	mi := &file_group_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +542,7 @@ func (x *LaneRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneRef.ProtoReflect.Descriptor instead.
 func (*LaneRef) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{3}
+	return file_group_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LaneRef) GetEndpoint() uint64 {
@@ -508,7 +570,7 @@ type MessageRef struct {
 
 func (x *MessageRef) Reset() {
 	*x = MessageRef{}
-	mi := &file_group_proto_msgTypes[4]
+	mi := &file_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +582,7 @@ func (x *MessageRef) String() string {
 func (*MessageRef) ProtoMessage() {}
 
 func (x *MessageRef) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[4]
+	mi := &file_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +595,7 @@ func (x *MessageRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageRef.ProtoReflect.Descriptor instead.
 func (*MessageRef) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{4}
+	return file_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MessageRef) GetEndpoint() uint64 {
@@ -585,7 +647,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_group_proto_msgTypes[5]
+	mi := &file_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +659,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[5]
+	mi := &file_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +672,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{5}
+	return file_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Message) GetId() uint64 {
@@ -714,7 +776,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_group_proto_msgTypes[6]
+	mi := &file_group_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +788,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[6]
+	mi := &file_group_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +801,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{6}
+	return file_group_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetAttempts() uint32 {
@@ -785,16 +847,18 @@ func (x *Failure) GetForgiven() uint32 {
 }
 
 type MessageSent struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endpoint      uint64                 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	Seq           int64                  `protobuf:"zigzag64,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Endpoint uint64                 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Seq      int64                  `protobuf:"zigzag64,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	// Only with a dialog's first message. It becomes the endpoint's.
+	Trace         *Trace `protobuf:"bytes,33,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MessageSent) Reset() {
 	*x = MessageSent{}
-	mi := &file_group_proto_msgTypes[7]
+	mi := &file_group_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +870,7 @@ func (x *MessageSent) String() string {
 func (*MessageSent) ProtoMessage() {}
 
 func (x *MessageSent) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[7]
+	mi := &file_group_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +883,7 @@ func (x *MessageSent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageSent.ProtoReflect.Descriptor instead.
 func (*MessageSent) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{7}
+	return file_group_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MessageSent) GetEndpoint() uint64 {
@@ -834,6 +898,13 @@ func (x *MessageSent) GetSeq() int64 {
 		return x.Seq
 	}
 	return 0
+}
+
+func (x *MessageSent) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // MessageQueued makes the lane of a named timer, if need be.
@@ -851,7 +922,7 @@ type MessageQueued struct {
 
 func (x *MessageQueued) Reset() {
 	*x = MessageQueued{}
-	mi := &file_group_proto_msgTypes[8]
+	mi := &file_group_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +934,7 @@ func (x *MessageQueued) String() string {
 func (*MessageQueued) ProtoMessage() {}
 
 func (x *MessageQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[8]
+	mi := &file_group_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +947,7 @@ func (x *MessageQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageQueued.ProtoReflect.Descriptor instead.
 func (*MessageQueued) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{8}
+	return file_group_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MessageQueued) GetEndpoint() uint64 {
@@ -924,7 +995,7 @@ type MessageFailure struct {
 
 func (x *MessageFailure) Reset() {
 	*x = MessageFailure{}
-	mi := &file_group_proto_msgTypes[9]
+	mi := &file_group_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1007,7 @@ func (x *MessageFailure) String() string {
 func (*MessageFailure) ProtoMessage() {}
 
 func (x *MessageFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[9]
+	mi := &file_group_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1020,7 @@ func (x *MessageFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageFailure.ProtoReflect.Descriptor instead.
 func (*MessageFailure) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{9}
+	return file_group_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MessageFailure) GetMessage() *MessageRef {
@@ -976,14 +1047,16 @@ type TimerSet struct {
 	Message *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	Body    uint32   `protobuf:"varint,5,opt,name=body,proto3" json:"body,omitempty"`
 	// Set if it was asked for at a moment, which stays when the clock is set back.
-	NotBefore     int64 `protobuf:"varint,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	NotBefore int64 `protobuf:"varint,6,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// For its firing.
+	Trace         *Trace `protobuf:"bytes,37,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TimerSet) Reset() {
 	*x = TimerSet{}
-	mi := &file_group_proto_msgTypes[10]
+	mi := &file_group_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1068,7 @@ func (x *TimerSet) String() string {
 func (*TimerSet) ProtoMessage() {}
 
 func (x *TimerSet) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[10]
+	mi := &file_group_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1081,7 @@ func (x *TimerSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerSet.ProtoReflect.Descriptor instead.
 func (*TimerSet) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{10}
+	return file_group_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TimerSet) GetEndpoint() uint64 {
@@ -1053,6 +1126,13 @@ func (x *TimerSet) GetNotBefore() int64 {
 	return 0
 }
 
+func (x *TimerSet) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
 // DelayEnded puts the post that was held back into its queue, under a new id.
 type DelayEnded struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1066,7 +1146,7 @@ type DelayEnded struct {
 
 func (x *DelayEnded) Reset() {
 	*x = DelayEnded{}
-	mi := &file_group_proto_msgTypes[11]
+	mi := &file_group_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1158,7 @@ func (x *DelayEnded) String() string {
 func (*DelayEnded) ProtoMessage() {}
 
 func (x *DelayEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[11]
+	mi := &file_group_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1171,7 @@ func (x *DelayEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelayEnded.ProtoReflect.Descriptor instead.
 func (*DelayEnded) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{11}
+	return file_group_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DelayEnded) GetEndpoint() uint64 {
@@ -1131,7 +1211,7 @@ type StateSet struct {
 
 func (x *StateSet) Reset() {
 	*x = StateSet{}
-	mi := &file_group_proto_msgTypes[12]
+	mi := &file_group_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1223,7 @@ func (x *StateSet) String() string {
 func (*StateSet) ProtoMessage() {}
 
 func (x *StateSet) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[12]
+	mi := &file_group_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1236,7 @@ func (x *StateSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateSet.ProtoReflect.Descriptor instead.
 func (*StateSet) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{12}
+	return file_group_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StateSet) GetBody() uint32 {
@@ -1204,7 +1284,7 @@ type GroupActive struct {
 
 func (x *GroupActive) Reset() {
 	*x = GroupActive{}
-	mi := &file_group_proto_msgTypes[13]
+	mi := &file_group_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1296,7 @@ func (x *GroupActive) String() string {
 func (*GroupActive) ProtoMessage() {}
 
 func (x *GroupActive) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[13]
+	mi := &file_group_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1309,7 @@ func (x *GroupActive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupActive.ProtoReflect.Descriptor instead.
 func (*GroupActive) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{13}
+	return file_group_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GroupActive) GetAt() int64 {
@@ -1243,7 +1323,7 @@ var File_group_proto protoreflect.FileDescriptor
 
 const file_group_proto_rawDesc = "" +
 	"\n" +
-	"\vgroup.proto\x12\rparley.events\"\xb5\x02\n" +
+	"\vgroup.proto\x12\rparley.events\"\xe1\x02\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x14\n" +
@@ -1258,7 +1338,11 @@ const file_group_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\n" +
 	" \x01(\x03R\texpiresAt\x12\x17\n" +
-	"\aone_way\x18\v \x01(\bR\x06oneWay\"\x8c\x01\n" +
+	"\aone_way\x18\v \x01(\bR\x06oneWay\x12*\n" +
+	"\x05trace\x18* \x01(\v2\x14.parley.events.TraceR\x05trace\"5\n" +
+	"\x05Trace\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\"\x8c\x01\n" +
 	"\x0eEndpointHalted\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x125\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x1d.parley.events.EndpointStatusR\x06status\x12\x0e\n" +
@@ -1300,10 +1384,11 @@ const file_group_proto_rawDesc = "" +
 	"\x04rank\x18\x03 \x01(\x04R\x04rank\x12\x19\n" +
 	"\bretry_at\x18\x04 \x01(\x03R\aretryAt\x12\x16\n" +
 	"\x06parked\x18\x05 \x01(\bR\x06parked\x12\x1a\n" +
-	"\bforgiven\x18\x06 \x01(\rR\bforgiven\";\n" +
+	"\bforgiven\x18\x06 \x01(\rR\bforgiven\"g\n" +
 	"\vMessageSent\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x12R\x03seq\"\xb9\x01\n" +
+	"\x03seq\x18\x02 \x01(\x12R\x03seq\x12*\n" +
+	"\x05trace\x18! \x01(\v2\x14.parley.events.TraceR\x05trace\"\xb9\x01\n" +
 	"\rMessageQueued\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x120\n" +
@@ -1312,7 +1397,7 @@ const file_group_proto_rawDesc = "" +
 	"\afailure\x18\x05 \x01(\v2\x16.parley.events.FailureR\afailure\"w\n" +
 	"\x0eMessageFailure\x123\n" +
 	"\amessage\x18\x01 \x01(\v2\x19.parley.events.MessageRefR\amessage\x120\n" +
-	"\afailure\x18\x02 \x01(\v2\x16.parley.events.FailureR\afailure\"\xb8\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x16.parley.events.FailureR\afailure\"\xe4\x01\n" +
 	"\bTimerSet\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x12\x15\n" +
@@ -1320,7 +1405,8 @@ const file_group_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
 	"\x04body\x18\x05 \x01(\rR\x04body\x12\x1d\n" +
 	"\n" +
-	"not_before\x18\x06 \x01(\x03R\tnotBefore\"S\n" +
+	"not_before\x18\x06 \x01(\x03R\tnotBefore\x12*\n" +
+	"\x05trace\x18% \x01(\v2\x14.parley.events.TraceR\x05trace\"S\n" +
 	"\n" +
 	"DelayEnded\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x0e\n" +
@@ -1367,42 +1453,46 @@ func file_group_proto_rawDescGZIP() []byte {
 }
 
 var file_group_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_group_proto_goTypes = []any{
 	(EndpointStatus)(0),    // 0: parley.events.EndpointStatus
 	(Closing)(0),           // 1: parley.events.Closing
 	(BodyForm)(0),          // 2: parley.events.BodyForm
 	(*Endpoint)(nil),       // 3: parley.events.Endpoint
-	(*EndpointHalted)(nil), // 4: parley.events.EndpointHalted
-	(*EndpointClosed)(nil), // 5: parley.events.EndpointClosed
-	(*LaneRef)(nil),        // 6: parley.events.LaneRef
-	(*MessageRef)(nil),     // 7: parley.events.MessageRef
-	(*Message)(nil),        // 8: parley.events.Message
-	(*Failure)(nil),        // 9: parley.events.Failure
-	(*MessageSent)(nil),    // 10: parley.events.MessageSent
-	(*MessageQueued)(nil),  // 11: parley.events.MessageQueued
-	(*MessageFailure)(nil), // 12: parley.events.MessageFailure
-	(*TimerSet)(nil),       // 13: parley.events.TimerSet
-	(*DelayEnded)(nil),     // 14: parley.events.DelayEnded
-	(*StateSet)(nil),       // 15: parley.events.StateSet
-	(*GroupActive)(nil),    // 16: parley.events.GroupActive
-	nil,                    // 17: parley.events.Message.HeadersEntry
+	(*Trace)(nil),          // 4: parley.events.Trace
+	(*EndpointHalted)(nil), // 5: parley.events.EndpointHalted
+	(*EndpointClosed)(nil), // 6: parley.events.EndpointClosed
+	(*LaneRef)(nil),        // 7: parley.events.LaneRef
+	(*MessageRef)(nil),     // 8: parley.events.MessageRef
+	(*Message)(nil),        // 9: parley.events.Message
+	(*Failure)(nil),        // 10: parley.events.Failure
+	(*MessageSent)(nil),    // 11: parley.events.MessageSent
+	(*MessageQueued)(nil),  // 12: parley.events.MessageQueued
+	(*MessageFailure)(nil), // 13: parley.events.MessageFailure
+	(*TimerSet)(nil),       // 14: parley.events.TimerSet
+	(*DelayEnded)(nil),     // 15: parley.events.DelayEnded
+	(*StateSet)(nil),       // 16: parley.events.StateSet
+	(*GroupActive)(nil),    // 17: parley.events.GroupActive
+	nil,                    // 18: parley.events.Message.HeadersEntry
 }
 var file_group_proto_depIdxs = []int32{
-	0,  // 0: parley.events.EndpointHalted.status:type_name -> parley.events.EndpointStatus
-	1,  // 1: parley.events.EndpointClosed.how:type_name -> parley.events.Closing
-	2,  // 2: parley.events.Message.form:type_name -> parley.events.BodyForm
-	17, // 3: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
-	8,  // 4: parley.events.MessageQueued.message:type_name -> parley.events.Message
-	9,  // 5: parley.events.MessageQueued.failure:type_name -> parley.events.Failure
-	7,  // 6: parley.events.MessageFailure.message:type_name -> parley.events.MessageRef
-	9,  // 7: parley.events.MessageFailure.failure:type_name -> parley.events.Failure
-	8,  // 8: parley.events.TimerSet.message:type_name -> parley.events.Message
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	4,  // 0: parley.events.Endpoint.trace:type_name -> parley.events.Trace
+	0,  // 1: parley.events.EndpointHalted.status:type_name -> parley.events.EndpointStatus
+	1,  // 2: parley.events.EndpointClosed.how:type_name -> parley.events.Closing
+	2,  // 3: parley.events.Message.form:type_name -> parley.events.BodyForm
+	18, // 4: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
+	4,  // 5: parley.events.MessageSent.trace:type_name -> parley.events.Trace
+	9,  // 6: parley.events.MessageQueued.message:type_name -> parley.events.Message
+	10, // 7: parley.events.MessageQueued.failure:type_name -> parley.events.Failure
+	8,  // 8: parley.events.MessageFailure.message:type_name -> parley.events.MessageRef
+	10, // 9: parley.events.MessageFailure.failure:type_name -> parley.events.Failure
+	9,  // 10: parley.events.TimerSet.message:type_name -> parley.events.Message
+	4,  // 11: parley.events.TimerSet.trace:type_name -> parley.events.Trace
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_group_proto_init() }
@@ -1416,7 +1506,7 @@ func file_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_group_proto_rawDesc), len(file_group_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

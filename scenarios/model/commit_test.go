@@ -16,7 +16,8 @@ type commit struct {
 	tx             *transaction
 	ended, faulted map[string]bool
 	// posts have been consumed, unless the commit goes on to end them with an error.
-	posts map[string]message
+	posts    map[string]message
+	consumed []message
 }
 
 func (w *world) commit(service string, request *messages.Commit) ([]messages.Result, messages.Code) {
@@ -53,7 +54,9 @@ func (c *commit) consume(shown []int, limit *int) {
 		shown = shown[:min(*limit, len(shown))]
 	}
 	for _, arrival := range shown {
-		if m := c.takeOne(arrival); c.lanes[m.lane].oneWay {
+		m := c.takeOne(arrival)
+		c.consumed = append(c.consumed, m)
+		if c.lanes[m.lane].oneWay {
 			c.posts[m.lane] = m
 		} else {
 			c.discharge(m)
@@ -115,7 +118,10 @@ func (w *world) due(at *time.Time, after *messages.Duration) moment {
 }
 
 func content(op messages.Op) message {
-	return message{kind: op.Type, merchant: op.Headers[merchantHeader], bestEffort: op.BestEffort}
+	return message{
+		kind: op.Type, merchant: op.Headers[merchantHeader], bestEffort: op.BestEffort,
+		trace: op.Headers[messages.HeaderTraceParent],
+	}
 }
 
 func (w *world) endpoint(service, handle string) (lane, bool) {
@@ -201,16 +207,19 @@ func (c *commit) send(handle string, m message) (messages.Result, messages.Code)
 	cause := messages.DeadUndelivered
 	target := lane{
 		group: place{l.peer, l.peerGroup}, handle: m.lane, dialog: l.dialog, peer: c.service,
-		peerGroup: l.group.name, expiresAt: l.expiresAt,
+		peerGroup: l.group.name, expiresAt: l.expiresAt, dialogTrace: m.trace,
+	}
+	if !closed && l.isInitiator() && l.sent == 0 {
+		c.edit(handle, func(l *lane) { l.dialogTrace = m.trace })
 	}
 	switch _, exists := c.lanes[m.lane]; {
 	case closed || exists:
 	case l.peer == nowhere:
-		c.fault(l, messages.ErrorNoSuchService)
+		c.fault(l, messages.ErrorNoSuchService, m.trace)
 	case l.isInitiator() && l.sent == 0:
 		c.open(target)
 	default:
-		c.fault(l, messages.ErrorPeerGone)
+		c.fault(l, messages.ErrorPeerGone, m.trace)
 		if m.bestEffort {
 			cause = ""
 		}
@@ -252,7 +261,7 @@ func (c *commit) changeEndpoint(op messages.Op) messages.Code {
 
 func (c *commit) end(l lane, op messages.Op) {
 	c.ended[l.handle] = true
-	cause, farewell := messages.DeadUnread, message{kind: messages.TypeEnd, seq: l.sent}
+	cause, farewell := messages.DeadUnread, message{kind: messages.TypeEnd, seq: l.sent, trace: c.traceOf(op)}
 	if op.Error != nil {
 		farewell.kind, farewell.code = messages.TypeError, op.Error.Code
 	}
@@ -282,13 +291,14 @@ func (w *world) tell(handle string, m message) {
 	if l, exists := w.lanes[handle]; exists && !l.failed {
 		w.edit(handle, func(l *lane) { l.peerEnded, l.failed = true, m.kind == messages.TypeError })
 		m.lane = handle
+		m.trace = cmp.Or(m.trace, l.dialogTrace)
 		w.add(m)
 	}
 }
 
-func (w *world) fault(l lane, code int64) {
+func (w *world) fault(l lane, code int64, trace string) {
 	for _, handle := range slices.Sorted(slices.Values([]string{l.handle, l.peerHandle()})) {
-		w.tell(handle, message{kind: messages.TypeError, seq: -1, code: code})
+		w.tell(handle, message{kind: messages.TypeError, seq: -1, code: code, trace: trace})
 	}
 }
 
@@ -308,10 +318,11 @@ func (c *commit) changeGroup(op messages.Op) messages.Code {
 	return ""
 }
 
-func (w *world) setTimer(l lane, op messages.Op) {
-	w.take(func(m message) bool { return m.lane == l.key() && m.kind == messages.TypeTimer })
-	l.timerAt = w.due(op.At, op.After)
-	w.lanes[l.key()] = l
+func (c *commit) setTimer(l lane, op messages.Op) {
+	c.take(func(m message) bool { return m.lane == l.key() && m.kind == messages.TypeTimer })
+	l.timerAt = c.due(op.At, op.After)
+	l.timerTrace = c.traceOf(op)
+	c.lanes[l.key()] = l
 }
 
 func (c *commit) state(op messages.Op) (messages.Result, messages.Code) {

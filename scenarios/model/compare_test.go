@@ -116,12 +116,12 @@ func (g *game) checkMessages(delivered []messages.Message, expected []message) {
 			body = *m.Text
 		}
 		got = append(got, fmt.Sprintf(format, m.Type, events.ParseDialog(m.Dialog), m.Handle, m.Name, m.From, m.Seq,
-			m.Attempt, fault.Code, body, m.Headers[merchantHeader]+m.Headers[messages.HeaderScheduled]))
+			m.Attempt, fault.Code, body, m.Headers[merchantHeader]+m.Headers[messages.HeaderScheduled]+m.Headers.Trace().Parent))
 	}
 	for _, m := range expected {
 		l := g.lanes[m.lane]
 		want = append(want, fmt.Sprintf(format, m.wireType(), cmp.Or(m.firstDialog, l.dialog), l.handle, l.timer, l.peer,
-			m.seq, m.attempts+1, m.code, cmp.Or(m.mended, m.wireType()), m.merchant+m.scheduled))
+			m.seq, m.attempts+1, m.code, cmp.Or(m.mended, m.wireType()), m.merchant+m.scheduled+m.trace))
 	}
 	g.same("messages", got, want)
 	for i, m := range expected {

@@ -90,7 +90,7 @@ func (g *game) withContent(op messages.Op) messages.Op {
 	op.Text = &op.Type
 	op.Headers = g.drawHeaders()
 	op.BestEffort = op.Kind == messages.OpSend && g.oneIn(4)
-	return op
+	return g.withTrace(op)
 }
 
 func (g *game) drawOp(service, token string) messages.Op {
@@ -131,7 +131,7 @@ func (g *game) drawOp(service, token string) messages.Op {
 		return g.withContent(op)
 	case messages.OpEnd:
 		op.Handle = handle
-		return g.drawEnding(op)
+		return g.withTrace(g.drawEnding(op))
 	case messages.OpTimer:
 		if op.Handle = handle; g.oneIn(3) {
 			op.Handle, op.Name, op.Group = "", pick(g, "t", "u"), group
@@ -143,6 +143,7 @@ func (g *game) drawOp(service, token string) messages.Op {
 				op.After = &after
 			}
 		}
+		return g.withTrace(op)
 	case messages.OpMove:
 		op.Handle, op.Group = handle, group
 	case messages.OpSetState:

@@ -64,6 +64,7 @@ func (w *world) redrive(service string) int {
 // deliverAgain leaves out best effort, since an operator has asked for this message.
 func (w *world) deliverAgain(d letter) {
 	again := message{lane: d.lane, kind: d.kind, seq: d.seq, merchant: d.merchant, scheduled: d.scheduled, mended: d.mended}
+	again.trace = d.trace
 	if w.stillReceives(d.lane) {
 		again.firstDialog = d.firstDialog
 		w.add(again)

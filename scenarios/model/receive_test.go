@@ -190,8 +190,9 @@ func (w *world) fail(g place, batch []int, r *messages.Rollback) {
 	case pauses:
 		w.paused[g.service] = true
 	case fails:
+		trace := head.trace
 		if l, lives := w.lanes[w.abandon(head.arrival, messages.DeadFailed)]; lives && l.timer == "" {
-			w.fault(l, messages.ErrorPoison)
+			w.fault(l, messages.ErrorPoison, trace)
 		}
 	}
 }
@@ -203,7 +204,7 @@ func (w *world) abandon(arrival int, cause messages.DeadCause) string {
 	w.bury(m, l, cause)
 	if l.oneWay || m.kind == messages.TypeEnd || m.kind == messages.TypeError {
 		w.close(l, messages.DeadUnread)
-		w.tell(l.peerHandle(), message{kind: messages.TypeEnd, seq: l.sent})
+		w.tell(l.peerHandle(), message{kind: messages.TypeEnd, seq: l.sent, trace: m.trace})
 	}
 	return m.lane
 }
@@ -235,14 +236,14 @@ func (w *world) reach(now moment) {
 	}
 	for key, l := range w.lanes {
 		if l.expiresAt == now {
-			w.fault(l, messages.ErrorLifetime)
+			w.fault(l, messages.ErrorLifetime, "")
 		}
 		if l.goneAt == now {
 			w.outlive(l)
 		}
 		if l.timerAt == now {
 			w.edit(key, func(l *lane) { l.timerAt = 0 })
-			w.add(message{lane: key, kind: messages.TypeTimer, seq: -1})
+			w.add(message{lane: key, kind: messages.TypeTimer, seq: -1, trace: cmp.Or(l.timerTrace, l.dialogTrace)})
 		}
 	}
 	due := w.take(func(m message) bool { return m.delayedTo == now })

@@ -38,6 +38,8 @@ type lane struct {
 	expiresAt, timerAt moment
 	// goneAt is when it goes by itself.
 	goneAt moment
+	// dialogTrace is that of its dialog's first message.
+	dialogTrace, timerTrace string
 }
 
 func (l lane) key() string { return cmp.Or(l.handle, fmt.Sprint(l.group, l.timer)) }
@@ -62,6 +64,7 @@ type message struct {
 	// merchant and scheduled are headers. Its body is its type, unless it has been mended.
 	merchant, scheduled, mended string
 	bestEffort                  bool
+	trace                       string
 
 	attempts, forgiven, failedAs int
 	retryAt                      moment

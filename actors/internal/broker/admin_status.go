@@ -39,9 +39,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 		}
 		if query.Resources {
 			service.State = b.holdings.Usage(name)
-			if flow := b.flows[name]; flow != nil {
-				service.Flow = *flow
-			}
+			service.Flow = b.traffic(name).Flow
 		}
 		status.Services = append(status.Services, service)
 	}

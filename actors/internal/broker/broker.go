@@ -60,8 +60,9 @@ type Broker struct {
 	pid      *actor.PID
 	reused   reusedCommands
 
-	// advisories are those of the entry in hand.
+	// advisories and newLetters are those of the entry in hand.
 	advisories []messages.Advisory
+	newLetters []newLetters
 	// settling is set while rows are changed in a way that cannot be undone.
 	settling bool
 
@@ -78,7 +79,7 @@ type leader struct {
 	disk      Pressure
 	diskJudge func(*Broker) Pressure
 	lostPosts uint64
-	flows     map[string]*messages.Flow
+	flows     map[string]*Traffic
 	callers   map[events.EndpointID][]*Caller
 	reports   map[relayName]Report
 	// reviewFrom is where [Broker.reviewLimits] goes on, while reviewsLeft.
@@ -122,7 +123,7 @@ func New(config Config) *Broker {
 // Closing the store is left to the caller.
 func Open(config Config, store table.Store) (*Broker, error) {
 	b := &Broker{config: config, leader: leader{
-		locks: locks.New(0), readers: readers{queues: map[string]*queue{}}, flows: map[string]*messages.Flow{},
+		locks: locks.New(0), readers: readers{queues: map[string]*queue{}}, flows: map[string]*Traffic{},
 		callers: map[events.EndpointID][]*Caller{}, reports: map[relayName]Report{},
 	}}
 	if err := recovered(func() { b.load(store) }); err != nil {

@@ -26,6 +26,8 @@ type commit struct {
 	topicPosts int
 	// ended and faulted are the handles that this commit has ended, or has found no target for.
 	ended, faulted map[string]bool
+	// consumed are the messages of its transaction that it takes away.
+	consumed []*content.Message
 	// posts are the one-way messages that it has consumed, whose dialogs close when it is done.
 	posts []group.ConsumedPost
 	// postAt indexes them, once one is ended.
@@ -33,7 +35,8 @@ type commit struct {
 }
 
 func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply, *messages.Error) {
-	c := reuse(&b.reused.commit, commit{Broker: b, asked: asked, request: request, posts: b.reused.commit.posts[:0]})
+	last := &b.reused.commit
+	c := reuse(last, commit{Broker: b, asked: asked, request: request, posts: last.posts[:0], consumed: last.consumed[:0]})
 	results, position, refusal := b.once(asked, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal
@@ -71,6 +74,7 @@ func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
 	c.results = make([]messages.Result, len(c.request.Ops))
 	return c.results, c.atomically(cause, c.decide, func() {
 		if c.view != nil {
+			c.countTurn(c.view, c.consumed)
 			c.endTurn(c.view.Transaction)
 		}
 	})
@@ -121,9 +125,10 @@ func (c *commit) consume() {
 	for _, v := range c.view.Lineage() {
 		refs := v.Refs[:min(left, len(v.Refs))]
 		left -= len(refs)
-		consume := reuse(&c.reused.consume, group.Consume{Refs: refs, Posts: c.posts})
+		consume := reuse(&c.reused.consume, group.Consume{Refs: refs, Posts: c.posts, Messages: c.consumed})
 		c.command(v.Group, consume)
 		c.posts = consume.Posts
+		c.consumed = consume.Messages
 	}
 }
 

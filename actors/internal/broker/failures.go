@@ -60,7 +60,10 @@ func (b *Broker) fail(v *locks.View, cause *events.Cause, rollback *messages.Rol
 			}
 		})
 	}
-	b.inEntries(v.Explain(cause), steps, func() { b.endTurn(v.Transaction) })
+	b.inEntries(v.Explain(cause), steps, func() {
+		b.countFailure(v)
+		b.endTurn(v.Transaction)
+	})
 }
 
 func (b *Broker) poisoned(name group.Name, message group.Ref, policy messages.Poison, reason string) {

@@ -125,6 +125,7 @@ func (b *Broker) undo() {
 	b.change.TakeDraft().Recycle()
 	b.catalog = b.declared.Get().compiled
 	b.advisories = nil
+	b.newLetters = nil
 }
 
 // settle files the groups that have been touched.

@@ -11,6 +11,9 @@ import (
 func (b *Broker) lock(client string, parent *locks.View, name group.Name, refs []group.Ref, lockFor messages.Duration) *locks.View {
 	hold := b.schedule.Touch(name)
 	v := b.locks.Add(client, parent, name, refs)
+	if parent == nil {
+		v.BeganAt = b.now
+	}
 	b.locks.Extend(v.Transaction, b.now, lockFor)
 	v.Repeats = hold.Holder != 0
 	hold.Holder = v.Number()

@@ -41,6 +41,7 @@ func (c *commit) timer(op *messages.Op) (refusal *messages.Error) {
 	set := &group.SetTimer{Lane: group.Lane{Timer: op.Name}}
 	if !op.Cancel {
 		set.Due, refusal = c.due(op.At, *cmp.Or(op.After, new(messages.Duration)))
+		set.Due.Trace = c.traceOf(op)
 	}
 	if refusal != nil {
 		return refusal
@@ -83,7 +84,7 @@ func (c *commit) end(op *messages.Op) *messages.Error {
 		return refusal
 	}
 	c.ended = with(c.ended, side.HandleName(), true)
-	end := &group.End{Endpoint: side.Side(), Op: op}
+	end := &group.End{Endpoint: side.Side(), Op: op, Trace: c.traceOf(op)}
 	if side.OneWay && op.Error != nil {
 		end.Consumed = c.consumedPost(side.Side())
 	}

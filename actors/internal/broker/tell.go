@@ -65,6 +65,7 @@ func (b *Broker) prioritize(service string, endpoint *events.Endpoint) {
 }
 
 func (b *Broker) adviseDead(death *events.Death, count int) {
+	b.newLetters = append(b.newLetters, newLetters{death.Service, count})
 	// A refused post may name a service that no subject can end with.
 	if len(death.Service) > messages.MaxNameBytes || !messages.IsLiteralSubject(death.Service) {
 		return

@@ -30,7 +30,13 @@ type Stats struct {
 
 // Requests returns the counts for Prometheus.
 func (s *Stats) Requests() *metrics.Requests {
-	s.once.Do(func() { s.requests = metrics.NewRequests() })
+	s.once.Do(func() {
+		var names []string
+		for _, verb := range verbs[1:] {
+			names = append(names, verb.name)
+		}
+		s.requests = metrics.NewRequests(names)
+	})
 	return s.requests
 }
 

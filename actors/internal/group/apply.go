@@ -27,7 +27,7 @@ func (g *group) apply(event *events.Event) {
 	h.activeAt = g.clock.Deadline(g.current.Time)
 	switch fact := event.Fact.(type) {
 	case *events.Event_MessageSent:
-		g.editEndpoint(fact.MessageSent.Endpoint).sent = fact.MessageSent.Seq + 1
+		g.applySent(fact.MessageSent)
 	case *events.Event_GroupActive:
 		h.activeAt = g.clock.Deadline(fact.GroupActive.At)
 	case *events.Event_EndpointOpened:
@@ -130,8 +130,7 @@ func (g *group) countLane(h *header, l *lane, sign int) {
 	if l.endpoint != nil {
 		h.endpoints += sign
 	}
-	// A snapshot names the group in the lane's event, and in that of its first message.
-	g.holdings.Charge(g.account(), sign, 2*(len(g.name.Owner)+len(g.name.Name))+len(l.timer)+l.endpoint.SizeVT())
+	g.holdings.Charge(g.account(), sign, l.bytes())
 }
 
 func (g *group) applyOpened(h *header, endpoint *events.Endpoint) {
@@ -197,6 +196,7 @@ func (g *group) applyTimerSet(h *header, set *events.TimerSet) {
 	g.changeLane(h, set.Endpoint, set.Timer, func(l *lane) {
 		l.timerAt = g.clock.Deadline(set.DueAt)
 		l.notBefore = set.NotBefore
+		g.setTimerTrace(l, set.Trace)
 		if set.Message != nil {
 			l.delayed = g.holdings.HoldMessage(set.Message, set.Body, nil, g.account())
 		}
@@ -209,6 +209,7 @@ func (g *group) clearTimer(l *lane) {
 	}
 	l.timerAt = 0
 	l.notBefore = 0
+	g.setTimerTrace(l, nil)
 	l.delayed = nil
 }
 

@@ -17,6 +17,8 @@ type Ending struct {
 	// Cause and Reason are for its unread messages. Without a cause they are discarded.
 	Cause  messages.DeadCause
 	Reason string
+	// Trace is that of what causes it, if any.
+	Trace *events.Trace
 }
 
 // Close ends a side for the broker.
@@ -33,11 +35,13 @@ type End struct {
 	Op       *messages.Op
 	// Consumed is the post that the commit has consumed from it, if any.
 	Consumed *content.Message
+	Trace    *events.Trace
 }
 
 func (e *End) run(g *group) {
 	endpoint := g.endpoint(e.Endpoint).endpoint
 	ending := Ending{Fault: e.Op.Error, Cause: messages.DeadUnread, Reason: "its dialog was ended before it was read"}
+	ending.Trace = e.Trace
 	switch {
 	case e.Op.Cleanup:
 		ending.How = events.Closing_CLOSING_CLEANED_UP
@@ -61,7 +65,7 @@ func (e *End) run(g *group) {
 func (g *group) end(id events.EndpointID, ending Ending) {
 	l := g.endpoint(id)
 	endpoint := l.endpoint
-	word := Transmission{To: id.Peer(), Seq: l.sent}
+	word := Transmission{To: id.Peer(), Seq: l.sent, Trace: ending.Trace}
 	var death *events.Death
 	if ending.Cause != "" && (l.inbox.Len() > 0 || l.delayed != nil) {
 		death = g.deathAt(endpoint, ending.Cause, ending.Reason)
@@ -91,7 +95,7 @@ func (g *group) deathAt(endpoint *events.Endpoint, cause messages.DeadCause, rea
 
 // halt tells an endpoint that its peer has ended or, with the body of an error, that its dialog has
 // failed. An endpoint that has had an error is told nothing more.
-func (g *group) halt(id events.EndpointID, fault []byte, seq int64) {
+func (g *group) halt(id events.EndpointID, fault []byte, seq int64, trace *events.Trace) {
 	if g.endpoint(id).status == events.EndpointStatus_ENDPOINT_ERROR {
 		return
 	}
@@ -100,6 +104,7 @@ func (g *group) halt(id events.EndpointID, fault []byte, seq int64) {
 	}
 	message := g.brokerMessage(messages.TypeEnd)
 	message.Seq = seq
+	message.Headers = g.endpoint(id).headersFor(trace)
 	if fault != nil {
 		halted.Status = events.EndpointStatus_ENDPOINT_ERROR
 		message.Type = messages.TypeError
@@ -122,12 +127,12 @@ func (g *group) brokerMessage(messageType string) *events.Message {
 }
 
 // failDialog emits an error for both sides of a dialog, the initiator first.
-func (g *group) failDialog(id events.EndpointID, fault *messages.DialogError) {
+func (g *group) failDialog(id events.EndpointID, fault *messages.DialogError, trace *events.Trace) {
 	body := errorBody(fault)
 	initiator := events.InitiatorOf(id.Dialog())
 	g.outbound = append(g.outbound,
-		Transmission{To: initiator, Body: body, Seq: noSeq},
-		Transmission{To: initiator.Peer(), Body: body, Seq: noSeq})
+		Transmission{To: initiator, Body: body, Seq: noSeq, Trace: trace},
+		Transmission{To: initiator.Peer(), Body: body, Seq: noSeq, Trace: trace})
 }
 
 func errorBody(fault *messages.DialogError) []byte {
@@ -157,5 +162,7 @@ func (a *AnswerCall) run(g *group) {
 	a.Endpoint = l.endpoint
 	a.Answer = g.holdings.Load(answer)
 	g.emit(g.current.Draft().Consumed(ref.Endpoint, "", answer.Id))
-	g.end(ref.Endpoint, Ending{Cause: messages.DeadUnread, Reason: "the call had been answered"})
+	g.end(ref.Endpoint, Ending{
+		Cause: messages.DeadUnread, Reason: "the call had been answered", Trace: events.TraceIn(answer.Headers),
+	})
 }

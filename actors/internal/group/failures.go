@@ -111,15 +111,16 @@ type GiveUp struct {
 }
 
 func (u *GiveUp) run(g *group) {
+	trace := events.TraceIn(g.message(u.Ref).Headers)
 	if stillOpen := g.abandon(u.Ref, messages.DeadFailed, u.Reason); stillOpen {
 		description := fmt.Sprintf("service %s gave up on a message: %s", messages.Quote(g.name.Owner), u.Reason)
-		g.failDialog(u.Ref.Endpoint, &messages.DialogError{Code: messages.ErrorPoison, Description: description})
+		g.failDialog(u.Ref.Endpoint, &messages.DialogError{Code: messages.ErrorPoison, Description: description}, trace)
 	}
 }
 
 // abandon takes a message out unconsumed, and reports whether it leaves an endpoint behind.
 func (g *group) abandon(ref Ref, cause messages.DeadCause, reason string) bool {
-	messageType := g.message(ref).Type
+	message := g.message(ref)
 	g.withdraw(ref)
 	if ref.Endpoint == 0 {
 		return false
@@ -130,11 +131,11 @@ func (g *group) abandon(ref Ref, cause messages.DeadCause, reason string) bool {
 	case endpoint.OneWay:
 		g.end(ref.Endpoint, Ending{How: events.Closing_CLOSING_ONE_WAY})
 		return false
-	case messageType == messages.TypeEnd, messageType == messages.TypeError:
+	case message.Type == messages.TypeEnd, message.Type == messages.TypeError:
 		// Nothing more will prompt the service to end its side.
 		g.end(ref.Endpoint, Ending{
 			How: events.Closing_CLOSING_ABANDONED, Cause: messages.DeadUnread,
-			Reason: "its dialog's error could not be handled: " + reason,
+			Reason: "its dialog's error could not be handled: " + reason, Trace: events.TraceIn(message.Headers),
 		})
 		return false
 	default:

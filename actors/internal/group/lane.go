@@ -50,6 +50,8 @@ type lane struct {
 	timerAt change.Deadline
 	// notBefore is the moment that its timer was set for, if it was set for one.
 	notBefore int64
+	// timerTrace is for its timer's firing, and may be nil.
+	timerTrace *events.Trace
 	// delayed is a post that waits for timerAt.
 	delayed *content.Message
 	inbox   content.Inbox
@@ -70,6 +72,7 @@ func (l *lane) fields(c *table.Codec) {
 	table.Number(c, &l.goneAt)
 	table.Number(c, &l.timerAt)
 	table.Number(c, &l.notBefore)
+	table.Proto(c, &l.timerTrace)
 	content.MessageFields(&l.delayed, c)
 	l.inbox.Fields(c)
 	table.Number(c, &l.oldestID)
@@ -77,6 +80,12 @@ func (l *lane) fields(c *table.Codec) {
 }
 
 func (l *lane) name() Lane { return Lane{l.endpoint.Side(), l.timer} }
+
+// bytes is what its service is charged for it, beside its messages.
+func (l *lane) bytes() int {
+	// A snapshot names the group in the lane's event, and in that of its first message.
+	return 2*(len(l.group.Owner)+len(l.group.Name)) + len(l.timer) + l.endpoint.SizeVT() + l.timerTrace.SizeVT()
+}
 
 func (l *lane) priority() int {
 	if l.endpoint == nil {

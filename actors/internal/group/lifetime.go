@@ -14,7 +14,7 @@ type ExpireDialog struct {
 
 func (e *ExpireDialog) run(g *group) {
 	fault := &messages.DialogError{Code: messages.ErrorLifetime, Description: "the dialog's lifetime has run out"}
-	g.failDialog(e.Endpoint, fault)
+	g.failDialog(e.Endpoint, fault, nil)
 }
 
 // goneAt returns when the broker is to end an endpoint that is being halted, or 0 for never. Its

@@ -17,6 +17,8 @@ type Transmission struct {
 	Body []byte
 	// Seq is that of an end or an error.
 	Seq int64
+	// Trace is that of the cause of an end or an error, if any.
+	Trace *events.Trace
 	// Target comes with a dialog's first message, which brings that side into being in TargetGroup.
 	Target      *events.Endpoint
 	TargetGroup Name
@@ -24,10 +26,11 @@ type Transmission struct {
 
 func (t *Transmission) run(g *group) {
 	if t.Message == nil {
-		g.halt(t.To, t.Body, t.Seq)
+		g.halt(t.To, t.Body, t.Seq, t.Trace)
 		return
 	}
 	if t.Target != nil {
+		t.Target.Trace = events.TraceIn(t.Message.Headers)
 		g.open(t.Target)
 	}
 	g.queue(Lane{Endpoint: t.To}, t.Message, t.Body)
@@ -94,7 +97,7 @@ func (s *Send) run(g *group) {
 	switch l.status {
 	case events.EndpointStatus_ENDPOINT_OPEN:
 		s.Sent = true
-		g.emit(g.current.Draft().Sent(s.Endpoint, message.Seq))
+		g.emit(g.sentEvent(s.Endpoint, message))
 		g.outbound = append(g.outbound, g.transmission(l, s.Message))
 	case events.EndpointStatus_ENDPOINT_PEER_ENDED:
 		s.refuse(l, "has been ended by the other side; end it too")
@@ -139,7 +142,7 @@ type Bounce struct {
 func (b *Bounce) run(g *group) {
 	t := &b.Transmission
 	sender := t.To.Peer()
-	g.halt(sender, errorBody(&b.Fault), noSeq)
+	g.halt(sender, errorBody(&b.Fault), noSeq, events.TraceIn(t.Message.Headers))
 	bury := g.buryUndelivered
 	if b.Fault.Code == messages.ErrorPeerGone {
 		bury = g.buryCrossed
@@ -172,6 +175,8 @@ func (g *group) buryUndelivered(from *lane, message content.Loaded, reason strin
 type Consume struct {
 	Refs []Ref
 
+	// Messages gains them all.
+	Messages []*content.Message
 	// Posts gains those of them that were one-way, whose dialogs the caller must end.
 	Posts []ConsumedPost
 }
@@ -184,8 +189,10 @@ type ConsumedPost struct {
 
 func (c *Consume) run(g *group) {
 	for _, ref := range c.Refs {
+		message := g.message(ref)
+		c.Messages = append(c.Messages, message)
 		if ref.Endpoint.Role() == messages.Target && g.endpoint(ref.Endpoint).endpoint.OneWay {
-			c.Posts = append(c.Posts, ConsumedPost{ref.Endpoint, g.message(ref)})
+			c.Posts = append(c.Posts, ConsumedPost{ref.Endpoint, message})
 		}
 		g.emit(g.current.Draft().Consumed(ref.Endpoint, ref.Timer, ref.ID))
 	}

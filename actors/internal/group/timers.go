@@ -12,10 +12,12 @@ type Due struct {
 	At int64
 	// IsMoment tells that it was asked for at that time, and not after a while.
 	IsMoment bool
+	// Trace is what the firing of a timer carries, and may be nil.
+	Trace *events.Trace
 }
 
 func (d Due) timer(lane Lane) *events.TimerSet {
-	set := &events.TimerSet{Endpoint: uint64(lane.Endpoint), Timer: lane.Timer, DueAt: d.At}
+	set := &events.TimerSet{Endpoint: uint64(lane.Endpoint), Timer: lane.Timer, DueAt: d.At, Trace: d.Trace}
 	if d.IsMoment {
 		set.NotBefore = d.At
 	}
@@ -122,12 +124,14 @@ func (e *Expire) run(g *group) {
 		(&ExpireDialog{name.Endpoint}).run(g)
 	case l.notBefore > g.current.Time:
 		// The clock has been set back, which has brought every deadline forward.
-		g.emitTimer(Due{At: l.notBefore, IsMoment: true}.timer(name))
+		g.emitTimer(Due{At: l.notBefore, IsMoment: true, Trace: l.timerTrace}.timer(name))
 	case l.delayed != nil:
 		ended := &events.DelayEnded{Endpoint: l.endpoint.Id, Id: g.current.NextMessage(), FirstId: l.delayed.Id}
 		g.emit(&events.Event{Fact: &events.Event_DelayEnded{DelayEnded: ended}})
 	default:
-		g.queue(name, g.brokerMessage(messages.TypeTimer), nil)
+		firing := g.brokerMessage(messages.TypeTimer)
+		firing.Headers = l.headersFor(l.timerTrace)
+		g.queue(name, firing, nil)
 		g.emit(&events.Event{Fact: &events.Event_TimerFired{TimerFired: name.stored()}})
 	}
 }

@@ -73,6 +73,7 @@ func (all *Groups) writeLane(w content.Writer, l *lane) {
 	}
 	if l.timerAt != 0 {
 		set := &events.TimerSet{Endpoint: id, Timer: l.timer, DueAt: all.clock.Time(l.timerAt), NotBefore: l.notBefore}
+		set.Trace = l.timerTrace
 		if l.delayed != nil {
 			set.Message = l.delayed.Message
 			set.Body = w.AddBody(l.delayed.Body)

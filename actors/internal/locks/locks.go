@@ -129,6 +129,7 @@ func (l *Locks) Remove(t *Transaction) {
 func (l *Locks) Shift(by int64) {
 	// Each is filed again, since a heap keeps the time that an item had when it was filed.
 	for _, t := range l.byEnd.Items() {
+		t.BeganAt += by
 		t.LockedUntil += by
 		l.byEnd.Place(t, true)
 	}

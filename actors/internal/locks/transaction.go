@@ -14,6 +14,7 @@ import (
 // Transaction holds groups until it commits, rolls back or lapses. It lives in memory only.
 type Transaction struct {
 	Service, Client string
+	BeganAt         int64
 	LockedUntil     int64
 	// Views has one for each receive, in order.
 	Views []*View

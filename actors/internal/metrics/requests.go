@@ -15,9 +15,10 @@ type Requests struct {
 	seconds          *prometheus.HistogramVec
 }
 
-// NewRequests returns counts of zero.
-func NewRequests() *Requests {
-	return &Requests{
+// NewRequests returns counts of zero for these verbs. A series that began with its first event would
+// hide that event from a rate.
+func NewRequests(verbs []string) *Requests {
+	r := &Requests{
 		arrived: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "parley_requests_total", Help: "NATS messages taken in. A batch is one.",
 		}, []string{"verb"}),
@@ -29,6 +30,14 @@ func NewRequests() *Requests {
 			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
 		}, []string{"verb"}),
 	}
+	for _, verb := range verbs {
+		r.arrived.WithLabelValues(verb)
+		r.seconds.WithLabelValues(verb)
+		for _, code := range messages.Codes() {
+			r.refused.WithLabelValues(verb, string(code))
+		}
+	}
+	return r
 }
 
 // Arrive counts a request.

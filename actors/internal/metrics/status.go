@@ -6,30 +6,44 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/parley/parley/actors/internal/broker"
 	"github.com/parley/parley/messages"
 )
 
-// Status reads a broker's status at each scrape. It returns nil while the process does not lead.
-type Status func() (*messages.Status, error)
+// Status reads a broker at each scrape.
+type Status func() (Reading, error)
+
+// Reading is what a broker tells of itself.
+type Reading struct {
+	// Status is nil while the process does not lead.
+	Status *messages.Status
+	// Traffic is by service.
+	Traffic map[string]broker.Traffic
+}
 
 // Describe tells nothing ahead, since which figures there are depends on the broker's role.
 func (Status) Describe(chan<- *prometheus.Desc) {}
 
 // Collect is for [prometheus.Collector].
 func (read Status) Collect(to chan<- prometheus.Metric) {
-	status, err := read()
+	reading, err := read()
 	if err != nil {
 		to <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return
 	}
 	whole := figures{to: to}
-	if whole.gauge("leader", "1 if this process leads the broker.", flag(status != nil)); status == nil {
+	status := reading.Status
+	whole.gauge("leader", "1 if this process leads the broker.", flag(status != nil))
+	if status == nil {
 		return
 	}
 	whole.totals(status)
 	whole.resources(status.Resources)
 	for i := range status.Services {
 		figures{to, prometheus.Labels{"service": status.Services[i].Name}}.service(&status.Services[i])
+	}
+	for service, traffic := range reading.Traffic {
+		figures{to, prometheus.Labels{"service": service}}.traffic(&traffic)
 	}
 	for i := range status.Nodes {
 		figures{to, prometheus.Labels{"node": status.Nodes[i].Name}}.node(&status.Nodes[i])
@@ -133,8 +147,16 @@ func (f figures) counter(name, help string, value float64) {
 }
 
 func (f figures) send(kind prometheus.ValueType, name, help string, value float64) {
-	description := prometheus.NewDesc("parley_"+name, help, nil, f.labels)
+	description := f.describe(name, help)
 	metric, err := prometheus.NewConstMetric(description, kind, value)
+	f.deliver(description, metric, err)
+}
+
+func (f figures) describe(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("parley_"+name, help, nil, f.labels)
+}
+
+func (f figures) deliver(description *prometheus.Desc, metric prometheus.Metric, err error) {
 	if err != nil {
 		metric = prometheus.NewInvalidMetric(description, err)
 	}

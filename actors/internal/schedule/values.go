@@ -26,20 +26,11 @@ func valueOf(m *content.Message, header string) string {
 	if header == "" || !m.FromApplication() {
 		return exempt
 	}
-	if text, found := m.Headers[header]; found {
-		return withHeader + table.Shorten(text)
-	}
-	// Proxies and libraries change the case of headers.
-	var spelling string
-	for name := range m.Headers {
-		if strings.EqualFold(name, header) {
-			spelling = max(spelling, name)
-		}
-	}
-	if spelling == "" {
+	text, found := messages.Headers(m.Headers).Lookup(header)
+	if !found {
 		return noHeader
 	}
-	return withHeader + table.Shorten(m.Headers[spelling])
+	return withHeader + table.Shorten(text)
 }
 
 func describeValue(value, header string) string {
