@@ -31,6 +31,7 @@ type settings struct {
 	ownClock                          bool
 	limit                             *ReaderLimit
 	onFailure                         []func(Failure)
+	tracer                            Tracer
 }
 
 // MaxReaders is how many turns may run at once, by default [DefaultMaxReaders]. Turns that run at

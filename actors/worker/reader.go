@@ -25,7 +25,7 @@ type reader struct {
 // runReader works on a delivery, and on those that the loop offers, until none has come for a while.
 func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
-	r.setting = setting{service: l.client.Name(), outside: r, logger: l.logger}
+	r.setting = setting{service: l.client.Name(), outside: r, logger: l.logger, spans: spans{tracer: l.tracer}}
 	committing, cancel := context.WithCancel(l.calling)
 	defer cancel()
 	r.committing = committing
@@ -70,6 +70,8 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 		cancel(ErrStopped)
 	}
 	defer r.lease.end()
+	ctx = r.setting.spans.start(ctx, r.client, &delivery)
+	defer r.setting.spans.end()
 	received := len(delivery.Messages)
 	collided := newRound(&delivery)
 	// A run that builds on a write which then fails would have to be repeated.
@@ -143,9 +145,9 @@ func (r *reader) countAttempt(tx *Tx, err error, refused bool) {
 	}
 	rollback := rollbackFor(tx, err)
 	if refused {
-		rollback.Refused = checksum(r.buffer)
+		rollback.Refused = checksum(withoutTraces(r.buffer))
 	}
-	r.rollBack(rollback)
+	r.setting.spans.outcome.Position = r.rollBack(rollback)
 }
 
 // isTrouble reports whether a commit failed for a reason that is not its turn's.
@@ -174,6 +176,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 	} else {
 		r.leaveGate(tx)
 	}
+	r.setting.spans.outcome = SpanEnd{Position: reply.Position, Err: err}
 	r.passage.gate = nil
 	r.passage.over = true
 	if refused {
@@ -215,16 +218,18 @@ func (r *reader) letGo(tx *Tx, reason error, delay time.Duration) {
 	})
 }
 
-func (r *reader) rollBack(rollback messages.Rollback) {
-	err := r.client.Rollback(r.calling, rollback)
+// rollBack returns the position that the journal then has, or 0 if it fails.
+func (r *reader) rollBack(rollback messages.Rollback) uint64 {
+	reply, err := r.client.RollbackWithReply(r.calling, rollback)
 	if errors.Is(err, messages.TooLarge) {
 		// Long keys under a small max_payload must not keep the attempt from counting.
 		rollback.Reads = nil
-		err = r.client.Rollback(r.calling, rollback)
+		reply, err = r.client.RollbackWithReply(r.calling, rollback)
 	}
 	if err != nil && !errors.Is(err, messages.LockLost) {
 		r.logger.Warn("cannot roll back; the lock will lapse", "error", err)
 	}
+	return reply.Position
 }
 
 func (r *reader) endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error) {

@@ -80,8 +80,18 @@ func checksum(ops []messages.Op) uint32 {
 	return max(1, sum.Sum32())
 }
 
+// withoutTraces leaves out what differs at each run of a traced turn.
+func withoutTraces(ops []messages.Op) []messages.Op {
+	ops = slices.Clone(ops)
+	for i := range ops {
+		ops[i].Headers = ops[i].Headers.WithoutTrace()
+	}
+	return ops
+}
+
 func (t *PastTurn) judge(ops []messages.Op) ([]effect, error) {
-	if t.Refused == checksum(ops) {
+	// Entries of formats 1 to 4 count the trace headers in.
+	if t.Refused == checksum(withoutTraces(ops)) || t.Refused == checksum(ops) {
 		return nil, errors.New(t.Failure)
 	}
 	given := make([]PastOp, len(ops))

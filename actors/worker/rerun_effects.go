@@ -66,9 +66,7 @@ func (s *speller) take(index int, e effect) error {
 	if e.Kind == messages.OpSetState && e.TTL == messages.Never {
 		e.TTL = 0
 	}
-	if len(e.Headers) == 0 {
-		e.Headers = nil
-	}
+	e.Headers = e.Headers.WithoutTrace()
 	switch {
 	case e.Kind == messages.OpState:
 		return s.state(e)

@@ -30,8 +30,8 @@ func (f HandlerFunc) Handle(ctx context.Context, tx *Tx) error { return f(ctx, t
 // Tx is a turn without types: a delivery, and the operations that will be committed with it. It is
 // not safe for concurrent use, and must not be kept once the turn is over.
 //
-// What it sends, posts and publishes carries the traceparent and tracestate headers of the message
-// in hand, unless it has a traceparent of its own.
+// What it sends, posts and publishes carries [Tx.Trace], unless it has a traceparent of its own. So do
+// its timers and ends.
 type Tx struct {
 	client.Ops
 	// Delivery is the group, its state and its messages. A turn may be run again on it, so leave
@@ -66,6 +66,7 @@ type setting struct {
 	service string
 	outside outside
 	logger  *slog.Logger
+	spans   spans
 }
 
 // ending has one of its functions.
@@ -166,9 +167,7 @@ func (tx *Tx) finishUpTo(count int) {
 		if last := message.Type == messages.TypeEnd || message.Type == messages.TypeError; last && !tx.changed().ended[message.Handle] {
 			tx.On(message.Handle).End()
 		}
-		ops := tx.ops()
-		passTrace(message.Headers, ops[tx.traced:])
-		tx.traced = len(ops)
+		tx.passTraceOn(tx.finished)
 	}
 }
 

@@ -123,9 +123,14 @@ func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messa
 
 // Rollback ends a transaction and returns its messages to the queue.
 func (c *Client) Rollback(ctx context.Context, rollback messages.Rollback) error {
-	rollback.Reason = messages.Clip(rollback.Reason, messages.MaxReasonBytes)
-	_, err := c.request(ctx, messages.Request{Rollback: &rollback})
+	_, err := c.RollbackWithReply(ctx, rollback)
 	return err
+}
+
+// RollbackWithReply is [Client.Rollback] for a caller that needs the position of the failed attempt.
+func (c *Client) RollbackWithReply(ctx context.Context, rollback messages.Rollback) (messages.Reply, error) {
+	rollback.Reason = messages.Clip(rollback.Reason, messages.MaxReasonBytes)
+	return c.request(ctx, messages.Request{Rollback: &rollback})
 }
 
 // Renew extends a transaction's locks.
