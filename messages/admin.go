@@ -60,6 +60,8 @@ func (p *Paged) NextPage() string { return p.Next }
 type Paged struct {
 	// Next is absent on the last page.
 	Next string `json:"next,omitzero"`
+	// Away names the brokers of a spread service that did not answer a client. Their rows come on the last pages.
+	Away []string `json:"away,omitzero"`
 }
 
 // CatalogQuery asks for the catalog, with its defaults filled in.
@@ -106,6 +108,9 @@ type Skip struct {
 	Message string `json:"message,omitzero"`
 	// Sink, in place of Service, skips the first message that waits under a sink or, with All, each.
 	Sink string `json:"sink,omitzero"`
+	// Route, with All, gives up on the broker with this name: what waits for it becomes dead letters, and
+	// the dialogs with it fail.
+	Route string `json:"route,omitzero"`
 	// With Limit it looks at no more groups than that, and its answer tells where to go on.
 	Page
 }

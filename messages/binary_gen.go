@@ -12,8 +12,8 @@ import (
 func (z *BatchReply) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(3)
-	var zb0001Mask uint8 /* 3 bits */
+	zb0001Len := uint32(4)
+	var zb0001Mask uint8 /* 4 bits */
 	_ = zb0001Mask
 	if z.Error == nil {
 		zb0001Len--
@@ -26,6 +26,10 @@ func (z *BatchReply) appendBinary(b []byte) (o []byte, err error) {
 	if z.Epoch == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4
+	}
+	if z.Brokers == nil {
+		zb0001Len--
+		zb0001Mask |= 0x8
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -61,6 +65,14 @@ func (z *BatchReply) appendBinary(b []byte) (o []byte, err error) {
 			// string "epoch"
 			o = append(o, 0xa5, 0x65, 0x70, 0x6f, 0x63, 0x68)
 			o = msgp.AppendUint64(o, z.Epoch)
+		}
+		if (zb0001Mask & 0x8) == 0 { // if not omitted
+			// string "brokers"
+			o = append(o, 0xa7, 0x62, 0x72, 0x6f, 0x6b, 0x65, 0x72, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Brokers)))
+			for za0006 := range z.Brokers {
+				o = msgp.AppendString(o, z.Brokers[za0006])
+			}
 		}
 	}
 	return
@@ -146,6 +158,35 @@ func (z *BatchReply) readBinary(bts []byte) (o []byte, err error) {
 			if err != nil {
 				err = msgp.WrapError(err, "Epoch")
 				return
+			}
+		case "brokers":
+			if zb0001Dup[0]&(1<<3) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Brokers")
+				return
+			}
+			zb0001Dup[0] |= 1 << 3
+			if msgp.IsNil(bts) {
+				bts = bts[1:]
+				z.Brokers = nil
+			} else {
+				var zb0003 uint32
+				zb0003, bts, err = readListLength(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Brokers")
+					return
+				}
+				if z.Brokers != nil && cap(z.Brokers) >= int(zb0003) {
+					z.Brokers = (z.Brokers)[:zb0003]
+				} else {
+					z.Brokers = make([]string, zb0003)
+				}
+				for za0006 := range z.Brokers {
+					z.Brokers[za0006], bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Brokers", za0006)
+						return
+					}
+				}
 			}
 		default:
 			bts, err = msgp.Skip(bts)
@@ -1047,8 +1088,8 @@ func (z *Endpoint) readBinary(bts []byte) (o []byte, err error) {
 func (z *Error) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(5)
-	var zb0001Mask uint8 /* 5 bits */
+	zb0001Len := uint32(7)
+	var zb0001Mask uint8 /* 7 bits */
 	_ = zb0001Mask
 	if z.Op == nil {
 		zb0001Len--
@@ -1061,6 +1102,14 @@ func (z *Error) appendBinary(b []byte) (o []byte, err error) {
 	if z.DialogError == nil {
 		zb0001Len--
 		zb0001Mask |= 0x10
+	}
+	if z.Broker == "" {
+		zb0001Len--
+		zb0001Mask |= 0x20
+	}
+	if z.Brokers == nil {
+		zb0001Len--
+		zb0001Mask |= 0x40
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -1100,6 +1149,19 @@ func (z *Error) appendBinary(b []byte) (o []byte, err error) {
 				// string "description"
 				o = append(o, 0xab, 0x64, 0x65, 0x73, 0x63, 0x72, 0x69, 0x70, 0x74, 0x69, 0x6f, 0x6e)
 				o = msgp.AppendString(o, z.DialogError.Description)
+			}
+		}
+		if (zb0001Mask & 0x20) == 0 { // if not omitted
+			// string "broker"
+			o = append(o, 0xa6, 0x62, 0x72, 0x6f, 0x6b, 0x65, 0x72)
+			o = msgp.AppendString(o, z.Broker)
+		}
+		if (zb0001Mask & 0x40) == 0 { // if not omitted
+			// string "brokers"
+			o = append(o, 0xa7, 0x62, 0x72, 0x6f, 0x6b, 0x65, 0x72, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Brokers)))
+			for za0001 := range z.Brokers {
+				o = msgp.AppendString(o, z.Brokers[za0001])
 			}
 		}
 	}
@@ -1243,6 +1305,46 @@ func (z *Error) readBinary(bts []byte) (o []byte, err error) {
 							err = msgp.WrapError(err, "DialogError")
 							return
 						}
+					}
+				}
+			}
+		case "broker":
+			if zb0001Dup[0]&(1<<5) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Broker")
+				return
+			}
+			zb0001Dup[0] |= 1 << 5
+			z.Broker, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Broker")
+				return
+			}
+		case "brokers":
+			if zb0001Dup[0]&(1<<6) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Brokers")
+				return
+			}
+			zb0001Dup[0] |= 1 << 6
+			if msgp.IsNil(bts) {
+				bts = bts[1:]
+				z.Brokers = nil
+			} else {
+				var zb0004 uint32
+				zb0004, bts, err = readListLength(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Brokers")
+					return
+				}
+				if z.Brokers != nil && cap(z.Brokers) >= int(zb0004) {
+					z.Brokers = (z.Brokers)[:zb0004]
+				} else {
+					z.Brokers = make([]string, zb0004)
+				}
+				for za0001 := range z.Brokers {
+					z.Brokers[za0001], bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Brokers", za0001)
+						return
 					}
 				}
 			}

@@ -38,6 +38,8 @@ type Source struct {
 	GroupToken   int    `json:"group_token,omitzero"`
 	GroupHeader  string `json:"group_header,omitzero"`
 	GroupPointer string `json:"group_pointer,omitzero"`
+	// Broker is the one that runs it, in a catalog that several have.
+	Broker string `json:"broker,omitzero"`
 }
 
 // Validation says what the body of a message type must be.
@@ -100,6 +102,12 @@ type Service struct {
 	Indexes map[string]string `json:"indexes,omitempty"`
 	// Limits bound its deliveries, over all workers.
 	Limits []DeliveryLimit `json:"limits,omitempty"`
+	// Brokers says where it lives; by default on each broker that has it in its catalog, by itself. With
+	// several it is spread over them by [BrokerOf].
+	Brokers []string `json:"brokers,omitzero"`
+	// Keys must be [KeysPerBroker] for a spread service to use any.
+	Keys   KeyPlacement `json:"keys,omitzero"`
+	Accept *Accept      `json:"accept,omitzero"`
 }
 
 // PriorityMatch picks endpoints, and identifies a [Priority]. An empty field matches all.

@@ -113,9 +113,13 @@ const (
 	ErrorServiceDropped  int64 = -8470
 	ErrorLifetime        int64 = -8489
 	ErrorNoSuchService   int64 = -8490
+	ErrorAccessDenied    int64 = -8494
 	ErrorPoison          int64 = -9617
 	// ErrorRemoved tells that an operator has removed the other side's group. SQL Server has none like it.
 	ErrorRemoved int64 = -9900
+	// ErrorRouteBroken tells that one of the dialog's two brokers has lost a part of its history, or that an
+	// operator has given up the route. SQL Server has none like it.
+	ErrorRouteBroken int64 = -9901
 )
 
 // Result is the outcome of one operation. Each kind sets its own fields.

@@ -55,6 +55,8 @@ type DeadLetter struct {
 	// Body and Headers are left out of listings.
 	Body
 	Headers Headers `json:"headers,omitzero"`
+	// Broker is set where a client has listed it from another broker than the one that it entered.
+	Broker string `json:"broker,omitzero"`
 }
 
 // DeadFilter picks dead letters. Every field is optional.

@@ -32,6 +32,7 @@ const (
 	IDReused          Code = "id_reused"
 	Forbidden         Code = "forbidden"
 	Full              Code = "full"
+	WrongBroker       Code = "wrong_broker"
 )
 
 // These do not judge the request itself. After Busy or Internal, send it again with the same id.
@@ -77,6 +78,8 @@ func (c Code) Status() int {
 		return http.StatusUnprocessableEntity
 	case GroupLocked:
 		return http.StatusLocked
+	case WrongBroker:
+		return http.StatusMisdirectedRequest
 	case Busy:
 		return http.StatusServiceUnavailable
 	case Timeout:
@@ -104,6 +107,9 @@ type Error struct {
 	Path string `json:"path,omitzero"`
 	// DialogError is the error that ended a call.
 	DialogError *DialogError `json:"dialog_error,omitzero"`
+	// Broker is the one to ask after [WrongBroker], and Brokers are all that the service lives on.
+	Broker  string   `json:"broker,omitempty"`
+	Brokers []string `json:"brokers,omitempty"`
 }
 
 func (e *Error) Error() string {

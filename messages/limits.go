@@ -96,6 +96,8 @@ const (
 	DefaultMaxTTL = Duration(30 * day)
 	// MaxRelays bounds the sources, and the sinks.
 	MaxRelays = 256
+	// MaxBrokers bounds those of a service.
+	MaxBrokers = 256
 	// MaxSubscribers bounds those of a topic.
 	MaxSubscribers = 256
 	// MaxIndexes bounds those of a service.

@@ -85,6 +85,8 @@ type PlacedEndpoint struct {
 	Endpoint
 	// GoneAt is when the broker ends it, unless its service does. It is set once a dialog with a lifetime has failed.
 	GoneAt time.Time `json:"gone_at,omitzero"`
+	// PeerBroker is set if the other side is on another broker.
+	PeerBroker string `json:"peer_broker,omitzero"`
 }
 
 // PeekQuery shows waiting messages and locks nothing: group by group, each in delivery order.
@@ -126,6 +128,8 @@ type KeysQuery struct {
 // Keys answers [KeysQuery].
 type Keys struct {
 	Keys []Key `json:"keys"`
+	// Brokers answers [ReadKeys]: those that the catalog names for the service. Each lists its own keys.
+	Brokers []string `json:"brokers,omitempty"`
 	Paged
 }
 
@@ -140,4 +144,6 @@ type Key struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Position is that of its last change, where a restore has made the version differ from it.
 	Position uint64 `json:"position,omitzero"`
+	// Broker is set where a client has listed it from another broker than the one that it entered.
+	Broker string `json:"broker,omitzero"`
 }

@@ -52,6 +52,8 @@ type ReadGroups struct {
 // GroupStates answers [ReadGroups].
 type GroupStates struct {
 	Groups []NamedGroupState `json:"groups"`
+	// Brokers are those that the catalog names for the service. Each lists its own groups.
+	Brokers []string `json:"brokers,omitempty"`
 	Paged
 }
 

@@ -104,6 +104,8 @@ type BatchReply struct {
 	Replies []Reply `json:"replies,omitzero"`
 	// Epoch answers an empty batch. It rises at each start or takeover, which ends every wait.
 	Epoch uint64 `json:"epoch,omitzero"`
+	// Brokers answers it too: those that the catalog names for the caller's service.
+	Brokers []string `json:"brokers,omitempty"`
 }
 
 // Weight returns how many operations the request counts as against [MaxOps].

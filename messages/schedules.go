@@ -26,6 +26,8 @@ type Schedule struct {
 	Every Duration `json:"every,omitzero"`
 	// Missed defaults to [MissedOne].
 	Missed Missed `json:"missed,omitzero"`
+	// Broker is the one that runs it, in a catalog that several have.
+	Broker string `json:"broker,omitzero"`
 
 	// To is a service or a topic. The rest are as for a post.
 	To       string `json:"to"`

@@ -29,6 +29,9 @@ type Status struct {
 	// Sources and Sinks are on the first page, unless one service was asked for.
 	Sources []SourceStatus `json:"sources,omitzero"`
 	Sinks   []SinkStatus   `json:"sinks,omitzero"`
+	// Routes are on the first page, those with a backlog first. MoreRoutes counts any that did not fit.
+	Routes     []RouteStatus `json:"routes,omitzero"`
+	MoreRoutes int           `json:"more_routes,omitzero"`
 	Paged
 }
 
@@ -152,6 +155,8 @@ type ServiceStatus struct {
 	// Flow and State are there if resources were asked for.
 	Flow  Flow       `json:"flow,omitzero"`
 	State StateBytes `json:"state,omitzero"`
+	// Brokers are those that the catalog names for it. All else is of this broker alone.
+	Brokers []string `json:"brokers,omitzero"`
 }
 
 // AtQuota reports whether new dialogs and posts for the service are refused for its max_depth.

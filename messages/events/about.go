@@ -9,6 +9,8 @@ func (e *Event) Dialog() uint64 {
 		return fact.DeadLettered.GetDeath().GetDialog()
 	case *Event_DeadLetterRemoved:
 		return fact.DeadLetterRemoved.GetRedrivenAs()
+	case *Event_RouteQueued:
+		return fact.RouteQueued.GetItem().GetOwnDialog()
 	}
 	return e.Endpoint().Dialog()
 }
@@ -104,6 +106,8 @@ func (e *Event) Message() *Message {
 		return fact.PublishQueued.GetMessage()
 	case *Event_UnreadSetAside:
 		return fact.UnreadSetAside.GetMessage()
+	case *Event_RouteQueued:
+		return fact.RouteQueued.GetItem().GetMessage()
 	}
 	return nil
 }
@@ -127,6 +131,8 @@ func (e *Event) BodyField() *uint32 {
 		return &fact.UnreadSetAside.Body
 	case *Event_BodyShared:
 		return &fact.BodyShared.Body
+	case *Event_RouteQueued:
+		return &fact.RouteQueued.Body
 	}
 	return nil
 }

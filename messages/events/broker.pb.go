@@ -649,7 +649,9 @@ type Death struct {
 	From     string `protobuf:"bytes,7,opt,name=from,proto3" json:"from,omitempty"`
 	Contract string `protobuf:"bytes,8,opt,name=contract,proto3" json:"contract,omitempty"`
 	// The one that they were for, if they were on a dialog. Format 1 has none.
-	Endpoint      uint64 `protobuf:"varint,9,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Endpoint uint64 `protobuf:"varint,9,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// Set if their dialog joined two brokers.
+	Remote        *Remote `protobuf:"bytes,10,opt,name=remote,proto3" json:"remote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -745,6 +747,13 @@ func (x *Death) GetEndpoint() uint64 {
 		return x.Endpoint
 	}
 	return 0
+}
+
+func (x *Death) GetRemote() *Remote {
+	if x != nil {
+		return x.Remote
+	}
+	return nil
 }
 
 // DeadLettered makes a dead letter of its message or, without one, of each application message
@@ -1564,7 +1573,7 @@ const file_broker_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"%\n" +
 	"\vQueuePaused\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x0e\n" +
-	"\fQueueResumed\"\xd9\x01\n" +
+	"\fQueueResumed\"\x88\x02\n" +
 	"\x05Death\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
@@ -1574,7 +1583,9 @@ const file_broker_proto_rawDesc = "" +
 	"\x06dialog\x18\x06 \x01(\x04R\x06dialog\x12\x12\n" +
 	"\x04from\x18\a \x01(\tR\x04from\x12\x1a\n" +
 	"\bcontract\x18\b \x01(\tR\bcontract\x12\x1a\n" +
-	"\bendpoint\x18\t \x01(\x04R\bendpoint\"\xb2\x01\n" +
+	"\bendpoint\x18\t \x01(\x04R\bendpoint\x12-\n" +
+	"\x06remote\x18\n" +
+	" \x01(\v2\x15.parley.events.RemoteR\x06remote\"\xb2\x01\n" +
 	"\fDeadLettered\x12*\n" +
 	"\x05death\x18\x01 \x01(\v2\x14.parley.events.DeathR\x05death\x120\n" +
 	"\amessage\x18\x02 \x01(\v2\x16.parley.events.MessageR\amessage\x12\x12\n" +
@@ -1669,7 +1680,8 @@ var file_broker_proto_goTypes = []any{
 	(*ScheduleRemoved)(nil),   // 22: parley.events.ScheduleRemoved
 	nil,                       // 23: parley.events.ContractDefined.SendersEntry
 	(*Message)(nil),           // 24: parley.events.Message
-	(*Failure)(nil),           // 25: parley.events.Failure
+	(*Remote)(nil),            // 25: parley.events.Remote
+	(*Failure)(nil),           // 26: parley.events.Failure
 }
 var file_broker_proto_depIdxs = []int32{
 	2,  // 0: parley.events.RequestRemembered.receipt:type_name -> parley.events.Receipt
@@ -1679,18 +1691,19 @@ var file_broker_proto_depIdxs = []int32{
 	3,  // 4: parley.events.Result.sends:type_name -> parley.events.Result
 	4,  // 5: parley.events.Result.state:type_name -> parley.events.StateResult
 	23, // 6: parley.events.ContractDefined.senders:type_name -> parley.events.ContractDefined.SendersEntry
-	10, // 7: parley.events.DeadLettered.death:type_name -> parley.events.Death
-	24, // 8: parley.events.DeadLettered.message:type_name -> parley.events.Message
-	25, // 9: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
-	10, // 10: parley.events.UnreadSetAside.death:type_name -> parley.events.Death
-	24, // 11: parley.events.UnreadSetAside.message:type_name -> parley.events.Message
-	25, // 12: parley.events.UnreadSetAside.failure:type_name -> parley.events.Failure
-	24, // 13: parley.events.PublishQueued.message:type_name -> parley.events.Message
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	25, // 7: parley.events.Death.remote:type_name -> parley.events.Remote
+	10, // 8: parley.events.DeadLettered.death:type_name -> parley.events.Death
+	24, // 9: parley.events.DeadLettered.message:type_name -> parley.events.Message
+	26, // 10: parley.events.DeadLettered.failure:type_name -> parley.events.Failure
+	10, // 11: parley.events.UnreadSetAside.death:type_name -> parley.events.Death
+	24, // 12: parley.events.UnreadSetAside.message:type_name -> parley.events.Message
+	26, // 13: parley.events.UnreadSetAside.failure:type_name -> parley.events.Failure
+	24, // 14: parley.events.PublishQueued.message:type_name -> parley.events.Message
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_broker_proto_init() }

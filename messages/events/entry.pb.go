@@ -142,6 +142,9 @@ type Cause struct {
 	Unanswered bool `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
 	// Its posts to topics, in order.
 	Fanouts []*Fanout `protobuf:"bytes,10,rep,name=fanouts,proto3" json:"fanouts,omitempty"`
+	// Of what came by a route: the broker that sent it, and the position of the entry there that queued it.
+	Broker   string `protobuf:"bytes,11,opt,name=broker,proto3" json:"broker,omitempty"`
+	Position uint64 `protobuf:"varint,12,opt,name=position,proto3" json:"position,omitempty"`
 	// Of a turn: its Operations, encoded, so that only an export pays for reading them. Formats 1 and 2 have none.
 	Operations    []byte `protobuf:"bytes,20,opt,name=operations,proto3,oneof" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -246,6 +249,20 @@ func (x *Cause) GetFanouts() []*Fanout {
 		return x.Fanouts
 	}
 	return nil
+}
+
+func (x *Cause) GetBroker() string {
+	if x != nil {
+		return x.Broker
+	}
+	return ""
+}
+
+func (x *Cause) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
 }
 
 func (x *Cause) GetOperations() []byte {
@@ -426,6 +443,10 @@ type Event struct {
 	//	*Event_BodyShared
 	//	*Event_ScheduleSet
 	//	*Event_ScheduleRemoved
+	//	*Event_LinkSet
+	//	*Event_RouteQueued
+	//	*Event_RouteRemoved
+	//	*Event_RouteAdvanced
 	Fact          isEvent_Fact `protobuf_oneof:"fact"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -824,6 +845,42 @@ func (x *Event) GetScheduleRemoved() *ScheduleRemoved {
 	return nil
 }
 
+func (x *Event) GetLinkSet() *LinkSet {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_LinkSet); ok {
+			return x.LinkSet
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRouteQueued() *RouteQueued {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RouteQueued); ok {
+			return x.RouteQueued
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRouteRemoved() *RouteRemoved {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RouteRemoved); ok {
+			return x.RouteRemoved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRouteAdvanced() *RouteAdvanced {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RouteAdvanced); ok {
+			return x.RouteAdvanced
+		}
+	}
+	return nil
+}
+
 type isEvent_Fact interface {
 	isEvent_Fact()
 }
@@ -987,6 +1044,23 @@ type Event_ScheduleRemoved struct {
 	ScheduleRemoved *ScheduleRemoved `protobuf:"bytes,56,opt,name=schedule_removed,json=scheduleRemoved,proto3,oneof"`
 }
 
+type Event_LinkSet struct {
+	// Facts about routes.
+	LinkSet *LinkSet `protobuf:"bytes,57,opt,name=link_set,json=linkSet,proto3,oneof"`
+}
+
+type Event_RouteQueued struct {
+	RouteQueued *RouteQueued `protobuf:"bytes,58,opt,name=route_queued,json=routeQueued,proto3,oneof"`
+}
+
+type Event_RouteRemoved struct {
+	RouteRemoved *RouteRemoved `protobuf:"bytes,59,opt,name=route_removed,json=routeRemoved,proto3,oneof"`
+}
+
+type Event_RouteAdvanced struct {
+	RouteAdvanced *RouteAdvanced `protobuf:"bytes,60,opt,name=route_advanced,json=routeAdvanced,proto3,oneof"`
+}
+
 func (*Event_EndpointOpened) isEvent_Fact() {}
 
 func (*Event_MessageSent) isEvent_Fact() {}
@@ -1063,11 +1137,19 @@ func (*Event_ScheduleSet) isEvent_Fact() {}
 
 func (*Event_ScheduleRemoved) isEvent_Fact() {}
 
+func (*Event_LinkSet) isEvent_Fact() {}
+
+func (*Event_RouteQueued) isEvent_Fact() {}
+
+func (*Event_RouteRemoved) isEvent_Fact() {}
+
+func (*Event_RouteAdvanced) isEvent_Fact() {}
+
 var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
 	"\n" +
-	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\vscope.proto\"\xc6\x02\n" +
+	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\vroute.proto\x1a\vscope.proto\"\xc6\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12*\n" +
 	"\x05cause\x18\x02 \x01(\v2\x14.parley.events.CauseR\x05cause\x12,\n" +
@@ -1079,7 +1161,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x06shared\x18\a \x03(\v2 .parley.events.Entry.SharedEntryR\x06shared\x1a9\n" +
 	"\vSharedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe6\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x9a\x03\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x12\n" +
@@ -1093,7 +1175,9 @@ const file_entry_proto_rawDesc = "" +
 	"unanswered\x18\t \x01(\bR\n" +
 	"unanswered\x12/\n" +
 	"\afanouts\x18\n" +
-	" \x03(\v2\x15.parley.events.FanoutR\afanouts\x12#\n" +
+	" \x03(\v2\x15.parley.events.FanoutR\afanouts\x12\x16\n" +
+	"\x06broker\x18\v \x01(\tR\x06broker\x12\x1a\n" +
+	"\bposition\x18\f \x01(\x04R\bposition\x12#\n" +
 	"\n" +
 	"operations\x18\x14 \x01(\fH\x00R\n" +
 	"operations\x88\x01\x01B\r\n" +
@@ -1106,7 +1190,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\xee\x14\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\xef\x16\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -1152,7 +1236,11 @@ const file_entry_proto_rawDesc = "" +
 	"\vbody_shared\x186 \x01(\v2\x19.parley.events.BodySharedH\x00R\n" +
 	"bodyShared\x12?\n" +
 	"\fschedule_set\x187 \x01(\v2\x1a.parley.events.ScheduleSetH\x00R\vscheduleSet\x12K\n" +
-	"\x10schedule_removed\x188 \x01(\v2\x1e.parley.events.ScheduleRemovedH\x00R\x0fscheduleRemovedB\x06\n" +
+	"\x10schedule_removed\x188 \x01(\v2\x1e.parley.events.ScheduleRemovedH\x00R\x0fscheduleRemoved\x123\n" +
+	"\blink_set\x189 \x01(\v2\x16.parley.events.LinkSetH\x00R\alinkSet\x12?\n" +
+	"\froute_queued\x18: \x01(\v2\x1a.parley.events.RouteQueuedH\x00R\vrouteQueued\x12B\n" +
+	"\rroute_removed\x18; \x01(\v2\x1b.parley.events.RouteRemovedH\x00R\frouteRemoved\x12E\n" +
+	"\x0eroute_advanced\x18< \x01(\v2\x1c.parley.events.RouteAdvancedH\x00R\rrouteAdvancedB\x06\n" +
 	"\x04factB1Z/github.com/parley/parley/messages/eventsb\x06proto3"
 
 var (
@@ -1208,6 +1296,10 @@ var file_entry_proto_goTypes = []any{
 	(*BodyShared)(nil),        // 36: parley.events.BodyShared
 	(*ScheduleSet)(nil),       // 37: parley.events.ScheduleSet
 	(*ScheduleRemoved)(nil),   // 38: parley.events.ScheduleRemoved
+	(*LinkSet)(nil),           // 39: parley.events.LinkSet
+	(*RouteQueued)(nil),       // 40: parley.events.RouteQueued
+	(*RouteRemoved)(nil),      // 41: parley.events.RouteRemoved
+	(*RouteAdvanced)(nil),     // 42: parley.events.RouteAdvanced
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
@@ -1253,11 +1345,15 @@ var file_entry_proto_depIdxs = []int32{
 	36, // 40: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
 	37, // 41: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
 	38, // 42: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	39, // 43: parley.events.Event.link_set:type_name -> parley.events.LinkSet
+	40, // 44: parley.events.Event.route_queued:type_name -> parley.events.RouteQueued
+	41, // 45: parley.events.Event.route_removed:type_name -> parley.events.RouteRemoved
+	42, // 46: parley.events.Event.route_advanced:type_name -> parley.events.RouteAdvanced
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -1267,6 +1363,7 @@ func file_entry_proto_init() {
 	}
 	file_broker_proto_init()
 	file_group_proto_init()
+	file_route_proto_init()
 	file_scope_proto_init()
 	file_entry_proto_msgTypes[1].OneofWrappers = []any{}
 	file_entry_proto_msgTypes[4].OneofWrappers = []any{
@@ -1308,6 +1405,10 @@ func file_entry_proto_init() {
 		(*Event_BodyShared)(nil),
 		(*Event_ScheduleSet)(nil),
 		(*Event_ScheduleRemoved)(nil),
+		(*Event_LinkSet)(nil),
+		(*Event_RouteQueued)(nil),
+		(*Event_RouteRemoved)(nil),
+		(*Event_RouteAdvanced)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

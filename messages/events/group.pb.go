@@ -212,7 +212,9 @@ type Endpoint struct {
 	ExpiresAt        int64  `protobuf:"varint,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	OneWay           bool   `protobuf:"varint,11,opt,name=one_way,json=oneWay,proto3" json:"one_way,omitempty"`
 	// That of the dialog's first message. The initiator gets it from MessageSent.
-	Trace         *Trace `protobuf:"bytes,42,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace *Trace `protobuf:"bytes,42,opt,name=trace,proto3" json:"trace,omitempty"`
+	// Set if the other side is on another broker.
+	Remote        *Remote `protobuf:"bytes,12,opt,name=remote,proto3" json:"remote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,6 +333,85 @@ func (x *Endpoint) GetTrace() *Trace {
 	return nil
 }
 
+func (x *Endpoint) GetRemote() *Remote {
+	if x != nil {
+		return x.Remote
+	}
+	return nil
+}
+
+// Remote tells of a dialog that joins two brokers. Each has a number of its own for it.
+type Remote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The other broker.
+	Broker string `protobuf:"bytes,1,opt,name=broker,proto3" json:"broker,omitempty"`
+	// The broker where it began, and its number there. These make its id.
+	Origin string `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
+	Dialog uint64 `protobuf:"varint,3,opt,name=dialog,proto3" json:"dialog,omitempty"`
+	// That of the link when it began.
+	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remote) Reset() {
+	*x = Remote{}
+	mi := &file_group_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remote) ProtoMessage() {}
+
+func (x *Remote) ProtoReflect() protoreflect.Message {
+	mi := &file_group_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remote.ProtoReflect.Descriptor instead.
+func (*Remote) Descriptor() ([]byte, []int) {
+	return file_group_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Remote) GetBroker() string {
+	if x != nil {
+		return x.Broker
+	}
+	return ""
+}
+
+func (x *Remote) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Remote) GetDialog() uint64 {
+	if x != nil {
+		return x.Dialog
+	}
+	return 0
+}
+
+func (x *Remote) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 // Trace is a W3C trace context, kept for messages that the broker will make. Formats 1 to 4 have none.
 type Trace struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +423,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_group_proto_msgTypes[1]
+	mi := &file_group_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +435,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[1]
+	mi := &file_group_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +448,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{1}
+	return file_group_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Trace) GetParent() string {
@@ -398,7 +479,7 @@ type EndpointHalted struct {
 
 func (x *EndpointHalted) Reset() {
 	*x = EndpointHalted{}
-	mi := &file_group_proto_msgTypes[2]
+	mi := &file_group_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +491,7 @@ func (x *EndpointHalted) String() string {
 func (*EndpointHalted) ProtoMessage() {}
 
 func (x *EndpointHalted) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[2]
+	mi := &file_group_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +504,7 @@ func (x *EndpointHalted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointHalted.ProtoReflect.Descriptor instead.
 func (*EndpointHalted) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{2}
+	return file_group_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EndpointHalted) GetEndpoint() uint64 {
@@ -464,7 +545,7 @@ type EndpointClosed struct {
 
 func (x *EndpointClosed) Reset() {
 	*x = EndpointClosed{}
-	mi := &file_group_proto_msgTypes[3]
+	mi := &file_group_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +557,7 @@ func (x *EndpointClosed) String() string {
 func (*EndpointClosed) ProtoMessage() {}
 
 func (x *EndpointClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[3]
+	mi := &file_group_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +570,7 @@ func (x *EndpointClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointClosed.ProtoReflect.Descriptor instead.
 func (*EndpointClosed) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{3}
+	return file_group_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EndpointClosed) GetEndpoint() uint64 {
@@ -517,7 +598,7 @@ type LaneRef struct {
 
 func (x *LaneRef) Reset() {
 	*x = LaneRef{}
-	mi := &file_group_proto_msgTypes[4]
+	mi := &file_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +610,7 @@ func (x *LaneRef) String() string {
 func (*LaneRef) ProtoMessage() {}
 
 func (x *LaneRef) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[4]
+	mi := &file_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +623,7 @@ func (x *LaneRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneRef.ProtoReflect.Descriptor instead.
 func (*LaneRef) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{4}
+	return file_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LaneRef) GetEndpoint() uint64 {
@@ -570,7 +651,7 @@ type MessageRef struct {
 
 func (x *MessageRef) Reset() {
 	*x = MessageRef{}
-	mi := &file_group_proto_msgTypes[5]
+	mi := &file_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +663,7 @@ func (x *MessageRef) String() string {
 func (*MessageRef) ProtoMessage() {}
 
 func (x *MessageRef) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[5]
+	mi := &file_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +676,7 @@ func (x *MessageRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageRef.ProtoReflect.Descriptor instead.
 func (*MessageRef) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{5}
+	return file_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MessageRef) GetEndpoint() uint64 {
@@ -640,14 +721,16 @@ type Message struct {
 	FirstId     uint64 `protobuf:"varint,10,opt,name=first_id,json=firstId,proto3" json:"first_id,omitempty"`
 	FirstDialog uint64 `protobuf:"varint,11,opt,name=first_dialog,json=firstDialog,proto3" json:"first_dialog,omitempty"`
 	// It leaves no dead letter if its dialog ends before it is read.
-	BestEffort    bool `protobuf:"varint,12,opt,name=best_effort,json=bestEffort,proto3" json:"best_effort,omitempty"`
+	BestEffort bool `protobuf:"varint,12,opt,name=best_effort,json=bestEffort,proto3" json:"best_effort,omitempty"`
+	// Goes with first_dialog, if that joined two brokers: the one where it began.
+	FirstBroker   string `protobuf:"bytes,13,opt,name=first_broker,json=firstBroker,proto3" json:"first_broker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_group_proto_msgTypes[6]
+	mi := &file_group_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +742,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[6]
+	mi := &file_group_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +755,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{6}
+	return file_group_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Message) GetId() uint64 {
@@ -759,6 +842,13 @@ func (x *Message) GetBestEffort() bool {
 	return false
 }
 
+func (x *Message) GetFirstBroker() string {
+	if x != nil {
+		return x.FirstBroker
+	}
+	return ""
+}
+
 // Failure is the record of a message that was received and not committed.
 type Failure struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -776,7 +866,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_group_proto_msgTypes[7]
+	mi := &file_group_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +878,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[7]
+	mi := &file_group_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +891,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{7}
+	return file_group_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Failure) GetAttempts() uint32 {
@@ -858,7 +948,7 @@ type MessageSent struct {
 
 func (x *MessageSent) Reset() {
 	*x = MessageSent{}
-	mi := &file_group_proto_msgTypes[8]
+	mi := &file_group_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +960,7 @@ func (x *MessageSent) String() string {
 func (*MessageSent) ProtoMessage() {}
 
 func (x *MessageSent) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[8]
+	mi := &file_group_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +973,7 @@ func (x *MessageSent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageSent.ProtoReflect.Descriptor instead.
 func (*MessageSent) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{8}
+	return file_group_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MessageSent) GetEndpoint() uint64 {
@@ -922,7 +1012,7 @@ type MessageQueued struct {
 
 func (x *MessageQueued) Reset() {
 	*x = MessageQueued{}
-	mi := &file_group_proto_msgTypes[9]
+	mi := &file_group_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1024,7 @@ func (x *MessageQueued) String() string {
 func (*MessageQueued) ProtoMessage() {}
 
 func (x *MessageQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[9]
+	mi := &file_group_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1037,7 @@ func (x *MessageQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageQueued.ProtoReflect.Descriptor instead.
 func (*MessageQueued) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{9}
+	return file_group_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MessageQueued) GetEndpoint() uint64 {
@@ -995,7 +1085,7 @@ type MessageFailure struct {
 
 func (x *MessageFailure) Reset() {
 	*x = MessageFailure{}
-	mi := &file_group_proto_msgTypes[10]
+	mi := &file_group_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1097,7 @@ func (x *MessageFailure) String() string {
 func (*MessageFailure) ProtoMessage() {}
 
 func (x *MessageFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[10]
+	mi := &file_group_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1110,7 @@ func (x *MessageFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageFailure.ProtoReflect.Descriptor instead.
 func (*MessageFailure) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{10}
+	return file_group_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MessageFailure) GetMessage() *MessageRef {
@@ -1056,7 +1146,7 @@ type TimerSet struct {
 
 func (x *TimerSet) Reset() {
 	*x = TimerSet{}
-	mi := &file_group_proto_msgTypes[11]
+	mi := &file_group_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1158,7 @@ func (x *TimerSet) String() string {
 func (*TimerSet) ProtoMessage() {}
 
 func (x *TimerSet) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[11]
+	mi := &file_group_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1171,7 @@ func (x *TimerSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerSet.ProtoReflect.Descriptor instead.
 func (*TimerSet) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{11}
+	return file_group_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TimerSet) GetEndpoint() uint64 {
@@ -1146,7 +1236,7 @@ type DelayEnded struct {
 
 func (x *DelayEnded) Reset() {
 	*x = DelayEnded{}
-	mi := &file_group_proto_msgTypes[12]
+	mi := &file_group_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1248,7 @@ func (x *DelayEnded) String() string {
 func (*DelayEnded) ProtoMessage() {}
 
 func (x *DelayEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[12]
+	mi := &file_group_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1261,7 @@ func (x *DelayEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelayEnded.ProtoReflect.Descriptor instead.
 func (*DelayEnded) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{12}
+	return file_group_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DelayEnded) GetEndpoint() uint64 {
@@ -1211,7 +1301,7 @@ type StateSet struct {
 
 func (x *StateSet) Reset() {
 	*x = StateSet{}
-	mi := &file_group_proto_msgTypes[13]
+	mi := &file_group_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1313,7 @@ func (x *StateSet) String() string {
 func (*StateSet) ProtoMessage() {}
 
 func (x *StateSet) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[13]
+	mi := &file_group_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1326,7 @@ func (x *StateSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateSet.ProtoReflect.Descriptor instead.
 func (*StateSet) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{13}
+	return file_group_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StateSet) GetBody() uint32 {
@@ -1284,7 +1374,7 @@ type GroupActive struct {
 
 func (x *GroupActive) Reset() {
 	*x = GroupActive{}
-	mi := &file_group_proto_msgTypes[14]
+	mi := &file_group_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1386,7 @@ func (x *GroupActive) String() string {
 func (*GroupActive) ProtoMessage() {}
 
 func (x *GroupActive) ProtoReflect() protoreflect.Message {
-	mi := &file_group_proto_msgTypes[14]
+	mi := &file_group_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1399,7 @@ func (x *GroupActive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupActive.ProtoReflect.Descriptor instead.
 func (*GroupActive) Descriptor() ([]byte, []int) {
-	return file_group_proto_rawDescGZIP(), []int{14}
+	return file_group_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GroupActive) GetAt() int64 {
@@ -1323,7 +1413,7 @@ var File_group_proto protoreflect.FileDescriptor
 
 const file_group_proto_rawDesc = "" +
 	"\n" +
-	"\vgroup.proto\x12\rparley.events\"\xe1\x02\n" +
+	"\vgroup.proto\x12\rparley.events\"\x90\x03\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\x12\x14\n" +
@@ -1339,7 +1429,15 @@ const file_group_proto_rawDesc = "" +
 	"expires_at\x18\n" +
 	" \x01(\x03R\texpiresAt\x12\x17\n" +
 	"\aone_way\x18\v \x01(\bR\x06oneWay\x12*\n" +
-	"\x05trace\x18* \x01(\v2\x14.parley.events.TraceR\x05trace\"5\n" +
+	"\x05trace\x18* \x01(\v2\x14.parley.events.TraceR\x05trace\x12-\n" +
+	"\x06remote\x18\f \x01(\v2\x15.parley.events.RemoteR\x06remote\"p\n" +
+	"\x06Remote\x12\x16\n" +
+	"\x06broker\x18\x01 \x01(\tR\x06broker\x12\x16\n" +
+	"\x06origin\x18\x02 \x01(\tR\x06origin\x12\x16\n" +
+	"\x06dialog\x18\x03 \x01(\x04R\x06dialog\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x04 \x01(\x04R\n" +
+	"generation\"5\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\"\x8c\x01\n" +
@@ -1358,7 +1456,7 @@ const file_group_proto_rawDesc = "" +
 	"MessageRef\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\x04R\bendpoint\x12\x14\n" +
 	"\x05timer\x18\x02 \x01(\tR\x05timer\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\x04R\x02id\"\xb0\x03\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"\xd3\x03\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x12R\x03seq\x12\x12\n" +
@@ -1374,7 +1472,8 @@ const file_group_proto_rawDesc = "" +
 	" \x01(\x04R\afirstId\x12!\n" +
 	"\ffirst_dialog\x18\v \x01(\x04R\vfirstDialog\x12\x1f\n" +
 	"\vbest_effort\x18\f \x01(\bR\n" +
-	"bestEffort\x1a:\n" +
+	"bestEffort\x12!\n" +
+	"\ffirst_broker\x18\r \x01(\tR\vfirstBroker\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
@@ -1453,46 +1552,48 @@ func file_group_proto_rawDescGZIP() []byte {
 }
 
 var file_group_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_group_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_group_proto_goTypes = []any{
 	(EndpointStatus)(0),    // 0: parley.events.EndpointStatus
 	(Closing)(0),           // 1: parley.events.Closing
 	(BodyForm)(0),          // 2: parley.events.BodyForm
 	(*Endpoint)(nil),       // 3: parley.events.Endpoint
-	(*Trace)(nil),          // 4: parley.events.Trace
-	(*EndpointHalted)(nil), // 5: parley.events.EndpointHalted
-	(*EndpointClosed)(nil), // 6: parley.events.EndpointClosed
-	(*LaneRef)(nil),        // 7: parley.events.LaneRef
-	(*MessageRef)(nil),     // 8: parley.events.MessageRef
-	(*Message)(nil),        // 9: parley.events.Message
-	(*Failure)(nil),        // 10: parley.events.Failure
-	(*MessageSent)(nil),    // 11: parley.events.MessageSent
-	(*MessageQueued)(nil),  // 12: parley.events.MessageQueued
-	(*MessageFailure)(nil), // 13: parley.events.MessageFailure
-	(*TimerSet)(nil),       // 14: parley.events.TimerSet
-	(*DelayEnded)(nil),     // 15: parley.events.DelayEnded
-	(*StateSet)(nil),       // 16: parley.events.StateSet
-	(*GroupActive)(nil),    // 17: parley.events.GroupActive
-	nil,                    // 18: parley.events.Message.HeadersEntry
+	(*Remote)(nil),         // 4: parley.events.Remote
+	(*Trace)(nil),          // 5: parley.events.Trace
+	(*EndpointHalted)(nil), // 6: parley.events.EndpointHalted
+	(*EndpointClosed)(nil), // 7: parley.events.EndpointClosed
+	(*LaneRef)(nil),        // 8: parley.events.LaneRef
+	(*MessageRef)(nil),     // 9: parley.events.MessageRef
+	(*Message)(nil),        // 10: parley.events.Message
+	(*Failure)(nil),        // 11: parley.events.Failure
+	(*MessageSent)(nil),    // 12: parley.events.MessageSent
+	(*MessageQueued)(nil),  // 13: parley.events.MessageQueued
+	(*MessageFailure)(nil), // 14: parley.events.MessageFailure
+	(*TimerSet)(nil),       // 15: parley.events.TimerSet
+	(*DelayEnded)(nil),     // 16: parley.events.DelayEnded
+	(*StateSet)(nil),       // 17: parley.events.StateSet
+	(*GroupActive)(nil),    // 18: parley.events.GroupActive
+	nil,                    // 19: parley.events.Message.HeadersEntry
 }
 var file_group_proto_depIdxs = []int32{
-	4,  // 0: parley.events.Endpoint.trace:type_name -> parley.events.Trace
-	0,  // 1: parley.events.EndpointHalted.status:type_name -> parley.events.EndpointStatus
-	1,  // 2: parley.events.EndpointClosed.how:type_name -> parley.events.Closing
-	2,  // 3: parley.events.Message.form:type_name -> parley.events.BodyForm
-	18, // 4: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
-	4,  // 5: parley.events.MessageSent.trace:type_name -> parley.events.Trace
-	9,  // 6: parley.events.MessageQueued.message:type_name -> parley.events.Message
-	10, // 7: parley.events.MessageQueued.failure:type_name -> parley.events.Failure
-	8,  // 8: parley.events.MessageFailure.message:type_name -> parley.events.MessageRef
-	10, // 9: parley.events.MessageFailure.failure:type_name -> parley.events.Failure
-	9,  // 10: parley.events.TimerSet.message:type_name -> parley.events.Message
-	4,  // 11: parley.events.TimerSet.trace:type_name -> parley.events.Trace
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	5,  // 0: parley.events.Endpoint.trace:type_name -> parley.events.Trace
+	4,  // 1: parley.events.Endpoint.remote:type_name -> parley.events.Remote
+	0,  // 2: parley.events.EndpointHalted.status:type_name -> parley.events.EndpointStatus
+	1,  // 3: parley.events.EndpointClosed.how:type_name -> parley.events.Closing
+	2,  // 4: parley.events.Message.form:type_name -> parley.events.BodyForm
+	19, // 5: parley.events.Message.headers:type_name -> parley.events.Message.HeadersEntry
+	5,  // 6: parley.events.MessageSent.trace:type_name -> parley.events.Trace
+	10, // 7: parley.events.MessageQueued.message:type_name -> parley.events.Message
+	11, // 8: parley.events.MessageQueued.failure:type_name -> parley.events.Failure
+	9,  // 9: parley.events.MessageFailure.message:type_name -> parley.events.MessageRef
+	11, // 10: parley.events.MessageFailure.failure:type_name -> parley.events.Failure
+	10, // 11: parley.events.TimerSet.message:type_name -> parley.events.Message
+	5,  // 12: parley.events.TimerSet.trace:type_name -> parley.events.Trace
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_group_proto_init() }
@@ -1506,7 +1607,7 @@ func file_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_group_proto_rawDesc), len(file_group_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

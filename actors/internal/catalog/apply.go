@@ -67,6 +67,8 @@ func completeService(s messages.Service) messages.Service {
 	s.MaxAttempts = cmp.Or(s.MaxAttempts, new(messages.DefaultMaxAttempts))
 	s.RetryDelay = cmp.Or(s.RetryDelay, new(messages.DefaultRetryDelay))
 	s.OnPoison = cmp.Or(s.OnPoison, messages.PoisonPark)
+	s.Brokers = slices.Clone(s.Brokers)
+	slices.Sort(s.Brokers)
 	return s
 }
 

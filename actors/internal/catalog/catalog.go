@@ -23,6 +23,9 @@ type Catalog struct {
 	// limits and idWindows have only the services that set them.
 	limits    map[string]*Limits
 	idWindows map[string]messages.Duration
+	// So have these.
+	brokers  map[string][]string
+	accepted map[string]messages.Accept
 
 	hasCostlyTypes bool
 	// impliesCostlyTypes tells that a send may have one without naming it.
@@ -67,6 +70,7 @@ func index(declared messages.Catalog, before *Catalog) *Catalog {
 	c.limits = limitsOf(declared.Services)
 	c.idWindows = idWindowsOf(&declared)
 	c.noteCostlyTypes()
+	c.noteBrokers()
 	return c
 }
 

@@ -111,7 +111,8 @@ func (c *Catalog) checkService(name string) *messages.Error {
 		at(messages.CheckSpan("retry_delay", *service.RetryDelay), "retry_delay"),
 		at(checkIDWindow(service.IDWindow), "id_window"),
 		at(checkIndexes(service.Indexes), "indexes"),
-		at(c.checkLimits(name), "limits"))
+		at(c.checkLimits(name), "limits"),
+		checkPlacement(&service))
 }
 
 func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
@@ -134,12 +135,10 @@ func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
 }
 
 func (c *Catalog) checkRemote(service string) *messages.Error {
-	switch service {
-	case messages.FromPost, messages.FromCall, messages.FromSource, messages.FromSchedule:
+	if isEntrance(service) {
 		return nil
-	default:
-		return c.checkMatched(service)
 	}
+	return c.checkMatched(service)
 }
 
 func (c *Catalog) checkMatched(service string) *messages.Error {

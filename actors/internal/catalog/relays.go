@@ -62,7 +62,7 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 		return messages.BadRequest.Errorf("to is missing; it is the service that gets the messages")
 	}
 	return cmp.Or(messages.CheckName("source", name), c.checkEntrance(source.To, source.Contract, source.Type),
-		checkGroupToken(&source))
+		checkGroupToken(&source), c.checkRunner(source.Broker, messages.FromSource, source.To))
 }
 
 func (c *Catalog) checkSourceType(contract, messageType string) *messages.Error {

@@ -45,6 +45,7 @@ func (c *Catalog) checkSchedule(name string) *messages.Error {
 		at(messages.CheckChoice("missed", schedule.Missed, messages.MissedOne, messages.MissedAll, messages.MissedNone), "missed"),
 		at(messages.CheckChosenID("group", schedule.Group), "group"),
 		c.checkEntrance(schedule.To, schedule.Contract, schedule.Type),
+		c.checkRunner(schedule.Broker, messages.FromSchedule, schedule.To),
 		// The size of the catalog bounds that of the body.
 		post.Validate(messages.Limits{PayloadBytes: messages.MaxEntryBytes}))
 	if refusal != nil {

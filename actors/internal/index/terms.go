@@ -47,6 +47,9 @@ func Setting() Term { return term(8, 0, 0) }
 // Redriven is the term of a dialog's message going on as a post. Formats 1 and 2 lack it.
 func Redriven(dialog uint64) Term { return term(9, dialog, 0) }
 
+// Crossing is the term of the opening of a side whose dialog began on another broker, under this number there.
+func Crossing(origin string, dialog uint64) Term { return term(10, xxhash.Sum64String(origin), dialog) }
+
 // Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
 func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
 
@@ -139,6 +142,9 @@ func (f *finder) addContent(event *events.Event) {
 	if dialog := event.Dialog(); dialog != 0 && dialog != f.dialog {
 		f.dialog = dialog
 		f.add(Dialog(dialog))
+	}
+	if remote := event.GetEndpointOpened().GetRemote(); remote != nil && remote.BeganThere() {
+		f.add(Crossing(remote.Origin, remote.Dialog))
 	}
 	if removed := event.GetDeadLetterRemoved(); removed != nil {
 		f.add(Letter(removed.Id))
