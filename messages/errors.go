@@ -50,6 +50,7 @@ func Codes() []Code {
 	return []Code{
 		BadRequest, TooLarge, UnknownService, UnknownContract, UnknownHandle, NotFound, HandleInUse, ContractViolation,
 		InvalidBody, DialogClosed, GroupLocked, LockLost, StateFailed, Conflict, IDReused, Forbidden, Full,
+		WrongBroker,
 		Busy, Timeout, Internal,
 	}
 }
