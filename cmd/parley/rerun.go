@@ -27,6 +27,8 @@ Example:
   parley rerun case.jsonl -- python3 billing.py`
 }
 
+func (c *rerunCommand) Validate() error { return c.Handler.check() }
+
 // rerunTurn is what rerun prints for a turn.
 type rerunTurn struct {
 	Position    uint64         `json:"position"`
@@ -40,13 +42,15 @@ func (c *rerunCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	handler, err := program.New(c.Handler.config(messages.Duration(time.Hour)))
+	config := c.Handler.config(messages.Duration(time.Hour))
+	config.MustBeUp = true
+	handler, err := program.New(config)
 	if err != nil {
 		return err
 	}
 	defer handler.Close()
 	advise := sync.OnceFunc(func() {
-		if !g.JSON {
+		if !g.JSON && config.URL == "" {
 			note("The program must be a handler for parley work. For a Go worker, use worker.ReadCase in a test: see docs/go.md.")
 		}
 	})

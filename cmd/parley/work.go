@@ -21,16 +21,32 @@ import (
 
 // programFlags name a handler, for every command that runs one.
 type programFlags struct {
-	Program []string `arg:"" help:"The handler and its arguments, after --."`
+	Program []string `arg:"" optional:"" help:"The handler and its arguments, after --."`
+	URL     nonEmpty `name:"url" placeholder:"URL" help:"In place of a program: post each delivery here, and take the response as the answer."`
+	Token   string   `name:"url-token" env:"PARLEY_URL_TOKEN" placeholder:"TEXT" help:"A bearer token for that endpoint."`
 	Ends    bool     `help:"Pass it parley/end too. This side is ended in any case."`
 	Errors  bool     `help:"Pass it parley/error too. Without this, one on a dialog that the service began fails its turn."`
 
 	StateTTL messages.Duration `name:"state-ttl" placeholder:"DURATION" help:"The TTL of each state that it sets without one (default: never)."`
 }
 
+func (f *programFlags) check() error {
+	if (f.URL == "") == (len(f.Program) == 0) {
+		return errors.New("give one handler: a program after --, or --url")
+	}
+	if f.URL == "" {
+		return nil
+	}
+	if err := program.CheckURL(string(f.URL)); err != nil {
+		return fmt.Errorf("--url %w", err)
+	}
+	return nil
+}
+
 func (f *programFlags) config(idle messages.Duration) program.Config {
 	return program.Config{
-		Command: f.Program, Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle), StateTTL: f.StateTTL,
+		Command: f.Program, URL: string(f.URL), Token: strings.TrimSpace(f.Token),
+		Ends: f.Ends, Errors: f.Errors, Idle: timeLimit(idle), StateTTL: f.StateTTL,
 		Stderr: func(line string) { note("%s", strings.ReplaceAll(line, "\t", "    ")) },
 	}
 }
@@ -38,7 +54,7 @@ func (f *programFlags) config(idle messages.Duration) program.Config {
 type workCommand struct {
 	Service      callerName        `arg:"" predictor:"service" help:"The service whose messages to handle."`
 	Handler      programFlags      `embed:""`
-	MaxReaders   int               `default:"8" placeholder:"N" help:"The most processes at once (default: 8)."`
+	MaxReaders   int               `default:"8" placeholder:"N" help:"The most processes, or requests to --url, at once (default: 8)."`
 	Idle         messages.Duration `default:"30s" help:"End a process that has had no work for this long."`
 	Drain        bool              `xor:"strategy" help:"Exit when nothing is ready."`
 	OnActivation bool              `xor:"strategy" help:"Keep no receive waiting; work when the broker announces that nobody else does."`
@@ -51,9 +67,12 @@ type workCommand struct {
 func (*workCommand) Help() string {
 	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its standard error is the reason. A program that first writes {"max_turns":64} is given that many turns at once, and may answer them in any order. See docs/any-language.md.
 
+With --url, the delivery is the body of a POST, and the answer that of its response. See docs/http.md.
+
 Example:
 
   parley work orders -- python3 orders.py
+  parley work orders --url http://localhost:3000/turns
   parley work audit --drain -- jq -c --unbuffered '{turn, ops: []}'`
 }
 
@@ -66,7 +85,7 @@ func (c *workCommand) Validate() error {
 	case c.LockFor < minLock || c.LockFor > messages.MaxLock:
 		return fmt.Errorf("--lock-for must be from %s to %s", minLock, messages.MaxLock)
 	}
-	return nil
+	return c.Handler.check()
 }
 
 // timeLimit turns never into the longest duration that a worker takes, which is a century.
@@ -85,6 +104,7 @@ func (c *workCommand) Run(ctx context.Context, g *globals) error {
 	config := c.Handler.config(c.Idle)
 	config.MaxProcesses = c.MaxReaders
 	config.TurnTimeout = timeLimit(c.TurnTimeout)
+	config.MustBeUp = c.Drain
 	handler, err := program.New(config)
 	if err != nil {
 		return err

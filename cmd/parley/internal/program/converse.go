@@ -9,6 +9,7 @@ import (
 
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/handler"
 )
 
 // SlowAnswer is when the log points to the usual cause of a program that hangs.
@@ -21,10 +22,7 @@ func (d *dispatcher) converse(ctx context.Context, t *turn, tx *worker.Tx, messa
 	slow := time.NewTimer(SlowAnswer)
 	defer slow.Stop()
 	m := t.member
-	err := send(m, delivery{
-		Turn: t.number, Service: tx.Service(), Time: tx.Now().UTC(), Group: tx.Group(), State: groupState(tx),
-		Message: message, Endpoints: tx.Delivery.Endpoints, MoreEndpoints: tx.Delivery.MoreEndpoints,
-	})
+	err := send(m, newTurn(t.number, tx, message))
 	// failure is that of a command, of which the program has been told.
 	var failure error
 	for err == nil {
@@ -73,7 +71,7 @@ func (t *turn) next(slow <-chan time.Time, tx *worker.Tx) *answer {
 	}
 }
 
-func send[Line delivery | sharedResult | messages.StateResult](m *member, line Line) error {
+func send[Line handler.Turn | sharedResult | messages.StateResult](m *member, line Line) error {
 	encoded, err := messages.Encode(line)
 	if err != nil {
 		return fmt.Errorf("encode a line for the program: %w", err)

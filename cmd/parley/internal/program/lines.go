@@ -9,21 +9,18 @@ import (
 
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/handler"
 )
 
 // MaxTurns is the most that a process may ask to hold at once.
 const MaxTurns = 1000
 
-// delivery is the line that starts a turn.
-type delivery struct {
-	Turn          uint64              `json:"turn"`
-	Service       string              `json:"service"`
-	Time          time.Time           `json:"time"`
-	Group         string              `json:"group"`
-	State         messages.JSON       `json:"state"`
-	Message       *messages.Message   `json:"message"`
-	Endpoints     []messages.Endpoint `json:"endpoints,omitzero"`
-	MoreEndpoints bool                `json:"more_endpoints,omitzero"`
+func newTurn(number uint64, tx *worker.Tx, message *messages.Message) handler.Turn {
+	return handler.Turn{
+		Turn: number, Service: tx.Service(), Time: tx.Now().UTC(), Group: tx.Group(), State: groupState(tx),
+		Message: message, Endpoints: tx.Delivery.Endpoints, MoreEndpoints: tx.Delivery.MoreEndpoints,
+		Trace: tx.Trace(),
+	}
 }
 
 // sharedResult answers a command of shared state, in a process that has asked for many turns.
@@ -35,11 +32,7 @@ type sharedResult struct {
 
 // answer is a line from the program.
 type answer struct {
-	// Turn repeats the delivery's, so that a stray line cannot be committed for the next message.
-	Turn     uint64                 `json:"turn"`
-	Ops      []messages.Op          `json:"ops"`
-	Rollback *rollback              `json:"rollback"`
-	Shared   *messages.StateCommand `json:"shared"`
+	handler.Answer
 	// MaxTurns has a line to itself.
 	MaxTurns *int `json:"max_turns"`
 
@@ -47,13 +40,6 @@ type answer struct {
 	tagged bool
 	// failure fails the turn whatever this last answer says.
 	failure error
-}
-
-type rollback struct {
-	Reason  string             `json:"reason"`
-	Delay   *messages.Duration `json:"delay"`
-	GiveUp  bool               `json:"give_up"`
-	Release bool               `json:"release"`
 }
 
 func (a *answer) decode(line []byte) error {
@@ -89,7 +75,7 @@ func (a *answer) apply(tx *worker.Tx, stateTTL messages.Duration) error {
 		return a.failure
 	}
 	if a.Rollback != nil {
-		return a.Rollback.failure()
+		return failureOf(a.Rollback)
 	}
 	// The program counts its own operations, and does not see those that came before.
 	before, _ := tx.List()
@@ -114,7 +100,7 @@ func (a *answer) apply(tx *worker.Tx, stateTTL messages.Duration) error {
 	return nil
 }
 
-func (r *rollback) failure() error {
+func failureOf(r *handler.Rollback) error {
 	reason := errors.New("the program gave no reason")
 	if r.Reason != "" {
 		reason = errors.New(r.Reason)

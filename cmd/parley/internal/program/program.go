@@ -1,5 +1,6 @@
-// Package program runs a worker's turns in child processes that speak JSON lines, as
-// docs/any-language.md describes. It knows no broker, so it also serves [worker.Rerun].
+// Package program runs a worker's turns in child processes that speak JSON lines, or posts them to an HTTP
+// endpoint, as docs/any-language.md and docs/http.md describe. It knows no broker, so it also serves
+// [worker.Rerun].
 package program
 
 import (
@@ -23,10 +24,15 @@ var ErrCannotStart = errors.New("the program cannot start")
 type Config struct {
 	// Command is the program and its arguments. No shell reads it.
 	Command []string
+	// URL, in its place, is where each turn is posted, with Token as its bearer token if that is set.
+	URL, Token string
+	// MustBeUp makes an endpoint that takes no work fail with [ErrCannotStart]. Otherwise its turns are left for later.
+	MustBeUp bool
 	// Ends and Errors pass it parley/end and parley/error. Otherwise those fare as under a
 	// [worker.Worker] that has no function for them.
 	Ends, Errors bool
 	// MaxProcesses may take turns at once, by default one. As many again may be finishing their last.
+	// It also bounds the requests to an endpoint.
 	MaxProcesses int
 	// TurnTimeout, unless it is 0, is how long a process may take over a message.
 	TurnTimeout time.Duration
@@ -38,22 +44,34 @@ type Config struct {
 	Stderr func(line string)
 }
 
+// limitTurn starts the time of a turn.
+func (c *Config) limitTurn(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.TurnTimeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, c.TurnTimeout)
+}
+
 // Program is a [worker.Handler] that starts processes as its turns need them.
 type Program struct {
 	typed      *worker.Worker[opaque]
 	dispatcher dispatcher
 	suspects   suspects
+	// endpoint, if set, takes the place of the processes.
+	endpoint *endpoint
 }
 
 // New starts no process yet. It fails if there is no such program.
 func New(config Config) (*Program, error) {
-	if _, err := exec.LookPath(config.Command[0]); err != nil {
-		return nil, fmt.Errorf("%w: %w%s", ErrCannotStart, err, howToRun(config.Command[0]))
-	}
 	config.MaxProcesses = max(1, config.MaxProcesses)
 	p := &Program{typed: worker.New[opaque](), dispatcher: dispatcher{
 		config: &config, load: load{limit: worker.NewReaderLimit(config.MaxProcesses), least: config.MaxProcesses},
 	}}
+	if config.URL != "" {
+		p.endpoint = newEndpoint(&config)
+	} else if _, err := exec.LookPath(config.Command[0]); err != nil {
+		return nil, fmt.Errorf("%w: %w%s", ErrCannotStart, err, howToRun(config.Command[0]))
+	}
 	p.typed.OnOther(p.take)
 	if config.Ends {
 		p.typed.OnEnd(p.take)
@@ -93,7 +111,12 @@ func (p *Program) Handle(ctx context.Context, tx *worker.Tx) error {
 }
 
 // Close ends the processes. Call it when no turn is running.
-func (p *Program) Close() { p.dispatcher.close() }
+func (p *Program) Close() {
+	p.dispatcher.close()
+	if p.endpoint != nil {
+		p.endpoint.client.CloseIdleConnections()
+	}
+}
 
 // opaque takes the place of a group's state, which only the program decodes.
 type opaque struct{}
@@ -101,6 +124,9 @@ type opaque struct{}
 func (*opaque) UnmarshalJSON([]byte) error { return nil }
 
 func (p *Program) take(ctx context.Context, t *worker.Turn[opaque]) error {
+	if p.endpoint != nil {
+		return p.endpoint.take(ctx, t)
+	}
 	for {
 		err := p.try(ctx, t)
 		if !errors.Is(err, errLeft) {
@@ -121,11 +147,8 @@ func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
 		return err
 	}
 	// It counts from here, since waiting for a process is not the message's fault.
-	if d.config.TurnTimeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.config.TurnTimeout)
-		defer cancel()
-	}
+	ctx, cancel := d.config.limitTurn(ctx)
+	defer cancel()
 	verdict, err := d.converse(ctx, stay, t.Tx, t.Message)
 	d.release(stay)
 	// The process may have failed for another turn, also for one that it had answered.
