@@ -26,6 +26,7 @@ type serveCommand struct {
 	Account    nonEmpty `placeholder:"NAME" help:"The account to serve in, if that configuration has several."`
 	NATS       nonEmpty `name:"nats" placeholder:"URL" help:"Serve on this NATS, and embed none for clients. The connection flags apply."`
 	httpFlags
+	apiFlags
 	journalFlags
 
 	History     messages.Duration `group:"Budgets" default:"7d" help:"How far back the journal is kept, for replay."`
@@ -53,6 +54,7 @@ type serving struct {
 	URL    string `json:"url"`
 	Data   string `json:"data"`
 	HTTP   string `json:"http,omitzero"`
+	API    string `json:"api,omitzero"`
 }
 
 func (c *serveCommand) Run(ctx context.Context, g *globals) error {
@@ -95,6 +97,11 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	defer web.close()
+	api, err := c.listenAPI(ctx, log)
+	if err != nil {
+		return err
+	}
+	defer api.close()
 	if err := checkPorts(ctx, config.Cluster); err != nil {
 		return err
 	}
@@ -115,13 +122,20 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	if err := c.serveHTTP(ctx, web, broker, g.Broker, log); err != nil {
 		return errors.Join(err, broker.Stop())
 	}
+	if err := api.serve(broker, g.Broker); err != nil {
+		return errors.Join(err, broker.Stop())
+	}
 	headline := "Broker %s takes requests at %s"
 	if config.Cluster != nil {
 		headline = "Broker %s takes requests at %s once most of its nodes are up"
 	}
-	try := suggestFor(g.Broker, broker.URL(), "status")
-	if err := show(g, serving{Broker: g.Broker, URL: broker.URL(), Data: data, HTTP: web.url()},
-		fmt.Sprintf(headline, g.Broker, broker.URL()), "Data: "+data, "HTTP: "+cmp.Or(web.url(), httpOff), "Try:  "+try); err != nil {
+	lines := []string{fmt.Sprintf(headline, g.Broker, broker.URL()), "Data: " + data, "HTTP: " + cmp.Or(web.url(), httpOff)}
+	if api.url != "" {
+		lines = append(lines, "API:  "+api.url)
+	}
+	lines = append(lines, "Try:  "+suggestFor(g.Broker, broker.URL(), "status"))
+	addresses := serving{Broker: g.Broker, URL: broker.URL(), Data: data, HTTP: web.url(), API: api.url}
+	if err := show(g, addresses, lines...); err != nil {
 		log.Warn("cannot print the address", "url", broker.URL(), "error", err)
 	}
 
@@ -133,6 +147,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		return errors.Join(fmt.Errorf("NATS has closed the broker's connection for good, so start it again: %w",
 			cmp.Or(config.NATS.LastError(), nats.ErrConnectionClosed)), broker.Stop())
 	}
+	api.close()
 	if err := broker.Stop(); err != nil {
 		return fmt.Errorf("the broker halted: %w", c.explain(err, string(c.Data)))
 	}

@@ -26,6 +26,7 @@ type Server struct {
 	dir     string
 	address string
 	httpURL string
+	apiURL  string
 	// running is nil while the server is down.
 	running *exec.Cmd
 }
@@ -82,6 +83,9 @@ func (s *Server) URL() string { return "nats://" + s.address }
 
 // HTTP returns the URL of the HTTP server, which changes at each start.
 func (s *Server) HTTP() string { return s.httpURL }
+
+// API returns the URL of the HTTP API, if a flag has asked for one.
+func (s *Server) API() string { return s.apiURL }
 
 // PID returns the process id of the running server.
 func (s *Server) PID() int { return s.running.Process.Pid }
@@ -164,12 +168,14 @@ func (s *Server) readAddresses(line string) {
 	var serving struct {
 		URL  string `json:"url"`
 		HTTP string `json:"http"`
+		API  string `json:"api"`
 	}
 	if json.Unmarshal([]byte(line), &serving) != nil {
 		s.tb.Fatalf("parley serve gave no address: its first line is %q", line)
 	}
 	_, s.address, _ = strings.Cut(serving.URL, "://")
 	s.httpURL = serving.HTTP
+	s.apiURL = serving.API
 }
 
 // Kill ends the server with SIGKILL. The test fails if it had already exited.

@@ -1,0 +1,80 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/messages"
+)
+
+// room bounds the memory that large bodies take together.
+type room struct{ bytes *semaphore.Weighted }
+
+func newRoom(bytes int64) *room { return &room{bytes: semaphore.NewWeighted(bytes)} }
+
+// share is the part of a room that one body has.
+type share struct {
+	room  *room
+	bytes int64
+}
+
+// growTo reports false if the room is used up.
+func (s *share) growTo(size int) bool {
+	if size <= smallBytes {
+		return true
+	}
+	if !s.room.bytes.TryAcquire(int64(size) - s.bytes) {
+		return false
+	}
+	s.bytes = int64(size)
+	return true
+}
+
+func (s *share) release() {
+	if s.bytes > 0 {
+		s.room.bytes.Release(s.bytes)
+	}
+}
+
+// readBody takes room as the body arrives, so that a length that is only declared holds none.
+func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		refusal := messages.BadRequest.Errorf("send the body as it is, and not as %s", messages.Quote(encoding))
+		return nil, &failure{refusal, http.StatusUnsupportedMediaType}
+	}
+	if r.ContentLength > int64(limit) {
+		return nil, tooLarge(limit)
+	}
+	// The byte after the last shows where the body ends.
+	most := limit + 1
+	if r.ContentLength >= 0 {
+		most = int(r.ContentLength) + 1
+	}
+	body := make([]byte, 0, min(most, smallBytes))
+	for {
+		count, err := r.Body.Read(body[len(body):cap(body)])
+		body = body[:len(body)+count]
+		switch {
+		case len(body) > limit:
+			return nil, tooLarge(limit)
+		case errors.Is(err, io.EOF):
+			return body, nil
+		case err != nil:
+			return nil, &failure{messages.BadRequest.Errorf("the body did not arrive whole, or in time"), http.StatusRequestTimeout}
+		case len(body) < cap(body):
+			continue
+		}
+		size := min(most, 2*len(body))
+		if !held.growTo(size) {
+			return nil, refuse(messages.Busy.Errorf("too many large requests are under way; send this one again"))
+		}
+		body = append(make([]byte, 0, size), body...)
+	}
+}
+
+func tooLarge(limit int) *failure {
+	return refuse(messages.TooLarge.Errorf("the request is over %d bytes long, which is more than the broker takes", limit))
+}

@@ -1,0 +1,61 @@
+package httpapi
+
+import (
+	"container/list"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// connections bounds those that are open. A new one takes the place of the one that has gone longest without
+// a whole request header, so that silent clients keep nobody out. If all have a request, the new one is closed.
+type connections struct {
+	limit int
+
+	mutex sync.Mutex
+	// open has each connection's place in quiet, or nil while it has a request.
+	open  map[net.Conn]*list.Element
+	quiet list.List
+}
+
+func newConnections(limit int) *connections {
+	return &connections{limit: limit, open: map[net.Conn]*list.Element{}}
+}
+
+func (c *connections) track(conn net.Conn, state http.ConnState) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if !c.forget(conn) && state != http.StateNew {
+		return
+	}
+	switch state {
+	case http.StateActive:
+		c.open[conn] = nil
+	case http.StateNew, http.StateIdle:
+		c.open[conn] = c.quiet.PushBack(conn)
+	}
+	if len(c.open) > c.limit {
+		oldest, _ := c.quiet.Front().Value.(net.Conn)
+		c.forget(oldest)
+		drop(oldest)
+	}
+}
+
+// forget reports whether the connection was open.
+func (c *connections) forget(conn net.Conn) bool {
+	place, isOpen := c.open[conn]
+	if place != nil {
+		c.quiet.Remove(place)
+	}
+	delete(c.open, conn)
+	return isOpen
+}
+
+// drop closes a connection without the farewell of TLS, which can wait for the peer.
+func drop(conn net.Conn) {
+	if secured, isTLS := conn.(*tls.Conn); isTLS {
+		conn = secured.NetConn()
+	}
+	_ = conn.Close()
+}

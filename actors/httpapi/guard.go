@@ -1,0 +1,35 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/parley/parley/messages"
+)
+
+// guard keeps another site's page from using the API through a visitor's browser.
+func (s *Server) guard(r *http.Request) *failure {
+	if s.origins.Check(r) != nil {
+		return refuse(messages.Forbidden.Errorf("the API does not answer another site's page"))
+	}
+	if s.public {
+		// A site that points its name at this server has no credentials for it.
+		return nil
+	}
+	const wayOut = "if a proxy is meant to reach it, start the broker with --api-proxy"
+	if host := (&url.URL{Host: r.Host}).Hostname(); !namesLoopback(host) {
+		return refuse(messages.Forbidden.Errorf("the API answers only to localhost, not to %s; %s", messages.Quote(host), wayOut))
+	}
+	if r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil {
+		return refuse(messages.Forbidden.Errorf("the API answers only this machine, and the request was forwarded; %s", wayOut))
+	}
+	return nil
+}
+
+// namesLoopback looks no name up: another site can point its own at this machine.
+func namesLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return err == nil && address.IsLoopback() || strings.EqualFold(host, "localhost")
+}

@@ -1,0 +1,209 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// link is one user's connection to NATS. It matches replies, and NATS's denials, to requests.
+type link struct {
+	conn  *nats.Conn
+	inbox string
+	// closed tells that no more replies will come.
+	closed chan struct{}
+
+	mutex sync.Mutex
+	// flights are by reply subject.
+	flights    map[string]*flight
+	lastFlight uint64
+}
+
+// flight is a request that has not been answered.
+type flight struct {
+	subject string
+	// replies gets the reply, or nil if NATS has denied the subject.
+	replies chan *nats.Msg
+}
+
+func openLink(connect func(...nats.Option) (*nats.Conn, error), who login) (*link, *failure) {
+	options, failed := who.options()
+	if failed != nil {
+		return nil, failed
+	}
+	l := &link{closed: make(chan struct{}), flights: map[string]*flight{}}
+	conn, err := connect(append(options, nats.Name("parley HTTP API"), nats.NoReconnect(), nats.ErrorHandler(l.deny),
+		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }))...)
+	switch {
+	case errors.Is(err, nats.ErrAuthorization) && who == login{}:
+		return nil, unauthorized("give a NATS user and its password, or a token, in Authorization")
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+		return nil, unauthorized("NATS refused the credentials")
+	case err != nil:
+		return nil, unreachable(err)
+	}
+	l.conn = conn
+	l.inbox = conn.NewInbox() + "."
+	if failed := l.listen(); failed != nil {
+		conn.Close()
+		return nil, failed
+	}
+	return l, nil
+}
+
+func unreachable(err error) *failure {
+	return refuse(messages.Busy.Errorf("NATS cannot be reached: %v", err))
+}
+
+// listen makes sure of the inbox before any request, which would otherwise run and get no reply.
+func (l *link) listen() *failure {
+	subscription, err := l.conn.Subscribe(l.inbox+"*", l.arrive)
+	if err == nil {
+		// What can arrive is bounded by the requests in flight.
+		err = errors.Join(subscription.SetPendingLimits(-1, -1), l.conn.FlushTimeout(loginTime))
+	}
+	if err != nil {
+		return unreachable(err)
+	}
+	if l.conn.LastError() != nil {
+		prefix := l.inbox[:strings.LastIndex(strings.TrimSuffix(l.inbox, "."), ".")]
+		return refuse(messages.Forbidden.Errorf("this NATS user may not subscribe to its inbox; allow it %s.>", prefix))
+	}
+	return nil
+}
+
+func (l *link) isClosed() bool {
+	select {
+	case <-l.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *link) arrive(reply *nats.Msg) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if f := l.flights[reply.Subject]; f != nil {
+		f.land(reply)
+	}
+}
+
+// deny reads the only word that NATS gives of a missing permission.
+func (l *link) deny(_ *nats.Conn, _ *nats.Subscription, err error) {
+	if !errors.Is(err, nats.ErrPermissionViolation) {
+		return
+	}
+	_, quoted, _ := strings.Cut(err.Error(), "Publish to ")
+	subject, _ := strconv.Unquote(quoted) // Any other text leaves it empty, and no request has that.
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, f := range l.flights {
+		if f.subject == subject {
+			f.land(nil)
+		}
+	}
+}
+
+func (f *flight) land(reply *nats.Msg) {
+	select {
+	case f.replies <- reply:
+	default:
+	}
+}
+
+// register gives a request its reply subject. That of one which may lock groups is outside the shared subscription.
+func (l *link) register(request *request) *flight {
+	f := &flight{subject: request.Subject, replies: make(chan *nats.Msg, 1)}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.lastFlight++
+	request.Reply = l.inbox + strconv.FormatUint(l.lastFlight, 36)
+	if request.area == areaAPI {
+		request.Reply += ".api"
+	}
+	l.flights[request.Reply] = f
+	return f
+}
+
+func (l *link) unregister(request *request) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	delete(l.flights, request.Reply)
+}
+
+// ask sends a request, and returns the broker's reply. Stopping ends only a request that is meant to wait.
+func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct{}) (*nats.Msg, *failure) {
+	f := l.register(request)
+	defer l.unregister(request)
+	var own *nats.Subscription
+	if request.area == areaAPI {
+		// Once it is gone, NATS tells the broker that a delivery has reached nobody, and the broker frees its groups.
+		var err error
+		own, err = l.conn.ChanSubscribe(request.Reply, f.replies)
+		if err != nil {
+			return nil, unreachable(err)
+		}
+		defer func() { _ = own.Unsubscribe() }() // It fails only if it has ended already.
+	}
+	if err := l.conn.PublishMsg(&request.Msg); errors.Is(err, nats.ErrMaxPayload) {
+		return nil, tooLarge(int(l.conn.MaxPayload()) / 2)
+	} else if err != nil {
+		return nil, unanswered("the connection to NATS has failed")
+	}
+
+	wait := request.wait()
+	if wait == 0 {
+		stopping = nil
+	}
+	deadline := time.NewTimer(wait + replyTime)
+	defer deadline.Stop()
+	var failed *failure
+	select {
+	case reply := <-f.replies:
+		return f.read(reply)
+	case <-ctx.Done():
+		failed = callerLeft()
+	case <-deadline.C:
+		failed = unanswered("the broker did not answer in time")
+	case <-l.closed:
+		failed = unanswered("the connection to NATS was lost")
+	case <-stopping:
+		failed = request.interruption()
+	}
+	// A delivery that is on its way is still taken, or nobody would free its groups.
+	if own != nil && own.Drain() == nil {
+		_ = l.conn.FlushTimeout(stopTime)
+	}
+	select {
+	case reply := <-f.replies:
+		return f.read(reply)
+	default:
+		return nil, failed
+	}
+}
+
+func (f *flight) read(reply *nats.Msg) (*nats.Msg, *failure) {
+	const noResponders = "503"
+	switch {
+	case reply == nil:
+		return nil, refuse(messages.Forbidden.Errorf("this NATS user may not publish to %s", f.subject))
+	case len(reply.Data) == 0 && reply.Header.Get("Status") == noResponders:
+		return nil, refuse(messages.Busy.Errorf("no broker takes requests just now; send this one again"))
+	}
+	return reply, nil
+}
+
+func unanswered(why string) *failure {
+	return refuse(messages.Internal.Errorf("%s, so the outcome is unknown; send the request again, with the same id", why))
+}
+
+// callerLeft is still read by a caller that has closed only its own half of the connection.
+func callerLeft() *failure { return unanswered("the connection was closed before the reply") }
