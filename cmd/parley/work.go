@@ -69,6 +69,8 @@ func (*workCommand) Help() string {
 
 With --url, the delivery is the body of a POST, and the answer that of its response. See docs/http.md.
 
+With OTEL_EXPORTER_OTLP_ENDPOINT set, each turn is exported as a span. See docs/monitoring.md.
+
 Example:
 
   parley work orders -- python3 orders.py
@@ -115,6 +117,11 @@ func (c *workCommand) Run(ctx context.Context, g *globals) error {
 	}
 	var level slog.LevelVar
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &level}))
+	traced, flushSpans, err := exportTurns(ctx, string(c.Service), log)
+	if err != nil {
+		return err
+	}
+	defer flushSpans()
 	conn, err := connectForGood(*g, g.Server, log)
 	if err != nil {
 		return err
@@ -145,7 +152,7 @@ func (c *workCommand) Run(ctx context.Context, g *globals) error {
 		}
 		return err
 	})
-	deliveries, err := c.follow(working, service, watched,
+	deliveries, err := c.follow(working, service, watched, traced,
 		worker.WithLogger(log), worker.OnFailure(failed), worker.WithReaderLimit(handler.ReaderLimit()))
 	switch cause := context.Cause(working); {
 	case errors.Is(cause, program.ErrCannotStart):

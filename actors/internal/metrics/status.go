@@ -43,7 +43,7 @@ func (read Status) Collect(to chan<- prometheus.Metric) {
 		figures{to, prometheus.Labels{"service": status.Services[i].Name}}.service(&status.Services[i])
 	}
 	for service, traffic := range reading.Traffic {
-		figures{to, prometheus.Labels{"service": service}}.traffic(&traffic)
+		figures{to, prometheus.Labels{"service": service}}.traffic(service, &traffic)
 	}
 	for i := range status.Nodes {
 		figures{to, prometheus.Labels{"node": status.Nodes[i].Name}}.node(&status.Nodes[i])

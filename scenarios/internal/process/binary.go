@@ -29,6 +29,12 @@ func Main(m *testing.M) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binaryDir = dir
+	// The developer's own settings would send the spans of the tests' workers to a real collector.
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
+			_ = os.Unsetenv(name) // It is set, so its name is valid.
+		}
+	}
 	m.Run()
 }
 

@@ -58,13 +58,22 @@ func (s *Server) GetAs(password, path string) (status int, body string) {
 func (s *Server) Metrics() map[string]float64 {
 	s.tb.Helper()
 	_, page := s.Get("/metrics")
+	values, err := ParseMetrics(page)
+	s.must(err)
+	return values
+}
+
+// ParseMetrics returns the values on a page for Prometheus, by their names with labels.
+func ParseMetrics(page string) (map[string]float64, error) {
 	values := map[string]float64{}
 	for line := range strings.Lines(page) {
 		if cut := strings.LastIndex(line, " "); line[0] != '#' {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[cut+1:]), 64)
-			s.must(err)
+			if err != nil {
+				return nil, err
+			}
 			values[line[:cut]] = value
 		}
 	}
-	return values
+	return values, nil
 }
