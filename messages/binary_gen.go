@@ -485,8 +485,8 @@ func (z *Commit) readBinary(bts []byte) (o []byte, err error) {
 func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(9)
-	var zb0001Mask uint16 /* 9 bits */
+	zb0001Len := uint32(13)
+	var zb0001Mask uint16 /* 13 bits */
 	_ = zb0001Mask
 	if z.Endpoints == nil {
 		zb0001Len--
@@ -496,13 +496,29 @@ func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x40
 	}
-	if z.Rated == false {
+	if z.NextRecord == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x80
 	}
-	if z.Now == nil {
+	if z.RecordSum == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x100
+	}
+	if z.Records == nil {
+		zb0001Len--
+		zb0001Mask |= 0x200
+	}
+	if z.MoreRecords == false {
+		zb0001Len--
+		zb0001Mask |= 0x400
+	}
+	if z.Rated == false {
+		zb0001Len--
+		zb0001Mask |= 0x800
+	}
+	if z.Now == nil {
+		zb0001Len--
+		zb0001Mask |= 0x1000
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -553,11 +569,38 @@ func (z *Delivery) appendBinary(b []byte) (o []byte, err error) {
 			o = msgp.AppendBool(o, z.MoreEndpoints)
 		}
 		if (zb0001Mask & 0x80) == 0 { // if not omitted
+			// string "next_record"
+			o = append(o, 0xab, 0x6e, 0x65, 0x78, 0x74, 0x5f, 0x72, 0x65, 0x63, 0x6f, 0x72, 0x64)
+			o = msgp.AppendUint64(o, z.NextRecord)
+		}
+		if (zb0001Mask & 0x100) == 0 { // if not omitted
+			// string "record_sum"
+			o = append(o, 0xaa, 0x72, 0x65, 0x63, 0x6f, 0x72, 0x64, 0x5f, 0x73, 0x75, 0x6d)
+			o = msgp.AppendUint32(o, z.RecordSum)
+		}
+		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "records"
+			o = append(o, 0xa7, 0x72, 0x65, 0x63, 0x6f, 0x72, 0x64, 0x73)
+			o = msgp.AppendArrayHeader(o, uint32(len(z.Records)))
+			for za0003 := range z.Records {
+				o, err = z.Records[za0003].appendBinary(o)
+				if err != nil {
+					err = msgp.WrapError(err, "Records", za0003)
+					return
+				}
+			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
+			// string "more_records"
+			o = append(o, 0xac, 0x6d, 0x6f, 0x72, 0x65, 0x5f, 0x72, 0x65, 0x63, 0x6f, 0x72, 0x64, 0x73)
+			o = msgp.AppendBool(o, z.MoreRecords)
+		}
+		if (zb0001Mask & 0x800) == 0 { // if not omitted
 			// string "rated"
 			o = append(o, 0xa5, 0x72, 0x61, 0x74, 0x65, 0x64)
 			o = msgp.AppendBool(o, z.Rated)
 		}
-		if (zb0001Mask & 0x100) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000) == 0 { // if not omitted
 			// string "now"
 			o = append(o, 0xa3, 0x6e, 0x6f, 0x77)
 			if z.Now == nil {
@@ -706,23 +749,85 @@ func (z *Delivery) readBinary(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "MoreEndpoints")
 				return
 			}
-		case "rated":
+		case "next_record":
 			if zb0001Dup[0]&(1<<7) != 0 {
-				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Rated")
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "NextRecord")
 				return
 			}
 			zb0001Dup[0] |= 1 << 7
+			z.NextRecord, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "NextRecord")
+				return
+			}
+		case "record_sum":
+			if zb0001Dup[1]&(1<<0) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "RecordSum")
+				return
+			}
+			zb0001Dup[1] |= 1 << 0
+			z.RecordSum, bts, err = msgp.ReadUint32Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RecordSum")
+				return
+			}
+		case "records":
+			if zb0001Dup[1]&(1<<1) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Records")
+				return
+			}
+			zb0001Dup[1] |= 1 << 1
+			if msgp.IsNil(bts) {
+				bts = bts[1:]
+				z.Records = nil
+			} else {
+				var zb0005 uint32
+				zb0005, bts, err = readListLength(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Records")
+					return
+				}
+				if z.Records != nil && cap(z.Records) >= int(zb0005) {
+					z.Records = (z.Records)[:zb0005]
+				} else {
+					z.Records = make([]Record, zb0005)
+				}
+				for za0003 := range z.Records {
+					bts, err = z.Records[za0003].readBinary(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Records", za0003)
+						return
+					}
+				}
+			}
+		case "more_records":
+			if zb0001Dup[1]&(1<<2) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "MoreRecords")
+				return
+			}
+			zb0001Dup[1] |= 1 << 2
+			z.MoreRecords, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "MoreRecords")
+				return
+			}
+		case "rated":
+			if zb0001Dup[1]&(1<<3) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Rated")
+				return
+			}
+			zb0001Dup[1] |= 1 << 3
 			z.Rated, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Rated")
 				return
 			}
 		case "now":
-			if zb0001Dup[1]&(1<<0) != 0 {
+			if zb0001Dup[1]&(1<<4) != 0 {
 				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Now")
 				return
 			}
-			zb0001Dup[1] |= 1 << 0
+			zb0001Dup[1] |= 1 << 4
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -1891,8 +1996,8 @@ func (z *Message) readBinary(bts []byte) (o []byte, err error) {
 func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(37)
-	var zb0001Mask uint64 /* 37 bits */
+	zb0001Len := uint32(39)
+	var zb0001Mask uint64 /* 39 bits */
 	_ = zb0001Mask
 	if z.Handle == "" {
 		zb0001Len--
@@ -1994,49 +2099,57 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x2000000
 	}
-	if z.Command == "" {
+	if z.From == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x4000000
 	}
-	if z.Key == "" {
+	if z.Before == nil {
 		zb0001Len--
 		zb0001Mask |= 0x8000000
 	}
-	if z.Value == nil {
+	if z.Command == "" {
 		zb0001Len--
 		zb0001Mask |= 0x10000000
 	}
-	if z.TTL == 0 {
+	if z.Key == "" {
 		zb0001Len--
 		zb0001Mask |= 0x20000000
 	}
-	if z.Global == false {
+	if z.Value == nil {
 		zb0001Len--
 		zb0001Mask |= 0x40000000
 	}
-	if z.Throw == nil {
+	if z.TTL == 0 {
 		zb0001Len--
 		zb0001Mask |= 0x80000000
 	}
-	if z.IfVersion == nil {
+	if z.Global == false {
 		zb0001Len--
 		zb0001Mask |= 0x100000000
 	}
-	if z.IfValue == nil {
+	if z.Throw == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200000000
 	}
-	if z.Min == nil {
+	if z.IfVersion == nil {
 		zb0001Len--
 		zb0001Mask |= 0x400000000
 	}
-	if z.Max == nil {
+	if z.IfValue == nil {
 		zb0001Len--
 		zb0001Mask |= 0x800000000
 	}
-	if z.Secret == false {
+	if z.Min == nil {
 		zb0001Len--
 		zb0001Mask |= 0x1000000000
+	}
+	if z.Max == nil {
+		zb0001Len--
+		zb0001Mask |= 0x2000000000
+	}
+	if z.Secret == false {
+		zb0001Len--
+		zb0001Mask |= 0x4000000000
 	}
 	// variable map header, size zb0001Len
 	o = msgp.AppendMapHeader(o, zb0001Len)
@@ -2205,31 +2318,45 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 			o = msgp.AppendBool(o, z.Cancel)
 		}
 		if (zb0001Mask & 0x4000000) == 0 { // if not omitted
+			// string "from"
+			o = append(o, 0xa4, 0x66, 0x72, 0x6f, 0x6d)
+			o = msgp.AppendUint64(o, z.From)
+		}
+		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+			// string "before"
+			o = append(o, 0xa6, 0x62, 0x65, 0x66, 0x6f, 0x72, 0x65)
+			if z.Before == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o = msgp.AppendUint64(o, *z.Before)
+			}
+		}
+		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
 			// string "command"
 			o = append(o, 0xa7, 0x63, 0x6f, 0x6d, 0x6d, 0x61, 0x6e, 0x64)
 			o = msgp.AppendString(o, string(z.Command))
 		}
-		if (zb0001Mask & 0x8000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
 			// string "key"
 			o = append(o, 0xa3, 0x6b, 0x65, 0x79)
 			o = msgp.AppendString(o, z.Key)
 		}
-		if (zb0001Mask & 0x10000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
 			// string "value"
 			o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
 			o = msgp.AppendBytes(o, []byte(z.Value))
 		}
-		if (zb0001Mask & 0x20000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x80000000) == 0 { // if not omitted
 			// string "ttl"
 			o = append(o, 0xa3, 0x74, 0x74, 0x6c)
 			o = msgp.AppendDuration(o, time.Duration(z.TTL))
 		}
-		if (zb0001Mask & 0x40000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x100000000) == 0 { // if not omitted
 			// string "global"
 			o = append(o, 0xa6, 0x67, 0x6c, 0x6f, 0x62, 0x61, 0x6c)
 			o = msgp.AppendBool(o, z.Global)
 		}
-		if (zb0001Mask & 0x80000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x200000000) == 0 { // if not omitted
 			// string "throw"
 			o = append(o, 0xa5, 0x74, 0x68, 0x72, 0x6f, 0x77)
 			if z.Throw == nil {
@@ -2238,7 +2365,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendBool(o, *z.Throw)
 			}
 		}
-		if (zb0001Mask & 0x100000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x400000000) == 0 { // if not omitted
 			// string "if_version"
 			o = append(o, 0xaa, 0x69, 0x66, 0x5f, 0x76, 0x65, 0x72, 0x73, 0x69, 0x6f, 0x6e)
 			if z.IfVersion == nil {
@@ -2247,12 +2374,12 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendUint64(o, *z.IfVersion)
 			}
 		}
-		if (zb0001Mask & 0x200000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x800000000) == 0 { // if not omitted
 			// string "if_value"
 			o = append(o, 0xa8, 0x69, 0x66, 0x5f, 0x76, 0x61, 0x6c, 0x75, 0x65)
 			o = msgp.AppendBytes(o, []byte(z.IfValue))
 		}
-		if (zb0001Mask & 0x400000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x1000000000) == 0 { // if not omitted
 			// string "min"
 			o = append(o, 0xa3, 0x6d, 0x69, 0x6e)
 			if z.Min == nil {
@@ -2261,7 +2388,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, *z.Min)
 			}
 		}
-		if (zb0001Mask & 0x800000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x2000000000) == 0 { // if not omitted
 			// string "max"
 			o = append(o, 0xa3, 0x6d, 0x61, 0x78)
 			if z.Max == nil {
@@ -2270,7 +2397,7 @@ func (z *Op) appendBinary(b []byte) (o []byte, err error) {
 				o = msgp.AppendInt64(o, *z.Max)
 			}
 		}
-		if (zb0001Mask & 0x1000000000) == 0 { // if not omitted
+		if (zb0001Mask & 0x4000000000) == 0 { // if not omitted
 			// string "secret"
 			o = append(o, 0xa6, 0x73, 0x65, 0x63, 0x72, 0x65, 0x74)
 			o = msgp.AppendBool(o, z.Secret)
@@ -2743,12 +2870,45 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				err = explainBinary(err, "Cancel")
 				return
 			}
-		case "command":
+		case "from":
 			if zb0001Dup[3]&(1<<2) != 0 {
-				err = explainBinary(msgp.ErrDuplicateEntry, "Command")
+				err = explainBinary(msgp.ErrDuplicateEntry, "From")
 				return
 			}
 			zb0001Dup[3] |= 1 << 2
+			z.From, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = explainBinary(err, "From")
+				return
+			}
+		case "before":
+			if zb0001Dup[3]&(1<<3) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "Before")
+				return
+			}
+			zb0001Dup[3] |= 1 << 3
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.Before = nil
+			} else {
+				if z.Before == nil {
+					z.Before = new(uint64)
+				}
+				*z.Before, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = explainBinary(err, "Before")
+					return
+				}
+			}
+		case "command":
+			if zb0001Dup[3]&(1<<4) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "Command")
+				return
+			}
+			zb0001Dup[3] |= 1 << 4
 			{
 				var zb0011 string
 				zb0011, bts, err = readString(bts)
@@ -2759,22 +2919,22 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.Command = Command(zb0011)
 			}
 		case "key":
-			if zb0001Dup[3]&(1<<3) != 0 {
+			if zb0001Dup[3]&(1<<5) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Key")
 				return
 			}
-			zb0001Dup[3] |= 1 << 3
+			zb0001Dup[3] |= 1 << 5
 			z.Key, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Key")
 				return
 			}
 		case "value":
-			if zb0001Dup[3]&(1<<4) != 0 {
+			if zb0001Dup[3]&(1<<6) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Value")
 				return
 			}
-			zb0001Dup[3] |= 1 << 4
+			zb0001Dup[3] |= 1 << 6
 			{
 				var zb0012 []byte
 				zb0012, bts, err = readCheckedJSON(bts, []byte(z.Value))
@@ -2785,11 +2945,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.Value = JSON(zb0012)
 			}
 		case "ttl":
-			if zb0001Dup[3]&(1<<5) != 0 {
+			if zb0001Dup[3]&(1<<7) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "TTL")
 				return
 			}
-			zb0001Dup[3] |= 1 << 5
+			zb0001Dup[3] |= 1 << 7
 			{
 				var zb0013 time.Duration
 				zb0013, bts, err = readDuration(bts)
@@ -2800,22 +2960,22 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.TTL = Duration(zb0013)
 			}
 		case "global":
-			if zb0001Dup[3]&(1<<6) != 0 {
+			if zb0001Dup[4]&(1<<0) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Global")
 				return
 			}
-			zb0001Dup[3] |= 1 << 6
+			zb0001Dup[4] |= 1 << 0
 			z.Global, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Global")
 				return
 			}
 		case "throw":
-			if zb0001Dup[3]&(1<<7) != 0 {
+			if zb0001Dup[4]&(1<<1) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Throw")
 				return
 			}
-			zb0001Dup[3] |= 1 << 7
+			zb0001Dup[4] |= 1 << 1
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2833,11 +2993,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "if_version":
-			if zb0001Dup[4]&(1<<0) != 0 {
+			if zb0001Dup[4]&(1<<2) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "IfVersion")
 				return
 			}
-			zb0001Dup[4] |= 1 << 0
+			zb0001Dup[4] |= 1 << 2
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2855,11 +3015,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "if_value":
-			if zb0001Dup[4]&(1<<1) != 0 {
+			if zb0001Dup[4]&(1<<3) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "IfValue")
 				return
 			}
-			zb0001Dup[4] |= 1 << 1
+			zb0001Dup[4] |= 1 << 3
 			{
 				var zb0014 []byte
 				zb0014, bts, err = readCheckedJSON(bts, []byte(z.IfValue))
@@ -2870,11 +3030,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				z.IfValue = JSON(zb0014)
 			}
 		case "min":
-			if zb0001Dup[4]&(1<<2) != 0 {
+			if zb0001Dup[4]&(1<<4) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Min")
 				return
 			}
-			zb0001Dup[4] |= 1 << 2
+			zb0001Dup[4] |= 1 << 4
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2892,11 +3052,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "max":
-			if zb0001Dup[4]&(1<<3) != 0 {
+			if zb0001Dup[4]&(1<<5) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Max")
 				return
 			}
-			zb0001Dup[4] |= 1 << 3
+			zb0001Dup[4] |= 1 << 5
 			if msgp.IsNil(bts) {
 				bts, err = msgp.ReadNilBytes(bts)
 				if err != nil {
@@ -2914,11 +3074,11 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				}
 			}
 		case "secret":
-			if zb0001Dup[4]&(1<<4) != 0 {
+			if zb0001Dup[4]&(1<<6) != 0 {
 				err = explainBinary(msgp.ErrDuplicateEntry, "Secret")
 				return
 			}
-			zb0001Dup[4] |= 1 << 4
+			zb0001Dup[4] |= 1 << 6
 			z.Secret, bts, err = msgp.ReadBoolBytes(bts)
 			if err != nil {
 				err = explainBinary(err, "Secret")
@@ -2940,8 +3100,8 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 	o = b
 	// check for omitted fields
-	zb0001Len := uint32(10)
-	var zb0001Mask uint16 /* 10 bits */
+	zb0001Len := uint32(11)
+	var zb0001Mask uint16 /* 11 bits */
 	_ = zb0001Mask
 	if z.Wait == 0 {
 		zb0001Len--
@@ -2979,9 +3139,13 @@ func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 		zb0001Len--
 		zb0001Mask |= 0x100
 	}
-	if z.Tx == "" {
+	if z.RecordsFrom == nil {
 		zb0001Len--
 		zb0001Mask |= 0x200
+	}
+	if z.Tx == "" {
+		zb0001Len--
+		zb0001Mask |= 0x400
 	}
 	// variable map header, size zb0001Len
 	o = append(o, 0x80|uint8(zb0001Len))
@@ -3038,6 +3202,15 @@ func (z *Receive) appendBinary(b []byte) (o []byte, err error) {
 			o = msgp.AppendInt(o, z.MaxEndpoints)
 		}
 		if (zb0001Mask & 0x200) == 0 { // if not omitted
+			// string "records_from"
+			o = append(o, 0xac, 0x72, 0x65, 0x63, 0x6f, 0x72, 0x64, 0x73, 0x5f, 0x66, 0x72, 0x6f, 0x6d)
+			if z.RecordsFrom == nil {
+				o = msgp.AppendNil(o)
+			} else {
+				o = msgp.AppendUint64(o, *z.RecordsFrom)
+			}
+		}
+		if (zb0001Mask & 0x400) == 0 { // if not omitted
 			// string "tx"
 			o = append(o, 0xa2, 0x74, 0x78)
 			o = msgp.AppendString(o, z.Tx)
@@ -3183,12 +3356,34 @@ func (z *Receive) readBinary(bts []byte) (o []byte, err error) {
 				err = explainBinary(err, "MaxEndpoints")
 				return
 			}
-		case "tx":
+		case "records_from":
 			if zb0001Dup[1]&(1<<1) != 0 {
-				err = explainBinary(msgp.ErrDuplicateEntry, "Tx")
+				err = explainBinary(msgp.ErrDuplicateEntry, "RecordsFrom")
 				return
 			}
 			zb0001Dup[1] |= 1 << 1
+			if msgp.IsNil(bts) {
+				bts, err = msgp.ReadNilBytes(bts)
+				if err != nil {
+					return
+				}
+				z.RecordsFrom = nil
+			} else {
+				if z.RecordsFrom == nil {
+					z.RecordsFrom = new(uint64)
+				}
+				*z.RecordsFrom, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = explainBinary(err, "RecordsFrom")
+					return
+				}
+			}
+		case "tx":
+			if zb0001Dup[1]&(1<<2) != 0 {
+				err = explainBinary(msgp.ErrDuplicateEntry, "Tx")
+				return
+			}
+			zb0001Dup[1] |= 1 << 2
 			z.Tx, bts, err = readString(bts)
 			if err != nil {
 				err = explainBinary(err, "Tx")
@@ -3198,6 +3393,90 @@ func (z *Receive) readBinary(bts []byte) (o []byte, err error) {
 			bts, err = bts, unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// appendBinary appends the binary encoding.
+func (z *Record) appendBinary(b []byte) (o []byte, err error) {
+	o = b
+	// map header, size 3
+	// string "number"
+	o = append(o, 0x83, 0xa6, 0x6e, 0x75, 0x6d, 0x62, 0x65, 0x72)
+	o = msgp.AppendUint64(o, z.Number)
+	// string "at"
+	o = append(o, 0xa2, 0x61, 0x74)
+	o = msgp.AppendTimeExt(o, z.At)
+	// string "value"
+	o = append(o, 0xa5, 0x76, 0x61, 0x6c, 0x75, 0x65)
+	o = msgp.AppendBytes(o, []byte(z.Value))
+	return
+}
+
+// readBinary reads the binary encoding.
+func (z *Record) readBinary(bts []byte) (o []byte, err error) {
+	var field []byte
+	_ = field
+	var zb0001 uint32
+	zb0001, bts, err = readMapLength(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	var zb0001Dup [1]byte
+	for zb0001 > 0 {
+		zb0001--
+		field, bts, err = msgp.ReadMapKeyZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		switch msgp.UnsafeString(field) {
+		case "number":
+			if zb0001Dup[0]&(1<<0) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Number")
+				return
+			}
+			zb0001Dup[0] |= 1 << 0
+			z.Number, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Number")
+				return
+			}
+		case "at":
+			if zb0001Dup[0]&(1<<1) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "At")
+				return
+			}
+			zb0001Dup[0] |= 1 << 1
+			z.At, bts, err = msgp.ReadTimeUTCBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "At")
+				return
+			}
+		case "value":
+			if zb0001Dup[0]&(1<<2) != 0 {
+				err = msgp.WrapError(msgp.ErrDuplicateEntry, "Value")
+				return
+			}
+			zb0001Dup[0] |= 1 << 2
+			{
+				var zb0002 []byte
+				zb0002, bts, err = readTrustedJSON(bts, []byte(z.Value))
+				if err != nil {
+					err = msgp.WrapError(err, "Value")
+					return
+				}
+				z.Value = JSON(zb0002)
+			}
+		default:
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
 				return
 			}
 		}

@@ -68,6 +68,8 @@ func readString(data []byte) (text string, rest []byte, err error) {
 		return string(OpSend), rest, err
 	case string(OpSetState):
 		return string(OpSetState), rest, err
+	case string(OpAppend):
+		return string(OpAppend), rest, err
 	case string(AddOrUpdate):
 		return string(AddOrUpdate), rest, err
 	}

@@ -94,7 +94,12 @@ type Op struct {
 	// Cancel withdraws the timer, and its firing if that has not been consumed.
 	Cancel bool `json:"cancel,omitzero"`
 
-	// StateCommand is what a state operation runs. Its Value, TTL and IfVersion also serve set_state.
+	// From and Before pick the numbers of the records to drop. By default that is all.
+	From   uint64  `json:"from,omitzero"`
+	Before *uint64 `json:"before,omitempty"`
+
+	// StateCommand is what a state operation runs. Its Value, TTL and IfVersion also serve set_state,
+	// and its Value append.
 	StateCommand
 }
 

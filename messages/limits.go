@@ -185,6 +185,8 @@ const (
 	// MaxUnreadAtOnce bounds the unread messages that a request itself makes dead letters of, or
 	// discards. Any more follow in steps.
 	MaxUnreadAtOnce = 1024
+	// EraseStep bounds the dropped records that one event erases. Any more follow in steps.
+	EraseStep = 32
 	// DefaultPage is the length of a listing.
 	DefaultPage = 100
 	// MaxPage bounds it.

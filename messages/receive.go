@@ -25,6 +25,8 @@ type Receive struct {
 	Endpoints bool `json:"endpoints,omitzero"`
 	// MaxEndpoints is where their list is cut, by default and at most [MaxListedEndpoints].
 	MaxEndpoints int `json:"max_endpoints,omitzero"`
+	// RecordsFrom asks for the group's records from this number on, as many as fit.
+	RecordsFrom *uint64 `json:"records_from,omitempty"`
 	// Tx adds to an open transaction. The delivery has a new token for it.
 	Tx string `json:"tx,omitempty"`
 }
@@ -42,6 +44,13 @@ type Delivery struct {
 	Endpoints []Endpoint `json:"endpoints,omitzero"`
 	// MoreEndpoints tells that Endpoints was cut short.
 	MoreEndpoints bool `json:"more_endpoints,omitzero"`
+	// NextRecord is the number that the group's next record will get, and RecordSum the [RecordSum] of the one
+	// appended last. With them a worker can tell whether the records that it remembers are still the group's.
+	NextRecord uint64 `json:"next_record,omitzero"`
+	RecordSum  uint32 `json:"record_sum,omitzero"`
+	// Records answer RecordsFrom, and MoreRecords tells that they were cut short.
+	Records     []Record `json:"records,omitzero"`
+	MoreRecords bool     `json:"more_records,omitzero"`
 	// Rated tells that the service has a rate. That counts deliveries, so a worker that would run its
 	// handler again releases the group instead.
 	Rated bool `json:"rated,omitzero"`

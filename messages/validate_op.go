@@ -13,6 +13,7 @@ var opFields = [...]string{
 	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
 	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
 	"subject", "if_value", "at", "best_effort",
+	"from", "before",
 }
 
 func (o *Op) present() uint64 {
@@ -25,6 +26,7 @@ func (o *Op) present() uint64 {
 		o.Name != "", o.After != nil, o.Cancel, o.Command != "", o.Key != "", o.Value != nil, o.TTL != 0,
 		o.Global, o.Throw != nil, o.IfVersion != nil, o.Min != nil, o.Max != nil, o.Secret,
 		o.Subject != "", o.IfValue != nil, o.At != nil, o.BestEffort,
+		o.From != 0, o.Before != nil,
 	} {
 		if set {
 			mask |= 1 << bit
@@ -66,6 +68,8 @@ var opRules = map[OpKind]opRule{
 		fields("command", "key", "value", "ttl", "global", "throw", "if_version", "if_value", "min", "max", "secret"),
 		func(o *Op, limits Limits) *Error { return o.StateCommand.Validate(limits) },
 	},
+	OpAppend:      {fields("value", "group"), checkAppend},
+	OpDropRecords: {fields("from", "before", "group"), checkDropRecords},
 }
 
 // Validate refuses an operation that is wrong whatever the broker holds.

@@ -121,6 +121,8 @@ func (e *Event) BodyField() *uint32 {
 		return &fact.TimerSet.Body
 	case *Event_StateSet:
 		return &fact.StateSet.Body
+	case *Event_RecordAppended:
+		return &fact.RecordAppended.Body
 	case *Event_KeySet:
 		return &fact.KeySet.Body
 	case *Event_DeadLettered:

@@ -422,6 +422,10 @@ type Event struct {
 	//	*Event_EndpointLeft
 	//	*Event_EndpointJoined
 	//	*Event_GroupActive
+	//	*Event_RecordAppended
+	//	*Event_RecordsDropped
+	//	*Event_RecordsErased
+	//	*Event_RecordsRestated
 	//	*Event_KeySet
 	//	*Event_KeyRemoved
 	//	*Event_KeyExtended
@@ -651,6 +655,42 @@ func (x *Event) GetGroupActive() *GroupActive {
 	if x != nil {
 		if x, ok := x.Fact.(*Event_GroupActive); ok {
 			return x.GroupActive
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecordAppended() *RecordAppended {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RecordAppended); ok {
+			return x.RecordAppended
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecordsDropped() *RecordsDropped {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RecordsDropped); ok {
+			return x.RecordsDropped
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecordsErased() *RecordsErased {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RecordsErased); ok {
+			return x.RecordsErased
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecordsRestated() *RecordsRestated {
+	if x != nil {
+		if x, ok := x.Fact.(*Event_RecordsRestated); ok {
+			return x.RecordsRestated
 		}
 	}
 	return nil
@@ -958,6 +998,22 @@ type Event_GroupActive struct {
 	GroupActive *GroupActive `protobuf:"bytes,27,opt,name=group_active,json=groupActive,proto3,oneof"`
 }
 
+type Event_RecordAppended struct {
+	RecordAppended *RecordAppended `protobuf:"bytes,77,opt,name=record_appended,json=recordAppended,proto3,oneof"`
+}
+
+type Event_RecordsDropped struct {
+	RecordsDropped *RecordsDropped `protobuf:"bytes,78,opt,name=records_dropped,json=recordsDropped,proto3,oneof"`
+}
+
+type Event_RecordsErased struct {
+	RecordsErased *RecordsErased `protobuf:"bytes,79,opt,name=records_erased,json=recordsErased,proto3,oneof"`
+}
+
+type Event_RecordsRestated struct {
+	RecordsRestated *RecordsRestated `protobuf:"bytes,80,opt,name=records_restated,json=recordsRestated,proto3,oneof"`
+}
+
 type Event_KeySet struct {
 	// Facts about a scope.
 	KeySet *KeySet `protobuf:"bytes,12,opt,name=key_set,json=keySet,proto3,oneof"`
@@ -1095,6 +1151,14 @@ func (*Event_EndpointJoined) isEvent_Fact() {}
 
 func (*Event_GroupActive) isEvent_Fact() {}
 
+func (*Event_RecordAppended) isEvent_Fact() {}
+
+func (*Event_RecordsDropped) isEvent_Fact() {}
+
+func (*Event_RecordsErased) isEvent_Fact() {}
+
+func (*Event_RecordsRestated) isEvent_Fact() {}
+
 func (*Event_KeySet) isEvent_Fact() {}
 
 func (*Event_KeyRemoved) isEvent_Fact() {}
@@ -1149,7 +1213,7 @@ var File_entry_proto protoreflect.FileDescriptor
 
 const file_entry_proto_rawDesc = "" +
 	"\n" +
-	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\vroute.proto\x1a\vscope.proto\"\xc6\x02\n" +
+	"\ventry.proto\x12\rparley.events\x1a\fbroker.proto\x1a\vgroup.proto\x1a\rrecords.proto\x1a\vroute.proto\x1a\vscope.proto\"\xc6\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12*\n" +
 	"\x05cause\x18\x02 \x01(\v2\x14.parley.events.CauseR\x05cause\x12,\n" +
@@ -1190,7 +1254,7 @@ const file_entry_proto_rawDesc = "" +
 	"\x04Read\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\bR\x06global\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x04R\aversion\"\xef\x16\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"\x97\x19\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12B\n" +
@@ -1213,7 +1277,11 @@ const file_entry_proto_rawDesc = "" +
 	"delayEnded\x12=\n" +
 	"\rendpoint_left\x18\x19 \x01(\v2\x16.parley.events.LaneRefH\x00R\fendpointLeft\x12A\n" +
 	"\x0fendpoint_joined\x18\x1a \x01(\v2\x16.parley.events.LaneRefH\x00R\x0eendpointJoined\x12?\n" +
-	"\fgroup_active\x18\x1b \x01(\v2\x1a.parley.events.GroupActiveH\x00R\vgroupActive\x120\n" +
+	"\fgroup_active\x18\x1b \x01(\v2\x1a.parley.events.GroupActiveH\x00R\vgroupActive\x12H\n" +
+	"\x0frecord_appended\x18M \x01(\v2\x1d.parley.events.RecordAppendedH\x00R\x0erecordAppended\x12H\n" +
+	"\x0frecords_dropped\x18N \x01(\v2\x1d.parley.events.RecordsDroppedH\x00R\x0erecordsDropped\x12E\n" +
+	"\x0erecords_erased\x18O \x01(\v2\x1c.parley.events.RecordsErasedH\x00R\rrecordsErased\x12K\n" +
+	"\x10records_restated\x18P \x01(\v2\x1e.parley.events.RecordsRestatedH\x00R\x0frecordsRestated\x120\n" +
 	"\akey_set\x18\f \x01(\v2\x15.parley.events.KeySetH\x00R\x06keySet\x12<\n" +
 	"\vkey_removed\x18\r \x01(\v2\x19.parley.events.KeyRemovedH\x00R\n" +
 	"keyRemoved\x12?\n" +
@@ -1275,31 +1343,35 @@ var file_entry_proto_goTypes = []any{
 	(*LaneRef)(nil),           // 15: parley.events.LaneRef
 	(*DelayEnded)(nil),        // 16: parley.events.DelayEnded
 	(*GroupActive)(nil),       // 17: parley.events.GroupActive
-	(*KeySet)(nil),            // 18: parley.events.KeySet
-	(*KeyRemoved)(nil),        // 19: parley.events.KeyRemoved
-	(*KeyExtended)(nil),       // 20: parley.events.KeyExtended
-	(*RequestRemembered)(nil), // 21: parley.events.RequestRemembered
-	(*RequestsForgotten)(nil), // 22: parley.events.RequestsForgotten
-	(*CatalogChanged)(nil),    // 23: parley.events.CatalogChanged
-	(*ContractDefined)(nil),   // 24: parley.events.ContractDefined
-	(*QueuePaused)(nil),       // 25: parley.events.QueuePaused
-	(*QueueResumed)(nil),      // 26: parley.events.QueueResumed
-	(*DeadLettered)(nil),      // 27: parley.events.DeadLettered
-	(*DeadLetterRemoved)(nil), // 28: parley.events.DeadLetterRemoved
-	(*SourceAdvanced)(nil),    // 29: parley.events.SourceAdvanced
-	(*PublishQueued)(nil),     // 30: parley.events.PublishQueued
-	(*PublishesRemoved)(nil),  // 31: parley.events.PublishesRemoved
-	(*Restored)(nil),          // 32: parley.events.Restored
-	(*ClockSetBack)(nil),      // 33: parley.events.ClockSetBack
-	(*UnreadSetAside)(nil),    // 34: parley.events.UnreadSetAside
-	(*UnreadCleared)(nil),     // 35: parley.events.UnreadCleared
-	(*BodyShared)(nil),        // 36: parley.events.BodyShared
-	(*ScheduleSet)(nil),       // 37: parley.events.ScheduleSet
-	(*ScheduleRemoved)(nil),   // 38: parley.events.ScheduleRemoved
-	(*LinkSet)(nil),           // 39: parley.events.LinkSet
-	(*RouteQueued)(nil),       // 40: parley.events.RouteQueued
-	(*RouteRemoved)(nil),      // 41: parley.events.RouteRemoved
-	(*RouteAdvanced)(nil),     // 42: parley.events.RouteAdvanced
+	(*RecordAppended)(nil),    // 18: parley.events.RecordAppended
+	(*RecordsDropped)(nil),    // 19: parley.events.RecordsDropped
+	(*RecordsErased)(nil),     // 20: parley.events.RecordsErased
+	(*RecordsRestated)(nil),   // 21: parley.events.RecordsRestated
+	(*KeySet)(nil),            // 22: parley.events.KeySet
+	(*KeyRemoved)(nil),        // 23: parley.events.KeyRemoved
+	(*KeyExtended)(nil),       // 24: parley.events.KeyExtended
+	(*RequestRemembered)(nil), // 25: parley.events.RequestRemembered
+	(*RequestsForgotten)(nil), // 26: parley.events.RequestsForgotten
+	(*CatalogChanged)(nil),    // 27: parley.events.CatalogChanged
+	(*ContractDefined)(nil),   // 28: parley.events.ContractDefined
+	(*QueuePaused)(nil),       // 29: parley.events.QueuePaused
+	(*QueueResumed)(nil),      // 30: parley.events.QueueResumed
+	(*DeadLettered)(nil),      // 31: parley.events.DeadLettered
+	(*DeadLetterRemoved)(nil), // 32: parley.events.DeadLetterRemoved
+	(*SourceAdvanced)(nil),    // 33: parley.events.SourceAdvanced
+	(*PublishQueued)(nil),     // 34: parley.events.PublishQueued
+	(*PublishesRemoved)(nil),  // 35: parley.events.PublishesRemoved
+	(*Restored)(nil),          // 36: parley.events.Restored
+	(*ClockSetBack)(nil),      // 37: parley.events.ClockSetBack
+	(*UnreadSetAside)(nil),    // 38: parley.events.UnreadSetAside
+	(*UnreadCleared)(nil),     // 39: parley.events.UnreadCleared
+	(*BodyShared)(nil),        // 40: parley.events.BodyShared
+	(*ScheduleSet)(nil),       // 41: parley.events.ScheduleSet
+	(*ScheduleRemoved)(nil),   // 42: parley.events.ScheduleRemoved
+	(*LinkSet)(nil),           // 43: parley.events.LinkSet
+	(*RouteQueued)(nil),       // 44: parley.events.RouteQueued
+	(*RouteRemoved)(nil),      // 45: parley.events.RouteRemoved
+	(*RouteAdvanced)(nil),     // 46: parley.events.RouteAdvanced
 }
 var file_entry_proto_depIdxs = []int32{
 	1,  // 0: parley.events.Entry.cause:type_name -> parley.events.Cause
@@ -1324,36 +1396,40 @@ var file_entry_proto_depIdxs = []int32{
 	15, // 19: parley.events.Event.endpoint_left:type_name -> parley.events.LaneRef
 	15, // 20: parley.events.Event.endpoint_joined:type_name -> parley.events.LaneRef
 	17, // 21: parley.events.Event.group_active:type_name -> parley.events.GroupActive
-	18, // 22: parley.events.Event.key_set:type_name -> parley.events.KeySet
-	19, // 23: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
-	20, // 24: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
-	21, // 25: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
-	22, // 26: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
-	23, // 27: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
-	24, // 28: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
-	25, // 29: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
-	26, // 30: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
-	27, // 31: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
-	28, // 32: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
-	29, // 33: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
-	30, // 34: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
-	31, // 35: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
-	32, // 36: parley.events.Event.restored:type_name -> parley.events.Restored
-	33, // 37: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
-	34, // 38: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
-	35, // 39: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
-	36, // 40: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
-	37, // 41: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
-	38, // 42: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
-	39, // 43: parley.events.Event.link_set:type_name -> parley.events.LinkSet
-	40, // 44: parley.events.Event.route_queued:type_name -> parley.events.RouteQueued
-	41, // 45: parley.events.Event.route_removed:type_name -> parley.events.RouteRemoved
-	42, // 46: parley.events.Event.route_advanced:type_name -> parley.events.RouteAdvanced
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	18, // 22: parley.events.Event.record_appended:type_name -> parley.events.RecordAppended
+	19, // 23: parley.events.Event.records_dropped:type_name -> parley.events.RecordsDropped
+	20, // 24: parley.events.Event.records_erased:type_name -> parley.events.RecordsErased
+	21, // 25: parley.events.Event.records_restated:type_name -> parley.events.RecordsRestated
+	22, // 26: parley.events.Event.key_set:type_name -> parley.events.KeySet
+	23, // 27: parley.events.Event.key_removed:type_name -> parley.events.KeyRemoved
+	24, // 28: parley.events.Event.key_extended:type_name -> parley.events.KeyExtended
+	25, // 29: parley.events.Event.request_remembered:type_name -> parley.events.RequestRemembered
+	26, // 30: parley.events.Event.requests_forgotten:type_name -> parley.events.RequestsForgotten
+	27, // 31: parley.events.Event.catalog_changed:type_name -> parley.events.CatalogChanged
+	28, // 32: parley.events.Event.contract_defined:type_name -> parley.events.ContractDefined
+	29, // 33: parley.events.Event.queue_paused:type_name -> parley.events.QueuePaused
+	30, // 34: parley.events.Event.queue_resumed:type_name -> parley.events.QueueResumed
+	31, // 35: parley.events.Event.dead_lettered:type_name -> parley.events.DeadLettered
+	32, // 36: parley.events.Event.dead_letter_removed:type_name -> parley.events.DeadLetterRemoved
+	33, // 37: parley.events.Event.source_advanced:type_name -> parley.events.SourceAdvanced
+	34, // 38: parley.events.Event.publish_queued:type_name -> parley.events.PublishQueued
+	35, // 39: parley.events.Event.publishes_removed:type_name -> parley.events.PublishesRemoved
+	36, // 40: parley.events.Event.restored:type_name -> parley.events.Restored
+	37, // 41: parley.events.Event.clock_set_back:type_name -> parley.events.ClockSetBack
+	38, // 42: parley.events.Event.unread_set_aside:type_name -> parley.events.UnreadSetAside
+	39, // 43: parley.events.Event.unread_cleared:type_name -> parley.events.UnreadCleared
+	40, // 44: parley.events.Event.body_shared:type_name -> parley.events.BodyShared
+	41, // 45: parley.events.Event.schedule_set:type_name -> parley.events.ScheduleSet
+	42, // 46: parley.events.Event.schedule_removed:type_name -> parley.events.ScheduleRemoved
+	43, // 47: parley.events.Event.link_set:type_name -> parley.events.LinkSet
+	44, // 48: parley.events.Event.route_queued:type_name -> parley.events.RouteQueued
+	45, // 49: parley.events.Event.route_removed:type_name -> parley.events.RouteRemoved
+	46, // 50: parley.events.Event.route_advanced:type_name -> parley.events.RouteAdvanced
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_entry_proto_init() }
@@ -1363,6 +1439,7 @@ func file_entry_proto_init() {
 	}
 	file_broker_proto_init()
 	file_group_proto_init()
+	file_records_proto_init()
 	file_route_proto_init()
 	file_scope_proto_init()
 	file_entry_proto_msgTypes[1].OneofWrappers = []any{}
@@ -1384,6 +1461,10 @@ func file_entry_proto_init() {
 		(*Event_EndpointLeft)(nil),
 		(*Event_EndpointJoined)(nil),
 		(*Event_GroupActive)(nil),
+		(*Event_RecordAppended)(nil),
+		(*Event_RecordsDropped)(nil),
+		(*Event_RecordsErased)(nil),
+		(*Event_RecordsRestated)(nil),
 		(*Event_KeySet)(nil),
 		(*Event_KeyRemoved)(nil),
 		(*Event_KeyExtended)(nil),

@@ -308,12 +308,14 @@ func (c *commit) changeGroup(op messages.Op) messages.Code {
 		return messages.GroupLocked
 	case op.Kind == messages.OpTimer:
 		c.setTimer(lane{group: g, timer: op.Name, priority: 5}, op)
+	case op.Kind != messages.OpSetState:
+		return c.changeRecords(g, op)
 	case op.IfVersion != nil && *op.IfVersion != c.states[g].version:
 		return messages.Conflict
 	case string(op.Value) == "null":
 		delete(c.states, g)
 	default:
-		c.states[g] = state{string(op.Value), c.version, c.after(&op.TTL)}
+		c.states[g] = state{string(op.Value), c.version, c.after(&op.TTL), c.states[g].records}
 	}
 	return ""
 }

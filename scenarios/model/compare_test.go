@@ -94,6 +94,7 @@ func (g *game) checkDeliveries(service string, request *messages.Receive, delive
 		}
 		g.same("state", delivery.State, g.groupState(group).State)
 		g.same("version", delivery.Version, g.states[group].version)
+		g.same("next record", delivery.NextRecord, g.states[group].records.orNone().next)
 		g.checkMessages(delivery.Messages, g.lock(group, request, delivery.Tx))
 		g.tokens = append(g.tokens, place{service, delivery.Tx})
 	}

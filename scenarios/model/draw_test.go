@@ -103,6 +103,9 @@ func (g *game) drawOp(service, token string) messages.Op {
 			}
 		}
 	}
+	if len(g.states) > 0 && g.oneIn(8) {
+		return g.drawRecordsOp(group)
+	}
 	op := messages.Op{Kind: pick(g, messages.OpBegin, messages.OpSend, messages.OpPost, messages.OpTimer, messages.OpEnd,
 		messages.OpMove, messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd, messages.OpSetState, messages.OpPost)}
 	switch op.Kind {

@@ -18,6 +18,7 @@ type state struct {
 	value     string
 	version   uint64
 	expiresAt moment
+	records   *records
 }
 
 // fields are the parts of a state at which an index may point.
@@ -115,6 +116,7 @@ func (g *game) readGroup(group place) {
 	g.same("refusal", code(refusal), "")
 	want := messages.FoundGroup{Found: g.holdsAnything(group), GroupState: g.groupState(group)}
 	g.same(fmt.Sprint("group ", group), got, want)
+	g.readRecords(group)
 }
 
 func (g *game) readGroups(service string, query messages.ReadGroups) {

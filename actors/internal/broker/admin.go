@@ -20,6 +20,7 @@ var adminVerbs = map[messages.Verb]adminDecoder{
 	messages.VerbGroups:         query((*Broker).listGroups),
 	messages.VerbDialogs:        query((*Broker).listDialogs),
 	messages.VerbPeek:           query((*Broker).peek),
+	messages.VerbRecords:        query((*Broker).listRecords),
 	messages.VerbStateList:      query((*Broker).listKeys),
 	messages.VerbPause:          command((*Broker).pauseQueue),
 	messages.VerbResume:         command((*Broker).resume),

@@ -91,15 +91,15 @@ func (c *commit) quota(service string) *messages.Error {
 	return c.Broker.quota(service)
 }
 
-// consumes reports whether the commit is a turn that takes messages away.
+// consumes reports whether the commit is a turn that takes messages away, or records its progress with one.
 func (c *commit) consumes() bool {
-	return c.view != nil && c.view.Held > 0 && (c.request.Consume == nil || *c.request.Consume > 0)
+	return c.view != nil && c.view.Held > 0 && (c.request.Consume == nil || *c.request.Consume > 0 || c.appends())
 }
 
 // takesRoom reports whether an operation of a request may add to the state.
 func takesRoom(op *messages.Op, identity messages.Identity) bool {
 	switch {
-	case op.Kind == messages.OpEnd, op.Kind == messages.OpMove, op.Cancel:
+	case op.Kind == messages.OpEnd, op.Kind == messages.OpMove, op.Kind == messages.OpDropRecords, op.Cancel:
 		return false
 	case op.Kind == messages.OpSetState:
 		return string(op.Value) != "null"

@@ -164,6 +164,10 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 		return c.publish(op)
 	case messages.OpMove:
 		return c.move(op)
+	case messages.OpAppend:
+		return c.appendRecord(op)
+	case messages.OpDropRecords:
+		return c.dropRecords(op)
 	default:
 		return c.setState(op)
 	}

@@ -26,6 +26,8 @@ var readVerbs = map[messages.Verb]ReadVerb{
 	messages.VerbGroup:  read((*Broker).readGroup),
 	messages.VerbGroups: read((*Broker).readGroups),
 	messages.VerbKeys:   read((*Broker).readKeys),
+
+	messages.VerbRecords: read((*Broker).readRecords),
 }
 
 // ReadVerbs yields the verbs of the read subjects.

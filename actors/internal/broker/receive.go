@@ -183,6 +183,9 @@ func (r *reception) offer(standing schedule.Standing) bool {
 	if len(selected.Refs) == 0 && (r.max > 0 || r.cramped) {
 		return false
 	}
+	if !r.addRecords(name, selected) {
+		return false
+	}
 	r.asked.room = selected.Room
 	delivery := selected.Delivery
 	if r.request.Endpoints {

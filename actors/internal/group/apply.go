@@ -62,10 +62,18 @@ func (g *group) apply(event *events.Event) {
 		g.applyDelayEnded(h, fact.DelayEnded)
 	case *events.Event_StateSet:
 		g.applyStateSet(h, fact.StateSet)
+	case *events.Event_RecordAppended:
+		g.applyAppended(h, fact.RecordAppended)
+	case *events.Event_RecordsDropped:
+		g.applyDropped(h, fact.RecordsDropped)
+	case *events.Event_RecordsErased:
+		g.applyErased(h, fact.RecordsErased.AtMost)
+	case *events.Event_RecordsRestated:
+		h.applyRestated(fact.RecordsRestated)
 	default:
 		panic(fmt.Sprintf("a group has no event %T", fact))
 	}
-	if h.lanes.Len() == 0 && !h.state.Exists() {
+	if h.lanes.Len() == 0 && !h.state.Exists() && h.records == nil {
 		g.headers.Delete(g.name)
 	}
 }

@@ -72,7 +72,10 @@ func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 	if timers != h.timers {
 		return fmt.Errorf("it counts %d timers, but has %d", h.timers, timers)
 	}
-	if depth != h.depth || endpoints != h.endpoints || len(lanes) == 0 && !h.state.Exists() {
+	if !all.areSound(h) {
+		return errors.New("its records are out of order")
+	}
+	if depth != h.depth || endpoints != h.endpoints || len(lanes) == 0 && !h.state.Exists() && h.records == nil {
 		return fmt.Errorf("it counts %d messages and %d endpoints, but has %d and %d", h.depth, h.endpoints, depth, endpoints)
 	}
 	return errors.Join(

@@ -13,6 +13,7 @@ func (d *Dissolve) run(g *group) {
 	d.Done = first == nil
 	if d.Done {
 		(&SetState{}).run(g)
+		d.Done = !g.eraseRecords()
 		return
 	}
 	if next := laneAt(first.Place); next.Timer != "" {

@@ -44,6 +44,7 @@ type Groups struct {
 	lanes, deadlines *table.Order[struct{}]
 	waiting          *table.Order[int64]
 	failed           *table.Order[*content.Failure]
+	recordPages      *table.Order[record]
 }
 
 // New adds the tables of groups to a set.
@@ -62,6 +63,7 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 		deadlines:    table.NewOrder(set, width, table.NoFields),
 		waiting:      table.NewOrder(set, width, table.NumberFields[int64]),
 		failed:       table.NewOrder(set, width, content.FailureFields),
+		recordPages:  table.NewOrder(set, width, (*record).fields),
 	}
 	all.actors = runqueue.NewVirtual(queue, func() runqueue.Activation[Name, Command] { return &group{Groups: all} })
 	return all

@@ -24,6 +24,8 @@ type header struct {
 	failed table.Queue[*content.Failure]
 	// deadlines has those with a lifetime, timer or delay.
 	deadlines table.Queue[struct{}]
+	// records is nil in a group that has had none.
+	records *records
 }
 
 var emptyHeader header
@@ -38,6 +40,7 @@ func (h *header) fields(c *table.Codec) {
 	h.waiting.Fields(c, table.NumberFields)
 	h.failed.Fields(c, content.FailureFields)
 	h.deadlines.Fields(c, table.NoFields)
+	table.Pointer(c, &h.records, (*records).fields)
 }
 
 // next returns the lane whose turn it is. The group must have a message.
@@ -73,6 +76,10 @@ func (h *header) summary() Summary {
 	summary.Deadline = h.state.Deadline
 	if first := h.deadlines.First(); first != nil {
 		summary.Deadline = change.Earliest(summary.Deadline, change.Deadline(first.Rank))
+	}
+	if h.records.hasDropped() {
+		// Erasing them is due at once.
+		summary.Deadline = change.Earliest(summary.Deadline, h.activeAt)
 	}
 	if first := h.failed.First(); first != nil {
 		summary.Failure = first.Value

@@ -14,6 +14,7 @@ type Recall struct {
 	IDs []uint64
 
 	Delivery messages.Delivery
+	Records  []messages.Record
 	// Timers names those of the group that have yet to fire.
 	Timers []string
 	// StateExpiresAt is set if its state has a TTL.
@@ -41,6 +42,7 @@ func (r *Recall) run(g *group) {
 			break
 		}
 	}
+	r.Records = g.allRecords()
 	listed := ListEndpoints{Room: math.MaxInt}
 	listed.run(g)
 	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More

@@ -45,6 +45,9 @@ func (s *Select) run(g *group) {
 	if !s.fit(deliveryBytes + messages.QuotedSize(g.name.Name) + g.holdings.Size(h.state.Body)) {
 		return
 	}
+	if !s.markRecords(h.records) {
+		return
+	}
 	s.Delivery.State = g.holdings.Read(h.state.Body)
 	if s.Max == 0 || h.depth == 0 {
 		return

@@ -61,6 +61,9 @@ func (s *SetState) run(g *group) {
 			return
 		}
 	}
+	if s.Value == nil || g.clock.Due(g.header().state.Deadline, g.current.Time) {
+		g.dropRecordsWithState()
+	}
 	if s.Value != nil {
 		event := g.current.Draft().SetState(g.current.AddBody(s.Value), g.current.Version())
 		event.GetStateSet().ExpiresAt = s.ExpiresAt
@@ -71,6 +74,7 @@ func (s *SetState) run(g *group) {
 }
 
 func (g *group) expireState() {
+	g.dropRecordsWithState()
 	g.emit(&events.Event{Fact: &events.Event_StateSet{StateSet: &events.StateSet{Expired: true}}})
 }
 

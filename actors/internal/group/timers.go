@@ -114,6 +114,7 @@ func (e *Expire) run(g *group) {
 	first := g.header().deadlines.First()
 	e.Idle = first == nil || !g.clock.Due(change.Deadline(first.Rank), g.current.Time)
 	if e.Idle {
+		e.Idle = !g.eraseRecords()
 		return
 	}
 	name := laneAt(first.Place)

@@ -41,6 +41,7 @@ func (all *Groups) Timers(name Name) (timers []*events.TimerSet) {
 }
 
 func (all *Groups) writeHeader(w content.Writer, name Name, h *header) {
+	all.writeRecords(w, name, h.records)
 	event := &events.Event{Name: name.Owner, Group: name.Name}
 	activeAt := all.clock.Time(h.activeAt)
 	if h.state.Exists() {

@@ -129,7 +129,10 @@ func (w *world) crowdCommand() (messages.Verb, string) {
 // crowdOps returns a run of like operations, on one group or on many. Some are undone at their end.
 func (w *world) crowdOps() (ops []messages.Op) {
 	groups := pick(w, 1, 2, crowdSize)
-	kind := w.random.IntN(7)
+	kind := w.random.IntN(8)
+	if kind == 7 {
+		return w.crowdRecords(fmt.Sprint("g", w.random.IntN(groups)))
+	}
 	var handles []string
 	for i := range 1 + w.random.IntN(crowdSize) {
 		group := fmt.Sprint("g", w.random.IntN(groups))

@@ -53,7 +53,7 @@ func (c *Codec) take(count int) []byte {
 }
 
 // Number is for a field of any integer type.
-func Number[N ~int | ~int32 | ~int64 | ~uint8 | ~uint64](c *Codec, field *N) {
+func Number[N ~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64](c *Codec, field *N) {
 	if !c.reading {
 		c.data = binary.AppendUvarint(c.data, uint64(*field))
 		return

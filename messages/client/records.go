@@ -1,0 +1,41 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/parley/parley/messages"
+)
+
+// Append adds the JSON of a value to the records of a group that has state. It takes [Group].
+func (o *Ops) Append(value any, options ...OpOption) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		o.err = cmp.Or(o.err, fmt.Errorf("encode a record: %w", messages.Private(err)))
+	}
+	o.Add(messages.Op{Kind: messages.OpAppend, StateCommand: messages.StateCommand{Value: encoded}}, options...)
+}
+
+// DropRecords removes a group's records from one number up to, but without, another. It takes [Group].
+func (o *Ops) DropRecords(from, before uint64, options ...OpOption) {
+	o.Add(messages.Op{Kind: messages.OpDropRecords, From: from, Before: &before}, options...)
+}
+
+// Truncate takes back all but the first operations, which must have been made without an error.
+func (o *Ops) Truncate(count int) {
+	clear(o.list[count:])
+	o.list = o.list[:count]
+	o.err = nil
+}
+
+// Records returns a page of a group's records.
+func (r *Reader) Records(ctx context.Context, query messages.ReadRecords) (*messages.Records, error) {
+	return read[messages.Records](ctx, r, messages.VerbRecords, query)
+}
+
+// Records returns a page of a group's records.
+func (a *Admin) Records(ctx context.Context, query messages.RecordsQuery) (*messages.Records, error) {
+	return ask[messages.Records](ctx, a, messages.VerbRecords, query, reading)
+}
