@@ -4,16 +4,19 @@ import (
 	"errors"
 	"io"
 	"net/http"
-
-	"golang.org/x/sync/semaphore"
+	"sync/atomic"
 
 	"github.com/parley/parley/messages"
 )
 
 // room bounds the memory that large bodies take together.
-type room struct{ bytes *semaphore.Weighted }
+type room struct{ free atomic.Int64 }
 
-func newRoom(bytes int64) *room { return &room{bytes: semaphore.NewWeighted(bytes)} }
+func newRoom(bytes int64) *room {
+	r := &room{}
+	r.free.Store(bytes)
+	return r
+}
 
 // share is the part of a room that one body has.
 type share struct {
@@ -26,18 +29,16 @@ func (s *share) growTo(size int) bool {
 	if size <= smallBytes {
 		return true
 	}
-	if !s.room.bytes.TryAcquire(int64(size) - s.bytes) {
+	more := int64(size) - s.bytes
+	if s.room.free.Add(-more) < 0 {
+		s.room.free.Add(more)
 		return false
 	}
 	s.bytes = int64(size)
 	return true
 }
 
-func (s *share) release() {
-	if s.bytes > 0 {
-		s.room.bytes.Release(s.bytes)
-	}
-}
+func (s *share) release() { s.room.free.Add(s.bytes) }
 
 // readBody takes room as the body arrives, so that a length that is only declared holds none.
 func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {

@@ -56,7 +56,7 @@ func (l login) options() ([]nats.Option, *failure) {
 		return []nats.Option{credentials}, nil
 	}
 	prefix := "_INBOX_" + user
-	if len(user) > messages.MaxNameBytes || !messages.IsLiteralSubject(prefix) {
+	if len(user) > messages.MaxNameBytes || !messages.IsLiteralSubject(prefix) || strings.ContainsAny(user, "*>") {
 		return nil, unauthorized("the user's name cannot be part of its inbox, " + messages.Quote(prefix))
 	}
 	return []nats.Option{credentials, nats.CustomInboxPrefix(prefix)}, nil

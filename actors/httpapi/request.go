@@ -34,6 +34,8 @@ type request struct {
 	// verb is empty for a post or call.
 	verb messages.Verb
 	name string
+	// repeatsMayDiffer is that of a [Webhook].
+	repeatsMayDiffer bool
 }
 
 func (q *request) isMessage() bool { return q.area == areaPost || q.area == areaCall }

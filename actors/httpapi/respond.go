@@ -127,6 +127,8 @@ func (s *Server) writeReply(w http.ResponseWriter, q *request, reply *nats.Msg) 
 	refused := err == nil
 	if !refused {
 		status = http.StatusOK
+	} else if q.repeatsMayDiffer && codeOf(reply.Data) == messages.IDReused {
+		status = http.StatusAlreadyReported
 	}
 	switch {
 	case q.area == areaCall && !refused:
@@ -141,6 +143,11 @@ func (s *Server) writeReply(w http.ResponseWriter, q *request, reply *nats.Msg) 
 		header.Set(messages.HeaderContentType, typeJSON)
 	}
 	return s.write(w, status, reply.Data)
+}
+
+func codeOf(refusal []byte) messages.Code {
+	code, _ := messages.Lookup(refusal, "/error/code")
+	return messages.Code(code)
 }
 
 // typeOfAnswer reads a body as the broker reads that of a post.

@@ -16,6 +16,8 @@ type webhook struct {
 	// verifier is nil if the sender gives credentials of its own. Otherwise posts are made with login.
 	verifier *verifier
 	login    login
+
+	repeatsMayDiffer bool
 }
 
 // field is a part of a message's address, and where a webhook finds it. If it has no source, it is left out.
@@ -78,7 +80,7 @@ func (s *Server) linkOf(hook *webhook, r *http.Request) (*pooledLink, *failure) 
 }
 
 func (h *webhook) post(subjects messages.Subjects, header http.Header, body []byte) (*request, *messages.Error) {
-	q := &request{area: areaPost, name: h.to}
+	q := &request{area: areaPost, name: h.to, repeatsMayDiffer: h.repeatsMayDiffer}
 	q.Subject = subjects.Post(h.to)
 	q.Header = h.headers.toMessage(header)
 	q.Header.Set(messages.HeaderClient, "webhook "+h.name)

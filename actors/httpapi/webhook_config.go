@@ -31,6 +31,9 @@ type Webhook struct {
 	// or the id that a signature of the scheme "standard" covers.
 	IDHeader  string `yaml:"id_header"`
 	IDPointer string `yaml:"id_pointer"`
+	// RepeatsMayDiffer is for a sender that changes an event when it repeats it. Such a repeat gets 208 in place of
+	// 409, on which the sender would go on until the id is forgotten, and the event be taken twice.
+	RepeatsMayDiffer bool `yaml:"repeats_may_differ"`
 	// Headers travel with the message, beside Content-Type and those of a trace.
 	Headers []string `yaml:"headers"`
 
@@ -68,7 +71,9 @@ func (s *Server) addWebhook(name string, described Webhook) error {
 	if refusal != nil {
 		return errors.New(refusal.Message)
 	}
-	hook := &webhook{name: name, to: described.To, fields: described.fields(name)}
+	hook := &webhook{
+		name: name, to: described.To, fields: described.fields(name), repeatsMayDiffer: described.RepeatsMayDiffer,
+	}
 	for _, f := range hook.fields {
 		if err := f.check(); err != nil {
 			return err

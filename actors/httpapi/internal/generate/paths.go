@@ -53,6 +53,13 @@ func (s *schemas) paths() map[string]*huma.PathItem {
 		"/v1/webhook/{name}": s.message("webhook", "Post as a webhook's settings say", posted,
 			parameter("path", "name", "The webhook's name in the broker's file of webhooks.")),
 	}
+	paths["/v1/call/{service}"].Post.Responses["200"].Headers = map[string]*huma.Param{
+		messages.HeaderType: {Description: "The answer's type.", Schema: &huma.Schema{Type: huma.TypeString}},
+	}
+	paths["/v1/webhook/{name}"].Post.Responses["208"] = &huma.Response{
+		Description: "With repeats_may_differ: the id has been taken before, with other content.",
+		Content:     s.content(reflect.TypeFor[messages.Refusal]()),
+	}
 
 	addVerb := func(area, verb string, request, reply reflect.Type) {
 		operation := s.exchange(area+"_"+verb, request, reply)
@@ -93,8 +100,9 @@ func (s *schemas) responses(reply map[string]*huma.MediaType) map[string]*huma.R
 	return map[string]*huma.Response{
 		"200": {Description: "The reply.", Content: reply},
 		"default": {
-			Description: "A refusal. After 500 or 503, send the request again with the same id.",
-			Content:     s.content(reflect.TypeFor[messages.Refusal]()),
+			Description: "A refusal. After 500 or 503, send the request again with the same id. " +
+				"After 421, send it to the API of the broker that the error names.",
+			Content: s.content(reflect.TypeFor[messages.Refusal]()),
 		},
 	}
 }

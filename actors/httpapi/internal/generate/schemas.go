@@ -42,7 +42,15 @@ func (s *schemas) complete() {
 		// A newer broker may send more.
 		schema.AdditionalProperties = nil
 		s.completeFields(schema, t, false)
+		schema.Required = append(schema.Required, requiredAlone[t]...)
 	}
+}
+
+// requiredAlone has fields that Go may leave out only because other types embed theirs.
+var requiredAlone = map[reflect.Type][]string{
+	reflect.TypeFor[messages.Refusal]():      {"error"},
+	reflect.TypeFor[messages.State]():        {"command", "key"},
+	reflect.TypeFor[messages.StateCommand](): {"command", "key"},
 }
 
 // completeFields takes the fields of t, which is the schema's own type or one that is embedded in it.
