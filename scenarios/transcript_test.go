@@ -33,6 +33,7 @@ func TestTranscripts(t *testing.T) {
 				if *allCaches || size == i%len(rig.Caches) {
 					playTranscript(t, path, cache, transcript.JSON)
 					playTranscript(t, path, cache, transcript.Binary)
+					playTranscript(t, path, cache, transcript.HTTP)
 				}
 			}
 		})

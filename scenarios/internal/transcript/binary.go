@@ -15,6 +15,8 @@ type Encoding string
 const (
 	JSON   Encoding = "JSON"
 	Binary Encoding = "binary"
+	// HTTP is JSON through the HTTP API, which also takes posts, calls and reads.
+	HTTP Encoding = "HTTP"
 )
 
 // toBinary leaves a request as it is if its mistake, such as its length, is one of its spelling.

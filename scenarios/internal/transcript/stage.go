@@ -46,6 +46,8 @@ type stage struct {
 	headers   nats.Header
 	origins   origins
 	encoding  Encoding
+	// http is set for the encoding HTTP.
+	http *httpLeg
 	// before is the state ahead of the step in hand.
 	before string
 }
@@ -132,6 +134,13 @@ func (s *stage) collect(wantsReply, changed bool) (string, error) {
 	for _, message := range s.arrived {
 		if s.encoding == Binary {
 			if err := replyToJSON(message); err != nil {
+				return "", err
+			}
+		}
+		if s.encoding == HTTP {
+			var err error
+			message, err = s.http.translateBack(message)
+			if err != nil {
 				return "", err
 			}
 		}

@@ -82,6 +82,13 @@ func (s *stage) send(replyTo, argument string) error {
 	if s.encoding == Binary {
 		message.Data = toBinary(subject, message.Data)
 	}
+	if s.encoding == HTTP {
+		var err error
+		message, err = s.http.translate(message)
+		if err != nil {
+			return err
+		}
+	}
 	return s.conn.PublishMsg(message)
 }
 

@@ -38,6 +38,13 @@ func Play(ctx context.Context, dir, text string, cache rig.Cache, encoding Encod
 	}
 	s.encoding = encoding
 	defer func() { err = errors.Join(err, s.stop(ctx)) }()
+	if encoding == HTTP {
+		s.http, err = startHTTPLeg()
+		if err != nil {
+			return "", err
+		}
+		defer s.http.stop()
+	}
 
 	var played strings.Builder
 	for _, part := range split(text) {
