@@ -9,6 +9,7 @@ const (
 	VerbCatalog        Verb = "catalog"         // [CatalogQuery], [Catalog]
 	VerbStatus         Verb = "status"          // [StatusQuery], [Status]
 	VerbGroups         Verb = "groups"          // [GroupsQuery], [Groups]
+	VerbStates         Verb = "group.states"    // [StatesQuery], [GroupStates]
 	VerbDialogs        Verb = "dialogs"         // [DialogsQuery], [Dialogs]
 	VerbPeek           Verb = "peek"            // [PeekQuery], [Peeked]
 	VerbPause          Verb = "pause"           // [Pause], [Affected]

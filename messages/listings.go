@@ -21,7 +21,18 @@ type GroupsQuery struct {
 	Service string      `json:"service"`
 	Status  GroupStatus `json:"status,omitzero"`
 	Prefix  string      `json:"prefix,omitzero"`
+	// Reason is text that the last failure of the group's first message contains.
+	Reason string `json:"reason,omitzero"`
+	// ByFailure, with the status parked, lists them in the order in which they failed. That takes no
+	// longer for the other groups that the service has.
+	ByFailure bool `json:"by_failure,omitzero"`
 	Page
+}
+
+// StatesQuery is an operator's [ReadGroups].
+type StatesQuery struct {
+	Service string `json:"service"`
+	ReadGroups
 }
 
 // Groups answers [GroupsQuery].

@@ -129,6 +129,8 @@ type ServiceStatus struct {
 	Name        string `json:"name"`
 	Paused      bool   `json:"paused,omitzero"`
 	PauseReason string `json:"pause_reason,omitzero"`
+	// PausedBy is the group whose message paused the queue under [PoisonPause], until that is skipped.
+	PausedBy string `json:"paused_by,omitzero"`
 	// Dropped marks a name that is not in the catalog and still has groups or dead letters.
 	Dropped bool `json:"dropped,omitzero"`
 	// Depth counts unconsumed messages, those in open transactions too.

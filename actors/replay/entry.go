@@ -15,8 +15,9 @@ type Entry struct {
 	Point
 	Cause
 	Facts []Fact `json:"facts"`
-	// MoreFacts tells that [Query.MaxFacts] has cut them short.
+	// MoreFacts tells that [Query.MaxFacts] has cut them short, and LeftOut by how many.
 	MoreFacts bool `json:"more_facts,omitzero"`
+	LeftOut   int  `json:"left_out,omitzero"`
 	// Reads are the keys that the request looked at.
 	Reads []messages.KeyRead `json:"reads,omitzero"`
 }
@@ -82,6 +83,8 @@ const (
 // Fact is one change. Which fields are set depends on its kind.
 type Fact struct {
 	Kind Kind `json:"kind"`
+	// Position is that of its entry.
+	Position uint64 `json:"-"`
 	// Text says it in plain words, with long values cut. It leaves out [Fact.Place].
 	Text string `json:"text"`
 	// Service and Group are where it happened. For a key, Service is the scope, or empty if Global.
@@ -138,8 +141,9 @@ func (f *Fact) Place() string {
 	}
 }
 
-// describe puts an entry into words, with the facts of the events that keep accepts.
-func (v *view) describe(ctx context.Context, stored Stored, maxFacts int, keep func(*events.Event) bool) (Entry, error) {
+// describe puts an entry into words, with the facts of the events that keep accepts. It also returns
+// the event of each fact.
+func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Event) bool) (Entry, []*events.Event, error) {
 	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
 	// A turn that reads a key and then writes it has looked twice.
 	seen := map[messages.KeyRead]bool{}
@@ -150,19 +154,18 @@ func (v *view) describe(ctx context.Context, stored Stored, maxFacts int, keep f
 	}
 	teller, err := v.teller(ctx, stored)
 	if err != nil {
-		return entry, err
+		return entry, nil, err
 	}
+	var told []*events.Event
 	for _, event := range stored.Events {
 		if keep(event) {
 			if fact := teller.fact(event); fact.Kind != "" {
-				if entry.MoreFacts = maxFacts > 0 && len(entry.Facts) == maxFacts; entry.MoreFacts {
-					break
-				}
 				entry.Facts = append(entry.Facts, fact)
+				told = append(told, event)
 			}
 		}
 	}
-	return entry, nil
+	return entry, told, nil
 }
 
 func (s Stored) point() Point { return Point{s.Position, events.Time(s.Time)} }

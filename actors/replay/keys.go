@@ -54,7 +54,7 @@ func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) i
 }
 
 func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string) (changes []KeyChange, err error) {
-	entry, err := v.describe(ctx, stored, 0, func(event *events.Event) bool {
+	entry, _, err := v.describe(ctx, stored, func(event *events.Event) bool {
 		return event.GetMessageConsumed() != nil || event.Name == scope && event.Key() == key
 	})
 	consumed := slices.DeleteFunc(slices.Clone(entry.Facts), func(fact Fact) bool { return fact.Kind != Consumed })

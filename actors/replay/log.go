@@ -19,7 +19,8 @@ type Query struct {
 	// Since and Until are the first and last entry, by default the oldest kept and the latest. A
 	// time before the oldest is taken for that; a position before it gives a [TrimmedError].
 	Since, Until At
-	// MaxFacts, if set, cuts each entry short. One commit can have tens of thousands.
+	// MaxFacts, if set, cuts each entry short. One commit can have tens of thousands. Of such an entry,
+	// only those stay that meet the filter best.
 	MaxFacts int
 	// Backward gives the newest first.
 	Backward bool
@@ -37,10 +38,12 @@ func (h *History) Log(ctx context.Context, query Query) iter.Seq2[Entry, error] 
 	return each(func(pass func(Entry) error) error {
 		return h.scan(ctx, query, func(v *view, m *matcher, stored Stored) error {
 			// The broker and operators do many unrelated things in one entry; a caller's are one story.
-			entry, err := v.describe(ctx, stored, query.MaxFacts, func(event *events.Event) bool { return stored.Cause.GetName() != "" || m.about(event) })
+			keep := func(event *events.Event) bool { return stored.Cause.GetName() != "" || m.about(event) }
+			entry, told, err := v.describe(ctx, stored, keep)
 			if err != nil || len(entry.Facts) == 0 {
 				return err
 			}
+			m.cutShort(&entry, told, query.MaxFacts)
 			return pass(entry)
 		})
 	})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
-	"github.com/parley/parley/persistence"
 )
 
 func story(t *testing.T, tell func(*rig)) {
@@ -109,7 +108,11 @@ func TestATraceTellsWhatHasBeenTrimmed(t *testing.T) {
 		if expectLines(t, steps(trace), "shop>orders message 5 on ~d1: default"); trace.TrimmedAt == nil || trace.TrimmedAt.Position != 4 {
 			t.Errorf("it is trimmed at %v; want 4", trace.TrimmedAt)
 		}
-		for dialog, want := range map[string]error{"d3": persistence.ErrTrimmed, "d4": messages.NotFound, "x": messages.BadRequest} {
+		open := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d3"}))
+		if len(open.Steps) != 0 || len(open.Sides) != 2 || open.TrimmedAt == nil {
+			t.Errorf("an open dialog of which no step is kept is %+v", open)
+		}
+		for dialog, want := range map[string]error{"d4": messages.NotFound, "x": messages.BadRequest} {
 			if _, err := r.history().Trace(t.Context(), replay.TraceQuery{Dialog: dialog}); !errors.Is(err, want) {
 				t.Errorf("%s gave %v; want %v", dialog, err, want)
 			}

@@ -20,6 +20,10 @@ type TraceQuery struct {
 	Until At
 	// MaxSteps defaults to [DefaultSteps].
 	MaxSteps int
+	// SkipSteps leaves out the first steps, for a trace that is shown a page at a time.
+	SkipSteps int
+	// LookAhead is how many steps beyond the last one given are followed, and counted in [Trace.Later].
+	LookAhead int
 }
 
 // Trace is a dialog and its effects: what each turn did that consumed one of its messages, and so
@@ -40,8 +44,14 @@ type Trace struct {
 	Open []string `json:"open,omitzero"`
 	// TrimmedAt is the oldest point kept, if the dialog began before it.
 	TrimmedAt *Point `json:"trimmed_at,omitzero"`
+	// Sides are then its endpoints that have not ended. With any, there need be no step.
+	Sides []messages.PlacedEndpoint `json:"sides,omitzero"`
 	// Cut tells that there were more steps than asked for.
 	Cut bool `json:"cut,omitzero"`
+	// Later counts them, as far as [TraceQuery.LookAhead] goes. Abandoned tells that there were still
+	// more, so that Open is not as of the moment asked for.
+	Later     int  `json:"-"`
+	Abandoned bool `json:"-"`
 }
 
 // Step is an arrow from one participant to another or, without From, a note at one.
@@ -57,7 +67,7 @@ type Step struct {
 }
 
 // Trace follows a dialog, also one that has ended. It is refused as [messages.NotFound] if there
-// has been none, and gives a [TrimmedError] if nothing of it is kept.
+// has been none, and gives a [TrimmedError] if it has ended and nothing of it is kept.
 func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
 	root, err := parseDialog(query.Dialog)
 	if err != nil {
@@ -67,7 +77,7 @@ func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
 		t := &tracer{
 			Trace: Trace{Dialog: events.DialogName(root)}, root: root, maxSteps: cmp.Or(query.MaxSteps, DefaultSteps),
 			dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{}, timers: map[groupTimer]bool{},
-			senders: map[uint64]string{},
+			senders: map[uint64]string{}, skipSteps: query.SkipSteps, lookAhead: query.LookAhead,
 		}
 		t.follow(root)
 		w := walk{wants: anyOf(&t.terms), each: func(stored Stored) error { return t.take(ctx, v, stored) }}
@@ -80,15 +90,20 @@ func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
 		if err := v.walk(ctx, w); err != nil {
 			return nil, err
 		}
-		return t.finish(ctx, v)
+		if err := t.finish(ctx, v, query.Until); err != nil {
+			return nil, err
+		}
+		return &t.Trace, nil
 	})
 }
 
 // tracer follows causes through the journal.
 type tracer struct {
 	Trace
-	root     uint64
-	maxSteps int
+	root                           uint64
+	skipSteps, maxSteps, lookAhead int
+	// stepCount includes those that are left out.
+	stepCount int
 	// born tells that the root's beginning has been seen.
 	born  bool
 	terms index.Set
@@ -135,10 +150,9 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 		}
 		t.track(stored, event, turn)
 		if fact := teller.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
-			if t.Cut = len(t.Steps) >= t.maxSteps; t.Cut {
+			if !t.add(t.step(stored, event, fact)) {
 				return errEnough
 			}
-			t.add(stored, event, fact)
 		}
 	}
 	t.forgetEnded(stored)
@@ -309,7 +323,7 @@ func consumedDialogs(stored Stored) (names []string) {
 // brokerName is the participant for what no service did.
 const brokerName = messages.ReservedPrefix + "broker"
 
-func (t *tracer) add(stored Stored, event *events.Event, fact Fact) {
+func (t *tracer) step(stored Stored, event *events.Event, fact Fact) Step {
 	step := Step{Point: stored.point(), To: cmp.Or(fact.Service, stored.Cause.GetName(), brokerName), Label: fact.Text, Client: stored.Cause.GetClient(), Fact: fact}
 	switch fact.Kind {
 	case Queued, Delayed:
@@ -336,28 +350,51 @@ func (t *tracer) add(stored Stored, event *events.Event, fact Fact) {
 		}
 	default:
 	}
+	return step
+}
+
+// add keeps or counts a step, and reports whether to go on.
+func (t *tracer) add(step Step) bool {
+	t.stepCount++
+	if t.stepCount <= t.skipSteps {
+		return true
+	}
+	if len(t.Steps) >= t.maxSteps {
+		t.Cut = true
+		t.Abandoned = t.Later >= t.lookAhead
+		if !t.Abandoned {
+			t.Later++
+		}
+		return !t.Abandoned
+	}
 	for _, name := range []string{step.From, step.To} {
 		if name != "" && !slices.Contains(t.Participants, name) {
 			t.Participants = append(t.Participants, name)
 		}
 	}
 	t.Steps = append(t.Steps, step)
+	return true
 }
 
-func (t *tracer) finish(ctx context.Context, v *view) (*Trace, error) {
+func (t *tracer) finish(ctx context.Context, v *view, until At) error {
 	oldest := v.oldest()
-	if len(t.Steps) == 0 {
+	if t.stepCount == 0 {
 		first, err := v.firstAfter(ctx, v.kept.Start())
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if oldest.Position > 0 && (first == nil || t.root <= first.LastDialog) {
-			return nil, &TrimmedError{"all that happened on dialog " + t.Dialog, oldest}
+		if oldest.Position == 0 || first != nil && t.root > first.LastDialog {
+			return messages.NotFound.Errorf("there has been no dialog %s", t.Dialog)
 		}
-		return nil, messages.NotFound.Errorf("there has been no dialog %s", t.Dialog)
 	}
 	if !t.born {
 		t.TrimmedAt = &oldest
+		if err := t.findSides(ctx, v.History, until); err != nil {
+			return err
+		}
+	}
+	if t.stepCount+len(t.Sides) == 0 {
+		return &TrimmedError{"all that happened on dialog " + t.Dialog, oldest}
 	}
 	var open []uint64
 	for number, dialog := range t.dialogs {
@@ -369,5 +406,20 @@ func (t *tracer) finish(ctx context.Context, v *view) (*Trace, error) {
 	for _, number := range open {
 		t.Open = append(t.Open, events.DialogName(number))
 	}
-	return &t.Trace, nil
+	return nil
+}
+
+// findSides asks the state, as the entries that opened them have been trimmed.
+func (t *tracer) findSides(ctx context.Context, history *History, until At) error {
+	moment, err := history.At(ctx, until)
+	if err != nil {
+		return err
+	}
+	sides, err := moment.Dialogs(ctx, messages.DialogsQuery{Dialog: t.Dialog})
+	if err != nil {
+		return err
+	}
+	t.Sides = sides.Endpoints
+	t.follow(t.root).open = len(t.Sides)
+	return nil
 }

@@ -246,9 +246,22 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		q.findBecause(at, IsReleased, text, group.ReleaseReason)
 	}
 	if service.Paused {
-		q.findBecause(at, IsPaused, waiting+" in a queue that is paused", service.PauseReason, ResumeQueue)
+		q.explainPause(at, waiting, &service)
 	}
 	return nil
+}
+
+func (q *inquiry) explainPause(at Finding, waiting string, service *messages.ServiceStatus) {
+	switch service.PausedBy {
+	case "":
+		q.findBecause(at, IsPaused, waiting+" in a queue that is paused", service.PauseReason, ResumeQueue)
+	case at.Group:
+		const text = "has paused its queue, as its first message used up its attempts"
+		q.findBecause(at, IsPaused, text, service.PauseReason, ResumeQueue, SkipMessage)
+	default:
+		text := waiting + " in a queue that group " + word(service.PausedBy) + " has paused"
+		q.findBecause(at, IsPaused, text, service.PauseReason, ResumeQueue)
+	}
 }
 
 func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.Group) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
@@ -74,10 +75,10 @@ func (h *History) LookBack(ctx context.Context, explanation *Explanation, until 
 	return nil
 }
 
-// pastFact is a fact with the point of its entry.
+// pastFact is a fact with the time of its entry.
 type pastFact struct {
 	Fact
-	Point
+	Time time.Time
 }
 
 // lastChanges returns the latest change of a group's state, and the latest side that was taken from it.
@@ -92,9 +93,9 @@ func (h *History) lastChanges(ctx context.Context, service, group string, until 
 			switch {
 			case fact.Service != service || fact.Group != group:
 			case state.Kind == "" && (fact.Kind == StateSet || fact.Kind == StateExpired):
-				state = pastFact{fact, entry.Point}
+				state = pastFact{fact, entry.Time}
 			case !side.Forced && fact.Forced:
-				side = pastFact{fact, entry.Point}
+				side = pastFact{fact, entry.Time}
 			}
 		}
 		left--

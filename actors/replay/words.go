@@ -38,7 +38,7 @@ type teller struct {
 
 // fact returns one without a kind for bookkeeping, and for what another event of the entry tells better.
 func (t teller) fact(event *events.Event) Fact {
-	var f Fact
+	f := Fact{Position: t.Position}
 	if f.Service, f.Group = event.Place(); event.Dialog() != 0 {
 		f.Dialog = events.DialogName(event.Dialog())
 		f.Topic = t.topicOf(event.Dialog())

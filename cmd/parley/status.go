@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/parley/parley/cmd/parley/internal/statuspages"
+	"github.com/parley/parley/cmd/parley/internal/statuswords"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -85,7 +86,11 @@ func adviseOnService(g *globals, service *messages.ServiceStatus) (lines []strin
 		lines = append(append(lines, "", name+": "+finding+"."), steps...)
 	}
 	if service.Paused {
-		advise("the queue is paused", step("Resume it", g.suggest("resume", name)))
+		steps := []string{step("Resume it", g.suggest("resume", name))}
+		if service.PausedBy != "" {
+			steps = append(steps, step("See the cause", g.suggest("peek", name, option("--group", service.PausedBy))))
+		}
+		advise("the queue is paused", steps...)
 	}
 	if service.AtQuota() {
 		advise(fmt.Sprintf("at its max_depth of %d, so new dialogs and posts for it get full, and its sources wait",
@@ -113,16 +118,9 @@ func adviseOnService(g *globals, service *messages.ServiceStatus) (lines []strin
 }
 
 func queueState(service *messages.ServiceStatus) string {
-	switch {
-	case service.Dropped:
-		return "undeclared"
-	case service.Paused && service.PauseReason != "":
-		return "paused: " + headline(service.PauseReason)
-	case service.Paused:
-		return "paused"
-	case service.AtQuota():
-		return "full"
-	default:
-		return "active"
+	state := statuswords.Service(service)
+	if service.PauseReason != "" && !service.Dropped {
+		state += ": " + headline(service.PauseReason)
 	}
+	return state
 }

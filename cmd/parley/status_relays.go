@@ -4,26 +4,21 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/parley/parley/cmd/parley/internal/statuswords"
 	"github.com/parley/parley/messages"
 )
 
 // describeRelays gives a table of sources and one of sinks, if there are any.
 func describeRelays(status *messages.Status) (lines []string) {
-	state := func(problem string) string {
-		if problem != "" {
-			return "stuck"
-		}
-		return "active"
-	}
 	if len(status.Sources) > 0 {
 		header := []string{"SOURCE", "STREAM", "SEQUENCE", "BEHIND", "STATE"}
 		lines = append(append(lines, ""), tableOf(status.Sources, header, func(source *messages.SourceStatus) []string {
-			return []string{source.Name, source.Stream, strconv.FormatUint(source.Sequence, 10), strconv.FormatUint(source.Behind, 10), state(source.Problem)}
+			return []string{source.Name, source.Stream, strconv.FormatUint(source.Sequence, 10), strconv.FormatUint(source.Behind, 10), statuswords.Relay(source.Problem)}
 		})...)
 	}
 	if len(status.Sinks) > 0 {
 		lines = append(append(lines, ""), tableOf(status.Sinks, []string{"SINK", "DEPTH", "OLDEST", "STATE"}, func(sink *messages.SinkStatus) []string {
-			return []string{sink.Subject, strconv.Itoa(sink.Depth), waited(sink.Depth, sink.OldestWait), state(sink.Problem)}
+			return []string{sink.Subject, strconv.Itoa(sink.Depth), waited(sink.Depth, sink.OldestWait), statuswords.Relay(sink.Problem)}
 		})...)
 	}
 	return lines

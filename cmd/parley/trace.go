@@ -60,6 +60,10 @@ func (c *traceCommand) remarks(g *globals, trace *replay.Trace) (lines []string)
 	if trace.TrimmedAt != nil {
 		lines = append(lines, fmt.Sprintf("Its start has been trimmed: history begins after %s.", describePoint(*trace.TrimmedAt)))
 	}
+	for _, side := range trace.Sides {
+		lines = append(lines, fmt.Sprintf("Its side in %s %s is %s, with %s waiting.",
+			side.Service, messages.Quote(side.Group), side.Status, counted(side.Waiting, "message")))
+	}
 	switch {
 	case trace.Cut:
 		lines = append(lines, fmt.Sprintf("Cut after %s; --limit shows more.", counted(len(trace.Steps), "step")))
@@ -84,6 +88,9 @@ func (c *traceCommand) remarks(g *globals, trace *replay.Trace) (lines []string)
 // drawTrace gives each participant a line that runs down, and puts the words to the right of them all.
 func drawTrace(trace *replay.Trace) []string {
 	const nameBytes, gap = 32, 2
+	if len(trace.Steps) == 0 {
+		return []string{"Dialog " + trace.Dialog + ", of which no step is kept"}
+	}
 	var names strings.Builder
 	var columns []int
 	for _, name := range trace.Participants {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/parley/parley/cmd/parley/internal/indexvalue"
 	"github.com/parley/parley/messages"
 )
 
@@ -25,13 +26,8 @@ func (v *indexValue) UnmarshalText(text []byte) error {
 		return errors.New(`needs an index and a value, as in plan=gold; empty text is written ""`)
 	}
 	v.index = index
-	v.value = messages.JSON(value)
-	// An index holds no null, list or object.
-	if messages.CheckJSON(v.value) == nil && !strings.ContainsRune("n[{", rune(v.value.Kind())) {
-		return nil
-	}
 	var err error
-	v.value, err = messages.Encode(value)
+	v.value, err = indexvalue.Parse(value)
 	return err
 }
 

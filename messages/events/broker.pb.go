@@ -557,8 +557,10 @@ func (x *ContractDefined) GetSenders() map[string]string {
 }
 
 type QueuePaused struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The one whose message used up its attempts. Empty for an operator's pause, and before format 5.
+	Group         string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +598,13 @@ func (*QueuePaused) Descriptor() ([]byte, []int) {
 func (x *QueuePaused) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *QueuePaused) GetGroup() string {
+	if x != nil {
+		return x.Group
 	}
 	return ""
 }
@@ -1570,9 +1579,10 @@ const file_broker_proto_rawDesc = "" +
 	"\asenders\x18\x03 \x03(\v2+.parley.events.ContractDefined.SendersEntryR\asenders\x1a:\n" +
 	"\fSendersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"%\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
 	"\vQueuePaused\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x0e\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\"\x0e\n" +
 	"\fQueueResumed\"\x88\x02\n" +
 	"\x05Death\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x14\n" +

@@ -18,6 +18,7 @@ var adminVerbs = map[messages.Verb]adminDecoder{
 	messages.VerbCatalog:        query((*Broker).showCatalog),
 	messages.VerbStatus:         query((*Broker).status),
 	messages.VerbGroups:         query((*Broker).listGroups),
+	messages.VerbStates:         read((*Broker).listStates).decode,
 	messages.VerbDialogs:        query((*Broker).listDialogs),
 	messages.VerbPeek:           query((*Broker).peek),
 	messages.VerbRecords:        query((*Broker).listRecords),

@@ -17,21 +17,31 @@ func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *mes
 	if refusal := cmp.Or(b.checkService(query.Service), badPage, checkGroupStatus(query.Status)); refusal != nil {
 		return nil, refusal
 	}
-	for standing := range b.schedule.Groups(query.Service, max(query.After, query.Prefix)) {
-		name := standing.Name.Name
-		if !strings.HasPrefix(name, query.Prefix) || !pager.scan(name) {
+	candidates, refusal := b.groupsInOrder(query)
+	if refusal != nil {
+		return nil, refusal
+	}
+	filter := &messages.GroupFilter{Prefix: query.Prefix, Reason: query.Reason, Status: query.Status}
+	for cursor, standing := range candidates {
+		if !pager.scan(cursor) {
 			break
 		}
-		if !matches(query.Status, b.groupStatus(&standing)) {
+		if !b.picks(filter, &standing) {
 			continue
 		}
 		shown := b.describeGroup(&standing)
-		if !pager.take(name, messages.QuotedSize(name+shown.Reason+shown.ReleaseReason+shown.Message+shown.LockedBy+shown.Limit)) {
+		texts := shown.Name + shown.Reason + shown.ReleaseReason + shown.Message + shown.LockedBy + shown.Limit
+		if !pager.take(cursor, messages.QuotedSize(texts)) {
 			break
 		}
 		list.Groups = append(list.Groups, shown)
 	}
 	return list, nil
+}
+
+// listStates is the operator's way to a read verb, so the service is in the query and not in the subject.
+func (b *Broker) listStates(_ string, query *messages.StatesQuery) (*messages.GroupStates, int, *messages.Error) {
+	return b.readGroups(query.Service, &query.ReadGroups)
 }
 
 func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {

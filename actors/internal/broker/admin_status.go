@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/parley/parley/actors/internal/group"
+	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -34,7 +36,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 			continue
 		}
 		service := b.serviceStatus(name)
-		if !pager.take(name, messages.QuotedSize(name+service.PauseReason)) {
+		if !pager.take(name, messages.QuotedSize(name+service.PauseReason+service.PausedBy)) {
 			break
 		}
 		if query.Resources {
@@ -81,11 +83,24 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 	}
 	status.Ready, status.Limited = b.schedule.InLine(name, b.present())
 	status.MaxDepth = b.maxDepth(name)
-	status.PauseReason, status.Paused = b.pauseReason(name)
+	b.describePause(&status)
 	if q := b.queues[name]; q != nil {
 		status.Readers = q.readers
 	}
 	return status
+}
+
+func (b *Broker) describePause(status *messages.ServiceStatus) {
+	row := b.paused.Get(table.Text(status.Name))
+	if row == nil {
+		return
+	}
+	pause := *row
+	status.Paused = true
+	status.PauseReason = pause.Reason
+	if pause.Group != "" && b.schedule.Look(group.Name{Owner: status.Name, Name: pause.Group}).Failure != nil {
+		status.PausedBy = pause.Group
+	}
 }
 
 // oldestAt returns when the message of a service arrived that has waited longest, or 0.

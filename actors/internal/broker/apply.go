@@ -116,7 +116,7 @@ func (b *Broker) apply(event *events.Event) {
 		*b.contracts.Edit(table.ID(defined.Revision)) = defined
 		*b.revisions.Edit(table.Text(defined.Contract)) = defined.Revision
 	case *events.Event_QueuePaused:
-		*b.paused.Edit(table.Text(event.Name)) = fact.QueuePaused.Reason
+		*b.paused.Edit(table.Text(event.Name)) = fact.QueuePaused
 	case *events.Event_QueueResumed:
 		b.paused.Delete(table.Text(event.Name))
 	case *events.Event_SourceAdvanced:

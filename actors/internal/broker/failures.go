@@ -86,7 +86,7 @@ func (b *Broker) pause(advisory messages.Advisory) bool {
 	if b.isPaused(advisory.Service) {
 		return false
 	}
-	paused := &events.QueuePaused{Reason: advisory.Reason}
+	paused := &events.QueuePaused{Reason: advisory.Reason, Group: advisory.Group}
 	b.emit(&events.Event{Name: advisory.Service, Fact: &events.Event_QueuePaused{QueuePaused: paused}})
 	b.rise(b.queue(advisory.Service))
 	advisory.Kind = messages.AdvisoryPaused

@@ -99,9 +99,8 @@ func (r *rooms) writeOwn(w content.Writer) {
 	for _, contract := range r.contracts.All() {
 		w.Add(&events.Event{Fact: &events.Event_ContractDefined{ContractDefined: *contract}})
 	}
-	for name, reason := range r.paused.All() {
-		paused := &events.QueuePaused{Reason: *reason}
-		w.Add(&events.Event{Name: string(name), Fact: &events.Event_QueuePaused{QueuePaused: paused}})
+	for name, paused := range r.paused.All() {
+		w.Add(&events.Event{Name: string(name), Fact: &events.Event_QueuePaused{QueuePaused: *paused}})
 	}
 	for _, cursor := range r.cursors.All() {
 		w.Add(&events.Event{Fact: &events.Event_SourceAdvanced{SourceAdvanced: *cursor}})

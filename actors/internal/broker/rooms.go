@@ -43,8 +43,8 @@ type rooms struct {
 	// contracts are by revision, and revisions has the latest of each contract.
 	contracts table.Table[table.ID, *events.ContractDefined]
 	revisions table.Table[table.Text, uint64]
-	// paused has the reason for each service that is.
-	paused  table.Table[table.Text, string]
+	// paused has a row for each service that is.
+	paused  table.Table[table.Text, *events.QueuePaused]
 	cursors table.Table[table.Text, *events.SourceAdvanced]
 	// backfills has the services whose groups are being filed under a new index or limit, each with the
 	// name to go on from.
@@ -87,7 +87,7 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 	r.declared = table.NewCell(set, (*declared).fields)
 	r.contracts = table.New[table.ID](set, protoFields[events.ContractDefined])
 	r.revisions = table.New[table.Text](set, table.NumberFields[uint64])
-	r.paused = table.New[table.Text](set, table.StringFields)
+	r.paused = table.New[table.Text](set, protoFields[events.QueuePaused])
 	r.cursors = table.New[table.Text](set, protoFields[events.SourceAdvanced])
 	r.holdings = content.New(set, r.change)
 	r.clock = r.holdings.Clock
@@ -129,16 +129,8 @@ func (r *rooms) terms(revision uint64) *events.ContractDefined {
 	return *r.contracts.Get(table.ID(revision))
 }
 
-func (r *rooms) pauseReason(service string) (reason string, paused bool) {
-	if row := r.paused.Get(table.Text(service)); row != nil {
-		return *row, true
-	}
-	return "", false
-}
-
 func (r *rooms) isPaused(service string) bool {
-	_, paused := r.pauseReason(service)
-	return paused
+	return r.paused.Get(table.Text(service)) != nil
 }
 
 func (r *rooms) cursor(source string) *events.SourceAdvanced {

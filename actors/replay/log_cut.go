@@ -1,0 +1,39 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/parley/parley/messages/events"
+)
+
+// rank counts the conditions that an event meets. A filter can pick an entry although no event meets all.
+func (m *matcher) rank(event *events.Event) (met int) {
+	for _, meets := range [...]bool{m.aboutDialog(event), m.aboutPlace(event), m.aboutKey(event), m.aboutHeaders(event)} {
+		if meets {
+			met++
+		}
+	}
+	return met
+}
+
+// cutShort leaves an entry that has too many facts with the first of those that meet the filter best.
+// The facts are those of told, in turn.
+func (m *matcher) cutShort(entry *Entry, told []*events.Event, most int) {
+	if most <= 0 || len(entry.Facts) <= most {
+		return
+	}
+	ranks := make([]int, len(told))
+	for i, event := range told {
+		ranks[i] = m.rank(event)
+	}
+	best := slices.Max(ranks)
+	var kept []Fact
+	for i, fact := range entry.Facts {
+		if ranks[i] == best && len(kept) < most {
+			kept = append(kept, fact)
+		}
+	}
+	entry.MoreFacts = true
+	entry.LeftOut = len(entry.Facts) - len(kept)
+	entry.Facts = kept
+}
