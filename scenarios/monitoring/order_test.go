@@ -86,7 +86,7 @@ func serveBilling(t *testing.T, s *process.Server, endpoint string) {
 		}
 		return fmt.Sprintf(`"ops":[{"op":"send","handle":%q,"type":"receipt"},{"op":"end","handle":%[1]q}]`, given.Message.Handle)
 	})
-	billing := parley(t, s, []string{endpointIs + endpoint, "OTEL_BSP_SCHEDULE_DELAY=10"}, "work", "billing", "--url", url)
+	billing := parley(s, []string{endpointIs + endpoint, "OTEL_BSP_SCHEDULE_DELAY=10"}, "work", "billing", "--url", url)
 	billing.Stderr = t.Output()
 	must(t, billing.Start())
 	t.Cleanup(func() { _ = billing.Wait() }) // The end of the test has killed it.
@@ -139,7 +139,7 @@ func outline(t *testing.T, all []span, parent span, indent string) (lines []stri
 func checkLeadsToTheJournal(t *testing.T, s *process.Server, spans []span) {
 	turns := slices.DeleteFunc(spans, func(s span) bool { return s.Kind != traces.Span_SPAN_KIND_CONSUMER })
 	order := turns[slices.IndexFunc(turns, func(s span) bool { return s.attributes["parley.message.type"] == "order" })]
-	output, err := parley(t, s, nil, "trace", "--json", order.attributes["messaging.message.conversation_id"]).Output()
+	output, err := parley(s, nil, "trace", "--json", order.attributes["messaging.message.conversation_id"]).Output()
 	must(t, err)
 	var trace replay.Trace
 	must(t, json.Unmarshal(output, &trace))

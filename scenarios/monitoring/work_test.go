@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -38,9 +37,9 @@ func handlerAt(t *testing.T, handle func(delivery) string) string {
 	return server.URL
 }
 
-func parley(t *testing.T, s *process.Server, variables []string, arguments ...string) *exec.Cmd {
-	command := exec.CommandContext(t.Context(), process.Binary(t), append([]string{"--server", s.URL()}, arguments...)...)
-	command.Env = append(os.Environ(), variables...)
+func parley(s *process.Server, variables []string, arguments ...string) *exec.Cmd {
+	command := s.Command(arguments...)
+	command.Env = append(command.Env, variables...)
 	return command
 }
 
@@ -54,7 +53,7 @@ func drainOne(t *testing.T, s *process.Server, variables ...string) (output stri
 		contexts <- given.Trace
 		return `"ops":[]`
 	})
-	said, err := parley(t, s, variables, "work", "a", "--drain", "--url", url).CombinedOutput()
+	said, err := parley(s, variables, "work", "a", "--drain", "--url", url).CombinedOutput()
 	if len(contexts) > 0 {
 		turn = <-contexts
 	}
