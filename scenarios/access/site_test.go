@@ -48,7 +48,7 @@ func newSite(t *testing.T) site {
 	for _, user := range users {
 		t.Setenv(strings.ToUpper(user)+"_PASSWORD", secret+user)
 	}
-	server := process.Serve(t, "--nats-config", path, "--log-level", "debug")
+	server := process.Serve(t, "--nats-config", path, "--log-level", "debug", "--api", "127.0.0.1:0", "--api-proxy")
 	return site{server, server.Apply(catalog, as("operator")...)}
 }
 
