@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,8 +20,11 @@ const root = "../.."
 // programs are those that pages use, other than parley and go, and how to get each.
 var programs = map[string]string{
 	"jq": "your system's package manager", "python3": "your system's package manager",
+	"curl": "your system's package manager", "openssl": "your system's package manager",
 	"nats": "go install github.com/nats-io/natscli/nats@v0.5.0",
 }
+
+var versionArguments = map[string]string{"openssl": "version"}
 
 func readPages(t *testing.T) map[string]page {
 	t.Helper()
@@ -51,7 +55,7 @@ func TestCommands(t *testing.T) {
 			tools.Need(t, "bash on PATH", "bash", "--version")
 			for name, install := range programs {
 				if slices.ContainsFunc(p.Examples, func(e *example) bool { return strings.Contains(e.Command, name+" ") }) {
-					tools.Need(t, name+" on PATH (get it with "+install+")", name, "--version")
+					tools.Need(t, name+" on PATH (get it with "+install+")", name, cmp.Or(versionArguments[name], "--version"))
 				}
 			}
 			runPage(t, path, p.Examples)
