@@ -1,39 +1,57 @@
 package benchmarks
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 )
 
+const postPath = "/v1/post/" + service
+
 // BenchmarkHTTP goes beside BenchmarkNATS, whose posts are the same.
 func BenchmarkHTTP(b *testing.B) {
+	const count = 64
 	b.Run("posts, 64 callers", func(b *testing.B) {
 		s := newSite(b, plainCatalog, "--api", "127.0.0.1:0")
-		transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
+		transport := &http.Transport{MaxIdleConnsPerHost: count, DisableCompression: true}
 		defer transport.CloseIdleConnections()
-		url := s.API() + "/v1/post/" + service
-		s.measure(b, callers(64, 1, func(ctx context.Context, _ int) error {
-			request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(small().JSON))
+		s.measure(b, callers(count, 1, func(ctx context.Context, _ int) error {
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.API()+postPath, bytes.NewReader(small().JSON))
 			if err != nil {
 				return err
 			}
-			response, err := transport.RoundTrip(request)
-			if err != nil {
+			return finish(transport.RoundTrip(request)) //nolint:bodyclose // finish does.
+		}))
+	})
+	// These callers leave more of the machine to the broker, as those on other machines would.
+	b.Run("posts, 64 callers on plain sockets", func(b *testing.B) {
+		s := newSite(b, plainCatalog, "--api", "127.0.0.1:0")
+		var conns [count]net.Conn
+		var readers [count]*bufio.Reader
+		for i := range count {
+			conn, err := net.Dial("tcp", strings.TrimPrefix(s.API(), "http://"))
+			must(b, err)
+			b.Cleanup(func() { _ = conn.Close() })
+			conns[i] = conn
+			readers[i] = bufio.NewReader(conn)
+		}
+		s.measure(b, callers(count, 1, func(_ context.Context, caller int) error {
+			const request = "POST " + postPath + " HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s"
+			body := []byte(small().JSON)
+			if _, err := fmt.Fprintf(conns[caller], request, len(body), body); err != nil {
 				return err
 			}
-			_, err = io.Copy(io.Discard, response.Body)
-			if response.StatusCode != http.StatusOK {
-				err = fmt.Errorf("refused: %s", response.Status)
-			}
-			return errors.Join(err, response.Body.Close())
+			return finish(http.ReadResponse(readers[caller], nil)) //nolint:bodyclose // finish does.
 		}))
 	})
 	row(b, "calls to work --url, 64 callers", func(b *testing.B, s *site) {
@@ -45,6 +63,18 @@ func BenchmarkHTTP(b *testing.B) {
 		s.clients = append(s.clients, work.Process.Pid)
 		s.measure(b, s.calls(64, smallBytes))
 	})
+}
+
+// finish reads a response, which must be one of success.
+func finish(response *http.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("refused: %s", response.Status)
+	}
+	return errors.Join(err, response.Body.Close())
 }
 
 // answerRequest sends a message back, and ends its dialog.
