@@ -29,6 +29,8 @@ func TestBodiesAreBounded(t *testing.T) {
 	if line := r.dial(head("/v1/post/a", 1<<30)).firstLine(); !strings.Contains(line, "413") {
 		t.Errorf("a length that is too large gave %q", line)
 	}
+	// Only with its headers is this one more than NATS takes.
+	r.expect(r.post("/v1/post/a", strings.Repeat("x", most), "Parley-Group: g"), 413, "more than the broker takes")
 	chunked := "POST /v1/post/a HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
 	endless := r.dial(fmt.Sprintf("%s%x\r\n%s\r\n0\r\n\r\n", chunked, most+1, strings.Repeat("x", most+1)))
 	if line := endless.firstLine(); !strings.Contains(line, "413") {

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,13 +25,17 @@ type link struct {
 	// flights are by reply subject.
 	flights    map[string]*flight
 	lastFlight uint64
+	// unsent are the flights that wait for their publisher, which is the caller of the first.
+	unsent []*flight
 }
 
 // flight is a request that has not been answered.
 type flight struct {
-	subject string
-	// replies gets the reply, or nil if NATS has denied the subject.
+	request *nats.Msg
+	// replies gets the reply, or nil if the request has not reached the broker.
 	replies chan *nats.Msg
+	// err is set before that nil, unless NATS has denied the subject.
+	err error
 }
 
 func openLink(connect func(...nats.Option) (*nats.Conn, error), who login) (*link, *failure) {
@@ -106,7 +111,7 @@ func (l *link) deny(_ *nats.Conn, _ *nats.Subscription, err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, f := range l.flights {
-		if f.subject == subject {
+		if f.request.Subject == subject {
 			f.land(nil)
 		}
 	}
@@ -121,7 +126,7 @@ func (f *flight) land(reply *nats.Msg) {
 
 // register gives a request its reply subject. That of one which may lock groups is outside the shared subscription.
 func (l *link) register(request *request) *flight {
-	f := &flight{subject: request.Subject, replies: make(chan *nats.Msg, 1)}
+	f := &flight{request: &request.Msg, replies: make(chan *nats.Msg, 1)}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.lastFlight++
@@ -139,6 +144,29 @@ func (l *link) unregister(request *request) {
 	delete(l.flights, request.Reply)
 }
 
+// publish sends the requests of callers that are ready at once in one write. One by one, each would wake every
+// goroutine on the way to the journal, and the journal would sync fewer of them at a time.
+func (l *link) publish(f *flight) {
+	l.mutex.Lock()
+	l.unsent = append(l.unsent, f)
+	isFirst := len(l.unsent) == 1
+	l.mutex.Unlock()
+	if !isFirst {
+		return
+	}
+	runtime.Gosched()
+	l.mutex.Lock()
+	batch := l.unsent
+	l.unsent = nil
+	l.mutex.Unlock()
+	for _, f := range batch {
+		if err := l.conn.PublishMsg(f.request); err != nil {
+			f.err = err
+			f.land(nil)
+		}
+	}
+}
+
 // ask sends a request, and returns the broker's reply. Stopping ends only a request that is meant to wait.
 func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct{}) (*nats.Msg, *failure) {
 	f := l.register(request)
@@ -153,11 +181,7 @@ func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct
 		}
 		defer func() { _ = own.Unsubscribe() }() // It fails only if it has ended already.
 	}
-	if err := l.conn.PublishMsg(&request.Msg); errors.Is(err, nats.ErrMaxPayload) {
-		return nil, tooLarge(int(l.conn.MaxPayload()) / 2)
-	} else if err != nil {
-		return nil, unanswered("the connection to NATS has failed")
-	}
+	l.publish(f)
 
 	wait := request.wait()
 	if wait == 0 {
@@ -168,7 +192,7 @@ func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct
 	var failed *failure
 	select {
 	case reply := <-f.replies:
-		return f.read(reply)
+		return l.read(f, reply)
 	case <-ctx.Done():
 		failed = callerLeft()
 	case <-deadline.C:
@@ -184,17 +208,21 @@ func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct
 	}
 	select {
 	case reply := <-f.replies:
-		return f.read(reply)
+		return l.read(f, reply)
 	default:
 		return nil, failed
 	}
 }
 
-func (f *flight) read(reply *nats.Msg) (*nats.Msg, *failure) {
+func (l *link) read(f *flight, reply *nats.Msg) (*nats.Msg, *failure) {
 	const noResponders = "503"
 	switch {
+	case reply == nil && errors.Is(f.err, nats.ErrMaxPayload):
+		return nil, tooLarge(int(l.conn.MaxPayload()) / 2)
+	case reply == nil && f.err != nil:
+		return nil, unanswered("the connection to NATS has failed")
 	case reply == nil:
-		return nil, refuse(messages.Forbidden.Errorf("this NATS user may not publish to %s", f.subject))
+		return nil, refuse(messages.Forbidden.Errorf("this NATS user may not publish to %s", f.request.Subject))
 	case len(reply.Data) == 0 && reply.Header.Get("Status") == noResponders:
 		return nil, refuse(messages.Busy.Errorf("no broker takes requests just now; send this one again"))
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/parley/parley/messages"
@@ -93,6 +94,21 @@ func TestOnlyListedHeadersTravel(t *testing.T) {
 			t.Errorf("%s may be listed", name)
 		}
 	}
+}
+
+func TestCallersAtOnceEachGetTheirOwnReply(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{}, defaultLimits)
+	var callers sync.WaitGroup
+	for caller := range 32 {
+		callers.Go(func() {
+			for round := range 10 {
+				value := fmt.Sprintf(`"value":"%d/%d"`, caller, round)
+				r.expect(r.post("/v1/api/state/a", `{"command":"AddOrUpdate","key":"k","ttl":"1h",`+value+`}`), 200, value)
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestAPublicServerNeedsCredentials(t *testing.T) {
