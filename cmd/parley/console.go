@@ -51,6 +51,7 @@ func (c *consoleCommand) Run(ctx context.Context, g *globals) error {
 	// The files are their owner's alone, and a port is open to every user of the machine.
 	if web.password == "" {
 		web.password = rand.Text()
+		web.passwordName = "the password that parley console has printed"
 		address.Password, lines = web.password, append(lines, "Password: "+web.password+" (with any user name)")
 	}
 	return storeFlag{c.Data}.withStore(ctx, g, func(s *store.Store) error {

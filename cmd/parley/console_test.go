@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -17,7 +18,7 @@ import (
 // webCommand is a running command that serves a console.
 type webCommand struct {
 	*testing.T
-	url, password string
+	url, password, host string
 	// stop expects a clean end, and returns all that the command printed and logged.
 	stop func() string
 }
@@ -65,6 +66,7 @@ func (w *webCommand) expect(status int, path, body string) string {
 	}
 	request, err := http.NewRequestWithContext(w.Context(), method, w.url+path, strings.NewReader(body))
 	w.check(err)
+	request.Host = w.host
 	request.SetBasicAuth("anyone", w.password)
 	response, err := http.DefaultClient.Do(request)
 	w.check(err)
@@ -99,7 +101,9 @@ func TestTheConsoleNeedsATokenWhereNATSHasUsers(t *testing.T) {
 
 	w := startWeb(t, serve...)
 	w.expect(http.StatusOK, "/metrics", "")
-	w.expect(http.StatusUnauthorized, "/api/status", "")
+	if reply := w.expect(http.StatusUnauthorized, "/api/status", ""); !strings.Contains(reply, tokenFile) {
+		t.Errorf("it asks: %s", reply)
+	}
 	w.expect(http.StatusUnauthorized, "/api/resume", "{}")
 	token, err := readPassword(filepath.Join(data, tokenFile))
 	w.check(err)
@@ -129,12 +133,15 @@ func TestTheConsoleOfAStoppedBrokerOnlyReads(t *testing.T) {
 	w.await("/api/status", `"broker":"east"`)
 	w.stop()
 
-	w = startWeb(t, "console", "--data", data)
+	w = startWeb(t, "console", "--data", data, "--http-host", "parley.example:8443")
+	w.host = "parley.example:8443"
 	w.await("/api/status", `"broker":"east"`)
 	w.await("/api/timeline", `"read_only":true`)
 	w.expect(http.StatusForbidden, "/api/resume", `{"service":"orders"}`)
 	w.password = ""
-	w.expect(http.StatusUnauthorized, "/api/status", "")
+	if reply := w.expect(http.StatusUnauthorized, "/api/status", ""); !strings.Contains(reply, "has printed") {
+		t.Errorf("it asks: %s", reply)
+	}
 	w.stop()
 }
 
@@ -144,7 +151,11 @@ func TestTheDemoHasFailuresThatCanBeMended(t *testing.T) {
 	w.await("/api/status", `"parked":1`)
 	w.await("/api/dead", "mailbox is full")
 	w.expect(http.StatusOK, "/api/resume", `{"service":"payments","group":"order-3"}`)
-	w.expect(http.StatusOK, "/api/redrive", `{"all":true}`)
+	var dead struct {
+		Items []messages.DeadLetter `json:"items"`
+	}
+	w.check(messages.Decode([]byte(w.expect(http.StatusOK, "/api/dead", "")), &dead))
+	w.expect(http.StatusOK, "/api/redrive", fmt.Sprintf(`{"ids":[%d]}`, dead.Items[0].ID))
 	for _, order := range []string{"order-2", "order-3"} {
 		w.await(`/api/log?q={"service":"mail","group":"`+order+`"}`, `"kind":"consumed"`)
 	}

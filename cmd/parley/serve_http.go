@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -51,6 +52,8 @@ type httpServer struct {
 	listener net.Listener
 	password string
 	hosts    []string
+	// passwordName tells whoever lacks it where to find one that was made for them.
+	passwordName string
 	// hangUp ends what the handler has started.
 	hangUp func()
 }
@@ -65,6 +68,11 @@ func (f *httpFlags) listenHTTP(ctx context.Context) (*httpServer, error) {
 	host, _, err := net.SplitHostPort(f.HTTP)
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve HTTP on %q: %w", f.HTTP, errHTTPAddress)
+	}
+	for _, given := range f.HTTPHost {
+		if _, err := console.HostName(given); err != nil {
+			return nil, fmt.Errorf("--http-host: %w", err)
+		}
 	}
 	s.hosts = append([]string{host}, f.HTTPHost...)
 	if f.HTTPPasswordFile != "" {
@@ -91,7 +99,8 @@ func (s *httpServer) url() string {
 
 // serve answers in the background until close.
 func (s *httpServer) serve(handler http.Handler, log *slog.Logger) {
-	s.Handler, s.ErrorLog = askPassword(s.password, handler), slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+	s.Handler = askPassword(s.password, cmp.Or(s.passwordName, "the HTTP password"), handler)
+	s.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	go func() {
 		if err := s.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("HTTP is no longer served", "error", err)
@@ -121,7 +130,8 @@ func readPassword(path string) (string, error) {
 	return password, nil
 }
 
-func askPassword(password string, next http.Handler) http.Handler {
+// askPassword refuses with words that ask for what, which tells where the password is from.
+func askPassword(password, what string, next http.Handler) http.Handler {
 	if password == "" {
 		return next
 	}
@@ -134,7 +144,7 @@ func askPassword(password string, next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="Parley", charset="UTF-8"`)
-		http.Error(w, "give the HTTP password, with any user name; a broker that was given none keeps one in "+tokenFile+" in its data directory", http.StatusUnauthorized)
+		http.Error(w, "give "+what+", with any user name", http.StatusUnauthorized)
 	})
 }
 
@@ -162,7 +172,8 @@ func (s *httpServer) serveBroker(ctx context.Context, broker *actors.Broker, nam
 		Broker: name, Admin: admin, Journal: broker.Journal, Hosts: s.hosts,
 		Room: broker.HistoryRoom(), OnTrim: broker.OnTrim,
 	})
-	mux.Handle("/", askPassword(token, pages))
+	const tokenName = "the password in the file " + tokenFile + " of the broker's data directory"
+	mux.Handle("/", askPassword(token, tokenName, pages))
 	s.serve(mux, log)
 	return nil
 }

@@ -16,52 +16,75 @@ import (
 
 const (
 	// patience is below the server's time for writing, so that the page hears why it got nothing.
-	patience        = 50 * time.Second
-	maxCommandBytes = 64 << 10
+	patience = 50 * time.Second
+	// maxCommandBytes has room for a mended body, or for a batch of groups with the longest names.
+	maxCommandBytes = messages.MaxEntryBytes
 )
 
 // route lists the API. A question has its JSON in the parameter q, and its moment in at. A command
 // has its JSON in the body.
 func (c *console) route(mux *http.ServeMux) {
 	for name, handler := range map[string]http.Handler{
-		"status":  ofState(c, replay.Broker.Status),
-		"outline": ofState(c, outline),
-		"key":     ofState(c, oneKey),
-		"groups":  ofState(c, replay.Broker.Groups),
-		"dialogs": ofState(c, replay.Broker.Dialogs),
-		"peek":    ofState(c, replay.Broker.Peek),
-		"keys":    ofState(c, replay.Broker.Keys),
-		"dead":    ofState(c, replay.Broker.DeadLetters),
-		"letter":  ofState(c, letter),
-		"why":     ofState(c, why),
+		"status":    ofState(c, status),
+		"outline":   ofState(c, outline),
+		"services":  ofState(c, services),
+		"groups":    ofState(c, findGroups),
+		"reasons":   ofState(c, countReasons),
+		"group":     ofState(c, oneGroup),
+		"why":       ofState(c, why),
+		"indexes":   ofState(c, indexes),
+		"states":    ofState(c, states),
+		"dialogs":   ofState(c, dialogs),
+		"keys":      ofState(c, keys),
+		"key":       ofState(c, oneKey),
+		"dead":      ofState(c, deadLetters),
+		"letter":    ofState(c, oneLetter),
+		"schedules": ofState(c, schedules),
+		"limits":    ofState(c, limits),
+		"topics":    ofState(c, topics),
 
 		"timeline": ofHistory(c, c.timeline),
+		"moment":   ofHistory(c, c.findMoment),
 		"log":      ofHistory(c, logPage),
-		"trace":    ofHistory(c, trace),
+		"entry":    ofHistory(c, oneEntry),
+		"trace":    ofHistory(c, c.trace),
 		"changes":  ofHistory(c, keyChanges),
+		"removal":  ofHistory(c, letterRemoval),
 
 		"charts":  question(c, c.charts.read),
 		"pending": answer(c.slow.resume),
 	} {
 		mux.Handle("GET /api/"+name, handler)
 	}
-	mux.Handle("POST /api/resume", command(c, (*client.Admin).Resume))
-	mux.Handle("POST /api/skip", command(c, (*client.Admin).Skip))
-	mux.Handle("POST /api/unlock", command(c, (*client.Admin).Unlock))
-	mux.Handle("POST /api/redrive", command(c, (*client.Admin).Redrive))
+	for name, handler := range map[string]http.Handler{
+		"resume":          command(c, asIs((*client.Admin).Resume)),
+		"skip":            command(c, asIs((*client.Admin).Skip)),
+		"unlock":          command(c, asIs((*client.Admin).Unlock)),
+		"resume-groups":   command(c, resumeGroups),
+		"skip-groups":     command(c, skipGroups),
+		"redrive":         command(c, redriveLetters),
+		"delete":          command(c, deleteLetters),
+		"pause-schedule":  command(c, asIs((*client.Admin).PauseSchedule)),
+		"resume-schedule": command(c, asIs((*client.Admin).ResumeSchedule)),
+		"fire-schedule":   command(c, asIs((*client.Admin).FireSchedule)),
+	} {
+		mux.Handle("POST /api/"+name, handler)
+	}
 }
 
-func ofState[Query, Reply any](c *console, ask func(replay.Broker, context.Context, Query) (Reply, error)) http.Handler {
+func ofState[Query, Reply any](c *console, ask func(context.Context, source, Query) (Reply, error)) http.Handler {
 	return question(c, func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
-		source, err := c.source(ctx, at)
+		asked, err := c.source(ctx, at)
 		if err != nil {
 			return none, err
 		}
-		return ask(source, ctx, query)
+		return ask(ctx, asked, query)
 	})
 }
 
-func ofHistory[Query, Reply any](c *console, ask func(context.Context, *replay.History, replay.At, Query) (Reply, error)) http.Handler {
+func ofHistory[Query, Reply any](
+	c *console, ask func(context.Context, *replay.History, replay.At, Query) (Reply, error),
+) http.Handler {
 	return question(c, func(ctx context.Context, at replay.At, query Query) (none Reply, _ error) {
 		history, err := c.history()
 		if err != nil {
@@ -73,23 +96,42 @@ func ofHistory[Query, Reply any](c *console, ask func(context.Context, *replay.H
 
 func question[Query, Reply any](c *console, ask func(context.Context, replay.At, Query) (Reply, error)) http.Handler {
 	return answer(func(ctx context.Context, r *http.Request) (any, error) {
-		at, err := replay.ParseAt(r.FormValue("at"), time.Now())
-		if err != nil {
-			return nil, err
-		}
 		var query Query
 		if refusal := messages.DecodeRequest([]byte(cmp.Or(r.FormValue("q"), "{}")), &query); refusal != nil {
 			return nil, refusal
 		}
-		if r.FormValue("progress") == "" {
+		moment := r.FormValue("at")
+		work := func(ctx context.Context) (any, error) {
+			at, err := c.parseAt(ctx, moment)
+			if err != nil {
+				return nil, err
+			}
 			return ask(ctx, at, query)
 		}
-		return c.slow.start(ctx, func(ctx context.Context) (any, error) { return ask(ctx, at, query) })
+		if digest := r.FormValue("whole"); digest != "" {
+			work = unfolding(digest, work)
+		}
+		if r.FormValue("progress") == "" {
+			return work(ctx)
+		}
+		return c.slow.start(ctx, work)
 	})
 }
 
-func command[Request any](c *console, run func(*client.Admin, context.Context, Request) (*messages.Affected, error)) http.Handler {
-	return http.MaxBytesHandler(answer(func(ctx context.Context, r *http.Request) (*messages.Affected, error) {
+// change is what a command does.
+type change[Request, Reply any] = func(context.Context, *client.Admin, Request) (*Reply, error)
+
+// asIs passes a command on to the broker.
+func asIs[Request, Reply any](
+	method func(*client.Admin, context.Context, Request) (*Reply, error),
+) change[Request, Reply] {
+	return func(ctx context.Context, admin *client.Admin, request Request) (*Reply, error) {
+		return method(admin, ctx, request)
+	}
+}
+
+func command[Request, Reply any](c *console, run change[Request, Reply]) http.Handler {
+	return http.MaxBytesHandler(answer(func(ctx context.Context, r *http.Request) (*Reply, error) {
 		if c.Admin == nil {
 			return nil, messages.Forbidden.Errorf("this console shows stored data, and changes nothing")
 		}
@@ -101,7 +143,7 @@ func command[Request any](c *console, run func(*client.Admin, context.Context, R
 		if refusal := messages.DecodeRequest(body, &request); refusal != nil {
 			return nil, refusal
 		}
-		return run(c.Admin, ctx, request)
+		return run(ctx, c.Admin, request)
 	}), maxCommandBytes)
 }
 
@@ -129,10 +171,14 @@ func answer[Reply any](reply func(context.Context, *http.Request) (Reply, error)
 
 func asRefusal(err error) *messages.Error {
 	switch refusal, refused := errors.AsType[*messages.Error](err); {
+	case errors.Is(err, client.ErrOutcomeUnknown):
+		return messages.Timeout.Errorf("%v", err)
 	case refused:
 		return refusal
 	case errors.Is(err, persistence.ErrTrimmed):
 		return messages.NotFound.Errorf("%v", err)
+	case errors.Is(err, client.ErrNoBroker):
+		return messages.Busy.Errorf("%v", err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return messages.Timeout.Errorf("no answer came in time: %v", err)
 	default:

@@ -17,7 +17,7 @@ func question(name, query string) string { return "/api/" + name + "?q=" + url.Q
 func TestOtherSitesAreRefused(t *testing.T) {
 	r := newRig(t)
 	for host, want := range map[string]int{
-		"localhost:1": 200, "[::1]:8422": 200, "Parley.Example": 200,
+		"localhost:1": 200, "[::1]:8422": 200, "Parley.Example": 200, "proxy.example:8443": 200,
 		"other.example": 403, "localhost.other.example": 403, "192.0.2.1:8422": 403, ":8422": 403,
 	} {
 		for _, path := range []string{"/", "/api/status"} {
@@ -27,7 +27,9 @@ func TestOtherSitesAreRefused(t *testing.T) {
 		}
 	}
 	const resume = `{"service":"orders","all":true}`
-	for _, header := range [][]string{{"Origin", "http://other.example"}, {"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}} {
+	for _, header := range [][]string{
+		{"Origin", "http://other.example"}, {"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"},
+	} {
 		if got, _ := r.request("/api/resume", resume, header...); got != http.StatusForbidden {
 			t.Errorf("%v: got %d", header, got)
 		}
@@ -47,9 +49,11 @@ func TestOtherSitesAreRefused(t *testing.T) {
 
 func TestNoAnswerHasASecret(t *testing.T) {
 	r := newRig(t)
-	for _, path := range []string{question("keys", `{"global":true}`), question("changes", `{"key":"token"}`), question("log", `{}`)} {
+	paths := []string{question("keys", `{}`), question("changes", `{"key":"token"}`), question("log", `{}`)}
+	for _, path := range paths {
 		for _, at := range []string{"", fmt.Sprint(r.calm)} {
-			if _, reply := r.request(path+"&at="+at, ""); strings.Contains(reply, secret) || !strings.Contains(reply, `"secret":true`) {
+			_, reply := r.request(path+"&at="+at, "")
+			if strings.Contains(reply, secret) || !strings.Contains(reply, `"secret":true`) {
 				t.Errorf("%s at %q: %s", path, at, reply)
 			}
 		}
@@ -78,7 +82,8 @@ func TestPagesOfHistoryMeet(t *testing.T) {
 	for range changes {
 		must(client.Key[int]{Name: "n", TTL: time.Hour}.Increment(t.Context(), r.shop, 1))
 	}
-	for _, path := range []string{question("changes", `{"scope":"shop","key":"n"}`), question("log", `{"key":"n"}`)} {
+	paths := []string{question("changes", `{"scope":"shop","key":"n"}`), question("log", `{"key":"n"}`)}
+	for _, path := range paths {
 		var first, second struct {
 			Items []messages.JSON `json:"items"`
 			Older uint64          `json:"older"`

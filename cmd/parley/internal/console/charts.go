@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/replay"
-	"github.com/parley/parley/cmd/parley/internal/statuspages"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -43,18 +42,18 @@ func (c *charts) watch(ctx context.Context, admin *client.Admin) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			// An outage leaves a gap here; the pages tell of it.
-			if status, err := wholeStatus(ctx, admin); err == nil {
-				c.add(status)
-			}
+			c.sample(ctx, admin)
 		}
 	}
 }
 
-func wholeStatus(ctx context.Context, admin *client.Admin) (*messages.Status, error) {
+// sample leaves a gap for an outage, of which the pages tell.
+func (c *charts) sample(ctx context.Context, admin *client.Admin) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return statuspages.Join(ctx, admin.Status, messages.StatusQuery{Resources: true})
+	if status, err := wholeStatus(ctx, admin, messages.StatusQuery{Resources: true}); err == nil {
+		c.add(status)
+	}
 }
 
 func (c *charts) add(status *messages.Status) {
@@ -75,9 +74,14 @@ func (c *charts) add(status *messages.Status) {
 	total, services := sample{Time: status.Time}, map[string][]sample{}
 	for _, service := range status.Services {
 		then := before[service.Name]
-		next := sample{status.Time, service.Depth, rate(service.Flow.Queued, then.Queued), rate(service.Flow.Consumed, then.Consumed)}
+		next := sample{
+			Time: status.Time, Depth: service.Depth,
+			Queued: rate(service.Flow.Queued, then.Queued), Consumed: rate(service.Flow.Consumed, then.Consumed),
+		}
 		services[service.Name] = latest(append(c.services[service.Name], next), keptSamples)
-		total.Depth, total.Queued, total.Consumed = total.Depth+next.Depth, total.Queued+next.Queued, total.Consumed+next.Consumed
+		total.Depth += next.Depth
+		total.Queued += next.Queued
+		total.Consumed += next.Consumed
 	}
 	c.total, c.services = latest(append(c.total, total), keptSamples), services
 }
@@ -105,7 +109,8 @@ func (c *charts) read(_ context.Context, _ replay.At, query chartsQuery) (charts
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	until := func(samples []sample) []sample {
-		if end := slices.IndexFunc(samples, func(s sample) bool { return s.Time.After(query.Until) }); end >= 0 && !query.Until.IsZero() {
+		end := slices.IndexFunc(samples, func(s sample) bool { return s.Time.After(query.Until) })
+		if end >= 0 && !query.Until.IsZero() {
 			return samples[:end]
 		}
 		return samples

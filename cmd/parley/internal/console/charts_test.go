@@ -14,7 +14,8 @@ func TestRatesAreNotTakenAcrossLeaders(t *testing.T) {
 	var c charts
 	second := func(n int) time.Time { return time.Unix(int64(n), 0) }
 	add := func(at int, epoch, queued uint64) {
-		c.add(&messages.Status{Epoch: epoch, Time: second(at), Services: []messages.ServiceStatus{{Name: "a", Depth: at, Flow: messages.Flow{Queued: queued}}}})
+		c.add(&messages.Status{Epoch: epoch, Time: second(at),
+			Services: []messages.ServiceStatus{{Name: "a", Depth: at, Flow: messages.Flow{Queued: queued}}}})
 	}
 	add(2, 1, 100)
 	add(4, 1, 110)

@@ -32,7 +32,7 @@ type Config struct {
 	Room replay.Room
 	// OnTrim, if set, is given what drops them, so that their files hold nothing that was erased.
 	OnTrim func(forget func())
-	// Hosts are the names by which browsers may reach it, beside localhost and its own address.
+	// Hosts are the names by which browsers may reach it, beside localhost and its own address. See [HostName].
 	Hosts []string
 }
 
@@ -96,7 +96,13 @@ func (c *console) dropHistory() {
 }
 
 // source is the running broker for the present, and else the state rebuilt from the journal.
-func (c *console) source(ctx context.Context, at replay.At) (replay.Broker, error) {
+type source interface {
+	replay.Broker
+	States(context.Context, messages.StatesQuery) (*messages.GroupStates, error)
+	Schedules(context.Context, messages.SchedulesQuery) (*messages.Schedules, error)
+}
+
+func (c *console) source(ctx context.Context, at replay.At) (source, error) {
 	if at.IsZero() && c.Admin != nil {
 		return c.Admin, nil
 	}

@@ -2,13 +2,18 @@ package console_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/cmd/parley/internal/console"
@@ -23,14 +28,31 @@ const (
 	secret    = "hunter2"
 )
 
-// rig is a broker with its console. The groups oddGroup and zebra of orders are parked, and apple is ready.
+// rig is a broker with its console.
 type rig struct {
 	*testing.T
 	url          string
+	broker       *actors.Broker
+	conn         *nats.Conn
 	admin        *client.Admin
 	shop, orders *client.Client
+	traffic      *traffic
 	// calm is a position at which nothing had failed, and the key had a value that became secret later.
 	calm uint64
+}
+
+// traffic stands between the browser and the console.
+type traffic struct {
+	// hang, while it is locked, keeps every request waiting, as a stopped process does.
+	hang sync.RWMutex
+}
+
+func (t *traffic) pass(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.hang.RLock()
+		t.hang.RUnlock() //nolint:staticcheck // It only waits.
+		next.ServeHTTP(w, r)
+	})
 }
 
 func must[T any](value T, err error) T {
@@ -47,22 +69,112 @@ func (r *rig) check(err error) {
 	}
 }
 
+// emptyRig has the services shop and orders, of which the second parks a group at its first failure.
+func emptyRig(t *testing.T) *rig {
+	r := rigOn(t, startBroker(t, actors.Config{}))
+	r.apply(`{"services":{"shop":{},"orders":{"max_attempts":1}}}`)
+	return r
+}
+
+func startBroker(t *testing.T, config actors.Config) *actors.Broker {
+	config.DataDir = t.TempDir()
+	config.Logger = slog.New(slog.DiscardHandler)
+	config.Listen = "127.0.0.1:0"
+	broker := must(actors.Start(t.Context(), config))
+	t.Cleanup(func() {
+		if err := broker.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return broker
+}
+
+func rigOn(t *testing.T, broker *actors.Broker) *rig {
+	conn := must(broker.Connect())
+	t.Cleanup(conn.Close)
+	r := &rig{T: t, broker: broker, conn: conn, admin: client.NewAdmin(conn), traffic: &traffic{}}
+	r.shop = client.New(conn, "shop")
+	r.orders = client.New(conn, "orders")
+	r.serve(client.NewAdmin(conn, client.WithoutWaiting()))
+	return r
+}
+
+// serve starts a console. Without an admin, it is that of stored data.
+func (r *rig) serve(admin *client.Admin) {
+	hosts := []string{"parley.example", "", "proxy.example:8443"}
+	config := console.Config{Broker: "main", Admin: admin, Journal: r.broker.Journal, Hosts: hosts}
+	server := httptest.NewServer(r.traffic.pass(console.New(r.Context(), config)))
+	r.Cleanup(server.Close)
+	r.url = server.URL
+}
+
+func (r *rig) apply(catalog string) {
+	var request messages.Apply
+	r.check(messages.Decode([]byte(catalog), &request))
+	must(r.admin.Apply(r.Context(), request))
+}
+
+// commit takes operations in JSON, with commas between them.
+func (r *rig) commit(caller, ops string) {
+	var request messages.Commit
+	r.check(messages.Decode([]byte(`{"ops":[`+ops+`]}`), &request))
+	must(client.New(r.conn, caller).Commit(r.Context(), request))
+}
+
+// repeat formats each number below count, and puts commas between.
+func repeat(count int, format string) string {
+	var parts []string
+	for i := range count {
+		parts = append(parts, fmt.Sprintf(format, i))
+	}
+	return strings.Join(parts, ",")
+}
+
+// fail posts to count new groups, whose names are prefix and a number, and fails each once.
+func (r *rig) fail(service, prefix string, count int, reason string) {
+	r.commit("shop", repeat(count, `{"op":"post","to":"`+service+`","to_group":"`+prefix+`%[1]d","body":{"n":%[1]d}}`))
+	worker := client.New(r.conn, service)
+	var failing errgroup.Group
+	failing.SetLimit(32)
+	for i := range count {
+		failing.Go(func() error {
+			delivery := must(worker.Receive(r.Context(), messages.Receive{Group: fmt.Sprint(prefix, i)}))[0]
+			return worker.Rollback(r.Context(), messages.Rollback{Tx: delivery.Tx, Reason: reason})
+		})
+	}
+	r.check(failing.Wait())
+}
+
+// kill makes dead letters of orders, as fail parks groups.
+func (r *rig) kill(prefix string, count int, reason string) {
+	r.fail("orders", prefix, count, reason)
+	must(r.admin.Skip(r.Context(), messages.Skip{GroupFilter: messages.GroupFilter{Service: "orders", Prefix: prefix}}))
+}
+
+// turn consumes the next message of a service, and commits operations in JSON, in which HANDLE is that message's.
+func (r *rig) turn(service, ops string) messages.Message {
+	worker := client.New(r.conn, service)
+	delivery := must(worker.Receive(r.Context(), messages.Receive{}))[0]
+	request := messages.Commit{Tx: delivery.Tx}
+	ops = strings.ReplaceAll(ops, "HANDLE", delivery.Messages[0].Handle)
+	r.check(messages.Decode([]byte("["+ops+"]"), &request.Ops))
+	must(worker.Commit(r.Context(), request))
+	return delivery.Messages[0]
+}
+
+func (r *rig) position() uint64 {
+	return must(r.admin.Status(r.Context(), messages.StatusQuery{})).Position
+}
+
+// newRig has keys and three groups of orders: oddGroup and zebra are parked, and apple is ready.
 func newRig(t *testing.T) *rig {
 	ctx := t.Context()
-	broker := must(actors.Start(ctx, actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
-	conn := must(broker.Connect())
-	r := &rig{T: t, admin: client.NewAdmin(conn), shop: client.New(conn, "shop"), orders: client.New(conn, "orders")}
-	t.Cleanup(func() { r.check(broker.Stop()) })
-	server := httptest.NewServer(console.New(ctx, console.Config{Broker: "main", Admin: r.admin, Journal: broker.Journal, Hosts: []string{"parley.example", ""}}))
-	t.Cleanup(server.Close)
-	r.url = server.URL
-
-	must(r.admin.Apply(ctx, messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"shop": {}, "orders": {MaxAttempts: new(1)}}}}))
+	r := emptyRig(t)
 	token := client.Key[string]{Name: "token", TTL: time.Hour, Global: true}
 	r.check(token.AddOrUpdate(ctx, r.shop, secret+"-early"))
 	r.order(ctx, oddGroup)
 	r.order(ctx, "zebra")
-	r.calm = must(r.admin.Status(ctx, messages.StatusQuery{})).Position
+	r.calm = r.position()
 	token.Secret = true
 	r.check(token.AddOrUpdate(ctx, r.shop, secret))
 	must(client.Key[int64]{Name: "count", TTL: time.Hour, Global: true}.Increment(ctx, r.shop, 1<<53+1))
@@ -80,7 +192,8 @@ func (r *rig) order(ctx context.Context, group string) {
 		Note string `json:"note"`
 	}
 	must(r.shop.Do(ctx, func(ops *client.Ops) {
-		ops.Begin("orders", client.ToGroup(group)).Send(client.Type[order]("order").New(order{1<<53 + 1, markup + "\u202e"}))
+		content := client.Type[order]("order").New(order{1<<53 + 1, markup + "\u202e"})
+		ops.Begin("orders", client.ToGroup(group)).Send(content)
 	}))
 }
 

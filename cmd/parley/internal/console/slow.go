@@ -60,7 +60,7 @@ func (s *slowQuestions) start(request context.Context, ask func(context.Context)
 	}
 	if !s.add(q) {
 		cancel()
-		return nil, messages.Busy.Errorf("the console is working on %d questions; try again when some are answered", maxSlow)
+		return nil, messages.Busy.Errorf("the console is working on %d questions; try again soon", maxSlow)
 	}
 	go func() {
 		defer close(q.done)
@@ -96,7 +96,7 @@ func (s *slowQuestions) resume(request context.Context, r *http.Request) (any, e
 	q := s.running[r.FormValue("id")]
 	s.mutex.Unlock()
 	if q == nil {
-		return nil, messages.NotFound.Errorf("the question was given up, as nobody was waiting for it; load the page again")
+		return nil, messages.NotFound.Errorf("the question was given up, as nobody waited for it; load the page again")
 	}
 	return q.await(request)
 }

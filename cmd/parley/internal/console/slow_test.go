@@ -28,7 +28,8 @@ func (c heldContents) Load(ctx context.Context, sequence uint64) ([]byte, error)
 func TestASlowQuestionOutlastsItsRequest(t *testing.T) {
 	t.Parallel()
 	ctx, r := t.Context(), &rig{T: t}
-	broker := must(actors.Start(ctx, actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
+	broker := must(actors.Start(ctx,
+		actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { r.check(broker.Stop()) })
 	held := heldContents{broker.Journal().Contents, make(chan struct{})}
 	reader := persistence.NewReader(held, "", nil)

@@ -5,11 +5,24 @@ const unseen = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 // Characters that could hide or reorder text are spelled as in JSON.
 const plain = (text) => String(text).replace(unseen, (c) => '\\u' + c.charCodeAt(0).toString(16).padStart(4, '0'));
 
-const present = (value) => value !== undefined && value !== null && value !== false;
-const nodes = (children) => children.flat(Infinity).filter((child) => present(child) && child !== '')
-  .map((child) => (child instanceof Node ? child : new Text(plain(child))));
+// A run of right-to-left words is isolated, or it would take the numbers and signs around it along.
+const rtl = String.raw`[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]+`;
+const rtlRun = new RegExp(`(${rtl}(?: ${rtl})*)`, 'u');
 
-const handlers = ['onclick', 'onsubmit', 'oninput', 'onpointermove'];
+function isolated(text) {
+  const element = document.createElement('bdi');
+  element.textContent = text;
+  return element;
+}
+
+const texts = (text) => plain(text).split(rtlRun)
+  .flatMap((part, i) => (i % 2 ? isolated(part) : part ? new Text(part) : []));
+
+const present = (value) => value !== undefined && value !== null && value !== false;
+const nodes = (children) => children.flat(Infinity).filter(present)
+  .flatMap((child) => (child instanceof Node ? child : texts(child)));
+
+const handlers = ['onclick', 'onsubmit', 'oninput', 'onchange', 'ontoggle', 'onpointerdown', 'onpointermove'];
 
 const builder = (namespace) => (selector, ...children) => {
   const [tag, ...classes] = selector.split('.');
@@ -20,7 +33,8 @@ const builder = (namespace) => (selector, ...children) => {
     else if (present(value)) element.setAttribute(name, value === true ? '' : value);
   }
   for (const name of classes) element.classList.add(name);
-  element.append(...nodes(children));
+  for (const child of nodes(children)) element.append(child);
+  if (tag === 'select') element.value = attributes.value;
   return element;
 };
 
@@ -57,9 +71,8 @@ function update(old, next) {
     if (name === 'style') old.style.cssText = next.style.cssText;
     else if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
-    // A slider that is being dragged must not move under the pointer.
-    if (name === 'value' && !old.matches(':active')) old.value = value ?? '';
+    if (name === 'value') old.value = value ?? '';
   }
   for (const name of handlers) old[name] = next[name];
-  patch(old, ...next.childNodes);
+  patch(old, [...next.childNodes]);
 }

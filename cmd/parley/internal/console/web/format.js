@@ -1,12 +1,9 @@
 import { h } from './dom.js';
 
-export const count = (n) => n.toLocaleString('en-US', { maximumFractionDigits: n < 100 ? 1 : 0 });
+export const count = (n) => Number(n.rawJSON ?? n).toLocaleString('en-US', { maximumFractionDigits: n < 100 ? 1 : 0 });
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const words = (name) => name.replaceAll('_', ' ');
-
-// headline is the first line of a reason, for a table. A stack may follow it.
-export const headline = (reason) => reason?.match(/[^\r\n]+/)?.[0];
-export const fullReason = (reason) => reason && h(reason.includes('\n') ? 'pre' : 'p', reason);
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 export function bytes(n) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, n)) / 10));
@@ -18,7 +15,7 @@ export const wait = (text) => text?.replace(/\.\d+/, '');
 
 const units = [['d', 86400], ['h', 3600], ['m', 60], ['s', 1]];
 
-function span(seconds) {
+export function span(seconds) {
   const i = Math.min(units.length - 1, units.filter(([, size]) => size > seconds).length);
   const [[unit, size], lesser] = units.slice(i);
   const rest = lesser && Math.floor((seconds % size) / lesser[1]);
@@ -32,23 +29,6 @@ export const instant = (time) => new Date(time).toISOString().slice(0, 19).repla
 export function relative(time, now) {
   if (!time) return undefined;
   const seconds = (new Date(time) - new Date(now)) / 1000;
-  return h('time', { datetime: time, title: instant(time) }, seconds > 0 ? `in ${span(seconds)}` : `${span(-seconds)} ago`);
-}
-
-const masked = () => h('span.masked', '•••••• secret');
-
-export const json = (value) => h('pre', JSON.stringify(value, null, 2));
-
-// The value of a key, or of a fact about one.
-const withheld = (key) => (key.secret ? masked() : key.too_large && h('span.muted', 'too large for max_payload'));
-export const fullValue = (key) => withheld(key) || json(key.value);
-export const briefValue = (key) => withheld(key) || h('code.brief', JSON.stringify(key.value)?.slice(0, 200));
-
-export function content(message) {
-  return [
-    'body' in message && json(message.body),
-    'body_text' in message && h('pre', message.body_text),
-    'body_base64' in message && [h('p.muted', 'Bytes, in base64'), h('pre', message.body_base64)],
-    message.headers && h('pre.muted', Object.entries(message.headers).map(([name, value]) => `${name}: ${value}`).join('\n')),
-  ].filter(Boolean);
+  return h('time', { datetime: time, title: instant(time) },
+    seconds > 0 ? `in ${span(seconds)}` : `${span(-seconds)} ago`);
 }

@@ -1,44 +1,83 @@
 import { resume, resumeQueue, skip, unlock } from '../actions.js';
+import { block } from '../content.js';
 import { h } from '../dom.js';
-import { content, counted, json, relative } from '../format.js';
-import { badge, card, dialogLink, droppedService, empty, groupLink, heading, link, notice, serviceLink } from '../parts.js';
+import { count, relative } from '../format.js';
+import { name, wholeName } from '../names.js';
+import {
+  badge, card, dialogLink, droppedService, empty, footer, groupLink, heading, link, notice, rest, serviceLink,
+  shareNotice,
+} from '../parts.js';
 import { endpointTable } from './dialogs.js';
-import { entries } from './log.js';
+import { entries, readLog } from './log.js';
+import { runCard } from './run.js';
 
 const shownEntries = 10;
+const shownDialogs = 20;
 const remedies = {
-  resume_group: resume, skip, unlock, resume_queue: resumeQueue,
-  redrive: (service, group) => link('dead', { service, group }, 'See dead letters'),
+  resume_group: resume, skip, unlock,
+  resume_queue: ({ service }) => resumeQueue(service),
+  redrive: ({ service, name: group }) => link('dead', { service, group }, 'See dead letters'),
 };
 
-const finding = (found, live) => h('li', { 'data-depth': Math.min(found.depth, 4) },
-  badge(found.obstacle), h('div.grow', found.text, found.detail && h('pre', found.detail)),
-  h('span.row', found.depth > 0 && groupLink(found.service, found.group), dialogLink(found.dialog),
-    live && found.remedies?.map((remedy) => remedies[remedy]?.(found.service, found.group, found.message))));
+function finding(found, live) {
+  const group = { service: found.service, name: found.group, status: found.obstacle, message: found.message };
+  return h('li', { 'data-depth': Math.min(found.depth, 4) },
+    badge(found.obstacle), h('div.grow', found.text, found.detail && h('pre', found.detail)),
+    h('span.row', found.depth > 0 && groupLink(found.service, found.group), dialogLink(found.dialog),
+      live && found.remedies?.map((remedy) => remedies[remedy]?.(group))));
+}
 
-const waiting = (message, now) => h('li',
-  h('div.row', h('strong', message.type), dialogLink(message.dialog),
-    h('span.muted', message.from && `from ${message.from}, `, relative(message.sent_at, now), ` · attempt ${message.attempt}`)),
-  content(message));
+// What an absent group has left behind still holds. Any other finding is from just before it finished.
+const outlasting = ['dead_letters', 'at_quota', 'state_expired', 'has_gone'];
 
-export async function group({ ask, params: { service, group: name }, live }) {
-  const place = { service, group: name };
-  const status = await ask('outline', { service });
-  if (status.services[0].dropped) return droppedService(service);
-  const [why, peeked, endpoints, log] = await Promise.all([
-    ask('why', place), ask('peek', { ...place, limit: 20 }), ask.list('dialogs', 'endpoints', place),
-    ask('log', place).catch((error) => ({ error }))]);
-  const [held] = peeked.groups;
-  const messages = held?.messages ?? [];
-  const leftOut = held?.too_large && empty("Its state and next message do not fit in the NATS server's max_payload.");
+function ending(log) {
+  const [last] = log.items ?? [];
+  if (!last) return h('li', badge('absent'), h('div.grow', 'It holds nothing, and the log has nothing of it.'));
+  return h('li', badge('finished'),
+    h('div.grow', `It holds nothing any more. Last, at position ${last.position}, ${last.text}.`));
+}
+
+const waiting = (message, now) => h('li', { 'data-key': message.id },
+  h('div.row', h('strong', name(message.type)), dialogLink(message.dialog),
+    h('span.muted', message.from && ['from ', name(message.from), ', '], relative(message.sent_at, now),
+      ` · attempt ${message.attempt}`)),
+  message.parts.map(block));
+
+function holdings(held, now) {
+  const leftOut = held.too_large && empty("Its state and next message do not fit in the NATS server's max_payload.");
+  const behind = held.depth - held.messages.length;
+  return h('div.pair', { 'data-key': 'holdings' },
+    card('Waiting messages', held.messages.length ? h('ul.messages', held.messages.map((each) => waiting(each, now)))
+      : leftOut || empty('None is waiting.'), behind > 0 && footer(`${count(behind)} more`)),
+    card('State', held.state ? h('div.padded', block(held.state)) : leftOut || empty('It has no state.')));
+}
+
+export async function group(page) {
+  const { ask, params: { service, group: own, after }, live, now } = page;
+  const place = { service, group: own };
+  if (!service) throw new Error('Name a service.');
+  const [declared] = (await ask('outline', { service })).services;
+  if (declared.dropped) return droppedService(service);
+  const held = await ask('group', place);
+  // The log is read after the group, so that it has the turn with which an absent one finished.
+  const [why, endpoints, run, log] = await Promise.all([
+    ask('why', place), ask('dialogs', { ...place, limit: shownDialogs }), false,
+    readLog(page, { ...place, limit: shownEntries }).catch((error) => ({ error }))]);
+  const gone = !held || why.findings[0].obstacle === 'absent';
+  const findings = why.findings.filter((found) => !gone || found.depth === 0 && outlasting.includes(found.obstacle));
   return [
-    heading([link('groups', {}, 'Groups'), serviceLink(service)], name, link('log', place, 'Whole log')),
-    card('Why', h('ul.findings', why.findings.map((found) => finding(found, live))), why.cut && empty('There is more than can be followed here.')),
-    h('div.pair',
-      card('Waiting messages', messages.length ? h('ul.messages', messages.map((message) => waiting(message, status.time))) : leftOut || empty('None is waiting.'),
-        peeked.next && empty(`More wait behind these ${counted(messages.length, 'message')}.`)),
-      card('State', (held?.state ?? null) === null ? leftOut || empty('It has no state.') : h('div.padded', json(held.state)))),
-    card('Dialogs', endpointTable(endpoints.items, status.time), endpoints.next && h('p.empty', link('dialogs', place, 'All its dialogs'))),
-    card('Lately', log.error ? notice('warn', log.error.message) : entries(log.items.slice(0, shownEntries))),
+    heading([link('groups', {}, 'Groups'), serviceLink(service)], wholeName(own), link('log', place, 'Whole log')),
+    gone && shareNotice(declared, page.broker),
+    card('Why', h('ul.findings', gone && ending(log), findings.map((found) => finding(found, live))),
+      why.cut && footer('There is more than can be followed here.')),
+    !gone && [
+      run && runCard(run, now),
+      holdings(held, now),
+      card('Dialogs', endpointTable(endpoints.items, now),
+        endpoints.next && footer(rest(endpoints), link('dialogs', place, 'All its dialogs'))),
+    ],
+    card('Lately', log.error ? notice('warn', log.error.message) : entries(log.items),
+      log.older
+        && footer(`More from position ${log.older} back`, link('log', { ...place, after: log.older }, 'Older'))),
   ];
 }

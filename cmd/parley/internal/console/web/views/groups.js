@@ -1,73 +1,98 @@
-import { resume, resumeAll, resumeQueue, skip } from '../actions.js';
+import { mendAll, resume, resumeQueue, skip } from '../actions.js';
 import { flowCharts } from '../charts.js';
 import { h } from '../dom.js';
-import { counted, headline, relative, wait } from '../format.js';
-import { badge, card, droppedService, figure, filters, groupLink, heading, link, notice, pager, serviceLink, statusLink, table, tabs } from '../parts.js';
+import { capital, count, counted, relative, wait } from '../format.js';
+import { wholeName } from '../names.js';
+import {
+  badge, card, droppedService, figure, filters, footer, groupLink, heading, link, notice, pager, serviceLink,
+  shareNotice, table, tabs,
+} from '../parts.js';
+import { here } from '../route.js';
 
-const stuckStates = ['parked', 'retrying'];
-const statuses = [...stuckStates, 'locked', 'limited', 'ready', 'idle'];
-const maxStuckServices = 20;
-
-async function list(ask, query) {
-  const { items, next } = await ask.list('groups', 'groups', query);
-  return { items: items.map((group) => ({ ...group, service: query.service })), next };
-}
-
-export async function stuckGroups(ask, services, limit, prefix) {
-  const pages = await Promise.all(stuckStates.flatMap((status) => services.filter((service) => service[status]).slice(0, maxStuckServices)
-    .map((service) => list(ask, { service: service.name, status, limit, prefix }))));
-  return pages.flatMap((page) => page.items);
-}
+const failedStatuses = ['parked', 'retrying'];
+const statuses = ['all', 'stuck', ...failedStatuses, 'locked', 'limited', 'ready', 'idle'];
+export const groupFields = { service: 'Service', prefix: 'Name starts with', reason: 'Reason contains' };
 
 function why(group, now) {
+  const next = group.retry_at && [', next ', relative(group.retry_at, now)];
   if (group.status === 'locked') return h('span.muted', `Held by ${group.locked_by ?? 'a client'}`);
-  if (group.status === 'limited') return h('span.muted', `Limited to ${group.limit}`, group.retry_at && [', next ', relative(group.retry_at, now)]);
-  if (group.attempts) return [headline(group.reason), h('span.muted', ` · ${counted(group.attempts, 'attempt')}`, group.retry_at && [', next ', relative(group.retry_at, now)])];
-  if (group.status === 'parked') return headline(group.reason);
-  if (group.releases) return [headline(group.release_reason), h('span.muted', ` · let go ${counted(group.releases, 'time')}`)];
+  if (group.status === 'limited') return h('span.muted', `Limited to ${group.limit}`, next);
+  if (group.attempts) return [group.reason, h('span.muted', ` · ${counted(group.attempts, 'attempt')}`, next)];
+  if (group.status === 'parked') return group.reason;
+  if (group.releases) return [group.release_reason, h('span.muted', ` · let go ${counted(group.releases, 'time')}`)];
   return group.deadline && h('span.muted', 'Next deadline ', relative(group.deadline, now));
+}
+
+function remedies(group) {
+  if (failedStatuses.includes(group.status)) return [resume(group), skip(group)];
+  return group.pauses_queue && [resumeQueue(group.service), skip(group)];
 }
 
 export const groupTable = (rows, now, live, none) => table(rows, (row) => JSON.stringify([row.service, row.name]), {
   Group: (row) => groupLink(row.service, row.name),
   Service: (row) => serviceLink(row.service),
-  Status: (row) => badge(row.status),
-  Why: (row) => why(row, now),
+  Status: (row) => (row.pauses_queue ? badge('paused', 'paused its queue') : badge(row.status)),
+  '+Why': (row) => why(row, now),
   '#Depth': (row) => figure(row.depth),
   '#Oldest': (row) => wait(row.oldest_wait),
-  _Actions: (row) => live && stuckStates.includes(row.status) && [resume(row.service, row.name), skip(row.service, row.name, row.message)],
+  _Actions: (row) => live && remedies(row),
 }, none);
 
-async function everywhere({ ask, params, live }) {
-  const status = await ask('status', { after: params.after });
-  return [
-    heading([], 'Groups'),
-    card('Stuck', groupTable(await stuckGroups(ask, status.services, 20), status.time, live, 'No group is parked or retrying.')),
-    card('By service', table(status.services, (service) => service.name, {
-      Service: (service) => statusLink(service),
-      '#Parked': (service) => figure(service.parked, 'bad'), '#Retrying': (service) => figure(service.retrying, 'warn'),
-      '#Locked': (service) => figure(service.locked), '#Limited': (service) => figure(service.limited ?? 0),
-      '#Ready': (service) => figure(service.ready), '#All': (service) => figure(service.groups),
-    }, 'No service has been declared.'), pager(status.next)),
-  ];
+function reasonsCard(tally, filter, live) {
+  const remark = [
+    tally.more && `${counted(tally.more, 'rarer reason')} more.`,
+    tally.at_least && `Only the first ${count(tally.groups)} groups are counted.`,
+  ].filter(Boolean).join(' ');
+  const mend = (row) => {
+    const status = failedStatuses.find((each) => row[each] > 0);
+    // An empty reason would be no filter.
+    return status && row.reason && mendAll({ ...filter, status, reason: row.reason, exact: true }, status);
+  };
+  return card('By reason', table(tally.items, (row) => `:${row.reason}`, {
+    '+Reason': (row) =>
+      (row.reason ? h('a', { href: here({ reason: row.reason, exact: 1 }) }, row.reason) : 'None given'),
+    '#Groups': (row) => figure(row.groups),
+    '#Parked': (row) => figure(row.parked, 'bad'),
+    '#Retrying': (row) => figure(row.retrying, 'warn'),
+    _Actions: (row) => live && mend(row),
+  }), remark && footer(remark));
 }
 
+const pauseNotice = (own, live) => h('div.notice.warn.row',
+  h('span.grow', own.paused_by ? ['Group ', groupLink(own.name, own.paused_by), ' has paused the queue: ']
+    : 'The queue is paused: ', own.pause_reason),
+  live && resumeQueue(own.name));
+
+const serviceHeading = ({ name: service }) => heading([link('groups', {}, 'Groups')], wholeName(service),
+  link('states', { service }, 'State'), link('dialogs', { service }, 'Dialogs'),
+  link('keys', { scope: service }, 'Keys'), link('log', { service }, 'Log'));
+
 export async function groups(page) {
-  const { ask, params: { service, status: chosen, prefix, after }, live, until } = page;
-  if (!service) return everywhere(page);
-  const status = await ask('status', { service });
-  const [own] = status.services;
-  if (own.dropped) return droppedService(service);
-  const [charts, listed] = await Promise.all([ask('charts', { service, until }), list(ask, { service, status: chosen, prefix, after })]);
-  const stuck = chosen || after ? [] : await stuckGroups(ask, [own], 100, prefix);
-  const rest = listed.items.filter((group) => !stuck.some(({ name }) => name === group.name));
+  const { ask, params: { service, status, prefix, reason, exact, after }, live, until, now } = page;
+  const own = service && (await ask('services', { service })).services.items[0];
+  if (own?.dropped) return droppedService(service);
+  const chosen = status ?? (service || prefix ? 'all' : 'stuck');
+  const filter =
+    { service, status: chosen === 'all' ? undefined : chosen, prefix, reason, exact: Boolean(exact && reason) };
+  const hasReasons = ['all', 'stuck', ...failedStatuses].includes(chosen);
+  const [listed, tally, charts] = await Promise.all([
+    ask('groups', { ...filter, after }),
+    hasReasons && ask('reasons', filter),
+    own && ask('charts', { service, until }),
+  ]);
+  const mendable = failedStatuses.find((each) => listed.items.some((group) => group.status === each));
+  const none = chosen === 'stuck' && !prefix && !reason ? 'No group is parked or retrying.' : 'No group matches.';
   return [
-    heading([link('groups', {}, 'Groups')], service, link('dialogs', { service }, 'Dialogs'), link('keys', { scope: service }, 'Keys'),
-      link('log', { service }, 'Log'), live && own.parked > 0 && resumeAll(service), live && own.paused && resumeQueue(service)),
-    own.paused && notice('warn', 'The queue is paused. ', headline(own.pause_reason)),
-    flowCharts(charts, page),
-    h('div.toolbar', tabs('status', chosen, [[undefined, 'All'], ...statuses.map((each) => [each, each[0].toUpperCase() + each.slice(1)])]),
-      filters({ prefix: 'Name starts with' })),
-    card('Groups', groupTable([...stuck, ...rest], status.time, live, 'No group matches.'), pager(listed.next)),
+    own ? serviceHeading(own) : heading([], 'Groups'),
+    own && shareNotice(own, page.broker),
+    own?.paused && pauseNotice(own, live),
+    own?.condition === 'full'
+      && notice('bad', `It is at its max_depth of ${count(own.max_depth)}, so new work is refused.`),
+    own && flowCharts(charts, page),
+    tabs('status', chosen, statuses.map((each) => [each, capital(each)])),
+    filters({ ...groupFields, ...filter.exact && { reason: 'Reason is' } }),
+    tally.groups > 0 && reasonsCard(tally, filter, live),
+    card(['Groups', live && mendable && mendAll({ ...filter, status: mendable }, `all ${mendable}`)],
+      groupTable(listed.items, now, live, none), pager(listed)),
   ];
 }
