@@ -51,7 +51,8 @@ func TestTheDocumentDescribesRealExchanges(t *testing.T) {
 		{"/v1/read/keys/{name}", `{}`},
 	} {
 		path, request := exchange[0], exchange[1]
-		got := r.post(path[:strings.Index(path, "{")]+"a", request)
+		upToName, _, _ := strings.Cut(path, "{")
+		got := r.post(upToName+"a", request)
 		response := "/responses/default"
 		if strings.HasPrefix(got.text, "200") {
 			response = "/responses/200"

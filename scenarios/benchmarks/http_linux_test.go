@@ -30,7 +30,7 @@ func BenchmarkHTTP(b *testing.B) {
 			if err != nil {
 				return err
 			}
-			return finish(transport.RoundTrip(request)) //nolint:bodyclose // finish does.
+			return finish(transport.RoundTrip(request))
 		}))
 	})
 	// These callers leave more of the machine to the broker, as those on other machines would.
@@ -51,7 +51,7 @@ func BenchmarkHTTP(b *testing.B) {
 			if _, err := fmt.Fprintf(conns[caller], request, len(body), body); err != nil {
 				return err
 			}
-			return finish(http.ReadResponse(readers[caller], nil)) //nolint:bodyclose // finish does.
+			return finish(http.ReadResponse(readers[caller], nil))
 		}))
 	})
 	row(b, "calls to work --url, 64 callers", func(b *testing.B, s *site) {
