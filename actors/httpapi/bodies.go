@@ -64,7 +64,8 @@ func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {
 		case errors.Is(err, io.EOF):
 			return body, nil
 		case err != nil:
-			return nil, &failure{messages.BadRequest.Errorf("the body did not arrive whole, or in time"), http.StatusRequestTimeout}
+			refusal := messages.BadRequest.Errorf("the body did not arrive whole, or in time")
+			return nil, &failure{refusal, http.StatusRequestTimeout}
 		case len(body) < cap(body):
 			continue
 		}
@@ -77,5 +78,6 @@ func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {
 }
 
 func tooLarge(limit int) *failure {
-	return refuse(messages.TooLarge.Errorf("the request is over %d bytes long, which is more than the broker takes", limit))
+	return refuse(messages.TooLarge.Errorf(
+		"the request is over %d bytes long, which is more than the broker takes", limit))
 }

@@ -20,10 +20,12 @@ func (s *Server) guard(r *http.Request) *failure {
 	}
 	const wayOut = "if a proxy is meant to reach it, start the broker with --api-proxy"
 	if host := (&url.URL{Host: r.Host}).Hostname(); !namesLoopback(host) {
-		return refuse(messages.Forbidden.Errorf("the API answers only to localhost, not to %s; %s", messages.Quote(host), wayOut))
+		return refuse(messages.Forbidden.Errorf(
+			"the API answers only to localhost, not to %s; %s", messages.Quote(host), wayOut))
 	}
 	if r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil {
-		return refuse(messages.Forbidden.Errorf("the API answers only this machine, and the request was forwarded; %s", wayOut))
+		return refuse(messages.Forbidden.Errorf(
+			"the API answers only this machine, and the request was forwarded; %s", wayOut))
 	}
 	return nil
 }

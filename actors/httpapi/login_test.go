@@ -68,7 +68,9 @@ func TestNoCallerGetsTheBrokersOwnRights(t *testing.T) {
 	revoked := options.Clone()
 	revoked.Users = revoked.Users[:2]
 	r.check(outside.ReloadOptions(revoked))
-	r.await("the user is refused", func() bool { return strings.HasPrefix(r.post("/v1/post/a", "1", basic("web", "w")).text, "401") })
+	r.await("the user is refused", func() bool {
+		return strings.HasPrefix(r.post("/v1/post/a", "1", basic("web", "w")).text, "401")
+	})
 }
 
 func TestATokenIsABearerToken(t *testing.T) {
@@ -90,7 +92,8 @@ func TestAJWTNeedsToBeABearerUsers(t *testing.T) {
 	if err := accounts.Store(accountID, must(jwt.NewAccountClaims(accountID).Encode(operator))); err != nil {
 		t.Fatal(err)
 	}
-	_, address := startNATS(t, &server.Options{TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: accounts})
+	trusted := []string{must(operator.PublicKey())}
+	_, address := startNATS(t, &server.Options{TrustedKeys: trusted, AccountResolver: accounts})
 	issue := func(change func(*jwt.UserClaims)) (token, seed string) {
 		user := must(nkeys.CreateUser())
 		claims := jwt.NewUserClaims(must(user.PublicKey()))
@@ -107,7 +110,8 @@ func TestAJWTNeedsToBeABearerUsers(t *testing.T) {
 	creds := writeFile(t, string(must(jwt.FormatUserConfig(brokerToken, []byte(brokerSeed)))))
 	r := brokerOn(t, address, nats.UserJWTAndSeed(brokerToken, brokerSeed))
 	signature := &Signature{Header: "X-Signature", SecretEnv: secretEnv}
-	r.serve(Config{Public: true, Webhooks: map[string]Webhook{"w": {To: "a", Creds: creds, Signature: signature}}}, defaultLimits)
+	webhooks := map[string]Webhook{"w": {To: "a", Creds: creds, Signature: signature}}
+	r.serve(Config{Public: true, Webhooks: webhooks}, defaultLimits)
 
 	r.expect(r.post("/v1/post/a", "1"), 401, "")
 	r.expect(r.post("/v1/post/a", "1", "Authorization: Bearer "+brokerToken), 401, "")

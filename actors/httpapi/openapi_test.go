@@ -34,7 +34,8 @@ func TestTheDocumentDescribesRealExchanges(t *testing.T) {
 	r.check(compiler.AddResource("urn:openapi", must(jsonschema.UnmarshalJSON(bytes.NewReader(served.body())))))
 	validate := func(path, part string, value []byte) error {
 		pointer := messages.Pointer("paths", path, "post") + part + "/content/application~1json/schema"
-		return must(compiler.Compile("urn:openapi#" + pointer)).Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(value))))
+		schema := must(compiler.Compile("urn:openapi#" + pointer))
+		return schema.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(value))))
 	}
 	for _, exchange := range [][2]string{
 		{"/v1/post/{service}", `{"any":["JSON"]}`},

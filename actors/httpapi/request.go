@@ -56,19 +56,22 @@ func (s *Server) address(r *http.Request) (*request, *failure) {
 	hasVerb := q.verb != "" && !strings.Contains(string(q.verb), ".")
 	switch {
 	case !isVersioned || q.name == "" || !q.isMessage() && !hasVerb:
-		return nil, refuse(messages.NotFound.Errorf("there is nothing at %s; the paths are /v1/post/SERVICE, /v1/call/SERVICE, "+
-			"/v1/api/VERB/NAME, /v1/read/VERB/NAME, /v1/webhook/NAME and %s", messages.Quote(r.URL.Path), documentPath))
+		return nil, refuse(messages.NotFound.Errorf(
+			"there is nothing at %s; the paths are /v1/post/SERVICE, /v1/call/SERVICE, "+
+				"/v1/api/VERB/NAME, /v1/read/VERB/NAME, /v1/webhook/NAME and %s", messages.Quote(r.URL.Path), documentPath))
 	case r.Method != http.MethodPost:
 		return nil, wrongMethod(r, http.MethodPost)
 	case len(tail) > messages.MaxIDBytes:
-		return nil, refuse(messages.TooLarge.Errorf("the path is too long; a name has at most %d bytes", messages.MaxNameBytes))
+		return nil, refuse(messages.TooLarge.Errorf(
+			"the path is too long; a name has at most %d bytes", messages.MaxNameBytes))
 	case !messages.IsLiteralSubject(tail):
 		return nil, refuse(messages.BadRequest.Errorf(
 			"%s cannot end a NATS subject: leave out spaces, wildcards and dots with nothing between", messages.Quote(tail)))
 	case r.URL.RawQuery != "":
 		return nil, refuse(messages.BadRequest.Errorf("the API takes no query; give options in the body or in headers"))
 	case !q.isMessage() && r.Header[headerIdempotencyKey] != nil:
-		return nil, refuse(messages.BadRequest.Errorf(`%s is for a post or call; give this request's "id" in its body`, headerIdempotencyKey))
+		return nil, refuse(messages.BadRequest.Errorf(
+			`%s is for a post or call; give this request's "id" in its body`, headerIdempotencyKey))
 	}
 	q.Subject = s.subjects.Prefix() + first + "." + tail
 	if !q.isMessage() {

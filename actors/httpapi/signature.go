@@ -145,7 +145,8 @@ func (v *verifier) verify(header http.Header, body []byte, now time.Time) *messa
 	}
 	seconds, err := strconv.ParseInt(c.unixTime, 10, 64)
 	if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > signatureAge {
-		return messages.Forbidden.Errorf("the signature's time is more than %s from the present", messages.Duration(signatureAge))
+		return messages.Forbidden.Errorf(
+			"the signature's time is more than %s from the present", messages.Duration(signatureAge))
 	}
 	return nil
 }

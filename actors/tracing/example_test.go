@@ -23,7 +23,8 @@ func Example() {
 	ctx, checkout := provider.Tracer("shop").Start(context.Background(), "checkout")
 	broker.Post("orders", tracing.Carry(ctx, client.Text("order", "nuts")))
 	checkout.End()
-	if _, err := worker.Drain(ctx, broker.Client("orders"), orders, tracing.Turns(tracing.WithProvider(provider))); err != nil {
+	traced := tracing.Turns(tracing.WithProvider(provider))
+	if _, err := worker.Drain(ctx, broker.Client("orders"), orders, traced); err != nil {
 		panic(err)
 	}
 

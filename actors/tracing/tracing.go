@@ -69,7 +69,9 @@ func (t *tracer) StartStep(ctx context.Context, name string, attempt int) (conte
 	return t.start(ctx, "step "+name, trace.WithAttributes(stepNameKey.String(name), stepAttemptKey.Int(attempt)))
 }
 
-func (t *tracer) start(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, worker.Span) {
+func (t *tracer) start(
+	ctx context.Context, name string, options ...trace.SpanStartOption,
+) (context.Context, worker.Span) {
 	parent := trace.SpanContextFromContext(ctx)
 	ctx, started := t.spans.Start(ctx, name, options...)
 	s := &span{started: started}

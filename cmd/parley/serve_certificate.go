@@ -18,7 +18,9 @@ type certificateFiles struct {
 }
 
 func newCertificateFiles(certPath, keyPath string, log *slog.Logger) *certificateFiles {
-	return &certificateFiles{certPath: certPath, keyPath: keyPath, log: log, reloads: rate.Sometimes{Interval: time.Minute}}
+	return &certificateFiles{
+		certPath: certPath, keyPath: keyPath, log: log, reloads: rate.Sometimes{Interval: time.Minute},
+	}
 }
 
 func (c *certificateFiles) load() error {

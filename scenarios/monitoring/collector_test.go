@@ -65,7 +65,9 @@ func (c *collector) overGRPC() string {
 	return "http://" + listener.Addr().String()
 }
 
-func (c *collector) Export(_ context.Context, request *otlp.ExportTraceServiceRequest) (*otlp.ExportTraceServiceResponse, error) {
+func (c *collector) Export(
+	_ context.Context, request *otlp.ExportTraceServiceRequest,
+) (*otlp.ExportTraceServiceResponse, error) {
 	c.take(request)
 	return &otlp.ExportTraceServiceResponse{}, nil
 }

@@ -84,7 +84,8 @@ func serveBilling(t *testing.T, s *process.Server, endpoint string) {
 		if given.Message.Attempt == 1 {
 			return `"rollback":{"reason":"the gateway is down"}`
 		}
-		return fmt.Sprintf(`"ops":[{"op":"send","handle":%q,"type":"receipt"},{"op":"end","handle":%[1]q}]`, given.Message.Handle)
+		return fmt.Sprintf(`"ops":[{"op":"send","handle":%q,"type":"receipt"},{"op":"end","handle":%[1]q}]`,
+			given.Message.Handle)
 	})
 	billing := parley(s, []string{endpointIs + endpoint, "OTEL_BSP_SCHEDULE_DELAY=10"}, "work", "billing", "--url", url)
 	billing.Stderr = t.Output()
@@ -95,7 +96,8 @@ func serveBilling(t *testing.T, s *process.Server, endpoint string) {
 func checkOut(t *testing.T, s *process.Server) {
 	ctx, checkout := otel.Tracer("shop").Start(t.Context(), "POST /checkout")
 	defer checkout.End()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.API()+"/v1/webhook/shop", strings.NewReader(`{"id":"o1"}`))
+	order := strings.NewReader(`{"id":"o1"}`)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.API()+"/v1/webhook/shop", order)
 	must(t, err)
 	request.Header.Set("Content-Type", "application/json")
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
@@ -120,13 +122,16 @@ func describe(s span) string {
 
 // outline draws what is under a span. It checks that each turn is in its parent's trace, and links to that parent.
 func outline(t *testing.T, all []span, parent span, indent string) (lines []string) {
-	children := slices.DeleteFunc(slices.Clone(all), func(s span) bool { return !bytes.Equal(s.ParentSpanId, parent.SpanId) })
+	children := slices.DeleteFunc(slices.Clone(all), func(s span) bool {
+		return !bytes.Equal(s.ParentSpanId, parent.SpanId)
+	})
 	slices.SortFunc(children, func(a, b span) int { return strings.Compare(describe(a), describe(b)) })
 	for _, child := range children {
 		if child.Kind == traces.Span_SPAN_KIND_CONSUMER {
 			linked := len(child.Links) == 1 && bytes.Equal(child.Links[0].SpanId, parent.SpanId)
 			if !linked || !bytes.Equal(child.TraceId, parent.TraceId) {
-				t.Errorf("%s, in trace %x, has the links %v; its parent is %s", describe(child), child.TraceId, child.Links, parent.traceparent())
+				t.Errorf("%s, in trace %x, has the links %v; its parent is %s",
+					describe(child), child.TraceId, child.Links, parent.traceparent())
 			}
 		}
 		lines = append(lines, indent+describe(child))
@@ -135,7 +140,8 @@ func outline(t *testing.T, all []span, parent span, indent string) (lines []stri
 	return lines
 }
 
-// checkLeadsToTheJournal holds that parley trace, for the order's dialog, has each turn's position for that turn's service.
+// checkLeadsToTheJournal holds that parley trace, for the order's dialog, has each turn's position for that
+// turn's service.
 func checkLeadsToTheJournal(t *testing.T, s *process.Server, spans []span) {
 	turns := slices.DeleteFunc(spans, func(s span) bool { return s.Kind != traces.Span_SPAN_KIND_CONSUMER })
 	order := turns[slices.IndexFunc(turns, func(s span) bool { return s.attributes["parley.message.type"] == "order" })]
@@ -149,7 +155,8 @@ func checkLeadsToTheJournal(t *testing.T, s *process.Server, spans []span) {
 	}
 	for _, turn := range turns {
 		if !told[turn.attributes["parley.position"]+" "+turn.attributes["messaging.destination.name"]] {
-			t.Errorf("parley trace lacks %s, at position %s; it has %v", describe(turn), turn.attributes["parley.position"], told)
+			t.Errorf("parley trace lacks %s, at position %s; it has %v",
+				describe(turn), turn.attributes["parley.position"], told)
 		}
 	}
 }

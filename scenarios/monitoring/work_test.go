@@ -46,7 +46,9 @@ func parley(s *process.Server, variables []string, arguments ...string) *exec.Cm
 // drainOne posts a message, and returns what parley work says as it drains it, and the context of its turn.
 func drainOne(t *testing.T, s *process.Server, variables ...string) (output string, turn messages.Trace, _ error) {
 	t.Helper()
-	_, err := client.New(s.Connect(), "shop").Do(t.Context(), func(ops *client.Ops) { ops.Post("a", client.Text("", "x")) })
+	_, err := client.New(s.Connect(), "shop").Do(t.Context(), func(ops *client.Ops) {
+		ops.Post("a", client.Text("", "x"))
+	})
 	must(t, err)
 	contexts := make(chan messages.Trace, 1)
 	url := handlerAt(t, func(given delivery) string {
@@ -96,7 +98,8 @@ func TestWorkTracesNothingUnlessItIsToldTo(t *testing.T) {
 	c := newCollector(t)
 	endpoint := endpointIs + c.overHTTP()
 	for _, variables := range [][]string{
-		nil, {"OTEL_SERVICE_NAME=a", endpointIs + " "}, {endpoint, "OTEL_SDK_DISABLED=true"}, {endpoint, "OTEL_TRACES_EXPORTER=none"},
+		nil, {"OTEL_SERVICE_NAME=a", endpointIs + " "},
+		{endpoint, "OTEL_SDK_DISABLED=true"}, {endpoint, "OTEL_TRACES_EXPORTER=none"},
 	} {
 		// A turn that is traced gives its handler a context, even if its message had none.
 		output, turn, err := drainOne(t, s, variables...)

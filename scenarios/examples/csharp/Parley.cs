@@ -10,7 +10,8 @@ sealed class RefusedException(string code, string message) : Exception($"{code}:
 /// <summary>A broker's HTTP API. Each request is sent again until the broker has judged it.</summary>
 sealed class Parley
 {
-    public static readonly JsonSerializerOptions Json = new() { PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower };
+    public static readonly JsonSerializerOptions Json =
+        new() { PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower };
 
     readonly HttpClient http;
 

@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -108,7 +107,7 @@ func (h *httpLeg) translate(message *nats.Msg) (*nats.Msg, error) {
 		return message, nil
 	}
 	target := url.URL{Scheme: "http", Host: h.address, Path: path}
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, target.String(), bytes.NewReader(message.Data))
+	request, err := http.NewRequest(http.MethodPost, target.String(), bytes.NewReader(message.Data))
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +127,9 @@ func (h *httpLeg) translate(message *nats.Msg) (*nats.Msg, error) {
 		e.replyTo = published.Reply
 		h.open[message.Reply] = append(h.open[message.Reply], e)
 		respell(published.Header, message.Header)
-		return &nats.Msg{Subject: published.Subject, Reply: message.Reply, Header: published.Header, Data: published.Data}, nil
+		return &nats.Msg{
+			Subject: published.Subject, Reply: message.Reply, Header: published.Header, Data: published.Data,
+		}, nil
 	case <-e.done:
 		if e.err != nil {
 			return nil, e.err
@@ -160,7 +161,9 @@ func (h *httpLeg) do(request *http.Request) (*nats.Msg, error) {
 		reply.Header.Set(messages.HeaderErrorCode, strconv.Itoa(response.StatusCode))
 		reply.Header.Set(messages.HeaderError, response.Status)
 	}
-	ownHeaders := []string{"Content-Length", "Content-Security-Policy", "Content-Type", "Date", "Retry-After", "X-Content-Type-Options"}
+	ownHeaders := []string{
+		"Content-Length", "Content-Security-Policy", "Content-Type", "Date", "Retry-After", "X-Content-Type-Options",
+	}
 	for name, values := range response.Header {
 		if !slices.Contains(ownHeaders, name) {
 			reply.Header[name] = values

@@ -88,7 +88,9 @@ func (s *schemas) exchange(id string, request, reply reflect.Type) *huma.Operati
 }
 
 // message takes any body.
-func (s *schemas) message(id, summary string, reply map[string]*huma.MediaType, parameters ...*huma.Param) *huma.PathItem {
+func (s *schemas) message(
+	id, summary string, reply map[string]*huma.MediaType, parameters ...*huma.Param,
+) *huma.PathItem {
 	return &huma.PathItem{Post: &huma.Operation{
 		OperationID: id, Summary: summary, Parameters: parameters,
 		RequestBody: &huma.RequestBody{Content: anyBody()},

@@ -134,7 +134,8 @@ func (e *endpoint) post(ctx context.Context, turn *handler.Turn) (*answer, error
 	}
 	got, err := decodeResponse(body, turn.Turn)
 	if err != nil {
-		return nil, fmt.Errorf("the endpoint answered %w", messages.Private(fmt.Errorf("%s: %w", messages.Quote(string(body)), err)))
+		quoted := fmt.Errorf("%s: %w", messages.Quote(string(body)), err)
+		return nil, fmt.Errorf("the endpoint answered %w", messages.Private(quoted))
 	}
 	return got, nil
 }

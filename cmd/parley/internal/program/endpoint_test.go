@@ -74,14 +74,16 @@ func TestATurnIsPostedAgainWithTheResultsOfItsCommands(t *testing.T) {
 		if err := messages.Decode(body, &turn); err != nil || string(turn.State) != "7" || turn.Trace.Parent != parent {
 			t.Errorf("got %s (%v)", body, err)
 		}
-		if r.Header.Get("Authorization") != "Bearer t" || r.Header.Get("Traceparent") != parent || r.Header["Idempotency-Key"] != nil {
+		if r.Header.Get("Authorization") != "Bearer t" || r.Header.Get("Traceparent") != parent ||
+			r.Header["Idempotency-Key"] != nil {
 			t.Errorf("the headers are %v", r.Header)
 		}
 		if len(turn.Shared) < 2 {
 			_, _ = io.WriteString(w, `{"shared":{"command":"Increment","key":"k","ttl":"1h"}}`)
 			return
 		}
-		_, _ = fmt.Fprintf(w, `{"ops":[{"op":"set_state","value":[%s,%s]}]}`, []byte(turn.Shared[0].Value), []byte(turn.Shared[1].Value))
+		_, _ = fmt.Fprintf(w, `{"ops":[{"op":"set_state","value":[%s,%s]}]}`,
+			[]byte(turn.Shared[0].Value), []byte(turn.Shared[1].Value))
 	})
 	got := outcome(t.Context(), posting, messages.Message{Type: "t", Headers: messages.Headers{"traceparent": parent}})
 	if strings.Count(got, "Increment") != 2 || !strings.Contains(got, `"value":[42,43]`) {
@@ -102,7 +104,8 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 }
 
 func failure(ctx context.Context, posting worker.Handler) error {
-	_, err := worker.Rerun(ctx, posting, worker.Recording{Delivery: messages.Delivery{Messages: []messages.Message{{Type: "t"}}}})
+	delivery := messages.Delivery{Messages: []messages.Message{{Type: "t"}}}
+	_, err := worker.Rerun(ctx, posting, worker.Recording{Delivery: delivery})
 	return err
 }
 
@@ -131,7 +134,8 @@ func TestASlowEndpointFailsItsTurn(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	if err := failure(t.Context(), posting); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, worker.ErrNotForMe) {
+	err := failure(t.Context(), posting)
+	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, worker.ErrNotForMe) {
 		t.Errorf("got %v", err)
 	}
 }
