@@ -50,6 +50,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 func TestNoAnswerHasASecret(t *testing.T) {
 	r := newRig(t)
 	paths := []string{question("keys", `{}`), question("changes", `{"key":"token"}`), question("log", `{}`)}
+	paths = append(paths, question("entry", `{"position":2}`))
 	for _, path := range paths {
 		for _, at := range []string{"", fmt.Sprint(r.calm)} {
 			_, reply := r.request(path+"&at="+at, "")

@@ -147,6 +147,18 @@ func TestDeadLettersAreDeletedRedirectedAndMended(t *testing.T) {
 	}
 }
 
+func TestMendingTextKeepsItsLineEnds(t *testing.T) {
+	b := browse(emptyRig(t))
+	b.commit("shop", `{"op":"post","to":"orders","to_group":"g","body_text":"a,b\r\n1,2\r\n"}`)
+	must(b.admin.Skip(t.Context(), messages.Skip{GroupFilter: messages.GroupFilter{Service: "orders", Group: "g"}}))
+	b.open("letter?id=1")
+	b.confirm("[data-command=mend]")
+	b.toast("good", "Mended")
+	if got := *b.turn("orders", "").Text; got != "a,b\r\n1,2\r\n" {
+		t.Errorf("orders got %q", got)
+	}
+}
+
 func TestPauseKeepsTheEntryThatIsBeingRead(t *testing.T) {
 	b := browse(emptyRig(t))
 	b.open("log")

@@ -194,6 +194,8 @@ export const mendLetter = (letter) => redriving.takes(letter) && button('mend', 
   const body = letter.content ? await whole(letter.content) : { form: 'json', text: '' };
   const editor = h('textarea', { name: 'text', rows: 12, spellcheck: 'false' });
   editor.value = indent(body);
+  // An editor has only line feeds.
+  const lineEnd = body.form === 'text' && body.text.includes('\r\n') ? '\r\n' : '\n';
   const forms = Object.entries({ json: 'JSON', text: 'Text', base64: 'Bytes, in base64' });
   return confirm({
     verb: 'Send', title: `Mend dead letter ${letter.id}`,
@@ -204,7 +206,7 @@ export const mendLetter = (letter) => redriving.takes(letter) && button('mend', 
         forms.map(([value, label]) => h('option', { value }, label)))),
     ],
     run: ({ form }, job) => inBatches({ ...redriving, done: 'Mended' }, [letter.id],
-      (ids) => ({ ids, body: { form, text: editor.value } }), job),
+      (ids) => ({ ids, body: { form, text: editor.value.replaceAll('\n', lineEnd) } }), job),
   });
 });
 
