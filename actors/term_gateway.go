@@ -22,7 +22,7 @@ func (b *Broker) newGateway(t *term) *gateway.Gateway {
 		Side: side, Epoch: uint64(t.writer.Epoch()), Lookout: b.watch.lookout, Permissions: b.watch.permissions,
 		Stored: t.writer.Cursor, ReadJournal: b.Journal().Read,
 		Spool:       spool.Config{Dir: b.dir.Path(spoolFolder), HasRoom: b.spoolHasRoom},
-		UnreadBytes: b.config.memory.Unread,
+		UnreadBytes: b.config.memory.Unread, NoCourier: b.config.forked,
 	})
 }
 

@@ -125,6 +125,10 @@ const (
 	// ErrorRouteBroken tells that one of the dialog's two brokers has lost a part of its history, or that an
 	// operator has given up the route. SQL Server has none like it.
 	ErrorRouteBroken int64 = -9901
+	// ErrorCannotCross tells that the other broker cannot take a message, such as one too large for its NATS server.
+	ErrorCannotCross int64 = -9902
+	// ErrorRepeated tells that a call with the same id has been made at another broker.
+	ErrorRepeated int64 = -9903
 )
 
 // Result is the outcome of one operation. Each kind sets its own fields.

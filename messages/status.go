@@ -29,7 +29,8 @@ type Status struct {
 	// Sources and Sinks are on the first page, unless one service was asked for.
 	Sources []SourceStatus `json:"sources,omitzero"`
 	Sinks   []SinkStatus   `json:"sinks,omitzero"`
-	// Routes are on the first page, those with a backlog first. MoreRoutes counts any that did not fit.
+	// Routes are on the first page, those with a backlog first: all, or those for the service that was asked for.
+	// MoreRoutes counts any that did not fit.
 	Routes     []RouteStatus `json:"routes,omitzero"`
 	MoreRoutes int           `json:"more_routes,omitzero"`
 	Paged

@@ -35,6 +35,26 @@ func (d *Death) DialogName() string {
 	return d.Remote.dialogName(d.Dialog)
 }
 
+// FirstDialog returns the dialog on which a dead letter's message was first sent, for [DialogNameAt].
+func (d *Death) FirstDialog(message *Message) (dialog uint64, origin string) {
+	switch {
+	case message.FirstDialog != 0:
+		return message.FirstDialog, message.FirstBroker
+	case d.Remote != nil:
+		return d.Remote.Dialog, d.Remote.Origin
+	default:
+		return d.Dialog, ""
+	}
+}
+
+// OriginBytes returns what the id of a dialog takes beyond that of a local one.
+func OriginBytes(name string) int {
+	if at := strings.IndexByte(name, '@'); at >= 0 {
+		return len(name) - at
+	}
+	return 0
+}
+
 // IsRemote reports whether the side that the dead letters were for is on another broker.
 func (d *Death) IsRemote() bool {
 	forInitiator := EndpointID(d.Endpoint).Role() == messages.Initiator

@@ -705,11 +705,9 @@ type Packet struct {
 	Own  uint64 `protobuf:"varint,1,opt,name=own,proto3" json:"own,omitempty"`
 	Peer uint64 `protobuf:"varint,2,opt,name=peer,proto3" json:"peer,omitempty"`
 	// The max_payload of the sender's NATS server.
-	PayloadBytes uint64 `protobuf:"varint,3,opt,name=payload_bytes,json=payloadBytes,proto3" json:"payload_bytes,omitempty"`
-	// Asks for a greeting in return.
-	Asks          bool        `protobuf:"varint,4,opt,name=asks,proto3" json:"asks,omitempty"`
-	Batch         *RouteBatch `protobuf:"bytes,5,opt,name=batch,proto3" json:"batch,omitempty"`
-	Ack           *RouteAck   `protobuf:"bytes,6,opt,name=ack,proto3" json:"ack,omitempty"`
+	PayloadBytes  uint64      `protobuf:"varint,3,opt,name=payload_bytes,json=payloadBytes,proto3" json:"payload_bytes,omitempty"`
+	Batch         *RouteBatch `protobuf:"bytes,4,opt,name=batch,proto3" json:"batch,omitempty"`
+	Ack           *RouteAck   `protobuf:"bytes,5,opt,name=ack,proto3" json:"ack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -763,13 +761,6 @@ func (x *Packet) GetPayloadBytes() uint64 {
 		return x.PayloadBytes
 	}
 	return 0
-}
-
-func (x *Packet) GetAsks() bool {
-	if x != nil {
-		return x.Asks
-	}
-	return false
 }
 
 func (x *Packet) GetBatch() *RouteBatch {
@@ -1043,14 +1034,13 @@ const file_route_proto_rawDesc = "" +
 	"\rRouteAdvanced\x12*\n" +
 	"\x05route\x18\x01 \x01(\v2\x14.parley.events.RouteR\x05route\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x16\n" +
-	"\x06origin\x18\x03 \x01(\x06R\x06origin\"\xc3\x01\n" +
+	"\x06origin\x18\x03 \x01(\x06R\x06origin\"\xaf\x01\n" +
 	"\x06Packet\x12\x10\n" +
 	"\x03own\x18\x01 \x01(\x04R\x03own\x12\x12\n" +
 	"\x04peer\x18\x02 \x01(\x04R\x04peer\x12#\n" +
-	"\rpayload_bytes\x18\x03 \x01(\x04R\fpayloadBytes\x12\x12\n" +
-	"\x04asks\x18\x04 \x01(\bR\x04asks\x12/\n" +
-	"\x05batch\x18\x05 \x01(\v2\x19.parley.events.RouteBatchR\x05batch\x12)\n" +
-	"\x03ack\x18\x06 \x01(\v2\x17.parley.events.RouteAckR\x03ack\"\xdc\x01\n" +
+	"\rpayload_bytes\x18\x03 \x01(\x04R\fpayloadBytes\x12/\n" +
+	"\x05batch\x18\x04 \x01(\v2\x19.parley.events.RouteBatchR\x05batch\x12)\n" +
+	"\x03ack\x18\x05 \x01(\v2\x17.parley.events.RouteAckR\x03ack\"\xdc\x01\n" +
 	"\n" +
 	"RouteBatch\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x18\n" +

@@ -633,7 +633,7 @@ func (m *Packet) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= size
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
 		i--
-		dAtA[i] = 0x32
+		dAtA[i] = 0x2a
 	}
 	if m.Batch != nil {
 		size, err := m.Batch.MarshalToSizedBufferVT(dAtA[:i])
@@ -643,17 +643,7 @@ func (m *Packet) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= size
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
 		i--
-		dAtA[i] = 0x2a
-	}
-	if m.Asks {
-		i--
-		if m.Asks {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x20
+		dAtA[i] = 0x22
 	}
 	if m.PayloadBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PayloadBytes))
@@ -1091,9 +1081,6 @@ func (m *Packet) SizeVT() (n int) {
 	}
 	if m.PayloadBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.PayloadBytes))
-	}
-	if m.Asks {
-		n += 2
 	}
 	if m.Batch != nil {
 		l = m.Batch.SizeVT()
@@ -2775,26 +2762,6 @@ func (m *Packet) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 		case 4:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Asks", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Asks = bool(v != 0)
-		case 5:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Batch", wireType)
 			}
@@ -2830,7 +2797,7 @@ func (m *Packet) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
-		case 6:
+		case 5:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Ack", wireType)
 			}

@@ -25,6 +25,9 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 			return messages.Busy.Errorf("service %s is still being dropped; apply again in a moment", messages.Quote(name))
 		}
 	}
+	if refusal := b.checkMoves(next); refusal != nil {
+		return refusal
+	}
 	reply, refusal := b.changeCatalog(caller.cause(messages.VerbApply), next, request.DryRun)
 	if refusal == nil {
 		reply.Notes = next.Notes(&request.Catalog)

@@ -25,7 +25,7 @@ func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messa
 			return refusal
 		}
 	}
-	if dialog := events.ParseDialog(query.Dialog); dialog != 0 {
+	if dialog := b.localDialog(query.Dialog); dialog != 0 {
 		next = max(next, uint64(events.InitiatorOf(dialog)))
 		last = min(last, uint64(events.InitiatorOf(dialog).Peer()))
 	}
@@ -71,10 +71,11 @@ func (b *Broker) checkNamed(query *messages.DialogsQuery) *messages.Error {
 	if query.Group != "" && !b.isListed(named) {
 		return noGroup(named)
 	}
-	if query.Dialog == "" {
+	dialog := b.localDialog(query.Dialog)
+	if dialog == 0 {
 		return nil
 	}
-	initiator := events.InitiatorOf(events.ParseDialog(query.Dialog))
+	initiator := events.InitiatorOf(dialog)
 	for _, id := range []events.EndpointID{initiator, initiator.Peer()} {
 		if home, found := b.groups.GroupOf(id); found && home.Owner == query.Service {
 			return nil
@@ -89,7 +90,7 @@ func (b *Broker) endSide(side group.Side, op *messages.Op, dryRun bool, affected
 		affected.Locked++
 		return
 	}
-	affected.add(events.DialogName(side.Side().Dialog()))
+	affected.add(side.DialogName())
 	if b.groups.HasUnread(side.Side()) {
 		affected.Unread++
 	}

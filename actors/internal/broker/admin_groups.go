@@ -60,6 +60,9 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 }
 
 func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
+	if request.Route != "" {
+		return b.skipRoute(caller, request)
+	}
 	if request.Sink != "" {
 		return b.skipPublishes(caller, request)
 	}

@@ -76,7 +76,7 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 	if refusal := cmp.Or(badPage, b.checkDialogsQuery(query)); refusal != nil {
 		return nil, refusal
 	}
-	dialog := events.ParseDialog(query.Dialog)
+	dialog := b.localDialog(query.Dialog)
 	var within group.Name
 	if query.Service != "" {
 		within = group.Name{Owner: query.Service, Name: query.Group}
@@ -88,7 +88,7 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 		if !b.picksDialog(query, placed) {
 			continue
 		}
-		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(placed.Service+placed.Group)) {
+		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(placed.Service+placed.Group+placed.PeerBroker)) {
 			break
 		}
 		list.Endpoints = append(list.Endpoints, *placed)
@@ -105,7 +105,7 @@ func (b *Broker) checkDialogsQuery(query *messages.DialogsQuery) *messages.Error
 		return messages.CheckSpan("older_than", query.OlderThan)
 	case query.After != "" && events.ParseHandle(query.After) == 0:
 		return badCursor(query.After)
-	case query.Dialog != "" && events.ParseDialog(query.Dialog) == 0:
+	case query.Dialog != "" && !isDialogID(query.Dialog):
 		return messages.BadRequest.Errorf("%s is not a dialog id, which looks like %q",
 			messages.Quote(query.Dialog), events.DialogName(1))
 	case query.Service != "":
@@ -114,7 +114,25 @@ func (b *Broker) checkDialogsQuery(query *messages.DialogsQuery) *messages.Error
 	return nil
 }
 
+func isDialogID(name string) bool {
+	dialog, _ := events.ParseDialogAt(name)
+	return dialog != 0
+}
+
+// localDialog returns the number here of the dialog with an id. It is 0 if only a scan can tell, as for a post
+// from another broker.
+func (b *Broker) localDialog(name string) uint64 {
+	dialog, origin := events.ParseDialogAt(name)
+	if origin == "" || origin == b.config.Name {
+		return dialog
+	}
+	return b.groups.LocalDialog(origin, dialog)
+}
+
 func (b *Broker) picksDialog(query *messages.DialogsQuery, e *messages.PlacedEndpoint) bool {
+	if _, origin := events.ParseDialogAt(query.Dialog); origin != "" && origin != b.config.Name && e.Dialog != query.Dialog {
+		return false
+	}
 	if query.HalfEnded && e.Status == messages.EndpointOpen || b.age(events.Nanos(e.Since)) < query.OlderThan {
 		return false
 	}

@@ -100,6 +100,7 @@ func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to
 	}
 	contract, refusal := b.checkRedrive(letter, &again, to, checkBody)
 	return func(isSame bool) uint64 {
+		abroad := b.redriveHome(letter.Death, to)
 		if to == letter.Service && letter.Dialog != 0 {
 			again.Seq = letter.Message.Seq
 			if isSame {
@@ -110,10 +111,18 @@ func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to
 				b.command(side.Group, &group.Transmission{To: side.Side(), Message: again.Message, Body: again.Body})
 				return letter.Dialog
 			}
-			again.FirstDialog = letter.FirstDialog()
+			again.FirstDialog, again.FirstBroker = b.firstDialogOf(letter.Death, letter.Message.Message, abroad != "")
 		}
-		endpoint := &events.Endpoint{Peer: letter.From, Contract: contract}
-		return b.postTo(group.Name{Owner: to, Name: letter.Group}, &group.Post{Endpoint: endpoint, Message: again})
+		post := &group.Post{Endpoint: &events.Endpoint{Peer: letter.From, Contract: contract}, Message: again}
+		home := group.Name{Owner: to, Name: letter.Group}
+		if abroad != "" {
+			return b.postAbroad(abroad, home, post, postID{})
+		}
+		if letter.IsRemote() && messages.IsGenerated(home.Name) {
+			// That name is the other broker's.
+			home.Name = ""
+		}
+		return b.postTo(home, post)
 	}, refusal
 }
 
@@ -150,7 +159,11 @@ func (b *Broker) planPublish(again content.Loaded) (resend, *messages.Error) {
 
 // checkRedrive gives a message the type and form in which it goes to a service, and returns its contract.
 func (b *Broker) checkRedrive(letter deadletters.Letter, again *content.Loaded, to string, checkBody bool) (string, *messages.Error) {
-	refusal := b.checkService(to)
+	var refusal *messages.Error
+	// The catalog here need not know the initiator of a dialog that began elsewhere.
+	if isForInitiator := to == letter.Service && letter.IsRemote() && letter.Remote.BeganThere(); !isForInitiator {
+		refusal = b.checkService(to)
+	}
 	if refusal != nil {
 		return "", refusal
 	}

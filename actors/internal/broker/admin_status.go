@@ -25,6 +25,9 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 		status.Sources = b.sourceStatuses(pager)
 		status.Sinks = b.sinkStatuses(pager)
 	}
+	if query.After == "" {
+		status.Routes, status.MoreRoutes = b.routeStatuses(query.Service, pager)
+	}
 	names := []string{query.Service}
 	if query.Service == "" {
 		names = b.serviceNames(query.After, pager.left+1)
@@ -36,7 +39,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 			continue
 		}
 		service := b.serviceStatus(name)
-		if !pager.take(name, messages.QuotedSize(name+service.PauseReason+service.PausedBy)) {
+		if !pager.take(name, messages.QuotedSize(name+service.PauseReason+service.PausedBy)+brokersSize(service.Brokers)) {
 			break
 		}
 		if query.Resources {
@@ -82,6 +85,7 @@ func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
 		ParkedDeadline: events.Time(b.clock.Time(held.ParkedDeadline())), HalfEnded: b.groups.HalfEnded(name, b.now),
 	}
 	status.Ready, status.Limited = b.schedule.InLine(name, b.present())
+	status.Brokers = b.catalog.Brokers(name)
 	status.MaxDepth = b.maxDepth(name)
 	b.describePause(&status)
 	if q := b.queues[name]; q != nil {

@@ -100,6 +100,8 @@ func (b *Broker) apply(event *events.Event) {
 		b.dead.Apply(event)
 	case *events.Event_PublishQueued, *events.Event_PublishesRemoved:
 		b.outboxes.Apply(event)
+	case *events.Event_LinkSet, *events.Event_RouteQueued, *events.Event_RouteRemoved, *events.Event_RouteAdvanced:
+		b.routes.Apply(event)
 	case *events.Event_BodyShared:
 		b.holdings.ApplyShared(fact.BodyShared)
 	case *events.Event_CatalogChanged:

@@ -89,6 +89,14 @@ type leader struct {
 	runningSince change.Deadline
 	// ticksWaitUntil is when to try again a tick that the disk had no room for.
 	ticksWaitUntil change.Deadline
+
+	courier couriers
+	// dealt counts, for each spread service, the messages that could go to any of its brokers.
+	dealt map[string]int
+	// termsDigests are by revision.
+	termsDigests map[uint64]uint64
+	// callDigest is that of the call in hand.
+	callDigest []byte
 }
 
 // reusedCommands are those of a turn. Each is done with when the next is sent.
@@ -177,6 +185,7 @@ func (b *Broker) Lead(epoch uint64) {
 		b.start(b.resetHolds())
 		b.schedule.Changed = b.groupChanged
 		b.inheritLimits()
+		b.resumeMending()
 		for name := range b.schedule.Services("") {
 			b.rise(b.queue(string(name)))
 			b.finishDrop(string(name))

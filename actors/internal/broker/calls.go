@@ -25,6 +25,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		var begun events.EndpointID
 		_, _, refusal := b.accept(in, messages.VerbCall, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 			c.service = messages.FromCall
+			b.callDigest = in.Digest
 			begin := &messages.Op{
 				To: op.To, Contract: op.Contract, ToGroup: op.ToGroup, Strict: true, Lifetime: &in.Timeout, Handle: id,
 				Label: in.ReplyTo,
@@ -38,6 +39,8 @@ func (b *Broker) HandleCall(in *Inbound) {
 		switch {
 		case refusal != nil:
 			return refusal
+		case begun == 0 && first.Decode().Answer == nil:
+			return madeElsewhere(b.callEntrance(first))
 		case begun == 0:
 			b.answerCall(&in.Caller, &content.Loaded{Message: first.Decode().Answer, Body: b.receipts.Values(first)[0]})
 			return nil

@@ -67,6 +67,9 @@ func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
 		c.view.Explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
 		cause.StartOperations(len(c.request.Ops))
 	case c.catalog.HasService(c.asked.Name):
+		if refusal := c.checkHome(c.asked.Name, ""); refusal != nil {
+			return nil, refusal
+		}
 		c.service = c.asked.Name
 	case c.request.Next != nil:
 		return nil, c.checkService(c.asked.Name)
@@ -117,7 +120,9 @@ func (c *commit) decide() *messages.Error {
 }
 
 func atOp(index int, refusal *messages.Error) *messages.Error {
-	return &messages.Error{Code: refusal.Code, Message: refusal.Message, Op: &index}
+	return &messages.Error{
+		Code: refusal.Code, Message: refusal.Message, Op: &index, Broker: refusal.Broker, Brokers: refusal.Brokers,
+	}
 }
 
 func (c *commit) consume() {

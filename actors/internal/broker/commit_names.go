@@ -59,7 +59,7 @@ func (c *commit) ownGroup(given string) (group.Name, *messages.Error) {
 		return name, messages.NotFound.Errorf("service %s has no group %s; a generated group goes with its last dialog and timer",
 			messages.Quote(c.service), messages.Quote(given))
 	}
-	return name, nil
+	return name, c.checkHome(c.service, given)
 }
 
 func (b *Broker) isListed(name group.Name) bool {

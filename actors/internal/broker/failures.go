@@ -69,7 +69,7 @@ func (b *Broker) fail(v *locks.View, cause *events.Cause, rollback *messages.Rol
 func (b *Broker) poisoned(name group.Name, message group.Ref, policy messages.Poison, reason string) {
 	advisory := messages.Advisory{
 		Kind: messages.AdvisoryParked, Service: name.Owner, Group: name.Name, Reason: reason,
-		Dialog: dialogName(message.Endpoint.Dialog()),
+		Dialog: b.dialogName(message.Endpoint),
 	}
 	switch policy {
 	case messages.PoisonPark:

@@ -113,6 +113,7 @@ func (r *rooms) writeRooms(w content.Writer) {
 	r.scopes.Write(w)
 	r.dead.Write(w)
 	r.outboxes.Write(w)
+	r.routes.Write(w)
 	r.receipts.Write(w)
 }
 

@@ -80,7 +80,7 @@ func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *
 		}, nil)
 	})
 	if refusal != nil && refusal.Code == messages.IDReused {
-		refusal = messages.IDReused.Errorf("another message for service %s had this %s; give each message its own", messages.Quote(in.op().To), messages.HeaderID)
+		refusal = idReused(in.op().To)
 	}
 	return results, position, refusal
 }

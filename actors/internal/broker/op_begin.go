@@ -9,7 +9,7 @@ import (
 )
 
 func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error {
-	contract, refusal := c.contractFor(op.To, op.Contract, op.Strict)
+	contract, refusal := c.contractFor(c.service, op.To, op.Contract, op.Strict)
 	if refusal != nil {
 		return refusal
 	}
@@ -19,12 +19,19 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 	}
 	id := events.InitiatorOf(c.change.NextDialog())
 	joined, refusal := c.joined(op, id)
-	if refusal = cmp.Or(refusal, c.quota(op.To)); refusal != nil {
+	abroad := c.homeOf(op.To, op.ToGroup, c.service, c.postID(op.To).name)
+	if refusal == nil && abroad == "" {
+		refusal = c.quota(op.To)
+	}
+	if refusal != nil {
 		return refusal
 	}
 	endpoint := &events.Endpoint{
 		Id: uint64(id), Handle: op.Handle, Label: op.Label, Peer: c.catalog.Intern(op.To), PeerGroup: op.ToGroup,
 		Contract: contract, ContractRevision: c.revision(contract),
+	}
+	if abroad != "" {
+		endpoint.Remote = c.remoteFor(abroad, id.Dialog())
 	}
 	lifetime := cmp.Or(op.Lifetime, c.catalog.Declared().Services[c.service].Lifetime)
 	if lifetime != nil && *lifetime != messages.Never {
@@ -34,7 +41,7 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 	c.command(joined, &group.Open{Endpoint: endpoint})
 	c.lastBegun = endpoint.HandleName()
 	delete(c.faulted, c.lastBegun)
-	*result = messages.Result{Dialog: events.DialogName(id.Dialog()), Handle: c.lastBegun, Group: joined.Name}
+	*result = messages.Result{Dialog: endpoint.DialogName(), Handle: c.lastBegun, Group: joined.Name}
 	return nil
 }
 
@@ -51,12 +58,12 @@ func (c *commit) joined(op *messages.Op, id events.EndpointID) (group.Name, *mes
 	}
 }
 
-// contractFor returns the contract of a begin or post. If strict, the target must accept it now.
-func (b *Broker) contractFor(to, given string, strict bool) (string, *messages.Error) {
+// contractFor returns the contract of a begin or post. If strict, the target must accept it, and its sender, now.
+func (b *Broker) contractFor(from, to, given string, strict bool) (string, *messages.Error) {
 	contract := cmp.Or(given, b.catalog.FirstContract(to))
 	refusal := b.catalog.CheckContract(contract)
 	if refusal == nil && strict {
-		refusal = b.catalog.CheckTarget(to, contract)
+		refusal = cmp.Or(b.catalog.CheckTarget(to, contract), b.catalog.CheckSender(to, from))
 	}
 	return contract, refusal
 }

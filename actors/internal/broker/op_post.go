@@ -19,6 +19,7 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	if refusal := c.countTopicPosts(len(subscribers)); refusal != nil {
 		return refusal
 	}
+	first := c.change.LastDialog + 1
 	result.Sends = make([]messages.Result, len(subscribers))
 	for i, service := range subscribers {
 		if refusal := c.postOne(service, &payload, &result.Sends[i]); refusal != nil {
@@ -26,7 +27,6 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 		}
 	}
 	result.Dialog = result.Sends[0].Dialog
-	first := events.ParseDialog(result.Dialog)
 	fanout := &events.Fanout{Topic: op.To, FirstDialog: first, LastDialog: first + uint64(len(subscribers)) - 1}
 	c.change.Cause.Fanouts = append(c.change.Cause.Fanouts, fanout)
 	return nil
@@ -47,13 +47,13 @@ func (c *commit) countTopicPosts(count int) *messages.Error {
 
 func (c *commit) postOne(service string, payload *sending, result *messages.Result) *messages.Error {
 	op := payload.op
-	contract, refusal := c.contractFor(service, op.Contract, true)
+	contract, refusal := c.contractFor(c.asked.Name, service, op.Contract, true)
 	if refusal != nil {
 		return refusal
 	}
 	messageType, badContent := c.checkContent(c.revision(contract), messages.Initiator, payload)
 	due, badTime := c.due(op.At, op.Delay)
-	if refusal := cmp.Or(badContent, badTime, c.quota(service)); refusal != nil {
+	if refusal := cmp.Or(badContent, badTime); refusal != nil {
 		return refusal
 	}
 	form, body := c.storedAs(messageType, payload.form, payload.body)
@@ -68,8 +68,38 @@ func (c *commit) postOne(service string, payload *sending, result *messages.Resu
 	if due.At > c.now {
 		post.Due = due
 	}
-	result.Dialog = events.DialogName(c.postTo(group.Name{Owner: service, Name: op.ToGroup}, post))
-	return nil
+	result.Dialog, refusal = c.placePost(group.Name{Owner: service, Name: op.ToGroup}, post)
+	return refusal
+}
+
+// placePost sends a post to the broker that has its group, and returns the id of its dialog.
+func (c *commit) placePost(to group.Name, post *group.Post) (string, *messages.Error) {
+	sender := c.asked.Name
+	id := c.postID(to.Owner)
+	if abroad := c.homeOf(to.Owner, to.Name, sender, id.name); abroad != "" {
+		return events.DialogNameAt(c.postAbroad(abroad, to, post, id), c.config.Name), nil
+	}
+	// The id of any other post has been looked up already, and is remembered with its reply.
+	isSubscribersID := id.name != "" && to.Owner != c.asked.target
+	if isSubscribersID {
+		first, refusal := c.firstWith(sender, to.Owner, id)
+		if refusal != nil {
+			return "", refusal
+		}
+		if first != nil {
+			// The subscribers' numbers follow each other.
+			c.change.NextDialog()
+			return c.receipts.Results(first)[0].Dialog, nil
+		}
+	}
+	if refusal := c.quota(to.Owner); refusal != nil {
+		return "", refusal
+	}
+	dialog := events.DialogName(c.postTo(to, post))
+	if isSubscribersID {
+		c.rememberID(sender, to.Owner, id, dialog)
+	}
+	return dialog, nil
 }
 
 // postTo gives a post its dialog, and returns the number of that. A group without a name is generated.

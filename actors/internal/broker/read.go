@@ -62,6 +62,9 @@ func (b *Broker) readGroup(service string, request *messages.ReadGroup) (*messag
 	if refusal := cmp.Or(b.checkService(service), messages.CheckID("group", request.Group)); refusal != nil {
 		return nil, 0, refusal
 	}
+	if refusal := b.checkHome(service, request.Group); refusal != nil {
+		return nil, 0, refusal
+	}
 	standing := b.schedule.Look(group.Name{Owner: service, Name: request.Group})
 	state := b.groupState(&standing, b.config.Limits.ReplyBytes()-itemBytes)
 	return &messages.FoundGroup{Found: b.holdsAnything(&standing), GroupState: state}, len(state.State), nil
@@ -86,11 +89,12 @@ func (b *Broker) groupState(g *schedule.Standing, room int) messages.GroupState 
 }
 
 func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*messages.GroupStates, int, *messages.Error) {
-	list := &messages.GroupStates{Groups: []messages.NamedGroupState{}}
+	list := &messages.GroupStates{Groups: []messages.NamedGroupState{}, Brokers: b.catalog.Brokers(service)}
 	pager, badPage := b.newPager(request.Page, &list.Paged)
 	if refusal := cmp.Or(b.checkService(service), badPage, checkGroupStatus(request.Status)); refusal != nil {
 		return nil, 0, refusal
 	}
+	pager.room -= brokersSize(list.Brokers)
 	candidates, refusal := b.candidates(service, request, pager)
 	if refusal != nil {
 		return nil, 0, refusal
@@ -139,6 +143,7 @@ func (b *Broker) readKeys(name string, request *messages.ReadKeys) (*messages.Ke
 	if refusal != nil {
 		return nil, 0, refusal
 	}
+	list.Brokers = b.catalog.Brokers(name)
 	size := 0
 	for i := range list.Keys {
 		size += itemBytes + len(list.Keys[i].Value)

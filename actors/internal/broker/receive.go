@@ -54,7 +54,7 @@ func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.D
 }
 
 func (r *reception) admit() *messages.Error {
-	refusal := r.checkService(r.service)
+	refusal := cmp.Or(r.checkService(r.service), r.checkHome(r.service, r.request.Group))
 	if refusal != nil {
 		return refusal
 	}

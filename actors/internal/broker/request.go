@@ -98,6 +98,7 @@ func (b *Broker) Handle(request *Request) {
 		reply := &messages.BatchReply{Replies: replies}
 		if len(replies) == 0 {
 			reply.Epoch, out.hint = b.epoch, true
+			reply.Brokers = b.catalog.Brokers(request.Name)
 		}
 		out.Payload = apiPayload[messages.BatchReply]{reply}
 	} else {
@@ -121,7 +122,8 @@ func (c *asking) waitingReceive(replies []messages.Reply) *messages.Receive {
 }
 
 func (c *asking) refuse(refusal *messages.Error) messages.Reply {
-	if size := messages.QuotedSize(refusal.Message + refusal.Path); size <= c.room {
+	size := messages.QuotedSize(refusal.Message+refusal.Path) + brokersSize(refusal.Brokers) + len(refusal.Broker)
+	if size <= c.room {
 		c.room -= size
 	} else {
 		refusal = &messages.Error{Code: refusal.Code, Op: refusal.Op, Message: "the reply has no room for the reason; send this request alone"}
@@ -175,6 +177,7 @@ func resultsSize(results []messages.Result) (size int) {
 	for i := range results {
 		result := &results[i]
 		size += resultBytes + messages.QuotedSize(result.Handle) + messages.QuotedSize(result.Group) + resultsSize(result.Sends)
+		size += events.OriginBytes(result.Dialog)
 		if result.StateResult != nil {
 			size += stateBytes + len(result.Value) + messages.QuotedSize(result.Message)
 		}

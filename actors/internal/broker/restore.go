@@ -40,10 +40,11 @@ func (l Leap) Past(last uint64) uint64 {
 func (b *Broker) Restored(from string, leap Leap) *events.Entry {
 	restored := &events.Restored{From: from, Position: b.Position() + 1}
 	restored.VersionOffset = leap.Past(b.Position()+b.change.VersionOffset) - b.Position()
+	event := &events.Event{Fact: &events.Event_Restored{Restored: restored}}
 	return &events.Entry{
 		Time:        max(b.now, leap.Now.UnixNano()),
 		Cause:       &events.Cause{Verb: string(messages.VerbRestore)},
-		Events:      []*events.Event{{Fact: &events.Event_Restored{Restored: restored}}},
+		Events:      append([]*events.Event{event}, b.restoredLinks(leap)...),
 		LastDialog:  leap.Past(b.progress.Get().dialog),
 		LastMessage: leap.Past(b.progress.Get().message),
 	}

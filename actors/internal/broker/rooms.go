@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/actors/internal/outbox"
 	"github.com/parley/parley/actors/internal/queries"
 	"github.com/parley/parley/actors/internal/receipts"
+	"github.com/parley/parley/actors/internal/routes"
 	"github.com/parley/parley/actors/internal/runqueue"
 	"github.com/parley/parley/actors/internal/schedule"
 	"github.com/parley/parley/actors/internal/scope"
@@ -20,7 +21,7 @@ import (
 
 // Layout numbers the way in which rows are stored. A store of another layout must be rebuilt. Raise
 // it with any change to a table, to their order, or to the fields of a row.
-const Layout = 4
+const Layout = 5
 
 // rooms are the parts of the state, each with its own tables. Events rebuild all of it.
 type rooms struct {
@@ -34,6 +35,7 @@ type rooms struct {
 	receipts *receipts.Receipts
 	dead     *deadletters.Letters
 	outboxes *outbox.Outboxes
+	routes   *routes.Routes
 	indexes  *queries.Indexes
 	ticks    *ticks.Ticks
 
@@ -101,6 +103,7 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 	r.groups.StateChanged = r.indexes.File
 	r.ticks = ticks.New(set)
 	r.backfills = table.New[table.Text](set, table.StringFields)
+	r.routes = routes.New(set, r.holdings)
 	return r
 }
 

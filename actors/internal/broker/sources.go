@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -96,7 +97,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 }
 
 func (b *Broker) sourceStatuses(pager *pager) (statuses []messages.SourceStatus) {
-	sources := b.catalog.Declared().Sources
+	sources := catalog.SourcesOf(b.catalog.Declared().Sources, b.config.Name)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		report := b.reports[relayName{messages.KindSource, name}]
 		status := messages.SourceStatus{Name: name, Stream: sources[name].Stream, Behind: report.Behind, Problem: report.Problem}

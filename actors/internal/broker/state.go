@@ -10,6 +10,9 @@ import (
 // runState carries out a shared-state command for the cause of the change.
 func (b *Broker) runState(asked *asking, command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
 	cause := b.change.Cause
+	if refusal := b.checkKeys(cause.Name); refusal != nil {
+		return nil, refusal
+	}
 	run := reuse(&b.reused.run, scope.Run{Command: command, Bounds: *b.catalog.Declared().State})
 	b.scopes.Ask(events.ScopeName(cause.Name, command.Global), run)
 	if run.Refusal != nil {

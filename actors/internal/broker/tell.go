@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -28,9 +30,14 @@ func (b *Broker) command(name group.Name, command group.Command) {
 // transmit is the only way from one side of a dialog to the other. A message that finds no other side
 // bounces, and transmit then reports false.
 func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
+	if t.Abroad != nil {
+		return b.transmitAbroad(from, t)
+	}
 	var refusal *messages.Error
 	if t.Target != nil {
-		refusal = b.catalog.CheckTarget(t.TargetGroup.Owner, t.Target.Contract)
+		target := t.TargetGroup.Owner
+		refusal = cmp.Or(b.catalog.CheckTarget(target, t.Target.Contract), b.catalog.CheckSender(target, from.Owner),
+			b.checkHome(target, t.TargetGroup.Name))
 		if refusal == nil {
 			b.prioritize(t.TargetGroup.Owner, t.Target)
 			b.command(t.TargetGroup, t)
@@ -52,7 +59,9 @@ func bounceFault(refusal *messages.Error) messages.DialogError {
 	switch {
 	case refusal == nil:
 		return messages.DialogError{Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint"}
-	case refusal.Code == messages.UnknownService:
+	case refusal.Code == messages.Forbidden:
+		return messages.DialogError{Code: messages.ErrorAccessDenied, Description: refusal.Message}
+	case refusal.Code == messages.UnknownService, refusal.Code == messages.WrongBroker:
 		return messages.DialogError{Code: messages.ErrorNoSuchService, Description: refusal.Message}
 	default:
 		return messages.DialogError{Code: messages.ErrorContractRefused, Description: refusal.Message}
@@ -72,13 +81,14 @@ func (b *Broker) adviseDead(death *events.Death, count int) {
 	}
 	b.advisories = append(b.advisories, messages.Advisory{
 		Kind: messages.AdvisoryDeadLetter, Service: death.Service, Group: death.Group,
-		Dialog: dialogName(death.Dialog), Reason: death.Reason, Count: count,
+		Dialog: death.DialogName(), Reason: death.Reason, Count: count,
 	})
 }
 
-func dialogName(dialog uint64) string {
-	if dialog == 0 {
-		return ""
+// dialogName returns the id of an endpoint's dialog, or "" if there is no such endpoint.
+func (b *Broker) dialogName(id events.EndpointID) string {
+	if side, found := b.groups.Side(id); found {
+		return side.DialogName()
 	}
-	return events.DialogName(dialog)
+	return ""
 }

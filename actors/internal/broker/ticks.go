@@ -19,7 +19,7 @@ func (b *Broker) changeSchedule(name string, before *catalog.Catalog) {
 		return
 	}
 	old := before.Declared().Schedules[name]
-	if old.Cron != schedule.Cron || old.Every != schedule.Every || old.Zone != schedule.Zone {
+	if old.Cron != schedule.Cron || old.Every != schedule.Every || old.Zone != schedule.Zone || old.Broker != schedule.Broker {
 		b.restartSchedule(name, b.ticks.Of(name).GetPaused())
 	}
 }
@@ -44,10 +44,10 @@ func (b *Broker) rewindSchedules() {
 	}
 }
 
-// tickAfter returns 0 if there is none.
+// tickAfter returns 0 if there is none, or another broker runs the schedule.
 func (b *Broker) tickAfter(name string, moment int64) int64 {
 	timetable := b.catalog.Timetable(name)
-	if timetable == nil {
+	if timetable == nil || !catalog.RunsOn(b.catalog.Declared().Schedules[name].Broker, b.config.Name) {
 		return 0
 	}
 	return events.Nanos(timetable.Next(events.Time(moment)))

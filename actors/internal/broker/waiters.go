@@ -115,9 +115,10 @@ func (b *Broker) stirAll(q *queue) {
 
 // wake hands the work that a request has made ready to whoever waits for it.
 func (b *Broker) wake() {
-	for more := true; more; more = len(b.stirred) > 0 {
+	for more := true; more; {
 		b.wakeWaiters()
 		b.answerCalls()
+		more = b.dispatchRoutes() || len(b.stirred) > 0
 	}
 	b.activate()
 }

@@ -3,7 +3,6 @@
 package deadletters
 
 import (
-	"cmp"
 	"iter"
 
 	"github.com/parley/parley/actors/internal/content"
@@ -22,9 +21,6 @@ func (l *Letter) fields(c *table.Codec) {
 	table.Proto(c, &l.Death)
 	content.MessageFields(&l.Message, c)
 }
-
-// FirstDialog returns the number of the dialog on which its message was first sent, or 0.
-func (l Letter) FirstDialog() uint64 { return cmp.Or(l.Message.FirstDialog, l.Dialog) }
 
 func (l Letter) account() content.Account {
 	return content.Account{Name: l.Service, Kind: content.DeadLetters}
@@ -184,8 +180,8 @@ func (d *Letters) Describe(letter Letter) messages.DeadLetter {
 		Type: m.Type, SentAt: events.Time(m.SentAt), Attempts: m.Failure.OrZero().Attempts, Subject: m.Subject,
 		Size: d.holdings.Size(m.Body),
 	}
-	if dialog := letter.FirstDialog(); dialog != 0 {
-		described.Dialog = events.DialogName(dialog)
+	if dialog, origin := letter.FirstDialog(m.Message); dialog != 0 {
+		described.Dialog = events.DialogNameAt(dialog, origin)
 	}
 	if letter.Dialog != 0 {
 		described.Message = m.WireID()

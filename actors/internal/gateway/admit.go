@@ -39,6 +39,10 @@ func (g *Gateway) admit(message *nats.Msg) {
 	if area == "advisory" || area == "activation" || area == progressArea {
 		return
 	}
+	if area == routeArea {
+		g.admitPacket(rest, message)
+		return
+	}
 	caller := newCaller(message, g.safeReply(message.Reply), verbIndex(area, rest), time.Now())
 	g.Stats.arrive(caller.Verb)
 	isInbound := area == "post" || area == "call"

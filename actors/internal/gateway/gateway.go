@@ -40,6 +40,8 @@ type Config struct {
 	Spool       spool.Config
 	// UnreadBytes bounds the requests that wait to be read. Zero means the most.
 	UnreadBytes int
+	// NoCourier keeps the broker from all other brokers, as a fork must be.
+	NoCourier bool
 	// Lookout and Permissions outlive the term.
 	Lookout     *Lookout
 	Permissions *Permissions
@@ -63,8 +65,8 @@ type Gateway struct {
 	stopWork func()
 	// aside holds a place for each request that runs beside the broker.
 	aside chan struct{}
-	// unsafeReplies keeps a caller from flooding the log.
-	unsafeReplies rate.Sometimes
+	// These keep a caller from flooding the log.
+	unsafeReplies, badPackets rate.Sometimes
 
 	mutex         sync.Mutex
 	subscriptions map[string]*nats.Subscription
@@ -82,7 +84,7 @@ func New(config Config) *Gateway {
 		Config: config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn),
 		backlog: newBacklog(config.Spool), losses: losses{pending: map[lossKind]*broker.LostPosts{}},
 		aside: make(chan struct{}, messages.MaxSideRequests), unsafeReplies: rate.Sometimes{Interval: time.Minute},
-		subscriptions: map[string]*nats.Subscription{},
+		subscriptions: map[string]*nats.Subscription{}, badPackets: rate.Sometimes{Interval: time.Minute},
 	}
 	g.line = newLine(&config)
 	g.onLost = g.loseToFullBroker
@@ -99,7 +101,7 @@ func (g *Gateway) Open(to *engine.Engine, streams *relay.Relay) error {
 	if err != nil {
 		return err
 	}
-	g.stopWork = background.Spawn(context.Background(), g.feed, g.watch,
+	g.stopWork = background.Spawn(context.Background(), g.feed, g.watch, g.runCourier,
 		func(ctx context.Context) { g.reportVacancy(ctx, before) },
 		func(ctx context.Context) { background.Every(ctx, reportInterval, g.reportLosses) },
 		func(ctx context.Context) { background.Every(ctx, probeInterval, g.renewSubscriptions) })

@@ -145,6 +145,9 @@ func (g *group) applyOpened(h *header, endpoint *events.Endpoint) {
 	l := g.endpoints.Insert(table.ID(endpoint.Id))
 	*l = lane{endpoint: endpoint, expiresAt: g.clock.Deadline(endpoint.ExpiresAt)}
 	g.attach(h, l)
+	if crosses(endpoint) {
+		*g.crossings.Insert(crossingKey(endpoint.Remote)) = endpoint.Side()
+	}
 	if endpoint.Handle != "" {
 		*g.handles.Edit(table.Name{Owner: g.name.Owner, Name: endpoint.Handle}) = endpoint.Side()
 	}
@@ -164,6 +167,9 @@ func (g *group) applyClosed(h *header, closed *events.EndpointClosed) {
 	l := g.endpoint(events.EndpointID(closed.Endpoint))
 	g.detach(h, l)
 	g.halfEnded.add(g.name.Owner, l.haltedAt, -1)
+	if crosses(l.endpoint) {
+		g.crossings.Discard(crossingKey(l.endpoint.Remote))
+	}
 	if l.endpoint.Handle != "" {
 		g.handles.Delete(table.Name{Owner: g.name.Owner, Name: l.endpoint.Handle})
 	}

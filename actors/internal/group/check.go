@@ -14,7 +14,7 @@ func (all *Groups) Check() error {
 	problems := []error{all.headers.Check("groups"), all.endpoints.Check("endpoints"), all.timers.Check("timers")}
 	byGroup := map[Name][]*lane{}
 	halted := map[string]int{}
-	handles := 0
+	handles, crossings := 0, 0
 	for _, l := range all.timers.All() {
 		byGroup[l.group] = append(byGroup[l.group], l)
 	}
@@ -22,6 +22,12 @@ func (all *Groups) Check() error {
 		byGroup[l.group] = append(byGroup[l.group], l)
 		if l.haltedAt != 0 {
 			halted[l.group.Owner]++
+		}
+		if crosses(l.endpoint) {
+			crossings++
+			if side, _ := all.Crossing(l.endpoint.Remote); side.Side() != events.EndpointID(id) {
+				problems = append(problems, fmt.Errorf("dialog %s does not find its side", l.endpoint.DialogName()))
+			}
 		}
 		if l.endpoint.Handle != "" {
 			handles++
@@ -36,8 +42,8 @@ func (all *Groups) Check() error {
 		}
 		delete(byGroup, name)
 	}
-	if len(byGroup) > 0 || handles != all.handles.Len() {
-		problems = append(problems, errors.New("a lane has no group, or a handle no endpoint"))
+	if len(byGroup) > 0 || handles != all.handles.Len() || crossings != all.crossings.Len() {
+		problems = append(problems, errors.New("a lane has no group, or a handle or a crossing no endpoint"))
 	}
 	for service, count := range halted {
 		if counted := all.HalfEnded(service, 0); counted != (messages.HalfEnded{UnderMinute: count}) {

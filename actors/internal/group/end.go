@@ -65,23 +65,27 @@ func (e *End) run(g *group) {
 func (g *group) end(id events.EndpointID, ending Ending) {
 	l := g.endpoint(id)
 	endpoint := l.endpoint
-	word := Transmission{To: id.Peer(), Seq: l.sent, Trace: ending.Trace}
 	var death *events.Death
 	if ending.Cause != "" && (l.inbox.Len() > 0 || l.delayed != nil) {
 		death = g.deathAt(endpoint, ending.Cause, ending.Reason)
 	}
+	if !endpoint.OneWay && ending.How != events.Closing_CLOSING_CLEANED_UP {
+		g.emitWord(l, ending.word(l))
+	}
 	g.emit(g.current.Draft().Closed(id, ending.How))
 	g.dead.Dispose(id, death)
-	if endpoint.OneWay || ending.How == events.Closing_CLOSING_CLEANED_UP {
-		return
-	}
-	if ending.Fault != nil {
-		word.Body = errorBody(ending.Fault)
-		if ending.Fault.Code < 0 {
+}
+
+// word returns what the peer of a lane is told.
+func (e *Ending) word(l *lane) Transmission {
+	word := Transmission{To: l.endpoint.Side().Peer(), Seq: l.sent, Trace: e.Trace}
+	if e.Fault != nil {
+		word.Body = errorBody(e.Fault)
+		if e.Fault.Code < 0 {
 			word.Seq = noSeq
 		}
 	}
-	g.outbound = append(g.outbound, word)
+	return word
 }
 
 // deathAt describes the death of messages that had reached an endpoint.
@@ -89,7 +93,7 @@ func (g *group) deathAt(endpoint *events.Endpoint, cause messages.DeadCause, rea
 	return &events.Death{
 		Service: g.name.Owner, Group: g.name.Name, From: endpoint.Peer, Dialog: endpoint.Side().Dialog(),
 		Contract: endpoint.Contract, Cause: string(cause), Reason: messages.Clip(reason, messages.MaxReasonBytes),
-		At: g.current.Time, Endpoint: endpoint.Id,
+		At: g.current.Time, Endpoint: endpoint.Id, Remote: endpoint.Remote,
 	}
 }
 
@@ -130,9 +134,9 @@ func (g *group) brokerMessage(messageType string) *events.Message {
 func (g *group) failDialog(id events.EndpointID, fault *messages.DialogError, trace *events.Trace) {
 	body := errorBody(fault)
 	initiator := events.InitiatorOf(id.Dialog())
-	g.outbound = append(g.outbound,
-		Transmission{To: initiator, Body: body, Seq: noSeq, Trace: trace},
-		Transmission{To: initiator.Peer(), Body: body, Seq: noSeq, Trace: trace})
+	for _, side := range [...]events.EndpointID{initiator, initiator.Peer()} {
+		g.emitWord(g.endpoint(id), Transmission{To: side, Body: body, Seq: noSeq, Trace: trace})
+	}
 }
 
 func errorBody(fault *messages.DialogError) []byte {

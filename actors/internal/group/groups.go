@@ -39,6 +39,8 @@ type Groups struct {
 	// handles are those that services have chosen.
 	handles   table.Table[table.Name, events.EndpointID]
 	halfEnded halfEnded
+	// crossings are the endpoints whose other sides are on other brokers, as [crossingKey] spells them.
+	crossings table.Table[table.Name, events.EndpointID]
 
 	// These hold the long queues of headers.
 	lanes, deadlines *table.Order[struct{}]
@@ -59,6 +61,7 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 		timers:       table.New[table.Name](set, (*lane).fields),
 		handles:      table.New[table.Name](set, table.NumberFields[events.EndpointID]),
 		halfEnded:    halfEnded{table.New[table.Name](set, table.NumberFields[int])},
+		crossings:    table.New[table.Name](set, table.NumberFields[events.EndpointID]),
 		lanes:        table.NewOrder(set, width, table.NoFields),
 		deadlines:    table.NewOrder(set, width, table.NoFields),
 		waiting:      table.NewOrder(set, width, table.NumberFields[int64]),

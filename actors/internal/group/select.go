@@ -1,8 +1,6 @@
 package group
 
 import (
-	"cmp"
-
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -130,7 +128,7 @@ func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	}
 	message := l.show(m)
 	body := g.holdings.Read(m.Body)
-	size := messageBytes + m.Form.WireSize(body) + message.Headers.Size()
+	size := messageBytes + m.Form.WireSize(body) + message.Headers.Size() + events.OriginBytes(message.Dialog)
 	for _, text := range [...]string{
 		message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name,
 		message.Subject,
@@ -154,7 +152,10 @@ func (l *lane) show(m *content.Message) messages.Message {
 		Subject: m.Subject, Attempt: failure.Attempts + 1, LastFailure: failure.Reason,
 	}
 	if e := l.endpoint; e != nil {
-		message.Dialog = events.DialogName(cmp.Or(m.FirstDialog, e.Side().Dialog()))
+		message.Dialog = e.DialogName()
+		if m.FirstDialog != 0 {
+			message.Dialog = events.DialogNameAt(m.FirstDialog, m.FirstBroker)
+		}
 		message.Handle = e.HandleName()
 		message.Contract = e.Contract
 		message.From = e.Peer

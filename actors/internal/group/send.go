@@ -22,6 +22,8 @@ type Transmission struct {
 	// Target comes with a dialog's first message, which brings that side into being in TargetGroup.
 	Target      *events.Endpoint
 	TargetGroup Name
+	// Abroad is the side that emits it, if it is for another broker.
+	Abroad *events.Endpoint
 }
 
 func (t *Transmission) run(g *group) {
@@ -118,6 +120,9 @@ func (s *Send) refuse(l *lane, problem string) {
 func (g *group) transmission(from *lane, message content.Loaded) Transmission {
 	own := from.endpoint
 	t := Transmission{To: own.Side().Peer(), Message: message.Message, Body: message.Body}
+	if own.Remote != nil {
+		t.Abroad = own
+	}
 	if t.To.Role() != messages.Target || message.Seq != 0 {
 		return t
 	}
@@ -165,7 +170,10 @@ func (g *group) buryUndelivered(from *lane, message content.Loaded, reason strin
 	death.From = g.name.Owner
 	death.Endpoint = uint64(peer)
 	death.Group = from.endpoint.PeerGroupName()
-	if other := g.endpoints.Get(table.ID(peer)); other != nil {
+	if from.endpoint.Remote != nil {
+		// Only the other broker knows the name of a group that it has made.
+		death.Group = from.endpoint.PeerGroup
+	} else if other := g.endpoints.Get(table.ID(peer)); other != nil {
 		death.Group = other.group.Name
 	}
 	g.dead.Bury(death, &message, nil)

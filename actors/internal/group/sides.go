@@ -83,6 +83,7 @@ func (all *Groups) Sides(group Name, from events.EndpointID) iter.Seq2[events.En
 		for id, l := range lanes {
 			placed := messages.PlacedEndpoint{Service: l.group.Owner, Group: l.group.Name, Endpoint: all.describe(l)}
 			placed.GoneAt = events.Time(all.clock.Time(l.goneAt))
+			placed.PeerBroker = l.endpoint.Remote.GetBroker()
 			if !yield(events.EndpointID(id), &placed) {
 				return
 			}
@@ -105,7 +106,7 @@ func (all *Groups) describe(l *lane) messages.Endpoint {
 	statuses := [...]messages.EndpointStatus{messages.EndpointOpen, messages.EndpointPeerEnded, messages.EndpointError}
 	e := l.endpoint
 	return messages.Endpoint{
-		Dialog: events.DialogName(e.Side().Dialog()), Handle: e.HandleName(), Label: e.Label, Peer: e.Peer,
+		Dialog: e.DialogName(), Handle: e.HandleName(), Label: e.Label, Peer: e.Peer,
 		Role: e.Side().Role(), Status: statuses[l.status], Contract: e.Contract, Priority: int(e.Priority),
 		OneWay: e.OneWay, Waiting: l.inbox.Len(), Since: events.Time(cmp.Or(l.haltedAt, e.OpenedAt)),
 		ExpiresAt: events.Time(all.clock.Time(l.expiresAt)), TimerAt: events.Time(all.firesAt(l)),
@@ -115,7 +116,7 @@ func (all *Groups) describe(l *lane) messages.Endpoint {
 // EndpointSize returns the most bytes that an endpoint takes as JSON.
 func EndpointSize(e *messages.Endpoint) int {
 	const fixedBytes = 352
-	return fixedBytes + messages.QuotedSize(e.Handle+e.Label+e.Peer+e.Contract)
+	return fixedBytes + messages.QuotedSize(e.Handle+e.Label+e.Peer+e.Contract) + events.OriginBytes(e.Dialog)
 }
 
 // ListEndpoints shows the oldest endpoints that fit.

@@ -1,6 +1,8 @@
 package group
 
 import (
+	"cmp"
+
 	"github.com/parley/parley/actors/internal/change"
 	"github.com/parley/parley/actors/internal/table"
 	"github.com/parley/parley/messages"
@@ -127,7 +129,8 @@ func (e *Expire) run(g *group) {
 		// The clock has been set back, which has brought every deadline forward.
 		g.emitTimer(Due{At: l.notBefore, IsMoment: true, Trace: l.timerTrace}.timer(name))
 	case l.delayed != nil:
-		ended := &events.DelayEnded{Endpoint: l.endpoint.Id, Id: g.current.NextMessage(), FirstId: l.delayed.Id}
+		firstID := cmp.Or(l.delayed.FirstId, l.delayed.Id)
+		ended := &events.DelayEnded{Endpoint: l.endpoint.Id, Id: g.current.NextMessage(), FirstId: firstID}
 		g.emit(&events.Event{Fact: &events.Event_DelayEnded{DelayEnded: ended}})
 	default:
 		firing := g.brokerMessage(messages.TypeTimer)

@@ -29,7 +29,7 @@ func (r *Relay) MakeStreams(sources map[string]messages.Source, dryRun bool) *me
 	for _, source := range sources {
 		subjects[streamOf(&source)] = append(subjects[streamOf(&source)], source.Subjects...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(sources)) {
+	for _, name := range slices.Sorted(maps.Keys(catalog.SourcesOf(sources, r.Broker))) {
 		source := sources[name]
 		if err := r.prepare(ctx, name, &source, widest(subjects[streamOf(&source)]), dryRun); err != nil {
 			refusal := messages.BadRequest.Errorf("stream %s of source %s: %v",

@@ -95,7 +95,7 @@ func (r *Relay) follow(ctx context.Context) {
 		for _, sink := range declared.Sinks {
 			wanted[sink] = struct{}{}
 		}
-		sources.match(ctx, declared.Sources, r.runSource)
+		sources.match(ctx, catalog.SourcesOf(declared.Sources, r.Broker), r.runSource)
 		sinks.match(ctx, wanted, func(ctx context.Context, name string, _ struct{}) { r.runSink(ctx, name) })
 		select {
 		case <-r.Engine.CatalogChanged():

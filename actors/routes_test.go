@@ -1,0 +1,91 @@
+package actors
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/messages"
+)
+
+// twoBrokers are shop and hq, on one NATS server. The service orders lives on hq.
+type twoBrokers struct {
+	*testing.T
+	conn *nats.Conn
+}
+
+func startBroker(t *testing.T, config Config) *Broker {
+	t.Helper()
+	config.Logger = slog.New(slog.DiscardHandler)
+	b, err := Start(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = b.Stop() })
+	return b
+}
+
+func connectTo(t *testing.T, b *Broker) *nats.Conn {
+	t.Helper()
+	conn, err := b.Connect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func (w twoBrokers) ask(subject, request string) []byte {
+	w.Helper()
+	reply, err := w.conn.Request("parley."+subject, []byte(request), time.Minute)
+	if err != nil {
+		w.Fatalf("%s: %v", subject, err)
+	}
+	if refusal := reply.Header.Get(messages.HeaderError); refusal != "" {
+		w.Fatalf("%s: %s", subject, refusal)
+	}
+	return reply.Data
+}
+
+func (w twoBrokers) receive(subject string) messages.Delivery {
+	w.Helper()
+	var reply messages.Reply
+	if err := messages.Decode(w.ask(subject, `{"wait":"50s"}`), &reply); err != nil || len(reply.Deliveries) != 1 {
+		w.Fatalf("%s gave %+v, %v", subject, reply, err)
+	}
+	return reply.Deliveries[0]
+}
+
+func TestADialogCrossesNATSAndOutlastsItsTargetsAbsence(t *testing.T) {
+	const catalog = `{"services":{"till":{},"orders":{"brokers":["hq"]}}}`
+	// The clock stands, so only the courier's own ticks can send anything again.
+	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0", Clock: NewManualClock(time.Now())})
+	w := twoBrokers{t, connectTo(t, shop)}
+	hq := Config{DataDir: t.TempDir(), Broker: "hq", NATS: connectTo(t, shop)}
+	away := startBroker(t, hq)
+	w.ask("shop.admin.apply", catalog)
+	w.ask("hq.admin.apply", catalog)
+	if err := away.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	w.ask("shop.api.commit.till", `{"ops":[{"op":"begin","to":"orders"},{"op":"send","body":1}]}`)
+	// What is not a packet does no harm.
+	if err := w.conn.Publish("parley.shop.route.hq", []byte("hello")); err != nil {
+		t.Fatal(err)
+	}
+	startBroker(t, hq)
+
+	order := w.receive("hq.api.receive.orders")
+	if got := order.Messages[0]; got.Dialog != "~d1@shop" || got.From != "till" || string(got.JSON) != "1" {
+		t.Fatalf("hq got %+v", got)
+	}
+	w.ask("hq.api.commit.orders", `{"tx":"`+order.Tx+`","ops":[{"op":"send","handle":"~t1","body":2}]}`)
+	if got := w.receive("shop.api.receive.till").Messages[0]; got.Dialog != "~d1@shop" || string(got.JSON) != "2" {
+		t.Fatalf("shop got %+v", got)
+	}
+	if err := shop.Verify(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
