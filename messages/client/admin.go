@@ -15,15 +15,23 @@ import (
 //
 // A command that would do harm if it ran twice is not sent again once a broker may have seen it;
 // it fails with [ErrOutcomeUnknown].
+//
+// A listing or command that names a service goes to the brokers on which the catalog puts it. If some of
+// them fail, a command returns what the others did, with a [*BrokerError] for each. A listing puts off a
+// broker that is away until its last pages. All else, such as the status, is about the broker entered.
 type Admin struct {
-	link *link
+	link     *link
+	siblings siblings[*Admin]
 }
 
 // NewAdmin returns an operator's client.
-func NewAdmin(conn *nats.Conn, options ...Option) *Admin { return &Admin{newLink(conn, options)} }
+func NewAdmin(conn *nats.Conn, options ...Option) *Admin { return &Admin{link: newLink(conn, options)} }
 
 // Close frees the client's subscription. It leaves the connection open.
-func (a *Admin) Close() { a.link.close() }
+func (a *Admin) Close() {
+	a.link.close()
+	a.siblings.close()
+}
 
 // Apply creates or replaces objects of the catalog, all or nothing.
 func (a *Admin) Apply(ctx context.Context, request messages.Apply) (*messages.CatalogChanges, error) {
@@ -45,61 +53,6 @@ func (a *Admin) Status(ctx context.Context, query messages.StatusQuery) (*messag
 	return ask[messages.Status](ctx, a, messages.VerbStatus, query, reading)
 }
 
-// Groups returns a page of a service's groups.
-func (a *Admin) Groups(ctx context.Context, query messages.GroupsQuery) (*messages.Groups, error) {
-	return ask[messages.Groups](ctx, a, messages.VerbGroups, query, reading)
-}
-
-// Dialogs returns a page of endpoints.
-func (a *Admin) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
-	return ask[messages.Dialogs](ctx, a, messages.VerbDialogs, query, reading)
-}
-
-// Peek returns a page of waiting messages, and locks nothing.
-func (a *Admin) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
-	return ask[messages.Peeked](ctx, a, messages.VerbPeek, query, reading)
-}
-
-// Keys returns a page of one scope's keys.
-func (a *Admin) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
-	return ask[messages.Keys](ctx, a, messages.VerbStateList, query, reading)
-}
-
-// Pause stops deliveries from a service's queue.
-func (a *Admin) Pause(ctx context.Context, request messages.Pause) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbPause, request, repeatable)
-}
-
-// Resume lets parked groups, or a paused queue, flow again.
-func (a *Admin) Resume(ctx context.Context, request messages.Resume) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbResume, request, once)
-}
-
-// Unlock ends the transactions that hold groups.
-func (a *Admin) Unlock(ctx context.Context, request messages.Unlock) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbUnlock, request, once)
-}
-
-// Skip makes the first message of groups a dead letter.
-func (a *Admin) Skip(ctx context.Context, request messages.Skip) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbSkip, request, once)
-}
-
-// End ends a service's side of dialogs. With a Limit, [Pages] takes it through them step by step.
-func (a *Admin) End(ctx context.Context, request messages.EndDialogs) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbEnd, request, once)
-}
-
-// Remove removes groups whole. With a Limit, [Pages] takes it through them step by step.
-func (a *Admin) Remove(ctx context.Context, request messages.RemoveGroups) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbRemove, request, once)
-}
-
-// DeadLetters returns a page of dead letters, without their bodies.
-func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*messages.DeadLetters, error) {
-	return ask[messages.DeadLetters](ctx, a, messages.VerbDeadList, query, reading)
-}
-
 // DeadLetter returns one dead letter, with its body.
 func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter, error) {
 	letter, err := ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
@@ -110,16 +63,6 @@ func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter
 		}
 	}
 	return letter, err
-}
-
-// Redrive posts dead letters into their groups again.
-func (a *Admin) Redrive(ctx context.Context, request messages.DeadRedrive) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbDeadRedrive, request, once)
-}
-
-// DeleteDead removes dead letters for good.
-func (a *Admin) DeleteDead(ctx context.Context, request messages.DeadDelete) (*messages.Affected, error) {
-	return ask[messages.Affected](ctx, a, messages.VerbDeadDelete, request, once)
 }
 
 // Handover lets a standby lead.
@@ -185,7 +128,7 @@ const (
 // bulkPatience is for commands that are answered only when a big job is done.
 const bulkPatience = time.Hour
 
-// asker is an [Admin] or a [Reader].
+// asker is an [Admin], a [Reader] or a [Client].
 type asker interface {
 	route(verb messages.Verb) (via *link, subject string)
 }

@@ -9,12 +9,17 @@
 // After [ErrOutcomeUnknown] a change may or may not have taken effect; after any other error it
 // has not. The exception is [Client.Call], whose message has reached the service if the error is
 // [messages.DialogClosed] or [messages.Timeout].
+//
+// All three enter one broker, and find from there a service that the catalog puts on others. Each broker
+// counts its tokens, generated handles and generated groups from 1, so those of a spread service come with
+// their broker's name, as in ~gt7@eu, and lead back to it.
 package client
 
 import (
 	"bytes"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -28,7 +33,13 @@ type Client struct {
 	link   *link
 	slots  slots
 	merger merger
-	partly partlyRead
+	partly *partlyRead
+
+	siblings siblings[*Client]
+	rotation rotation
+	// locatedAt is when it last asked for its service's brokers, in Unix nanoseconds.
+	locatedAt atomic.Int64
+
 	// invalid is why no request can be sent under this name.
 	invalid error
 	// open ends with Close, and takes the children along.
@@ -39,7 +50,7 @@ type Client struct {
 // New returns a client that acts as name: the service whose dialogs it uses, and the caller whose
 // shared state it sees.
 func New(conn *nats.Conn, name string, options ...Option) *Client {
-	c := &Client{name: name, link: newLink(conn, options)}
+	c := &Client{name: name, link: newLink(conn, options), partly: &partlyRead{}}
 	if refusal := messages.CheckServiceName("the client's name", name); refusal != nil {
 		c.invalid = refusal
 	}
@@ -55,8 +66,9 @@ func (c *Client) Child() *Client {
 	child := New(c.link.conn, c.name, func(own *settings) { *own = c.link.settings })
 	// Two roamers would each move the connection for the same silence.
 	child.link.roamer = c.link.roamer
+	child.link.brokers.Store(c.link.brokers.Load())
 	child.open, child.shut = context.WithCancel(c.open)
-	if context.AfterFunc(child.open, child.link.close); c.open.Err() != nil {
+	if context.AfterFunc(child.open, child.Close); c.open.Err() != nil {
 		child.Close()
 	}
 	return child
@@ -76,6 +88,7 @@ func (c *Client) Subjects() messages.Subjects { return c.link.subjects }
 // that receive stays locked and loses an attempt. A worker sees to its own receives.
 func (c *Client) Close() {
 	c.link.close()
+	c.siblings.close()
 	c.shut()
 }
 
@@ -106,8 +119,18 @@ func (c *Client) Commit(ctx context.Context, commit messages.Commit) (messages.R
 }
 
 // Receive locks groups and returns their messages, or nothing once its Wait has passed. Each
-// delivery must be committed or rolled back.
+// delivery must be committed or rolled back. For a spread service it looks at each broker in turn.
 func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messages.Delivery, error) {
+	isAnywhere := receive.Tx == "" && receive.Group == "" && receive.Handle == ""
+	if isAnywhere && !c.link.oneBroker && receive.Wait >= 0 && receive.Wait <= messages.MaxWait {
+		p, err := c.locate(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if p.isSpread {
+			return c.receiveAnywhere(ctx, p, receive)
+		}
+	}
 	// One that waits travels alone, so a busy client first looks as part of a batch. But whoever waits on
 	// one dialog has mostly just sent on it, and would find nothing yet.
 	look := receive
@@ -159,27 +182,45 @@ func (c *Client) State(ctx context.Context, command messages.StateCommand) (mess
 // Nothing is sent unless each request has exactly one field set.
 func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replies []messages.Reply, err error) {
 	attempts := make([]*attempt, len(requests))
+	senders := make([]*Client, len(requests))
 	for i := range requests {
-		attempts[i], err = c.prepare(ctx, &requests[i])
+		senders[i], attempts[i], err = c.prepareAddressed(ctx, requests[i])
 		if err != nil {
-			for _, made := range attempts[:i] {
-				c.slots.put(made.slot)
+			for j, made := range attempts[:i] {
+				senders[j].slots.put(made.slot)
 			}
 			return nil, err
 		}
 	}
-	c.merger.submit(attempts...)
+	for first, i := 0, 1; first < len(attempts); i++ {
+		if i == len(attempts) || senders[i] != senders[first] {
+			senders[first].merger.submit(attempts[first:i]...)
+			first = i
+		}
+	}
 	replies = make([]messages.Reply, len(requests))
 	for i, first := range attempts {
-		var failure error
-		if replies[i], failure = c.finish(ctx, first); replies[i].Error == nil && (err == nil || errors.Is(failure, ErrOutcomeUnknown)) {
+		reply, failure := senders[i].finish(ctx, first)
+		replies[i], failure = c.follow(ctx, &requests[i], outcome{senders[i].link.broker, reply, failure})
+		if replies[i].Error == nil && (err == nil || errors.Is(failure, ErrOutcomeUnknown)) {
 			err = failure
 		}
 	}
 	return replies, err
 }
 
-func (c *Client) request(ctx context.Context, request messages.Request) (messages.Reply, error) {
+func (c *Client) prepareAddressed(ctx context.Context, request messages.Request) (*Client, *attempt, error) {
+	broker, err := c.address(ctx, &request)
+	if err != nil {
+		return nil, nil, err
+	}
+	sender := c.via(broker)
+	first, err := sender.prepare(ctx, &request)
+	return sender, first, err
+}
+
+// send is for a request that is known to be for the client's own broker.
+func (c *Client) send(ctx context.Context, request messages.Request) (messages.Reply, error) {
 	first, err := c.prepare(ctx, &request)
 	if err != nil {
 		return messages.Reply{}, err

@@ -115,7 +115,7 @@ func (c *Client) noteRead(key keyID, _ messages.JSON, lacks func() bool) {
 	if !lacks() {
 		return
 	}
-	p := &c.partly
+	p := c.partly
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if !p.any.Swap(true) {
@@ -137,7 +137,7 @@ func (c *Client) valueRead(ctx context.Context, key keyID) (messages.JSON, error
 }
 
 func (c *Client) forget(key keyID) {
-	if p := &c.partly; p.any.Load() {
+	if p := c.partly; p.any.Load() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		delete(p.keys, key)

@@ -28,6 +28,7 @@ type link struct {
 	// probeSubject takes an empty batch; see watch.
 	probeSubject string
 	roamer       *roamer
+	locator
 
 	mutex        sync.Mutex
 	subscription *nats.Subscription
@@ -51,10 +52,11 @@ type flight struct {
 }
 
 func newLink(conn *nats.Conn, options []Option) *link {
-	l := &link{conn: conn, inbox: conn.NewInbox() + ".", roamer: &roamer{}, flights: map[uint64]*flight{}}
+	l := &link{conn: conn, inbox: conn.NewInbox() + ".", flights: map[uint64]*flight{}}
 	for _, option := range append([]Option{WithBroker(messages.DefaultBroker), WithInstance(thisInstance())}, options...) {
 		option(&l.settings)
 	}
+	l.roamer = &roamer{cluster: messages.ClusterPrefix + l.broker}
 	l.subjects, l.header = messages.Subjects(l.broker), nats.Header{messages.HeaderClient: {l.instance}}
 	return l
 }

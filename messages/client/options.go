@@ -20,10 +20,22 @@ type settings struct {
 	instance   string
 	impatient  bool
 	speaksJSON bool
+	oneBroker  bool
+	fallbacks  []string
+	// marksTokens is for a client that [Client.At] has made for another broker.
+	marksTokens bool
 }
 
 // WithBroker picks a broker other than "main".
 func WithBroker(name string) Option { return func(s *settings) { s.broker = name } }
+
+// WithFallbacks names brokers to ask where a service lives while the one entered is away. Without them, a
+// program that starts in such a time cannot find the other brokers of a spread service.
+func WithFallbacks(brokers ...string) Option { return func(s *settings) { s.fallbacks = brokers } }
+
+// WithOneBroker keeps to the broker entered. Listings and commands then cover only its part of a spread service,
+// and a request for another's part is refused with [messages.WrongBroker].
+func WithOneBroker() Option { return func(s *settings) { s.oneBroker = true } }
 
 // WithInstance sets the text by which history and lock listings know this caller. It defaults to
 // the program, its build, the host and the process id.

@@ -13,9 +13,13 @@ import (
 // subjects, so its NATS user needs no other right.
 //
 // [States] and [Key.List] give the same with types. It is safe for concurrent use.
+//
+// It finds the brokers of a service that lives elsewhere, or on several. A listing is then merged by name, but
+// a broker that is away is put off until the last pages.
 type Reader struct {
-	name string
-	link *link
+	name     string
+	link     *link
+	siblings siblings[*Reader]
 }
 
 // NewReader returns a reader of what a service, or another name, holds.
@@ -24,22 +28,39 @@ func NewReader(conn *nats.Conn, name string, options ...Option) *Reader {
 }
 
 // Close frees the reader's subscription. It leaves the connection open.
-func (r *Reader) Close() { r.link.close() }
+func (r *Reader) Close() {
+	r.link.close()
+	r.siblings.close()
+}
 
 // Group returns one group's state as of its last commit.
 func (r *Reader) Group(ctx context.Context, query messages.ReadGroup) (*messages.FoundGroup, error) {
-	return read[messages.FoundGroup](ctx, r, messages.VerbGroup, query)
+	return readGroup[messages.FoundGroup](ctx, r, messages.VerbGroup, query.Group, func(local string) messages.ReadGroup {
+		query.Group = local
+		return query
+	})
 }
 
 // Groups returns a page of groups with their states. If it needs an index that is still being built,
 // it waits for that until the context ends.
 func (r *Reader) Groups(ctx context.Context, query messages.ReadGroups) (*messages.GroupStates, error) {
-	return read[messages.GroupStates](ctx, r, messages.VerbGroups, query)
+	return whereItLives(ctx, r, func(ctx context.Context, p placement) (*messages.GroupStates, error) {
+		return r.listGroups(ctx, p, query)
+	})
 }
 
 // Keys returns a page of the name's own keys, without the values of secret ones.
 func (r *Reader) Keys(ctx context.Context, query messages.ReadKeys) (*messages.Keys, error) {
-	return read[messages.Keys](ctx, r, messages.VerbKeys, query)
+	askAt := func(ctx context.Context, broker string, page messages.Page) (*messages.Keys, error) {
+		got, err := readAt[messages.Keys](ctx, r, broker, messages.VerbKeys, messages.ReadKeys{Prefix: query.Prefix, Page: page})
+		if err == nil {
+			r.learn(broker, got.Brokers)
+		}
+		return got, err
+	}
+	return whereItLives(ctx, r, func(ctx context.Context, p placement) (*messages.Keys, error) {
+		return listKeys(ctx, p, query.Page, askAt)
+	})
 }
 
 func (r *Reader) route(verb messages.Verb) (*link, string) {

@@ -66,7 +66,8 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 	}
 	switch {
 	case errors.Is(failure, ErrNoBroker):
-		if r.link.impatient && r.doubtSince.IsZero() {
+		isImpatient := r.link.impatient || ctx.Value(impatientKey{}) != nil
+		if isImpatient && r.doubtSince.IsZero() {
 			return failure
 		}
 	case errors.Is(failure, errUnanswered), errors.Is(failure, messages.Timeout):
@@ -84,10 +85,7 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 	if r.once && !r.doubtSince.IsZero() {
 		return r.giveUp(nil)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(r.pause):
-	}
+	pause(ctx, r.pause)
 	r.pause = min(max(2*r.pause, firstPause), lastPause)
 	if expired := r.changes && !r.doubtSince.IsZero() && time.Since(r.doubtSince) > retryWindow; expired || ctx.Err() != nil {
 		return r.giveUp(context.Cause(ctx))

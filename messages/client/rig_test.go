@@ -71,17 +71,22 @@ func (r *rig) status() *messages.Status {
 }
 
 // relay stands between the broker and clients of the broker named "relayed". The handler may pass
-// a request on, and answers as it likes.
+// a request on, and answers as it likes. An operator's look for a command's brokers always passes.
 func (r *rig) relay(handler func(request *nats.Msg, pass func() []byte)) client.Option {
 	r.t.Helper()
 	_, err := r.conn.Subscribe("parley.relayed.>", func(request *nats.Msg) {
-		handler(request, func() []byte {
+		pass := func() []byte {
 			answer, err := r.conn.RequestWithContext(r.ctx, strings.Replace(request.Subject, "relayed", "main", 1), request.Data)
 			if err != nil {
 				return nil
 			}
 			return answer.Data
-		})
+		}
+		if strings.HasSuffix(request.Subject, ".admin.status") || strings.HasSuffix(request.Subject, ".admin.catalog") {
+			_ = request.Respond(pass()) // It fails only once the test is over.
+			return
+		}
+		handler(request, pass)
 	})
 	r.check(err)
 	return client.WithBroker("relayed")

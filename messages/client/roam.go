@@ -1,13 +1,10 @@
 package client
 
 import (
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/parley/parley/messages"
 )
 
 // roamAfter is how long a node may fail to bring an answer before another is tried.
@@ -17,6 +14,9 @@ const roamAfter = 2 * time.Second
 // others, which NATS would take minutes to notice, or never. On any other NATS it does nothing,
 // since the connection's other traffic would suffer for each outage of the broker.
 type roamer struct {
+	// cluster is that of its broker's own nodes. Those of another are not at fault.
+	cluster string
+
 	mutex sync.Mutex
 	// since is when the failures in a row began, and last the latest.
 	since, last time.Time
@@ -39,7 +39,7 @@ func (r *roamer) unanswered(conn *nats.Conn) {
 		r.since = now
 	}
 	r.mutex.Unlock()
-	if roam && strings.HasPrefix(conn.ConnectedClusterName(), messages.ClusterPrefix) && len(conn.Servers()) > 1 {
+	if roam && conn.ConnectedClusterName() == r.cluster && len(conn.Servers()) > 1 {
 		_ = conn.ForceReconnect() // It fails only if the connection is closed.
 	}
 }
