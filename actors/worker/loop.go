@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -48,7 +46,8 @@ type loop struct {
 	endpointsUsedAt atomic.Int64
 
 	// Stopping ends the taking of work; calling, later, the talking to the broker.
-	stopping, calling context.Context
+	stopping, calling         context.Context
+	stopCalling, stopRenewing func()
 	// Values never ends, so that a turn's context need not register with it. Leases cancel those.
 	values context.Context
 
@@ -62,21 +61,19 @@ type loop struct {
 	leases     leases
 	gates      gates
 	declines   declines
+
+	// shared is set if the service has several brokers. It then hears of a raised limit, in place of the loop.
+	shared *sharedReaders
+	raised <-chan struct{}
 }
 
-// run follows a strategy, and then stops gracefully.
-func run(ctx context.Context, c *client.Client, handler Handler, options []Option, strategy func(*loop) error) (int, error) {
-	settings, err := newSettings(options)
-	if err != nil {
-		return 0, err
-	}
-	settings.logger = settings.logger.With("service", c.Name())
-	stopping, stop := context.WithCancel(ctx)
-	values := context.WithoutCancel(ctx)
+// newLoop returns one that takes work until stopping ends.
+func newLoop(stopping context.Context, c, receiver *client.Client, handler Handler, settings settings) *loop {
+	values := context.WithoutCancel(stopping)
 	calling, stopCalling := context.WithCancel(values)
-	defer stopCalling()
 	l := &loop{
-		settings: settings, client: c, receiver: c.Child(), handler: handler, freed: make(chan struct{}, 1),
+		settings: settings, client: c, receiver: receiver, handler: handler, freed: make(chan struct{}, 1),
+		raised: settings.limit.raised, stopCalling: stopCalling,
 		stopping: stopping, calling: calling, values: values, offers: make(chan []messages.Delivery),
 		next:   messages.Receive{Endpoints: settings.listsEndpoints},
 		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
@@ -95,18 +92,18 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 		l.nextWithEndpoints.Endpoints = true
 		l.nextWithEndpoints.MaxEndpoints = endpointsBrought
 	}
-	defer l.leases.keep()()
-	disconnected := c.Conn().StatusChanged(nats.RECONNECTING)
-	defer c.Conn().RemoveStatusListener(disconnected)
-	defer background.Spawn(stopping, func(ctx context.Context) { l.logOutages(ctx, disconnected) })()
+	l.stopRenewing = l.leases.keep()
+	return l
+}
 
-	err = strategy(l)
-	stop()
+// stop waits for the running turns, once stopping has ended.
+func (l *loop) stop() {
+	defer l.stopCalling()
+	defer l.stopRenewing()
 	defer time.AfterFunc(l.stopTimeout, l.leases.stopTurns).Stop()
-	defer time.AfterFunc(l.stopTimeout+lastCalls, stopCalling).Stop()
+	defer time.AfterFunc(l.stopTimeout+lastCalls, l.stopCalling).Stop()
 	l.receiver.Close()
 	l.readers.Wait()
-	return int(l.deliveries.Load()), err
 }
 
 func (l *loop) serve() error {
@@ -140,7 +137,7 @@ func (l *loop) drain() error {
 func (l *loop) awaitRoom() bool {
 	for l.room() <= 0 && l.stopping.Err() == nil {
 		select {
-		case <-l.limit.raised:
+		case <-l.raised:
 		case <-l.freed:
 		case <-l.stopping.Done():
 		}
@@ -151,7 +148,27 @@ func (l *loop) awaitRoom() bool {
 func (l *loop) mostReaders() int { return min(l.maxReaders, l.limit.Get()) }
 
 // room is how many more readers may start. It is below 0 after the limit has been lowered.
-func (l *loop) room() int { return l.mostReaders() - int(l.busy.Load()) }
+func (l *loop) room() int {
+	if l.shared != nil {
+		return l.shared.room(l)
+	}
+	return l.mostReaders() - int(l.busy.Load())
+}
+
+// signalRoom tells that a reader has finished.
+func (l *loop) signalRoom() {
+	if l.shared != nil {
+		l.shared.wakeLoops()
+	} else {
+		background.Signal(l.freed)
+	}
+}
+
+// isMisplaced reports whether a broker has yet to get the catalog that the others have, or the worker to learn it.
+func (l *loop) isMisplaced(err error) bool {
+	isUnknown := l.shared != nil && errors.Is(err, messages.UnknownService)
+	return !l.declines.draining && (isUnknown || errors.Is(err, messages.WrongBroker))
+}
 
 func (l *loop) nextReceive() *messages.Receive {
 	if l.deliveries.Load()-l.endpointsUsedAt.Load() < endpointsUnusedFor {
@@ -164,6 +181,10 @@ func (l *loop) nextReceive() *messages.Receive {
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	request := *l.nextReceive()
 	request.Wait, request.Groups = wait, max(1, l.room())
+	if l.shared != nil {
+		// Receives wait at all brokers at once, and all may be answered.
+		request.Groups = min(request.Groups, l.shared.share())
+	}
 	deliveries, err := l.receiver.Receive(l.stopping, request)
 	switch {
 	case err == nil:
@@ -171,7 +192,7 @@ func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	case l.stopping.Err() != nil:
 	case l.answered && errors.Is(err, client.ErrNoBroker):
 		background.Pause(l.stopping, troublePause)
-	case errors.Is(err, messages.Internal):
+	case errors.Is(err, messages.Internal), l.isMisplaced(err):
 		l.logger.Warn("cannot receive; trying again", "error", err)
 		background.Pause(l.stopping, troublePause)
 	default:

@@ -3,11 +3,14 @@ package worker
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 )
 
 const (
@@ -19,7 +22,15 @@ const (
 
 // logOutages tells, once each, that the broker has gone and that it is back. It has to look for
 // itself, since the client's requests wait out an outage in silence.
-func (l *loop) logOutages(ctx context.Context, disconnected <-chan nats.Status) {
+func logOutages(ctx context.Context, c *client.Client, logger *slog.Logger) (stop func()) {
+	disconnected := c.Conn().StatusChanged(nats.RECONNECTING)
+	return background.Spawn(ctx, func(ctx context.Context) {
+		defer c.Conn().RemoveStatusListener(disconnected)
+		watchBroker(ctx, c, logger, disconnected)
+	})
+}
+
+func watchBroker(ctx context.Context, c *client.Client, logger *slog.Logger, disconnected <-chan nats.Status) {
 	var since time.Time
 	for interval := probeInterval; ; {
 		var err error
@@ -28,29 +39,29 @@ func (l *loop) logOutages(ctx context.Context, disconnected <-chan nats.Status) 
 		case <-disconnected:
 			err = nats.ErrDisconnected
 		case <-time.After(interval):
-			err = l.probe(ctx)
+			err = probe(ctx, c)
 		}
 		switch {
 		case ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed):
 			return
 		case err != nil && since.IsZero():
 			since, interval = time.Now(), awayInterval
-			l.logger.Warn("the broker is away; waiting for it", "error", err)
+			logger.Warn("the broker is away; waiting for it", "error", err)
 		case err == nil && !since.IsZero():
-			l.logger.Info("the broker is back", "after", time.Since(since).Round(time.Millisecond))
+			logger.Info("the broker is back", "after", time.Since(since).Round(time.Millisecond))
 			since, interval = time.Time{}, probeInterval
 		}
 	}
 }
 
 // probe sends an empty batch, which changes nothing and needs only a worker's permissions.
-func (l *loop) probe(ctx context.Context) error {
-	conn := l.client.Conn()
+func probe(ctx context.Context, c *client.Client) error {
+	conn := c.Conn()
 	if conn.IsReconnecting() {
 		return nats.ErrDisconnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
-	_, err := conn.RequestWithContext(ctx, l.client.Subjects().API(messages.VerbBatch, l.client.Name()), nil)
+	_, err := conn.RequestWithContext(ctx, c.Subjects().API(messages.VerbBatch, c.Name()), nil)
 	return err
 }

@@ -25,7 +25,9 @@ type reader struct {
 // runReader works on a delivery, and on those that the loop offers, until none has come for a while.
 func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
-	r.setting = setting{service: l.client.Name(), outside: r, logger: l.logger, spans: spans{tracer: l.tracer}}
+	r.setting = setting{
+		service: l.client.Name(), broker: l.client.Broker(), outside: r, logger: l.logger, spans: spans{tracer: l.tracer},
+	}
 	committing, cancel := context.WithCancel(l.calling)
 	defer cancel()
 	r.committing = committing
@@ -46,7 +48,7 @@ func (l *loop) runReader(first []messages.Delivery) {
 
 // work takes a delivery, and each that a commit brings.
 func (r *reader) work(next []messages.Delivery) {
-	defer background.Signal(r.freed)
+	defer r.signalRoom()
 	defer r.busy.Add(-1)
 	r.leases.add(&r.lease)
 	defer r.leases.remove(&r.lease)
@@ -160,12 +162,17 @@ func isTrouble(err error) bool {
 
 // turn runs the handler once, and commits. Refused tells that the error is the commit's.
 func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []messages.Delivery, refused bool, err error) {
+	if r.shared != nil {
+		if err := r.shared.enter(ctx); err != nil {
+			return nil, false, err
+		}
+	}
 	if r.turnTimeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.turnTimeout)
 		defer cancel()
 	}
-	err = tx.run(ctx, r.handler)
+	err = r.runHandler(ctx, tx)
 	if tx.usedEndpoints {
 		r.endpointsUsedAt.Store(r.deliveries.Load())
 	}
@@ -188,6 +195,13 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 	// A turn that was wrongly kept must not write into the next.
 	r.buffer, tx.Ops = tx.ops(), client.Ops{}
 	return reply.Deliveries, refused, err
+}
+
+func (r *reader) runHandler(ctx context.Context, tx *Tx) error {
+	if r.shared != nil {
+		defer r.shared.leave()
+	}
+	return tx.run(ctx, r.handler)
 }
 
 func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {

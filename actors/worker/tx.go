@@ -64,6 +64,7 @@ type Tx struct {
 // setting is what all the turns of a reader have in common.
 type setting struct {
 	service string
+	broker  string
 	outside outside
 	logger  *slog.Logger
 	spans   spans
@@ -100,6 +101,10 @@ func (tx *Tx) timeUsed() *time.Time {
 
 // Service returns the name of the service whose turn it is.
 func (tx *Tx) Service() string { return tx.setting.service }
+
+// Broker returns the one that holds the group, or "" in a [Rerun]. To use a spread service's generated handle or
+// group outside its turns, join it to this with [client.JoinName].
+func (tx *Tx) Broker() string { return tx.setting.broker }
 
 // Group returns the name of the conversation group.
 func (tx *Tx) Group() string { return tx.Delivery.Group }
