@@ -42,7 +42,7 @@ type Item struct {
 // Diff compares two moments. Of the filter, Client picks nothing. What came and went between them
 // does not show. It needs the whole state at both, unless the filter names a service and a group.
 func (h *History) Diff(ctx context.Context, from, to At, filter Filter) (*Diff, error) {
-	m, err := filter.prepare()
+	m, err := filter.prepare(ctx, h)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +179,7 @@ func (h *holding) item(mask Mask) *Item {
 	if h == nil {
 		return nil
 	}
-	fact := teller{Stored{Entry: h.entry}, mask}.fact(h.event)
+	fact := teller{Stored: Stored{Entry: h.entry}, mask: mask}.fact(h.event)
 	item := &Item{Text: fact.Text, Fact: fact}
 	switch fact.Kind {
 	case StateSet, KeySet:

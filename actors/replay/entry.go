@@ -36,6 +36,9 @@ type Cause struct {
 	Received []uint64 `json:"received,omitzero"`
 	// Schedule is the one that ticked, or was fired by hand.
 	Schedule string `json:"schedule,omitzero"`
+	// FromBroker is the one that sent it by a route, and FromPosition the entry there that did.
+	FromBroker   string `json:"from_broker,omitzero"`
+	FromPosition uint64 `json:"from_position,omitzero"`
 }
 
 // Kind is what a fact is about.
@@ -93,6 +96,8 @@ type Fact struct {
 	Dialog  string `json:"dialog,omitzero"`
 	// Peer is the other side of a dialog that was opened, or the sender of a message if the entry tells.
 	Peer string `json:"peer,omitzero"`
+	// PeerBroker is set if that is on another broker.
+	PeerBroker string `json:"peer_broker,omitzero"`
 	// Timer is the name of a group's timer.
 	Timer string `json:"timer,omitzero"`
 	// Topic is the one through which a post came.
@@ -173,6 +178,7 @@ func (s Stored) point() Point { return Point{s.Position, events.Time(s.Time)} }
 // teller returns what words an entry's events. Later secrets are looked for only if it sets a key.
 func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) {
 	t.Stored = stored
+	t.broker = v.core.Name
 	if slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetKeySet() != nil }) {
 		t.mask, err = v.mask(ctx, stored.Position)
 	}
@@ -189,6 +195,11 @@ func describeCause(entry *events.Entry) Cause {
 	switch verb := messages.Verb(cause.Verb); {
 	case stored == nil:
 		cause.Text = "the broker acted on its own"
+	case verb == messages.VerbRoute:
+		cause.FromBroker = stored.Broker
+		cause.FromPosition = stored.Position
+		cause.Text = describeRouting(stored)
+		return cause
 	case cause.By == "":
 		cause.Text = "an operator ran " + cause.Verb
 	case verb == messages.VerbCommit && where != "":

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"context"
 	"slices"
 
 	"github.com/parley/parley/actors/internal/index"
@@ -33,11 +34,11 @@ type matcher struct {
 	terms       []index.Term
 }
 
-func (f Filter) prepare() (*matcher, error) {
+func (f Filter) prepare(ctx context.Context, h *History) (*matcher, error) {
 	m := &matcher{Filter: f, posts: map[uint64]bool{}}
 	if f.Dialog != "" {
 		var err error
-		if m.dialog, err = parseDialog(f.Dialog); err != nil {
+		if m.dialog, err = h.localDialog(ctx, f.Dialog); err != nil {
 			return nil, err
 		}
 	}
@@ -55,14 +56,6 @@ func (f Filter) prepare() (*matcher, error) {
 	need(f.Client, index.Client(f.Client))
 	need(f.Service, index.Name(f.Service))
 	return m, nil
-}
-
-// parseDialog takes an id without its ~ too, which a shell would expand.
-func parseDialog(id string) (uint64, error) {
-	if number := max(events.ParseDialog(id), events.ParseDialog(messages.GeneratedPrefix+id)); number != 0 {
-		return number, nil
-	}
-	return 0, messages.BadRequest.Errorf("%s is not a dialog id, which looks like %q", messages.Quote(id), events.DialogName(1))
 }
 
 func (m *matcher) wants(stretch *events.Stretch) bool {

@@ -73,7 +73,7 @@ func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, erro
 }
 
 func (h *History) scan(ctx context.Context, query Query, each func(*view, *matcher, Stored) error) error {
-	m, err := query.prepare()
+	m, err := query.prepare(ctx, h)
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,15 @@ func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messa
 func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
 	of := placeSubject(query.Service, query.Group)
 	if query.Dialog != "" {
-		of = dialogSubject(query.Dialog)
+		local := query.Dialog
+		if _, origin := events.ParseDialogAt(local); origin != "" {
+			number, err := m.history.localDialog(ctx, local)
+			if err != nil {
+				return nil, err
+			}
+			local = events.DialogName(number)
+		}
+		of = dialogSubject(local)
 	}
 	return ask[messages.Dialogs](ctx, m, of, messages.VerbDialogs, query.Service, query)
 }

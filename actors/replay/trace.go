@@ -24,6 +24,8 @@ type TraceQuery struct {
 	SkipSteps int
 	// LookAhead is how many steps beyond the last one given are followed, and counted in [Trace.Later].
 	LookAhead int
+	// Elsewhere returns the history of another broker, to follow dialogs there. It may be asked for one several times.
+	Elsewhere func(ctx context.Context, broker string) (*History, error)
 }
 
 // Trace is a dialog and its effects: what each turn did that consumed one of its messages, and so
@@ -52,13 +54,17 @@ type Trace struct {
 	// more, so that Open is not as of the moment asked for.
 	Later     int  `json:"-"`
 	Abandoned bool `json:"-"`
+	// Unreached are the brokers whose part of it is missing.
+	Unreached []Unreached `json:"unreached,omitzero"`
 }
 
 // Step is an arrow from one participant to another or, without From, a note at one.
 type Step struct {
 	Point
-	From string `json:"from,omitzero"`
-	To   string `json:"to"`
+	// Broker is that of the position, in a trace that leads to several.
+	Broker string `json:"broker,omitzero"`
+	From   string `json:"from,omitzero"`
+	To     string `json:"to"`
 	// Label is the text for a diagram.
 	Label string `json:"label"`
 	// Client is the Parley-Client header of the request that made the step.
@@ -66,40 +72,51 @@ type Step struct {
 	Fact   Fact   `json:"fact"`
 }
 
-// Trace follows a dialog, also one that has ended. It is refused as [messages.NotFound] if there
-// has been none, and gives a [TrimmedError] if it has ended and nothing of it is kept.
-func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
-	root, err := parseDialog(query.Dialog)
-	if err != nil {
-		return nil, err
+// newTracer returns one for a broker's part of a trace. Root is 0 unless the dialog asked about began there.
+func newTracer(broker string, root uint64, page TraceQuery, leads map[lead]bool) *tracer {
+	t := &tracer{
+		root: root, skipSteps: page.SkipSteps, maxSteps: page.MaxSteps, lookAhead: page.LookAhead,
+		dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{},
+		timers: map[groupTimer]bool{}, senders: map[uint64]string{},
+		crossings: crossings{
+			broker: broker, given: map[crossing][]lead{}, found: map[string]map[lead]bool{},
+			known: map[uint64]crossing{}, awaited: map[uint64]map[source]bool{},
+		},
 	}
-	return viewing(ctx, h, func(v *view) (*Trace, error) {
-		t := &tracer{
-			Trace: Trace{Dialog: events.DialogName(root)}, root: root, maxSteps: cmp.Or(query.MaxSteps, DefaultSteps),
-			dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{}, timers: map[groupTimer]bool{},
-			senders: map[uint64]string{}, skipSteps: query.SkipSteps, lookAhead: query.LookAhead,
-		}
+	if root != 0 {
 		t.follow(root)
+	}
+	t.takeLeads(leads)
+	return t
+}
+
+// traceLeg takes a tracer through the journal. It needs a new one if a trim makes it start again.
+func (h *History) traceLeg(ctx context.Context, create func() *tracer, until At) (*tracer, error) {
+	return viewing(ctx, h, func(v *view) (_ *tracer, err error) {
+		t := create()
 		w := walk{wants: anyOf(&t.terms), each: func(stored Stored) error { return t.take(ctx, v, stored) }}
-		if _, w.last, err = v.bounds(ctx, Query{Until: query.Until}); err != nil {
+		if w.first, w.last, err = v.bounds(ctx, Query{Until: until}); err != nil {
 			return nil, err
 		}
-		if w.first, err = v.beforeBirth(ctx, root); err != nil {
-			return nil, err
+		if len(t.given) == 0 {
+			if w.first, err = v.beforeBirth(ctx, t.root); err != nil {
+				return nil, err
+			}
 		}
 		if err := v.walk(ctx, w); err != nil {
 			return nil, err
 		}
-		if err := t.finish(ctx, v, query.Until); err != nil {
-			return nil, err
-		}
-		return &t.Trace, nil
+		return t, t.finish(ctx, v, until)
 	})
 }
 
 // tracer follows causes through the journal.
 type tracer struct {
 	Trace
+	crossings
+	// absence tells why there is nothing of the root.
+	absence error
+
 	root                           uint64
 	skipSteps, maxSteps, lookAhead int
 	// stepCount includes those that are left out.
@@ -121,6 +138,8 @@ type tracedDialog struct {
 	// sides are the services, initiator first, as far as they are known.
 	sides [2]string
 	open  int
+	// crosses tells that a side is on another broker, which may yet send something back.
+	crosses bool
 }
 
 type groupTimer struct{ service, group, name string }
@@ -134,6 +153,7 @@ func (t *tracer) follow(dialog uint64) *tracedDialog {
 }
 
 func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
+	t.followArrivals(stored)
 	if !slices.ContainsFunc(stored.Events, t.concerns) {
 		return nil
 	}
@@ -141,6 +161,7 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 	if err != nil {
 		return err
 	}
+	teller.dialogName = t.dialogName
 	// All that a turn did follows from the messages that it consumed.
 	turn := slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetMessageConsumed() != nil && t.concerns(event) })
 	t.followRedrives(stored)
@@ -149,14 +170,15 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 			continue
 		}
 		t.track(stored, event, turn)
+		t.trackCrossing(stored, event)
 		if fact := teller.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
-			if !t.add(t.step(stored, event, fact)) {
+			if !t.add(t.step(stored, event, fact), stored.Cause) {
 				return errEnough
 			}
 		}
 	}
 	t.forgetEnded(stored)
-	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers) == 0 {
+	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers)+len(t.given) == 0 {
 		return errEnough
 	}
 	return nil
@@ -266,7 +288,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 // noteBirth takes the entry that began the root.
 func (t *tracer) noteBirth(stored Stored) {
 	t.born = true
-	t.CausedBy = consumedDialogs(stored)
+	t.CausedBy = t.consumedDialogs(stored)
 	t.Origin = new(describeCause(stored.Entry))
 	fanout := stored.fanoutOf(t.root)
 	if fanout == nil {
@@ -275,7 +297,7 @@ func (t *tracer) noteBirth(stored Stored) {
 	t.Topic = fanout.Topic
 	for dialog := fanout.FirstDialog; dialog <= fanout.LastDialog; dialog++ {
 		if dialog != t.root {
-			t.Copies = append(t.Copies, events.DialogName(dialog))
+			t.Copies = append(t.Copies, t.dialogName(dialog))
 		}
 	}
 }
@@ -300,7 +322,8 @@ func (t *tracer) forgetEnded(stored Stored) {
 			}
 		}
 		// Without its beginning, the root's sides cannot be counted.
-		if dialog := t.dialogs[event.Dialog()]; dialog != nil && dialog.open <= 0 && (t.born || event.Dialog() != t.root) {
+		dialog := t.dialogs[event.Dialog()]
+		if dialog != nil && dialog.open <= 0 && !dialog.crosses && (t.born || event.Dialog() != t.root) {
 			delete(t.dialogs, event.Dialog())
 		}
 	}
@@ -310,10 +333,10 @@ func buries(stored Stored, dialog uint64) bool {
 	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.Death() != nil && event.Dialog() == dialog })
 }
 
-func consumedDialogs(stored Stored) (names []string) {
+func (t *tracer) consumedDialogs(stored Stored) (names []string) {
 	for _, event := range stored.Events {
 		if event.GetMessageConsumed() != nil && event.Dialog() != 0 {
-			names = append(names, events.DialogName(event.Dialog()))
+			names = append(names, t.dialogName(event.Dialog()))
 		}
 	}
 	slices.Sort(names)
@@ -354,7 +377,7 @@ func (t *tracer) step(stored Stored, event *events.Event, fact Fact) Step {
 }
 
 // add keeps or counts a step, and reports whether to go on.
-func (t *tracer) add(step Step) bool {
+func (t *tracer) add(step Step, cause *events.Cause) bool {
 	t.stepCount++
 	if t.stepCount <= t.skipSteps {
 		return true
@@ -367,34 +390,32 @@ func (t *tracer) add(step Step) bool {
 		}
 		return !t.Abandoned
 	}
-	for _, name := range []string{step.From, step.To} {
-		if name != "" && !slices.Contains(t.Participants, name) {
-			t.Participants = append(t.Participants, name)
-		}
-	}
 	t.Steps = append(t.Steps, step)
+	t.sources = append(t.sources, source{cause.GetBroker(), cause.GetPosition()})
 	return true
 }
 
 func (t *tracer) finish(ctx context.Context, v *view, until At) error {
 	oldest := v.oldest()
-	if t.stepCount == 0 {
+	t.Dialog = t.dialogName(t.root)
+	if t.root != 0 && t.stepCount == 0 {
 		first, err := v.firstAfter(ctx, v.kept.Start())
 		if err != nil {
 			return err
 		}
 		if oldest.Position == 0 || first != nil && t.root > first.LastDialog {
-			return messages.NotFound.Errorf("there has been no dialog %s", t.Dialog)
+			t.absence = messages.NotFound.Errorf("there has been no dialog %s", t.Dialog)
+			return nil
 		}
 	}
-	if !t.born {
+	if t.root != 0 && !t.born {
 		t.TrimmedAt = &oldest
 		if err := t.findSides(ctx, v.History, until); err != nil {
 			return err
 		}
 	}
-	if t.stepCount+len(t.Sides) == 0 {
-		return &TrimmedError{"all that happened on dialog " + t.Dialog, oldest}
+	if t.root != 0 && t.stepCount+len(t.Sides) == 0 {
+		t.absence = &TrimmedError{"all that happened on dialog " + t.Dialog, oldest}
 	}
 	var open []uint64
 	for number, dialog := range t.dialogs {
@@ -404,7 +425,7 @@ func (t *tracer) finish(ctx context.Context, v *view, until At) error {
 	}
 	slices.Sort(open)
 	for _, number := range open {
-		t.Open = append(t.Open, events.DialogName(number))
+		t.Open = append(t.Open, t.dialogName(number))
 	}
 	return nil
 }
@@ -415,7 +436,7 @@ func (t *tracer) findSides(ctx context.Context, history *History, until At) erro
 	if err != nil {
 		return err
 	}
-	sides, err := moment.Dialogs(ctx, messages.DialogsQuery{Dialog: t.Dialog})
+	sides, err := moment.Dialogs(ctx, messages.DialogsQuery{Dialog: events.DialogName(t.root)})
 	if err != nil {
 		return err
 	}

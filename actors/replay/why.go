@@ -51,7 +51,9 @@ const (
 // Finding is one thing that a group waits for.
 type Finding struct {
 	// Depth counts the dialogs between it and the group asked about.
-	Depth    int      `json:"depth"`
+	Depth int `json:"depth"`
+	// Broker is set if the group is on another than the one asked. Its names are then as that broker has them.
+	Broker   string   `json:"broker,omitzero"`
 	Service  string   `json:"service"`
 	Group    string   `json:"group"`
 	Obstacle Obstacle `json:"obstacle"`
@@ -83,11 +85,18 @@ const (
 )
 
 // Why follows a group's dialogs to whatever holds it up. Only a running broker can tell of locks
-// and readers, and of the limit that a group waits for.
+// and readers, and of the limit that a group waits for, and only a [client.Admin] goes on to other brokers.
 func Why(ctx context.Context, asked Broker, service, group string) (*Explanation, error) {
 	past, _ := asked.(*Moment)
-	q := &inquiry{asked: asked, past: past, seen: map[[2]string]bool{}, dialogs: map[string]bool{}}
-	if err := q.explain(ctx, Finding{Service: service, Group: group}); err != nil {
+	q := &inquiry{asked: asked, past: past, seen: map[[3]string]bool{}, dialogs: map[string]bool{}, routes: map[string]bool{}}
+	start, err := q.locate(ctx, service, group)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.explain(ctx, start); err != nil {
+		return nil, err
+	}
+	if err := q.markHandles(ctx); err != nil {
 		return nil, err
 	}
 	if past != nil {
@@ -103,25 +112,28 @@ type inquiry struct {
 	asked Broker
 	// past is the same, or nil for a running broker.
 	past *Moment
-	// seen holds services with groups, and dialogs those that have been followed.
-	seen    map[[2]string]bool
-	dialogs map[string]bool
+	// seen holds brokers with services and groups. Dialogs and routes are those that have been told of.
+	seen            map[[3]string]bool
+	dialogs, routes map[string]bool
 }
 
 // about returns whom to ask about a subject. A moment then rebuilds no more than that.
-func (q *inquiry) about(of subject) Broker {
+func (q *inquiry) about(at Finding, of subject) Broker {
 	if q.past == nil {
-		return q.asked
+		return q.live(at.Broker)
 	}
 	return q.past.focused(of)
 }
 
 func (q *inquiry) aboutGroup(at Finding) Broker {
-	return q.about(subject{service: at.Service, group: at.Group})
+	return q.about(at, subject{service: at.Service, group: at.Group})
 }
 
 func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...Remedy) {
 	at.Obstacle, at.Remedies, at.Text = obstacle, remedies, fmt.Sprintf("%s %s %s", word(at.Service), word(at.Group), text)
+	if at.Broker != "" {
+		at.Text = "At broker " + word(at.Broker) + ", " + at.Text
+	}
 	q.Findings = append(q.Findings, at)
 }
 
@@ -135,14 +147,14 @@ func (q *inquiry) findBecause(at Finding, obstacle Obstacle, text, reason string
 }
 
 func (q *inquiry) explain(ctx context.Context, at Finding) error {
-	if q.seen[[2]string{at.Service, at.Group}] {
+	if q.seen[[3]string{at.Broker, at.Service, at.Group}] {
 		return nil
 	}
 	if len(q.seen) == maxWhyGroups {
 		q.Cut = true
 		return nil
 	}
-	q.seen[[2]string{at.Service, at.Group}] = true
+	q.seen[[3]string{at.Broker, at.Service, at.Group}] = true
 	group, err := findGroup(ctx, q.aboutGroup(at), at.Service, at.Group)
 	if err != nil {
 		return err
@@ -176,11 +188,14 @@ func (q *inquiry) explainQuota(ctx context.Context, at Finding) error {
 	if q.past != nil || messages.IsReserved(at.Service) {
 		return nil
 	}
-	status, err := q.asked.Status(ctx, messages.StatusQuery{Service: at.Service})
+	status, err := q.live(at.Broker).Status(ctx, messages.StatusQuery{Service: at.Service})
 	if errors.Is(err, messages.UnknownService) {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if len(status.Services) == 0 {
+		return nil
 	}
 	if service := status.Services[0]; service.AtQuota() {
 		const text = "is in a service at its max_depth of %d: new dialogs and posts for it get full, and its sources wait."
@@ -270,16 +285,16 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 		return err
 	}
 	q.Cut = q.Cut || len(endpoints) < group.Endpoints
-	peers, err := q.findPeers(ctx, endpoints)
+	peers, err := q.findPeers(ctx, at, endpoints)
 	if err != nil {
 		return err
 	}
 	for _, own := range endpoints {
-		if q.dialogs[own.Dialog] || own.OneWay {
+		if q.dialogs[dialogKey(at, &own)] || own.OneWay {
 			continue
 		}
-		q.dialogs[own.Dialog] = true
-		if err := q.explainDialog(ctx, at, own.Endpoint, peers[own.Dialog]); err != nil {
+		q.dialogs[dialogKey(at, &own)] = true
+		if err := q.explainDialog(ctx, at, &own, peers[own.Dialog]); err != nil {
 			return err
 		}
 	}
@@ -290,16 +305,17 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 }
 
 // findPeers returns the other sides of the dialogs that have yet to be followed, by dialog.
-func (q *inquiry) findPeers(ctx context.Context, endpoints []messages.PlacedEndpoint) (map[string]*messages.PlacedEndpoint, error) {
+func (q *inquiry) findPeers(ctx context.Context, at Finding, endpoints []messages.PlacedEndpoint) (map[string]*messages.PlacedEndpoint, error) {
 	var dialogs []string
 	roles := map[string]messages.Role{}
 	for _, own := range endpoints {
-		if !q.dialogs[own.Dialog] && !own.OneWay && own.Status == messages.EndpointOpen && roles[own.Dialog] == "" {
+		isLocal := own.PeerBroker == "" && !own.OneWay
+		if isLocal && !q.dialogs[dialogKey(at, &own)] && own.Status == messages.EndpointOpen && roles[own.Dialog] == "" {
 			dialogs = append(dialogs, own.Dialog)
 			roles[own.Dialog] = own.Role
 		}
 	}
-	asked := q.about(dialogSubject(dialogs...))
+	asked := q.about(at, dialogSubject(dialogs...))
 	peers := map[string]*messages.PlacedEndpoint{}
 	for _, dialog := range dialogs {
 		sides, err := asked.Dialogs(ctx, messages.DialogsQuery{Dialog: dialog})
@@ -333,7 +349,7 @@ func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) st
 	return "a timer that fires"
 }
 
-func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.Endpoint, peer *messages.PlacedEndpoint) error {
+func (q *inquiry) explainDialog(ctx context.Context, at Finding, own, peer *messages.PlacedEndpoint) error {
 	if at.Dialog, at.Handle = own.Dialog, own.Handle; own.Status != messages.EndpointOpen {
 		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
 		return nil
@@ -343,12 +359,20 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own messages.En
 		q.find(at, OwesAnswer, fmt.Sprintf("owes an answer to the call on %s.", own.Dialog), EndDialog)
 		return nil
 	}
+	if own.PeerBroker != "" {
+		return q.explainCrossing(ctx, at, own)
+	}
 	if peer == nil {
-		q.find(at, HasNoPeer, fmt.Sprintf("has %s open, but %s has no side of it: nothing was sent, or it cleaned up.", own.Dialog, word(own.Peer)), EndDialog)
+		q.findNoPeer(at, own.Peer)
 		return nil
 	}
 	q.find(at, WaitsForPeer, fmt.Sprintf("waits for %s %s on %s.", word(peer.Service), word(peer.Group), own.Dialog))
-	return q.explain(ctx, Finding{Depth: at.Depth + 1, Service: peer.Service, Group: peer.Group})
+	return q.explain(ctx, Finding{Depth: at.Depth + 1, Broker: at.Broker, Service: peer.Service, Group: peer.Group})
+}
+
+func (q *inquiry) findNoPeer(at Finding, peer string) {
+	const text = "has %s open, but %s has no side of it: nothing was sent, or it cleaned up."
+	q.find(at, HasNoPeer, fmt.Sprintf(text, at.Dialog, word(peer)), EndDialog)
 }
 
 func (q *inquiry) explainDead(ctx context.Context, at Finding) error {

@@ -57,7 +57,8 @@ func (h *History) LookBack(ctx context.Context, explanation *Explanation, until 
 	if !explanation.NeedsHistory() {
 		return nil
 	}
-	at := Finding{Service: explanation.Findings[0].Service, Group: explanation.Findings[0].Group}
+	first := &explanation.Findings[0]
+	at := Finding{Broker: first.Broker, Service: first.Service, Group: first.Group}
 	state, side, err := h.lastChanges(ctx, at.Service, at.Group, until)
 	// The moment may be the oldest that is kept.
 	if err != nil && !errors.Is(err, persistence.ErrTrimmed) {

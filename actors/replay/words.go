@@ -34,6 +34,9 @@ func preview(content []byte) string {
 type teller struct {
 	Stored
 	mask Mask
+	// broker is the one whose entry it is. DialogName spells its numbers, by default as local ids.
+	broker     string
+	dialogName func(uint64) string
 }
 
 // fact returns one without a kind for bookkeeping, and for what another event of the entry tells better.
@@ -41,11 +44,16 @@ func (t teller) fact(event *events.Event) Fact {
 	f := Fact{Position: t.Position}
 	if f.Service, f.Group = event.Place(); event.Dialog() != 0 {
 		f.Dialog = events.DialogName(event.Dialog())
+		if t.dialogName != nil {
+			f.Dialog = t.dialogName(event.Dialog())
+		}
 		f.Topic = t.topicOf(event.Dialog())
 	}
 	switch {
 	case event.Fact == nil:
 		f.say(Unknown, "something that needs a newer Parley to be read")
+	case isAboutRoute(event):
+		t.aboutRoute(&f, event)
 	case event.Group != "":
 		t.aboutGroup(&f, event)
 	case event.Death() != nil:
@@ -66,6 +74,7 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_EndpointOpened:
 		f.opened(fact.EndpointOpened)
+		f.crossed(fact.EndpointOpened)
 	case *events.Event_MessageQueued:
 		if message := fact.MessageQueued.Message; message.Type != messages.TypeTimer {
 			if message.Seq >= 0 {
