@@ -17,6 +17,8 @@ import (
 type applyCommand struct {
 	File   string `arg:"" help:"The catalog, in YAML or JSON; - reads standard input."`
 	DryRun bool   `help:"Only show what would change."`
+
+	Everywhere bool `help:"Apply it to every broker that it names too, once all have found it valid."`
 }
 
 func (*applyCommand) Help() string {
@@ -25,6 +27,7 @@ func (*applyCommand) Help() string {
 Example:
 
   parley apply catalog.yaml --dry-run
+  parley apply catalog.yaml --broker hq --everywhere
   echo 'services: {orders: {}, shop: {}}' | parley apply -`
 }
 
@@ -37,10 +40,11 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	applied, err := askAdmin(ctx, g, (*client.Admin).Apply, messages.Apply{Catalog: file.Catalog, DryRun: c.DryRun})
-	if _, refused := errors.AsType[*messages.Error](err); refused {
-		return file.Locate(err)
-	} else if err != nil {
+	if c.Everywhere {
+		return c.applyEverywhere(ctx, g, file)
+	}
+	applied, err := applyFile(ctx, g, file, c.DryRun)
+	if err != nil {
 		return err
 	}
 	if !g.JSON {
@@ -54,6 +58,14 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	return show(g, applied, append(lines, c.adviseOnSchedules(g, applied)...)...)
+}
+
+func applyFile(ctx context.Context, g *globals, file *catalogfile.File, dryRun bool) (*messages.CatalogChanges, error) {
+	applied, err := askAdmin(ctx, g, (*client.Admin).Apply, messages.Apply{Catalog: file.Catalog, DryRun: dryRun})
+	if _, refused := errors.AsType[*messages.Error](err); refused {
+		return nil, file.Locate(err)
+	}
+	return applied, err
 }
 
 // adviseOnSchedules points to the ticks, since a cron line can be valid and still not what was meant.

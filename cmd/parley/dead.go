@@ -69,16 +69,16 @@ func (c *deadListCommand) Run(ctx context.Context, g *globals) error {
 		header := []string{"ID", "SERVICE", "GROUP", "TYPE", "FROM", "DIED", "CAUSE", "REASON"}
 		lines := tableOf(page.DeadLetters, header, func(letter *messages.DeadLetter) []string {
 			return []string{
-				strconv.FormatUint(letter.ID, 10), letter.Service, letter.Group, letter.Type, letter.From,
+				idOf(letter).String(), letter.Service, letter.Group, letter.Type, letter.From,
 				moment(letter.DiedAt), string(letter.Cause), headline(letter.Reason),
 			}
 		})
-		return append(lines, "", step("See the first", g.suggest("dead show", strconv.FormatUint(page.DeadLetters[0].ID, 10))))
+		return append(lines, "", step("See the first", g.suggest("dead show", idOf(&page.DeadLetters[0]).String())))
 	})
 }
 
 type deadShowCommand struct {
-	ID uint64 `arg:"" help:"As in the list."`
+	ID letterID `arg:"" help:"As in the list."`
 }
 
 func (*deadShowCommand) Help() string {
@@ -88,7 +88,8 @@ func (*deadShowCommand) Help() string {
 }
 
 func (c *deadShowCommand) Run(ctx context.Context, g *globals) error {
-	letter, err := askAdmin(ctx, g, (*client.Admin).DeadLetter, c.ID)
+	g = g.at(c.ID.broker)
+	letter, err := askAdmin(ctx, g, (*client.Admin).DeadLetter, c.ID.number)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (c *deadShowCommand) Run(ctx context.Context, g *globals) error {
 
 // deadSelection picks the dead letters that a command changes.
 type deadSelection struct {
-	IDs    []uint64  `arg:"" optional:"" name:"id" help:"As in the list."`
+	IDs    letterIDs `arg:"" optional:"" name:"id" help:"As in the list."`
 	Filter deadFlags `embed:""`
 	All    bool      `help:"All dead letters."`
 	DryRun bool      `help:"Only show what would be affected."`
@@ -127,11 +128,11 @@ func (s *deadSelection) check() error {
 	if !s.All && len(s.IDs) == 0 && s.Filter == (deadFlags{}) {
 		return errors.New("say which dead letters: give ids, a filter such as --service, or --all")
 	}
-	return nil
+	return s.IDs.check()
 }
 
 func (s *deadSelection) selection() messages.DeadSelection {
-	return messages.DeadSelection{DeadFilter: s.Filter.filter(s.IDs), All: s.All, DryRun: s.DryRun}
+	return messages.DeadSelection{DeadFilter: s.Filter.filter(s.IDs.numbers()), All: s.All, DryRun: s.DryRun}
 }
 
 type deadRedriveCommand struct {
@@ -179,7 +180,7 @@ func (c *deadRedriveCommand) Run(ctx context.Context, g *globals) error {
 		return err
 	}
 	request := messages.DeadRedrive{DeadSelection: c.Letters.selection(), To: string(c.To), Body: body}
-	affected, err := askAdmin(ctx, g, (*client.Admin).Redrive, request)
+	affected, err := askAdmin(ctx, g.at(c.Letters.IDs.broker()), (*client.Admin).Redrive, request)
 	if err != nil {
 		return err
 	}
@@ -199,7 +200,8 @@ func (*deadDeleteCommand) Help() string {
 func (c *deadDeleteCommand) Validate() error { return c.Letters.check() }
 
 func (c *deadDeleteCommand) Run(ctx context.Context, g *globals) error {
-	affected, err := askAdmin(ctx, g, (*client.Admin).DeleteDead, messages.DeadDelete{DeadSelection: c.Letters.selection()})
+	request := messages.DeadDelete{DeadSelection: c.Letters.selection()}
+	affected, err := askAdmin(ctx, g.at(c.Letters.IDs.broker()), (*client.Admin).DeleteDead, request)
 	if err != nil {
 		return err
 	}

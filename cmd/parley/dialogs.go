@@ -55,7 +55,7 @@ func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
 		header := []string{"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE", "PEER", "STATUS", "WAITING", "SINCE", "EXPIRES", "TIMER", "LABEL"}
 		lines := tableOf(page.Endpoints, header, func(side *messages.PlacedEndpoint) []string {
 			return []string{
-				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role), side.Peer, string(side.Status), strconv.Itoa(side.Waiting),
+				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role), peerOf(side), string(side.Status), strconv.Itoa(side.Waiting),
 				moment(side.Since), moment(side.ExpiresAt), moment(side.TimerAt), messages.Clip(side.Label, cellBytes),
 			}
 		})
@@ -70,4 +70,11 @@ func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
 		}
 		return lines
 	})
+}
+
+func peerOf(side *messages.PlacedEndpoint) string {
+	if side.PeerBroker == "" {
+		return side.Peer
+	}
+	return side.Peer + " at " + side.PeerBroker
 }

@@ -237,7 +237,7 @@ func (e *editor) attempt(ctx context.Context, group *messages.NamedGroupState) (
 
 func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, state messages.JSON) (position uint64, _ error) {
 	return within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (uint64, error) {
-		ttl, err := e.newTTL(ctx, group.ExpiresAt)
+		ttl, err := e.newTTL(ctx, group.Group, group.ExpiresAt)
 		if err != nil {
 			return 0, err
 		}
@@ -250,14 +250,18 @@ func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, sta
 
 // newTTL is that of --ttl, or else the time that the state has left, or 0 if it has no TTL. It goes by the
 // broker's clock, which may not be this host's.
-func (e *editor) newTTL(ctx context.Context, expiresAt time.Time) (messages.Duration, error) {
+func (e *editor) newTTL(ctx context.Context, group string, expiresAt time.Time) (messages.Duration, error) {
 	if e.TTL != nil {
 		return *e.TTL, nil
 	}
 	if expiresAt.IsZero() {
 		return 0, nil
 	}
-	status, err := e.admin.Status(ctx, messages.StatusQuery{Service: string(e.Service)})
+	brokers, err := e.admin.Brokers(ctx, string(e.Service), group)
+	if err != nil {
+		return 0, err
+	}
+	status, err := e.admin.At(brokers[0]).Status(ctx, messages.StatusQuery{Service: string(e.Service)})
 	if err != nil {
 		return 0, fmt.Errorf("ask for the broker's time, to keep the state's TTL: %w", err)
 	}

@@ -22,9 +22,10 @@ import (
 // globals are the flags of every command. Those for the connection have the names and
 // environment variables that they have in the nats CLI.
 type globals struct {
-	Broker  string            `default:"main" env:"PARLEY_BROKER" placeholder:"NAME" help:"Name of the broker (default: main)."`
-	JSON    bool              `help:"Print JSON, one value a line."`
-	Timeout messages.Duration `default:"10s" env:"NATS_TIMEOUT" help:"How long to wait for an answer."`
+	Broker   string            `default:"main" env:"PARLEY_BROKER" placeholder:"NAME" help:"Name of the broker (default: main)."`
+	Fallback []string          `env:"PARLEY_FALLBACK" placeholder:"NAME" help:"Brokers to ask where a service lives while that one is away."`
+	JSON     bool              `help:"Print JSON, one value a line."`
+	Timeout  messages.Duration `default:"10s" env:"NATS_TIMEOUT" help:"How long to wait for an answer."`
 
 	Server      string `group:"Connection" short:"s" env:"NATS_URL" placeholder:"URL" help:"NATS servers, with commas between (default: nats://127.0.0.1:4222)."`
 	Context     string `group:"Connection" env:"NATS_CONTEXT" placeholder:"NAME" help:"A context of the nats CLI, or its .json file (default: the selected one)."`
@@ -51,7 +52,18 @@ func (g *globals) validate() error {
 	if g.Timeout <= 0 || g.Timeout == messages.Never {
 		return errors.New("--timeout must be a duration above 0s")
 	}
-	return usage(messages.CheckBrokerName(g.Broker))
+	refusal := messages.CheckBrokerName(g.Broker)
+	for _, name := range g.Fallback {
+		refusal = cmp.Or(refusal, messages.CheckBrokerName(name))
+	}
+	return usage(refusal)
+}
+
+// at returns the same flags for another broker or, given none, for the same.
+func (g *globals) at(broker string) *globals {
+	other := *g
+	other.Broker = cmp.Or(broker, g.Broker)
+	return &other
 }
 
 // usage turns the refusal of a flag or argument, if there is one, into an error for Validate.

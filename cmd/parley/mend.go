@@ -151,6 +151,7 @@ func (c *unlockCommand) Run(ctx context.Context, g *globals) error {
 type skipCommand struct {
 	Service string     `arg:"" optional:"" predictor:"service" help:"The service."`
 	Sink    nonEmpty   `placeholder:"SUBJECT" help:"In place of a service: the first message that waits under this sink or, with --all, each."`
+	Route   nonEmpty   `placeholder:"BROKER" help:"In place of a service, with --all: give up on this broker. What waits for it becomes dead letters, and the dialogs with it fail."`
 	Groups  groupFlags `embed:""`
 	Stuck   stuckFlag  `embed:""`
 	Message nonEmpty   `placeholder:"ID" help:"With --group or --sink: only if the message with this id is still the first."`
@@ -164,11 +165,14 @@ Example:
   parley skip orders --group customer-7 --message 5d1c07a9e3b2f648-12
   parley skip orders --reason 'unknown sku' --dry-run
   parley skip orders --status retrying --reason 'card declined'
-  parley skip --sink 'events.>'`
+  parley skip --sink 'events.>'
+  parley skip --route shop7 --all --dry-run`
 }
 
 func (c *skipCommand) Validate() error {
 	switch {
+	case c.Route != "":
+		return c.validateRoute()
 	case (c.Service == "") == (c.Sink == ""):
 		return errors.New("give either a service or --sink")
 	case c.Sink != "" && (c.Groups.Group+c.Groups.Prefix+c.Groups.Reason != "" || c.Stuck.Status != ""):
@@ -182,6 +186,9 @@ func (c *skipCommand) Validate() error {
 }
 
 func (c *skipCommand) Run(ctx context.Context, g *globals) error {
+	if c.Route != "" {
+		return c.giveUpRoute(ctx, g)
+	}
 	request := messages.Skip{GroupFilter: c.Groups.filter(c.Service), Message: string(c.Message), Sink: string(c.Sink)}
 	if c.Sink != "" {
 		affected, err := askAdmin(ctx, g, (*client.Admin).Skip, request)

@@ -44,11 +44,13 @@ func showListing[Listing messages.Listing](ctx context.Context, g *globals, flag
 		first.Limit = messages.MaxPage
 	}
 	found := false
+	told := map[string]bool{}
 	for page, err := range client.Pages(ctx, askPage, first) {
 		if err != nil {
 			return err
 		}
 		lines, next := describe(page), page.NextPage()
+		noteAway(g, page, told)
 		if len(lines) == 0 && next != "" {
 			continue // A filter has passed over all that the broker looked at so far.
 		}
@@ -67,4 +69,14 @@ func showListing[Listing messages.Listing](ctx context.Context, g *globals, flag
 		note("%s", none)
 	}
 	return nil
+}
+
+// noteAway tells, once each, of the brokers whose rows a listing has put off.
+func noteAway(g *globals, page messages.Listing, told map[string]bool) {
+	for _, broker := range client.Postponed(page) {
+		if !told[broker] && !g.JSON {
+			told[broker] = true
+			note("Broker %s does not answer, so its rows come last.", broker)
+		}
+	}
 }

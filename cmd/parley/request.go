@@ -32,7 +32,7 @@ func (n callerName) Validate() error {
 
 // clientOptions make a command fail at once where no broker runs.
 func (g *globals) clientOptions() []client.Option {
-	return []client.Option{client.WithBroker(g.Broker), client.WithoutWaiting()}
+	return []client.Option{client.WithBroker(g.Broker), client.WithFallbacks(g.Fallback...), client.WithoutWaiting()}
 }
 
 // within runs a request under --timeout, plus the time for which the broker may hold it. If it
@@ -47,6 +47,10 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 
 	reply, err := request(limited)
 	var explained error
+	blamed, isElsewhere := errors.AsType[*client.BrokerError](err)
+	if isElsewhere {
+		g = g.at(blamed.Broker)
+	}
 	switch {
 	case err == nil:
 		return reply, nil
@@ -60,6 +64,9 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 		explained = messages.Timeout.Errorf("broker %q did not answer within %s: see its log, or raise --timeout", g.Broker, g.Timeout)
 	default:
 		return reply, err
+	}
+	if isElsewhere && blamed.Elsewhere > 0 {
+		explained = fmt.Errorf("%w; the other brokers have changed %d", explained, blamed.Elsewhere)
 	}
 	if errors.Is(err, client.ErrOutcomeUnknown) {
 		return reply, fmt.Errorf("%w; %w", explained, client.ErrOutcomeUnknown)

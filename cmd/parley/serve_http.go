@@ -163,7 +163,7 @@ func (s *httpServer) serveBroker(ctx context.Context, broker *actors.Broker, nam
 		stop()
 		conn.Close()
 	}
-	admin := client.NewAdmin(conn, client.WithBroker(name), client.WithInstance("console"), client.WithoutWaiting())
+	admin := client.NewAdmin(conn, client.WithBroker(name), client.WithOneBroker(), client.WithInstance("console"), client.WithoutWaiting())
 	mux, checks := http.NewServeMux(), broker.Handler()
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
 		mux.Handle(path, checks)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/parley/parley/actors/replay"
@@ -41,13 +42,22 @@ func (c *stateListCommand) Run(ctx context.Context, g *globals) error {
 }
 
 func describeKeys(page *messages.Keys) []string {
-	return tableOf(page.Keys, []string{"KEY", "VERSION", "EXPIRES", "VALUE"}, func(key *messages.Key) []string {
+	header := []string{"KEY", "VERSION", "EXPIRES", "VALUE"}
+	showsBroker := slices.ContainsFunc(page.Keys, func(key messages.Key) bool { return key.Broker != "" })
+	if showsBroker {
+		header = slices.Insert(header, 1, "BROKER")
+	}
+	return tableOf(page.Keys, header, func(key *messages.Key) []string {
 		value := messages.Clip(string(key.Value), cellBytes)
 		if key.Secret {
 			value = replay.Masked
 		} else if key.TooLarge {
 			value = "(" + beyondPayload + ")"
 		}
-		return []string{key.Key, strconv.FormatUint(key.Version, 10), cmp.Or(moment(key.ExpiresAt), "never"), value}
+		row := []string{key.Key, strconv.FormatUint(key.Version, 10), cmp.Or(moment(key.ExpiresAt), "never"), value}
+		if showsBroker {
+			row = slices.Insert(row, 1, cmp.Or(key.Broker, "(this one)"))
+		}
+		return row
 	})
 }

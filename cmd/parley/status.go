@@ -17,7 +17,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources and sinks have tables of their own. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources, sinks and routes to other brokers have tables of their own. A named service that lives on other brokers has a row for each. Below them are the commands that mend what needs it.
 
 Example:
 
@@ -27,6 +27,13 @@ Example:
 
 func (c *statusCommand) Run(ctx context.Context, g *globals) error {
 	query := messages.StatusQuery{Service: string(c.Service), Resources: true, Page: messages.Page{Limit: messages.MaxPage}}
+	brokers, err := serviceBrokers(ctx, g, query.Service)
+	if err != nil {
+		return err
+	}
+	if brokers != nil {
+		return showAcross(ctx, g, brokers, query)
+	}
 	fetch := func(ctx context.Context, query messages.StatusQuery) (*messages.Status, error) {
 		return askAdmin(ctx, g, (*client.Admin).Status, query)
 	}
@@ -50,15 +57,24 @@ func describeStatus(g *globals, status *messages.Status, oneService bool) []stri
 	}
 	lines = slices.Concat(lines, describeResources(status), describeClock(g, status), describeNodes(status.Nodes),
 		describeStateByService(status, oneService), []string{""})
-	if len(status.Services)+len(status.Sinks) == 0 {
+	if len(status.Services)+len(status.Sinks)+len(status.Routes) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | "+g.suggest("apply -", ""))
 	}
-	header := []string{"SERVICE", "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
-	showsLimited := hasLimitedGroups(status)
+	lines = slices.Concat(lines, describeServices("SERVICE", status.Services), describeRelays(status), describeRoutes(status))
+	for i := range status.Services {
+		lines = append(lines, adviseOnService(g, &status.Services[i])...)
+	}
+	return slices.Concat(lines, adviseOnRelays(g, status), adviseOnRoutes(g, status))
+}
+
+// describeServices gives a table, whose first column has the title.
+func describeServices(title string, services []messages.ServiceStatus) []string {
+	header := []string{title, "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
+	showsLimited := hasLimitedGroups(&messages.Status{Services: services})
 	if showsLimited {
 		header = slices.Insert(header, limitedColumn, "LIMITED")
 	}
-	lines = append(lines, tableOf(status.Services, header, func(service *messages.ServiceStatus) []string {
+	return tableOf(services, header, func(service *messages.ServiceStatus) []string {
 		row := []string{service.Name, strconv.Itoa(service.Depth), waited(service.Depth, service.OldestWait)}
 		for _, count := range []int{service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked, total(service.HalfEnded), service.DeadLetters} {
 			row = append(row, strconv.Itoa(count))
@@ -67,12 +83,7 @@ func describeStatus(g *globals, status *messages.Status, oneService bool) []stri
 			row = slices.Insert(row, limitedColumn, strconv.Itoa(service.Limited))
 		}
 		return append(row, queueState(service))
-	})...)
-	lines = append(lines, describeRelays(status)...)
-	for i := range status.Services {
-		lines = append(lines, adviseOnService(g, &status.Services[i])...)
-	}
-	return append(lines, adviseOnRelays(g, status)...)
+	})
 }
 
 func total(ages messages.HalfEnded) int {

@@ -24,7 +24,7 @@ type traceCommand struct {
 }
 
 func (*traceCommand) Help() string {
-	return `Draws the dialog's conversation with all that it caused: other dialogs, changes of state, failed attempts and timers. It works for dialogs that have ended.
+	return `Draws the dialog's conversation with all that it caused: other dialogs, changes of state, failed attempts and timers. It works for dialogs that have ended, and follows them to other brokers.
 
 Example:
 
@@ -40,8 +40,14 @@ func (c *traceCommand) Validate() error {
 }
 
 func (c *traceCommand) Run(ctx context.Context, g *globals) error {
+	query := replay.TraceQuery{Dialog: c.Dialog, Until: c.Moment.At.At, MaxSteps: c.Limit}
+	if c.From.Data == "" {
+		others := &otherHistories{g: g}
+		defer others.close()
+		query.Elsewhere = others.open
+	}
 	trace, err := askHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Trace, error) {
-		return history.Trace(ctx, replay.TraceQuery{Dialog: c.Dialog, Until: c.Moment.At.At, MaxSteps: c.Limit})
+		return history.Trace(ctx, query)
 	})
 	if err != nil {
 		return err
@@ -69,8 +75,11 @@ func (c *traceCommand) remarks(g *globals, trace *replay.Trace) (lines []string)
 		lines = append(lines, fmt.Sprintf("Cut after %s; --limit shows more.", counted(len(trace.Steps), "step")))
 	case len(trace.Open) > 0:
 		lines = append(lines, "Still open: "+strings.Join(trace.Open, ", ")+".")
-	case trace.TrimmedAt == nil:
+	case trace.TrimmedAt == nil && len(trace.Unreached) == 0:
 		lines = append(lines, "Every dialog that it began has ended.")
+	}
+	for _, missing := range trace.Unreached {
+		lines = append(lines, fmt.Sprintf("What happened at broker %s is missing: %s.", missing.Broker, missing.Reason))
 	}
 	if origin := trace.Origin; origin != nil && origin.Schedule != "" {
 		lines = append(lines, "It was posted when "+origin.Text+".")
@@ -103,7 +112,7 @@ func drawTrace(trace *replay.Trace) []string {
 	}
 	first, last := trace.Steps[0], trace.Steps[len(trace.Steps)-1]
 	rows := [][]string{{"POSITION", strings.TrimRight(names.String(), " ")}}
-	var before uint64
+	var before string
 	for _, s := range trace.Steps {
 		row, to := slices.Clone(lifelines), columns[slices.Index(trace.Participants, s.To)]
 		if from := slices.Index(trace.Participants, s.From); from >= 0 {
@@ -112,10 +121,12 @@ func drawTrace(trace *replay.Trace) []string {
 			row[to] = cmp.Or(traceMarks[s.Fact.Kind], '•')
 		}
 		position, text := "", string(row)+" "+s.Label
-		if s.Position != before {
-			if before, position = s.Position, strconv.FormatUint(s.Position, 10); s.Position != first.Position {
-				text += fmt.Sprintf("  (+%s)", s.Time.Sub(first.Time).Round(time.Millisecond))
+		if entry := entryOf(s); entry != before {
+			if before != "" {
+				text += fmt.Sprintf("  (%s)", sinceStart(s.Time.Sub(first.Time)))
 			}
+			before = entry
+			position = entry
 		}
 		rows = append(rows, []string{position, text})
 	}
@@ -137,4 +148,17 @@ func drawArrow(row []rune, from, to int) {
 	default:
 		row[to], row[to+1] = '├', '<'
 	}
+}
+
+// entryOf spells a step's position, with its broker if the trace has several.
+func entryOf(s replay.Step) string {
+	return strings.TrimSpace(s.Broker + " " + strconv.FormatUint(s.Position, 10))
+}
+
+// sinceStart may be below zero, by the clock of another broker.
+func sinceStart(span time.Duration) string {
+	if span < 0 {
+		return span.Round(time.Millisecond).String()
+	}
+	return "+" + span.Round(time.Millisecond).String()
 }

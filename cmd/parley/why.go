@@ -24,7 +24,7 @@ type whyCommand struct {
 }
 
 func (*whyCommand) Help() string {
-	return `Follows the group's dialogs to whatever holds it up, and names the command that mends it. Locks, readers and the limit that a group waits for show only for a running broker, without --at.
+	return `Follows the group's dialogs to whatever holds it up, on other brokers too, and names the command that mends it. Locks, readers and the limit that a group waits for show only for a running broker, without --at.
 
 Example:
 
@@ -47,13 +47,13 @@ func (c *whyCommand) Run(ctx context.Context, g *globals) (err error) {
 		return err
 	}
 	if live && explanation.NeedsHistory() {
-		c.lookBack(ctx, g, explanation)
+		c.lookBack(ctx, g.at(explanation.Findings[0].Broker), explanation)
 	}
 	var lines []string
 	for _, finding := range explanation.Findings {
 		indent := strings.Repeat("  ", finding.Depth)
 		lines = append(append(lines, indent+finding.Text), quoteLines(indent, finding.Detail)...)
-		for _, advice := range c.advise(g, finding, live) {
+		for _, advice := range c.advise(g.at(finding.Broker), finding, live) {
 			lines = append(lines, indent+advice)
 		}
 	}
@@ -78,6 +78,8 @@ func (c *whyCommand) advise(g *globals, finding replay.Finding, live bool) (line
 	switch finding.Obstacle {
 	case replay.IsAbsent:
 		lines = append(lines, step("What it did", c.From.suggestReading(g, "log "+service+" "+group, "")))
+	case replay.WaitsForRoute:
+		lines = append(lines, step("Its routes", g.suggest("status", "")))
 	case replay.IsParked, replay.IsRetrying, replay.HasDeadLetters:
 		if finding.Dialog != "" {
 			lines = append(lines, step("What happened", c.From.suggestReading(g, "trace", strings.TrimPrefix(finding.Dialog, "~"))))

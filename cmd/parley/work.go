@@ -130,7 +130,7 @@ func (c *workCommand) Run(ctx context.Context, g *globals) error {
 	// The worker logs an outage itself, also one in which NATS stays up.
 	conn.SetDisconnectErrHandler(nil)
 	conn.SetReconnectHandler(nil)
-	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker))
+	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker), client.WithFallbacks(g.Fallback...))
 	defer service.Close()
 
 	working, stop := context.WithCancelCause(ctx)
@@ -197,12 +197,9 @@ func (t *turnCount) add(group string) {
 // findBroker fails at once if no broker is there, where the worker would wait for one.
 func (c *workCommand) findBroker(ctx context.Context, g *globals) error {
 	_, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (struct{}, error) {
-		// No transaction has this token, so it changes nothing, and needs only a worker's permissions.
-		return struct{}{}, client.New(conn, string(c.Service), g.clientOptions()...).Renew(ctx, messages.Renew{Tx: "0.0"})
+		_, err := client.New(conn, string(c.Service), g.clientOptions()...).Brokers(ctx)
+		return struct{}{}, err
 	})
-	if errors.Is(err, messages.LockLost) {
-		return nil
-	}
 	return err
 }
 

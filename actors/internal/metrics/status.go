@@ -53,6 +53,7 @@ func (read Status) Collect(to chan<- prometheus.Metric) {
 		f.gauge("source_behind", "Messages that the stream holds beyond the last one taken.", float64(source.Behind))
 		f.gauge("source_problem", "1 if the source has stopped.", flag(source.Problem != ""))
 	}
+	collectRoutes(to, status.Routes)
 	for _, sink := range status.Sinks {
 		f := figures{to, prometheus.Labels{"sink": sink.Subject}}
 		f.gauge("sink_depth", "Messages that wait to be published.", float64(sink.Depth))

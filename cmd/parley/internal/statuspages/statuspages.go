@@ -8,7 +8,7 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-// Join returns the services, sources and sinks of every page, with the totals of the last.
+// Join returns the services, sources, sinks and routes of every page, with the totals of the last.
 func Join(ctx context.Context, fetch func(context.Context, messages.StatusQuery) (*messages.Status, error), query messages.StatusQuery) (*messages.Status, error) {
 	whole := &messages.Status{}
 	for page, err := range client.Pages(ctx, fetch, query) {
@@ -17,6 +17,8 @@ func Join(ctx context.Context, fetch func(context.Context, messages.StatusQuery)
 		}
 		page.Services = append(whole.Services, page.Services...)
 		page.Sources, page.Sinks = append(whole.Sources, page.Sources...), append(whole.Sinks, page.Sinks...)
+		page.Routes = append(whole.Routes, page.Routes...)
+		page.MoreRoutes += whole.MoreRoutes
 		whole = page
 	}
 	return whole, nil
