@@ -20,8 +20,9 @@ type system struct {
 }
 
 const (
-	turns = "turns"
-	state = "state"
+	turns     = "turns"
+	state     = "state"
+	workflows = "workflows"
 )
 
 // setting is a workload with the flags that `parley bench` and the driver share.
@@ -35,6 +36,7 @@ type setting struct {
 func turnsOf(handlers, batch int) setting     { return setting{turns, 1000, handlers, batch, false} }
 func bareTurnsOf(handlers, batch int) setting { return setting{turns, 1000, handlers, batch, true} }
 func writesOf(callers int) setting            { return setting{state, 1000, callers, 1, false} }
+func runsOf(callers int) setting              { return setting{workflows, 1000, callers, 1, false} }
 
 var oneDialog = setting{turns, 1, 1, 1, false}
 
@@ -47,8 +49,8 @@ func (s setting) flags() []string {
 }
 
 func (s setting) String() string {
-	if s.workload == state {
-		return fmt.Sprintf("state -c %d", s.callers)
+	if s.workload != turns {
+		return fmt.Sprintf("%s -c %d", s.workload, s.callers)
 	}
 	return "turns " + strings.Join(s.flags(), " ")
 }
@@ -56,7 +58,7 @@ func (s setting) String() string {
 var (
 	parley = &system{"parley", "Parley", buildParley, nil, []setting{
 		oneDialog, turnsOf(256, 1), turnsOf(4, 200), turnsOf(8, 100), turnsOf(2, 500),
-		bareTurnsOf(4, 200), bareTurnsOf(8, 100), writesOf(256),
+		bareTurnsOf(4, 200), bareTurnsOf(8, 100), writesOf(256), runsOf(256), runsOf(1000),
 	}}
 	redis = &system{"redis", "Redis", installRedis, startRedis, []setting{
 		oneDialog, turnsOf(1, 1), turnsOf(64, 1), turnsOf(256, 1), writesOf(256),
@@ -68,7 +70,9 @@ var (
 		turnsOf(64, 1), turnsOf(256, 1),
 	}}
 	// Restate runs a handler for each dialog at once.
-	restate = &system{"restate", "Restate", installRestate, startRestate, []setting{turnsOf(1000, 1)}}
+	restate = &system{"restate", "Restate", installRestate, startRestate, []setting{
+		turnsOf(1000, 1), runsOf(256), runsOf(1000),
+	}}
 
 	peers = []*system{redis, postgres, jetstream, restate}
 )
@@ -89,9 +93,11 @@ var goals = []goal{
 	{"turns, one handler", redis, oneHandler, oneHandler, 0.75},
 	{"turns, one group a handler", restate, only(turnsOf(256, 1)), anyTurns, 20},
 	{"turns, one group a handler", jetstream, only(turnsOf(256, 1)), anyTurns, 20},
+	{"runs of a durable function with three steps", restate, anyRuns, anyRuns, 10},
 }
 
 func anyTurns(s setting) bool     { return s.workload == turns }
+func anyRuns(s setting) bool      { return s.workload == workflows }
 func batchedTurns(s setting) bool { return anyTurns(s) && s.batch > 1 && !s.bare }
 func bareTurns(s setting) bool    { return s.bare }
 func oneHandler(s setting) bool   { return anyTurns(s) && s.callers == 1 && s.batch == 1 }

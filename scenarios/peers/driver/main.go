@@ -7,6 +7,9 @@
 //
 // state: -c callers overwrite random keys (of 100,000) with a 256-byte value and a TTL.
 //
+// workflows: -c callers each start a run under a new name, with a 256-byte input, and wait for its result.
+// A run has three steps, each of which adds one to a number.
+//
 // Each body and value is random, and the driver runs under Go's default collector.
 //
 // backlog, for PostgreSQL alone: -n posts are stored and then consumed. It prints a table instead.
@@ -24,7 +27,11 @@ import (
 	"time"
 )
 
-const warmUp = 1500 * time.Millisecond
+const (
+	warmUp = 1500 * time.Millisecond
+	// workflowSteps is the default of `parley bench workflows`.
+	workflowSteps = 3
+)
 
 var (
 	dialogs = flag.Int("n", 1000, "dialogs")
@@ -43,7 +50,7 @@ var workloads = map[string]func(){
 	"postgres turns": postgresTurns, "postgres state": postgresState,
 	"redis turns": redisTurns, "redis state": redisState,
 	"jetstream turns": jetstreamTurns, "jetstream state": jetstreamState,
-	"restate turns": restateTurns,
+	"restate turns": restateTurns, "restate workflows": restateWorkflows,
 }
 
 func must[T any](v T, err error) T { check(err); return v }
