@@ -168,7 +168,7 @@ func (g *group) applyClosed(h *header, closed *events.EndpointClosed) {
 	g.detach(h, l)
 	g.halfEnded.add(g.name.Owner, l.haltedAt, -1)
 	if crosses(l.endpoint) {
-		g.crossings.Discard(crossingKey(l.endpoint.Remote))
+		g.crossings.Delete(crossingKey(l.endpoint.Remote))
 	}
 	if l.endpoint.Handle != "" {
 		g.handles.Delete(table.Name{Owner: g.name.Owner, Name: l.endpoint.Handle})
