@@ -78,6 +78,8 @@ const (
 	DefaultCallTimeout = Duration(30 * time.Second)
 	// MaxCallRepeats bounds the repeats of one call that wait for its answer.
 	MaxCallRepeats = 64
+	// MaxRunCallers bounds the dialogs that await the result of one run of a durable function.
+	MaxRunCallers = 1000
 	// ActivationInterval is the time between two announcements of work that nobody takes.
 	ActivationInterval = time.Second
 )

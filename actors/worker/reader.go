@@ -20,6 +20,8 @@ type reader struct {
 	// buffer holds the operations of each turn.
 	buffer  []messages.Op
 	passage passage
+	// continuedTx is the token of the delivery that [Tx.Continue] has last asked for.
+	continuedTx string
 }
 
 // runReader works on a delivery, and on those that the loop offers, until none has come for a while.
@@ -82,6 +84,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	for {
 		r.passage = passage{readsStored: readsStored}
 		tx := &Tx{Ops: r.client.OpsIn(ctx, r.buffer), Delivery: delivery, setting: &r.setting, time: r.timeOf(&delivery)}
+		tx.continued = delivery.Tx == r.continuedTx
 		if !r.listsEndpoints {
 			tx.setEndpointsAside()
 		}
@@ -184,6 +187,10 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 		r.leaveGate(tx)
 	}
 	r.setting.spans.outcome = SpanEnd{Position: reply.Position, Err: err}
+	r.continuedTx = ""
+	if tx.continuesAt != nil && len(reply.Deliveries) > 0 {
+		r.continuedTx = reply.Deliveries[0].Tx
+	}
 	r.passage.gate = nil
 	r.passage.over = true
 	if refused {
@@ -210,7 +217,7 @@ func (r *reader) commit(tx *Tx, received int) (messages.Reply, error) {
 		commit.Consume = &tx.finished
 	}
 	if r.stopping.Err() == nil && r.room() >= 0 {
-		commit.Next = r.nextReceive()
+		commit.Next = r.receiveAfter(tx)
 	}
 	if r.passage.gate != nil {
 		return r.commitInChain(tx, commit)
@@ -247,12 +254,5 @@ func (r *reader) rollBack(rollback messages.Rollback) uint64 {
 }
 
 func (r *reader) endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error) {
-	listed, err := r.client.Receive(ctx, messages.Receive{Tx: held.Tx, Group: held.Group, Max: new(0), Endpoints: true, LockFor: r.next.LockFor})
-	switch {
-	case err != nil:
-		return messages.Delivery{}, err
-	case len(listed) == 0:
-		return messages.Delivery{}, messages.LockLost.Errorf("group %s is gone", messages.Quote(held.Group))
-	}
-	return listed[0], nil
+	return lookAtHeld(ctx, r.client, held, messages.Receive{Endpoints: true, LockFor: r.next.LockFor})
 }

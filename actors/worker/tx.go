@@ -48,6 +48,9 @@ type Tx struct {
 
 	// taken counts the messages that Messages has handed out, and finished those that are done with.
 	taken, finished int
+	// continuesAt is set by [Tx.Continue], and continued tells that the turn before has called that.
+	continuesAt *int
+	continued   bool
 	// traced counts the operations that have got their trace headers.
 	traced int
 	// changes is nil until it is needed.
@@ -82,6 +85,8 @@ type outside interface {
 	read(ctx context.Context, key keyID, valueOnly bool) (reading, error)
 	// endpoints returns a delivery that lists them.
 	endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error)
+	// records returns one with a page of them.
+	records(ctx context.Context, held *messages.Delivery, from uint64) (messages.Delivery, error)
 }
 
 // Now returns when the turn began, in UTC. Use it in place of [time.Now], so that tests, forks and
@@ -155,7 +160,7 @@ func (tx *Tx) run(ctx context.Context, handler Handler) (err error) {
 	if err := handler.Handle(ctx, tx); err != nil || tx.err != nil {
 		return cmp.Or(tx.err, err)
 	}
-	tx.finishUpTo(cmp.Or(tx.taken, len(tx.Delivery.Messages)))
+	tx.finishMessages()
 	return tx.failure()
 }
 
