@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/group"
@@ -40,7 +41,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		case refusal != nil:
 			return refusal
 		case begun == 0 && first.Decode().Answer == nil:
-			return madeElsewhere(b.callEntrance(first))
+			return b.madeElsewhere(b.callEntrance(first))
 		case begun == 0:
 			b.answerCall(&in.Caller, &content.Loaded{Message: first.Decode().Answer, Body: b.receipts.Values(first)[0]})
 			return nil
@@ -110,6 +111,8 @@ func (b *Broker) answerCall(caller *Caller, answer *content.Loaded) {
 		b.send(Outgoing{To: caller, Payload: Raw(answer.Body), Headers: headers}, len(answer.Body))
 	case answer.Type == messages.TypeEnd || messages.Decode(answer.Body, &fault) != nil:
 		b.Refuse(caller, messages.DialogClosed.Errorf("the service ended the dialog without an answer"))
+	case fault.Code == messages.ErrorRepeated:
+		b.Refuse(caller, b.madeElsewhere(strings.TrimPrefix(fault.Description, madeAt)))
 	case fault.Code == messages.ErrorLifetime:
 		b.Refuse(caller, messages.Timeout.Errorf("the service did not answer within the call's %s; it may have begun the work", messages.HeaderTimeout))
 	default:

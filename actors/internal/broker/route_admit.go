@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
@@ -113,8 +114,9 @@ func (d *delivery) checkContent(revision uint64, role messages.Role) *messages.D
 	body := message.Form.Body(d.body)
 	refusal := cmp.Or(messages.CheckName("type", message.Type), messages.Headers(message.Headers).Validate(),
 		body.Validate(d.config.Limits))
-	if refusal == nil && message.Form == events.BodyForm_BODY_JSON && d.body == nil {
-		refusal = messages.BadRequest.Errorf("its body is empty, which is not JSON")
+	isBadText := message.Form == events.BodyForm_BODY_TEXT && !utf8.Valid(d.body)
+	if isBadText || message.Form == events.BodyForm_BODY_JSON && d.body == nil {
+		refusal = messages.BadRequest.Errorf("its body is not the text or the JSON that it is said to be")
 	}
 	if refusal != nil {
 		return d.fault(messages.ErrorCannotCross, refusal.Message)

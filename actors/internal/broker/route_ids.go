@@ -68,9 +68,16 @@ func (b *Broker) callEntrance(first *receipts.Receipt) string {
 	return b.config.Name
 }
 
-func madeElsewhere(entrance string) *messages.Error {
-	refusal := messages.WrongBroker.Errorf("the call with this %s was made at broker %s; repeat it there for its answer",
-		messages.HeaderID, entrance)
+// madeAt starts the description of [messages.ErrorRepeated], and the name of a broker ends it.
+const madeAt = "the call with this id was made at broker "
+
+// madeElsewhere refuses the repeat of a call whose answer this broker does not have.
+func (b *Broker) madeElsewhere(entrance string) *messages.Error {
+	if entrance == b.config.Name {
+		return messages.Conflict.Errorf("the call with this %s has been made, but broker %s no longer has its answer",
+			messages.HeaderID, entrance)
+	}
+	refusal := messages.WrongBroker.Errorf("%s%s; repeat it there for its answer", madeAt, entrance)
 	refusal.Broker = entrance
 	return refusal
 }

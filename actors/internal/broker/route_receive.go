@@ -196,7 +196,7 @@ func (d *delivery) open() {
 func (d *delivery) isFirst(id postID) bool {
 	first, refusal := d.firstWith(d.item.From, d.key.Service, id)
 	if first != nil && !d.item.OneWay {
-		d.sendBack(0, d.fault(messages.ErrorRepeated, madeElsewhere(d.callEntrance(first)).Message))
+		d.sendBack(0, &messages.DialogError{Code: messages.ErrorRepeated, Description: madeAt + d.callEntrance(first)})
 	} else if refusal != nil {
 		d.sendBack(0, d.fault(messages.ErrorCannotCross, refusal.Message))
 	}

@@ -22,11 +22,14 @@ func (p Payload) Encode() ([]byte, error) { return p.MarshalVT() }
 func Decode(data []byte) (*events.Packet, error) {
 	// This leaves room to count on.
 	const highest = 1 << 62
+	// With less, not even the error for a message that is too large would fit.
+	const leastPayloadBytes = 1 << 10
 	packet := &events.Packet{}
 	if err := packet.UnmarshalVT(data); err != nil {
 		return nil, err
 	}
-	if packet.Own == 0 || max(packet.Own, packet.Peer, packet.PayloadBytes) >= highest {
+	if packet.Own == 0 || packet.PayloadBytes < leastPayloadBytes ||
+		max(packet.Own, packet.Peer, packet.PayloadBytes) >= highest {
 		return nil, errors.New("an incarnation or a size is out of range")
 	}
 	if packet.Batch == nil {

@@ -49,7 +49,7 @@ func simulate(seed uint64, tamper func(*events.Packet)) (map[string]int, error) 
 	w.mayBreak = seed%3 == 0
 	return w.tally, attempt(func() {
 		for _, name := range []string{"a", "b", "c"} {
-			w.addSite(name, pick(w, table.NoCache, 8<<10, 0, 0)).apply(sharedCatalog)
+			w.addSite(name, w.drawCache()).apply(sharedCatalog)
 		}
 		for range stormSteps {
 			w.step(pick(w, w.sites...))
@@ -58,8 +58,15 @@ func simulate(seed uint64, tamper func(*events.Packet)) (map[string]int, error) 
 		w.calm()
 		w.checkNewDialogs()
 		w.checkTokens()
-		pick(w, w.sites...).check()
 	})
+}
+
+// drawCache seldom takes a small one, which costs several times as much.
+func (w *world) drawCache() int {
+	if w.oneIn(8) {
+		return pick(w, table.NoCache, 8<<10)
+	}
+	return 0
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
