@@ -69,7 +69,7 @@ func TestImportRules(t *testing.T) {
 		{why: "the core has no network or disk", from: core, never: []string{"persistence", "messages/client", "github.com/nats-io/nats.go"}},
 		{why: "the core is deterministic", from: core, never: []string{"os", "net", "math/rand", "crypto/rand"}, direct: true},
 		{why: "the broker imports its children", from: core[1:], never: core[:1]},
-		{why: "a service stays small", from: []string{"messages/client", "actors/worker"}, never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"}},
+		{why: "a service stays small", from: []string{"messages/client", "actors/worker", "actors/durable"}, never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"}},
 	} {
 		held := 0
 		for _, p := range packages(t) {

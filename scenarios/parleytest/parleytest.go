@@ -39,6 +39,7 @@ type Broker struct {
 	conn     *nats.Conn
 	admin    *client.Admin
 	cleanups []func()
+	forgets  bool
 
 	mutex    sync.Mutex
 	clients  map[string]*client.Client

@@ -2,6 +2,7 @@ package parleytest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -25,6 +26,7 @@ func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries in
 	b.t.Helper()
 	options = b.options(append([]worker.Option{worker.MaxReaders(1)}, options...))
 	return must(b, func(ctx context.Context) (total int, _ error) {
+		ctx = b.workerContext(ctx)
 		for before := -1; total > before; {
 			before = total
 			b.Settle()
@@ -38,7 +40,7 @@ func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries in
 				}
 			}
 		}
-		return total, nil
+		return total, b.nondeterminism()
 	})
 }
 
@@ -46,7 +48,7 @@ func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries in
 // Stop returns when the worker has.
 func (b *Broker) Serve(service string, handler worker.Handler, options ...worker.Option) (stop func()) {
 	b.t.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(b.workerContext(context.Background()))
 	conn, stopped := b.Connect(), make(chan error, 1)
 	c := client.New(conn, service)
 	go func() { stopped <- worker.Serve(ctx, c, handler, b.options(options)...) }()
@@ -54,7 +56,7 @@ func (b *Broker) Serve(service string, handler worker.Handler, options ...worker
 		defer conn.Close()
 		defer c.Close()
 		cancel()
-		return <-stopped
+		return errors.Join(<-stopped, b.nondeterminism())
 	})
 	stop = func() { b.check(halt()) }
 	b.onClose(stop)

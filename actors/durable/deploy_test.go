@@ -1,0 +1,192 @@
+package durable_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/actors/durable"
+	"github.com/parley/parley/messages/runs"
+)
+
+// waitingAfter returns code that runs steps, waits for a note, and fails if that says so.
+func (r *rig) waitingAfter(steps ...string) body {
+	return func(run *run, _ string) (string, error) {
+		if err := r.do(run, steps...); err != nil {
+			return "", err
+		}
+		text, err := durable.Receive(run, note).Get()
+		if text == "fail" {
+			err = errors.New("told to")
+		}
+		if err != nil {
+			return "", err
+		}
+		return text, r.do(run, "last")
+	}
+}
+
+func (r *rig) wantCheck(code body, want string) {
+	r.t.Helper()
+	report, err := r.function(code, durable.Config{}).Check(r.t.Context(), r.Reader("flows"))
+	r.must(err)
+	if report.String() != want {
+		r.t.Errorf("the check says\n%s\nwant\n%s", report, want)
+	}
+	r.wantEffects()
+}
+
+func TestStepsMayBeAddedSwappedAndRemoved(t *testing.T) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
+		first := r.waitingAfter("a", "undo a", "b", "undo b", "gone")
+		r.deploy(first)
+		for _, name := range []string{"ended", "approved", "cancelled", "failed", "idle"} {
+			r.start(name)
+		}
+		r.signal("ended", "")
+		r.effects = nil
+		r.wantCheck(first, "open runs: 4, in conflict: 0\n")
+
+		second := r.waitingAfter("new", "b", "undo b", "a", "undo a")
+		r.wantCheck(second, `open runs: 4, in conflict: 0
+new: the step "new" would run, in "approved", "cancelled", "failed" and 1 more
+removed: the step "gone" is not reached, if the new steps return zero values, in "approved", "cancelled", "failed" and 1 more
+`)
+		r.deploy(second)
+		r.signal("approved", "yes")
+		r.wantEffects("new", "last")
+		r.wantResult("approved", "yes")
+		r.cancel("cancelled")
+		r.wantEffects("new", "undo a", "undo b")
+		r.wantStatus("cancelled", runs.Cancelled)
+		r.signal("failed", "fail")
+		r.wantEffects("new", "undo a", "undo b")
+		r.wantTidy()
+	})
+}
+
+func TestAConflictParksOneRunUntilTheCodeFits(t *testing.T) {
+	t.Parallel()
+	charge := func(amount int) func(*run) error {
+		return func(run *run) error {
+			_, err := durable.Step(run, "charge", func(context.Context, *attempt) (string, error) { return "paid", nil },
+				durable.Input(amount))
+			return err
+		}
+	}
+	race := func(names ...string) func(*run) error {
+		return func(run *run) error {
+			var naps []durable.Awaitable
+			for _, name := range names {
+				naps = append(naps, durable.Sleep(run, name, 0))
+			}
+			_, err := durable.First(run, "race", naps...)
+			return err
+		}
+	}
+	for _, test := range []struct {
+		before, after func(*run) error
+		reason        string
+	}{
+		{charge(10), charge(11), `conflict at "charge": the run has recorded a step with the input `},
+		{charge(10), func(run *run) error { return durable.Sleep(run, "charge", 0).Wait() }, "the code asks for a sleep"},
+		{charge(10), func(run *run) error {
+			_, err := durable.Step(run, "charge", func(context.Context, *attempt) (int, error) { return 0, nil })
+			return err
+		}, "a value of another type, but the code asks for the type int"},
+		{race("a", "b"), race("b"), `a race that was won by "a"`},
+		{func(run *run) error {
+			durable.Undo(run, "refund", func(context.Context, *attempt) error { return nil })
+			return nil
+		}, func(*run) error { return nil }, `conflict at "refund": the run has recorded an undo that is pending`},
+	} {
+		t.Run(test.reason, func(t *testing.T) {
+			r := newRig(t)
+			code := func(first func(*run) error) body {
+				return func(run *run, input string) (string, error) {
+					if err := first(run); err != nil {
+						return "", err
+					}
+					return r.waitingAfter()(run, input)
+				}
+			}
+			r.deploy(code(test.before))
+			r.start("old")
+			report, err := r.deploy(code(test.after)).Check(t.Context(), r.Reader("flows"))
+			if err != nil || report.Conflicts != 1 {
+				t.Errorf("the check says %v, %v", report, err)
+			}
+			r.signal("old", "fail")
+			r.wantParked(test.reason)
+			r.start("new")
+			r.signal("new", "unharmed")
+			r.wantResult("new", "unharmed")
+
+			r.deploy(code(test.before))
+			r.resume("old")
+			r.wantStatus("old", runs.Failed)
+		})
+	}
+}
+
+func TestACheckTellsOfPanicsAndEarlyEnds(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.deploy(r.waitingAfter())
+	r.start("x")
+	r.wantCheck(func(*run, string) (string, error) { return "", errors.New("no") }, `open runs: 1, in conflict: 0
+ends: the function would fail with "no", in "x"
+removed: the receive "note" is not reached, in "x"
+`)
+	panics := r.function(func(*run, string) (string, error) { panic("a bug") }, durable.Config{})
+	if report, err := panics.Check(t.Context(), r.Reader("flows")); err != nil || report.Conflicts != 1 {
+		t.Errorf("the check says %v, %v", report, err)
+	}
+}
+
+func TestARunThatIsUndoingStaysFailedUnderNewCode(t *testing.T) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
+		refund := func(_ context.Context, a *attempt) error {
+			if a.Number == 1 {
+				return errors.New("later")
+			}
+			r.log("refund")
+			return nil
+		}
+		r.deploy(func(run *run, _ string) (string, error) {
+			durable.Undo(run, "refund", refund)
+			return "", errors.New("sold out")
+		})
+		r.start("x")
+		r.deploy(func(run *run, _ string) (string, error) {
+			durable.Undo(run, "refund", refund)
+			_ = r.do(run, "ship")
+			return "shipped", nil
+		})
+		r.runFor(time.Minute)
+		r.wantEffects("refund")
+		r.wantStatus("x", runs.Failed)
+	})
+}
+
+func TestAnOlderVersionLeavesARunToTheNewer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	older := r.function(r.waitingAfter("removed"), durable.Config{Version: 1})
+	newer := r.function(func(run *run, input string) (string, error) {
+		r.log("started under " + strconv.Itoa(run.StartVersion()))
+		return r.waitingAfter()(run, input)
+	}, durable.Config{Version: 2})
+	r.workers["flows"] = newer
+	r.start("x")
+	r.workers["flows"] = older
+	r.signal("x", "yes")
+	r.wantStatus("x", runs.Waiting)
+	r.workers["flows"] = newer
+	r.runFor(time.Minute)
+	r.wantResult("x", "yes")
+	r.wantEffects("started under 2", "last")
+	r.wantTidy()
+}
