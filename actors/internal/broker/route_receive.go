@@ -102,6 +102,10 @@ func (d *delivery) shortage() *messages.Error {
 	level := Exhausted
 	if d.item.Opening != nil {
 		level = Short
+		// A new broker runs before it is given its catalog, and would send a whole backlog back meanwhile.
+		if len(d.catalog.Declared().Services) == 0 {
+			return messages.Busy.Errorf("it has no catalog yet; give it one with parley apply")
+		}
 		if refusal := d.quota(d.key.Service); refusal != nil {
 			d.courier.hold(d.key, d.batch.Round)
 			return refusal

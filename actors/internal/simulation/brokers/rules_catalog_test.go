@@ -36,6 +36,17 @@ func TestCatalogsThatDisagreeGiveAnErrorThatNamesBoth(t *testing.T) {
 	}
 }
 
+func TestABacklogWaitsUntilANewBrokerHasACatalog(t *testing.T) {
+	rule(t, `{}`, func(a, b, _ *site) {
+		a.apply(plainCatalog)
+		a.do("till", beginOrder)
+		a.expect("the problem is", []string{a.route().Problem}, []string{"at broker b: it has no catalog yet"})
+		b.apply(plainCatalog)
+		a.tick(10)
+		b.gets("orders", "1")
+	})
+}
+
 func TestABacklogOutlastsAChangeOfItsContract(t *testing.T) {
 	const services = `"services":{"till":{},"orders":{"brokers":["b"],"contracts":["sale"]}}`
 	rule(t, `{"message_types":{"order":{}},"contracts":{"sale":{"order":"initiator"}},`+services+`}`, func(a, b, _ *site) {
