@@ -97,7 +97,7 @@ func (t thing) String() string {
 	switch {
 	case t.name != "":
 		return t.noun + " " + word(t.name)
-	case t.number == 0:
+	case t.number == 0 && t.noun != "record":
 		return t.noun
 	case t.noun == "dialog" || t.noun == "timer of":
 		return t.noun + " " + events.DialogName(events.EndpointID(t.number).Dialog())
@@ -112,6 +112,12 @@ func identify(event *events.Event) (t thing) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_StateSet:
 		t.noun = "state"
+	case *events.Event_RecordAppended:
+		// Those below 0 have gone with an earlier state.
+		if fact.RecordAppended.Number >= 0 {
+			t.noun = "record"
+			t.number = uint64(fact.RecordAppended.Number)
+		}
 	case *events.Event_EndpointOpened:
 		t.noun, t.number = "dialog", fact.EndpointOpened.Id
 	case *events.Event_EndpointHalted:
@@ -160,6 +166,9 @@ func (h *holding) equal(other *holding) bool {
 	case *events.Event_StateSet:
 		return fact.StateSet.ExpiresAt == theirs.GetStateSet().ExpiresAt &&
 			bytes.Equal(h.entry.Body(fact.StateSet.Body), other.entry.Body(theirs.GetStateSet().Body))
+	case *events.Event_RecordAppended:
+		return fact.RecordAppended.At == theirs.GetRecordAppended().At &&
+			bytes.Equal(h.entry.Body(fact.RecordAppended.Body), other.entry.Body(theirs.GetRecordAppended().Body))
 	case *events.Event_KeySet:
 		return fact.KeySet.Version == theirs.GetKeySet().Version
 	case *events.Event_EndpointOpened:

@@ -143,11 +143,11 @@ func (inv *inventory) changed(ctx context.Context) ([]*comparison, error) {
 	return slices.DeleteFunc(found, func(c *comparison) bool { return c.held[0].equal(c.held[1]) }), nil
 }
 
-// candidates also has the states whose values are shared bodies, which cannot be read during a scan.
+// candidates also has the states and records whose values are shared bodies, which cannot be read during a scan.
 func (inv *inventory) candidates(ctx context.Context) (found []*comparison, failure error) {
 	last := &comparison{}
 	finish := func() {
-		if !last.held[0].equal(last.held[1]) || last.held[0].hasSharedState() {
+		if !last.held[0].equal(last.held[1]) || last.held[0].hasSharedValue() {
 			found = append(found, last)
 		}
 	}
@@ -172,8 +172,8 @@ func (inv *inventory) candidates(ctx context.Context) (found []*comparison, fail
 	return found, errors.Join(failure, err)
 }
 
-func (h *holding) hasSharedState() bool {
-	return h != nil && h.event.GetStateSet() != nil && len(h.entry.Shared) > 0
+func (h *holding) hasSharedValue() bool {
+	return h != nil && (h.event.GetStateSet() != nil || h.event.GetRecordAppended() != nil) && len(h.entry.Shared) > 0
 }
 
 // fillBody puts in a shared body. It takes and leaves it in bodies, so that it is in memory once.

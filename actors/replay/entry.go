@@ -59,6 +59,8 @@ const (
 	Moved           Kind = "moved"
 	StateSet        Kind = "state_set"
 	StateExpired    Kind = "state_expired"
+	Recorded        Kind = "recorded"
+	RecordsDropped  Kind = "records_dropped"
 	TimerSet        Kind = "timer_set"
 	TimerCancelled  Kind = "timer_cancelled"
 	TimerFired      Kind = "timer_fired"
@@ -100,6 +102,8 @@ type Fact struct {
 	PeerBroker string `json:"peer_broker,omitzero"`
 	// Timer is the name of a group's timer.
 	Timer string `json:"timer,omitzero"`
+	// Step is the name of the durable function's step that a record tells of.
+	Step string `json:"step,omitzero"`
 	// Topic is the one through which a post came.
 	Topic    string `json:"topic,omitzero"`
 	Schedule string `json:"schedule,omitzero"`
@@ -118,7 +122,7 @@ type Fact struct {
 
 	Key    string `json:"key,omitzero"`
 	Global bool   `json:"global,omitzero"`
-	// Value is that of a key or of a group's state. It is absent if Secret, or if the state was cleared.
+	// Value is that of a key, a record or a group's state. It is absent if Secret, or if the state was cleared.
 	Value  messages.JSON `json:"value,omitzero"`
 	Secret bool          `json:"secret,omitzero"`
 

@@ -96,6 +96,9 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 	turn := worker.PastTurn{Position: stored.Position, Outcome: worker.Committed, Refused: cause.Refused}
 	turn.Service, turn.Time = cause.Name, events.Time(cmp.Or(cause.HandlerTime, stored.Time))
 	var handled []uint64
+	if stored.KeptMessage() != 0 {
+		handled = cause.Received
+	}
 	for _, event := range stored.Events {
 		if consumed := event.GetMessageConsumed(); consumed != nil {
 			handled = append(handled, consumed.Id)

@@ -17,6 +17,7 @@ type Broker interface {
 	Groups(context.Context, messages.GroupsQuery) (*messages.Groups, error)
 	Dialogs(context.Context, messages.DialogsQuery) (*messages.Dialogs, error)
 	Peek(context.Context, messages.PeekQuery) (*messages.Peeked, error)
+	Records(context.Context, messages.RecordsQuery) (*messages.Records, error)
 	Keys(context.Context, messages.KeysQuery) (*messages.Keys, error)
 	DeadLetters(context.Context, messages.DeadQuery) (*messages.DeadLetters, error)
 	DeadLetter(context.Context, uint64) (*messages.DeadLetter, error)
@@ -35,6 +36,10 @@ type Group struct {
 	Dialogs  []messages.PlacedEndpoint `json:"dialogs"`
 	Timers   []Timer                   `json:"timers"`
 	Messages []messages.Message        `json:"messages"`
+	// Run is set if the group is a durable function's. Of any other, Records has the first page.
+	Run         *Run              `json:"run,omitzero"`
+	Records     []messages.Record `json:"records,omitempty"`
+	MoreRecords bool              `json:"more_records,omitzero"`
 }
 
 // Timer is a group's named timer that has yet to fire.
@@ -70,7 +75,27 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 		group.Timers = append(group.Timers, Timer{timer.Timer, events.Time(timer.DueAt)})
 	}
 	group.Dialogs, err = endpointsOf(ctx, m, service, summary)
-	return group, err
+	if err != nil {
+		return nil, err
+	}
+	return group, m.addRecords(ctx, group)
+}
+
+func (m *Moment) addRecords(ctx context.Context, group *Group) (err error) {
+	group.Run, err = ReadRun(ctx, m, group.Service, group.Summary.Name, group.State)
+	// The broker's own services have none, and cannot be asked.
+	if err != nil || group.Run != nil || messages.IsReserved(group.Service) {
+		return err
+	}
+	query := messages.RecordsQuery{Service: group.Service}
+	query.Group = group.Summary.Name
+	page, err := m.Records(ctx, query)
+	if err != nil {
+		return err
+	}
+	group.Records = page.Records
+	group.MoreRecords = page.Next != ""
+	return nil
 }
 
 // findGroup returns one group as a listing shows it, or nil.

@@ -77,7 +77,8 @@ func newTracer(broker string, root uint64, page TraceQuery, leads map[lead]bool)
 	t := &tracer{
 		root: root, skipSteps: page.SkipSteps, maxSteps: page.MaxSteps, lookAhead: page.LookAhead,
 		dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{},
-		timers: map[groupTimer]bool{}, senders: map[uint64]string{},
+		timers: map[groupTimer]bool{},
+		runs:   map[runName]bool{}, senders: map[uint64]string{},
 		crossings: crossings{
 			broker: broker, given: map[crossing][]lead{}, found: map[string]map[lead]bool{},
 			known: map[uint64]crossing{}, awaited: map[uint64]map[source]bool{},
@@ -130,6 +131,7 @@ type tracer struct {
 	messages map[uint64]uint64
 	letters  map[uint64]bool
 	timers   map[groupTimer]bool
+	runs     map[runName]bool
 	// senders is by message. The events of a redrive onto a dialog do not name the sender.
 	senders map[uint64]string
 }
@@ -154,7 +156,9 @@ func (t *tracer) follow(dialog uint64) *tracedDialog {
 
 func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 	t.followArrivals(stored)
-	if !slices.ContainsFunc(stored.Events, t.concerns) {
+	continues := t.continues(stored)
+	if !continues && !slices.ContainsFunc(stored.Events, t.concerns) {
+		t.forgetEndedRuns(stored)
 		return nil
 	}
 	teller, err := v.teller(ctx, stored)
@@ -163,7 +167,9 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 	}
 	teller.dialogName = t.dialogName
 	// All that a turn did follows from the messages that it consumed.
-	turn := slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetMessageConsumed() != nil && t.concerns(event) })
+	turn := continues || slices.ContainsFunc(stored.Events, func(event *events.Event) bool {
+		return event.GetMessageConsumed() != nil && t.concerns(event)
+	})
 	t.followRedrives(stored)
 	for _, event := range stored.Events {
 		if !t.concerns(event) && (!turn || event.GetMessageConsumed() != nil || event.GetKeyRemoved().GetExpired()) {
@@ -171,6 +177,7 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 		}
 		t.track(stored, event, turn)
 		t.trackCrossing(stored, event)
+		t.trackRun(stored, event)
 		if fact := teller.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
 			if !t.add(t.step(stored, event, fact), stored.Cause) {
 				return errEnough
@@ -178,7 +185,8 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 		}
 	}
 	t.forgetEnded(stored)
-	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers)+len(t.given) == 0 {
+	t.forgetEndedRuns(stored)
+	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers)+len(t.runs)+len(t.given) == 0 {
 		return errEnough
 	}
 	return nil
@@ -205,7 +213,7 @@ func (t *tracer) followRedrives(stored Stored) {
 		}
 		// Formats 1 and 2 do not name the new message, which came just before.
 		queued := cmp.Or(arrivals[removed.RedrivenId], latest)
-		t.messages[queued.Message.Id] = queued.Endpoint
+		t.followMessage(queued.Message.Id, queued.Endpoint)
 		t.senders[queued.Message.Id] = t.senders[removed.Id]
 		if posts[removed.RedrivenAs] {
 			t.follow(removed.RedrivenAs)
@@ -254,12 +262,12 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		}
 	case *events.Event_MessageQueued:
 		queued := fact.MessageQueued
-		t.messages[queued.Message.Id] = queued.Endpoint
+		t.followMessage(queued.Message.Id, queued.Endpoint)
 		if delete(t.timers, groupTimer{event.Name, event.Group, queued.Timer}); queued.Timer == "" {
 			t.terms.Add(index.Dialog(event.Dialog()))
 		}
 	case *events.Event_DelayEnded:
-		t.messages[fact.DelayEnded.Id] = fact.DelayEnded.Endpoint
+		t.followMessage(fact.DelayEnded.Id, fact.DelayEnded.Endpoint)
 	case *events.Event_MessageConsumed, *events.Event_MessageRemoved:
 		id := referred(event).Id
 		if delete(t.messages, id); event.GetMessageRemoved() != nil && buries(stored, event.Dialog()) {
@@ -300,6 +308,11 @@ func (t *tracer) noteBirth(stored Stored) {
 			t.Copies = append(t.Copies, t.dialogName(dialog))
 		}
 	}
+}
+
+func (t *tracer) followMessage(id, endpoint uint64) {
+	t.messages[id] = endpoint
+	t.terms.Add(index.Kept(id))
 }
 
 func (t *tracer) followLetter(id uint64) {

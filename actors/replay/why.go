@@ -36,6 +36,9 @@ const (
 	IsInLine        Obstacle = "in_line"
 	WaitsForPeer    Obstacle = "waits_for_peer"
 	WaitsForTimer   Obstacle = "waits_for_timer"
+	WaitsForStep    Obstacle = "waits_for_step"
+	RetriesStep     Obstacle = "retries_step"
+	RunHasEnded     Obstacle = "run_ended"
 	OwesAnswer      Obstacle = "owes_answer"
 	HasNotEnded     Obstacle = "not_ended"
 	SideWillGo      Obstacle = "will_go"
@@ -167,6 +170,9 @@ func (q *inquiry) explain(ctx context.Context, at Finding) error {
 		err = q.explainIdle(ctx, at, group)
 	default:
 		err = q.explainBusy(ctx, at, group)
+		if err == nil {
+			_, err = q.explainRun(ctx, at)
+		}
 	}
 	if err == nil && group != nil {
 		err = q.explainExpiries(ctx, at, group)
@@ -280,6 +286,10 @@ func (q *inquiry) explainPause(at Finding, waiting string, service *messages.Ser
 }
 
 func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.Group) error {
+	isRun, err := q.explainRun(ctx, at)
+	if err != nil {
+		return err
+	}
 	endpoints, err := endpointsOf(ctx, q.aboutGroup(at), at.Service, group)
 	if err != nil {
 		return err
@@ -298,7 +308,8 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 			return err
 		}
 	}
-	if !group.Deadline.IsZero() && !isExpiry(group, endpoints) {
+	// A run's timers are those of its steps.
+	if !isRun && !group.Deadline.IsZero() && !isExpiry(group, endpoints) {
 		q.find(at, WaitsForTimer, fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline)))
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
+	"github.com/parley/parley/messages/runs"
 )
 
 const (
@@ -106,6 +107,10 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 		f.say(Moved, "moved %s into %s", f.Dialog, word(f.Group))
 	case *events.Event_StateSet:
 		t.stateSet(f, fact.StateSet)
+	case *events.Event_RecordAppended:
+		t.recorded(f, fact.RecordAppended)
+	case *events.Event_RecordsDropped:
+		f.recordsDropped(fact.RecordsDropped)
 	case *events.Event_TimerSet:
 		t.timerSet(f, fact.TimerSet)
 	case *events.Event_TimerCancelled:
@@ -120,7 +125,10 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 func (t teller) stateSet(f *Fact, set *events.StateSet) {
 	f.Value = t.Body(set.Body)
 	f.Due = events.Time(set.ExpiresAt)
+	run, isRun := runs.ParseState(f.Value)
 	switch {
+	case isRun:
+		f.say(StateSet, "is a run that %s", describeRunState(&run))
 	case set.Expired:
 		f.say(StateExpired, "lost its state, whose TTL had run out")
 	case f.Value == nil:

@@ -15,9 +15,14 @@ import (
 
 const benchService = "bench"
 
-func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn) error {
+func declareBenchService(ctx context.Context, conn *nats.Conn) error {
 	catalog := messages.Catalog{Services: map[string]messages.Service{benchService: {}}}
-	if _, err := client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: catalog}); err != nil {
+	_, err := client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: catalog})
+	return err
+}
+
+func (c *benchCommand) beginDialogs(ctx context.Context, conn *nats.Conn) error {
+	if err := declareBenchService(ctx, conn); err != nil {
 		return err
 	}
 	service := client.New(conn, benchService)

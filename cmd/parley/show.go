@@ -15,7 +15,7 @@ type showCommand struct {
 }
 
 func (*showCommand) Help() string {
-	return `Prints a group's state, timers, waiting messages and dialogs, as the journal has them. Locks are not stored; parley why tells of those.
+	return `Prints a group's state, timers, waiting messages, dialogs and records, as the journal has them. A durable function's run is shown by its steps. Locks are not stored; parley why tells of those.
 
 Example:
 
@@ -56,5 +56,6 @@ func (c *showCommand) Run(ctx context.Context, g *globals) error {
 	if more := group.Summary.Depth - len(group.Messages); more > 0 {
 		lines = append(lines, counted(more, "more message")+" waited behind these.")
 	}
+	lines = append(lines, describeRecords(group)...)
 	return show(g, group, lines...)
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Recall shows the delivery that held certain messages, with the endpoints. It changes nothing.
+// Recall shows the delivery that held certain messages, with the endpoints and the first records.
+// It changes nothing.
 type Recall struct {
 	// IDs that the group does not hold are passed over.
 	IDs []uint64
 
 	Delivery messages.Delivery
-	Records  []messages.Record
 	// Timers names those of the group that have yet to fire.
 	Timers []string
 	// StateExpiresAt is set if its state has a TTL.
@@ -42,7 +42,12 @@ func (r *Recall) run(g *group) {
 			break
 		}
 	}
-	r.Records = g.allRecords()
+	if r.Delivery.NextRecord > 0 {
+		records := ListRecords{Max: messages.MaxPage, Room: messages.MaxExportedRecordBytes}
+		records.run(g)
+		r.Delivery.Records = records.Records
+		r.Delivery.MoreRecords = records.More
+	}
 	listed := ListEndpoints{Room: math.MaxInt}
 	listed.run(g)
 	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More

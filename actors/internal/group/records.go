@@ -131,12 +131,6 @@ func (s *Select) markRecords(r *records) bool {
 	return s.fit(recordMarksBytes)
 }
 
-func (g *group) allRecords() []messages.Record {
-	listed := ListRecords{Max: math.MaxInt, Room: math.MaxInt}
-	listed.run(g)
-	return listed.Records
-}
-
 // writeRecords gives the events that rebuild a group's records, also those that have yet to be erased.
 func (all *Groups) writeRecords(w content.Writer, name table.Name, r *records) {
 	if r == nil {

@@ -50,6 +50,9 @@ func Redriven(dialog uint64) Term { return term(9, dialog, 0) }
 // Crossing is the term of the opening of a side whose dialog began on another broker, under this number there.
 func Crossing(origin string, dialog uint64) Term { return term(10, xxhash.Sum64String(origin), dialog) }
 
+// Kept is the term of a turn that has committed, and left this message for its next. Formats 1 to 4 lack it.
+func Kept(message uint64) Term { return term(11, message, 0) }
+
 // Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
 func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
 
@@ -96,6 +99,9 @@ func (f *finder) addGroup(group string) {
 func (f *finder) addEntry(entry *events.Entry) {
 	if entry.Cause != nil {
 		f.addCause(entry.Cause)
+	}
+	if kept := entry.KeptMessage(); kept != 0 {
+		f.add(Kept(kept))
 	}
 	for _, event := range entry.Events {
 		if event.Name != "" {
