@@ -80,6 +80,8 @@ const (
 	MaxCallRepeats = 64
 	// MaxRunCallers bounds the dialogs that await the result of one run of a durable function.
 	MaxRunCallers = 1000
+	// MaxExportedRecordBytes bounds the records that an exported turn repeats, as does [MaxPage] their number.
+	MaxExportedRecordBytes = 4 << 20
 	// ActivationInterval is the time between two announcements of work that nobody takes.
 	ActivationInterval = time.Second
 )

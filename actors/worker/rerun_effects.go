@@ -8,6 +8,7 @@ import (
 	"github.com/goccy/go-json/jsontext"
 
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/runs"
 )
 
 // effect is an operation, spelled so that two which differ only in spelling are equal.
@@ -54,6 +55,9 @@ func respell(turn *PastTurn, ops []PastOp) ([]effect, error) {
 
 func (s *speller) take(index int, e effect) error {
 	e.Handle, e.Related = s.name(e.Handle), s.name(e.Related)
+	if e.Kind == messages.OpAppend {
+		e.Value = withoutDuration(e.Value)
+	}
 	e.JSON, e.Value = canonical(e.JSON), canonical(e.Value)
 	e.Strict = false
 	e.IfValue = nil // The journal does not keep it.
@@ -91,6 +95,17 @@ func (s *speller) take(index int, e effect) error {
 		s.effects = append(s.effects, e)
 	}
 	return nil
+}
+
+// withoutDuration leaves out how long a durable function's step took, which differs at each run.
+func withoutDuration(value messages.JSON) messages.JSON {
+	record, isRuns := runs.ParseRecord(value)
+	if !isRuns || !record.IsAttempt() {
+		return value
+	}
+	record.Took = 0
+	encoded, _ := messages.EncodeSorted(record) // It has just been decoded.
+	return encoded
 }
 
 func (s *speller) name(handle string) string { return cmp.Or(s.begun[handle], handle) }

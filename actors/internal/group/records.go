@@ -2,7 +2,6 @@ package group
 
 import (
 	"iter"
-	"math"
 
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/actors/internal/table"
