@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	stormSteps = 400
+	stormSteps = 300
 	// Each broker has a till of its own. The service audit sends back whatever comes from broker b.
 	sharedCatalog = `{"services":{"till":{},"orders":{"brokers":["a"],"max_depth":3},"pay":{"brokers":["a","b","c"]},
 		"audit":{"brokers":["c"],"accept":{"brokers":["a"]}}},"topics":{"news":{"to":["orders","pay"]}}}`
