@@ -61,7 +61,8 @@ func (w twoBrokers) receive(subject string) messages.Delivery {
 func TestADialogCrossesNATSAndOutlastsItsTargetsAbsence(t *testing.T) {
 	const catalog = `{"services":{"till":{},"orders":{"brokers":["hq"]}}}`
 	// The clock stands, so only the courier's own ticks can send anything again.
-	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0", Clock: NewManualClock(time.Now())})
+	clock := NewManualClock(time.Now())
+	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0", Clock: clock})
 	w := twoBrokers{t, connectTo(t, shop)}
 	hq := Config{DataDir: t.TempDir(), Broker: "hq", NATS: connectTo(t, shop)}
 	away := startBroker(t, hq)

@@ -88,7 +88,8 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 		if !b.picksDialog(query, placed) {
 			continue
 		}
-		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(placed.Service+placed.Group+placed.PeerBroker)) {
+		texts := placed.Service + placed.Group + placed.PeerBroker
+		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(texts)) {
 			break
 		}
 		list.Endpoints = append(list.Endpoints, *placed)
@@ -130,7 +131,8 @@ func (b *Broker) localDialog(name string) uint64 {
 }
 
 func (b *Broker) picksDialog(query *messages.DialogsQuery, e *messages.PlacedEndpoint) bool {
-	if _, origin := events.ParseDialogAt(query.Dialog); origin != "" && origin != b.config.Name && e.Dialog != query.Dialog {
+	_, origin := events.ParseDialogAt(query.Dialog)
+	if origin != "" && origin != b.config.Name && e.Dialog != query.Dialog {
 		return false
 	}
 	if query.HalfEnded && e.Status == messages.EndpointOpen || b.age(events.Nanos(e.Since)) < query.OlderThan {

@@ -87,8 +87,8 @@ func (b *Broker) checkMoves(next *catalog.Catalog) *messages.Error {
 			continue
 		}
 		if held := b.heldFor(name); held != "" {
-			return messages.Conflict.Errorf("the brokers of service %s cannot change from %q to %q while broker %s has %s",
-				messages.Quote(name), before, after, b.config.Name, held)
+			const rule = "the brokers of service %s cannot change from %q to %q while broker %s has %s"
+			return messages.Conflict.Errorf(rule, messages.Quote(name), before, after, b.config.Name, held)
 		}
 	}
 	return nil

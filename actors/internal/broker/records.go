@@ -69,6 +69,9 @@ func (b *Broker) readRecords(service string, request *messages.ReadRecords) (*me
 	if refusal := cmp.Or(b.checkService(service), messages.CheckID("group", request.Group), badPage); refusal != nil {
 		return nil, 0, refusal
 	}
+	if refusal := b.checkHome(service, request.Group); refusal != nil {
+		return nil, 0, refusal
+	}
 	from, err := strconv.ParseUint(cmp.Or(request.After, "0"), 10, 64)
 	if err != nil {
 		return nil, 0, badCursor(request.After)

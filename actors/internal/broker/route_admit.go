@@ -77,7 +77,8 @@ func (d *delivery) checkNames() *messages.Error {
 	if item.From != "" && !messages.IsReserved(item.From) {
 		badSender = messages.CheckServiceName("from", item.From)
 	}
-	return cmp.Or(badSender, messages.CheckChosenID("to_group", item.Group), messages.CheckID("group", opening.FromGroup))
+	return cmp.Or(badSender, messages.CheckChosenID("to_group", item.Group),
+		messages.CheckID("group", opening.FromGroup))
 }
 
 func (d *delivery) checkPlacement() *messages.DialogError {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/parley/parley/actors/internal/group"
 	"github.com/parley/parley/actors/internal/routes"
 	"github.com/parley/parley/messages"
@@ -39,7 +41,8 @@ func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
 	switch {
 	case link == nil && b.routes.LinkCount() >= messages.MaxLinks:
 	case link == nil:
-		b.setLink(routeCause(broker), &events.LinkSet{Broker: broker, Own: b.incarnationAbove(packet.Peer), Peer: packet.Own})
+		own := b.incarnationAbove(packet.Peer)
+		b.setLink(routeCause(broker), &events.LinkSet{Broker: broker, Own: own, Peer: packet.Own})
 	case packet.Peer > link.Own:
 		b.admitLoss(link, packet.Peer)
 	case packet.Own <= link.Peer:
@@ -48,7 +51,7 @@ func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
 			Broker: broker, Own: link.Own, Peer: packet.Own, Generation: link.Generation, Broken: link.Broken,
 		})
 	default:
-		reason := fmt.Sprintf("broker %s has been restored, repaired or replaced, or has given up its route to broker %s",
+		reason := fmt.Sprintf("broker %s was restored, repaired or replaced, or gave up its route to broker %s",
 			broker, b.config.Name)
 		b.setLink(routeCause(broker), brokenLink(link, link.Own, packet.Own, reason))
 	}
@@ -57,7 +60,8 @@ func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
 
 // admitLoss breaks a link whose other broker knows more of this one's past than it does itself.
 func (b *Broker) admitLoss(link *events.LinkSet, known uint64) {
-	reason := fmt.Sprintf("broker %s has lost a part of its history that broker %s had seen", b.config.Name, link.Broker)
+	reason := fmt.Sprintf("broker %s has lost a part of its history that broker %s had seen",
+		b.config.Name, link.Broker)
 	b.setLink(routeCause(link.Broker), brokenLink(link, b.incarnationAbove(max(link.Own, known)), 0, reason))
 }
 
@@ -117,7 +121,9 @@ func (b *Broker) mendLink(broken *events.LinkSet) job {
 			}
 			from, done = b.failCrossings(link, from)
 			if done {
-				b.routes.SetLink(&events.LinkSet{Broker: link.Broker, Own: link.Own, Peer: link.Peer, Generation: link.Generation})
+				mended := proto.CloneOf(link)
+				mended.Broken = ""
+				b.routes.SetLink(mended)
 			}
 		}, nil)
 		return done
@@ -195,7 +201,8 @@ func (b *Broker) skipRoute(caller *Caller, request *messages.Skip) *messages.Err
 		}
 	}
 	if !request.DryRun {
-		reason := fmt.Sprintf("an operator of broker %s has given up its route to broker %s", b.config.Name, link.Broker)
+		reason := fmt.Sprintf("an operator of broker %s has given up its route to broker %s",
+			b.config.Name, link.Broker)
 		b.setLink(caller.cause(messages.VerbSkip), brokenLink(link, b.incarnationAbove(link.Own), 0, reason))
 	}
 	b.start(func() bool {

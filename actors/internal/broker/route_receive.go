@@ -64,7 +64,7 @@ func (d *delivery) takeFrom(next int) (held string) {
 		cause.Broker = d.link.Broker
 		cause.Position = first.Position
 		d.alone(cause, func() {
-			for ; next < len(items) && items[next].Position == first.Position && items[next].From == first.From; next++ {
+			for ; next < len(items) && haveOneCause(items[next], first); next++ {
 				d.item = items[next]
 				d.body = d.batch.Bodies[next]
 				if shortage := d.shortage(); shortage != nil {
@@ -80,6 +80,8 @@ func (d *delivery) takeFrom(next int) (held string) {
 	}
 	return held
 }
+
+func haveOneCause(a, b *events.RouteItem) bool { return a.Position == b.Position && a.From == b.From }
 
 func (d *delivery) wantArrivals(items []*events.RouteItem) {
 	for _, item := range items {
@@ -226,7 +228,8 @@ func (d *delivery) queueAt(to group.Name, side events.EndpointID, target *events
 func (d *delivery) deliver(side group.Side, found bool) {
 	if !found {
 		d.sendBack(0, &messages.DialogError{
-			Code: messages.ErrorPeerGone, Description: "the other side had gone when it reached broker " + d.config.Name,
+			Code:        messages.ErrorPeerGone,
+			Description: "the other side had gone when it reached broker " + d.config.Name,
 		})
 		return
 	}

@@ -15,7 +15,7 @@ import (
 
 // remoteFor describes a dialog that begins here, for a target on another broker.
 func (b *Broker) remoteFor(broker string, dialog uint64) *events.Remote {
-	return &events.Remote{Broker: broker, Origin: b.config.Name, Dialog: dialog, Generation: b.linkTo(broker).Generation}
+	return b.remoteOf(broker, b.linkTo(broker).Generation, dialog, true)
 }
 
 // remoteOf describes the dialog of an item that joins this broker to another.
@@ -141,7 +141,8 @@ func (b *Broker) buryUndelivered(lost *undelivered) {
 func (b *Broker) arrival(sent *events.Message) *events.Message {
 	message := &events.Message{
 		Type: sent.Type, SentAt: sent.SentAt, ArrivedAt: b.now, Form: sent.Form, Headers: sent.Headers,
-		Subject: sent.Subject, FirstDialog: sent.FirstDialog, FirstBroker: sent.FirstBroker, BestEffort: sent.BestEffort,
+		Subject: sent.Subject, FirstDialog: sent.FirstDialog, FirstBroker: sent.FirstBroker,
+		BestEffort: sent.BestEffort,
 	}
 	message.KeepIdentity(sent)
 	return message

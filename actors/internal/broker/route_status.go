@@ -70,7 +70,8 @@ func (b *Broker) routeProblem(key routes.Key) string {
 		return ""
 	case s.IsSilent:
 		return fmt.Sprintf("broker %s does not answer; see that it runs, and that NATS carries and permits %s and %s",
-			key.Broker, messages.Subjects(key.Broker).Route(b.config.Name), messages.Subjects(b.config.Name).Route(key.Broker))
+			key.Broker, messages.Subjects(key.Broker).Route(b.config.Name),
+			messages.Subjects(b.config.Name).Route(key.Broker))
 	case s.Held != "":
 		return fmt.Sprintf("at broker %s: %s", key.Broker, s.Held)
 	default:

@@ -57,7 +57,8 @@ func (g *Gateway) admitPacket(from string, message *nats.Msg) {
 		return
 	}
 	// If too much waits, the packet is dropped, and its sender tries again.
-	g.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.HandlePacket(from, packet) }, Bytes: 2 * len(message.Data)})
+	handle := func(b *broker.Broker) { b.HandlePacket(from, packet) }
+	g.engine.Submit(engine.Task{Run: handle, Bytes: 2 * len(message.Data)})
 }
 
 func readPacket(from string, message *nats.Msg) (*events.Packet, error) {
@@ -70,6 +71,6 @@ func readPacket(from string, message *nats.Msg) (*events.Packet, error) {
 	case "":
 		return nil, errors.New("it is not from a broker")
 	default:
-		return nil, fmt.Errorf("broker %s speaks version %s of routes; use a newer Parley here", from, messages.Quote(version))
+		return nil, fmt.Errorf("it has version %s of routes; use a newer Parley here", messages.Quote(version))
 	}
 }

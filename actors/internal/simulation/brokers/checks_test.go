@@ -42,7 +42,8 @@ func (w *world) checkTokens() {
 		copies := sent[token].copies
 		switch ends := consumed[token] + dead[token]; {
 		case consumed[token] > copies, ends > copies && !hasBroken:
-			w.failf("exactly once: message %d was consumed %d times, and is %d dead letters", token, consumed[token], dead[token])
+			w.failf("exactly once: message %d was consumed %d times, and is %d dead letters",
+				token, consumed[token], dead[token])
 		case ends < copies && !w.forgotten[token]:
 			w.failf("none lost: message %d was neither consumed nor made a dead letter", token)
 		}

@@ -8,7 +8,9 @@ import (
 )
 
 var (
-	servicesOf = map[string][]string{"a": {"till", "orders", "pay"}, "b": {"till", "pay"}, "c": {"till", "pay", "audit"}}
+	servicesOf = map[string][]string{
+		"a": {"till", "orders", "pay"}, "b": {"till", "pay"}, "c": {"till", "pay", "audit"},
+	}
 	// groups has one for each broker of pay.
 	groups = groupsOn("a", "b", "c")
 )
@@ -55,7 +57,8 @@ func sendOp(handle string, token int) messages.Op {
 func (w *world) commit(s *site, service, tx string, consumed []messages.Message, ops ...messages.Op) bool {
 	reply := s.request(service, messages.Request{Commit: &messages.Commit{Tx: tx, Ops: ops}})
 	if reply.Error != nil {
-		if code := reply.Error.Code; code != messages.Full && code != messages.DialogClosed && code != messages.UnknownHandle {
+		code := reply.Error.Code
+		if code != messages.Full && code != messages.DialogClosed && code != messages.UnknownHandle {
 			w.failf("a commit of %s at broker %s: %v", service, s.name(), reply.Error)
 		}
 		return false

@@ -19,8 +19,11 @@ func TestCatalogsThatDisagreeGiveAnErrorThatNamesBoth(t *testing.T) {
 	for _, test := range []struct{ atB, code, reason string }{
 		{``, "-8490", `there is no service "orders"`},
 		{`"services":{"orders":{}}`, "-8408", `service "orders" does not accept contract "sale"`},
-		{sale + `"services":{"orders":{"brokers":["b","c"]}}`, "-8490", `service "orders" lives on ["b" "c"], not on ["b"]`},
-		{`"message_types":{"order":{}},"contracts":{"sale":{"order":"any"}},` + onB, "-8408", `contract "sale" has other terms`},
+		{`"services":{"orders":{"brokers":["b","c"]}}`, "-8490", `service "orders" lives on ["b" "c"], not on ["b"]`},
+		{
+			`"message_types":{"order":{}},"contracts":{"sale":{"order":"any"}},` + onB,
+			"-8408", `contract "sale" has other terms`,
+		},
 		{
 			`"message_types":{"order":{"validation":"empty"}},"contracts":{"sale":{"order":"initiator"}},` + onB,
 			"-8408", "the body is not valid",
@@ -48,8 +51,9 @@ func TestABacklogWaitsUntilANewBrokerHasACatalog(t *testing.T) {
 }
 
 func TestABacklogOutlastsAChangeOfItsContract(t *testing.T) {
-	const services = `"services":{"till":{},"orders":{"brokers":["b"],"contracts":["sale"]}}`
-	rule(t, `{"message_types":{"order":{}},"contracts":{"sale":{"order":"initiator"}},`+services+`}`, func(a, b, _ *site) {
+	const catalog = `{"message_types":{"order":{}},"contracts":{"sale":{"order":"initiator"}},
+		"services":{"till":{},"orders":{"brokers":["b"],"contracts":["sale"]}}}`
+	rule(t, catalog, func(a, b, _ *site) {
 		a.queue("till", beginOrder)
 		b.apply(`{"message_types":{"bill":{}},"contracts":{"sale":{"order":"initiator","bill":"target"}}}`)
 		a.settle()
@@ -105,7 +109,8 @@ func TestASpreadServiceHasEachGroupOnOneBroker(t *testing.T) {
 		refusal := a.try("pay", `{"op":"set_state","group":"`+onB+`","value":1}`).Error
 		a.refuses(refusal, messages.WrongBroker, "lives on broker b")
 		a.equal("the brokers", []any{refusal.Broker, refusal.Brokers}, "[b [a b]]")
-		a.refuses(a.request("pay", messages.Request{Receive: &messages.Receive{Group: onB}}).Error, messages.WrongBroker, "")
+		refusal = a.request("pay", messages.Request{Receive: &messages.Receive{Group: onB}}).Error
+		a.refuses(refusal, messages.WrongBroker, "")
 		c.refuses(c.request("pay", messages.Request{Receive: &messages.Receive{}}).Error, messages.WrongBroker, "")
 
 		a.do("till", `{"op":"post","to":"pay","body":2}`)

@@ -51,9 +51,11 @@ func TestADialogThatSentNothingJustGoes(t *testing.T) {
 
 func TestEachWayToEndReachesTheOtherBroker(t *testing.T) {
 	for want, end := range map[string]func(b *site){
-		`"code":7`: func(b *site) { b.do("orders", `{"op":"end","handle":"~t1","error":{"code":7,"description":"no"}}`) },
-		"-8470":    func(b *site) { admin[struct{}](b, messages.VerbDrop, `{"kind":"service","name":"orders"}`) },
-		"-9900":    func(b *site) { admin[struct{}](b, messages.VerbRemove, `{"service":"orders","all":true}`) },
+		`"code":7`: func(b *site) {
+			b.do("orders", `{"op":"end","handle":"~t1","error":{"code":7,"description":"no"}}`)
+		},
+		"-8470": func(b *site) { admin[struct{}](b, messages.VerbDrop, `{"kind":"service","name":"orders"}`) },
+		"-9900": func(b *site) { admin[struct{}](b, messages.VerbRemove, `{"service":"orders","all":true}`) },
 		"parley/end": func(b *site) {
 			admin[struct{}](b, messages.VerbEnd, `{"service":"orders","dialog":"~d1@a"}`)
 		},

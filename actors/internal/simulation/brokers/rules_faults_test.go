@@ -19,7 +19,8 @@ func TestStatusTellsWhyARouteWaits(t *testing.T) {
 		a.do("till", beginOrder)
 		a.pass(time.Minute)
 		a.tick(5)
-		a.equal("the depth and age", []any{a.route().Depth, a.route().OldestWait}, []any{1, messages.Duration(time.Minute)})
+		a.equal("the depth", a.route().Depth, 1)
+		a.equal("the age", a.route().OldestWait, messages.Duration(time.Minute))
 		a.expect("the problem is", []string{a.route().Problem}, []string{"broker b does not answer"})
 		a.away = nil
 		a.tick(5)
@@ -33,7 +34,8 @@ func TestAMaxDepthHoldsBackOnlyWhatIsNewForItsService(t *testing.T) {
 	rule(t, catalog, func(a, b, _ *site) {
 		a.do("till", beginOrder)
 		a.do("till", `{"op":"begin","to":"orders","handle":"later"},{"op":"send","body":3}`)
-		a.do("till", `{"op":"send","handle":"later","body":4},{"op":"send","handle":"h","body":2},{"op":"post","to":"mail"}`)
+		a.do("till", `{"op":"send","handle":"later","body":4},{"op":"send","handle":"h","body":2}`)
+		a.do("till", `{"op":"post","to":"mail"}`)
 		b.gets("mail", "")
 		b.equal("what waits", b.sides()[0].Waiting, 2)
 		a.expect("the problem is", []string{a.route().Problem}, []string{`at broker b: service "orders" has reached`})
@@ -153,7 +155,8 @@ func TestWhatWaitsForABrokenLinkBecomesDeadLettersInSteps(t *testing.T) {
 		reply := a.try("till", `{"op":"send","handle":"~i266","body":2}`)
 		a.equal("whether a send is delivered", *reply.Results[0].Delivered, false)
 		a.settle()
-		a.equal("the errors and dead letters", []int{a.status().Messages, a.status().DeadLetters}, []int{count, count + 1})
+		a.equal("the number of errors", a.status().Messages, count)
+		a.equal("the number of dead letters", a.status().DeadLetters, count+1)
 		a.away = nil
 		admin[struct{}](a, messages.VerbDeadRedrive, `{"all":true}`)
 		a.settle()

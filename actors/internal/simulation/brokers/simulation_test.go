@@ -63,12 +63,12 @@ func TestASeedGivesTheSameRunTwice(t *testing.T) {
 
 // plantedBugs make a courier misread its packets, but only once the network has gone wrong.
 var plantedBugs = map[string]func(*events.Packet){
-	"the answer to a batch that came too early counts as if the missing item had been taken": func(packet *events.Packet) {
+	"word of a gap acknowledges the item that is missing": func(packet *events.Packet) {
 		if ack := packet.Ack; ack.GetGap() && ack.Through > 0 {
 			ack.Through++
 		}
 	},
-	"a sender that goes back starts one item too far on": skipAfterGap(),
+	"a sender that goes back drops the content of its first item": skipAfterGap(),
 }
 
 // skipAfterGap empties the first item of the batch that fills a gap.
@@ -79,7 +79,10 @@ func skipAfterGap() func(*events.Packet) {
 			gap = packet.Ack
 		}
 		batch := packet.Batch
-		if gap != nil && len(batch.GetItems()) > 0 && batch.Service == gap.Service && batch.Items[0].Number == gap.Through+1 {
+		if gap == nil || len(batch.GetItems()) == 0 {
+			return
+		}
+		if batch.Service == gap.Service && batch.Items[0].Number == gap.Through+1 {
 			batch.Items[0] = &events.RouteItem{Number: gap.Through + 1, Origin: batch.Items[0].Origin}
 			gap = nil
 		}

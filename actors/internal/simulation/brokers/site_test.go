@@ -185,7 +185,8 @@ func (n *network) payload(out broker.Outgoing) []byte {
 func (s *site) request(name string, request messages.Request) messages.Reply {
 	item := broker.Item{Request: request, Refusal: request.Validate(s.config.Limits)}
 	caller := broker.Caller{Name: name, ReplyTo: inbox}
-	reply, _ := ask[messages.Reply](s, func() { s.core.Handle(&broker.Request{Caller: caller, Items: []broker.Item{item}}) })
+	asked := &broker.Request{Caller: caller, Items: []broker.Item{item}}
+	reply, _ := ask[messages.Reply](s, func() { s.core.Handle(asked) })
 	return *reply
 }
 

@@ -152,7 +152,8 @@ func (w *world) disturb(s *site) {
 		w.restore(s)
 	default:
 		other := pick(w, w.sites...)
-		if _, refusal := tryAdmin[messages.Affected](s, messages.VerbSkip, `{"route":%q,"all":true}`, other.name()); refusal == nil {
+		_, refusal := tryAdmin[messages.Affected](s, messages.VerbSkip, `{"route":%q,"all":true}`, other.name())
+		if refusal == nil {
 			w.tally["route given up"]++
 		}
 	}
