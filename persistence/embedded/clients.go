@@ -57,6 +57,7 @@ func StartClients(config ClientsConfig) (*Server, error) {
 	}
 	options.Host, options.SyncAlways = cmp.Or(options.Host, loopback), true
 	options.MaxPayload = cmp.Or(options.MaxPayload, messages.EmbeddedMaxPayloadBytes)
+	compressLeavesLightly(&options.LeafNode)
 	if config.Listen != "" {
 		host, portText, addressErr := net.SplitHostPort(config.Listen)
 		port, portErr := strconv.ParseUint(portText, 10, 16)
