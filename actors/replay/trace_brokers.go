@@ -100,15 +100,19 @@ func (j *journey) travel(ctx context.Context, broker string) error {
 	}
 	if err != nil {
 		j.failures[broker] = err
-		return nil
+	} else {
+		j.addLeg(broker, leg)
 	}
+	return nil
+}
+
+func (j *journey) addLeg(broker string, leg *tracer) {
 	j.legs[broker] = leg
 	for _, other := range slices.Sorted(maps.Keys(leg.found)) {
 		for found := range leg.found[other] {
 			j.addLead(other, found)
 		}
 	}
-	return nil
 }
 
 func (j *journey) leg(ctx context.Context, broker string) (*tracer, error) {

@@ -91,7 +91,10 @@ const (
 // and readers, and of the limit that a group waits for, and only a [client.Admin] goes on to other brokers.
 func Why(ctx context.Context, asked Broker, service, group string) (*Explanation, error) {
 	past, _ := asked.(*Moment)
-	q := &inquiry{asked: asked, past: past, seen: map[[3]string]bool{}, dialogs: map[string]bool{}, routes: map[string]bool{}}
+	q := &inquiry{
+		asked: asked, past: past,
+		seen: map[[3]string]bool{}, dialogs: map[string]bool{}, routes: map[string]bool{},
+	}
 	start, err := q.locate(ctx, service, group)
 	if err != nil {
 		return nil, err
@@ -316,12 +319,14 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 }
 
 // findPeers returns the other sides of the dialogs that have yet to be followed, by dialog.
-func (q *inquiry) findPeers(ctx context.Context, at Finding, endpoints []messages.PlacedEndpoint) (map[string]*messages.PlacedEndpoint, error) {
+func (q *inquiry) findPeers(ctx context.Context, at Finding, endpoints []messages.PlacedEndpoint,
+) (map[string]*messages.PlacedEndpoint, error) {
 	var dialogs []string
 	roles := map[string]messages.Role{}
 	for _, own := range endpoints {
 		isLocal := own.PeerBroker == "" && !own.OneWay
-		if isLocal && !q.dialogs[dialogKey(at, &own)] && own.Status == messages.EndpointOpen && roles[own.Dialog] == "" {
+		isNew := !q.dialogs[dialogKey(at, &own)]
+		if isLocal && isNew && own.Status == messages.EndpointOpen && roles[own.Dialog] == "" {
 			dialogs = append(dialogs, own.Dialog)
 			roles[own.Dialog] = own.Role
 		}

@@ -122,7 +122,8 @@ func (q *inquiry) explainCrossing(ctx context.Context, at Finding, own *messages
 	case len(sides.Endpoints) > 0:
 		peer := &sides.Endpoints[0]
 		const text = "waits for %s %s at broker %s on %s."
-		q.find(at, WaitsForPeer, fmt.Sprintf(text, word(peer.Service), word(peer.Group), word(own.PeerBroker), own.Dialog))
+		q.find(at, WaitsForPeer,
+			fmt.Sprintf(text, word(peer.Service), word(peer.Group), word(own.PeerBroker), own.Dialog))
 		return q.explain(ctx, Finding{
 			Depth: at.Depth + 1, Broker: q.foreign(own.PeerBroker), Service: peer.Service, Group: peer.Group,
 		})

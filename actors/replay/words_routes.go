@@ -101,6 +101,7 @@ func describeRouting(cause *events.Cause) string {
 	case cause.Position == 0:
 		return "word came from broker " + word(cause.Broker)
 	default:
-		return fmt.Sprintf("%s sent from broker %s, at its position %d", word(cause.Name), word(cause.Broker), cause.Position)
+		return fmt.Sprintf("%s sent from broker %s, at its position %d",
+			word(cause.Name), word(cause.Broker), cause.Position)
 	}
 }

@@ -28,7 +28,8 @@ type reader struct {
 func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
 	r.setting = setting{
-		service: l.client.Name(), broker: l.client.Broker(), outside: r, logger: l.logger, spans: spans{tracer: l.tracer},
+		service: l.client.Name(), broker: l.client.Broker(),
+		outside: r, logger: l.logger, spans: spans{tracer: l.tracer},
 	}
 	committing, cancel := context.WithCancel(l.calling)
 	defer cancel()

@@ -57,7 +57,8 @@ func (l *loop) serveOnActivation() error {
 	c := l.client
 	activated, closed := make(chan struct{}, 1), c.Conn().StatusChanged(nats.CLOSED)
 	defer c.Conn().RemoveStatusListener(closed)
-	subscription, err := c.Conn().Subscribe(c.Subjects().Activation(c.Name()), func(*nats.Msg) { background.Signal(activated) })
+	subject := c.Subjects().Activation(c.Name())
+	subscription, err := c.Conn().Subscribe(subject, func(*nats.Msg) { background.Signal(activated) })
 	if err != nil {
 		return fmt.Errorf("subscribe to activations: %w", err)
 	}
@@ -67,7 +68,8 @@ func (l *loop) serveOnActivation() error {
 			return err
 		}
 		// The drain's round trip has brought any word of a missing permission.
-		if err := c.Conn().LastError(); errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subscription.Subject)) {
+		err := c.Conn().LastError()
+		if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subject)) {
 			return messages.Forbidden.Errorf("this NATS user may not hear activations: %v", err)
 		}
 		select {

@@ -88,7 +88,9 @@ func brokersIn(catalog *messages.Catalog, entered string) []string {
 		named = append(named, schedule.Broker)
 	}
 	// The broker entered refuses a name that is not valid, with its place in the file.
-	named = slices.DeleteFunc(named, func(name string) bool { return name == entered || messages.CheckBrokerName(name) != nil })
+	named = slices.DeleteFunc(named, func(name string) bool {
+		return name == entered || messages.CheckBrokerName(name) != nil
+	})
 	slices.Sort(named)
 	return append([]string{entered}, slices.Compact(named)...)
 }

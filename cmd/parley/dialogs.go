@@ -55,7 +55,8 @@ func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
 		header := []string{"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE", "PEER", "STATUS", "WAITING", "SINCE", "EXPIRES", "TIMER", "LABEL"}
 		lines := tableOf(page.Endpoints, header, func(side *messages.PlacedEndpoint) []string {
 			return []string{
-				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role), peerOf(side), string(side.Status), strconv.Itoa(side.Waiting),
+				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role),
+				peerOf(side), string(side.Status), strconv.Itoa(side.Waiting),
 				moment(side.Since), moment(side.ExpiresAt), moment(side.TimerAt), messages.Clip(side.Label, cellBytes),
 			}
 		})

@@ -24,6 +24,9 @@ Example:
 }
 
 func (c *diffCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.Filter.turnTo(ctx, g, c.From); err != nil {
+		return err
+	}
 	diff, err := askHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Diff, error) {
 		return history.Diff(ctx, c.A.At, c.B.At, c.Filter.filter())
 	})

@@ -33,6 +33,9 @@ func (c *exportCommand) Validate() error {
 }
 
 func (c *exportCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.From.turnTo(ctx, g, c.Of.Service, &c.Of.Group); err != nil {
+		return err
+	}
 	return c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		found := false
 		withoutOps := 0

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,6 +14,34 @@ import (
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
+
+// turnTo changes the broker whose history a command reads to the one that holds a service or its group, and
+// the group to its name there. Either may be empty. Positions belong to one journal, so it never reads several.
+func (f storeFlag) turnTo(ctx context.Context, g *globals, service string, group *string) error {
+	if f.Data != "" || service == "" {
+		return nil
+	}
+	brokers, err := ask(ctx, g, func(ctx context.Context, conn *nats.Conn) ([]string, error) {
+		return client.NewAdmin(conn, g.clientOptions()...).Brokers(ctx, service, *group)
+	})
+	if err != nil {
+		return adviseData(g, err)
+	}
+	*group, _ = client.SplitName(*group)
+	entered := g.Broker
+	if !slices.Contains(brokers, entered) {
+		g.Broker = brokers[0]
+	}
+	switch {
+	case g.JSON:
+	case len(brokers) > 1:
+		note("This is the history of broker %s. The service is on %s; --broker picks one.",
+			g.Broker, strings.Join(brokers, ", "))
+	case g.Broker != entered:
+		note("This is the history of broker %s.", g.Broker)
+	}
+	return nil
+}
 
 // otherHistories are those of the running brokers to which a trace leads.
 type otherHistories struct {

@@ -34,8 +34,12 @@ type historyFilter struct {
 	Key     nonEmpty `group:"Filter" help:"Only this key of shared state."`
 }
 
-func (f historyFilter) filter() replay.Filter {
+func (f *historyFilter) filter() replay.Filter {
 	return replay.Filter{Service: string(f.Service), Group: string(f.Group), Dialog: string(f.Dialog), Key: string(f.Key)}
+}
+
+func (f *historyFilter) turnTo(ctx context.Context, g *globals, from storeFlag) error {
+	return from.turnTo(ctx, g, string(f.Service), (*string)(&f.Group))
 }
 
 func (*logCommand) Help() string {
@@ -67,6 +71,9 @@ func (c *logCommand) forward() bool { return c.All || !c.Since.IsZero() }
 func (c *logCommand) Run(ctx context.Context, g *globals) error {
 	if c.Follow {
 		g.outlastsOutages = true
+	}
+	if err := c.Filter.turnTo(ctx, g, c.From); err != nil {
+		return err
 	}
 	err := c.From.withHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		query := replay.Query{Filter: c.Filter.filter(), Since: c.Since.At, Until: c.Until.At}

@@ -50,7 +50,9 @@ func showListing[Listing messages.Listing](ctx context.Context, g *globals, flag
 			return err
 		}
 		lines, next := describe(page), page.NextPage()
-		noteAway(g, page, told)
+		away, onlyAwayAreLeft := client.Postponed(page)
+		// A list that would have ended here must not pass for whole.
+		triesAgain := noteAway(g, away, told) && onlyAwayAreLeft
 		if len(lines) == 0 && next != "" {
 			continue // A filter has passed over all that the broker looked at so far.
 		}
@@ -58,7 +60,7 @@ func showListing[Listing messages.Listing](ctx context.Context, g *globals, flag
 			return err
 		}
 		found = found || len(lines) > 0
-		if next != "" && !flags.AllPages {
+		if next != "" && !flags.AllPages && !triesAgain {
 			if !g.JSON {
 				note("There may be more: run it again with %s, or with --all-pages.", option("--after", next))
 			}
@@ -72,11 +74,16 @@ func showListing[Listing messages.Listing](ctx context.Context, g *globals, flag
 }
 
 // noteAway tells, once each, of the brokers whose rows a listing has put off.
-func noteAway(g *globals, page messages.Listing, told map[string]bool) {
-	for _, broker := range client.Postponed(page) {
-		if !told[broker] && !g.JSON {
-			told[broker] = true
+func noteAway(g *globals, away []string, told map[string]bool) (isNews bool) {
+	for _, broker := range away {
+		if told[broker] {
+			continue
+		}
+		told[broker] = true
+		isNews = true
+		if !g.JSON {
 			note("Broker %s does not answer, so its rows come last.", broker)
 		}
 	}
+	return isNews
 }

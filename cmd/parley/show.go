@@ -23,6 +23,9 @@ Example:
 }
 
 func (c *showCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.From.turnTo(ctx, g, c.Of.Service, &c.Of.Group); err != nil {
+		return err
+	}
 	group, err := askMoment(ctx, g, c.From, c.Moment.At, func(ctx context.Context, moment *replay.Moment) (*replay.Group, error) {
 		return moment.Group(ctx, c.Of.Service, c.Of.Group)
 	})

@@ -24,7 +24,8 @@ func (c *skipCommand) giveUpRoute(ctx context.Context, g *globals) error {
 	}
 	waiting := counted(affected.Count, "waiting item")
 	if c.Groups.DryRun {
-		return show(g, affected, "Dry run: would give up "+waiting+" for broker "+request.Route+", and fail the dialogs with it.")
+		return show(g, affected,
+			"Dry run: would give up "+waiting+" for broker "+request.Route+", and fail the dialogs with it.")
 	}
 	return show(g, affected, "Gave up "+waiting+" for broker "+request.Route+". The dialogs with it fail.",
 		step("Dead letters", g.suggest("dead list", "", "--cause undelivered")))

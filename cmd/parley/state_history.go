@@ -53,6 +53,9 @@ Example:
 func (c *stateGetCommand) Validate() error { return c.Of.validate() }
 
 func (c *stateGetCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.Of.From.turnTo(ctx, g, string(c.Of.As), new(string)); err != nil {
+		return err
+	}
 	key, err := askMoment(ctx, g, c.Of.From, c.Of.Moment.At, func(ctx context.Context, moment *replay.Moment) (*messages.Key, error) {
 		key, err := moment.Key(ctx, c.Of.scope(), c.Of.Key)
 		if key == nil && err == nil {
@@ -87,6 +90,9 @@ func (c *stateHistoryCommand) Validate() error {
 }
 
 func (c *stateHistoryCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.Of.From.turnTo(ctx, g, string(c.Of.As), new(string)); err != nil {
+		return err
+	}
 	more := false
 	changes, err := askHistory(ctx, g, c.Of.From, func(ctx context.Context, history *replay.History) (changes []replay.KeyChange, _ error) {
 		for change, err := range history.KeyHistory(ctx, c.Of.scope(), c.Of.Key, c.Of.Moment.At.At) {

@@ -60,15 +60,17 @@ func describeStatus(g *globals, status *messages.Status, oneService bool) []stri
 	if len(status.Services)+len(status.Sinks)+len(status.Routes) == 0 {
 		return append(lines, "No services yet. Try:  echo 'services: {orders: {}}' | "+g.suggest("apply -", ""))
 	}
-	lines = slices.Concat(lines, describeServices("SERVICE", status.Services), describeRelays(status), describeRoutes(status))
+	lines = slices.Concat(lines, describeServices("SERVICE", status.Broker, status.Services),
+		describeRelays(status), describeRoutes(status))
 	for i := range status.Services {
 		lines = append(lines, adviseOnService(g, &status.Services[i])...)
 	}
 	return slices.Concat(lines, adviseOnRelays(g, status), adviseOnRoutes(g, status))
 }
 
-// describeServices gives a table, whose first column has the title.
-func describeServices(title string, services []messages.ServiceStatus) []string {
+// describeServices gives a table, whose first column has the title. If they are all of one broker, it tells
+// which live elsewhere.
+func describeServices(title, broker string, services []messages.ServiceStatus) []string {
 	header := []string{title, "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
 	showsLimited := hasLimitedGroups(&messages.Status{Services: services})
 	if showsLimited {
@@ -82,7 +84,7 @@ func describeServices(title string, services []messages.ServiceStatus) []string 
 		if showsLimited {
 			row = slices.Insert(row, limitedColumn, strconv.Itoa(service.Limited))
 		}
-		return append(row, queueState(service))
+		return append(row, queueState(service)+whereabouts(service, broker))
 	})
 }
 

@@ -50,6 +50,18 @@ func adviseOnRoutes(g *globals, status *messages.Status) (lines []string) {
 	return lines
 }
 
+// whereabouts tells that a row of a broker's status is not all of its service.
+func whereabouts(service *messages.ServiceStatus, broker string) string {
+	switch brokers := service.Brokers; {
+	case broker == "" || len(brokers) == 0 || slices.Equal(brokers, []string{broker}):
+		return ""
+	case len(brokers) == 1:
+		return "; lives on " + brokers[0]
+	default:
+		return "; spread over " + counted(len(brokers), "broker")
+	}
+}
+
 // brokerStatus is one broker's part of a service.
 type brokerStatus struct {
 	Broker  string           `json:"broker"`
@@ -109,7 +121,7 @@ func showAcross(ctx context.Context, g *globals, brokers []string, query message
 	answer := struct {
 		Brokers []brokerStatus `json:"brokers"`
 	}{parts}
-	if err := show(g, answer, slices.Concat(heading, describeServices("BROKER", rows), advice)...); err != nil {
+	if err := show(g, answer, slices.Concat(heading, describeServices("BROKER", "", rows), advice)...); err != nil {
 		return err
 	}
 	return failure

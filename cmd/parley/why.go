@@ -38,7 +38,7 @@ func (c *whyCommand) Run(ctx context.Context, g *globals) (err error) {
 		explanation, err = ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*replay.Explanation, error) {
 			return replay.Why(ctx, client.NewAdmin(conn, g.clientOptions()...), c.Of.Service, c.Of.Group)
 		})
-	} else {
+	} else if err = c.From.turnTo(ctx, g, c.Of.Service, &c.Of.Group); err == nil {
 		explanation, err = askMoment(ctx, g, c.From, c.Moment.At, func(ctx context.Context, moment *replay.Moment) (*replay.Explanation, error) {
 			return replay.Why(ctx, moment, c.Of.Service, c.Of.Group)
 		})

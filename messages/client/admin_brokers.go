@@ -137,7 +137,8 @@ func (c command[Request]) run(ctx context.Context, a *Admin, p placement) (*mess
 	return total, errors.Join(failures...)
 }
 
-func (c command[Request]) runAt(ctx context.Context, a *Admin, p placement, broker string, page messages.Page) (*messages.Affected, error) {
+func (c command[Request]) runAt(ctx context.Context, a *Admin, p placement, broker string, page messages.Page,
+) (*messages.Affected, error) {
 	affected, err := ask[messages.Affected](ctx, a.via(broker), c.verb, c.request(broker, page), c.kind)
 	if err != nil {
 		return nil, err

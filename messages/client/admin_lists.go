@@ -44,11 +44,12 @@ func (a *Admin) Keys(ctx context.Context, query messages.KeysQuery) (*messages.K
 	if err != nil {
 		return nil, err
 	}
-	return listKeys(ctx, p, query.Page, func(ctx context.Context, broker string, page messages.Page) (*messages.Keys, error) {
+	askAt := func(ctx context.Context, broker string, page messages.Page) (*messages.Keys, error) {
 		part := query
 		part.Page = page
 		return ask[messages.Keys](ctx, a.via(broker), messages.VerbStateList, part, reading)
-	})
+	}
+	return listKeys(ctx, p, query.Page, askAt)
 }
 
 func listKeys(ctx context.Context, p placement, page messages.Page,
@@ -64,7 +65,8 @@ func listKeys(ctx context.Context, p placement, page messages.Page,
 		}
 		return sheetOf(got.Keys, got.Paged), nil
 	}
-	keys, paged, err := lister[messages.Key](list).byName(ctx, p, page, func(key *messages.Key) string { return key.Key })
+	nameOf := func(key *messages.Key) string { return key.Key }
+	keys, paged, err := lister[messages.Key](list).byName(ctx, p, page, nameOf)
 	return unlessFailed(&messages.Keys{Keys: keys, Paged: paged}, err)
 }
 
@@ -127,7 +129,8 @@ func (a *Admin) Dialogs(ctx context.Context, query messages.DialogsQuery) (*mess
 		return nil, err
 	}
 	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.PlacedEndpoint], error) {
-		got, err := ask[messages.Dialogs](ctx, a.via(broker), messages.VerbDialogs, p.dialogsAt(broker, query, page), reading)
+		part := p.dialogsAt(broker, query, page)
+		got, err := ask[messages.Dialogs](ctx, a.via(broker), messages.VerbDialogs, part, reading)
 		if err != nil {
 			return sheet[messages.PlacedEndpoint]{}, err
 		}
@@ -146,7 +149,8 @@ func (a *Admin) locateDialogs(ctx context.Context, query *messages.DialogsQuery)
 	if err != nil {
 		return p, err
 	}
-	if _, origin := SplitName(query.Dialog); query.Service == "" && origin != "" && origin != p.entry && !a.link.oneBroker {
+	_, origin := SplitName(query.Dialog)
+	if query.Service == "" && origin != "" && origin != p.entry && !a.link.oneBroker {
 		p.brokers = []string{p.entry, origin}
 		return p, nil
 	}
@@ -173,7 +177,8 @@ func (a *Admin) narrowToDialog(ctx context.Context, p placement, query messages.
 	var absence error
 	for _, broker := range p.brokers {
 		asking, cancel := briefly(ctx)
-		got, err := ask[messages.Dialogs](asking, a.via(broker), messages.VerbDialogs, p.dialogsAt(broker, sides, messages.Page{}), reading)
+		part := p.dialogsAt(broker, sides, messages.Page{})
+		got, err := ask[messages.Dialogs](asking, a.via(broker), messages.VerbDialogs, part, reading)
 		cancel()
 		switch {
 		case isAway(ctx, err):

@@ -53,7 +53,8 @@ func (r *rotation) noteSilence(broker string) {
 }
 
 // receiveAnywhere returns the deliveries of the first broker that has any.
-func (c *Client) receiveAnywhere(ctx context.Context, p placement, receive messages.Receive) ([]messages.Delivery, error) {
+func (c *Client) receiveAnywhere(ctx context.Context, p placement, receive messages.Receive,
+) ([]messages.Delivery, error) {
 	until := time.Now().Add(time.Duration(receive.Wait))
 	for {
 		var absence error
@@ -85,7 +86,8 @@ func (c *Client) receiveAnywhere(ctx context.Context, p placement, receive messa
 	}
 }
 
-func (c *Client) receiveBriefly(ctx context.Context, p placement, broker string, receive messages.Receive) ([]messages.Delivery, error) {
+func (c *Client) receiveBriefly(ctx context.Context, p placement, broker string, receive messages.Receive,
+) ([]messages.Delivery, error) {
 	asking, cancel := briefly(ctx)
 	defer cancel()
 	got := c.sendTo(asking, broker, messages.Request{Receive: &receive})

@@ -57,8 +57,12 @@ func (c cursor) paged() messages.Paged {
 	return paged
 }
 
-// Postponed returns the brokers that a listing has put off so far, as in [messages.Paged].Away.
-func Postponed(page messages.Listing) []string { return parseCursor(page.NextPage(), nil).paged().Away }
+// Postponed returns the brokers that a listing has put off so far, as in [messages.Paged].Away, and whether
+// only they are left.
+func Postponed(page messages.Listing) (brokers []string, areNext bool) {
+	c := parseCursor(page.NextPage(), nil)
+	return c.paged().Away, len(c.away) > 0 && len(c.brokers) == 0
+}
 
 // sheet is one broker's page.
 type sheet[Row any] struct {
@@ -77,13 +81,14 @@ func (list lister[Row]) briefly(ctx context.Context, broker string, page message
 	return list(asking, broker, page)
 }
 
-func (list lister[Row]) at(ctx context.Context, p placement, broker string, page messages.Page) ([]Row, messages.Paged, error) {
+func (list lister[Row]) at(ctx context.Context, p placement, broker string, page messages.Page,
+) ([]Row, messages.Paged, error) {
 	got, err := list(ctx, broker, page)
 	return got.rows, messages.Paged{Next: got.next}, p.blame(broker, err)
 }
 
 // catchUp lists the first of the brokers that were away, and this time waits for it.
-func (list lister[Row]) catchUp(ctx context.Context, p placement, c cursor, limit int) ([]Row, messages.Paged, error) {
+func (list lister[Row]) catchUp(ctx context.Context, c cursor, limit int) ([]Row, messages.Paged, error) {
 	first := &c.away[0]
 	got, err := list(ctx, first.broker, messages.Page{Limit: limit, After: first.after})
 	if err != nil {
@@ -103,7 +108,7 @@ func (list lister[Row]) inTurn(ctx context.Context, p placement, page messages.P
 	}
 	c := parseCursor(page.After, p.brokers)
 	if len(c.brokers) == 0 {
-		return list.catchUp(ctx, p, c, page.Limit)
+		return list.catchUp(ctx, c, page.Limit)
 	}
 	rows := []Row{}
 	for room := cmp.Or(page.Limit, messages.DefaultPage); len(c.brokers) > 0; {
@@ -128,13 +133,14 @@ func (list lister[Row]) inTurn(ctx context.Context, p placement, page messages.P
 }
 
 // byName merges listings that go by name, and whose cursor is the name at which they go on.
-func (list lister[Row]) byName(ctx context.Context, p placement, page messages.Page, nameOf func(*Row) string) ([]Row, messages.Paged, error) {
+func (list lister[Row]) byName(ctx context.Context, p placement, page messages.Page, nameOf func(*Row) string,
+) ([]Row, messages.Paged, error) {
 	if len(p.all()) == 1 || page.Limit < 0 || page.Limit > messages.MaxPage {
 		return list.at(ctx, p, p.all()[0], page)
 	}
 	c := parseCursor(page.After, p.brokers)
 	if len(c.brokers) == 0 {
-		return list.catchUp(ctx, p, c, page.Limit)
+		return list.catchUp(ctx, c, page.Limit)
 	}
 	limit := cmp.Or(page.Limit, messages.DefaultPage)
 	sheets, failures := list.fromAll(ctx, c, limit)

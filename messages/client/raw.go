@@ -32,6 +32,17 @@ type Call struct {
 // matches [messages.DialogClosed]; if the time runs out, [messages.Timeout]. After either, the
 // service may have done the work.
 func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error) {
+	answer, err := c.callHere(ctx, call)
+	refusal, isRefusal := errors.AsType[*messages.Error](err)
+	if !isRefusal || refusal.Code != messages.WrongBroker || refusal.Broker == "" || c.link.oneBroker {
+		return answer, err
+	}
+	// The call is a repeat, and its answer is at the broker that the first entered.
+	answer, err = c.via(refusal.Broker).callHere(ctx, call)
+	return answer, c.link.placement().blame(refusal.Broker, err)
+}
+
+func (c *Client) callHere(ctx context.Context, call Call) (*messages.Message, error) {
 	request, err := call.message(c.link)
 	if err != nil {
 		return nil, err

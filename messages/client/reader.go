@@ -35,10 +35,8 @@ func (r *Reader) Close() {
 
 // Group returns one group's state as of its last commit.
 func (r *Reader) Group(ctx context.Context, query messages.ReadGroup) (*messages.FoundGroup, error) {
-	return readGroup[messages.FoundGroup](ctx, r, messages.VerbGroup, query.Group, func(local string) messages.ReadGroup {
-		query.Group = local
-		return query
-	})
+	at := func(local string) messages.ReadGroup { return messages.ReadGroup{Group: local} }
+	return readGroup[messages.FoundGroup](ctx, r, messages.VerbGroup, query.Group, at)
 }
 
 // Groups returns a page of groups with their states. If it needs an index that is still being built,
@@ -52,7 +50,9 @@ func (r *Reader) Groups(ctx context.Context, query messages.ReadGroups) (*messag
 // Keys returns a page of the name's own keys, without the values of secret ones.
 func (r *Reader) Keys(ctx context.Context, query messages.ReadKeys) (*messages.Keys, error) {
 	askAt := func(ctx context.Context, broker string, page messages.Page) (*messages.Keys, error) {
-		got, err := readAt[messages.Keys](ctx, r, broker, messages.VerbKeys, messages.ReadKeys{Prefix: query.Prefix, Page: page})
+		part := query
+		part.Page = page
+		got, err := readAt[messages.Keys](ctx, r, broker, messages.VerbKeys, part)
 		if err == nil {
 			r.learn(broker, got.Brokers)
 		}

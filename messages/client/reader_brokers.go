@@ -21,14 +21,16 @@ func (r *Reader) learn(from string, brokers []string) {
 	}
 }
 
-func readAt[Reply, Query any](ctx context.Context, r *Reader, broker string, verb messages.Verb, query Query) (*Reply, error) {
+func readAt[Reply, Query any](ctx context.Context, r *Reader, broker string, verb messages.Verb, query Query,
+) (*Reply, error) {
 	reply, err := read[Reply](ctx, r.via(broker), verb, query)
 	r.link.learnFrom(err)
 	return reply, err
 }
 
 // whereItLives reads at the brokers that are known, and again if their answers have named others.
-func whereItLives[Reply any](ctx context.Context, r *Reader, readFrom func(context.Context, placement) (*Reply, error)) (*Reply, error) {
+func whereItLives[Reply any](ctx context.Context, r *Reader, readFrom func(context.Context, placement) (*Reply, error),
+) (*Reply, error) {
 	const maxReads = 3
 	if r.link.oneBroker {
 		return readFrom(ctx, place(r.link.broker, nil))
@@ -65,7 +67,8 @@ func readGroup[Reply, Query any](ctx context.Context, r *Reader, verb messages.V
 	})
 }
 
-func (r *Reader) listGroups(ctx context.Context, p placement, query messages.ReadGroups) (*messages.GroupStates, error) {
+func (r *Reader) listGroups(ctx context.Context, p placement, query messages.ReadGroups,
+) (*messages.GroupStates, error) {
 	p = p.narrowByPrefix(&query.Prefix)
 	query.After = localName(query.After)
 	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.NamedGroupState], error) {

@@ -32,10 +32,18 @@ func (o *Ops) Truncate(count int) {
 
 // Records returns a page of a group's records.
 func (r *Reader) Records(ctx context.Context, query messages.ReadRecords) (*messages.Records, error) {
-	return read[messages.Records](ctx, r, messages.VerbRecords, query)
+	at := func(local string) messages.ReadRecords { return messages.ReadRecords{Group: local, Page: query.Page} }
+	return readGroup[messages.Records](ctx, r, messages.VerbRecords, query.Group, at)
 }
 
 // Records returns a page of a group's records.
 func (a *Admin) Records(ctx context.Context, query messages.RecordsQuery) (*messages.Records, error) {
-	return ask[messages.Records](ctx, a, messages.VerbRecords, query, reading)
+	p, err := a.locate(ctx, query.Service)
+	if err != nil {
+		return nil, err
+	}
+	broker, local := p.brokerOf(query.Group)
+	query.Group = local
+	records, err := ask[messages.Records](ctx, a.via(broker), messages.VerbRecords, query, reading)
+	return records, p.blame(broker, err)
 }
