@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-type runKey struct{ service, name string }
+// runKey has the broker, since those of a spread service generate the same names.
+type runKey struct{ broker, service, name string }
 
 // cache has the runs that are between turns. A turn takes its run out, so no two can share one.
 type cache struct {

@@ -107,7 +107,7 @@ func (f *Function) Close() { f.cache.clear() }
 
 // Handle runs a turn of a run.
 func (f *Function) Handle(ctx context.Context, tx *worker.Tx) error {
-	key := runKey{tx.Service(), tx.Group()}
+	key := runKey{tx.Broker(), tx.Service(), tx.Group()}
 	r, err := f.runFor(ctx, tx, f.cache.take(key))
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (f *Function) Handle(ctx context.Context, tx *worker.Tx) error {
 			r.evict()
 		}
 		if isNeeded {
-			f.cache.put(runKey{key.service, r.name}, r)
+			f.cache.put(runKey{key.broker, key.service, r.name}, r)
 		}
 	})
 	return r.takeTurn()
