@@ -86,7 +86,9 @@ func callers(count, perStep int, step func(ctx context.Context, caller int) erro
 }
 
 // measure runs loads together, and reports what they note once they are warm.
-func (s *site) measure(b *testing.B, loads ...load) {
+func (s *site) measure(b *testing.B, loads ...load) { s.measureFor(b, *span, loads...) }
+
+func (s *site) measureFor(b *testing.B, span time.Duration, loads ...load) {
 	const patience = 30 * time.Second
 	ctx, stop := context.WithCancelCause(b.Context())
 	var running sync.WaitGroup
@@ -103,9 +105,9 @@ func (s *site) measure(b *testing.B, loads ...load) {
 		}
 		must(b, context.Cause(ctx))
 	}
-	watch(*span / 4)
+	watch(span / 4)
 	m.take()
-	s.report(b, m, func() { watch(*span) })
+	s.report(b, m, func() { watch(span) })
 }
 
 // once reports a job of a fixed size, as one step.

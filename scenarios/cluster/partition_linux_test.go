@@ -24,7 +24,7 @@ func TestPartition(t *testing.T) {
 		rerunInOwnNetwork(t)
 		return
 	}
-	hosts := namespaceHosts(t)
+	hosts := namespaceHosts(t, 3)
 	s := startCluster(t, hosts, "--cluster-secret-file", write(t, secret))
 	var leader *nodes.Node
 	cut := func() { ip(t, nil, "link set dev links-%s nomaster", leader.Name) }
@@ -48,22 +48,26 @@ func rerunInOwnNetwork(t *testing.T) {
 	if output, err := exec.Command("unshare", append(unshare, "sh", "-c", trial)...).CombinedOutput(); err != nil {
 		t.Skipf("it needs unshare, nsenter, ip (iproute2) and leave to make user and network namespaces: %v\n%s", err, output)
 	}
-	command := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$", fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-pace=", *pace))...)
+	again := []string{
+		os.Args[0], "-test.v", "-test.run=^" + t.Name() + "$",
+		fmt.Sprint("-rounds=", *rounds), fmt.Sprint("-pace=", *pace), fmt.Sprint("-backlog=", *backlog),
+	}
+	command := exec.CommandContext(t.Context(), "unshare", append(unshare, again...)...)
 	command.Env = append(os.Environ(), insideVariable+"=1", "PARLEY_TEST_BINARY="+process.Binary(t))
 	output, err := command.CombinedOutput()
 	t.Logf("%s", output)
 	must(t, err)
 }
 
-// namespaceHosts joins three network namespaces by one bridge for clients and one for links.
-func namespaceHosts(t *testing.T) (hosts []nodes.Host) {
+// namespaceHosts joins network namespaces by one bridge for clients and one for links.
+func namespaceHosts(t *testing.T, count int) (hosts []nodes.Host) {
 	bridges := []string{"clients", "links"}
 	ip(t, nil, "link set dev lo up")
 	for _, bridge := range bridges {
 		ip(t, nil, "link add name %s up type bridge", bridge)
 	}
 	ip(t, nil, "address add 10.7.0.254/24 dev clients")
-	for number := 1; number <= 3; number++ {
+	for number := 1; number <= count; number++ {
 		// It keeps the namespace for as long as its input is open.
 		holder := exec.Command("cat")
 		holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}

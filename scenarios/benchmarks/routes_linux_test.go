@@ -1,0 +1,186 @@
+package benchmarks
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/process"
+)
+
+// fleet is the brokers b1, b2 and so on. Each has its own NATS server, and all are leaf nodes of the first.
+type fleet struct {
+	// site measures them all.
+	*site
+	names   []string
+	servers []*process.Server
+}
+
+// newFleet has the leaf nodes dial the address that link gives for that of the first broker.
+func newFleet(b *testing.B, count int, services map[string]messages.Service, link func(hub string) string) *fleet {
+	f := &fleet{site: &site{clients: []int{os.Getpid()}}}
+	hub := freeLinks(b, 1)[0]
+	config := fmt.Sprintf("leafnodes { listen: %q }", hub)
+	for _, name := range brokerNames(count) {
+		path := filepath.Join(b.TempDir(), "nats.conf")
+		must(b, os.WriteFile(path, []byte(config), 0o600))
+		server := process.Serve(b, "--broker", name, "--nats-config", path)
+		f.names = append(f.names, name)
+		f.servers = append(f.servers, server)
+		f.brokers = append(f.brokers, server.PID())
+		admin := f.adminAt(len(f.names) - 1)
+		_, err := admin.Apply(b.Context(), messages.Apply{Catalog: messages.Catalog{Services: services}})
+		must(b, err)
+		if name == "b1" {
+			config = fmt.Sprintf(`leafnodes { remotes: [{url: "nats-leaf://%s"}] }`, link(hub))
+		}
+	}
+	return f
+}
+
+func direct(hub string) string { return hub }
+
+func brokerNames(count int) (names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprint("b", i+1))
+	}
+	return names
+}
+
+func (f *fleet) adminAt(index int) *client.Admin {
+	return client.NewAdmin(f.servers[index].Connect(), client.WithBroker(f.names[index]))
+}
+
+// as returns a site whose client is a service at one of the brokers.
+func (f *fleet) as(name string, index int, options ...client.Option) *site {
+	options = append(options, client.WithBroker(f.names[index]))
+	return &site{client: client.New(f.servers[index].Connect(), name, options...)}
+}
+
+// routes adds up those of a broker.
+func routes(b *testing.B, admin *client.Admin) (sum messages.RouteStatus) {
+	status, err := admin.Status(b.Context(), messages.StatusQuery{})
+	must(b, err)
+	for _, route := range status.Routes {
+		sum.Depth += route.Depth
+		sum.Sent += route.Sent
+		sum.Received += route.Received
+	}
+	return sum
+}
+
+// placed puts a on the first broker, and b on this one.
+func placed(broker string) map[string]messages.Service {
+	return map[string]messages.Service{"a": {Brokers: []string{"b1"}}, "b": {Brokers: []string{broker}}}
+}
+
+// Two services send each message back and forth, so that with two brokers every turn crosses the link.
+func BenchmarkRoutes(b *testing.B) {
+	for _, brokers := range []int{1, 2} {
+		b.Run(fmt.Sprintf("turns, 2 services on %d", brokers), func(b *testing.B) {
+			f := newFleet(b, brokers, placed(fmt.Sprint("b", brokers)), direct)
+			first, second := f.as("a", 0), f.as("b", brokers-1)
+			first.fill(b, 2000, 1000, func(ops *client.Ops, _ int) { ops.Begin("b").Send(small()) })
+			f.measure(b, first.turns(256, bouncer), second.turns(256, bouncer))
+		})
+	}
+	for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
+		b.Run(fmt.Sprintf("backlog drained, %s each way", delay), func(b *testing.B) { drainBacklog(b, delay) })
+	}
+}
+
+// drainBacklog is timed from when the link comes up until the last message is acknowledged.
+func drainBacklog(b *testing.B, delay time.Duration) {
+	const count, dialogs = 300_000, 100
+	line := newDelayLine(b, delay)
+	f := newFleet(b, 2, placed("b2"), line.to)
+	sender, admin := f.as("a", 0), f.adminAt(0)
+	sender.fill(b, dialogs, dialogs, func(ops *client.Ops, i int) { ops.Begin("b", client.Handle(fmt.Sprint(i))) })
+	sender.fill(b, count, 1000, func(ops *client.Ops, i int) { ops.On(fmt.Sprint(i % dialogs)).Send(small()) })
+	awaitDepth := func(below int) int {
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+			if depth := routes(b, admin).Depth; depth < below {
+				return depth
+			}
+		}
+		b.Fatal("the backlog does not drain")
+		return 0
+	}
+	line.open()
+	// The leaf node dials each second, which is no part of the drain.
+	left := awaitDepth(count)
+	f.once(b, left, func() { awaitDepth(1) })
+}
+
+// Each broker has as much work as the one of the first row, and a worker of its own. Its dialogs stay on it,
+// so the rows show what a broker costs when it has company. At once, the brokers compete for the cores and
+// their caches; in turn, each has them to itself, as on its own machine, and the idle ones still count. A row
+// lasts as long as it takes each broker to do as many turns, and to be as warm.
+func BenchmarkSpread(b *testing.B) {
+	for _, brokers := range []int{1, 2, 4, 8} {
+		b.Run(fmt.Sprintf("turns, %d brokers in turn", brokers), func(b *testing.B) { spread(b, brokers, inTurn) })
+	}
+	for _, brokers := range []int{1, 2, 4, 8} {
+		b.Run(fmt.Sprintf("turns, %d brokers at once", brokers), func(b *testing.B) { spread(b, brokers, atOnce) })
+	}
+	b.Run("turns, 4 brokers, 1 worker", func(b *testing.B) {
+		f := newFleet(b, 4, map[string]messages.Service{service: {Brokers: brokerNames(4)}}, direct)
+		for i := range f.names {
+			f.as(service, i, client.WithOneBroker()).beginAt(b, f.names, i)
+		}
+		f.measureFor(b, *span*4, f.as(service, 0).turns(4*256, bouncer))
+	})
+}
+
+func spread(b *testing.B, brokers int, arrange func(workers []load) []load) {
+	f := newFleet(b, brokers, map[string]messages.Service{service: {Brokers: brokerNames(brokers)}}, direct)
+	var workers []load
+	for i := range brokers {
+		part := f.as(service, i, client.WithOneBroker())
+		part.beginAt(b, f.names, i)
+		workers = append(workers, part.turns(256, bouncer))
+	}
+	f.measureFor(b, *span*time.Duration(brokers), arrange(workers)...)
+	for i, name := range f.names {
+		if crossed := routes(b, f.adminAt(i)); crossed != (messages.RouteStatus{}) {
+			b.Errorf("broker %s has shared %+v with the others", name, crossed)
+		}
+	}
+}
+
+func atOnce(workers []load) []load { return workers }
+
+func inTurn(workers []load) []load {
+	return []load{func(ctx context.Context, m *meter) error {
+		for i := 0; ctx.Err() == nil; i++ {
+			shift, cancel := context.WithTimeout(ctx, *span/4)
+			err := workers[i%len(workers)](shift, m)
+			cancel()
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// beginAt opens 1,000 dialogs between named groups that live on one of the brokers.
+func (s *site) beginAt(b *testing.B, brokers []string, index int) {
+	number := 0
+	nextGroup := func() string {
+		for {
+			number++
+			if group := fmt.Sprint("g", number); messages.BrokerOf(group, brokers) == brokers[index] {
+				return group
+			}
+		}
+	}
+	s.fill(b, 1000, 1000, func(ops *client.Ops, _ int) {
+		ops.Begin(service, client.Group(nextGroup()), client.ToGroup(nextGroup())).Send(small())
+	})
+}
