@@ -18,15 +18,15 @@ func exampleRecord() ([]byte, Cursor) {
 	return new(encoder).encode(exampleStart, 3, 0x1122334455667788, batchOf([][]byte{[]byte("hi"), nil}))
 }
 
-func TestFormatFourDoesNotChange(t *testing.T) {
+func TestFormatFiveDoesNotChange(t *testing.T) {
 	t.Parallel()
 	record, end := exampleRecord()
 	for _, test := range []struct {
 		got  []byte
 		want string
 	}{
-		{record, "04" + exampleFields + "48080693"},
-		{encodeSlot(nil, end), "04" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "48080693" + "b16275a0"},
+		{record, "05" + exampleFields + "9983f2ed"},
+		{encodeSlot(nil, end), "05" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "9983f2ed" + "b4092114"},
 	} {
 		if got := hex.EncodeToString(test.got); got != test.want {
 			t.Errorf("got %s, want %s", got, test.want)
@@ -40,6 +40,7 @@ func TestEarlierFormatsAreStillRead(t *testing.T) {
 		"01" + exampleFields + "2cdacc13": 0x13ccda2c,
 		"02" + exampleFields + "5f46d190": 0x90d1465f,
 		"03" + exampleFields + "8ecd25ee": 0xee25cd8e,
+		"04" + exampleFields + "48080693": 0x93060848,
 	} {
 		stored, err := hex.DecodeString(text)
 		if err != nil {

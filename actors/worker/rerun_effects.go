@@ -100,7 +100,7 @@ func (s *speller) take(index int, e effect) error {
 // withoutDuration leaves out how long a durable function's step took, which differs at each run.
 func withoutDuration(value messages.JSON) messages.JSON {
 	record, isRuns := runs.ParseRecord(value)
-	if !isRuns || !record.IsAttempt() {
+	if !isRuns || record.Took == 0 {
 		return value
 	}
 	record.Took = 0
