@@ -110,7 +110,7 @@ type Error struct {
 	DialogError *DialogError `json:"dialog_error,omitzero"`
 	// Broker is the one to ask after [WrongBroker], and Brokers are all that the service lives on.
 	Broker  string   `json:"broker,omitempty"`
-	Brokers []string `json:"brokers,omitempty"`
+	Brokers []string `json:"brokers,omitzero"`
 }
 
 func (e *Error) Error() string {

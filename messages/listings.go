@@ -140,7 +140,7 @@ type KeysQuery struct {
 type Keys struct {
 	Keys []Key `json:"keys"`
 	// Brokers answers [ReadKeys]: those that the catalog names for the service. Each lists its own keys.
-	Brokers []string `json:"brokers,omitempty"`
+	Brokers []string `json:"brokers,omitzero"`
 	Paged
 }
 

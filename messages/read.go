@@ -53,7 +53,7 @@ type ReadGroups struct {
 type GroupStates struct {
 	Groups []NamedGroupState `json:"groups"`
 	// Brokers are those that the catalog names for the service. Each lists its own groups.
-	Brokers []string `json:"brokers,omitempty"`
+	Brokers []string `json:"brokers,omitzero"`
 	Paged
 }
 

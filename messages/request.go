@@ -105,7 +105,7 @@ type BatchReply struct {
 	// Epoch answers an empty batch. It rises at each start or takeover, which ends every wait.
 	Epoch uint64 `json:"epoch,omitzero"`
 	// Brokers answers it too: those that the catalog names for the caller's service.
-	Brokers []string `json:"brokers,omitempty"`
+	Brokers []string `json:"brokers,omitzero"`
 }
 
 // Weight returns how many operations the request counts as against [MaxOps].
