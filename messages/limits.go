@@ -128,6 +128,18 @@ const (
 	MaxPriority = 10
 )
 
+// Bounds on what passes between brokers.
+const (
+	// MaxLinks bounds the other brokers that one takes up with at their request.
+	MaxLinks = 10_000
+	// MaxRouteBatch bounds the items of a packet.
+	MaxRouteBatch = 1024
+	// MaxRouteBatchBytes is the size at which a packet takes no further item.
+	MaxRouteBatchBytes = 256 << 10
+	// MaxRouteWindowBytes is how much one route has in flight when it sends no further packet.
+	MaxRouteWindowBytes = 8 << 20
+)
+
 // Defaults and limits of memory and disk.
 const (
 	// DefaultHistory is how far back the journal is kept.

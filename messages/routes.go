@@ -60,14 +60,3 @@ type RouteStatus struct {
 	Sent     uint64 `json:"sent"`
 	Received uint64 `json:"received"`
 }
-
-// Bounds on what passes between brokers.
-const (
-	// MaxLinks bounds the other brokers that one takes up with at their request.
-	MaxLinks = 10_000
-	// MaxRouteBatch bounds the items of a packet. It takes no further item once it has MaxRouteBatchBytes.
-	MaxRouteBatch      = 1024
-	MaxRouteBatchBytes = 256 << 10
-	// MaxRouteWindowBytes bounds what one route has in flight.
-	MaxRouteWindowBytes = 8 << 20
-)
