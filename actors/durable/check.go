@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/messages/runs"
@@ -187,7 +186,7 @@ type check struct {
 }
 
 func (e *engine) checkRun(ctx context.Context, group client.GroupState[messages.JSON], records []messages.Record) []Finding {
-	state, err := e.stateOf(group.State)
+	state, err := e.stateOf(group.State, false)
 	r := &Run{engine: e, name: group.Group, history: newHistory(), state: state}
 	for _, record := range records {
 		err = errors.Join(err, r.history.load(record))
@@ -219,7 +218,7 @@ func (c *check) note(kind FindingKind, name, text string) {
 	finding := Finding{Kind: kind, Step: name, Text: text}
 	if !c.seen[finding] {
 		c.seen[finding] = true
-		finding.Guessed = c.skipped > 0
+		finding.Guessed = c.skipped > 0 && kind != RemovedStep
 		c.findings = append(c.findings, finding)
 	}
 }
@@ -230,10 +229,7 @@ func (c *check) noteFault(err error) {
 		name = conflict.Step
 	}
 	text, _ := messages.SplitReason(err.Error())
-	if _, isPanic := errors.AsType[*worker.PanicError](err); !isPanic {
-		text = strings.TrimPrefix(text, "conflict ")
-	}
-	c.note(Conflict, name, text)
+	c.note(Conflict, name, strings.TrimPrefix(text, "conflict "))
 }
 
 // isBeyond reports whether the code has come to what the run would do next in any case.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/durable"
+	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages/runs"
 )
 
@@ -52,7 +53,7 @@ func TestStepsMayBeAddedSwappedAndRemoved(t *testing.T) {
 		second := r.waitingAfter("new", "b", "undo b", "a", "undo a")
 		r.wantCheck(second, `open runs: 4, in conflict: 0
 new: the step "new" would run, in "approved", "cancelled", "failed" and 1 more
-removed: the step "gone" is not reached, if the new steps return zero values, in "approved", "cancelled", "failed" and 1 more
+removed: the step "gone" is not reached, in "approved", "cancelled", "failed" and 1 more
 `)
 		r.deploy(second)
 		r.signal("approved", "yes")
@@ -189,4 +190,50 @@ func TestAnOlderVersionLeavesARunToTheNewer(t *testing.T) {
 	r.wantResult("x", "yes")
 	r.wantEffects("started under 2", "last")
 	r.wantTidy()
+}
+
+// The newer code has the steps swapped, and fails before it comes to the undo that the older has registered.
+func TestARunInConflictGoesToAWorkerWhoseCodeFits(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	charge := func(run *run) error {
+		return durable.Do(run, "charge", func(_ context.Context, a *attempt) error {
+			r.log("charge")
+			return errors.New("declined")
+		}, durable.Attempts(2))
+	}
+	older := r.function(func(run *run, _ string) (string, error) {
+		_ = r.do(run, "reserve", "undo reserve")
+		return "", charge(run)
+	}, durable.Config{Version: 1})
+	newer := r.function(func(run *run, _ string) (string, error) { return "", charge(run) }, durable.Config{Version: 2})
+	r.workers["flows"] = older
+	r.start("x")
+	turns := 0
+	r.workers["flows"] = worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		turns++
+		if turns < 5 {
+			return newer.Handle(ctx, tx)
+		}
+		return older.Handle(ctx, tx)
+	})
+	r.runFor(time.Minute)
+	r.wantEffects("reserve", "charge", "charge", "undo reserve")
+	r.wantStatus("x", runs.Failed)
+}
+
+func TestAPanicAfterAStepDoesNotRepeatIt(t *testing.T) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
+		r.deploy(func(run *run, _ string) (string, error) {
+			_ = r.do(run, "charge")
+			panic("a bug")
+		})
+		r.start("x")
+		r.runFor(time.Second)
+		r.wantStatus("x", runs.Running)
+		r.deploy(func(run *run, _ string) (string, error) { return "mended", r.do(run, "charge") })
+		r.runFor(time.Minute)
+		r.wantResult("x", "mended")
+		r.wantEffects("charge")
+	})
 }

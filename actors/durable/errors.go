@@ -48,8 +48,12 @@ type delayedError struct {
 func (e *delayedError) Error() string { return fmt.Sprint(e.reason) }
 func (e *delayedError) Unwrap() error { return e.reason }
 
-// ConflictError tells that a run's records and the function's code cannot be reconciled. The run is parked, and
-// goes on when it is resumed under code that fits.
+// conflictMark starts the text of a [ConflictError].
+const conflictMark = "conflict at "
+
+// ConflictError tells that a run's records and the function's code cannot be reconciled. The run is offered to the
+// service's workers ten times, since one may have other code. Then it is parked, and goes on when it is resumed
+// under code that fits.
 type ConflictError struct {
 	Step string
 	// Occurrence counts the earlier steps of that name.
@@ -59,7 +63,7 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("conflict at %s: the run has recorded %s, but the code asks for %s",
+	return conflictMark + fmt.Sprintf("%s: the run has recorded %s, but the code asks for %s",
 		describeName(e.Step, e.Occurrence), e.Recorded, e.Asked)
 }
 

@@ -89,7 +89,7 @@ func (r *Run) verdict(err error) (runs.Status, *Error) {
 // requireUndos parks the run unless the code has all the compensations that are pending.
 func (r *Run) requireUndos() {
 	if s := r.history.missingUndo(); s != nil {
-		r.park(missingUndoError(s))
+		r.abort(missingUndoError(s))
 	}
 }
 

@@ -152,7 +152,7 @@ func (e *engine) runFor(ctx context.Context, tx *worker.Tx, cached *Run) (r *Run
 			cached.evict()
 		}
 	}()
-	state, err := e.stateOf(delivery.State)
+	state, err := e.stateOf(delivery.State, strings.Contains(delivery.Messages[0].LastFailure, conflictMark))
 	if err != nil {
 		return nil, err
 	}
@@ -174,8 +174,8 @@ func (e *engine) runFor(ctx context.Context, tx *worker.Tx, cached *Run) (r *Run
 	return r, nil
 }
 
-// stateOf reads the state of a run that this code is to work on.
-func (e *engine) stateOf(stored messages.JSON) (runs.State, error) {
+// stateOf reads the state of a run that this code is to work on. Any version may try one that is in conflict.
+func (e *engine) stateOf(stored messages.JSON, isInConflict bool) (runs.State, error) {
 	if omitNull(stored) == nil || len(stored) == 0 {
 		return runs.State{Format: runs.Format, Status: runs.Pending}, nil
 	}
@@ -187,11 +187,11 @@ func (e *engine) stateOf(stored messages.JSON) (runs.State, error) {
 		return state, worker.NotForMe(fmt.Errorf("the run is in format %d, of a later release", state.Format))
 	case state.Status.Ended() || state.Status == runs.Pending:
 		return state, nil
-	case state.Version > e.config.Version:
+	case state.Version > e.config.Version && !isInConflict:
 		return state, worker.NotForMe(fmt.Errorf("version %d of the function has worked on the run, and this is version %d",
 			state.Version, e.config.Version))
 	}
-	state.Version = e.config.Version
+	state.Version = max(state.Version, e.config.Version)
 	return state, nil
 }
 

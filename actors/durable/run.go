@@ -220,7 +220,7 @@ func (r *Run) outcome(s *step) error {
 }
 
 func (r *Run) conflict(s *step, recorded, asked string) {
-	r.park(&ConflictError{Step: s.id.name, Occurrence: s.id.occurrence, Recorded: recorded, Asked: asked})
+	r.abort(&ConflictError{Step: s.id.name, Occurrence: s.id.occurrence, Recorded: recorded, Asked: asked})
 }
 
 // park fails the turn for a fault that only other code can mend. It does not return.
@@ -259,7 +259,7 @@ func valueOf[T any](r *Run, s *step) T {
 			Step: s.id.name, Occurrence: s.id.occurrence,
 			Recorded: "a value of another type", Asked: fmt.Sprintf("the type %T", value),
 		}
-		r.park(fmt.Errorf("%w: %w", conflict, messages.Private(err)))
+		r.abort(fmt.Errorf("%w: %w", conflict, messages.Private(err)))
 	}
 	return value
 }

@@ -149,10 +149,10 @@ func (r *Run) attempt(asked request, s *step, chosen *settings, do work) {
 		r.cancelTimer(s)
 		r.update(s, record)
 	}
+	t.attempted = s
 	if isRetried {
 		// A failed turn would keep its message ahead of a cancel, so the failure is committed, with a timer.
 		t.ops.SetTimer(s.tag(), delay)
-		t.attempted = s
 	} else if r.trail != nil {
 		r.awaitNextTurn()
 	}

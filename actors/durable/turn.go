@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ const (
 	maxStreak = 100
 	// maxKeptStartBytes bounds a start that stays in the queue between steps, since each delivery brings its body.
 	maxKeptStartBytes = 1024
+	// conflictOffers is how often a run that is in conflict is offered to the workers before it is parked.
+	conflictOffers = 10
 	// maxWaitingNames bounds [runs.State.Waiting].
 	maxWaitingNames = 8
 )
@@ -49,7 +52,7 @@ type turn struct {
 	// elapsed is how long the attempt has taken.
 	elapsed time.Duration
 	wait    wait
-	// fired is the step whose timer has fired, and attempted the one for which the turn has set a retry.
+	// fired is the step whose timer has fired, and attempted the one whose attempt the turn has recorded.
 	fired, attempted *step
 	// stateAt is the place of the operation that gives a new run its state, or -1.
 	stateAt int
@@ -163,12 +166,28 @@ func (r *Run) takeTurn() error {
 		r.cancel("the run has no name, so the signal that it waits for can never come")
 		r.advance()
 	}
+	if t.err != nil && t.attempted == nil {
+		return t.verdict()
+	}
 	if t.err != nil {
-		return t.err
+		// The step has had its effect, so its record is committed. The next turn meets the fault again.
+		r.evict()
+		t.wait = wait{forTurn: true}
 	}
 	r.history.takeGarbage(maxDrops, func(from, before uint64) { t.ops.DropRecords(from, before) })
 	r.leaveWakeUp(taken)
 	return r.storeState()
+}
+
+// verdict returns the error with which the turn fails.
+func (t *turn) verdict() error {
+	if _, isConflict := errors.AsType[*ConflictError](t.err); !isConflict {
+		return t.err
+	}
+	if t.tx.Delivery.Messages[0].Attempt%conflictOffers == 0 {
+		return worker.GiveUp(t.err)
+	}
+	return worker.RetryAfter(0, t.err)
 }
 
 // isOutOfReach reports whether the run waits in a generated group that nothing keeps. The broker would remove

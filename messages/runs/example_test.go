@@ -18,6 +18,7 @@ func ExampleTimeline() {
 		`{"kind":"receive","name":"approval","status":"open"}`,
 		`{"kind":"signal","name":"approval","value":true}`,
 		`{"kind":"receive","name":"approval","of":4,"from":5}`,
+		`{"kind":"payment","name":"not a run's"}`,
 	} {
 		records = append(records, messages.Record{Number: uint64(number), Value: messages.JSON(value)})
 	}

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,6 +35,11 @@ const (
 	KindCancel Kind = "cancel"
 	KindFail   Kind = "fail"
 )
+
+var kinds = []Kind{
+	KindStep, KindUndo, KindCall, KindSleep, KindReceive, KindRace, KindValue, KindLoop,
+	KindStart, KindSignal, KindCancel, KindFail,
+}
 
 // Record is the value of one of a run's records. It makes sense by itself: each has the kind and the name of
 // its step, and the status that the step has from then on.
@@ -74,7 +80,7 @@ type Record struct {
 
 // ParseRecord reads the value of a record. It reports false if that is not a run's.
 func ParseRecord(value messages.JSON) (record Record, isRuns bool) {
-	if messages.Decode(value, &record) != nil || record.Kind == "" {
+	if messages.Decode(value, &record) != nil || !slices.Contains(kinds, record.Kind) {
 		return Record{}, false
 	}
 	return record, true

@@ -1,0 +1,82 @@
+// Package orders is the durable function that the manual shows. The example program runs it, and
+// scenarios/durable kills it.
+package orders
+
+import (
+	"context"
+	"time"
+
+	"github.com/parley/parley/actors/durable"
+	"github.com/parley/parley/messages/client"
+)
+
+// Service is where the function runs. Its result is a tracking number.
+const Service = durable.Service[Order, string]("orders")
+
+// Approval is the signal that an order waits for.
+const Approval = client.Type[bool]("approval")
+
+// Order is the function's input.
+type Order struct {
+	SKU   string `json:"sku"`
+	Cents int    `json:"cents"`
+}
+
+// Backend is the world outside. Each method has its effect once for a key, however often it is called.
+type Backend interface {
+	Reserve(ctx context.Context, key, sku string) error
+	Release(ctx context.Context, key, sku string) error
+	Charge(ctx context.Context, key string, cents int) (payment string, err error)
+	Refund(ctx context.Context, key, payment string) error
+	Mail(ctx context.Context, key, text string) error
+	Ship(ctx context.Context, key, sku string) (tracking string, err error)
+}
+
+// Shop has what the function needs.
+type Shop struct {
+	Backend
+	// Patience is how long an order waits for its approval.
+	Patience time.Duration
+}
+
+// Order reserves, charges, waits for an approval and ships. If it fails on the way, it gives back what it has taken.
+func (s Shop) Order(run *durable.Run, order Order) (tracking string, err error) {
+	err = durable.Do(run, "reserve", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Reserve(ctx, a.Key, order.SKU) // a.Key is the same at each attempt
+	})
+	if err != nil {
+		return "", err
+	}
+	durable.Undo(run, "release", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Release(ctx, a.Key, order.SKU)
+	})
+
+	payment, err := durable.Step(run, "charge", func(ctx context.Context, a *durable.Attempt) (string, error) {
+		return s.Charge(ctx, a.Key, order.Cents)
+	}, durable.Timeout(30*time.Second), durable.Input(order.Cents))
+	if err != nil {
+		return "", err // runs "release"
+	}
+	durable.Undo(run, "refund", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Refund(ctx, a.Key, payment)
+	})
+	_ = durable.Do(run, "confirm", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Mail(ctx, a.Key, "We have your order "+run.Name())
+	}, durable.Attempts(3))
+
+	approval := durable.Receive(run, Approval)
+	deadline := durable.Sleep(run, "deadline", s.Patience) // 48 hours, holding no worker
+	winner, err := durable.First(run, "decision", approval, deadline)
+	if err != nil {
+		return "", err // it was cancelled: runs "refund", then "release"
+	}
+	if winner == deadline {
+		return "", durable.Fail(408, "nobody has approved it")
+	}
+	if approved, _ := approval.Get(); !approved {
+		return "", durable.Fail(403, "it was rejected")
+	}
+	return durable.Step(run, "ship", func(ctx context.Context, a *durable.Attempt) (string, error) {
+		return s.Ship(ctx, a.Key, order.SKU)
+	})
+}
