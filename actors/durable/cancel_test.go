@@ -149,3 +149,19 @@ func TestACancelPassesOverACallThatAnOperatorHasEnded(t *testing.T) {
 	r.runFor(time.Minute)
 	r.wantStatus("x", runs.Cancelled)
 }
+
+func TestAnUndoIsOnDiskBeforeTheStepAfterIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.deploy(func(run *run, _ string) (string, error) {
+		_ = r.do(run, "undo charge")
+		return "", durable.Do(run, "charge", func(context.Context, *attempt) error {
+			for _, step := range r.steps("x") {
+				r.log(string(step.Kind))
+			}
+			return nil
+		})
+	})
+	r.start("x")
+	r.wantEffects("start", "undo")
+}

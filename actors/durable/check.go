@@ -203,12 +203,14 @@ func (e *engine) checkRun(ctx context.Context, group client.GroupState[messages.
 		return c.findings
 	}
 	for _, s := range c.unreached {
-		switch {
-		case s.asked:
-		case s.kind == runs.KindUndo && !s.status.Ended():
-			c.noteFault(missingUndoError(s))
-		default:
+		if !s.asked && s.kind != runs.KindUndo {
 			c.note(RemovedStep, s.id.name, fmt.Sprintf("the %s %s is not reached", s.kind, messages.Quote(s.id.name)))
+		}
+	}
+	r.findUndos()
+	for _, s := range c.unreached {
+		if !s.asked && s.kind == runs.KindUndo && !s.status.Ended() {
+			c.noteFault(missingUndoError(s))
 		}
 	}
 	return c.findings

@@ -60,10 +60,10 @@ removed: the step "gone" is not reached, in "approved", "cancelled", "failed" an
 		r.wantEffects("new", "last")
 		r.wantResult("approved", "yes")
 		r.cancel("cancelled")
-		r.wantEffects("new", "undo a", "undo b")
+		r.wantEffects("undo b", "undo a")
 		r.wantStatus("cancelled", runs.Cancelled)
 		r.signal("failed", "fail")
-		r.wantEffects("new", "undo a", "undo b")
+		r.wantEffects("new", "undo b", "undo a")
 		r.wantTidy()
 	})
 }
@@ -192,7 +192,7 @@ func TestAnOlderVersionLeavesARunToTheNewer(t *testing.T) {
 	r.wantTidy()
 }
 
-// The newer code has the steps swapped, and fails before it comes to the undo that the older has registered.
+// The newer code lacks an undo that the older has registered.
 func TestARunInConflictGoesToAWorkerWhoseCodeFits(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -235,5 +235,46 @@ func TestAPanicAfterAStepDoesNotRepeatIt(t *testing.T) {
 		r.runFor(time.Minute)
 		r.wantResult("x", "mended")
 		r.wantEffects("charge")
+	})
+}
+
+func TestUndosAreFoundBehindWhatNewCodeHasPutAhead(t *testing.T) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
+		reserve := func(run *run) error {
+			_, err := durable.Loop(run, "items", 0, func(int) (int, bool, error) {
+				shelf, _ := durable.Step(run, "reserve", func(context.Context, *attempt) (string, error) { return "7", nil })
+				durable.Undo(run, "release", r.effect("release "+shelf))
+				return 0, false, durable.Receive(run, note).Wait()
+			})
+			return err
+		}
+		r.deploy(func(run *run, _ string) (string, error) { return "", reserve(run) })
+		r.start("cancelled")
+		r.start("declined")
+		r.workers["callee"] = echo()
+		r.deploy(func(run *run, _ string) (string, error) {
+			err := durable.Do(run, "charge", func(context.Context, *attempt) error {
+				r.log("charge")
+				return durable.Fail(402, "declined")
+			})
+			if err != nil {
+				return "", err
+			}
+			durable.Value(run, "draw", func() int { return 1 })
+			answer := durable.Call(run, "ask", "callee", note.New("hello"), note)
+			_, raceErr := durable.First(run, "race", answer, durable.Sleep(run, "nap", time.Hour))
+			_, loopErr := durable.Loop(run, "poll", 0, func(int) (int, bool, error) { return 0, true, r.do(run, "poll") })
+			if err := errors.Join(raceErr, loopErr, answer.Wait(), r.do(run, "undo never", "never")); err != nil {
+				return "", err
+			}
+			return "", reserve(run)
+		})
+		r.cancel("cancelled")
+		r.wantEffects("release 7")
+		r.wantStatus("cancelled", runs.Cancelled)
+		r.signal("declined", "")
+		r.wantEffects("charge", "release 7")
+		r.wantStatus("declined", runs.Failed)
+		r.wantTidy()
 	})
 }

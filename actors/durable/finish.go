@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,6 +14,8 @@ import (
 const minErrorBytes = 128
 
 type undo struct {
+	// number is that of its first record.
+	number uint64
 	asked  request
 	chosen *settings
 	do     work
@@ -22,24 +25,35 @@ type undo struct {
 // reverse order, each as a [Step] does and with the same options. One that fails for good is counted in the
 // run's state, and the others still run.
 //
-// Register it after the step that it undoes, or before if that step may fail and still have had its effect.
+// Register it before the step that it undoes, and let it do nothing if that has had no effect. It is then on disk
+// before the step begins, and so also covers an attempt whose answer was lost. One that is registered afterwards
+// can use the step's result, but covers only a step that has succeeded.
 func Undo(r *Run, name string, do func(ctx context.Context, attempt *Attempt) error, options ...Option) {
 	if r.enter() != nil {
 		return
 	}
 	chosen := r.settingsFor(name, options)
 	asked := r.ask(runs.KindUndo, name, chosen.digest)
-	if r.awaitRoom(asked) == nil {
-		r.begin(asked, runs.Record{Status: runs.Open})
+	registered := undo{asked: asked, chosen: chosen, do: withoutResult(do)}
+	if r.turn.search != nil {
+		r.noteUndo(registered)
+		return
 	}
-	r.undos = append(r.undos, undo{asked, chosen, withoutResult(do)})
+	s := r.awaitRoom(asked)
+	if s == nil {
+		s = r.begin(asked, runs.Record{Status: runs.Open})
+		r.turn.commitBeforeStep()
+	}
+	registered.number = s.number
+	r.undos = append(r.undos, registered)
 }
 
 // finish takes a run from its function's return to its end, which may take many turns.
 func (r *Run) finish(result messages.JSON, err error) {
-	if r.turn.err != nil {
+	if r.turn.err != nil || r.turn.search != nil {
 		return
 	}
+	r.isFinishing = true
 	if err := r.trail.cut(r.trail.length()); err != nil {
 		r.park(err)
 	}
@@ -88,6 +102,7 @@ func (r *Run) verdict(err error) (runs.Status, *Error) {
 
 // requireUndos parks the run unless the code has all the compensations that are pending.
 func (r *Run) requireUndos() {
+	r.findUndos()
 	if s := r.history.missingUndo(); s != nil {
 		r.abort(missingUndoError(s))
 	}
@@ -119,13 +134,14 @@ func (r *Run) release(s *step, cancelsCalls bool) {
 }
 
 func (r *Run) compensate() {
-	failed := 0
-	for _, each := range slices.Backward(r.undos) {
-		if _, err := r.complete(each.asked, each.chosen, each.do); err != nil {
-			failed++
-			r.state.UndoFailed = failed
-		}
+	// They go by the order in which they were recorded, whatever the present code has made of that.
+	slices.SortFunc(r.undos, func(a, b undo) int { return cmp.Compare(b.number, a.number) })
+	for _, each := range r.undos {
+		// The records count the failures, also those under other code.
+		_, _ = r.complete(each.asked, each.chosen, each.do)
 	}
+	hasFailed := func(s *step) bool { return s.kind == runs.KindUndo && s.status == runs.Failed }
+	r.state.UndoFailed = len(r.history.steps(hasFailed))
 }
 
 // answer gives callers the outcome of a run that has ended.

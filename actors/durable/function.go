@@ -226,6 +226,10 @@ func (r *Run) catchUp(ctx context.Context, tx *worker.Tx) bool {
 	if h.isAt(&tx.Delivery) {
 		return true
 	}
+	if r.isFinishing {
+		// Other code may have added to what its end has to see to.
+		return false
+	}
 	last := h.next - 1
 	isSame := false
 	for stored, err := range tx.Records(ctx, last) {

@@ -135,10 +135,13 @@ func (r *Run) open(kind runs.Kind, name, input string, begin func(request) *step
 		return future{run: r, refusal: err}
 	}
 	asked := r.ask(kind, name, input)
+	if r.turn.search != nil {
+		return future{run: r, step: r.findOrPassOver(asked)}
+	}
 	s := r.awaitRoom(asked)
 	switch {
 	case s != nil:
-	case r.isClosed():
+	case r.history.isEnding():
 		return future{run: r, refusal: r.interrupt()}
 	default:
 		s = begin(asked)
@@ -148,6 +151,12 @@ func (r *Run) open(kind runs.Kind, name, input string, begin func(request) *step
 
 // Get waits for the outcome. It may be called again, and then returns the same.
 func (f *Future[T]) Get() (value T, err error) {
+	if err := f.enter(); err != nil {
+		return value, err
+	}
+	if f.run.turn.search != nil && (f.step.number == 0 || f.run.passOver(f.step) != f.step) {
+		return value, nil
+	}
 	if err := f.await(); err != nil {
 		return value, err
 	}
@@ -163,11 +172,11 @@ func (f *Future[T]) Wait() error {
 // Cancel ends a future that has no outcome yet, which then has an [Error] with [runs.CodeCancelled]. A call's
 // dialog fails with that code.
 func (f *future) Cancel() {
-	if f.enter() != nil {
+	if f.enter() != nil || f.run.turn.search != nil {
 		return
 	}
 	r := f.run
-	for !f.step.status.Ended() && !r.isClosed() {
+	for !f.step.status.Ended() && !r.history.isEnding() {
 		if r.turn.isFull() {
 			r.awaitNextTurn()
 			continue
@@ -187,14 +196,11 @@ func (f *future) enter() error {
 }
 
 func (f *future) await() error {
-	if err := f.enter(); err != nil {
-		return err
-	}
 	r, s := f.run, f.step
 	for !s.status.Ended() {
 		_, isReady := f.readyAt()
 		switch {
-		case r.isClosed():
+		case r.history.isEnding():
 			return r.interrupt()
 		case !isReady:
 			r.awaitOutcome(s)
@@ -204,7 +210,7 @@ func (f *future) await() error {
 			f.takeSignal()
 		}
 	}
-	if err := r.outcome(s); err != nil || f.answerType == "" || f.answerType == s.answerType {
+	if err := r.outcome(s); err != nil || f.answerType == s.answerType || f.answerType == "" {
 		return err
 	}
 	return f.wrongAnswer()
@@ -260,9 +266,12 @@ func First(r *Run, name string, futures ...Awaitable) (winner Awaitable, err err
 		r.park(fmt.Errorf("the race %s has no futures", messages.Quote(name)))
 	}
 	asked := r.ask(runs.KindRace, name, "")
+	if r.turn.search != nil && r.findOrPassOver(asked).number == 0 {
+		return futures[0], nil
+	}
 	var steps []*step
 	for _, each := range futures {
-		// One that was refused belongs to a closed run, where no race is decided.
+		// One that was refused belongs to a run that is ending, where no race is decided.
 		if f := each.untyped(); f.enter() == nil {
 			steps = append(steps, f.step)
 		}
@@ -271,7 +280,7 @@ func First(r *Run, name string, futures ...Awaitable) (winner Awaitable, err err
 		if race := r.awaitRoom(asked); race != nil {
 			return r.winnerOf(race, futures), nil
 		}
-		if r.isClosed() {
+		if r.history.isEnding() {
 			return nil, r.interrupt()
 		}
 		first := earliest(futures)

@@ -33,7 +33,7 @@ type history struct {
 	byNumber map[uint64]*step
 	// signals are those that no receive has taken, by type and oldest first.
 	signals map[string][]signal
-	// newest is the step that was begun last, before any cancel or failure.
+	// newest is the step that was begun last.
 	newest *step
 	// undos has all that are pending and have not been asked for, among others.
 	undos []*step
@@ -199,9 +199,7 @@ func (h *history) addStep(number uint64, record *runs.Record) *step {
 	}
 	h.byID[id] = s
 	h.byNumber[number] = s
-	if !h.isEnding() {
-		h.newest = s
-	}
+	h.newest = s
 	if s.kind == runs.KindUndo {
 		h.undos = append(h.undos, s)
 	}
@@ -250,6 +248,7 @@ func (h *history) dropInside(loop *step) {
 	loop.inside = nil
 }
 
+// isEnding reports whether the run is to begin nothing new.
 func (h *history) isEnding() bool { return h.cancel != nil || h.failure != nil }
 
 // missingUndo returns the latest undo that is pending and that the code has not asked for, or nil.

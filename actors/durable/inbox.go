@@ -225,7 +225,7 @@ func (r *Run) takeFiring(message *messages.Message) {
 	switch {
 	case s.status == runs.Retrying:
 		return
-	case r.isClosed():
+	case r.history.isEnding():
 		// The code may have been told that it is cancelled, and must be told the same each time.
 		r.withdraw(s, runs.Cancelled, nil)
 	case s.kind == runs.KindCall:
@@ -251,7 +251,7 @@ func (r *Run) takeAnswer(message *messages.Message) {
 	}
 	record := runs.Record{Type: strings.Clone(message.Type), Value: bodyOf(message)}
 	switch {
-	case r.isClosed():
+	case r.history.isEnding():
 		record.Status = runs.Cancelled
 	case message.Type == messages.TypeError:
 		fault, _ := faults.Read(message) // The broker wrote it.

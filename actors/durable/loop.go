@@ -29,7 +29,7 @@ func Loop[T any](r *Run, name string, first T, round func(carried T) (next T, ag
 	}
 	for loop.status == runs.Open {
 		err := r.runRound(loop, func() (next any, again bool, err error) { return round(carried) })
-		if err != nil {
+		if err != nil || r.turn.search != nil {
 			return carried, err
 		}
 		carried = valueOf[T](r, loop)
@@ -49,11 +49,14 @@ func (r *Run) runRound(loop *step, round func() (next any, again bool, err error
 	if err != nil {
 		return err
 	}
+	if r.turn.search != nil {
+		return nil
+	}
 	r.cancelTimersIn(loop)
 	for r.turn.isFull() {
 		r.awaitNextTurn()
 	}
-	if r.isClosed() {
+	if r.history.isEnding() {
 		return r.interrupt()
 	}
 	r.turn.check.endRound(r)

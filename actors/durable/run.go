@@ -40,6 +40,8 @@ type Run struct {
 	// interruptions counts the calls that have returned [ErrCancelled].
 	interruptions int
 	inStep        bool
+	// isFinishing tells that the function has returned, and the run is on its way to its end.
+	isFinishing bool
 	// trail is nil unless the worker is [Forgetting].
 	trail *trail
 }
@@ -139,10 +141,10 @@ func (r *Run) find(asked request) *step {
 	if s == nil {
 		return nil
 	}
-	s.asked = true
 	if s.kind != asked.kind || s.input != asked.input && s.input != "" && asked.input != "" {
 		r.conflict(s, describeStep(s.kind, s.input), describeStep(asked.kind, asked.input))
 	}
+	s.asked = true
 	return s
 }
 
@@ -155,6 +157,9 @@ func describeStep(kind runs.Kind, input string) string {
 
 // awaitRoom returns the recorded step for a request, or else nil once the turn has room to begin it.
 func (r *Run) awaitRoom(asked request) *step {
+	if r.turn.search != nil {
+		return r.passOver(r.find(asked))
+	}
 	for {
 		if s := r.find(asked); s != nil || !r.turn.isFull() {
 			return s
@@ -192,14 +197,7 @@ func (r *Run) append(record *runs.Record) {
 	r.history.apply(r.history.next, record, encoded)
 }
 
-// isClosed reports whether the run is to begin nothing new, since it is cancelled or has failed. That waits
-// while new code is on its way to compensations that the records have, as it may have added steps before them.
-func (r *Run) isClosed() bool {
-	h := r.history
-	return h.isEnding() && (h.newest == nil || h.newest.asked || h.missingUndo() == nil)
-}
-
-// interrupt returns the error for a call that a closed run does not make.
+// interrupt returns the error for a call that a run does not make, since it is cancelled or has failed.
 func (r *Run) interrupt() error {
 	r.interruptions++
 	if r.interruptions > maxInterruptions {

@@ -90,10 +90,13 @@ func (r *Run) step(name string, options []Option, do work) (*step, error) {
 func (r *Run) complete(asked request, chosen *settings, do work) (*step, error) {
 	for {
 		s := r.find(asked)
+		if r.turn.search != nil {
+			s = r.passOver(s)
+		}
 		switch t := r.turn; {
 		case s != nil && s.status.Ended():
 			return s, r.outcome(s)
-		case asked.kind == runs.KindStep && r.isClosed():
+		case asked.kind == runs.KindStep && r.history.isEnding():
 			return nil, r.interrupt()
 		case s != nil && s.status == runs.Retrying && !t.isDue(s):
 			t.wait.retry = s

@@ -37,10 +37,11 @@ const (
 // turn is one commit's share of a run. It makes at most one attempt at a step.
 type turn struct {
 	ctx context.Context
-	// tx is nil in a check, whose operations go nowhere.
-	tx    *worker.Tx
-	check *check
-	ops   *client.Ops
+	// tx is nil in a check and in a search, whose operations go nowhere.
+	tx     *worker.Tx
+	check  *check
+	search *search
+	ops    *client.Ops
 	// err fails the turn.
 	err error
 
@@ -86,7 +87,7 @@ func (t *turn) list() []messages.Op {
 
 func (t *turn) size() int { return t.bytes + opBytes*len(t.list()) }
 
-func (t *turn) isFull() bool { return t.check == nil && t.size() >= t.room }
+func (t *turn) isFull() bool { return t.tx != nil && t.size() >= t.room }
 
 // now counts a slow attempt in. A quick one is left out, so that a test's clock gives exact times.
 func (t *turn) now() time.Time {

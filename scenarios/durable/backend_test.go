@@ -72,9 +72,8 @@ func (g *gateway) answer(r request) response {
 		g.effects[r.Run] = append(g.effects[r.Run], r)
 	}
 	g.answers[r.Key] = answer
-	return response{
-		Result: answer.Result, Code: answer.Code, Lost: g.losesOneIn > 0 && crc32.ChecksumIEEE([]byte(r.Key))%g.losesOneIn == 0,
-	}
+	answer.Lost = g.losesOneIn > 0 && crc32.ChecksumIEEE([]byte(r.Run+r.Step))%g.losesOneIn == 0
+	return answer
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -137,23 +136,24 @@ func (b backend) do(ctx context.Context, step, key, what string) error {
 	return err
 }
 
-func (b backend) Reserve(ctx context.Context, key, sku string) error {
+func (b backend) Reserve(ctx context.Context, key, _, sku string) error {
 	return b.do(ctx, "reserve", key, sku)
 }
-func (b backend) Release(ctx context.Context, key, sku string) error {
-	return b.do(ctx, "release", key, sku)
+func (b backend) Release(ctx context.Context, key, _ string) error {
+	return b.do(ctx, "release", key, "")
 }
-func (b backend) Refund(ctx context.Context, key, paid string) error {
-	return b.do(ctx, "refund", key, paid)
-}
-func (b backend) Mail(ctx context.Context, key, text string) error {
-	return b.do(ctx, "confirm", key, text)
+func (b backend) Refund(ctx context.Context, key, _ string) error {
+	return b.do(ctx, "refund", key, "")
 }
 
-func (b backend) Charge(ctx context.Context, key string, cents int) (string, error) {
+func (b backend) Confirm(ctx context.Context, key, _, payment string) error {
+	return b.do(ctx, "confirm", key, payment)
+}
+
+func (b backend) Charge(ctx context.Context, key, _ string, cents int) (string, error) {
 	return b.ask(ctx, "charge", key, fmt.Sprint(cents))
 }
 
-func (b backend) Ship(ctx context.Context, key, sku string) (string, error) {
+func (b backend) Ship(ctx context.Context, key, _, sku string) (string, error) {
 	return b.ask(ctx, "ship", key, sku)
 }

@@ -23,17 +23,17 @@ func secondVersion(b backend, patience time.Duration) func(*durable.Run, orders.
 		if err := durable.Do(run, "screen", do("screen", "")); err != nil {
 			return "", err
 		}
-		payment, err := durable.Step(run, "charge", func(ctx context.Context, a *durable.Attempt) (string, error) {
-			return b.Charge(ctx, a.Key, order.Cents)
+		durable.Undo(run, "refund", do("refund", ""))
+		_, err := durable.Step(run, "charge", func(ctx context.Context, a *durable.Attempt) (string, error) {
+			return b.Charge(ctx, a.Key, run.Name(), order.Cents)
 		}, durable.Input(order.Cents))
 		if err != nil {
 			return "", err
 		}
-		durable.Undo(run, "refund", do("refund", payment))
+		durable.Undo(run, "release", do("release", ""))
 		if err := durable.Do(run, "reserve", do("reserve", order.SKU)); err != nil {
 			return "", err
 		}
-		durable.Undo(run, "release", do("release", order.SKU))
 
 		approval := durable.Receive(run, orders.Approval)
 		winner, err := durable.First(run, "decision", approval, durable.Sleep(run, "deadline", patience))
@@ -47,7 +47,7 @@ func secondVersion(b backend, patience time.Duration) func(*durable.Run, orders.
 			return "", durable.Fail(403, "it was rejected")
 		}
 		return durable.Step(run, "ship", func(ctx context.Context, a *durable.Attempt) (string, error) {
-			return b.Ship(ctx, a.Key, order.SKU)
+			return b.Ship(ctx, a.Key, run.Name(), order.SKU)
 		})
 	}
 }
@@ -103,14 +103,16 @@ func audit(t *testing.T, reader *client.Reader, g *gateway, number int) (repeats
 
 	effects := map[string]request{}
 	for _, effect := range g.effects[name] {
+		if undo := map[string]string{"reserve": "release", "charge": "refund"}[effect.Step]; effects[undo].Key != "" {
+			t.Errorf("%s has had %s after %s", name, effect.Step, undo)
+		}
 		if _, found := effects[effect.Step]; found {
 			t.Errorf("%s has had %s twice", name, effect.Step)
 		}
 		effects[effect.Step] = effect
 	}
 	has := func(step string) bool { return effects[step].Key != "" }
-	isRight := has("reserve") == has("release") && has("charge") == has("refund") && !has("ship") &&
-		(!has("refund") || effects["refund"].What == "charge-"+effects["charge"].Key)
+	isRight := (!has("reserve") || has("release")) && (!has("charge") || has("refund")) && !has("ship")
 	if f.status == runs.Done {
 		isRight = has("reserve") && has("charge") && !has("release") && !has("refund") &&
 			string(state.Result) == `"ship-`+effects["ship"].Key+`"`

@@ -195,8 +195,8 @@ func TestALoopStaysTheSameSize(t *testing.T) {
 	})
 	t.Logf("%d rounds: %+v; at each tenth: %+v", rounds, s.run(rounds, rounds), samples)
 	for _, later := range samples {
-		// The broker erases dropped records in the background, so those of a few turns may still count.
-		if first := samples[0]; later.records != first.records || later.state > 256<<10 || later.heap > first.heap+2<<20 {
+		// The numbers in the records get a few more digits.
+		if first := samples[0]; later.records != first.records || later.state > first.state+64 || later.heap > first.heap+2<<20 {
 			t.Errorf("the run has grown from %+v to %+v", first, later)
 		}
 	}

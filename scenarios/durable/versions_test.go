@@ -80,10 +80,6 @@ removed: the step "confirm" is not reached, in "approved-0", "cancelled-3", "ign
 
 	random := rand.New(rand.NewPCG(*seed, 2))
 	both := parleytest.Workers{"orders": telling(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
-		// A conflict is offered ten times, and here goes to each version in turn, as it does to waiting workers.
-		if attempt := tx.Delivery.Messages[0].Attempt; attempt > 1 {
-			return versions[attempt%2].Handle(ctx, tx)
-		}
 		return versions[random.IntN(2)].Handle(ctx, tx)
 	}))}
 	g.losesOneIn = 10
@@ -105,5 +101,7 @@ removed: the step "confirm" is not reached, in "approved-0", "cancelled-3", "ign
 	if status := broker.Status("orders"); status.Parked+status.Depth+status.DeadLetters > 0 {
 		t.Errorf("the service is left with %+v", status)
 	}
-	t.Logf("%d orders; %d turns were in conflict, and went to the other version", count, len(broker.Failures()))
+	if failures := broker.Failures(); len(failures) > 0 {
+		t.Errorf("turns have failed: %v", failures)
+	}
 }

@@ -45,23 +45,29 @@ func check(ctx context.Context, nc *nats.Conn, function *durable.Function) error
 // logging declines a charge of over 1,000.00.
 type logging struct{}
 
-func (logging) Reserve(_ context.Context, key, sku string) error { return done("reserve", key, sku) }
-func (logging) Release(_ context.Context, key, sku string) error { return done("release", key, sku) }
-func (logging) Refund(_ context.Context, key, paid string) error { return done("refund", key, paid) }
-func (logging) Mail(_ context.Context, key, text string) error   { return done("mail", key, text) }
+func (logging) Reserve(_ context.Context, key, order, _ string) error {
+	return done("reserve", key, order)
+}
+func (logging) Release(_ context.Context, key, order string) error {
+	return done("release", key, order)
+}
+func (logging) Refund(_ context.Context, key, order string) error { return done("refund", key, order) }
+func (logging) Confirm(_ context.Context, key, order, _ string) error {
+	return done("confirm", key, order)
+}
 
-func (logging) Charge(_ context.Context, key string, cents int) (string, error) {
+func (logging) Charge(_ context.Context, key, order string, cents int) (string, error) {
 	if cents > 100_000 {
 		return "", durable.Fail(402, "the card is declined")
 	}
-	return "pay-" + key[:6], done("charge", key, fmt.Sprint(cents))
+	return "pay-" + order, done("charge", key, order)
 }
 
-func (logging) Ship(_ context.Context, key, sku string) (string, error) {
-	return "parcel-" + key[:6], done("ship", key, sku)
+func (logging) Ship(_ context.Context, key, order, _ string) (string, error) {
+	return "parcel-" + order, done("ship", key, order)
 }
 
-func done(action, key, what string) error {
-	slog.Info(action, "key", key, "what", what)
+func done(action, key, order string) error {
+	slog.Info(action, "order", order, "key", key)
 	return nil
 }

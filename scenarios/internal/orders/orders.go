@@ -22,14 +22,15 @@ type Order struct {
 	Cents int    `json:"cents"`
 }
 
-// Backend is the world outside. Each method has its effect once for a key, however often it is called.
+// Backend is the world outside. Each method has its effect once for a key, however often it is called. Release and
+// Refund give back whatever the order has taken, which may be nothing.
 type Backend interface {
-	Reserve(ctx context.Context, key, sku string) error
-	Release(ctx context.Context, key, sku string) error
-	Charge(ctx context.Context, key string, cents int) (payment string, err error)
-	Refund(ctx context.Context, key, payment string) error
-	Mail(ctx context.Context, key, text string) error
-	Ship(ctx context.Context, key, sku string) (tracking string, err error)
+	Reserve(ctx context.Context, key, order, sku string) error
+	Release(ctx context.Context, key, order string) error
+	Charge(ctx context.Context, key, order string, cents int) (payment string, err error)
+	Refund(ctx context.Context, key, order string) error
+	Confirm(ctx context.Context, key, order, payment string) error
+	Ship(ctx context.Context, key, order, sku string) (tracking string, err error)
 }
 
 // Shop has what the function needs.
@@ -41,34 +42,34 @@ type Shop struct {
 
 // Order reserves, charges, waits for an approval and ships. If it fails on the way, it gives back what it has taken.
 func (s Shop) Order(run *durable.Run, order Order) (tracking string, err error) {
+	durable.Undo(run, "release", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Release(ctx, a.Key, run.Name()) // a.Key is the same at each attempt
+	})
 	err = durable.Do(run, "reserve", func(ctx context.Context, a *durable.Attempt) error {
-		return s.Reserve(ctx, a.Key, order.SKU) // a.Key is the same at each attempt
+		return s.Reserve(ctx, a.Key, run.Name(), order.SKU)
 	})
 	if err != nil {
 		return "", err
 	}
-	durable.Undo(run, "release", func(ctx context.Context, a *durable.Attempt) error {
-		return s.Release(ctx, a.Key, order.SKU)
-	})
 
+	durable.Undo(run, "refund", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Refund(ctx, a.Key, run.Name())
+	})
 	payment, err := durable.Step(run, "charge", func(ctx context.Context, a *durable.Attempt) (string, error) {
-		return s.Charge(ctx, a.Key, order.Cents)
+		return s.Charge(ctx, a.Key, run.Name(), order.Cents)
 	}, durable.Timeout(30*time.Second), durable.Input(order.Cents))
 	if err != nil {
-		return "", err // runs "release"
+		return "", err // runs "refund", then "release"
 	}
-	durable.Undo(run, "refund", func(ctx context.Context, a *durable.Attempt) error {
-		return s.Refund(ctx, a.Key, payment)
-	})
 	_ = durable.Do(run, "confirm", func(ctx context.Context, a *durable.Attempt) error {
-		return s.Mail(ctx, a.Key, "We have your order "+run.Name())
+		return s.Confirm(ctx, a.Key, run.Name(), payment)
 	}, durable.Attempts(3))
 
 	approval := durable.Receive(run, Approval)
 	deadline := durable.Sleep(run, "deadline", s.Patience) // 48 hours, holding no worker
 	winner, err := durable.First(run, "decision", approval, deadline)
 	if err != nil {
-		return "", err // it was cancelled: runs "refund", then "release"
+		return "", err // the run is cancelled
 	}
 	if winner == deadline {
 		return "", durable.Fail(408, "nobody has approved it")
@@ -77,6 +78,6 @@ func (s Shop) Order(run *durable.Run, order Order) (tracking string, err error) 
 		return "", durable.Fail(403, "it was rejected")
 	}
 	return durable.Step(run, "ship", func(ctx context.Context, a *durable.Attempt) (string, error) {
-		return s.Ship(ctx, a.Key, order.SKU)
+		return s.Ship(ctx, a.Key, run.Name(), order.SKU)
 	})
 }
