@@ -47,7 +47,7 @@ func TestDurableFunctionsRunAcrossBrokers(t *testing.T) {
 	}
 }
 
-// The runs have one name, and their records differ only in the first, so the last does not tell them apart.
+// Each broker gives its run the same name. None may get the result of another, or push it out of memory.
 func TestRunsWithOneGeneratedNameStayApart(t *testing.T) {
 	const goOn = client.Type[bool]("go")
 	f := newFleetOf(t, catalog+"  web: {}", three...)
@@ -73,5 +73,8 @@ func TestRunsWithOneGeneratedNameStayApart(t *testing.T) {
 		if got := f.receive(web, messages.Receive{}).Messages[0].Bytes(); string(got) != `"`+broker+`"` {
 			t.Errorf("the run at %s returns %s", broker, got)
 		}
+	}
+	if replays := len(waiting); replays > 0 {
+		t.Errorf("the function was replayed %d times", replays)
 	}
 }
