@@ -51,23 +51,30 @@ func newFleetOf(t *testing.T, catalog string, brokers ...string) *fleet {
 	ctx, cancel := context.WithTimeout(t.Context(), load.Patience)
 	t.Cleanup(cancel)
 	f := &fleet{t: t, ctx: ctx, configs: map[string]actors.Config{}, running: map[string]*actors.Broker{}}
-	natsServer, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true})
-	f.must(err)
+	f.url = startNATS(t, &server.Options{}).ClientURL()
+	f.conn = f.connect()
+	for _, name := range brokers {
+		f.add(name)
+	}
+	f.apply(catalog, brokers...)
+	return f
+}
+
+func startNATS(t *testing.T, options *server.Options) *server.Server {
+	t.Helper()
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.NoSigs = true
+	natsServer, err := server.NewServer(options)
+	if err != nil {
+		t.Fatal(err)
+	}
 	natsServer.Start()
 	t.Cleanup(natsServer.Shutdown)
 	if !natsServer.ReadyForConnections(load.Patience) {
 		t.Fatal("NATS did not start")
 	}
-	f.url = natsServer.ClientURL()
-	f.conn = f.connect()
-	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	for _, name := range brokers {
-		f.configs[name] = actors.Config{Broker: name, DataDir: t.TempDir(), NATS: f.connect(), Logger: logger}
-		f.start(name)
-		t.Cleanup(func() { f.stop(name) })
-	}
-	f.apply(catalog, brokers...)
-	return f
+	return natsServer
 }
 
 func (f *fleet) must(err error) {
@@ -82,6 +89,15 @@ func (f *fleet) connect() *nats.Conn {
 	f.must(err)
 	f.t.Cleanup(conn.Close)
 	return conn
+}
+
+// add starts a new broker on the NATS server at the fleet's URL.
+func (f *fleet) add(name string) {
+	f.t.Helper()
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	f.configs[name] = actors.Config{Broker: name, DataDir: f.t.TempDir(), NATS: f.connect(), Logger: logger}
+	f.start(name)
+	f.t.Cleanup(func() { f.stop(name) })
 }
 
 func (f *fleet) start(name string) {
