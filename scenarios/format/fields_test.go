@@ -75,6 +75,24 @@ func TestFormat4HasEachOfItsNewFields(t *testing.T) {
 	}
 }
 
+func TestFormat5HasEachOfItsNewFields(t *testing.T) {
+	inBoth := []string{
+		"RecordAppended.body", "QueuePaused.group", "TimerSet.trace", "Endpoint.trace", "Endpoint.remote",
+		"LinkSet.peer", "RouteQueued.item", "RouteAdvanced.through",
+	}
+	journal, snapshot := contentsOf(t, filepath.Join("testdata", "5", backupFile))
+	for _, name := range append(inBoth, "RecordsDropped.with_state", "RecordsErased.at_most", "RouteRemoved.through") {
+		if !journal[name] {
+			t.Errorf("the journal has no %s", name)
+		}
+	}
+	for _, name := range append(inBoth, "RecordAppended.at", "RecordsRestated.next") {
+		if !snapshot[name] {
+			t.Errorf("the snapshot has no %s", name)
+		}
+	}
+}
+
 // Formats 1 to 3 do not tell when a group last changed. That must not make it look idle.
 func TestStoredGroupsAreIdleNoLongerThanTheirStory(t *testing.T) {
 	for _, archive := range must(filepath.Glob(filepath.Join("testdata", "*", dataFile))) {

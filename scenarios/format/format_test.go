@@ -30,6 +30,11 @@ var regenerate = flag.Bool("regenerate", false, "make the stored data of the lat
 
 const dataFile, backupFile, stateFile = "data.tar", "backup.parley", "state.txt"
 
+// restoredFile is the state after a restore, which fails the dialogs with other brokers. Formats 1 to 4 have none.
+const restoredFile = "restored.txt"
+
+func formatOf(folder string) int { return must(strconv.Atoi(filepath.Base(folder))) }
+
 // origin is where the clock stands. A restore notes the real time, which must not be later.
 var origin = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -83,25 +88,36 @@ var questionsSince4 = [][2]string{
 	{"admin.remove", `{"service":"plans","idle_for":"1h","dry_run":true}`},
 }
 
+var questionsSince5 = [][2]string{
+	{"read.records.runs", `{"group":"run"}`}, {"read.records.runs", `{"group":"long"}`},
+	{"admin.peek", `{"service":"runs"}`}, {"admin.peek", `{"service":"till"}`},
+}
+
 // state asks a broker on the directory, and gives each answer as a line.
 func state(t *testing.T, folder, dir string) (answers []byte) {
 	t.Helper()
 	s := start(t, dir, actors.NewManualClock(origin.Add(storyLength)))
+	check(s.Settle(t.Context()))
 	check(s.Verify(t.Context()))
 	for _, question := range questions {
 		answers = append(append(answers, s.ask("admin."+question[0], question[1])...), '\n')
 	}
-	if must(strconv.Atoi(filepath.Base(folder))) >= 4 {
-		for _, question := range questionsSince4 {
-			answers = append(append(answers, s.ask(question[0], question[1])...), '\n')
-		}
+	var later [][2]string
+	if formatOf(folder) >= 4 {
+		later = append(later, questionsSince4...)
+	}
+	if formatOf(folder) >= 5 {
+		later = append(later, questionsSince5...)
+	}
+	for _, question := range later {
+		answers = append(append(answers, s.ask(question[0], question[1])...), '\n')
 	}
 	check(s.Stop())
 	return answers
 }
 
 // wantState lets answers have fields that are newer than the stored data.
-func wantState(t *testing.T, folder, dir string) {
+func wantState(t *testing.T, folder, file, dir string) {
 	t.Helper()
 	decode := func(answers []byte) (values []map[string]any) {
 		for line := range bytes.Lines(answers) {
@@ -122,7 +138,7 @@ func wantState(t *testing.T, folder, dir string) {
 		want, _ := step.Values()
 		return !want.IsValid() || slices.Contains([]string{"epoch", "position", "problem"}, step.Key().String())
 	}, cmp.Ignore())
-	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, stateFile))))), decode(state(t, folder, dir)), ignored); diff != "" {
+	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, file))))), decode(state(t, folder, dir)), ignored); diff != "" {
 		t.Errorf("%s (-stored +opened):\n%s", folder, diff)
 	}
 }
@@ -145,7 +161,7 @@ func unpack(t *testing.T, archive string) string {
 
 func TestStoredFormatsStillOpen(t *testing.T) {
 	if *regenerate {
-		generate(t, filepath.Join("testdata", "4"))
+		generate(t, filepath.Join("testdata", "5"))
 	}
 	facts := (&events.Event{}).ProtoReflect().Descriptor().Oneofs().ByName("fact")
 	unseen := map[string]bool{}
@@ -167,8 +183,12 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			journal, snapshot := contentsOf(t, path)
 			maps.DeleteFunc(unseen, func(name string, _ bool) bool { return journal[name] || snapshot[name] })
 		}
-		wantState(t, folder, dir)
-		wantState(t, folder, restored)
+		wantState(t, folder, stateFile, dir)
+		if formatOf(folder) >= 5 {
+			wantState(t, folder, restoredFile, restored)
+		} else {
+			wantState(t, folder, stateFile, restored)
+		}
 	}
 	if len(unseen) > 0 {
 		t.Errorf("no stored data has the events %v; add them to the story, as doc.go tells", slices.Sorted(maps.Keys(unseen)))

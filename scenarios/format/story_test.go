@@ -139,12 +139,14 @@ func generate(t *testing.T, folder string) {
 	first, interim := start(t, t.TempDir(), clock), filepath.Join(t.TempDir(), backupFile)
 	tellOfTime(t, first, clock)
 	tell(t, first, clock)
+	tellOfRecords(first)
 	must(store.Connect(client.NewAdmin(first.conn), messages.DefaultBroker).Backup(ctx, interim, true))
 	backup := must(store.Open(ctx, interim))
 	must(backup.Restore(ctx, dir))
 	check(backup.Close())
 
 	s := start(t, dir, clock)
+	tellOfRoutes(t, s, clock)
 	check(s.Snapshot(ctx))
 	s.ask("api.commit.shop", `{"ops":[{"op":"post","to":"orders","to_group":"late","body":"after the snapshot"},
 		{"op":"state","command":"TryAdd","key":"after the restore","value":8,"ttl":"1d"}]}`)
@@ -152,6 +154,12 @@ func generate(t *testing.T, folder string) {
 	check(s.Stop())
 	check(os.WriteFile(filepath.Join(folder, dataFile), pack(dir), 0o600))
 	check(os.WriteFile(filepath.Join(folder, stateFile), state(t, folder, dir), 0o600))
+
+	restored := t.TempDir()
+	backup = must(store.Open(ctx, filepath.Join(folder, backupFile)))
+	must(backup.Restore(ctx, restored))
+	check(backup.Close())
+	check(os.WriteFile(filepath.Join(folder, restoredFile), state(t, folder, restored), 0o600))
 }
 
 // pack takes only names and contents, so that nothing tells of the machine or its user.
