@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -25,7 +27,8 @@ func Decode(data []byte) (*events.Packet, error) {
 	// With less, not even the error for a message that is too large would fit.
 	const leastPayloadBytes = 1 << 10
 	packet := &events.Packet{}
-	if err := packet.UnmarshalVT(data); err != nil {
+	// The faster decoder would let through text that is not UTF-8, which no reply could then hold.
+	if err := proto.Unmarshal(data, packet); err != nil {
 		return nil, err
 	}
 	if packet.Own == 0 || packet.PayloadBytes < leastPayloadBytes ||
@@ -57,9 +60,14 @@ func checkBatch(batch *events.RouteBatch) error {
 }
 
 func checkItem(item *events.RouteItem, body []byte) error {
+	// No broker stores a longer text, and a listing of dead letters has room for this.
+	const longest = 2 * messages.MaxReasonBytes
+	message := item.Message
 	switch {
 	case item.Dialog == 0 || len(item.From) > messages.MaxNameBytes:
 		return errors.New("it has no dialog, or its sender has too long a name")
+	case max(len(message.GetType()), len(message.GetSubject()), len(message.GetFirstBroker())) > longest:
+		return errors.New("its type, subject or first broker is too long")
 	case item.Message == nil && (item.Opening != nil || item.Returned != nil):
 		return errors.New("its message is missing")
 	case item.Opening != nil && (item.ToInitiator || item.Returned != nil):

@@ -44,6 +44,8 @@ func (w *world) checkTokens() {
 		case consumed[token] > copies, ends > copies && !hasBroken:
 			w.failf("exactly once: message %d was consumed %d times, and is %d dead letters",
 				token, consumed[token], dead[token])
+		case dead[token] > 0 && sent[token].mustArrive && !hasBroken:
+			w.failf("a post arrives: message %d is a dead letter", token)
 		case ends < copies && !w.forgotten[token]:
 			w.failf("none lost: message %d was neither consumed nor made a dead letter", token)
 		}
@@ -65,6 +67,9 @@ func (w *world) checkOrder(s *site, sent map[int]fact, hasBroken bool) {
 			var fault messages.DialogError
 			w.must(messages.Decode(m.JSON, &fault))
 			w.tally["error "+strconv.FormatInt(fault.Code, 10)]++
+			if fault.Code == messages.ErrorPeerGone && !w.cleanedUp[m.Dialog] {
+				w.failf("in order: a message of dialog %s found no side, though none was cleaned up", m.Dialog)
+			}
 			if fault.Code == messages.ErrorRouteBroken && !hasBroken {
 				w.failf("a link holds: broker %s was told %q", s.name(), fault.Description)
 			}

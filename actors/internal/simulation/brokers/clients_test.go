@@ -32,6 +32,8 @@ type fact struct {
 	// copies is how many receivers a sent message has. line names posts that must keep their order.
 	copies int
 	line   string
+	// mustArrive marks a post that its receivers accept.
+	mustArrive bool
 	// service has consumed it.
 	service string
 }
@@ -73,6 +75,7 @@ func (w *world) commit(s *site, service, tx string, consumed []messages.Message,
 			continue
 		}
 		sent := fact{position: reply.Position, token: tokenIn(op.JSON), copies: max(1, len(reply.Results[i].Sends))}
+		sent.mustArrive = op.Kind == messages.OpPost && op.To != "audit"
 		if op.Kind == messages.OpPost && op.ToGroup != "" && op.Delay == 0 {
 			sent.line = s.name() + " " + op.ToGroup
 		}
@@ -129,7 +132,7 @@ func (w *world) postWithID(s *site, to string) {
 	text := strconv.Itoa(post.token)
 	if posted, refusal := s.post(post.to, text, messages.HeaderID+":"+text); refusal == nil {
 		copies := len(s.core.Catalog().Receivers(post.to))
-		w.facts[s] = append(w.facts[s], fact{position: posted.Position, token: post.token, copies: copies})
+		w.facts[s] = append(w.facts[s], fact{position: posted.Position, token: post.token, copies: copies, mustArrive: true})
 	}
 }
 
@@ -151,6 +154,7 @@ func (w *world) meddle(s *site) {
 	case draw < 5:
 		// Only a lifetime is sure to end the other side then.
 		op.Cleanup = !side.ExpiresAt.IsZero()
+		w.cleanedUp[side.Dialog] = true
 	}
 	w.commit(s, side.Service, "", nil, op)
 }

@@ -34,6 +34,8 @@ type world struct {
 	facts map[*site][]fact
 	// forgotten has the tokens that a restore has taken from a journal.
 	forgotten map[int]bool
+	// cleanedUp has the dialogs of which a side has ended without telling the other.
+	cleanedUp map[string]bool
 	// repeatable are posts with an id.
 	repeatable []repeatablePost
 }
@@ -42,7 +44,7 @@ type world struct {
 func simulate(seed uint64, tamper func(*events.Packet)) (map[string]int, error) {
 	w := &world{
 		network: newNetwork(), random: rand.New(rand.NewPCG(seed, 0)), tally: map[string]int{},
-		facts: map[*site][]fact{}, forgotten: map[int]bool{},
+		facts: map[*site][]fact{}, forgotten: map[int]bool{}, cleanedUp: map[string]bool{},
 	}
 	w.tamper = tamper
 	w.faultRate = pick(w, 0.02, 0.1, 0.3)
