@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
@@ -87,6 +88,37 @@ func TestADialogCrossesNATSAndOutlastsItsTargetsAbsence(t *testing.T) {
 		t.Fatalf("shop got %+v", got)
 	}
 	if err := shop.Verify(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAForwardedCallIsAnsweredAndEndedInOneCommit(t *testing.T) {
+	const catalog = `{"services":{"orders":{"brokers":["hq"]}}}`
+	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0"})
+	w := twoBrokers{t, connectTo(t, shop)}
+	hq := startBroker(t, Config{DataDir: t.TempDir(), Broker: "hq", NATS: connectTo(t, shop)})
+	w.ask("shop.admin.apply", catalog)
+	w.ask("hq.admin.apply", catalog)
+	answers, err := w.conn.SubscribeSync(w.conn.NewInbox())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, end := range []string{`{"op":"end"`, `{"op":"end","error":{"code":1,"description":"no"}`} {
+		for _, header := range []nats.Header{nil, {messages.HeaderID: {end}}} {
+			call := &nats.Msg{Subject: "parley.shop.call.orders", Reply: answers.Subject, Header: header}
+			if err := w.conn.PublishMsg(call); err != nil {
+				t.Fatal(err)
+			}
+			order := w.receive("hq.api.receive.orders")
+			handle := `"handle":"` + order.Messages[0].Handle + `"`
+			ops := `{"op":"send",` + handle + `,"body":2},` + end + `,` + handle + `}`
+			w.ask("hq.api.commit.orders", `{"tx":"`+order.Tx+`","ops":[`+ops+`]}`)
+			if answer, err := answers.NextMsg(time.Minute); err != nil || string(answer.Data) != "2" {
+				t.Fatalf("the call got %+v, %v", answer, err)
+			}
+		}
+	}
+	if err := errors.Join(shop.Verify(t.Context()), hq.Verify(t.Context())); err != nil {
 		t.Error(err)
 	}
 }

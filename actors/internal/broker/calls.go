@@ -88,7 +88,8 @@ func (b *Broker) answerCalls() {
 
 func (b *Broker) rememberAnswer(call *events.Endpoint, answer *content.Loaded) {
 	id := call.Handle
-	receipt := &events.Receipt{Id: id, Answer: answer.Message, ExpiresAt: b.now + int64(b.catalog.IDWindow(call.Peer))}
+	expiresAt := b.clock.Later(b.now, b.catalog.IDWindow(call.Peer))
+	receipt := &events.Receipt{Id: id, Answer: answer.Message, ExpiresAt: expiresAt}
 	// A call that has outlasted its receipt leaves no digest, and its repeats are taken on trust.
 	if first := b.receipts.Find(messages.FromCall, id); first != nil {
 		receipt.Digest = first.Digest

@@ -50,7 +50,7 @@ func (b *Broker) release(t *locks.Transaction, request *messages.Rollback) {
 	for _, name := range t.Groups() {
 		release := &b.schedule.Touch(name).Release
 		if request.Delay != nil {
-			release.Until = b.clock.Deadline(b.now + int64(*request.Delay))
+			release.Until = b.clock.Deadline(b.clock.Later(b.now, *request.Delay))
 		}
 		if reason != "" {
 			release.Count++

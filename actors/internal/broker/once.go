@@ -37,7 +37,7 @@ func (b *Broker) conclude(asked *asking, identity messages.Identity, results []m
 	receipt.Seq = identity.Seq
 	receipt.Digest = asked.item.Digest
 	receipt.Results = receipts.AppendResults(receipt.Results, results, draft, &values)
-	receipt.ExpiresAt = b.now + int64(b.catalog.IDWindow(cmp.Or(asked.target, asked.Name)))
+	receipt.ExpiresAt = b.clock.Later(b.now, b.catalog.IDWindow(cmp.Or(asked.target, asked.Name)))
 	b.receipts.Remember(asked.Name, receipt, values, asked.keyReads)
 	return nil
 }

@@ -35,7 +35,7 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 	}
 	lifetime := cmp.Or(op.Lifetime, c.catalog.Declared().Services[c.service].Lifetime)
 	if lifetime != nil && *lifetime != messages.Never {
-		endpoint.ExpiresAt = c.now + int64(*lifetime)
+		endpoint.ExpiresAt = c.clock.Later(c.now, *lifetime)
 	}
 	c.prioritize(c.service, endpoint)
 	c.command(joined, &group.Open{Endpoint: endpoint})

@@ -17,7 +17,7 @@ func (c *commit) setState(op *messages.Op) *messages.Error {
 	}
 	set := reuse(&c.reused.setState, group.SetState{Value: op.Value, IfVersion: op.IfVersion})
 	if op.TTL != 0 && op.TTL != messages.Never {
-		set.ExpiresAt = c.now + int64(op.TTL)
+		set.ExpiresAt = c.clock.Later(c.now, op.TTL)
 	}
 	if string(op.Value) == "null" {
 		set.Value = nil
@@ -34,7 +34,7 @@ func (b *Broker) due(at *time.Time, delay messages.Duration) (group.Due, *messag
 	if delay > messages.MaxDuration {
 		return group.Due{}, messages.BadRequest.Errorf("at is more than %s from now", messages.MaxDuration)
 	}
-	return group.Due{At: b.now + int64(max(0, delay)), IsMoment: at != nil && delay > 0}, nil
+	return group.Due{At: b.clock.Later(b.now, max(0, delay)), IsMoment: at != nil && delay > 0}, nil
 }
 
 func (c *commit) timer(op *messages.Op) (refusal *messages.Error) {

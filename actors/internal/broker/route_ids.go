@@ -51,7 +51,7 @@ func idReused(service string) *messages.Error {
 
 func (b *Broker) rememberID(sender, service string, id postID, dialog string) {
 	// No two receipts of an entry may expire at the same nanosecond.
-	expiresAt := b.now + int64(b.catalog.IDWindow(service)) + int64(len(b.change.Events)) + 1
+	expiresAt := b.clock.Later(b.now, b.catalog.IDWindow(service)) + int64(len(b.change.Events)) + 1
 	receipt := &events.Receipt{
 		Id: id.name, Digest: id.digest, ExpiresAt: expiresAt, Results: []*events.Result{{Dialog: dialog}},
 	}

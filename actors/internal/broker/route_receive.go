@@ -174,7 +174,7 @@ func (d *delivery) open() {
 	}
 	endpoint := &events.Endpoint{Peer: d.catalog.Intern(item.From), Contract: item.Contract, Remote: d.remote()}
 	to := group.Name{Owner: d.key.Service, Name: item.Group}
-	latest := d.now + int64(messages.MaxDuration)
+	latest := d.clock.Later(d.now, messages.MaxDuration)
 	if item.OneWay {
 		post := reuse(&d.reused.post, group.Post{Endpoint: endpoint, Message: d.loaded()})
 		if item.Opening.DueAt > d.now {

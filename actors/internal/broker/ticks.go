@@ -50,7 +50,11 @@ func (b *Broker) tickAfter(name string, moment int64) int64 {
 	if timetable == nil || !catalog.RunsOn(b.catalog.Declared().Schedules[name].Broker, b.config.Name) {
 		return 0
 	}
-	return events.Nanos(timetable.Next(events.Time(moment)))
+	next := timetable.Next(events.Time(moment))
+	if next.After(change.EndOfTime) {
+		return 0
+	}
+	return events.Nanos(next)
 }
 
 func (b *Broker) emitSchedule(set *events.ScheduleSet) {

@@ -20,6 +20,37 @@ func TestTicksThatARealClockLeapsOverAreMissed(t *testing.T) {
 	}
 }
 
+func TestNoDeadlineWrapsAroundAtTheEndOfStoredTime(t *testing.T) {
+	late := time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+	longest := messages.MaxDuration
+	// A clock that has been set back has as little room left as it had before.
+	for _, now := range []time.Time{late, late.AddDate(-170, 0, 0)} {
+		c := newCore(t)
+		c.Advance(late)
+		c.SetTime(now)
+		operate[messages.CatalogChanges](c, messages.VerbApply, `{"state":{"max_ttl":"36500d"},
+			"services":{"a":{"id_window":"36500d"}},"schedules":{"s":{"every":"36500d","to":"a"}}}`)
+		for _, release := range []bool{false, true} {
+			c.run("", messages.Op{Kind: messages.OpPost, To: "a"})
+			c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{}).Tx, Release: release, Delay: &longest})
+		}
+		var commit messages.Commit
+		if err := messages.Decode([]byte(`{"id":"once","ops":[{"op":"begin","to":"a","lifetime":"36500d"},
+			{"op":"post","to":"a","delay":"36500d"},{"op":"timer","group":"g","name":"t","after":"36500d"},
+			{"op":"set_state","group":"g","value":1,"ttl":"36500d"},
+			{"op":"state","command":"AddOrUpdate","key":"k","value":1,"ttl":"36500d"}]}`), &commit); err != nil {
+			t.Fatal(err)
+		}
+		c.do(messages.Request{Commit: &commit})
+		position := c.Position()
+		c.pass(time.Duration(longest / 2))
+		if got := c.do(messages.Request{Receive: &messages.Receive{}}).Deliveries; len(got) > 0 || c.Position() != position {
+			t.Errorf("from %v, 50 years made %d entries and the deliveries %+v", now, c.Position()-position, got)
+		}
+		c.check()
+	}
+}
+
 func TestAScheduleThatHasNotFiredFollowsTheClockBack(t *testing.T) {
 	c := newCore(t)
 	c.pass(1000 * time.Hour)

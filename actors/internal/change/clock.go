@@ -1,9 +1,15 @@
 package change
 
 import (
+	"time"
+
 	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
+
+// EndOfTime is the latest deadline. Stored times reach 100 days further, which leaves room to round up or linger.
+var EndOfTime = time.Date(2262, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Deadline is when something falls due, on a clock that is never set back. Setting the broker's clock
 // back thus moves every deadline by changing one row. Zero means none.
@@ -26,6 +32,12 @@ func NewClock(set *table.Set) Clock { return Clock{table.NewCell(set, table.Numb
 
 // SetBack moves all deadlines to an earlier time.
 func (c Clock) SetBack(by int64) { *c.setBack.Edit() += by }
+
+// Later returns the time that is a span after now, or the last that a deadline can hold.
+func (c Clock) Later(now int64, span messages.Duration) int64 {
+	last := c.Time(Deadline(EndOfTime.UnixNano()))
+	return now + min(int64(span), max(0, last-max(0, now)))
+}
 
 // Deadline returns the deadline at a time.
 func (c Clock) Deadline(at int64) Deadline {

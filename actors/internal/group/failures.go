@@ -2,7 +2,6 @@ package group
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/parley/parley/actors/internal/content"
 	"github.com/parley/parley/messages"
@@ -35,9 +34,9 @@ func (f *Fail) run(g *group) {
 		failure.Forgiven = failure.Attempts
 		failure.Parked = f.Policy.OnPoison == messages.PoisonPark
 	case f.Delay != nil:
-		failure.RetryAt = g.current.Time + int64(*f.Delay)
+		failure.RetryAt = g.clock.Later(g.current.Time, *f.Delay)
 	default:
-		failure.RetryAt = g.current.Time + int64(backoff(*f.Policy.RetryDelay, counted))
+		failure.RetryAt = g.clock.Later(g.current.Time, backoff(*f.Policy.RetryDelay, counted))
 	}
 	g.emitFailed(f.Ref, failure)
 }
@@ -59,12 +58,12 @@ func (g *group) emitFailed(ref Ref, failure *events.Failure) {
 }
 
 // backoff doubles per attempt, up to MaxRetryDelay or a first delay that is longer.
-func backoff(first messages.Duration, attempt int) time.Duration {
+func backoff(first messages.Duration, attempt int) messages.Duration {
 	delay := first
 	for ; attempt > 1 && 0 < delay && delay < messages.MaxRetryDelay; attempt-- {
 		delay = min(2*delay, messages.MaxRetryDelay)
 	}
-	return time.Duration(delay)
+	return delay
 }
 
 // Park holds the group at the message at its head, and counts no attempt.

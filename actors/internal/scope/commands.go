@@ -53,7 +53,10 @@ func (r *Run) run(s *scope) {
 		return
 	}
 	version := current.Version()
-	expiresAt := events.Nanos(effect.After.ExpiresAt)
+	var expiresAt int64
+	if end := effect.After.ExpiresAt; !end.IsZero() {
+		expiresAt = s.holdings.Clock.Later(current.Time, messages.Duration(end.Sub(events.Time(current.Time))))
+	}
 	secret := command.Secret || found.secret
 	r.Result.Version = version
 	if command.Command == messages.UpdateTTL && secret == found.secret {
