@@ -80,6 +80,8 @@ const (
 	MaxCallRepeats = 64
 	// MaxRunCallers bounds the dialogs that await the result of one run of a durable function.
 	MaxRunCallers = 1000
+	// MaxRunProgressBytes bounds the progress in its state.
+	MaxRunProgressBytes = 32 << 10
 	// MaxExportedRecordBytes bounds the records that an exported turn repeats, as does [MaxPage] their number.
 	MaxExportedRecordBytes = 4 << 20
 	// ActivationInterval is the time between two announcements of work that nobody takes.
@@ -218,6 +220,9 @@ type Limits struct {
 
 // BodyBytes bounds a body, value or state.
 func (l Limits) BodyBytes() int { return l.PayloadBytes / 4 }
+
+// RunValueBytes bounds each value that a durable function records. Its last commit holds the result twice.
+func (l Limits) RunValueBytes() int { return l.PayloadBytes / 8 }
 
 // RequestBytes bounds a request.
 func (l Limits) RequestBytes() int { return l.PayloadBytes / 2 }

@@ -87,11 +87,8 @@ func TestAStepThatWasUnderWayAtACrashIsUndoneAfterACancel(t *testing.T) {
 		f := r.deploy(func(run *run, _ string) (string, error) {
 			return "", r.do(run, "charge", "undo charge", "ship")
 		})
-		r.workers["flows"] = worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
-			return errors.Join(f.Handle(ctx, tx), worker.NotForMe(errors.New("the broker has restarted")))
-		})
-		r.start("x")
-		r.workers["flows"] = f
+		r.post("x", flows.StartMessage(""))
+		r.loseTurn(f)
 		r.cancel("x")
 		r.runFor(time.Minute)
 		r.wantEffects("charge", "charge", "undo charge")
@@ -164,4 +161,21 @@ func TestAnUndoIsOnDiskBeforeTheStepAfterIt(t *testing.T) {
 	})
 	r.start("x")
 	r.wantEffects("start", "undo")
+}
+
+// The parent's cancel goes ahead of the child's start.
+func TestAChildsFirstStepIsUndoneIfItsTurnWasLost(t *testing.T) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
+		f := r.deploy(func(run *run, _ string) (string, error) {
+			return "", r.do(run, "charge", "undo charge", "ship")
+		})
+		r.Do("caller", func(ops *client.Ops) {
+			ops.Begin("flows", client.ToGroup("x"), client.Handle("child")).Send(flows.StartMessage(""))
+		})
+		r.loseTurn(f)
+		r.Do("caller", func(ops *client.Ops) { ops.On("child").Fail(runs.CodeCancelled, "cancelled") })
+		r.runFor(time.Minute)
+		r.wantEffects("charge", "charge", "undo charge")
+		r.wantStatus("x", runs.Cancelled)
+	})
 }

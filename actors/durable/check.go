@@ -178,6 +178,8 @@ type check struct {
 	findings []Finding
 	// unreached are the recorded steps, from the first that the code has yet to ask for.
 	unreached []*step
+	// firstNew is the number of the first record that the check adds.
+	firstNew uint64
 	// wasWaiting tells that the code which ran last had begun all that it could.
 	wasWaiting bool
 	skipped    int
@@ -185,7 +187,9 @@ type check struct {
 	seen map[Finding]bool
 }
 
-func (e *engine) checkRun(ctx context.Context, group client.GroupState[messages.JSON], records []messages.Record) []Finding {
+func (e *engine) checkRun(
+	ctx context.Context, group client.GroupState[messages.JSON], records []messages.Record,
+) []Finding {
 	state, err := e.stateOf(group.State, false)
 	r := &Run{engine: e, name: group.Group, history: newHistory(), state: state}
 	for _, record := range records {
@@ -193,7 +197,7 @@ func (e *engine) checkRun(ctx context.Context, group client.GroupState[messages.
 	}
 	c := &check{
 		now: time.Now().UTC(), unreached: r.history.steps(func(*step) bool { return true }),
-		wasWaiting: len(state.Waiting) > 0, seen: map[Finding]bool{},
+		firstNew: r.history.next, wasWaiting: len(state.Waiting) > 0, seen: map[Finding]bool{},
 	}
 	r.turn = &turn{ctx: ctx, check: c, ops: &client.Ops{}, err: err}
 	defer r.evict()
@@ -234,13 +238,15 @@ func (c *check) noteFault(err error) {
 	c.note(Conflict, name, strings.TrimPrefix(text, "conflict "))
 }
 
-// isBeyond reports whether the code has come to what the run would do next in any case.
-func (c *check) isBeyond() bool {
+func (c *check) hasUnreached() bool {
 	for len(c.unreached) > 0 && c.unreached[0].asked {
 		c.unreached = c.unreached[1:]
 	}
-	return len(c.unreached) == 0 && !c.wasWaiting
+	return len(c.unreached) > 0
 }
+
+// isBeyond reports whether the code has come to what the run would do next in any case.
+func (c *check) isBeyond() bool { return !c.hasUnreached() && !c.wasWaiting }
 
 // stop ends the check of a run. It does not return.
 func (c *check) stop(r *Run) { r.abort(nil) }
@@ -267,11 +273,31 @@ func (c *check) skip(r *Run, asked request, recorded *step) {
 	c.skipped++
 }
 
-// endRound stops the check, since what follows is the next round's.
-func (c *check) endRound(r *Run) {
-	if c != nil {
+// isNew reports whether the check itself has begun a step.
+func (c *check) isNew(s *step) bool { return c != nil && s.number >= c.firstNew }
+
+// maySkip reports whether steps are all new, and keep the code from some that are recorded.
+func (c *check) maySkip(steps ...*step) bool {
+	isRecorded := func(s *step) bool { return !c.isNew(s) }
+	return !slices.ContainsFunc(steps, isRecorded) && c.hasUnreached() && c.skipped < maxSkipped
+}
+
+// skipWait gives a new wait an outcome, and reports true, if conflicts may lie behind it.
+func (c *check) skipWait(steps []*step) bool {
+	if c == nil || !c.maySkip(steps...) {
+		return false
+	}
+	steps[0].status = runs.Done
+	c.skipped++
+	return true
+}
+
+// endRound stops the check, since what follows is the next round's. A new loop is taken to end there instead.
+func (c *check) endRound(r *Run, loop *step) {
+	if !c.maySkip(loop) {
 		c.stop(r)
 	}
+	c.skipped++
 }
 
 func (c *check) noteReturn(r *Run, err error) {

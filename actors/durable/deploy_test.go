@@ -278,3 +278,35 @@ func TestUndosAreFoundBehindWhatNewCodeHasPutAhead(t *testing.T) {
 		r.wantTidy()
 	})
 }
+
+func TestACheckFindsAConflictBehindNewWaits(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	charge := func(run *run, amount int) (string, error) {
+		_ = durable.Do(run, "charge", r.effect("charge"), durable.Input(amount))
+		return r.waitingAfter()(run, "")
+	}
+	r.deploy(func(run *run, _ string) (string, error) { return charge(run, 10) })
+	r.start("x")
+	r.wantEffects("charge")
+	waitFirst := func(amount int) body {
+		return func(run *run, _ string) (string, error) {
+			answer := durable.Call(run, "screen", "callee", note.New(""), note)
+			_, raceErr := durable.First(run, "race", answer, durable.Sleep(run, "patience", time.Hour))
+			_, loopErr := durable.Loop(run, "poll", 0, func(int) (int, bool, error) { return 0, true, nil })
+			if err := errors.Join(raceErr, loopErr, answer.Wait()); err != nil {
+				return "", err
+			}
+			return charge(run, amount)
+		}
+	}
+	r.wantCheck(waitFirst(10), `open runs: 1, in conflict: 0
+new: the call "screen" would be added, in "x"
+new: the sleep "patience" would be added, in "x"
+new: the loop "poll" would be added, if the new steps return zero values, in "x"
+`)
+	report, err := r.function(waitFirst(11), durable.Config{}).Check(t.Context(), r.Reader("flows"))
+	if err != nil || report.Conflicts != 1 {
+		t.Errorf("the check says %v, %v", report, err)
+	}
+}

@@ -74,6 +74,9 @@ func (r *Run) finish(result messages.JSON, err error) {
 	if status != runs.Done {
 		r.compensate()
 	}
+	for r.turn.isFull() {
+		r.awaitNextTurn()
+	}
 	r.state.Status = status
 	r.state.EndedAt = r.turn.now()
 	if status == runs.Done {

@@ -89,7 +89,7 @@ func New[In, Out any](body func(r *Run, input In) (Out, error), config Config) *
 		if err != nil {
 			return nil, err
 		}
-		return r.encode("the run's result", result), nil
+		return r.encode("the run's result", "", result), nil
 	}
 	return f
 }

@@ -104,6 +104,8 @@ func (r *Run) call(name, to string, content client.Content, answerType string, o
 	if !chosen.hasInput {
 		input = digest([]byte(to), []byte(content.Type), content.Bytes(), []byte(answerType))
 	}
+	// The broker may refuse the request, or have no room for it.
+	r.turn.sealAttempt()
 	return r.open(runs.KindCall, name, input, func(asked request) *step {
 		t := r.turn
 		record := runs.Record{Status: runs.Open, To: to}
@@ -210,7 +212,8 @@ func (f *future) await() error {
 			f.takeSignal()
 		}
 	}
-	if err := r.outcome(s); err != nil || f.answerType == s.answerType || f.answerType == "" {
+	isExpected := f.answerType == s.answerType || f.answerType == "" || r.turn.check.isNew(s)
+	if err := r.outcome(s); err != nil || isExpected {
 		return err
 	}
 	return f.wrongAnswer()
@@ -251,6 +254,9 @@ func (f *future) takeSignal() {
 
 // awaitOutcome suspends the run until a message has come.
 func (r *Run) awaitOutcome(steps ...*step) {
+	if r.turn.check.skipWait(steps) {
+		return
+	}
 	r.turn.wait.steps = steps
 	r.suspend()
 }
@@ -291,7 +297,7 @@ func First(r *Run, name string, futures ...Awaitable) (winner Awaitable, err err
 		if !first.step.status.Ended() {
 			first.takeSignal()
 		}
-		r.begin(asked, runs.Record{From: &first.step.number, Value: r.encode("a name", first.step.id.name)})
+		r.begin(asked, runs.Record{From: &first.step.number, Value: r.encode("the winner of", name, first.step.id.name)})
 	}
 }
 

@@ -23,9 +23,7 @@ const faults = client.Type[messages.DialogError](messages.TypeError)
 // its record. Only a cancel goes before it, where no earlier turn can have begun that step.
 func (r *Run) takeMessages(delivered []messages.Message) int {
 	t := r.turn
-	if r.isCancel(&delivered[0]) || t.tx.Continued() && slices.ContainsFunc(delivered, func(m messages.Message) bool {
-		return r.isCancel(&m)
-	}) {
+	if r.cancelGoesFirst(delivered) {
 		t.commitBeforeStep()
 	}
 	used := 0
@@ -33,6 +31,10 @@ func (r *Run) takeMessages(delivered []messages.Message) int {
 	for i := range delivered {
 		message := &delivered[i]
 		if used >= t.room || t.err != nil {
+			return i
+		}
+		hasLooked := i == 0 && t.tx.Continued()
+		if i == len(delivered)-1 && r.mayHideStart(message) && !hasLooked && !t.tx.Delivery.Rated {
 			return i
 		}
 		// Before a cancel, the code gets to see the outcomes that came earlier, and can register their undos.
@@ -45,6 +47,23 @@ func (r *Run) takeMessages(delivered []messages.Message) int {
 		used += t.size() - before
 	}
 	return len(delivered)
+}
+
+func (r *Run) cancelGoesFirst(delivered []messages.Message) bool {
+	if r.turn.tx.Continued() {
+		return slices.ContainsFunc(delivered, func(message messages.Message) bool { return r.isCancel(&message) })
+	}
+	// A parent's cancel overtakes the start that has been kept to wake the run, so its place proves nothing.
+	mayHaveOvertaken := delivered[0].Type == messages.TypeError && r.state.Status == runs.Running
+	return r.isCancel(&delivered[0]) && !mayHaveOvertaken
+}
+
+// mayHideStart reports whether a message is a dialog's error that may have overtaken a start. Taking it alone would
+// end the dialog with that unread. If the start has had a turn that was lost, the next one would then repeat the
+// first step under another key.
+func (r *Run) mayHideStart(message *messages.Message) bool {
+	return r.state.Status == runs.Pending && message.Type == messages.TypeError && message.Label == "" &&
+		message.Attempt == 1
 }
 
 // onlyWakes reports whether a message leaves no record that a step would have to wait for.
@@ -97,10 +116,19 @@ func (r *Run) take(message *messages.Message) {
 		r.cancel(reason)
 		r.accept(message)
 	default:
-		r.append(&runs.Record{Kind: runs.KindSignal, Name: strings.Clone(message.Type), Value: bodyOf(message)})
-		r.turn.commitBeforeStep()
-		r.accept(message)
+		r.takeSignal(message)
 	}
+}
+
+func (r *Run) takeSignal(message *messages.Message) {
+	body := bodyOf(message)
+	if err := r.turn.checkValue(body); err != nil {
+		r.reject(message, runs.CodeTooLarge, "record the signal: "+err.Error())
+		return
+	}
+	r.append(&runs.Record{Kind: runs.KindSignal, Name: strings.Clone(message.Type), Value: body})
+	r.turn.commitBeforeStep()
+	r.accept(message)
 }
 
 // bodyOf returns a copy of a message's body as JSON. Other text becomes a string, and bytes what a []byte takes.
@@ -121,9 +149,12 @@ func bodyOf(message *messages.Message) messages.JSON {
 
 func (r *Run) takeStart(message *messages.Message) {
 	input := bodyOf(message)
+	if err := r.turn.checkValue(input); err != nil {
+		r.reject(message, runs.CodeTooLarge, "record the run's input: "+err.Error())
+		return
+	}
 	if err := r.engine.checkInput(input); err != nil {
-		// A post becomes a dead letter by this, and the run's name stays free.
-		r.turn.failDialog(message.Handle, runs.CodeBadInput, "decode the run's input: "+err.Error())
+		r.reject(message, runs.CodeBadInput, "decode the run's input: "+err.Error())
 		return
 	}
 	version := r.engine.config.Version
@@ -135,6 +166,11 @@ func (r *Run) takeStart(message *messages.Message) {
 	r.takeCaller(message)
 	if len(r.state.Callers) > 0 && message.From != messages.FromCall {
 		r.state.Parent = r.state.Callers[0]
+	}
+	// Keys rest on the start. These two can be lost with their turn: a parent's cancel withdraws its start, and
+	// under a rate a turn cannot look behind an error.
+	if r.state.Parent != "" || !message.OneWay && r.turn.tx.Delivery.Rated {
+		r.turn.commitBeforeStep()
 	}
 }
 
@@ -160,17 +196,24 @@ func (r *Run) takeLeave(message *messages.Message) {
 	if r.isCancel(message) {
 		r.cancel("its caller has cancelled the call")
 	}
-	if message.Handle == r.state.Parent {
-		r.state.Parent = ""
-	}
-	if place := slices.Index(r.state.Callers, message.Handle); place >= 0 {
-		r.state.Callers = slices.Delete(r.state.Callers, place, place+1)
+	if r.removeCaller(message.Handle) {
 		// The start may still be in the queue, to wake the run.
 		r.turn.endDialog(message.Handle, client.Discard())
 	} else {
 		r.turn.endDialog(message.Handle)
 	}
 	r.turn.noteEnded(message.Handle, cancelsCall(message))
+}
+
+func (r *Run) removeCaller(handle string) (wasCaller bool) {
+	if handle == r.state.Parent {
+		r.state.Parent = ""
+	}
+	place := slices.Index(r.state.Callers, handle)
+	if place >= 0 {
+		r.state.Callers = slices.Delete(r.state.Callers, place, place+1)
+	}
+	return place >= 0
 }
 
 func (r *Run) cancel(reason string) {
@@ -197,6 +240,12 @@ func (r *Run) accept(message *messages.Message) {
 	if message.From == messages.FromCall {
 		r.turn.endDialog(message.Handle)
 	}
+}
+
+// reject fails the dialog of a message that cannot be used. A post becomes a dead letter by that.
+func (r *Run) reject(message *messages.Message, code int64, text string) {
+	r.removeCaller(message.Handle)
+	r.turn.failDialog(message.Handle, code, text)
 }
 
 // refuse drops a post, so that a signal which has lost its race is no dead letter.
@@ -250,9 +299,14 @@ func (r *Run) takeAnswer(message *messages.Message) {
 		return
 	}
 	record := runs.Record{Type: strings.Clone(message.Type), Value: bodyOf(message)}
+	if err := r.turn.checkValue(record.Value); err != nil {
+		record = runs.Record{Status: runs.Failed}
+		record.Error = recordable(Fail(runs.CodeTooLarge, "record the answer: "+err.Error()))
+	}
 	switch {
 	case r.history.isEnding():
 		record.Status = runs.Cancelled
+		record.Error = nil
 	case message.Type == messages.TypeError:
 		fault, _ := faults.Read(message) // The broker wrote it.
 		text := messages.Clip(cmp.Or(fault.Description, "the dialog has failed"), messages.MaxReasonBytes)

@@ -1,9 +1,6 @@
 package durable
 
-import (
-	"github.com/parley/parley/messages"
-	"github.com/parley/parley/messages/runs"
-)
+import "github.com/parley/parley/messages/runs"
 
 // Loop calls round again and again, with the value that the round before has returned, and returns that of the
 // last. It drops the records of each round that has ended without an error, so a run can loop for ever and stay
@@ -59,12 +56,15 @@ func (r *Run) runRound(loop *step, round func() (next any, again bool, err error
 	if r.history.isEnding() {
 		return r.interrupt()
 	}
-	r.turn.check.endRound(r)
+	if r.turn.check != nil {
+		r.turn.check.endRound(r, loop)
+		again = false
+	}
 	if err := r.trail.cut(trailLength); err != nil {
 		r.park(err)
 	}
 	record := runs.Record{Round: loop.round + 1}
-	record.Value = omitNull(r.encode("what the loop "+messages.Quote(loop.id.name)+" carries", next))
+	record.Value = omitNull(r.encode("what is carried by the loop", loop.id.name, next))
 	if again {
 		record.Status = runs.Open
 	}

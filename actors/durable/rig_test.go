@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,6 +80,17 @@ func (r *rig) deploy(code body) *durable.Function {
 }
 
 func (r *rig) drain() int { return r.Drain(r.workers, r.options...) }
+
+// loseTurn runs turns until one has had an effect. That is not committed and counts no attempt, as when the broker
+// restarts.
+func (r *rig) loseTurn(f *durable.Function) {
+	r.Drain(parleytest.Workers{"flows": worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		if err := f.Handle(ctx, tx); err != nil || len(r.effects) == 0 {
+			return err
+		}
+		return worker.NotForMe(errors.New("the broker has restarted"))
+	})}, r.options...)
+}
 
 func (r *rig) runFor(span time.Duration) { r.RunFor(span, r.workers, r.options...) }
 

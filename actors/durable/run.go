@@ -1,7 +1,6 @@
 package durable
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -82,11 +81,16 @@ func (r *Run) Logger() *slog.Logger {
 }
 
 // SetProgress puts the JSON of a value in the run's state, with the next commit. There it can be read and
-// indexed.
+// indexed. One of over [messages.MaxRunProgressBytes] parks the run.
 func (r *Run) SetProgress(value any) {
-	if r.enter() == nil {
-		r.progress = r.encode("the progress", value)
+	if r.enter() != nil {
+		return
 	}
+	progress := r.encode("the progress", "", value)
+	if len(progress) > messages.MaxRunProgressBytes {
+		r.park(fmt.Errorf("the progress is %d bytes long; the limit is %d", len(progress), messages.MaxRunProgressBytes))
+	}
+	r.progress = progress
 }
 
 // enter begins each durable call. If it returns an error, the call must do nothing.
@@ -223,41 +227,3 @@ func (r *Run) conflict(s *step, recorded, asked string) {
 
 // park fails the turn for a fault that only other code can mend. It does not return.
 func (r *Run) park(fault error) { r.abort(worker.GiveUp(fault)) }
-
-// encode parks the run if the value has no JSON.
-func (r *Run) encode(what string, value any) messages.JSON {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		r.park(fmt.Errorf("encode %s: %w", what, messages.Private(err)))
-	}
-	return encoded
-}
-
-// omitNull returns nothing for null, which decodes as nothing does.
-func omitNull(value messages.JSON) messages.JSON {
-	if string(value) == "null" {
-		return nil
-	}
-	return value
-}
-
-func decode[T any](encoded messages.JSON) (value T, err error) {
-	if len(encoded) > 0 {
-		err = json.Unmarshal(encoded, &value)
-	}
-	return value, err
-}
-
-// valueOf returns a step's recorded value. The code gets that even in the turn that made it, so that it sees
-// the same each time.
-func valueOf[T any](r *Run, s *step) T {
-	value, err := decode[T](s.value)
-	if err != nil {
-		conflict := &ConflictError{
-			Step: s.id.name, Occurrence: s.id.occurrence,
-			Recorded: "a value of another type", Asked: fmt.Sprintf("the type %T", value),
-		}
-		r.abort(fmt.Errorf("%w: %w", conflict, messages.Private(err)))
-	}
-	return value
-}

@@ -157,3 +157,42 @@ func TestRunsAreFoundByStatusAndProgress(t *testing.T) {
 		t.Errorf("found %q", found)
 	}
 }
+
+// The call's timeout goes ahead of its start. If another start took over, the first step would get another key.
+func TestAStepKeepsItsKeyIfTheCallThatStartedItTimesOut(t *testing.T) {
+	inEachMode(t, func(t *testing.T, r *rig) {
+		keys := map[string]bool{}
+		f := r.deploy(func(run *run, _ string) (string, error) {
+			return "paid", durable.Do(run, "charge", func(_ context.Context, a *attempt) error {
+				r.log("charge")
+				keys[a.Key] = true
+				return nil
+			})
+		})
+		header := nats.Header{messages.HeaderGroup: {"x"}}
+		conn := r.Connect()
+		r.must(conn.PublishMsg(&nats.Msg{Subject: "parley.main.call.flows", Reply: nats.NewInbox(), Header: header}))
+		r.must(conn.Flush())
+		r.loseTurn(f)
+		r.post("x", flows.StartMessage(""))
+		r.Advance(time.Minute)
+		r.runFor(time.Minute)
+		r.wantResult("x", "paid")
+		if len(keys) != 1 {
+			t.Errorf("the charge had the keys %v", keys)
+		}
+		r.wantTidy()
+	})
+}
+
+func TestEachEarlySignalIsKeptForTheWholeTime(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.deploy(r.waitingAfter())
+	r.post("x", client.Content{Type: "other"})
+	r.runFor(durable.DefaultKeep - time.Minute)
+	r.signal("x", "early")
+	r.runFor(time.Hour)
+	r.start("x")
+	r.wantResult("x", "early")
+}

@@ -67,7 +67,7 @@ func Value[T any](r *Run, name string, compute func() T) (value T) {
 		r.inStep = true
 		computed := compute()
 		r.inStep = false
-		s = r.begin(asked, runs.Record{Value: omitNull(r.encode("the value "+messages.Quote(name), computed))})
+		s = r.begin(asked, runs.Record{Value: omitNull(r.encode("the value", name, computed))})
 		r.turn.commitBeforeStep()
 	}
 	return valueOf[T](r, s)
@@ -134,7 +134,7 @@ func (r *Run) attempt(asked request, s *step, chosen *settings, do work) {
 	delay, isRetried := chosen.retryDelay(attempt.Number, err)
 	switch {
 	case err == nil && result != nil:
-		record.Value = omitNull(r.encode("the result of a step", result))
+		record.Value = omitNull(r.encode("the result of the step", asked.id.name, result))
 	case isRetried:
 		record.Status = runs.Retrying
 		record.Until = t.now().Add(delay)
@@ -153,6 +153,10 @@ func (r *Run) attempt(asked request, s *step, chosen *settings, do work) {
 		r.update(s, record)
 	}
 	t.attempted = s
+	if t.tx.Delivery.Messages[0].Attempt > 1 {
+		// What follows the step may be why the last commit was refused.
+		t.sealAttempt()
+	}
 	if isRetried {
 		// A failed turn would keep its message ahead of a cancel, so the failure is committed, with a timer.
 		t.ops.SetTimer(s.tag(), delay)

@@ -50,6 +50,8 @@ type turn struct {
 	mayStep bool
 	// bytes counts the values in the operations, which stop at room.
 	bytes, room int
+	// isSealed keeps the function from adding to the commit.
+	isSealed bool
 	// elapsed is how long the attempt has taken.
 	elapsed time.Duration
 	wait    wait
@@ -87,7 +89,11 @@ func (t *turn) list() []messages.Op {
 
 func (t *turn) size() int { return t.bytes + opBytes*len(t.list()) }
 
-func (t *turn) isFull() bool { return t.tx != nil && t.size() >= t.room }
+func (t *turn) isFull() bool { return t.tx != nil && (t.isSealed || t.size() >= t.room) }
+
+// sealAttempt has the turn's attempt, if it has made one, committed without what the function does next. A
+// refusal of that would lose the attempt's record, and so repeat it.
+func (t *turn) sealAttempt() { t.isSealed = t.attempted != nil }
 
 // now counts a slow attempt in. A quick one is left out, so that a test's clock gives exact times.
 func (t *turn) now() time.Time {
@@ -249,7 +255,9 @@ func (r *Run) storeState() error {
 	if err != nil {
 		return fmt.Errorf("encode the run's state: %w", messages.Private(err))
 	}
-	if bytes.Equal(encoded, r.stored) {
+	// Each early signal is kept for the whole time.
+	isRenewed := r.state.Status == runs.Pending && r.history.next > t.tx.Delivery.NextRecord
+	if bytes.Equal(encoded, r.stored) && !isRenewed {
 		return nil
 	}
 	r.stored = encoded

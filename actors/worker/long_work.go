@@ -91,6 +91,15 @@ func (tx *Tx) guardsRead(op *messages.Op) bool {
 	})
 }
 
+// Limits returns the sizes that the turn's commit must keep to. In a [Rerun] they are the built-in server's.
+func (tx *Tx) Limits() messages.Limits { return tx.setting.outside.limits() }
+
+func (r *reader) limits() messages.Limits { return r.client.Limits() }
+
+func (recorded) limits() messages.Limits {
+	return messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
+}
+
 // Records yields the group's records from a number on, without those that the turn has appended. It
 // asks the broker for a page at a time, and stops after an error. See [client.Ops.Append].
 func (tx *Tx) Records(ctx context.Context, from uint64) iter.Seq2[messages.Record, error] {

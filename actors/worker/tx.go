@@ -87,6 +87,7 @@ type outside interface {
 	endpoints(ctx context.Context, held *messages.Delivery) (messages.Delivery, error)
 	// records returns one with a page of them.
 	records(ctx context.Context, held *messages.Delivery, from uint64) (messages.Delivery, error)
+	limits() messages.Limits
 }
 
 // Now returns when the turn began, in UTC. Use it in place of [time.Now], so that tests, forks and

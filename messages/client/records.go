@@ -30,6 +30,11 @@ func (o *Ops) Truncate(count int) {
 	o.err = nil
 }
 
+// Limits returns the sizes that follow from the max_payload of the client's NATS server.
+func (c *Client) Limits() messages.Limits {
+	return messages.Limits{PayloadBytes: int(min(c.link.conn.MaxPayload(), messages.MaxEntryBytes))}
+}
+
 // Records returns a page of a group's records.
 func (r *Reader) Records(ctx context.Context, query messages.ReadRecords) (*messages.Records, error) {
 	at := func(local string) messages.ReadRecords { return messages.ReadRecords{Group: local, Page: query.Page} }

@@ -37,6 +37,8 @@ const (
 	CodeNoRun int64 = 404
 	// CodeEnded answers a signal or a cancel for a run that has ended.
 	CodeEnded int64 = 410
+	// CodeTooLarge is for an input, a signal or an answer that is too long or too deep to be recorded.
+	CodeTooLarge int64 = 413
 	// CodeTooManyCallers refuses a caller beyond [messages.MaxRunCallers].
 	CodeTooManyCallers int64 = 429
 	// CodeCancelled is that of a cancelled run, and ends the calls that it had open.
