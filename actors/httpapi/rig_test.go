@@ -42,8 +42,12 @@ func newRig(t *testing.T, config Config, bounds limits) *rig {
 
 // startBroker serves on an outside NATS if it is given one.
 func startBroker(t *testing.T, outside *nats.Conn) *rig {
+	return startNamedBroker(t, messages.DefaultBroker, outside, messages.Service{})
+}
+
+func startNamedBroker(t *testing.T, name string, outside *nats.Conn, a messages.Service) *rig {
 	r := &rig{T: t, client: http.Client{Transport: &http.Transport{}, Timeout: patience}}
-	config := actors.Config{DataDir: t.TempDir(), NATS: outside, Logger: slog.New(slog.DiscardHandler)}
+	config := actors.Config{Broker: name, DataDir: t.TempDir(), NATS: outside, Logger: slog.New(slog.DiscardHandler)}
 	if outside == nil {
 		config.Listen = "127.0.0.1:0"
 	}
@@ -54,9 +58,9 @@ func startBroker(t *testing.T, outside *nats.Conn) *rig {
 	conn, err := r.broker.Connect()
 	r.check(err)
 	t.Cleanup(conn.Close)
-	r.admin = client.NewAdmin(conn)
+	r.admin = client.NewAdmin(conn, client.WithBroker(name))
 	_, err = r.admin.Apply(t.Context(), messages.Apply{Catalog: messages.Catalog{
-		Services: map[string]messages.Service{"a": {}, "//example.com/Orders": {}},
+		Services: map[string]messages.Service{"a": a, "//example.com/Orders": {}},
 	}})
 	r.check(err)
 	return r
