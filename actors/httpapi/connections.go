@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"container/list"
+	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -9,12 +10,13 @@ import (
 )
 
 // connections bounds those that are open. A new one takes the place of the one that has gone longest without
-// a whole request header, so that silent clients keep nobody out. If all have a request, the new one is closed.
+// a request for the broker, so that silent clients, slow ones and strangers keep nobody out. If all have such
+// a request, the new one is closed.
 type connections struct {
 	limit int
 
 	mutex sync.Mutex
-	// open has each connection's place in quiet, or nil while it has a request.
+	// open has each connection's place in quiet, or nil while it has a request for the broker.
 	open  map[net.Conn]*list.Element
 	quiet list.List
 }
@@ -29,16 +31,31 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	if !c.forget(conn) && state != http.StateNew {
 		return
 	}
-	switch state {
-	case http.StateActive:
-		c.open[conn] = nil
-	case http.StateNew, http.StateIdle:
+	if state != http.StateClosed {
 		c.open[conn] = c.quiet.PushBack(conn)
 	}
 	if len(c.open) > c.limit {
 		oldest, _ := c.quiet.Front().Value.(net.Conn)
 		c.forget(oldest)
 		drop(oldest)
+	}
+}
+
+// connectionKey finds a request's connection in its context.
+type connectionKey struct{}
+
+func withConnection(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, conn)
+}
+
+// keep holds a request's connection open until its response has been written.
+func (c *connections) keep(r *http.Request) {
+	conn, _ := r.Context().Value(connectionKey{}).(net.Conn)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if place := c.open[conn]; place != nil {
+		c.quiet.Remove(place)
+		c.open[conn] = nil
 	}
 }
 

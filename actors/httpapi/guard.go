@@ -4,10 +4,14 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/parley/parley/messages"
 )
+
+// proxyHeaders are those by which a proxy shows itself.
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
 // guard keeps another site's page from using the API through a visitor's browser.
 func (s *Server) guard(r *http.Request) *failure {
@@ -23,7 +27,7 @@ func (s *Server) guard(r *http.Request) *failure {
 		return refuse(messages.Forbidden.Errorf(
 			"the API answers only to localhost, not to %s; %s", messages.Quote(host), wayOut))
 	}
-	if r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil {
+	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
 		return refuse(messages.Forbidden.Errorf(
 			"the API answers only this machine, and the request was forwarded; %s", wayOut))
 	}

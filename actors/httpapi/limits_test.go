@@ -130,6 +130,26 @@ func TestSilentConnectionsKeepNobodyOut(t *testing.T) {
 	}
 }
 
+func TestRequestsThatNeverEndKeepNobodyOut(t *testing.T) {
+	t.Parallel()
+	bounds := defaultLimits
+	bounds.connections = 2
+	bounds.transferTime = time.Hour
+	signed := Webhook{To: "a", Signature: &Signature{Header: "X-Signature", SecretEnv: secretEnv}}
+	r := newRig(t, Config{Webhooks: map[string]Webhook{"w": signed}}, bounds)
+	poll := r.dial(head("/v1/api/receive/a", 13) + `{"wait":"1m"}`)
+	r.await("the receive waits", func() bool { return r.status().Readers == 1 })
+	// This line comes once the server has taken the headers, and reads the body.
+	slow := r.dial(strings.Replace(head("/v1/webhook/w", 2), "Host:", "Expect: 100-continue\r\nHost:", 1))
+	if line := slow.firstLine(); line != "HTTP/1.1 100 Continue" {
+		t.Fatalf("got %q", line)
+	}
+	r.expect(r.post("/v1/post/a", "1"), 200, "")
+	if line := poll.firstLine(); !strings.Contains(line, "200") {
+		t.Errorf("the long poll gave %q", line)
+	}
+}
+
 func basic(user, password string) string {
 	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }

@@ -88,7 +88,8 @@ func (s *Server) address(r *http.Request) (*request, *failure) {
 // setBody takes JSON for what it is if it comes under the type of a form, which curl gives it unasked.
 func (q *request) setBody(body []byte) {
 	q.Data = body
-	isForm := q.Header.Get(messages.HeaderContentType) == "application/x-www-form-urlencoded"
+	mediaType, _, _ := strings.Cut(q.Header.Get(messages.HeaderContentType), ";")
+	isForm := strings.EqualFold(strings.TrimSpace(mediaType), "application/x-www-form-urlencoded")
 	if isForm && isJSON(body) {
 		q.Header.Del(messages.HeaderContentType)
 	}

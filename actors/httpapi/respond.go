@@ -102,6 +102,7 @@ func (s *Server) logIn(r *http.Request) (*pooledLink, *failure) {
 
 // relay sends a request to the broker, and its reply to the caller.
 func (s *Server) relay(w http.ResponseWriter, r *http.Request, through *link, q *request) *failure {
+	s.connections.keep(r)
 	reply, failed := through.ask(r.Context(), q, s.stopping.Done())
 	if failed != nil {
 		return failed

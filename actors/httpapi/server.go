@@ -49,6 +49,7 @@ type Server struct {
 	messageHeaders, answerHeaders headerList
 	webhooks                      map[string]*webhook
 	links                         *linkPool
+	connections                   *connections
 	// The sender of a signed body is unknown until all of it is read, so those cannot use up the callers' room.
 	requestRoom, signedRoom, replyRoom *room
 	origins                            http.CrossOriginProtection
@@ -70,6 +71,7 @@ func newServer(config Config, bounds limits) (*Server, error) {
 		public:      config.Public,
 		webhooks:    map[string]*webhook{},
 		links:       newLinkPool(config.Connect, bounds),
+		connections: newConnections(bounds.connections),
 		requestRoom: newRoom(bounds.heldBytes),
 		signedRoom:  newRoom(bounds.heldBytes),
 		replyRoom:   newRoom(bounds.heldBytes),
@@ -83,7 +85,8 @@ func newServer(config Config, bounds limits) (*Server, error) {
 	s.web = http.Server{
 		Handler:           http.HandlerFunc(s.respond),
 		Protocols:         &protocols,
-		ConnState:         newConnections(bounds.connections).track,
+		ConnState:         s.connections.track,
+		ConnContext:       withConnection,
 		MaxHeaderBytes:    messages.MaxHeaderBytes,
 		ReadHeaderTimeout: bounds.headerTime,
 		ReadTimeout:       bounds.transferTime,

@@ -45,6 +45,9 @@ func TestRequestsThatNoSubjectCouldTakeAreRefused(t *testing.T) {
 		{path: "/v1/post/a", header: "Sec-Fetch-Site: same-site", status: 403, want: "another site"},
 		{path: "/v1/post/a", header: "Host: rebound.example.com", status: 403, want: "only to localhost"},
 		{path: "/v1/post/a", header: "X-Forwarded-For: 192.0.2.1", status: 403, want: "--api-proxy"},
+		{path: "/v1/post/a", header: "X-Real-IP: 192.0.2.1", status: 403, want: "--api-proxy"},
+		{path: "/v1/post/a", header: "X-Forwarded-Proto: https", status: 403, want: "--api-proxy"},
+		{path: "/v1/post/a", header: "Via: 1.1 proxy", status: 403, want: "--api-proxy"},
 	} {
 		var headers []string
 		if test.header != "" {
@@ -92,6 +95,19 @@ func TestOnlyListedHeadersTravel(t *testing.T) {
 	for _, name := range []string{"authorization", "Cookie", "Nats-Msg-Id", "two words"} {
 		if _, err := New(Config{Connect: r.broker.ConnectGuest, Headers: []string{name}}); err == nil {
 			t.Errorf("%s may be listed", name)
+		}
+	}
+}
+
+func TestJSONUnderTheTypeOfAFormIsJSON(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{}, defaultLimits)
+	for _, form := range []string{"application/x-www-form-urlencoded; charset=UTF-8", "Application/X-WWW-Form-URLEncoded"} {
+		for body, isJSON := range map[string]bool{`{"n":1}`: true, "n=1": false} {
+			r.expect(r.post("/v1/post/a", body, "Content-Type: "+form), 200, "")
+			if got := r.receive().Messages[0]; string(got.Bytes()) != body || (got.JSON != nil) != isJSON {
+				t.Errorf("%s as %s arrived as %+v", body, form, got)
+			}
 		}
 	}
 }
