@@ -26,12 +26,17 @@ const leastPause, mostPause = time.Second, time.Minute
 
 // endpoint posts each turn to a handler that is served over HTTP.
 type endpoint struct {
-	config   *Config
-	client   http.Client
+	config *Config
+	// client keeps its connections open, and singleUse makes one for each request.
+	client, singleUse *http.Client
+	// suspects were sent on an open connection, just as the endpoint went down. It may have been stopping, or have
+	// died of the message. On a connection of their own, only the second can happen again.
+	suspects suspects
 	lastTurn atomic.Uint64
 }
 
-// unavailableError is a failure that is not the message's: the endpoint is down, or asks for a pause.
+// unavailableError is a failure that is not the message's: the endpoint is down or was named wrongly, or it asks
+// for a pause.
 type unavailableError struct {
 	error
 	pause time.Duration
@@ -58,10 +63,16 @@ func newEndpoint(config *Config) *endpoint {
 	transport.Proxy = nil
 	transport.MaxIdleConns = config.MaxProcesses
 	transport.MaxIdleConnsPerHost = config.MaxProcesses
-	return &endpoint{config: config, client: http.Client{
+	singleUse := transport.Clone()
+	singleUse.DisableKeepAlives = true
+	return &endpoint{config: config, client: newHTTPClient(transport), singleUse: newHTTPClient(singleUse)}
+}
+
+func newHTTPClient(transport *http.Transport) *http.Client {
+	return &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
 }
 
 func (e *endpoint) take(ctx context.Context, t *worker.Turn[opaque]) error {
@@ -92,6 +103,7 @@ func (e *endpoint) converse(ctx context.Context, t *worker.Turn[opaque]) error {
 		case err != nil:
 			return err
 		case got.Shared == nil:
+			e.suspects.remove(t.Message.ID)
 			return got.apply(t.Tx, e.config.StateTTL)
 		case len(turn.Shared) == maxCommands || resultBytes > jsonlines.MaxLineBytes:
 			return fmt.Errorf(`a turn over HTTP may run %d commands of shared state, with %d bytes of values; `+
@@ -107,22 +119,9 @@ func (e *endpoint) converse(ctx context.Context, t *worker.Turn[opaque]) error {
 }
 
 func (e *endpoint) post(ctx context.Context, turn *handler.Turn) (*answer, error) {
-	var connected atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		// This comes again if a connection that was kept open turns out to be dead.
-		GetConn: func(string) { connected.Store(false) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	request, err := e.newRequest(traced, turn)
+	response, err := e.send(ctx, turn)
 	if err != nil {
 		return nil, err
-	}
-	response, err := e.client.Do(request)
-	if failure, isURLError := errors.AsType[*url.Error](err); isURLError {
-		err = failure.Err // The rest repeats the URL, whose query may hold a key.
-	}
-	if err != nil {
-		return nil, explainSilence(ctx, err, connected.Load())
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, jsonlines.MaxLineBytes+1))
@@ -138,6 +137,35 @@ func (e *endpoint) post(ctx context.Context, turn *handler.Turn) (*answer, error
 		return nil, fmt.Errorf("the endpoint answered %w", messages.Private(quoted))
 	}
 	return got, nil
+}
+
+// send returns once the response's headers have come.
+func (e *endpoint) send(ctx context.Context, turn *handler.Turn) (*http.Response, error) {
+	var isConnected, wasConnected atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		// This comes again if a connection that was kept open turns out to be dead.
+		GetConn: func(string) { wasConnected.Store(isConnected.Swap(false)) },
+		GotConn: func(httptrace.GotConnInfo) { isConnected.Store(true) },
+	})
+	request, err := e.newRequest(traced, turn)
+	if err != nil {
+		return nil, err
+	}
+	client := e.client
+	if e.suspects.has(turn.Message.ID) {
+		client = e.singleUse
+	}
+	response, err := client.Do(request)
+	if err == nil {
+		return response, nil
+	}
+	if wasConnected.Load() {
+		e.suspects.add(turn.Message.ID)
+	}
+	if failure, isURLError := errors.AsType[*url.Error](err); isURLError {
+		err = failure.Err // The rest repeats the URL, whose query may hold a key.
+	}
+	return nil, explainSilence(ctx, err, isConnected.Load())
 }
 
 func (e *endpoint) newRequest(ctx context.Context, turn *handler.Turn) (*http.Request, error) {
@@ -184,7 +212,11 @@ func checkStatus(response *http.Response, body []byte) error {
 	case status/100 == 2:
 		return nil
 	case status/100 == 3:
-		return fmt.Errorf("%s, and redirects are not followed; give --url the final address", summary)
+		return misdirected(summary, "redirects are not followed, so give --url the final address")
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return misdirected(summary, "check --url-token, and that the route asks for nothing else")
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		return misdirected(summary, "check that --url names a route that takes POST")
 	case status == http.StatusServiceUnavailable, status == http.StatusTooManyRequests:
 		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 		return unavailableError{errors.New(summary), min(max(leastPause, time.Duration(seconds)*time.Second), mostPause)}
@@ -193,6 +225,11 @@ func checkStatus(response *http.Response, body []byte) error {
 	default:
 		return fmt.Errorf("%s: %w", summary, messages.Private(errors.New(messages.Clip(string(body), quotedBytes))))
 	}
+}
+
+// misdirected is for a status that every message would get. Counted as attempts, it would fail the whole queue.
+func misdirected(summary, advice string) error {
+	return unavailableError{fmt.Errorf("%s; %s", summary, advice), leastPause}
 }
 
 func decodeResponse(body []byte, turn uint64) (*answer, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -125,6 +126,55 @@ func TestAnEndpointThatTakesNoWorkCostsNoAttempt(t *testing.T) {
 	needed, _ := endpoint(t, program.Config{MustBeUp: true}, responding(429, ""))
 	if err := failure(t.Context(), needed); !errors.Is(err, program.ErrCannotStart) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWrongAddressOrTokenCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{301, 401, 403, 404, 405} {
+		posting, _ := endpoint(t, program.Config{MustBeUp: true}, responding(status, ""))
+		err := failure(t.Context(), posting)
+		if !errors.Is(err, program.ErrCannotStart) || !strings.Contains(err.Error(), "--url") {
+			t.Errorf("%d: got %v", status, err)
+		}
+	}
+}
+
+func TestAMessageThatCrashesItsEndpointUsesUpItsAttempts(t *testing.T) {
+	t.Parallel()
+	// serve returns the address of a server that dies of the second request that it gets.
+	serve := func(address string) string {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var requests atomic.Int64
+		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if requests.Add(1) == 2 {
+				_ = listener.Close()
+				panic(http.ErrAbortHandler)
+			}
+			responding(200, `{"ops":[]}`)(w, r)
+		})}
+		go func() { _ = server.Serve(listener) }()
+		t.Cleanup(func() { _ = server.Close() })
+		return listener.Addr().String()
+	}
+	address := serve("127.0.0.1:0")
+	posting, err := program.New(program.Config{URL: "http://" + address, MustBeUp: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer posting.Close()
+	// The harmless message leaves a connection open, as other traffic would.
+	crash := func() string {
+		outcome(t.Context(), posting, messages.Message{ID: "harmless", Type: "t"})
+		return outcome(t.Context(), posting, messages.Message{ID: "fatal", Type: "t"})
+	}
+	crash()
+	serve(address)
+	if got := crash(); !strings.Contains(got, "no whole answer") {
+		t.Errorf("the second crash gave %s", got)
 	}
 }
 

@@ -5,8 +5,8 @@ import "sync"
 // maxSuspects is well above the turns that can be held at once.
 const maxSuspects = 1 << 18
 
-// suspects are the ids of messages that were in a process when it failed. Each gets a process to itself
-// until it has had an answer, so that a failure is counted only against the message that causes it.
+// suspects are the ids of messages that were in a process or an endpoint when it failed. Each gets a process or
+// a connection to itself until it has had an answer, so that a failure is counted against the message that causes it.
 type suspects struct {
 	mutex sync.Mutex
 	ids   map[string]bool
