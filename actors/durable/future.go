@@ -146,7 +146,7 @@ func (r *Run) open(kind runs.Kind, name, input string, begin func(request) *step
 	case r.history.isEnding():
 		return future{run: r, refusal: r.interrupt()}
 	default:
-		s = begin(asked)
+		s = r.beginUnderSpan(asked, begin)
 	}
 	return future{run: r, step: s}
 }

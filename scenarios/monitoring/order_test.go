@@ -70,13 +70,7 @@ func serveOrders(t *testing.T, c *client.Client) {
 	})
 	orders.OnMessage("receipt", nothing)
 	orders.OnTimer("remind", nothing)
-	ctx := t.Context()
-	done := make(chan error)
-	go func() {
-		err := orders.Serve(ctx, c, tracing.Turns())
-		done <- err
-	}()
-	t.Cleanup(func() { must(t, <-done) })
+	serve(t, c, orders, tracing.Turns())
 }
 
 func serveBilling(t *testing.T, s *process.Server, endpoint string) {
