@@ -51,6 +51,8 @@ func openLink(connect func(...nats.Option) (*nats.Conn, error), who login) (*lin
 		return nil, unauthorized("give a NATS user and its password, or a token, in Authorization")
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
 		return nil, unauthorized("NATS refused the credentials")
+	case err != nil && strings.Contains(err.Error(), "maximum control line exceeded"): // The client has no error for it.
+		return nil, unauthorized("the credentials are longer than NATS's max_control_line allows")
 	case err != nil:
 		return nil, unreachable(err)
 	}

@@ -80,6 +80,7 @@ func TestATokenIsABearerToken(t *testing.T) {
 	r.serve(Config{Public: true}, defaultLimits)
 	r.expect(r.post("/v1/post/a", "1"), 401, "")
 	r.expect(r.post("/v1/post/a", "1", "Authorization: Bearer other"), 401, "")
+	r.expect(r.post("/v1/post/a", "1", "Authorization: Bearer "+strings.Repeat("x", 5000)), 401, "max_control_line")
 	r.expect(r.post("/v1/post/a", "1", "Authorization: bearer t0ken"), 200, "")
 }
 

@@ -2,8 +2,11 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/messages"
 )
@@ -18,6 +21,8 @@ type webhook struct {
 	login    login
 
 	repeatsMayDiffer bool
+	// warnings keeps senders from flooding the log.
+	warnings rate.Sometimes
 }
 
 // field is a part of a message's address, and where a webhook finds it. If it has no source, it is left out.
@@ -39,6 +44,17 @@ func (s *Server) takeWebhook(w http.ResponseWriter, r *http.Request, name string
 	if r.Method != http.MethodPost {
 		return wrongMethod(r, http.MethodPost)
 	}
+	failed := s.postEvent(w, r, hook)
+	if failed != nil && failed.status < http.StatusInternalServerError {
+		// Otherwise only the sender would know of a wrong secret or pointer. The message may quote the body.
+		hook.warnings.Do(func() {
+			s.logger.Warn("a webhook has refused a request", "webhook", name, "status", failed.status, "code", failed.Code)
+		})
+	}
+	return failed
+}
+
+func (s *Server) postEvent(w http.ResponseWriter, r *http.Request, hook *webhook) *failure {
 	through, failed := s.linkOf(hook, r)
 	if failed != nil {
 		return failed
@@ -80,6 +96,11 @@ func (s *Server) linkOf(hook *webhook, r *http.Request) (*pooledLink, *failure) 
 }
 
 func (h *webhook) post(subjects messages.Subjects, header http.Header, body []byte) (*request, *messages.Error) {
+	if slices.ContainsFunc(h.fields, func(f field) bool { return f.pointer != "" }) {
+		if refusal := messages.CheckJSON(messages.TrimJSON(body)); refusal != nil {
+			return nil, messages.BadRequest.Errorf("this webhook needs a JSON body: %s", refusal.Message)
+		}
+	}
 	q := &request{area: areaPost, name: h.to, repeatsMayDiffer: h.repeatsMayDiffer}
 	q.Subject = subjects.Post(h.to)
 	q.Header = h.headers.toMessage(header)
@@ -105,10 +126,8 @@ func (f *field) find(header http.Header, body []byte) (string, *messages.Error) 
 		missing = "header " + f.header
 		value = strings.Join(header.Values(f.header), ", ")
 	case f.pointer != "":
-		missing = "string or number at " + f.pointer + " in a JSON body"
-		if isJSON(body) {
-			value, _ = messages.Lookup(messages.TrimJSON(body), f.pointer)
-		}
+		missing = "string or number at " + f.pointer
+		value, _ = messages.Lookup(messages.TrimJSON(body), f.pointer)
 	default:
 		return f.fixed, nil
 	}
@@ -117,7 +136,7 @@ func (f *field) find(header http.Header, body []byte) (string, *messages.Error) 
 	}
 	// NATS would change such a value on its way, and two could become one.
 	if messages.CheckNATSHeader(f.name, value) != nil {
-		return "", messages.BadRequest.Errorf("the %s %s cannot hold a line break, or start or end with a space",
+		return "", messages.BadRequest.Errorf("the %s %s cannot hold a line break or NUL, or start or end with a space",
 			f.name, messages.Quote(value))
 	}
 	return value, messages.CheckID("the "+f.name, f.prefix+value)

@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/messages"
 )
@@ -71,8 +73,12 @@ func (s *Server) addWebhook(name string, described Webhook) error {
 	if refusal != nil {
 		return errors.New(refusal.Message)
 	}
+	if strings.Contains(name, "/") {
+		return errors.New("its name cannot have a slash, which sets it apart from an event's id")
+	}
 	hook := &webhook{
 		name: name, to: described.To, fields: described.fields(name), repeatsMayDiffer: described.RepeatsMayDiffer,
+		warnings: rate.Sometimes{Interval: time.Minute},
 	}
 	for _, f := range hook.fields {
 		if err := f.check(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -132,9 +133,11 @@ headers: {to: a, id_header: x-delivery, group_header: X-Order, type_header: X-Ev
 	}
 
 	for body, want := range map[string]string{
-		`{"id":"2"}`:                              "no string or number at /order/number",
-		`{"id":"","order":{"number":1}}`:          "no string or number at /id",
-		`{"id":"2","order":{"number":1}`:          "JSON body",
+		`{"id":"2"}`:                               "no string or number at /order/number",
+		`{"id":"","order":{"number":1}}`:           "no string or number at /id",
+		`{"id":"2","order":{"number":1}`:           "needs a JSON body: not valid JSON at byte",
+		`{"id":"2","id":"3","order":{"number":1}}`: "duplicate",
+		``: "needs a JSON body",
 		`{"id":"2","order":{"number":"1\r\nA:"}}`: "line break",
 		`{"id":"2 ","order":{"number":1}}`:        "space",
 	} {
@@ -165,6 +168,26 @@ lost: {to: absent, id_pointer: /id, repeats_may_differ: true}`)
 	}
 }
 
+func TestRefusedEventsAreLoggedWithoutAFlood(t *testing.T) {
+	t.Parallel()
+	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	defer func() { _ = log.Close() }()
+	r := newRig(t, Config{Logger: slog.New(slog.NewTextHandler(log, nil)), Webhooks: map[string]Webhook{
+		"signed":  {To: "a", Signature: &Signature{Header: "X-Signature", SecretEnv: secretEnv}},
+		"pointed": {To: "a", GroupPointer: "/group"},
+	}}, defaultLimits)
+	for range 3 {
+		r.expect(r.post("/v1/webhook/signed", "1", "X-Signature: 00"), 403, "")
+		r.expect(r.post("/v1/webhook/pointed", `{"group":"private "}`), 400, "")
+	}
+	logged := string(must(os.ReadFile(log.Name())))
+	for text, want := range map[string]int{"webhook=signed status=403": 1, "webhook=pointed status=400": 1, "private": 0} {
+		if strings.Count(logged, text) != want {
+			t.Errorf("the log should have %q %d times:\n%s", text, want, logged)
+		}
+	}
+}
+
 func TestMistakesInWebhooksAreFoundAtTheStart(t *testing.T) {
 	t.Parallel()
 	r := startBroker(t, nil)
@@ -192,6 +215,11 @@ func TestMistakesInWebhooksAreFoundAtTheStart(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v; want %q", fields, err, want)
 		}
+	}
+	// Its id 1 would be the id eu/1 of the webhook shop.
+	_, err := New(Config{Connect: r.broker.ConnectGuest, Webhooks: map[string]Webhook{"shop/eu": {To: "a"}}})
+	if err == nil || !strings.Contains(err.Error(), "slash") {
+		t.Errorf("a name with a slash gave %v", err)
 	}
 }
 
