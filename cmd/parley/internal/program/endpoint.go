@@ -78,7 +78,11 @@ func newHTTPClient(transport *http.Transport) *http.Client {
 func (e *endpoint) take(ctx context.Context, t *worker.Turn[opaque]) error {
 	timed, cancel := e.config.limitTurn(ctx)
 	defer cancel()
+	slow := time.AfterFunc(SlowAnswer, func() {
+		t.Logger().Warn("the endpoint has not answered yet; only --turn-timeout limits its time", "waited", SlowAnswer)
+	})
 	err := e.converse(timed, t)
+	slow.Stop()
 	unavailable, isUnavailable := errors.AsType[unavailableError](err)
 	switch {
 	case !isUnavailable:
@@ -131,10 +135,13 @@ func (e *endpoint) post(ctx context.Context, turn *handler.Turn) (*answer, error
 	if err := checkStatus(response, body); err != nil {
 		return nil, err
 	}
+	if len(body) > jsonlines.MaxLineBytes {
+		return nil, fmt.Errorf("the endpoint's answer is too long; it may have at most %d bytes", jsonlines.MaxLineBytes)
+	}
 	got, err := decodeResponse(body, turn.Turn)
 	if err != nil {
 		quoted := fmt.Errorf("%s: %w", messages.Quote(string(body)), err)
-		return nil, fmt.Errorf("the endpoint answered %w", messages.Private(quoted))
+		return nil, fmt.Errorf("the endpoint gave no valid answer: %w", messages.Private(quoted))
 	}
 	return got, nil
 }
@@ -233,9 +240,6 @@ func misdirected(summary, advice string) error {
 }
 
 func decodeResponse(body []byte, turn uint64) (*answer, error) {
-	if len(body) > jsonlines.MaxLineBytes {
-		return nil, fmt.Errorf("an answer has at most %d bytes", jsonlines.MaxLineBytes)
-	}
 	// An empty one consumes nothing, since any route of a server may give it.
 	body = messages.TrimJSON(body)
 	if !bytes.HasPrefix(body, []byte("{")) {
