@@ -3,10 +3,11 @@ package monitoring
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -53,21 +54,22 @@ func TestTheTraceOfADurableRunOverTwoBrokers(t *testing.T) {
 		"POST /checkout",
 		"  process orders: start, attempt 1",
 		"    process orders: parley/timer, attempt 1",
-		"      step charge",
-		"        process billing: charge, attempt 1",
-		"          process orders: receipt, attempt 1",
-		"            process billing: parley/end, attempt 1",
-		"            step cool off",
-		"              process orders: parley/timer, attempt 1",
-		"                step tip",
-		"                  process billing: tip, attempt 1",
-		"                    process orders: parley/error, attempt 1",
+		"      process orders: parley/timer, attempt 1",
+		"        step charge",
+		"          process billing: charge, attempt 1",
+		"            process orders: receipt, attempt 1",
+		"              process billing: parley/end, attempt 1",
+		"              step cool off",
+		"                process orders: parley/timer, attempt 1",
+		"                  step tip",
+		"                    process billing: tip, attempt 1",
+		"                      process orders: parley/error, attempt 1",
 		"      step reserve",
 		"        process billing: reserved, attempt 1",
 		"    step reserve, failed: the shelf is jammed",
 	}
-	if diff := cmp.Diff(want, outline(t, c.await(len(want)), span{Span: &traces.Span{}}, "")); diff != "" {
-		t.Errorf("the trace differs (-want +got):\n%s", diff)
+	if got := outline(t, c.await(len(want)), span{Span: &traces.Span{}}, ""); !slices.Equal(got, want) {
+		t.Errorf("the trace is\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
