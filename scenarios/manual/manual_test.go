@@ -63,10 +63,16 @@ func TestCommands(t *testing.T) {
 	}
 }
 
+// isRunByTests reports whether a file is the order function or its program, which docs/durable.md quotes and runs.
+func isRunByTests(path string) bool {
+	return path == filepath.Join(root, "scenarios/internal/orders/orders.go") ||
+		path == filepath.Join(root, "scenarios/examples/durable/main.go")
+}
+
 func TestGoCodeIsQuotedFromTheRepository(t *testing.T) {
 	var code strings.Builder
 	if err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, "_test.go") {
+		if err == nil && (strings.HasSuffix(path, "_test.go") || isRunByTests(path)) {
 			var file []byte
 			file, err = os.ReadFile(path)
 			code.Write(file)
