@@ -1,8 +1,11 @@
 package actors
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -120,5 +123,43 @@ func TestAForwardedCallIsAnsweredAndEndedInOneCommit(t *testing.T) {
 	}
 	if err := errors.Join(shop.Verify(t.Context()), hq.Verify(t.Context())); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestACostlyBodyOnARouteHoldsUpNoOtherService(t *testing.T) {
+	// An array of this type passes after 800,000 steps.
+	const levels = 18
+	var defs strings.Builder
+	for level := range levels {
+		fmt.Fprintf(&defs, `"d%d":{"allOf":[{"$ref":"#/$defs/d%[2]d"},{"$ref":"#/$defs/d%[2]d"}]},`, level, level+1)
+	}
+	costly := fmt.Sprintf(`"message_types":{"text":{"schema":{"type":"array","$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}}}`,
+		&defs, levels)
+	const services = `"services":{"orders":{"brokers":["hq"]},"mail":{"brokers":["hq"]}}`
+	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0"})
+	w := twoBrokers{t, connectTo(t, shop)}
+	startBroker(t, Config{DataDir: t.TempDir(), Broker: "hq", NATS: connectTo(t, shop)})
+	w.ask("shop.admin.apply", "{"+services+"}")
+	w.ask("hq.admin.apply", "{"+costly+","+services+"}")
+	// Both routes are open after this.
+	w.ask("shop.api.commit.till", `{"ops":[{"op":"post","to":"orders"},{"op":"post","to":"mail"}]}`)
+	w.receive("hq.api.receive.orders")
+	w.receive("hq.api.receive.mail")
+
+	replies, err := w.conn.SubscribeSync("_INBOX.waiting.*")
+	for _, service := range []string{"orders", "mail"} {
+		subject := "parley.hq.api.receive." + service
+		err = errors.Join(err, w.conn.PublishRequest(subject, "_INBOX.waiting."+service, []byte(`{"wait":"50s"}`)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	order := `{"op":"post","to":"orders","type":"text","body":["` + strings.Repeat("x", 20_000) + `"]}`
+	w.ask("shop.api.commit.till", `{"ops":[`+order+`,{"op":"post","to":"mail"}]}`)
+	for _, want := range []string{"mail", "orders"} {
+		reply, err := replies.NextMsg(time.Minute)
+		if err != nil || reply.Subject != "_INBOX.waiting."+want || !bytes.Contains(reply.Data, []byte(`"till"`)) {
+			t.Fatalf("got %.200v, %v; want the message for %s", reply, err, want)
+		}
 	}
 }

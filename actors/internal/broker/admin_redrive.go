@@ -35,7 +35,8 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 				return false, nil
 			}
 			// These can never go, and must not hold up the rest.
-			if letter.Cause == string(messages.DeadMissed) || letter.Service == messages.FromCall && request.To == "" {
+			isForNobody := letter.Service == messages.FromCall || letter.Service == messages.ToRoute
+			if letter.Cause == string(messages.DeadMissed) || isForNobody && request.To == "" {
 				continue
 			}
 			to := cmp.Or(request.To, letter.Service)
@@ -191,6 +192,10 @@ func (b *Broker) checkRedrive(letter deadletters.Letter, again *content.Loaded, 
 
 // receivingSide returns the endpoint that a dead letter was for, unless that has gone.
 func (b *Broker) receivingSide(letter deadletters.Letter) (group.Side, bool) {
+	// The number of its dialog may be only the other broker's word.
+	if letter.IsRemote() {
+		return group.Side{}, false
+	}
 	if letter.Endpoint != 0 {
 		return b.groups.Side(events.EndpointID(letter.Endpoint))
 	}

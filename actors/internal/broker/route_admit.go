@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/parley/parley/actors/internal/catalog"
 	"github.com/parley/parley/messages"
@@ -47,7 +46,9 @@ func (d *delivery) admit() (revision uint64, _ *messages.DialogError) {
 	}
 	revision, isKnown := d.revisionWith(item.Contract, item.Opening.Terms)
 	// An answer that is redriven comes as a post, to a service that need not be the target of any contract.
-	if item.OneWay && item.Message.FirstDialog != 0 && isKnown && d.checkContent(revision, messages.Target) == nil {
+	isRedriven := item.OneWay && item.Message.FirstDialog != 0
+	isKnown = isKnown && d.catalog.CheckContract(item.Contract) == nil
+	if isRedriven && isKnown && d.checkContent(revision, messages.Target) == nil {
 		return revision, nil
 	}
 	if refusal := d.catalog.CheckTarget(service, item.Contract); refusal != nil {
@@ -71,6 +72,9 @@ func (d *delivery) checkNames() *messages.Error {
 	case opening.Id != "" && !messages.IsReserved(item.From):
 		// It would stand among the ids of that service's commits.
 		return messages.BadRequest.Errorf("only a post or a call has an id")
+	case opening.Id != "" && (!isIDFor(d.key.Service, opening.Id) || len(opening.Digest) == 0):
+		// It could make a message for another service pass for a repeat.
+		return messages.BadRequest.Errorf("its id is not one for service %s", messages.Quote(d.key.Service))
 	}
 	// A redriven message may be from anyone, or from nobody.
 	var badSender *messages.Error
@@ -112,18 +116,13 @@ func (b *Broker) revisionWith(contract string, digest uint64) (revision uint64, 
 // checkContent judges the message in hand as one that a role has sent.
 func (d *delivery) checkContent(revision uint64, role messages.Role) *messages.DialogError {
 	message := d.item.Message
-	body := message.Form.Body(d.body)
-	refusal := cmp.Or(messages.CheckName("type", message.Type), messages.Headers(message.Headers).Validate(),
-		body.Validate(d.config.Limits))
-	isBadText := message.Form == events.BodyForm_BODY_TEXT && !utf8.Valid(d.body)
-	if isBadText || message.Form == events.BodyForm_BODY_JSON && d.body == nil {
-		refusal = messages.BadRequest.Errorf("its body is not the text or the JSON that it is said to be")
-	}
+	body, badBody := readBody(message.Form, d.body, d.config.Limits)
+	refusal := cmp.Or(messages.CheckName("type", message.Type), messages.Headers(message.Headers).Validate(), badBody)
 	if refusal != nil {
 		return d.fault(messages.ErrorCannotCross, refusal.Message)
 	}
 	_, refusal = catalog.ResolveType(d.terms(revision), role, message.Type)
-	if refusal = cmp.Or(refusal, d.catalog.CheckBody(message.Type, &body)); refusal != nil {
+	if refusal = cmp.Or(refusal, d.packet.checkBody(d.catalog, d.item, &body)); refusal != nil {
 		return d.disagreement(messages.ErrorContractRefused, refusal.Message)
 	}
 	return nil

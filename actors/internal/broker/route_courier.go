@@ -126,19 +126,19 @@ func (b *Broker) sendPacket(link *events.LinkSet, packet *events.Packet, size in
 }
 
 // HandlePacket takes what another broker has sent, as [courier.Decode] gives it.
-func (b *Broker) HandlePacket(from string, packet *events.Packet) {
-	if b.courier.needsTicks == nil || from == b.config.Name {
+func (b *Broker) HandlePacket(packet *Packet) {
+	if b.courier.needsTicks == nil || packet.From == b.config.Name {
 		return
 	}
-	if failure := b.run(func() { b.handlePacket(from, packet) }); failure != nil && b.broken == nil {
-		b.config.Logger.Error("a packet failed and was undone", "broker", from, "error", failure)
+	if failure := b.run(func() { b.handlePacket(packet) }); failure != nil && b.broken == nil {
+		b.config.Logger.Error("a packet failed and was undone", "broker", packet.From, "error", failure)
 	}
 	b.mustRun(b.wake)
 }
 
-func (b *Broker) handlePacket(from string, packet *events.Packet) {
-	known := b.routes.Link(from)
-	link := b.meet(from, packet)
+func (b *Broker) handlePacket(packet *Packet) {
+	known := b.routes.Link(packet.From)
+	link := b.meet(packet.From, packet.Packet)
 	if link == nil {
 		return
 	}
@@ -149,10 +149,10 @@ func (b *Broker) handlePacket(from string, packet *events.Packet) {
 		}
 		return
 	}
-	b.courier.payloads[from] = int(packet.PayloadBytes)
+	b.courier.payloads[packet.From] = int(packet.PayloadBytes)
 	switch {
 	case packet.Batch != nil:
-		b.takeBatch(link, packet.Batch)
+		b.takeBatch(link, packet)
 	case packet.Ack != nil:
 		b.takeAck(link, packet.Ack)
 	}
@@ -239,6 +239,10 @@ func (b *Broker) fillBatch(batch *events.RouteBatch, key routes.Key, first uint6
 	const packetBytes, framingBytes = 256, 16
 	if key.Opening {
 		batch.Brokers = b.catalog.Brokers(key.Service)
+	}
+	if batch.SizeVT() > b.payloadTo(key.Broker)/4 {
+		// No catalog there can hold such a list, and it must leave room for an error.
+		batch.Brokers = nil
 	}
 	room := b.payloadTo(key.Broker) - packetBytes - batch.SizeVT()
 	for item := range b.routes.From(key, first) {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/parley/parley/actors/internal/receipts"
 	"github.com/parley/parley/messages"
@@ -26,9 +27,20 @@ func (c *commit) postID(service string) postID {
 	}
 	id := postID{c.asked.item.Commit.ID, c.asked.item.Digest}
 	if c.asked.target != service {
-		id.name += "\x00" + service
+		id.name += subscriberMark + service
 	}
 	return id
+}
+
+// subscriberMark stands between the id of a post for a topic and the name of a subscriber.
+const subscriberMark = "\x00"
+
+// PrivateID returns the name under which the id of a post or call is kept. Ids are private to their target,
+// whose name has no space.
+func PrivateID(target, id string) string { return "to " + target + " " + id }
+
+func isIDFor(service, name string) bool {
+	return strings.HasPrefix(name, PrivateID(service, "")) || strings.HasSuffix(name, subscriberMark+service)
 }
 
 // firstWith returns the receipt of the first message that had an id, or nil. It refuses another message.
@@ -73,9 +85,10 @@ const madeAt = "the call with this id was made at broker "
 
 // madeElsewhere refuses the repeat of a call whose answer this broker does not have.
 func (b *Broker) madeElsewhere(entrance string) *messages.Error {
-	if entrance == b.config.Name {
+	// The name may be only the other broker's word, and a client would put it into a subject.
+	if entrance == b.config.Name || messages.CheckBrokerName(entrance) != nil {
 		return messages.Conflict.Errorf("the call with this %s has been made, but broker %s no longer has its answer",
-			messages.HeaderID, entrance)
+			messages.HeaderID, b.config.Name)
 	}
 	refusal := messages.WrongBroker.Errorf("%s%s; repeat it there for its answer", madeAt, entrance)
 	refusal.Broker = entrance

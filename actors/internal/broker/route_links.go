@@ -165,6 +165,9 @@ func (b *Broker) buryItem(key routes.Key, item routes.Item, reason string) {
 		lost.from, lost.to = lost.to, lost.from
 		lost.role = senderRole(item.RouteItem)
 		lost.reason = item.Returned.Reason
+		if b.catalog.CheckRoute(lost.to, lost.from, key.Broker) != nil {
+			lost.distrust(key.Broker)
+		}
 	}
 	b.buryUndelivered(lost)
 }

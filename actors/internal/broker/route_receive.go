@@ -14,16 +14,18 @@ import (
 // delivery is a batch from another broker that is being taken.
 type delivery struct {
 	*Broker
-	link  *events.LinkSet
-	key   routes.Key
-	batch *events.RouteBatch
+	link   *events.LinkSet
+	key    routes.Key
+	packet *Packet
+	batch  *events.RouteBatch
 	// item and body are those in hand.
 	item *events.RouteItem
 	body []byte
 }
 
 // takeBatch commits the effects of a batch's new items with the cursor, and acknowledges them.
-func (b *Broker) takeBatch(link *events.LinkSet, batch *events.RouteBatch) {
+func (b *Broker) takeBatch(link *events.LinkSet, packet *Packet) {
+	batch := packet.Batch
 	service := b.catalog.Intern(batch.Service)
 	key := routes.Key{Broker: link.Broker, Generation: link.Generation, Service: service, Opening: batch.Opening}
 	through := b.routes.Cursor(key).GetThrough()
@@ -36,7 +38,7 @@ func (b *Broker) takeBatch(link *events.LinkSet, batch *events.RouteBatch) {
 		first := batch.Items[0].Number
 		ack.Gap = first > through+1
 		if !ack.Gap {
-			d := delivery{Broker: b, link: link, key: key, batch: batch}
+			d := delivery{Broker: b, link: link, key: key, packet: packet, batch: batch}
 			ack.Held = d.takeFrom(int(min(through+1-first, uint64(len(batch.Items)))))
 		}
 	}
@@ -147,13 +149,26 @@ func (d *delivery) take() {
 	case item.Message != nil:
 		d.deliver(side, found)
 	case found:
-		trace := events.TraceIn(item.Trace.Headers())
-		word := group.Transmission{To: side.Side(), Body: d.body, Seq: item.Seq, Trace: trace}
-		// A side ends once, so only an error can follow its end.
-		if d.body != nil || side.Status == events.EndpointStatus_ENDPOINT_OPEN {
-			d.command(side.Group, reuse(&d.reused.transmission, word))
-		}
+		d.takeWord(side)
 	}
+}
+
+// takeWord tells a side that its dialog is over.
+func (d *delivery) takeWord(side group.Side) {
+	// A side ends once, so only an error can follow its end.
+	if d.body == nil && side.Status != events.EndpointStatus_ENDPOINT_OPEN {
+		return
+	}
+	word := group.Transmission{To: side.Side(), Body: d.body, Seq: d.item.Seq}
+	word.Trace = events.TraceIn(d.item.Trace.Headers())
+	if len(d.body) > d.config.Limits.BodyBytes() {
+		// An error is never sent back, and the whole of this one might fit no reply here.
+		var fault messages.DialogError
+		_ = messages.Decode(d.body, &fault) // It has been decoded with its packet.
+		fault.Description = messages.Clip(fault.Description, messages.MaxReasonBytes)
+		word.Body = group.Fault(word.To, &fault).Body
+	}
+	d.command(side.Group, reuse(&d.reused.transmission, word))
 }
 
 func (d *delivery) remote() *events.Remote {
@@ -273,10 +288,23 @@ func (d *delivery) takeBack(sender group.Side, found bool) {
 	if isNoLoss {
 		return
 	}
-	d.buryUndelivered(&undelivered{
+	lost := &undelivered{
 		item: d.item, body: d.body, from: d.key.Service, to: d.item.From, role: senderRole(d.item),
 		dialog: refusal.Dialog, remote: d.remote(), reason: reason,
-	})
+	}
+	if !d.mayHaveSent() {
+		lost.distrust(d.link.Broker)
+	}
+	d.buryUndelivered(lost)
+}
+
+// mayHaveSent reports whether the other broker can have had the message that it returns from this one.
+func (d *delivery) mayHaveSent() bool {
+	if !d.item.ToInitiator {
+		return !d.catalog.IsElsewhere(d.item.From, d.link.Broker)
+	}
+	openings := routes.Key{Broker: d.link.Broker, Generation: d.link.Generation, Service: d.item.From, Opening: true}
+	return d.routes.Span(openings).Last > 0
 }
 
 // heldRoutes are the routes that wait for one service's max_depth, each with the round that was held.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -117,6 +118,14 @@ type undelivered struct {
 	reason string
 }
 
+// distrust files a message that a broker had no right to bring under no service. A redrive of all dead letters
+// would otherwise take it past the service's accept, and in another's name.
+func (lost *undelivered) distrust(broker string) {
+	lost.reason = fmt.Sprintf("it is for service %s, but broker %s had no right to bring it, so only a redrive "+
+		"that names a service sends it on: %s", messages.Quote(lost.to), broker, lost.reason)
+	lost.to = messages.ToRoute
+}
+
 func (b *Broker) buryUndelivered(lost *undelivered) {
 	dialog := lost.dialog
 	if dialog == 0 {
@@ -134,6 +143,9 @@ func (b *Broker) buryUndelivered(lost *undelivered) {
 	}
 	message := b.arrival(lost.item.Message)
 	message.Id = b.change.NextMessage()
+	if !hasForm(lost.body, message.Form) {
+		message.Form = events.BodyForm_BODY_BINARY
+	}
 	b.dead.Bury(death, &content.Loaded{Message: message, Body: lost.body}, nil)
 }
 

@@ -34,8 +34,8 @@ type untypedSend struct {
 	handle string
 }
 
-// isCostly reports whether checking a body of this type takes much longer than reading it.
-func (c *Catalog) isCostly(messageType string) bool {
+// IsCostly reports whether checking a body of this type takes much longer than reading it.
+func (c *Catalog) IsCostly(messageType string) bool {
 	v := c.validators[messageType]
 	return v != nil && (v.Validation == messages.ValidateJSONSchema || v.Validation == messages.ValidateXML)
 }
@@ -46,12 +46,12 @@ func (c *Catalog) HasCostlyTypes() bool { return c.hasCostlyTypes }
 // noteCostlyTypes is part of making a catalog.
 func (c *Catalog) noteCostlyTypes() {
 	for name := range c.validators {
-		c.hasCostlyTypes = c.hasCostlyTypes || c.isCostly(name)
+		c.hasCostlyTypes = c.hasCostlyTypes || c.IsCostly(name)
 	}
-	c.impliesCostlyTypes = c.isCostly(messages.DefaultType)
+	c.impliesCostlyTypes = c.IsCostly(messages.DefaultType)
 	for name := range c.declared.Contracts {
 		answering, _ := ResolveType(c.Terms(name), messages.Target, "")
-		c.impliesCostlyTypes = c.impliesCostlyTypes || c.isCostly(c.openingTypes[name]) || c.isCostly(answering)
+		c.impliesCostlyTypes = c.impliesCostlyTypes || c.IsCostly(c.openingTypes[name]) || c.IsCostly(answering)
 	}
 }
 
@@ -74,7 +74,7 @@ func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
 	v := Verdicts{catalog: c, steps: &allowance{request: budget}}
 	for i := range ops {
 		check := bodyCheck{&ops[i].Body, c.typeAhead(&ops[i])}
-		if c.isCostly(check.messageType) {
+		if c.IsCostly(check.messageType) {
 			v.leave(check)
 		} else if refusal := c.checkBody(check.messageType, check.body, v.steps); refusal != nil {
 			v.record(check, refusal)
@@ -128,7 +128,7 @@ func (v *Verdicts) leftOver() *leftChecks {
 }
 
 func (v *Verdicts) leave(check bodyCheck) {
-	if v.catalog.isCostly(check.messageType) {
+	if v.catalog.IsCostly(check.messageType) {
 		left := v.leftOver()
 		left.costly = append(left.costly, check)
 	}
@@ -176,7 +176,7 @@ func (v *Verdicts) Finish() {
 func (c *Catalog) CheckOp(op *messages.Op, messageType string, ahead Verdicts) *messages.Error {
 	if ahead.catalog != nil && ahead.catalog.validators[messageType] == c.validators[messageType] {
 		refusal, made := ahead.made[bodyCheck{&op.Body, messageType}]
-		if made || ahead.catalog.typeAhead(op) == messageType && !c.isCostly(messageType) {
+		if made || ahead.catalog.typeAhead(op) == messageType && !c.IsCostly(messageType) {
 			return refusal
 		}
 	}

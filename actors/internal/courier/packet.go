@@ -25,7 +25,7 @@ func Decode(data []byte) (*events.Packet, error) {
 	// This leaves room to count on.
 	const highest = 1 << 62
 	// With less, not even the error for a message that is too large would fit.
-	const leastPayloadBytes = 1 << 10
+	const leastPayloadBytes = 2 << 10
 	packet := &events.Packet{}
 	// The faster decoder would let through text that is not UTF-8, which no reply could then hold.
 	if err := proto.Unmarshal(data, packet); err != nil {
@@ -62,12 +62,18 @@ func checkBatch(batch *events.RouteBatch) error {
 func checkItem(item *events.RouteItem, body []byte) error {
 	// No broker stores a longer text, and a listing of dead letters has room for this.
 	const longest = 2 * messages.MaxReasonBytes
+	// An item has little beside its message's headers.
+	const largest = 4 * messages.MaxHeaderBytes
 	message := item.Message
 	switch {
 	case item.Dialog == 0 || len(item.From) > messages.MaxNameBytes:
 		return errors.New("it has no dialog, or its sender has too long a name")
-	case max(len(message.GetType()), len(message.GetSubject()), len(message.GetFirstBroker())) > longest:
-		return errors.New("its type, subject or first broker is too long")
+	case max(len(message.GetType()), len(message.GetSubject())) > longest:
+		return errors.New("its type or subject is too long")
+	case message.GetFirstBroker() != "" && messages.CheckBrokerName(message.FirstBroker) != nil:
+		return errors.New("its first broker cannot be one")
+	case item.SizeVT() > largest:
+		return errors.New("it is too large, even without its body")
 	case item.Message == nil && (item.Opening != nil || item.Returned != nil):
 		return errors.New("its message is missing")
 	case item.Opening != nil && (item.ToInitiator || item.Returned != nil):

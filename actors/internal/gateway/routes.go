@@ -11,6 +11,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/background"
 	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/checks"
 	"github.com/parley/parley/actors/internal/courier"
 	"github.com/parley/parley/actors/internal/engine"
 	"github.com/parley/parley/messages"
@@ -48,7 +49,7 @@ func (g *Gateway) runCourier(ctx context.Context) {
 
 // admitPacket takes the sender's name from the subject, which is what NATS permissions go by.
 func (g *Gateway) admitPacket(from string, message *nats.Msg) {
-	packet, err := readPacket(from, message)
+	decoded, err := readPacket(from, message)
 	if err != nil {
 		g.badPackets.Do(func() {
 			subject := messages.Clip(message.Subject, messages.MaxNameBytes)
@@ -56,9 +57,20 @@ func (g *Gateway) admitPacket(from string, message *nats.Msg) {
 		})
 		return
 	}
+	packet := &broker.Packet{Packet: decoded, From: from}
+	task := engine.Task{Run: func(b *broker.Broker) { b.HandlePacket(packet) }, Bytes: 2 * len(message.Data)}
 	// If too much waits, the packet is dropped, and its sender tries again.
-	handle := func(b *broker.Broker) { b.HandlePacket(from, packet) }
-	g.engine.Submit(engine.Task{Run: handle, Bytes: 2 * len(message.Data)})
+	submit := func() { g.engine.Submit(task) }
+	if packet.Batch == nil || !g.needsLine() {
+		submit()
+		return
+	}
+	// Costly checks hold up only the later batches from that broker for that service.
+	sender := checks.Sender{Inbox: from + " " + packet.Batch.Service, Name: messages.ToRoute}
+	if g.line.HasRoom(sender, task.Bytes) {
+		left := packet.LeaveChecks(g.engine.Catalog(), g.Limits())
+		g.checkInPlace(g.line.Enter(sender, task.Bytes, submit), packet.Batch.Service, left)
+	}
 }
 
 func readPacket(from string, message *nats.Msg) (*events.Packet, error) {

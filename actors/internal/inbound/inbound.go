@@ -55,9 +55,8 @@ func (r Reader) fill(in *broker.Inbound, route *messages.Source, message *nats.M
 	}
 	in.Verdicts = r.Catalog.CheckAhead(in.Commit.Ops, &catalog.Budget{})
 	if in.Commit.ID != "" {
-		// Ids are private to their target, whose name has no space. Other headers are left out of
-		// the digest, since a publisher's second try has a new traceparent.
-		in.Commit.ID = "to " + op.To + " " + in.Commit.ID
+		in.Commit.ID = broker.PrivateID(op.To, in.Commit.ID)
+		// Other headers are left out of the digest, since a publisher's second try has a new traceparent.
 		in.Digest = digest(in.Subject, op)
 	}
 	return nil

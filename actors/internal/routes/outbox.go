@@ -108,8 +108,8 @@ func (r *Routes) Get(key Key, number uint64) Item {
 // New dialogs and posts have a route of their own, since they may have to wait at the other end. Whatever
 // follows on such a dialog takes that route too for as long as it could overtake anything by the other.
 func (r *Routes) Queue(link *events.LinkSet, service string, item *events.RouteItem, body []byte) Key {
-	key := Key{Broker: link.Broker, Generation: link.Generation, Service: service}
-	key.Opening = item.Opening != nil || !item.ToInitiator && r.openings.Get(table.ID(item.Dialog)) != nil
+	key := Key{Broker: link.Broker, Generation: link.Generation, Service: service, Opening: true}
+	key.Opening = item.Opening != nil || !item.ToInitiator && r.holdsDialog(key, item.Dialog)
 	current := r.holdings.Change
 	item.Position = current.Position
 	item.QueuedAt = current.Time
@@ -121,6 +121,21 @@ func (r *Routes) Queue(link *events.LinkSet, service string, item *events.RouteI
 	}
 	r.emit(queuedEvent(box.route, item, current.AddBody(body)))
 	return key
+}
+
+// holdsDialog reports whether an opening route has items of a dialog that began here. Another route may
+// have them, since a message that is returned has the number that the other broker gave it.
+func (r *Routes) holdsDialog(key Key, dialog uint64) bool {
+	number := r.openings.Get(table.ID(dialog))
+	if number == nil {
+		return false
+	}
+	box := r.outboxes.Get(key.row())
+	if box == nil {
+		return false
+	}
+	last, found := r.order.Get(&box.waiting, table.Place{Rank: *number})
+	return found && last.Dialog == dialog && box.holdsBack(last)
 }
 
 // Replace puts an item in the place of the waiting one that has its number.

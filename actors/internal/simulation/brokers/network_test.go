@@ -97,7 +97,11 @@ func (n *network) deliver(next packet) {
 	if n.tamper != nil {
 		n.tamper(decoded)
 	}
-	next.to.run(func() { next.to.core.HandlePacket(next.from.name(), decoded) })
+	arrived := &broker.Packet{Packet: decoded, From: next.from.name()}
+	for _, check := range arrived.LeaveChecks(next.to.core.Catalog(), next.to.config.Limits) {
+		check.Verdicts.Finish()
+	}
+	next.to.run(func() { next.to.core.HandlePacket(arrived) })
 }
 
 // settle runs all that needs no time to pass.

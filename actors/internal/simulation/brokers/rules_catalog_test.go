@@ -28,6 +28,10 @@ func TestCatalogsThatDisagreeGiveAnErrorThatNamesBoth(t *testing.T) {
 			`"message_types":{"order":{"validation":"empty"}},"contracts":{"sale":{"order":"initiator"}},` + onB,
 			"-8408", "the body is not valid",
 		},
+		{
+			`"message_types":{"order":{"schema":{"type":"array"}}},"contracts":{"sale":{"order":"initiator"}},` + onB,
+			"-8408", "the body is not valid",
+		},
 	} {
 		rule(t, `{"services":{"till":{}}}`, func(a, b, _ *site) {
 			a.apply("{" + sale + onB + "}")
