@@ -111,9 +111,24 @@ func (w *world) restart() {
 	clear(w.readySince)
 }
 
+func (w *world) isPaused(service string) bool {
+	_, paused := w.paused[service]
+	return paused
+}
+
+// pausedBy names the group of the message that paused a queue, for as long as that message waits.
+func (w *world) pausedBy(service string) string {
+	culprit, paused := w.paused[service]
+	waiting := filter(w.messages, func(m message) bool { return paused && m.arrival == culprit })
+	if len(waiting) == 0 {
+		return ""
+	}
+	return w.lanes[waiting[0].lane].group.name
+}
+
 func (w *world) serviceStatus(service string) messages.ServiceStatus {
 	s := messages.ServiceStatus{
-		Name: service, Paused: w.paused[service], DeadLetters: len(w.deadOf(service)),
+		Name: service, Paused: w.isPaused(service), PausedBy: w.pausedBy(service), DeadLetters: len(w.deadOf(service)),
 		Endpoints: len(filter(w.lanesOf(service), func(l lane) bool { return l.timer == "" })),
 	}
 	counts := map[messages.GroupStatus]*int{

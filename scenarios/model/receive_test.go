@@ -92,7 +92,7 @@ func (w *world) priority(g place) (highest int) {
 
 // offer returns what a receive would get from a group.
 func (w *world) offer(g place, r *messages.Receive) []message {
-	if w.paused[g.service] || w.status(g) != messages.GroupReady {
+	if w.isPaused(g.service) || w.status(g) != messages.GroupReady {
 		return nil
 	}
 	offered := w.waiting(g)
@@ -128,7 +128,7 @@ func (w *world) choices(service string, r *messages.Receive) []place {
 		}
 	}
 	ready := filter(w.ready(service), func(g place) bool { return !w.limited(g) })
-	if w.paused[service] || len(ready) == 0 {
+	if w.isPaused(service) || len(ready) == 0 {
 		return nil
 	}
 	order := func(a, b place) int { return cmp.Or(w.priority(b)-w.priority(a), w.readySince[a]-w.readySince[b]) }
@@ -188,7 +188,9 @@ func (w *world) fail(g place, batch []int, r *messages.Rollback) {
 	case parks:
 		head.parked = true
 	case pauses:
-		w.paused[g.service] = true
+		if !w.isPaused(g.service) {
+			w.paused[g.service] = head.arrival
+		}
 	case fails:
 		trace := head.trace
 		if l, lives := w.lanes[w.abandon(head.arrival, messages.DeadFailed)]; lives && l.timer == "" {

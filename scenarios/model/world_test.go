@@ -97,7 +97,8 @@ type world struct {
 	dead     []letter
 	states   map[place]state
 	keys     map[place]counter
-	paused   map[string]bool
+	// paused has, for each queue that is, the arrival of the message that paused it.
+	paused map[string]int
 	// version is that of a state which the commit at hand sets.
 	version   uint64
 	declared  map[string]messages.Service
@@ -119,7 +120,7 @@ type world struct {
 
 func newWorld() *world {
 	return &world{
-		lanes: map[string]lane{}, states: map[place]state{}, keys: map[place]counter{}, paused: map[string]bool{},
+		lanes: map[string]lane{}, states: map[place]state{}, keys: map[place]counter{}, paused: map[string]int{},
 		owed: map[string]bool{}, notBefore: map[place]moment{}, readySince: map[place]int{},
 		declared: map[string]messages.Service{}, schedules: map[string]*schedule{}, receipts: map[place]receipt{},
 		activity: map[place]activity{},

@@ -102,7 +102,12 @@ func (b *Broker) describePause(status *messages.ServiceStatus) {
 	pause := *row
 	status.Paused = true
 	status.PauseReason = pause.Reason
-	if pause.Group != "" && b.schedule.Look(group.Name{Owner: status.Name, Name: pause.Group}).Failure != nil {
+	if pause.Group == "" {
+		return
+	}
+	// The rest of the culprit's batch has failed with it, but has not used up its attempts.
+	head := b.schedule.Look(group.Name{Owner: status.Name, Name: pause.Group}).Failure
+	if head != nil && head.Attempts > 0 && head.Forgiven == head.Attempts {
 		status.PausedBy = pause.Group
 	}
 }
