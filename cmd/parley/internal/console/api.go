@@ -32,6 +32,8 @@ func (c *console) route(mux *http.ServeMux) {
 		"reasons":   ofState(c, countReasons),
 		"group":     ofState(c, oneGroup),
 		"why":       ofState(c, why),
+		"run":       ofState(c, oneRun),
+		"records":   ofState(c, records),
 		"indexes":   ofState(c, indexes),
 		"states":    ofState(c, states),
 		"dialogs":   ofState(c, dialogs),

@@ -97,12 +97,12 @@ func TestTheSliderCountsEveryPressAndLeavesAWayBack(t *testing.T) {
 	b.open("log")
 	b.until(fmt.Sprintf(`$('[type=range]').value === '%d'`, last))
 	// The pages of the first presses are still on their way when the later ones come.
-	b.traffic.hang.Lock()
+	release := b.hold(&b.traffic.hang)
 	for press := range uint64(5) {
 		b.press("[type=range]", kb.ArrowLeft)
 		b.until(fmt.Sprintf(`location.hash.endsWith('at=%d')`, last-press-1))
 	}
-	b.traffic.hang.Unlock()
+	release()
 	b.press("[type=range]", strings.Repeat(kb.ArrowLeft, 3))
 	b.until(at(last - 8))
 

@@ -124,10 +124,26 @@ func (b browser) bar(word string) {
 	b.until(fmt.Sprintf(`$('.timeline .badge')?.textContent === %q`, word))
 }
 
+// steadyPage makes a page do the same however slow the machine is. Its clock stands still, but for what a test adds
+// to steady.ahead. It waits for the broker without limit, unless a test sets steady.impatient. And it remembers
+// its last toast, which shows only for a while.
+const steadyPage = `
+	const start = Date.now(), timeout = AbortSignal.timeout.bind(AbortSignal), toast = document.getElementById('toast');
+	window.steady = { ahead: 0, impatient: false, timeouts: 0 };
+	Date.now = () => start + steady.ahead;
+	AbortSignal.timeout = (millis) => {
+		if (!steady.impatient) return new AbortController().signal;
+		steady.timeouts++;
+		return timeout(millis);
+	};
+	new MutationObserver(() => { steady.toast = toast.firstChild ?? steady.toast })
+		.observe(toast, { childList: true })`
+
 // open loads a view afresh, as a pasted URL does.
 func (b browser) open(view string) {
 	b.Helper()
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+"/#/"+view))
+	b.run(steadyPage)
 	b.until(loaded)
 }
 
@@ -185,7 +201,7 @@ func (b browser) confirm(selector string) {
 // toast waits for the word on an action, in the colour good, warn or bad.
 func (b browser) toast(kind, text string) {
 	b.Helper()
-	b.until(fmt.Sprintf(`$('#toast .%s')?.textContent.includes(%q)`, kind, text))
+	b.until(fmt.Sprintf(`steady.toast?.matches('.%s') && steady.toast.textContent.includes(%q)`, kind, text))
 }
 
 // refreshed waits until the page has asked a question twice more, and so has shown the first answer.

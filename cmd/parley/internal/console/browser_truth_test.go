@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/parley/parley/messages"
@@ -44,28 +43,48 @@ func TestTheBarSaysLiveOnlyWhileItIs(t *testing.T) {
 	b.run(`getSelection().empty()`)
 	b.bar("Live")
 
-	b.run(`scrollTo(0, document.body.scrollHeight)`)
-	b.traffic.hang.Lock()
-	release := sync.OnceFunc(b.traffic.hang.Unlock)
-	defer release()
+	b.run(`scrollTo(0, document.body.scrollHeight); steady.impatient = true`)
+	b.until(`steady.timeouts > 0`)
+	release := b.hold(&b.traffic.hang)
 	b.bar("No answer")
 	b.until(`scrollY > 0 && $('#timeline [role=alert]').getBoundingClientRect().top > 0`)
 	b.until(`$$('.action').length > 0 && $$('.action').every((button) => button.disabled)`)
-
-	// After a stall, the page rests no longer than before it.
-	b.run(`const wait = setTimeout, now = Date.now;
-		window.rests = [];
-		window.setTimeout = (then, millis) => (rests.push(millis), wait(then, millis));
-		Date.now = () => now() + 3600_000`)
 	b.fail("orders", "meanwhile", 1, "no stock")
+	b.run(`steady.impatient = false`)
 	release()
 	b.sees("meanwhile0")
 	b.bar("Live")
-	b.until(`rests.length > 0 && rests.every((millis) => millis < 30_000)`)
 
 	b.check(b.broker.Stop())
 	b.bar("No answer")
 	b.sees("meanwhile0")
+}
+
+func TestAPageThatHasStalledSaysSoAndCatchesUp(t *testing.T) {
+	b := browse(newRig(t))
+	b.open("")
+	b.refreshed("services")
+	release := b.hold(&b.traffic.stall)
+	for b.traffic.stalled.Load() == 0 {
+		b.refreshed("outline")
+	}
+	b.run(`steady.ahead = 3600_000`)
+	b.bar("Behind")
+	b.sees("This page is 1h old")
+
+	// One refresh that took an hour is no reason to rest for long.
+	b.run(`const wait = setTimeout;
+		window.rests = [];
+		window.setTimeout = (then, millis) => {
+			if (then.name === 'refresh') rests.push(millis);
+			return wait(then, millis);
+		}`)
+	release()
+	b.bar("Live")
+	b.until(`rests.length > 0`)
+	if rest := read[int](b, `rests[0]`); rest != 2000 {
+		t.Errorf("it rests for %d ms", rest)
+	}
 }
 
 func TestAFilteredLogShowsItsMatch(t *testing.T) {

@@ -110,7 +110,8 @@ func TestASkipSparesTheNextMessage(t *testing.T) {
 		must(b.admin.Resume(ctx, messages.Resume{GroupFilter: messages.GroupFilter{Service: "orders", Group: "stale"}}))
 		must(b.orders.Commit(ctx, messages.Commit{Tx: receive()}))
 		b.press("dialog[open] .primary", kb.Enter)
-		b.sees("Skipped the first message of 0 of 1 group", "so nothing was skipped")
+		b.toast("warn", "Skipped the first message of 0 of 1 group")
+		b.toast("warn", "so nothing was skipped")
 		if letters := b.status().DeadLetters; letters != 0 {
 			b.Fatalf("%s has made %d dead letters of healthy messages", view, letters)
 		}
@@ -124,19 +125,19 @@ func TestMendingByKeyboard(t *testing.T) {
 	b.press("[data-command=skip]", kb.Enter)
 	b.press("dialog[open] [value=no]", kb.Enter)
 	b.confirm("[data-command=resume]")
-	b.sees("Resumed 1 group")
+	b.toast("good", "Resumed 1 group")
 	if status := b.status(); status.Parked != 1 || status.DeadLetters != 0 {
 		b.Fatalf("after a resume: %+v", status)
 	}
 	b.open("")
 	b.press("[data-command=skip]", kb.Enter)
 	b.press("dialog[open] .primary", kb.Enter)
-	b.sees("Skipped")
+	b.toast("good", "Skipped")
 	b.press(`aside a[href^='#/dead']`, kb.Enter)
 	b.press(`td a[href^='#/letter']`, kb.Enter)
 	b.sees("What happened", bigNumber, oddGroup)
 	b.confirm("[data-command=redrive]")
-	b.sees("Redrove 1 dead letter")
+	b.toast("good", "Redrove 1 dead letter")
 	if status := b.status(); status.Parked != 0 || status.DeadLetters != 0 || status.Depth != 3 {
 		b.Fatalf("after a redrive: %+v", status)
 	}

@@ -164,12 +164,12 @@ func TestPauseKeepsTheEntryThatIsBeingRead(t *testing.T) {
 	b.open("log")
 	b.bar("Live")
 	// With requests held, the page cannot have seen these before the pause.
-	b.traffic.hang.Lock()
+	release := b.hold(&b.traffic.hang)
 	for range 60 {
 		b.order(t.Context(), "busy")
 	}
 	b.click(".timeline > button")
-	b.traffic.hang.Unlock()
+	release()
 	b.bar("Paused")
 	b.refreshed("outline")
 	b.refreshed("outline")

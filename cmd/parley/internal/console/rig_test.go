@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,14 +46,32 @@ type rig struct {
 type traffic struct {
 	// hang, while it is locked, keeps every request waiting, as a stopped process does.
 	hang sync.RWMutex
+	// stall does that only to the question about services, and stalled counts those that it has kept waiting.
+	stall   sync.RWMutex
+	stalled atomic.Int32
 }
 
 func (t *traffic) pass(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.hang.RLock()
 		t.hang.RUnlock() //nolint:staticcheck // It only waits.
+		if r.URL.Path == "/api/services" {
+			if !t.stall.TryRLock() {
+				t.stalled.Add(1)
+				t.stall.RLock()
+			}
+			t.stall.RUnlock()
+		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// hold locks a part of the traffic, until its release or the end of the test.
+func (r *rig) hold(part *sync.RWMutex) (release func()) {
+	part.Lock()
+	release = sync.OnceFunc(part.Unlock)
+	r.Cleanup(release)
+	return release
 }
 
 func must[T any](value T, err error) T {
@@ -79,7 +98,9 @@ func emptyRig(t *testing.T) *rig {
 func startBroker(t *testing.T, config actors.Config) *actors.Broker {
 	config.DataDir = t.TempDir()
 	config.Logger = slog.New(slog.DiscardHandler)
-	config.Listen = "127.0.0.1:0"
+	if config.NATS == nil {
+		config.Listen = "127.0.0.1:0"
+	}
 	broker := must(actors.Start(t.Context(), config))
 	t.Cleanup(func() {
 		if err := broker.Stop(); err != nil {
@@ -95,7 +116,7 @@ func rigOn(t *testing.T, broker *actors.Broker) *rig {
 	r := &rig{T: t, broker: broker, conn: conn, admin: client.NewAdmin(conn), traffic: &traffic{}}
 	r.shop = client.New(conn, "shop")
 	r.orders = client.New(conn, "orders")
-	r.serve(client.NewAdmin(conn, client.WithoutWaiting()))
+	r.serve(client.NewAdmin(conn, client.WithOneBroker(), client.WithoutWaiting()))
 	return r
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/parley/parley/cmd/parley/internal/indexvalue"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/runs"
 )
 
 // indexes returns, for every service, the JSON pointer of each of its indexes.
@@ -31,6 +32,8 @@ type statesQuery struct {
 type groupState struct {
 	messages.NamedGroupState
 	Content *content `json:"content,omitzero"`
+	// Run is set if the group is a durable function's.
+	Run runs.Status `json:"run,omitzero"`
 }
 
 func states(ctx context.Context, asked source, query statesQuery) (list[groupState], error) {
@@ -50,7 +53,8 @@ func states(ctx context.Context, asked source, query statesQuery) (list[groupSta
 	found, err := listerOf(ask, items).page(ctx, query.paging)
 	return showEach(found, func(state messages.NamedGroupState) groupState {
 		folded := foldState(ctx, state.State, briefBytes)
+		run, _ := runs.ParseState(state.State)
 		state.State = nil
-		return groupState{state, folded}
+		return groupState{state, folded, run.Status}
 	}), err
 }

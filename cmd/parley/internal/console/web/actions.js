@@ -133,18 +133,25 @@ export const skipPublish = ({ subject, message }) => single({
   done: 'Skipped 1 message.', already: 'No message waits there any more.',
 });
 
+const routesTo = async (broker) => ((await ask('services')).status.routes ?? []).filter((to) => to.broker === broker);
+
 // The broker gives up all of its routes to another at once, so the question names them all.
 export const giveUpRoute = (broker) => button('give-up', 'Give up', spelled(broker), async () => {
-  const routes = ((await ask('services')).status.routes ?? []).filter((route) => route.broker === broker);
-  if (!routes.some((route) => route.problem)) return ['warn', `Messages flow to ${broker} again.`];
+  const isStuck = (routes) => routes.some((route) => route.problem);
+  const flowing = ['warn', `Messages flow to ${broker} again, so nothing was given up.`];
+  const routes = await routesTo(broker);
+  if (!isStuck(routes)) return flowing;
   const run = async () => {
-    await command('skip', { route: broker, all: true });
-    return ['good', `Gave up on ${broker}.`];
+    // It may have come back while the question was open.
+    if (!isStuck(await routesTo(broker))) return flowing;
+    const given = await command('skip', { route: broker, all: true });
+    return ['good', `Gave up on ${broker}, and on the ${count(given.count)} that waited for it.`];
   };
   return confirm({
     verb: 'Give up', run, destroys: true, title: ['Give up on the broker ', name(broker), '?'],
     list: listing(routes, (route) => [name(route.service), `: ${count(route.depth)} waiting`]),
-    effect: 'All messages that wait for it by then become dead letters, and every dialog with it fails for good.',
+    effect: `All that waits for it, ${count(routes.reduce((sum, route) => sum + route.depth, 0))} so far, becomes `
+      + 'dead letters, and every dialog with it fails for good.',
   });
 });
 

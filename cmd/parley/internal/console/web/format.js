@@ -22,6 +22,12 @@ export function span(seconds) {
   return `${Math.floor(seconds / size)}${unit}${rest ? ` ${rest}${lesser[0]}` : ''}`;
 }
 
+// duration is exact where a span would say 0s.
+export function duration(millis) {
+  if (millis < 1000) return `${millis}ms`;
+  return millis < 60_000 ? `${count(millis / 1000)}s` : span(millis / 1000);
+}
+
 // All times are in UTC, as on the command line.
 export const clock = (time) => new Date(time).toISOString().slice(11, 23);
 export const instant = (time) => new Date(time).toISOString().slice(0, 19).replace('T', ' ') + ' UTC';

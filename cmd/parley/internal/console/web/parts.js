@@ -23,10 +23,10 @@ const tones = {
   bad: ['parked', 'silent', 'failed', 'dead_lettered', 'dead_letters', 'error', 'no_reader', 'full', 'at_quota',
     'stuck', 'dropped', 'undeclared'],
   warn: ['retrying', 'paused', 'loading', 'skipped', 'not_ended', 'no_peer', 'key_expired', 'state_expired',
-    'lingering', 'will_go', 'queue_paused', 'cancelled'],
+    'lingering', 'will_go', 'queue_paused', 'cancelled', 'undoing', 'retries_step', 'waits_for_route'],
   good: ['active', 'leader', 'open', 'consumed', 'resumed', 'redriven', 'ready', 'finished', 'done'],
   info: ['locked', 'limited', 'standby', 'queued', 'in_line', 'waits_for_peer', 'owes_answer', 'key_set', 'waiting',
-    'running'],
+    'running', 'waits_for_step'],
 };
 export const tone = (state) => Object.keys(tones).find((each) => tones[each].includes(state)) ?? 'calm';
 export const badge = (state, text = words(state)) => h(`span.badge.${tone(state)}`, text);
@@ -95,9 +95,9 @@ export const footer = (text, ...links) => h('div.footer', h('span.muted', text),
 export function pager(list, ...links) {
   const { after } = route().params;
   if (!list.next && !after) return undefined;
-  const { next, onward = 'Next page', remark = rest(list) } = list;
+  const { next, onward = 'Next page', home = 'First page', remark = rest(list) } = list;
   return h('nav.footer.pager', { 'aria-label': 'Pages' }, h('span.muted', remark),
-    after && h('a.button', { href: here({}) }, 'First page'),
+    after && h('a.button', { href: here({}) }, home),
     next && h('a.button', { href: here({ after: next }), rel: 'next' }, onward), links);
 }
 

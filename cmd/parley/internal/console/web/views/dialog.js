@@ -47,18 +47,22 @@ function stepPager(steps, skipped) {
     lastPage && h('a.button', { href: here({ after: lastPage }) }, 'Last page'));
 }
 
-export async function dialog({ ask, params, now }) {
+export async function dialog({ ask, params, now, broker }) {
   const { trace, steps, sides } = await ask('trace', { dialog: params.dialog, skip: number(params.after) });
   const skipped = Number(params.after ?? 0);
   const effects = steps.at_least ? [] : trace.open?.filter((id) => id !== trace.dialog);
+  const elsewhere = trace.unreached?.map((other) => other.broker).join(', ');
+  const state = sides.length ? badge('open', 'still open') : badge('ended', elsewhere ? 'no side here' : 'ended');
   return [
     heading([link('dialogs', {}, 'Dialogs')], `Dialog ${trace.dialog}`,
-      sides.length ? badge('open', 'still open') : badge('ended'), link('log', { dialog: trace.dialog }, 'Log')),
+      state, link('log', { dialog: trace.dialog }, 'Log')),
     h('div.row.related', related('Caused by', trace.caused_by),
       related('It caused these, which are still open:', effects),
       trace.topic && related(['Topic ', name(trace.topic), ' also posted'], trace.copies)),
     trace.trimmed_at && notice('warn', steps.items.length || skipped ? 'It began' : 'All its steps so far were',
       ` before position ${trace.trimmed_at.position}, the oldest that is kept.`),
+    elsewhere
+      && notice('info', `This is the part on ${broker}. It leads to ${elsewhere}, and parley trace joins the parts.`),
     sides.length > 0 && card('Sides that have not ended', endpointTable(sides, now)),
     (steps.items.length > 0 || skipped > 0) && card('The conversation, and all that it caused',
       diagram(trace, steps.items, skipped), stepPager(steps, skipped)),

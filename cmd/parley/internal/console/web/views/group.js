@@ -1,11 +1,12 @@
 import { resume, resumeQueue, skip, unlock } from '../actions.js';
-import { block } from '../content.js';
+import { number } from '../api.js';
+import { block, brief } from '../content.js';
 import { h } from '../dom.js';
-import { count, relative } from '../format.js';
+import { count, instant, relative } from '../format.js';
 import { name, wholeName } from '../names.js';
 import {
-  badge, card, dialogLink, droppedService, empty, footer, groupLink, heading, link, notice, rest, serviceLink,
-  shareNotice,
+  badge, card, dialogLink, droppedService, empty, footer, groupLink, heading, link, notice, pager, rest, serviceLink,
+  shareNotice, table,
 } from '../parts.js';
 import { endpointTable } from './dialogs.js';
 import { entries, readLog } from './log.js';
@@ -19,13 +20,20 @@ const remedies = {
   redrive: ({ service, name: group }) => link('dead', { service, group }, 'See dead letters'),
 };
 
-function finding(found, live) {
+function leads(found, live) {
+  // Links and buttons are for this broker, where the same names may be those of another group.
+  if (found.broker) return h('span.muted', 'See the console of ', name(found.broker));
   const group = { service: found.service, name: found.group, status: found.obstacle, message: found.message };
-  return h('li', { 'data-depth': Math.min(found.depth, 4) },
-    badge(found.obstacle), h('div.grow', found.text, found.detail && h('pre', found.detail)),
-    h('span.row', found.depth > 0 && groupLink(found.service, found.group), dialogLink(found.dialog),
-      live && found.remedies?.map((remedy) => remedies[remedy]?.(group))));
+  return [
+    found.depth > 0 && groupLink(found.service, found.group), dialogLink(found.dialog),
+    found.obstacle === 'waits_for_route' && link('routes', {}, 'See routes'),
+    live && found.remedies?.map((remedy) => remedies[remedy]?.(group)),
+  ];
 }
+
+const finding = (found, live) => h('li', { 'data-depth': Math.min(found.depth, 4) },
+  badge(found.obstacle), h('div.grow', found.text, found.detail && h('pre', found.detail)),
+  h('span.row', leads(found, live)));
 
 // What an absent group has left behind still holds. Any other finding is from just before it finished.
 const outlasting = ['dead_letters', 'at_quota', 'state_expired', 'has_gone'];
@@ -52,16 +60,30 @@ function holdings(held, now) {
     card('State', held.state ? h('div.padded', block(held.state)) : leftOut || empty('It has no state.')));
 }
 
+const recordsCard = (records) => card('Records', table(records.items, (row) => `record ${row.number}`, {
+  Record: (row) => row.number,
+  At: (row) => h('time', instant(row.at)),
+  '+Value': (row) => brief(row.content),
+}, 'It has no record here.'), pager(records));
+
+// recorded shows a run by its steps, and any other group's records as they are.
+async function recorded({ ask, params: { after }, now }, place) {
+  const run = await ask('run', { ...place, before: number(after) });
+  if (run) return runCard(run, now);
+  const records = await ask('records', { ...place, after });
+  return (records.items.length > 0 || after !== undefined) && recordsCard(records);
+}
+
 export async function group(page) {
-  const { ask, params: { service, group: own, after }, live, now } = page;
+  const { ask, params: { service, group: own }, live, now } = page;
   const place = { service, group: own };
   if (!service) throw new Error('Name a service.');
   const [declared] = (await ask('outline', { service })).services;
   if (declared.dropped) return droppedService(service);
   const held = await ask('group', place);
   // The log is read after the group, so that it has the turn with which an absent one finished.
-  const [why, endpoints, run, log] = await Promise.all([
-    ask('why', place), ask('dialogs', { ...place, limit: shownDialogs }), false,
+  const [why, endpoints, records, log] = await Promise.all([
+    ask('why', place), ask('dialogs', { ...place, limit: shownDialogs }), held?.state && recorded(page, place),
     readLog(page, { ...place, limit: shownEntries }).catch((error) => ({ error }))]);
   const gone = !held || why.findings[0].obstacle === 'absent';
   const findings = why.findings.filter((found) => !gone || found.depth === 0 && outlasting.includes(found.obstacle));
@@ -71,7 +93,7 @@ export async function group(page) {
     card('Why', h('ul.findings', gone && ending(log), findings.map((found) => finding(found, live))),
       why.cut && footer('There is more than can be followed here.')),
     !gone && [
-      run && runCard(run, now),
+      records,
       holdings(held, now),
       card('Dialogs', endpointTable(endpoints.items, now),
         endpoints.next && footer(rest(endpoints), link('dialogs', place, 'All its dialogs'))),

@@ -41,6 +41,7 @@ export async function states({ ask, params, now, broker }) {
     card('Groups and their states', table(listed.items, (row) => row.group, {
       Group: (row) => groupLink(service, row.group),
       '+State': (row) => withheld(row) || brief(row.content) || h('span.muted', 'none'),
+      ...listed.items.some((row) => row.run) && { Run: (row) => row.run && badge(row.run) },
       Status: (row) => badge(row.status),
       Expires: (row) => relative(row.expires_at, now),
       '#Depth': (row) => figure(row.depth),
