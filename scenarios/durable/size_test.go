@@ -37,7 +37,9 @@ func newSite(t *testing.T) *site {
 	return &site{t, server, admin, client.New(conn, "caller"), client.NewReader(conn, "numbers")}
 }
 
-func (s *site) serve(service durable.Service[int, int], code func(*durable.Run, int) (int, error), options ...worker.Option) {
+func (s *site) serve(
+	service durable.Service[int, int], code func(*durable.Run, int) (int, error), options ...worker.Option,
+) {
 	c := client.New(s.server.Connect(), string(service))
 	stopped := make(chan error)
 	go func() { stopped <- durable.New(code, durable.Config{}).Serve(s.t.Context(), c, options...) }()
@@ -152,6 +154,8 @@ func TestACancelReachesAllOfAFanOut(t *testing.T) {
 }
 
 func heapBytes() int64 {
+	// The buffers in a sync.Pool outlast one collection.
+	runtime.GC()
 	runtime.GC()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
@@ -196,7 +200,8 @@ func TestALoopStaysTheSameSize(t *testing.T) {
 	t.Logf("%d rounds: %+v; at each tenth: %+v", rounds, s.run(rounds, rounds), samples)
 	for _, later := range samples {
 		// The numbers in the records get a few more digits.
-		if first := samples[0]; later.records != first.records || later.state > first.state+64 || later.heap > first.heap+2<<20 {
+		first := samples[0]
+		if later.records != first.records || later.state > first.state+64 || later.heap > first.heap+2<<20 {
 			t.Errorf("the run has grown from %+v to %+v", first, later)
 		}
 	}
