@@ -3,6 +3,7 @@ package benchmarks
 import (
 	"bytes"
 	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -12,6 +13,8 @@ type delayLine struct {
 	b            *testing.B
 	delay        time.Duration
 	address, hub string
+	// carried counts the bytes of both ways.
+	carried atomic.Int64
 }
 
 func newDelayLine(b *testing.B, delay time.Duration) *delayLine {
@@ -23,6 +26,13 @@ func (d *delayLine) to(hub string) string {
 	d.hub = hub
 	d.address = freeLinks(d.b, 1)[0]
 	return d.address
+}
+
+// openTo is to, for a line that is up from the start.
+func (d *delayLine) openTo(hub string) string {
+	address := d.to(hub)
+	d.open()
+	return address
 }
 
 func (d *delayLine) open() {
@@ -60,6 +70,7 @@ func (d *delayLine) carry(from, to net.Conn) {
 			if err != nil {
 				return
 			}
+			d.carried.Add(int64(count))
 			underWay <- chunk{bytes.Clone(buffer[:count]), time.Now().Add(d.delay)}
 		}
 	}()

@@ -124,12 +124,26 @@ func (s *site) report(b *testing.B, m *meter, during func()) {
 	during()
 	count, times := m.take()
 	elapsed, after, clientsAfter := time.Since(began), usageOf(b, s.brokers), usageOf(b, s.clients)
-	if count == 0 {
+	after.cpu -= before.cpu
+	measurement{count, times, elapsed, after, clientsAfter.cpu - clientsBefore.cpu}.report(b)
+}
+
+// measurement is one row of the table.
+type measurement struct {
+	count     int
+	times     []time.Duration
+	elapsed   time.Duration
+	brokers   usage
+	clientCPU time.Duration
+}
+
+func (m measurement) report(b *testing.B) {
+	if m.count == 0 {
 		b.Fatal("no operation was finished")
 	}
-	slices.Sort(times)
-	percentile := func(p int) float64 { return times[(len(times)-1)*p/100].Seconds() * 1000 }
-	perOperation := func(cpu time.Duration) float64 { return float64(cpu.Microseconds()) / float64(count) }
+	slices.Sort(m.times)
+	percentile := func(p int) float64 { return m.times[(len(m.times)-1)*p/100].Seconds() * 1000 }
+	perOperation := func(cpu time.Duration) float64 { return float64(cpu.Microseconds()) / float64(m.count) }
 	row := "| " + strings.ReplaceAll(strings.TrimPrefix(b.Name(), "Benchmark"), "_", " ") + " |"
 	b.ReportMetric(0, "ns/op")
 	for _, figure := range []struct {
@@ -137,12 +151,12 @@ func (s *site) report(b *testing.B, m *meter, during func()) {
 		unit     string
 		decimals int
 	}{
-		{float64(count) / elapsed.Seconds(), "op/s", 0},
+		{float64(m.count) / m.elapsed.Seconds(), "op/s", 0},
 		{percentile(50), "p50-ms", 2},
 		{percentile(99), "p99-ms", 2},
-		{perOperation(after.cpu - before.cpu), "broker-µs/op", 1},
-		{perOperation(clientsAfter.cpu - clientsBefore.cpu), "client-µs/op", 1},
-		{float64(after.residentBytes) / mebibyte, "RSS-MiB", 0},
+		{perOperation(m.brokers.cpu), "broker-µs/op", 1},
+		{perOperation(m.clientCPU), "client-µs/op", 1},
+		{float64(m.brokers.residentBytes) / mebibyte, "RSS-MiB", 0},
 	} {
 		b.ReportMetric(figure.value, figure.unit)
 		row += fmt.Sprintf(" %.*f |", figure.decimals, figure.value)

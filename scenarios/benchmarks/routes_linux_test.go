@@ -1,7 +1,6 @@
 package benchmarks
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -115,72 +114,4 @@ func drainBacklog(b *testing.B, delay time.Duration) {
 	// The leaf node dials each second, which is no part of the drain.
 	left := awaitDepth(count)
 	f.once(b, left, func() { awaitDepth(1) })
-}
-
-// Each broker has as much work as the one of the first row, and a worker of its own. Its dialogs stay on it,
-// so the rows show what a broker costs when it has company. At once, the brokers compete for the cores and
-// their caches; in turn, each has them to itself, as on its own machine, and the idle ones still count. A row
-// lasts as long as it takes each broker to do as many turns, and to be as warm.
-func BenchmarkSpread(b *testing.B) {
-	for _, brokers := range []int{1, 2, 4, 8} {
-		b.Run(fmt.Sprintf("turns, %d brokers in turn", brokers), func(b *testing.B) { spread(b, brokers, inTurn) })
-	}
-	for _, brokers := range []int{1, 2, 4, 8} {
-		b.Run(fmt.Sprintf("turns, %d brokers at once", brokers), func(b *testing.B) { spread(b, brokers, atOnce) })
-	}
-	b.Run("turns, 4 brokers, 1 worker", func(b *testing.B) {
-		f := newFleet(b, 4, map[string]messages.Service{service: {Brokers: brokerNames(4)}}, direct)
-		for i := range f.names {
-			f.as(service, i, client.WithOneBroker()).beginAt(b, f.names, i)
-		}
-		f.measureFor(b, *span*4, f.as(service, 0).turns(4*256, bouncer))
-	})
-}
-
-func spread(b *testing.B, brokers int, arrange func(workers []load) []load) {
-	f := newFleet(b, brokers, map[string]messages.Service{service: {Brokers: brokerNames(brokers)}}, direct)
-	var workers []load
-	for i := range brokers {
-		part := f.as(service, i, client.WithOneBroker())
-		part.beginAt(b, f.names, i)
-		workers = append(workers, part.turns(256, bouncer))
-	}
-	f.measureFor(b, *span*time.Duration(brokers), arrange(workers)...)
-	for i, name := range f.names {
-		if crossed := routes(b, f.adminAt(i)); crossed != (messages.RouteStatus{}) {
-			b.Errorf("broker %s has shared %+v with the others", name, crossed)
-		}
-	}
-}
-
-func atOnce(workers []load) []load { return workers }
-
-func inTurn(workers []load) []load {
-	return []load{func(ctx context.Context, m *meter) error {
-		for i := 0; ctx.Err() == nil; i++ {
-			shift, cancel := context.WithTimeout(ctx, *span/4)
-			err := workers[i%len(workers)](shift, m)
-			cancel()
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
-}
-
-// beginAt opens 1,000 dialogs between named groups that live on one of the brokers.
-func (s *site) beginAt(b *testing.B, brokers []string, index int) {
-	number := 0
-	nextGroup := func() string {
-		for {
-			number++
-			if group := fmt.Sprint("g", number); messages.BrokerOf(group, brokers) == brokers[index] {
-				return group
-			}
-		}
-	}
-	s.fill(b, 1000, 1000, func(ops *client.Ops, _ int) {
-		ops.Begin(service, client.Group(nextGroup()), client.ToGroup(nextGroup())).Send(small())
-	})
 }
