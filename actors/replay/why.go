@@ -94,13 +94,14 @@ func Why(ctx context.Context, asked Broker, service, group string) (*Explanation
 	q := &inquiry{
 		asked: asked, past: past,
 		seen: map[[3]string]bool{}, dialogs: map[string]bool{}, routes: map[string]bool{},
+		absences: map[string]error{},
 	}
 	start, err := q.locate(ctx, service, group)
 	if err != nil {
 		return nil, err
 	}
 	if err := q.explain(ctx, start); err != nil {
-		return nil, err
+		return nil, blame(start.Broker, err)
 	}
 	if err := q.markHandles(ctx); err != nil {
 		return nil, err
@@ -121,6 +122,8 @@ type inquiry struct {
 	// seen holds brokers with services and groups. Dialogs and routes are those that have been told of.
 	seen            map[[3]string]bool
 	dialogs, routes map[string]bool
+	// absences has the brokers that could not be asked.
+	absences map[string]error
 }
 
 // about returns whom to ask about a subject. A moment then rebuilds no more than that.

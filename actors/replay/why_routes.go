@@ -21,6 +21,16 @@ const (
 // peerPatience keeps a silent broker from using up the time for the rest of the answer.
 const peerPatience = 3 * time.Second
 
+var errSilentPeer = fmt.Errorf("no answer within %s", peerPatience)
+
+// blame names the broker in an error, unless that is the one asked.
+func blame(broker string, err error) error {
+	if broker == "" {
+		return err
+	}
+	return &client.BrokerError{Broker: broker, Err: err}
+}
+
 // locate returns the start of an explanation, at the broker that holds a group.
 func (q *inquiry) locate(ctx context.Context, service, group string) (Finding, error) {
 	at := Finding{Service: service, Group: group}
@@ -107,9 +117,7 @@ func (q *inquiry) explainCrossing(ctx context.Context, at Finding, own *messages
 	if err != nil {
 		return err
 	}
-	asking, cancel := context.WithTimeout(ctx, peerPatience)
-	defer cancel()
-	sides, err := admin.At(own.PeerBroker).Dialogs(asking, messages.DialogsQuery{Dialog: own.Dialog})
+	sides, err := q.askPeer(ctx, admin.At(own.PeerBroker), own.Dialog)
 	if err != nil {
 		q.findBecause(at, IsElsewhere, waits+", and that broker could not be asked", err.Error())
 		return ctx.Err()
@@ -131,6 +139,18 @@ func (q *inquiry) explainCrossing(ctx context.Context, at Finding, own *messages
 		q.findNoPeer(at, own.Peer)
 	}
 	return nil
+}
+
+// askPeer waits only once for a silent broker, however many dialogs lead there.
+func (q *inquiry) askPeer(ctx context.Context, peer *client.Admin, dialog string) (*messages.Dialogs, error) {
+	if absence := q.absences[peer.Broker()]; absence != nil {
+		return nil, absence
+	}
+	asking, cancel := context.WithTimeoutCause(ctx, peerPatience, errSilentPeer)
+	defer cancel()
+	sides, err := peer.Dialogs(asking, messages.DialogsQuery{Dialog: dialog})
+	q.absences[peer.Broker()] = err
+	return sides, err
 }
 
 // explainRoute tells, once for a group, of what waits at one broker for a service at another.

@@ -47,6 +47,13 @@ func (f *deadFlags) filter(ids []uint64) messages.DeadFilter {
 	return filter
 }
 
+func (f *deadFlags) noteOtherBrokers(ctx context.Context, g *globals) error {
+	if f.Service != "" {
+		return nil
+	}
+	return noteOtherBrokers(ctx, g, serviceAdvice)
+}
+
 type deadListCommand struct {
 	Filter deadFlags `embed:""`
 	Paging pageFlags `embed:""`
@@ -59,6 +66,9 @@ func (*deadListCommand) Help() string {
 }
 
 func (c *deadListCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.Filter.noteOtherBrokers(ctx, g); err != nil {
+		return err
+	}
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.DeadLetters, error) {
 		return admin.DeadLetters(ctx, messages.DeadQuery{DeadFilter: c.Filter.filter(nil), Page: page})
 	}
@@ -131,6 +141,13 @@ func (s *deadSelection) check() error {
 	return s.IDs.check()
 }
 
+func (s *deadSelection) noteOtherBrokers(ctx context.Context, g *globals) error {
+	if len(s.IDs) > 0 {
+		return nil
+	}
+	return s.Filter.noteOtherBrokers(ctx, g)
+}
+
 func (s *deadSelection) selection() messages.DeadSelection {
 	return messages.DeadSelection{DeadFilter: s.Filter.filter(s.IDs.numbers()), All: s.All, DryRun: s.DryRun}
 }
@@ -179,6 +196,9 @@ func (c *deadRedriveCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
+	if err := c.Letters.noteOtherBrokers(ctx, g); err != nil {
+		return err
+	}
 	request := messages.DeadRedrive{DeadSelection: c.Letters.selection(), To: string(c.To), Body: body}
 	affected, err := askAdmin(ctx, g.at(c.Letters.IDs.broker()), (*client.Admin).Redrive, request)
 	if err != nil {
@@ -200,6 +220,9 @@ func (*deadDeleteCommand) Help() string {
 func (c *deadDeleteCommand) Validate() error { return c.Letters.check() }
 
 func (c *deadDeleteCommand) Run(ctx context.Context, g *globals) error {
+	if err := c.Letters.noteOtherBrokers(ctx, g); err != nil {
+		return err
+	}
 	request := messages.DeadDelete{DeadSelection: c.Letters.selection()}
 	affected, err := askAdmin(ctx, g.at(c.Letters.IDs.broker()), (*client.Admin).DeleteDead, request)
 	if err != nil {

@@ -48,6 +48,11 @@ Example:
 }
 
 func (c *dialogsCommand) Run(ctx context.Context, g *globals) error {
+	if c.Service == "" {
+		if err := noteOtherBrokers(ctx, g, serviceAdvice); err != nil {
+			return err
+		}
+	}
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Dialogs, error) {
 		return admin.Dialogs(ctx, c.Filter.query(string(c.Service), page))
 	}

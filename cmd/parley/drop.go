@@ -16,6 +16,8 @@ type dropCommand struct {
 	Local    nonEmpty `placeholder:"SERVICE" predictor:"service" help:"Its local service."`
 	Remote   nonEmpty `placeholder:"SERVICE" predictor:"service" help:"Its remote service."`
 	DryRun   bool     `help:"Only show what would go, and what a service holds."`
+
+	Everywhere bool `help:"Drop it on every broker that the catalog names too, once none has refused."`
 }
 
 func (*dropCommand) Help() string {
@@ -24,6 +26,7 @@ func (*dropCommand) Help() string {
 Example:
 
   parley drop service audit --dry-run
+  parley drop service accounts --everywhere
   parley drop sink 'events.>'
   parley drop schedule monthly
   parley drop priority --contract ordering --local orders`
@@ -45,12 +48,20 @@ func objectKind(word string) messages.ObjectKind {
 	return messages.ObjectKind(strings.ReplaceAll(word, "-", "_"))
 }
 
+func (c *dropCommand) request(dryRun bool) messages.Drop {
+	rule := messages.PriorityMatch{Contract: string(c.Contract), Local: string(c.Local), Remote: string(c.Remote)}
+	return messages.Drop{Kind: objectKind(c.Kind), Name: c.Name, DryRun: dryRun, PriorityMatch: rule}
+}
+
 func (c *dropCommand) Run(ctx context.Context, g *globals) error {
-	kind := objectKind(c.Kind)
-	dropped, err := askAdmin(ctx, g, (*client.Admin).Drop, messages.Drop{
-		Kind: kind, Name: c.Name, DryRun: c.DryRun,
-		PriorityMatch: messages.PriorityMatch{Contract: string(c.Contract), Local: string(c.Local), Remote: string(c.Remote)},
-	})
+	if c.Everywhere {
+		return c.dropEverywhere(ctx, g)
+	}
+	// Afterwards the catalog may name them no more.
+	if err := noteOtherBrokers(ctx, g, "--everywhere drops it on all."); err != nil {
+		return err
+	}
+	dropped, err := askAdmin(ctx, g, (*client.Admin).Drop, c.request(c.DryRun))
 	if err != nil {
 		return err
 	}
@@ -58,15 +69,23 @@ func (c *dropCommand) Run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	switch held := counted(dropped.Endpoints, "endpoint") + ", " + counted(dropped.Messages, "message") + " and the state of " + counted(dropped.States, "group"); {
-	case kind != messages.KindService:
+	return show(g, dropped, append(lines, c.describeHeld(g, dropped)...)...)
+}
+
+// describeHeld tells what goes with a service.
+func (c *dropCommand) describeHeld(g *globals, dropped *messages.CatalogChanges) []string {
+	held := fmt.Sprintf("%s, %s and the state of %s",
+		counted(dropped.Endpoints, "endpoint"), counted(dropped.Messages, "message"), counted(dropped.States, "group"))
+	switch {
+	case objectKind(c.Kind) != messages.KindService:
+		return nil
 	case c.DryRun:
-		lines = append(lines, "It holds "+held+". Dropping it errors its dialogs, makes its messages dead letters, and removes its groups' state.")
+		const effect = "Dropping it errors its dialogs, makes its messages dead letters, and removes its groups' state."
+		return []string{"It holds " + held + ". " + effect}
+	case dropped.Messages > 0:
+		letters := g.suggest("dead list", "", option("--service", c.Name))
+		return []string{"It held " + held + ".", step("Dead letters", letters)}
 	default:
-		lines = append(lines, "It held "+held+".")
-		if dropped.Messages > 0 {
-			lines = append(lines, step("Dead letters", g.suggest("dead list", "", option("--service", c.Name))))
-		}
+		return []string{"It held " + held + "."}
 	}
-	return show(g, dropped, lines...)
 }

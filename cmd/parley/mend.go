@@ -113,6 +113,8 @@ func (c *resumeCommand) Run(ctx context.Context, g *globals) error {
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "group")
 	case affected.Count == 0:
 		return show(g, affected, c.Service+" is not paused.", step("Parked groups", g.suggest("resume", c.Service, "--all")))
+	case affected.Count > 1 && !c.Groups.DryRun:
+		return show(g, affected, fmt.Sprintf("Resumed %s on %d brokers.", c.Service, affected.Count))
 	default:
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "queue")
 	}

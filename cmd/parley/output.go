@@ -55,7 +55,7 @@ func show[T any](g *globals, value T, lines ...string) error {
 
 // report tells on standard error why a command failed.
 func (g *globals) report(err error) {
-	line := "parley: " + strings.ReplaceAll(err.Error(), "\n", "; ")
+	line := "parley: " + oneLine(err)
 	if g.JSON {
 		failure := messages.Error{Code: "failed"} // Unless it is a refusal.
 		if refusal, ok := errors.AsType[*messages.Error](err); ok {
@@ -68,6 +68,8 @@ func (g *globals) report(err error) {
 	}
 	fmt.Fprintln(os.Stderr, plain(line))
 }
+
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
 
 // table lines up cells in columns.
 func table(rows [][]string) []string {

@@ -61,6 +61,9 @@ func (c *receiveCommand) Run(ctx context.Context, g *globals) error {
 	case err != nil:
 		return err
 	case delivery == nil:
+		if err := c.findAbsent(ctx, g, service); err != nil {
+			return err
+		}
 		return showNoDelivery(g)
 	default:
 		return c.take(ctx, g, service, delivery)
@@ -80,6 +83,28 @@ func (c *receiveCommand) next(ctx context.Context, g *globals, service *client.C
 		return nil, err
 	}
 	return &deliveries[0], nil
+}
+
+// findAbsent is for a receive that found nothing, and may have passed over brokers of a spread service.
+func (c *receiveCommand) findAbsent(ctx context.Context, g *globals, service *client.Client) error {
+	if c.Group != "" || c.Handle != "" {
+		return nil
+	}
+	// A user may have the right to receive alone.
+	brokers, _ := within(ctx, g, service.Conn(), 0, service.Brokers)
+	if len(brokers) < 2 {
+		return nil
+	}
+	absence := missingParts(askEach(g, brokers, func(at *globals) ([]string, error) {
+		at.Fallback = nil
+		probe := client.New(service.Conn(), service.Name(), at.clientOptions()...)
+		defer probe.Close()
+		return within(ctx, at, service.Conn(), 0, probe.Brokers)
+	}))
+	if absence != nil {
+		return fmt.Errorf("no messages came, but %w", absence)
+	}
+	return nil
 }
 
 // take prints a delivery, and only then consumes it.

@@ -36,8 +36,12 @@ func (c *receiveCommand) follow(ctx context.Context, g *globals) error {
 		}
 		if delivery != nil {
 			err = c.take(ctx, g, service, delivery)
+		} else if err == nil {
+			if absence := c.findAbsent(ctx, g, service); isAway(absence) {
+				note("parley: %s", oneLine(absence))
+			}
 		}
-		switch away := errors.Is(err, errNoBroker) || errors.Is(err, messages.Timeout); {
+		switch away := isAway(err); {
 		case err == nil, errors.Is(err, errInterrupted):
 		case errors.Is(err, errNotConsumed) && (away || errors.Is(err, messages.LockLost)):
 			note("parley: %s", err)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -46,32 +47,78 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 	defer cancel()
 
 	reply, err := request(limited)
-	var explained error
-	blamed, isElsewhere := errors.AsType[*client.BrokerError](err)
-	if isElsewhere {
-		g = g.at(blamed.Broker)
-	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return reply, nil
-	case errors.Is(err, messages.Forbidden) && errors.Is(conn.LastError(), nats.ErrPermissionViolation):
-		return reply, fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", err)
-	case ctx.Err() != nil:
-		explained = errInterrupted
-	case errors.Is(err, client.ErrNoBroker):
-		explained = fmt.Errorf("%w %q answers at %s: start it with `parley serve`, or check --broker and --server", errNoBroker, g.Broker, cmp.Or(address, "the NATS server"))
-	case limited.Err() != nil:
-		explained = messages.Timeout.Errorf("broker %q did not answer within %s: see its log, or raise --timeout", g.Broker, g.Timeout)
-	default:
-		return reply, err
 	}
-	if isElsewhere && blamed.Elsewhere > 0 {
-		explained = fmt.Errorf("%w; the other brokers have changed %d", explained, blamed.Elsewhere)
+	if errors.Is(err, messages.Forbidden) && errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
+		return reply, fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", err)
+	}
+	// explain returns nil for a failure that speaks for itself.
+	explain := func(broker string, failure error) error {
+		refusal, isRefusal := errors.AsType[*messages.Error](failure)
+		isFinal := isRefusal && !refusal.Code.Retryable()
+		switch {
+		case ctx.Err() != nil:
+			return errInterrupted
+		case errors.Is(failure, client.ErrNoBroker):
+			const text = "%w %q answers at %s: start it with `parley serve`, or check --broker and --server"
+			return fmt.Errorf(text, errNoBroker, broker, cmp.Or(address, "the NATS server"))
+		case limited.Err() != nil && !isFinal:
+			const text = "broker %q did not answer within %s: see its log, or raise --timeout"
+			return messages.Timeout.Errorf(text, broker, g.Timeout)
+		default:
+			return nil
+		}
+	}
+	return reply, explainEach(g, err, explain)
+}
+
+// explainEach puts a request's failure at each broker in other words, if there are better ones.
+func explainEach(g *globals, err error, explain func(broker string, failure error) error) error {
+	var failures []error
+	isExplained := false
+	changed := 0
+	for _, blamed := range failuresByBroker(g, err) {
+		explained := explain(blamed.Broker, blamed.Err)
+		isExplained = isExplained || explained != nil
+		changed = blamed.Elsewhere
+		if explained == nil {
+			explained = &client.BrokerError{Broker: blamed.Broker, Err: blamed.Err}
+		}
+		if !slices.Contains(failures, explained) {
+			failures = append(failures, explained)
+		}
+	}
+	if !isExplained {
+		return err
+	}
+	explained := errors.Join(failures...)
+	if changed > 0 {
+		explained = fmt.Errorf("%w; the other brokers have changed %d", explained, changed)
 	}
 	if errors.Is(err, client.ErrOutcomeUnknown) {
-		return reply, fmt.Errorf("%w; %w", explained, client.ErrOutcomeUnknown)
+		return fmt.Errorf("%w; %w", explained, client.ErrOutcomeUnknown)
 	}
-	return reply, explained
+	return explained
+}
+
+// failuresByBroker takes apart the error of a command that went to several. Any other is one failure.
+func failuresByBroker(g *globals, err error) (failures []*client.BrokerError) {
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
+		for _, part := range joined.Unwrap() {
+			if blamed, isBlamed := errors.AsType[*client.BrokerError](part); isBlamed {
+				failures = append(failures, blamed)
+			}
+		}
+	}
+	if len(failures) > 1 {
+		return failures
+	}
+	whole := &client.BrokerError{Broker: g.Broker, Err: err}
+	if blamed, isBlamed := errors.AsType[*client.BrokerError](err); isBlamed {
+		whole.Broker, whole.Elsewhere = blamed.Broker, blamed.Elsewhere
+	}
+	return []*client.BrokerError{whole}
 }
 
 // ask connects for one request.

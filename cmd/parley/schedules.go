@@ -2,10 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -37,7 +41,15 @@ func (c *schedulesCommand) Run(ctx context.Context, g *globals) error {
 	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Schedules, error) {
 		return admin.Schedules(ctx, messages.SchedulesQuery{Name: string(c.Name), Ticks: c.Ticks, Page: page})
 	}
-	return showPages(ctx, g, c.Paging, "No schedules.", fetch, func(page *messages.Schedules) []string {
+	var missing []error
+	askPage := func(ctx context.Context, page messages.Page) (*messages.Schedules, error) {
+		list, err := askAdmin(ctx, g, fetch, page)
+		if err == nil && c.Name == "" {
+			missing = append(missing, c.askRunners(ctx, g, list.Schedules))
+		}
+		return list, err
+	}
+	err := showListing(ctx, g, c.Paging, "No schedules.", askPage, func(page *messages.Schedules) []string {
 		if len(page.Schedules) == 0 {
 			return nil
 		}
@@ -53,6 +65,34 @@ func (c *schedulesCommand) Run(ctx context.Context, g *globals) error {
 		}
 		return lines
 	})
+	return errors.Join(append(missing, err)...)
+}
+
+// askRunners replaces the schedules that run on other brokers, since only those know their ticks and pauses.
+func (c *schedulesCommand) askRunners(ctx context.Context, g *globals, schedules []messages.ScheduleStatus) error {
+	byRunner := map[string][]*messages.ScheduleStatus{}
+	for i := range schedules {
+		if runner := schedules[i].Broker; runner != "" && runner != g.Broker {
+			byRunner[runner] = append(byRunner[runner], &schedules[i])
+		}
+	}
+	replace := func(ctx context.Context, admin *client.Admin) error {
+		for _, schedule := range byRunner[admin.Broker()] {
+			found, err := admin.Schedules(ctx, messages.SchedulesQuery{Name: schedule.Name, Ticks: c.Ticks})
+			if err != nil {
+				return err
+			}
+			if len(found.Schedules) > 0 {
+				*schedule = found.Schedules[0]
+			}
+		}
+		return nil
+	}
+	return missingParts(askEach(g, slices.Sorted(maps.Keys(byRunner)), func(at *globals) (struct{}, error) {
+		return ask(ctx, at, func(ctx context.Context, conn *nats.Conn) (struct{}, error) {
+			return struct{}{}, replace(ctx, client.NewAdmin(conn, append(at.clientOptions(), client.WithOneBroker())...))
+		})
+	}))
 }
 
 // scheduleRows has a row for each of the next ticks.

@@ -17,7 +17,7 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources, sinks and routes to other brokers have tables of their own. A named service that lives on other brokers has a row for each. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources, sinks and routes to other brokers have tables of their own. A named service that lives on other brokers has a row for each, and for each route in which something waits for it. Below them are the commands that mend what needs it.
 
 Example:
 
@@ -65,7 +65,7 @@ func describeStatus(g *globals, status *messages.Status, oneService bool) []stri
 	for i := range status.Services {
 		lines = append(lines, adviseOnService(g, &status.Services[i])...)
 	}
-	return slices.Concat(lines, adviseOnRelays(g, status), adviseOnRoutes(g, status))
+	return slices.Concat(lines, adviseOnRelays(g, status), adviseOnRoutes(g, "Route", status))
 }
 
 // describeServices gives a table, whose first column has the title. If they are all of one broker, it tells

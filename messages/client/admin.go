@@ -35,12 +35,12 @@ func (a *Admin) Close() {
 
 // Apply creates or replaces objects of the catalog, all or nothing.
 func (a *Admin) Apply(ctx context.Context, request messages.Apply) (*messages.CatalogChanges, error) {
-	return ask[messages.CatalogChanges](ctx, a, messages.VerbApply, request, repeatable)
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbApply, request, repeatable.unless(request.DryRun))
 }
 
 // Drop removes one object from the catalog.
 func (a *Admin) Drop(ctx context.Context, request messages.Drop) (*messages.CatalogChanges, error) {
-	return ask[messages.CatalogChanges](ctx, a, messages.VerbDrop, request, once)
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbDrop, request, once.unless(request.DryRun))
 }
 
 // Catalog returns the catalog, with its defaults filled in.
@@ -123,7 +123,16 @@ const (
 	reading effect = iota
 	repeatable
 	once
+	// trial is a dry run, which changes nothing, but may take as long as the change.
+	trial
 )
+
+func (e effect) unless(dryRun bool) effect {
+	if dryRun {
+		return trial
+	}
+	return e
+}
 
 // bulkPatience is for commands that are answered only when a big job is done.
 const bulkPatience = time.Hour
@@ -150,11 +159,11 @@ func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, reque
 		return nil, unencodable(err)
 	}
 	patience := replyPatience
-	if kind == once {
+	if kind == once || kind == trial {
 		patience = bulkPatience
 	}
 	via, subject := a.route(verb)
-	for retrying := (retry{link: via, changes: kind != reading, once: kind == once}); ; {
+	for retrying := (retry{link: via, changes: kind == repeatable || kind == once, once: kind == once}); ; {
 		sent := time.Now()
 		answer, failure := via.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
 		if failure == nil {

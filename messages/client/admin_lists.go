@@ -35,11 +35,9 @@ func (a *Admin) Groups(ctx context.Context, query messages.GroupsQuery) (*messag
 	return unlessFailed(&messages.Groups{Groups: groups, Paged: paged}, err)
 }
 
-// Keys returns a page of one scope's keys. The global scope is that of the broker entered.
+// Keys returns a page of one scope's keys. The global scope is that of the name's brokers or, with no name, of
+// the one entered.
 func (a *Admin) Keys(ctx context.Context, query messages.KeysQuery) (*messages.Keys, error) {
-	if query.Global {
-		return ask[messages.Keys](ctx, a, messages.VerbStateList, query, reading)
-	}
 	p, err := a.locate(ctx, query.Name)
 	if err != nil {
 		return nil, err

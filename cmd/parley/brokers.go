@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/parley/parley/messages"
+)
+
+// brokerAnswer is what came of asking one broker of several.
+type brokerAnswer[Reply any] struct {
+	broker string
+	reply  Reply
+	err    error
+}
+
+// askEach asks all at once, so that one which is silent holds up no other.
+func askEach[Reply any](g *globals, brokers []string, ask func(at *globals) (Reply, error)) []brokerAnswer[Reply] {
+	answers := make([]brokerAnswer[Reply], len(brokers))
+	var asking sync.WaitGroup
+	for i, broker := range brokers {
+		asking.Go(func() {
+			reply, err := ask(g.at(broker))
+			answers[i] = brokerAnswer[Reply]{broker, reply, err}
+		})
+	}
+	asking.Wait()
+	return answers
+}
+
+// missingParts is an error that names each broker which gave no answer, or nil if all did.
+func missingParts[Reply any](answers []brokerAnswer[Reply]) error {
+	var failures []error
+	for _, answer := range answers {
+		if answer.err != nil {
+			failures = append(failures, fmt.Errorf("the part of broker %s is missing: %w", answer.broker, answer.err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// isAway reports whether a command has failed for want of its broker.
+func isAway(err error) bool { return errors.Is(err, errNoBroker) || errors.Is(err, messages.Timeout) }
+
+// brokersIn returns the one entered, and then those that run a part of a catalog.
+func brokersIn(catalog *messages.Catalog, entered string) []string {
+	var named []string
+	for _, service := range catalog.Services {
+		named = append(named, service.Brokers...)
+		if service.Accept != nil {
+			named = append(named, service.Accept.Brokers...)
+		}
+	}
+	for _, source := range catalog.Sources {
+		named = append(named, source.Broker)
+	}
+	for _, schedule := range catalog.Schedules {
+		named = append(named, schedule.Broker)
+	}
+	// The broker entered refuses a name that is not valid, with its place in the file.
+	named = slices.DeleteFunc(named, func(name string) bool {
+		return name == entered || messages.CheckBrokerName(name) != nil
+	})
+	slices.Sort(named)
+	return append([]string{entered}, slices.Compact(named)...)
+}
+
+// serviceAdvice is for a command that goes to other brokers only for a service.
+const serviceAdvice = "Name a service to cover all its brokers."
+
+// noteOtherBrokers keeps the result of a command that stays on the broker entered from passing for that of
+// all. The advice tells how to reach the others. It fails only if the command would, for want of a broker.
+func noteOtherBrokers(ctx context.Context, g *globals, advice string) error {
+	const mostNamed = 8
+	if g.JSON {
+		return nil
+	}
+	catalog, err := askCatalog(ctx, g)
+	if isAway(err) {
+		return err
+	}
+	if err != nil {
+		return nil //nolint:nilerr // A user may have the right to the command alone.
+	}
+	others := brokersIn(catalog, g.Broker)[1:]
+	if len(others) > mostNamed {
+		others = append(others[:mostNamed], fmt.Sprintf("%d more", len(others)-mostNamed))
+	}
+	if len(others) > 0 {
+		note("This is broker %s alone, and its catalog also names %s. %s", g.Broker, strings.Join(others, ", "), advice)
+	}
+	return nil
+}
