@@ -76,7 +76,7 @@ const serviceAdvice = "Name a service to cover all its brokers."
 // all. The advice tells how to reach the others. It fails only if the command would, for want of a broker.
 func noteOtherBrokers(ctx context.Context, g *globals, advice string) error {
 	const mostNamed = 8
-	if g.JSON {
+	if g.JSON || g.OneBroker {
 		return nil
 	}
 	catalog, err := askCatalog(ctx, g)

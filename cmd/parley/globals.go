@@ -22,10 +22,11 @@ import (
 // globals are the flags of every command. Those for the connection have the names and
 // environment variables that they have in the nats CLI.
 type globals struct {
-	Broker   string            `default:"main" env:"PARLEY_BROKER" placeholder:"NAME" help:"Name of the broker (default: main)."`
-	Fallback []string          `env:"PARLEY_FALLBACK" placeholder:"NAME" help:"Brokers to ask where a service lives while that one is away."`
-	JSON     bool              `help:"Print JSON, one value a line."`
-	Timeout  messages.Duration `default:"10s" env:"NATS_TIMEOUT" help:"How long to wait for an answer."`
+	Broker    string            `default:"main" env:"PARLEY_BROKER" placeholder:"NAME" help:"Name of the broker (default: main)."`
+	Fallback  []string          `env:"PARLEY_FALLBACK" placeholder:"NAME" help:"Brokers to ask where a service lives while that one is away."`
+	OneBroker bool              `env:"PARLEY_ONE_BROKER" help:"Keep to that broker, even if a service lives on others."`
+	JSON      bool              `help:"Print JSON, one value a line."`
+	Timeout   messages.Duration `default:"10s" env:"NATS_TIMEOUT" help:"How long to wait for an answer."`
 
 	Server      string `group:"Connection" short:"s" env:"NATS_URL" placeholder:"URL" help:"NATS servers, with commas between (default: nats://127.0.0.1:4222)."`
 	Context     string `group:"Connection" env:"NATS_CONTEXT" placeholder:"NAME" help:"A context of the nats CLI, or its .json file (default: the selected one)."`

@@ -61,6 +61,9 @@ func (g *globals) spell(command string, arguments, flags []string) string {
 	if namesBroker(g.Broker) {
 		flags = append(flags, option("--broker", g.Broker))
 	}
+	if g.OneBroker && os.Getenv("PARLEY_ONE_BROKER") == "" {
+		flags = append(flags, "--one-broker")
+	}
 	if g.Server != os.Getenv("NATS_URL") && g.Server != "" {
 		server := userInfo.ReplaceAllString(g.Server, "$1")
 		if strings.Contains(server, "@") {

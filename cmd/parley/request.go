@@ -33,7 +33,15 @@ func (n callerName) Validate() error {
 
 // clientOptions make a command fail at once where no broker runs.
 func (g *globals) clientOptions() []client.Option {
-	return []client.Option{client.WithBroker(g.Broker), client.WithFallbacks(g.Fallback...), client.WithoutWaiting()}
+	return append(g.brokerOptions(), client.WithoutWaiting())
+}
+
+// brokerOptions tell a client which brokers to talk to.
+func (g *globals) brokerOptions() []client.Option {
+	if g.OneBroker {
+		return []client.Option{client.WithBroker(g.Broker), client.WithOneBroker()}
+	}
+	return []client.Option{client.WithBroker(g.Broker), client.WithFallbacks(g.Fallback...)}
 }
 
 // within runs a request under --timeout, plus the time for which the broker may hold it. If it
@@ -51,6 +59,10 @@ func within[Reply any](ctx context.Context, g *globals, conn *nats.Conn, wait me
 		return reply, nil
 	}
 	if errors.Is(err, messages.Forbidden) && errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
+		if blamed, isBlamed := errors.AsType[*client.BrokerError](err); isBlamed && blamed.Broker != g.Broker {
+			const text = "%w: use credentials that allow it, or keep to broker %s with --one-broker"
+			return reply, fmt.Errorf(text, err, g.Broker)
+		}
 		return reply, fmt.Errorf("%w: use credentials that allow it, or for an inbox, --inbox-prefix", err)
 	}
 	// explain returns nil for a failure that speaks for itself.

@@ -44,7 +44,7 @@ func (c *schedulesCommand) Run(ctx context.Context, g *globals) error {
 	var missing []error
 	askPage := func(ctx context.Context, page messages.Page) (*messages.Schedules, error) {
 		list, err := askAdmin(ctx, g, fetch, page)
-		if err == nil && c.Name == "" {
+		if err == nil && c.Name == "" && !g.OneBroker {
 			missing = append(missing, c.askRunners(ctx, g, list.Schedules))
 		}
 		return list, err
@@ -89,8 +89,9 @@ func (c *schedulesCommand) askRunners(ctx context.Context, g *globals, schedules
 		return nil
 	}
 	return missingParts(askEach(g, slices.Sorted(maps.Keys(byRunner)), func(at *globals) (struct{}, error) {
+		at.OneBroker = true
 		return ask(ctx, at, func(ctx context.Context, conn *nats.Conn) (struct{}, error) {
-			return struct{}{}, replace(ctx, client.NewAdmin(conn, append(at.clientOptions(), client.WithOneBroker())...))
+			return struct{}{}, replace(ctx, client.NewAdmin(conn, at.clientOptions()...))
 		})
 	}))
 }

@@ -130,7 +130,7 @@ func (c *workCommand) Run(ctx context.Context, g *globals) error {
 	// The worker logs an outage itself, also one in which NATS stays up.
 	conn.SetDisconnectErrHandler(nil)
 	conn.SetReconnectHandler(nil)
-	service := client.New(conn, string(c.Service), client.WithBroker(g.Broker), client.WithFallbacks(g.Fallback...))
+	service := client.New(conn, string(c.Service), g.brokerOptions()...)
 	defer service.Close()
 
 	working, stop := context.WithCancelCause(ctx)
