@@ -127,6 +127,20 @@ func TestShopsAndAHeadOffice(t *testing.T) {
 		}
 	})
 
+	t.Run("a manager keeps to the shop", func(t *testing.T) {
+		list := func(flags ...string) ([]byte, error) {
+			arguments := append(loginFlags("manager"), "dead", "list", "--service", "payments",
+				"--server", c.shops["shop1"].URL(), "--broker", "shop1")
+			return exec.CommandContext(patient(t), process.Binary(t), append(arguments, flags...)...).CombinedOutput()
+		}
+		if output, err := list(); err == nil || !strings.Contains(string(output), "shop1 with --one-broker") {
+			t.Errorf("a list that needs the head office ends with %v: %s", err, output)
+		}
+		if output, err := list("--one-broker"); err != nil {
+			t.Errorf("the shop's own list ends with %v: %s", err, output)
+		}
+	})
+
 	t.Run("no service or operator speaks on a route", func(t *testing.T) {
 		expectDenied(t, c.shops["shop1"].Connect(as("till")...), "parley.hq.route.shop1")
 		expectDenied(t, c.shops["shop1"].Connect(as("manager")...), "parley.shop1.route.hq")
