@@ -159,6 +159,9 @@ func TestTheDemoHasFailuresThatCanBeMended(t *testing.T) {
 	for _, order := range []string{"order-2", "order-3"} {
 		w.await(`/api/log?q={"service":"mail","group":"`+order+`"}`, `"kind":"consumed"`)
 	}
+	w.await(`/api/run?q={"service":"returns","group":"return-2"}`, "the carrier did not answer")
+	w.expect(http.StatusOK, "/api/fire-schedule", `{"name":"digest"}`)
+	w.await(`/api/log?q={"service":"mail"}`, `"type":"digest"`)
 	if output := w.stop(); strings.Contains(output, "ERROR") {
 		t.Error(output)
 	}

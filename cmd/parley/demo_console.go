@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/parley/parley/actors/durable"
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -18,18 +19,37 @@ import (
 
 var (
 	demoMail    = client.Type[string]("receipt")
+	demoDigest  = client.Type[struct{}]("digest")
 	demoRevenue = client.Key[int]{Name: "revenue/today", TTL: 24 * time.Hour, Global: true}
 	demoToken   = client.Key[string]{Name: "gateway/token", TTL: time.Hour, Secret: true}
 	demoPrices  = map[string]int{"teapot": 1900, "kettle": 3400, "cup": 600}
 )
 
+// demoCatalog has something for each of the console's views that one broker can fill.
+func demoCatalog() messages.Catalog {
+	retryDelay := new(messages.Duration(200 * time.Millisecond))
+	return messages.Catalog{
+		Services: map[string]messages.Service{
+			"shop":     {},
+			"orders":   {Indexes: map[string]string{"sku": "/sku"}},
+			"payments": {MaxAttempts: new(3), RetryDelay: retryDelay, Limits: []messages.DeliveryLimit{{Concurrent: 2}}},
+			"mail":     {MaxAttempts: new(2), RetryDelay: retryDelay, OnPoison: messages.PoisonFail},
+			"returns":  {Indexes: map[string]string{"status": "/status"}},
+		},
+		Topics: map[string]messages.Topic{"paid": {To: []string{"mail"}}},
+		Schedules: map[string]messages.Schedule{
+			"digest": {Every: messages.Duration(time.Minute), To: "mail", Type: string(demoDigest)},
+		},
+	}
+}
+
 // keepShop runs a small shop beside the console until the context ends.
 func (s *stage) keepShop(ctx context.Context, g *globals, web *httpServer) error {
-	const retryDelay = messages.Duration(200 * time.Millisecond)
-	if _, err := s.admin.Apply(ctx, messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{
-		"shop": {}, "orders": {}, "payments": {MaxAttempts: new(3), RetryDelay: new(retryDelay)},
-		"mail": {MaxAttempts: new(2), RetryDelay: new(retryDelay), OnPoison: messages.PoisonFail},
-	}}}); err != nil {
+	if _, err := s.admin.Apply(ctx, messages.Apply{Catalog: demoCatalog()}); err != nil {
+		return err
+	}
+	shop := client.New(s.conn, "shop", client.WithInstance("shop-1"))
+	if err := startDemoReturns(ctx, shop); err != nil {
 		return err
 	}
 	if err := demoToken.AddOrUpdate(ctx, client.New(s.conn, "payments"), "not-a-real-token"); err != nil {
@@ -43,13 +63,18 @@ func (s *stage) keepShop(ctx context.Context, g *globals, web *httpServer) error
 		"Orders keep coming. The payment of order-3 is parked: find out why, and resume it. Ctrl-C stops."); err != nil {
 		return err
 	}
+	returns := durable.New(demoReturn, durable.Config{})
+	defer returns.Close()
 	group, running := errgroup.WithContext(ctx)
-	for name, handler := range map[string]worker.Handler{"shop": demoShop(), "orders": demoOrders(), "payments": demoPayments(), "mail": demoMailer()} {
+	for name, handler := range map[string]worker.Handler{
+		"shop": demoShop(), "orders": demoOrders(), "payments": demoPayments(), "mail": demoMailer(), "returns": returns,
+	} {
 		group.Go(func() error {
-			return worker.Serve(running, client.New(s.conn, name, client.WithInstance(name+"-1")), handler, worker.MaxReaders(2), worker.WithLogger(s.config.Logger))
+			service := client.New(s.conn, name, client.WithInstance(name+"-1"))
+			return worker.Serve(running, service, handler, worker.MaxReaders(2), worker.WithLogger(s.config.Logger))
 		})
 	}
-	group.Go(func() error { return placeOrders(running, client.New(s.conn, "shop", client.WithInstance("shop-1"))) })
+	group.Go(func() error { return placeOrders(running, shop) })
 	err := group.Wait()
 	select {
 	case <-ctx.Done():
@@ -99,7 +124,7 @@ func demoOrders() worker.Handler {
 		return err
 	})
 	worker.On(orders, demoCharged, func(_ context.Context, t *worker.Turn[demoOrder], receipt demoReceipt) error {
-		t.Post("mail", demoMail.New(t.Delivery.Group), client.ToGroup(t.Delivery.Group))
+		t.Post("paid", demoMail.New(t.Delivery.Group), client.ToGroup(t.Delivery.Group))
 		t.Origin().Send(demoConfirmed.New(receipt)).End()
 		t.ClearState()
 		return nil
@@ -134,5 +159,6 @@ func demoMailer() worker.Handler {
 		}
 		return nil
 	})
+	worker.On(mail, demoDigest, func(context.Context, *worker.Turn[struct{}], struct{}) error { return nil })
 	return mail
 }
