@@ -28,11 +28,12 @@ var (
 // demoCatalog has something for each of the console's views that one broker can fill.
 func demoCatalog() messages.Catalog {
 	retryDelay := new(messages.Duration(200 * time.Millisecond))
+	twoAtOnce := []messages.DeliveryLimit{{Concurrent: 2}}
 	return messages.Catalog{
 		Services: map[string]messages.Service{
 			"shop":     {},
 			"orders":   {Indexes: map[string]string{"sku": "/sku"}},
-			"payments": {MaxAttempts: new(3), RetryDelay: retryDelay, Limits: []messages.DeliveryLimit{{Concurrent: 2}}},
+			"payments": {MaxAttempts: new(3), RetryDelay: retryDelay, Limits: twoAtOnce},
 			"mail":     {MaxAttempts: new(2), RetryDelay: retryDelay, OnPoison: messages.PoisonFail},
 			"returns":  {Indexes: map[string]string{"status": "/status"}},
 		},
@@ -58,16 +59,17 @@ func (s *stage) keepShop(ctx context.Context, g *globals, web *httpServer) error
 	if err := web.serveBroker(ctx, s.broker, messages.DefaultBroker, "", s.config.Logger); err != nil {
 		return err
 	}
-	if err := show(g, consoleAddress{Console: web.url(), URL: s.broker.URL()},
-		"Console: "+web.url(), "Broker:  "+s.broker.URL(),
-		"Orders keep coming. The payment of order-3 is parked: find out why, and resume it. Ctrl-C stops."); err != nil {
+	const task = "Orders keep coming. The payment of order-3 is parked: find out why, and resume it. Ctrl-C stops."
+	address := consoleAddress{Console: web.url(), URL: s.broker.URL()}
+	if err := show(g, address, "Console: "+address.Console, "Broker:  "+address.URL, task); err != nil {
 		return err
 	}
 	returns := durable.New(demoReturn, durable.Config{})
 	defer returns.Close()
 	group, running := errgroup.WithContext(ctx)
 	for name, handler := range map[string]worker.Handler{
-		"shop": demoShop(), "orders": demoOrders(), "payments": demoPayments(), "mail": demoMailer(), "returns": returns,
+		"shop": demoShop(), "orders": demoOrders(), "payments": demoPayments(), "mail": demoMailer(),
+		"returns": returns,
 	} {
 		group.Go(func() error {
 			service := client.New(s.conn, name, client.WithInstance(name+"-1"))
@@ -119,8 +121,10 @@ func demoOrders() worker.Handler {
 	orders := worker.New[demoOrder]()
 	worker.On(orders, demoOrdered, func(ctx context.Context, t *worker.Turn[demoOrder], order demoOrder) error {
 		t.State = order
-		t.Begin("payments", client.ToGroup(t.Delivery.Group)).Send(demoCharge.New(demoReceipt{Cents: order.Count * demoPrices[order.SKU]}))
-		_, err := client.Key[int]{Name: "sold/" + order.SKU, TTL: time.Hour, Global: true}.Increment(ctx, t, order.Count)
+		charge := demoReceipt{Cents: order.Count * demoPrices[order.SKU]}
+		t.Begin("payments", client.ToGroup(t.Delivery.Group)).Send(demoCharge.New(charge))
+		sold := client.Key[int]{Name: "sold/" + order.SKU, TTL: time.Hour, Global: true}
+		_, err := sold.Increment(ctx, t, order.Count)
 		return err
 	})
 	worker.On(orders, demoCharged, func(_ context.Context, t *worker.Turn[demoOrder], receipt demoReceipt) error {

@@ -10,7 +10,15 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-const routedCatalog = `{"services":{"shop":{"brokers":["main"]},"payments":{"brokers":["eu"],"max_attempts":1}}}`
+const routedCatalog = `{
+	"services": {
+		"shop": {"brokers":["main"]},
+		"payments": {"brokers":["eu"], "max_attempts":1, "limits":[{"concurrent":1}]},
+		"accounts": {"brokers":["eu","main"]}
+	},
+	"topics": {"paid": {"to":["payments"]}},
+	"schedules": {"settle": {"every":"24h", "to":"payments", "broker":"eu"}}
+}`
 
 // stuckRoute has a dialog of the group cart, whose first message waits for the broker eu.
 func stuckRoute(t *testing.T) browser {
@@ -39,10 +47,10 @@ func (b browser) route(state, waiting, sent string) {
 func TestAStuckRouteIsShownAndGivenUp(t *testing.T) {
 	b := stuckRoute(t)
 	b.open("")
-	b.lists("Routes that are stuck", "eu")
+	b.lists("Routes that are held up", "eu")
 	b.visit("group?service=shop&group=cart")
 	b.click(`.findings a[href='#/routes']`)
-	b.route("stuck", "1", "0")
+	b.route("waiting", "1", "0")
 	b.sees("broker eu does not answer")
 	b.fits("routes")
 	b.asks("[data-command=give-up]", "All that waits for it, 1 so far")
@@ -81,4 +89,19 @@ func TestAGroupOnAnotherBrokerHasNoButtonsHere(t *testing.T) {
 	b.commit("shop", `{"op":"post","to":"payments"}`)
 	b.visit("dialog?dialog=d2")
 	b.until(`$('.heading .badge').textContent === 'no side here'`)
+}
+
+func TestWhatLivesOnAnotherBrokerIsNotSaidToBeWell(t *testing.T) {
+	b := stuckRoute(t)
+	b.open("")
+	b.until(`$$('[data-key=Queues] [data-label=State]').map((cell) => cell.textContent).join()
+		=== 'activespread over 2 brokers,lives on eu,active'`)
+	for _, view := range []string{"topics", "limits"} {
+		b.visit(view)
+		b.sees("lives on eu")
+		b.until(`$$('td.number').every((cell) => cell.textContent === '') && !$('main .badge')`)
+	}
+	b.visit("schedules")
+	b.sees("runs on eu")
+	b.until(`!$('main .action') && !$('main').textContent.includes('never')`)
 }

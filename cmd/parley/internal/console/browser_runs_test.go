@@ -25,9 +25,8 @@ const (
 func (r *rig) runs(body func(*durable.Run, int) (string, error)) {
 	ctx, stop := context.WithCancel(r.Context())
 	stopped := make(chan error)
-	go func() {
-		stopped <- durable.New(body, durable.Config{}).Serve(ctx, r.orders, worker.WithLogger(slog.New(slog.DiscardHandler)))
-	}()
+	function := durable.New(body, durable.Config{})
+	go func() { stopped <- function.Serve(ctx, r.orders, worker.WithLogger(slog.New(slog.DiscardHandler))) }()
 	r.Cleanup(func() {
 		stop()
 		if err := <-stopped; err != nil && !errors.Is(err, context.Canceled) {
@@ -94,6 +93,7 @@ func TestARunShowsItsStepsOnATimeline(t *testing.T) {
 	b.steps("start: done", "undo refund: done", "step charge: done", "receive approval: done", "signal approval: done",
 		"fail: done")
 	b.until(`$('[data-key=Run] .title .badge').textContent === 'failed'`)
+	b.until(`$('[data-key=Run] tbody tr:last-child .bar.bad')`)
 	b.sees("error 403: it was rejected")
 
 	b.submit("[name=moment]", fmt.Sprint(retrying))
@@ -115,7 +115,7 @@ func TestEveryStepOfALongRunCanBeReached(t *testing.T) {
 	b.open("group?service=orders&group=r1")
 	t.Log("opening a run of", *runSteps, "steps took", time.Since(start))
 	last := func(step int) string {
-		return fmt.Sprintf(`%s && $('[data-key=Run] tbody tr:last-child .name').textContent === 'part-%d'`, loaded, step)
+		return fmt.Sprintf(`%s && $('[data-key=Run] tr:last-child .name').textContent === 'part-%d'`, loaded, step)
 	}
 	for end := *runSteps; end > 100; end -= 100 {
 		b.until(last(end - 2))
@@ -129,7 +129,8 @@ func TestEveryStepOfALongRunCanBeReached(t *testing.T) {
 
 func TestRecordsThatAreNoRunsAreListed(t *testing.T) {
 	b := browse(emptyRig(t))
-	b.commit("orders", `{"op":"set_state","group":"g","value":1},`+repeat(130, `{"op":"append","group":"g","value":"n%d"}`))
+	b.commit("orders", `{"op":"set_state","group":"g","value":1}`)
+	b.commit("orders", repeat(130, `{"op":"append","group":"g","value":"n%d"}`))
 	b.open("group?service=orders&group=g")
 	b.until(`$('[data-key=Records] td code').textContent === '"n0"' && !$('[data-key=Run]')`)
 	b.sees("30 more")

@@ -37,10 +37,10 @@ type run struct {
 type runStep struct {
 	runs.Step
 	// Outcome is what parley show says of it.
-	Outcome  string          `json:"outcome"`
-	Content  *content        `json:"content,omitzero"`
-	Reason   *content        `json:"reason,omitzero"`
-	Setbacks []failedAttempt `json:"setbacks"`
+	Outcome        string          `json:"outcome"`
+	Content        *content        `json:"content,omitzero"`
+	Reason         *content        `json:"reason,omitzero"`
+	FailedAttempts []failedAttempt `json:"failed_attempts"`
 }
 
 type failedAttempt struct {
@@ -97,7 +97,8 @@ func stepsBefore(all []runs.Step, before uint64) list[runs.Step] {
 func showStep(ctx context.Context, step runs.Step) runStep {
 	shown := runStep{Outcome: replay.StepOutcome(&step), Content: foldState(ctx, step.Value, briefBytes)}
 	for _, failure := range step.Failures {
-		shown.Setbacks = append(shown.Setbacks, failedAttempt{failure.Attempt, failure.At, foldError(ctx, failure.Error)})
+		attempt := failedAttempt{failure.Attempt, failure.At, foldError(ctx, failure.Error)}
+		shown.FailedAttempts = append(shown.FailedAttempts, attempt)
 	}
 	// The error of a step that has made attempts is that of its last.
 	if len(step.Failures) == 0 {

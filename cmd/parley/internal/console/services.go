@@ -47,12 +47,19 @@ func totals(ctx context.Context, asked source, service string) (messages.Totals,
 type service struct {
 	messages.ServiceStatus
 	// Condition is the word that parley status has for it.
-	Condition string `json:"condition"`
+	Condition   string `json:"condition"`
+	Whereabouts string `json:"whereabouts,omitzero"`
+	// Elsewhere tells that this broker has no share of it, and so cannot know how it does.
+	Elsewhere bool `json:"elsewhere,omitzero"`
 }
 
-func showService(status messages.ServiceStatus) service {
+func showService(status messages.ServiceStatus, broker string) service {
 	status.PauseReason = headline(status.PauseReason)
-	return service{status, statuswords.Service(&status)}
+	return service{
+		ServiceStatus: status, Condition: statuswords.Service(&status),
+		Whereabouts: statuswords.Whereabouts(&status, broker),
+		Elsewhere:   len(status.Brokers) > 0 && !slices.Contains(status.Brokers, broker),
+	}
 }
 
 type servicesQuery struct {
@@ -89,7 +96,7 @@ func services(ctx context.Context, asked source, query servicesQuery) (*overview
 		switch page := &found.Services; {
 		case each.Name < query.After || !strings.HasPrefix(each.Name, query.Prefix):
 		case len(page.Items) < messages.DefaultPage:
-			page.Items = append(page.Items, showService(each))
+			page.Items = append(page.Items, showService(each, status.Broker))
 		default:
 			page.Next = cmp.Or(page.Next, each.Name)
 			page.More++
@@ -113,7 +120,7 @@ func relayConditions(status *messages.Status) map[string]string {
 		conditions[sink.Problem] = statuswords.Relay(sink.Problem)
 	}
 	for _, route := range status.Routes {
-		conditions[route.Problem] = statuswords.Relay(route.Problem)
+		conditions[route.Problem] = statuswords.Route(route.Problem)
 	}
 	return conditions
 }
@@ -130,7 +137,7 @@ func declaredServices(ctx context.Context, asked source) (*messages.Catalog, map
 	}
 	byName := map[string]service{}
 	for _, each := range status.Services {
-		byName[each.Name] = showService(each)
+		byName[each.Name] = showService(each, status.Broker)
 	}
 	return catalog, byName, nil
 }
@@ -170,10 +177,10 @@ func topics(ctx context.Context, asked source, _ struct{}) (found []topic, _ err
 	for _, name := range slices.Sorted(maps.Keys(catalog.Topics)) {
 		row := topic{Name: name}
 		for _, to := range catalog.Topics[name].To {
-			// One that lives on another broker has no status here.
-			subscriber := byName[to]
-			subscriber.Name = to
-			row.Subscribers = append(row.Subscribers, subscriber)
+			// It may have been dropped since the catalog was read.
+			if subscriber, declared := byName[to]; declared {
+				row.Subscribers = append(row.Subscribers, subscriber)
+			}
 		}
 		found = append(found, row)
 	}

@@ -6,6 +6,8 @@ import { groupTable } from './groups.js';
 const heldBack = ({ name: service, limited }) =>
   (limited ? link('groups', { service, status: 'limited' }, count(limited)) : figure());
 
+const ifHere = (cell) => ({ service }) => !service.elsewhere && cell(service);
+
 export async function limits({ ask, params: { after }, live, now }) {
   const [all, waiting] = await Promise.all([ask('limits'), live && ask('groups', { status: 'limited', after })]);
   return [
@@ -13,13 +15,14 @@ export async function limits({ ask, params: { after }, live, now }) {
     !live && all.length > 0 && notice('calm', 'Only a running broker knows which groups wait for a limit.'),
     card('Limits on deliveries', table(all, (row) => row.service.name, {
       Service: (row) => serviceLink(row.service.name),
-      '+Limits': (row) => row.limits.map((limit) => h('div', limit)),
+      '+Limits': ({ limits: own, service }) =>
+        [own.map((limit) => h('div', limit)), service.whereabouts && h('div.muted', service.whereabouts)],
       ...live && {
-        '#At work': (row) => figure(row.service.locked),
-        '#Held back': (row) => heldBack(row.service),
-        '#Ready': (row) => figure(row.service.ready),
+        '#At work': ifHere((service) => figure(service.locked)),
+        '#Held back': ifHere(heldBack),
+        '#Ready': ifHere((service) => figure(service.ready)),
       },
-      '#Depth': (row) => figure(row.service.depth),
+      '#Depth': ifHere((service) => figure(service.depth)),
       '#Oldest': (row) => wait(row.service.oldest_wait),
     }, 'No service has a limit.')),
     live && all.length > 0

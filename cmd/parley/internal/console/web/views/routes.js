@@ -9,7 +9,9 @@ const keyOf = (route) => `${route.broker} ${route.service}`;
 export const routeTable = ({ status, conditions }, routes, live) => table(routes, keyOf, {
   Broker: (row) => name(row.broker),
   Service: (row) => name(row.service),
-  ...live && { '+State': ({ problem = '' }) => [badge(conditions[problem]), ' ', problem] },
+  ...live && {
+    '+State': ({ problem = '' }) => [h(`span.badge.${problem ? 'warn' : 'good'}`, conditions[problem]), ' ', problem],
+  },
   '#Waiting': (row) => figure(row.depth),
   '#Oldest': (row) => wait(row.oldest_wait),
   '#Sent': (row) => figure(row.sent),

@@ -9,7 +9,13 @@ const millis = (time) => new Date(time).getTime();
 
 // An undo stands by until its run fails, and that is no time spent.
 const standsBy = (step) => step.kind === 'undo' && !step.attempts;
-const stepTone = (step) => (step.status !== 'open' ? tone(step.status) : standsBy(step) ? 'calm' : 'info');
+// The rows for a run's failure and its cancel are done as soon as they are there, which is no success.
+const mishaps = { fail: 'bad', cancel: 'warn' };
+
+function stepTone(step) {
+  if (step.status === 'open') return standsBy(step) ? 'calm' : 'info';
+  return mishaps[step.kind] ?? tone(step.status);
+}
 
 // extent gives when a step began and ended, or how far it has come.
 function extent(step, latest) {
@@ -35,7 +41,8 @@ function track(step, latest, axis) {
   const [from, to] = extent(step, latest);
   const failure = ({ attempt, at }) => mark('i.failure.bad', `Attempt ${attempt} failed`, millis(at), millis(at), axis);
   return h('div.track', { role: 'img', 'aria-label': `from ${instant(from)} to ${instant(to)}` },
-    mark(`i.bar.${stepTone(step)}`, `${instant(from)} to ${instant(to)}`, from, to, axis), step.setbacks.map(failure));
+    mark(`i.bar.${stepTone(step)}`, `${instant(from)} to ${instant(to)}`, from, to, axis),
+    step.failed_attempts.map(failure));
 }
 
 function took(step, latest) {
@@ -43,14 +50,16 @@ function took(step, latest) {
   return to > from && h('span', { class: !step.ended_at && 'muted' }, duration(to - from));
 }
 
-const setback = ({ attempt, at, reason }) => [h('span.muted', `Attempt ${attempt}, ${instant(at)}`), block(reason)];
+const failedAttempt = ({ attempt, at, reason }) =>
+  [h('span.muted', `Attempt ${attempt}, ${instant(at)}`), block(reason)];
 
 function outcome(step) {
   if (standsBy(step)) return h('span.muted', step.status === 'open' ? 'not needed so far' : 'not needed');
   const attempts = step.attempts > 1 && h('span.muted', step.outcome && ' · ', counted(step.attempts, 'attempt'));
-  const hasMore = step.reason || step.setbacks.length > 0 || step.content && step.content.text !== step.outcome;
+  const hasMore = step.reason || step.failed_attempts.length > 0 || step.content && step.content.text !== step.outcome;
   if (!hasMore) return [step.outcome, attempts];
-  return folded('value', [step.outcome, attempts], step.setbacks.map(setback), block(step.reason), block(step.content));
+  return folded('value', [step.outcome, attempts],
+    step.failed_attempts.map(failedAttempt), block(step.reason), block(step.content));
 }
 
 const label = (step) => h('span', { class: step.in && 'inner' }, h('span.muted', step.kind), ' ', name(step.name),
@@ -83,5 +92,5 @@ export const runCard = (run, now) => card(['Run', badge(run.status)],
     Error: block(run.error),
     Undos: run.undo_failed && h('span.bad', `${count(run.undo_failed)} failed for good`),
   }),
-  run.cut && h('div.padded', notice('warn', 'Its records are too large to be read whole. The log has the later steps.')),
+  run.cut && h('div.padded', notice('warn', 'Its records are too large to read whole. The log has the later steps.')),
   stepTable(run.steps.items, run.ended_at ?? now), stepPager(run.steps));

@@ -12,7 +12,9 @@ function next({ paused, next_ticks: [first, ...later] }, now) {
   ];
 }
 
-export async function schedules({ ask, params: { after }, live, now }) {
+export async function schedules({ ask, params: { after }, live, now, broker }) {
+  // Only the broker that runs a schedule knows how it stands, and can change that.
+  const isOwn = (row) => (row.broker ?? broker) === broker;
   const listed = await ask('schedules', { after });
   return [
     heading([], 'Schedules'),
@@ -21,9 +23,9 @@ export async function schedules({ ask, params: { after }, live, now }) {
       When: (row) => [h('code', row.cron ?? `every ${row.every}`), row.cron && h('div.muted', row.zone)],
       To: (row) => (row.to_topic ? [h('span.muted', 'topic '), link('topics', {}, name(row.to))] : serviceLink(row.to)),
       Missed: (row) => row.missed,
-      Last: (row) => relative(row.last_tick, now) ?? h('span.muted', 'never'),
-      '+Next': (row) => next(row, now),
-      _Actions: (row) => live && scheduleActions(row),
+      Last: (row) => isOwn(row) && (relative(row.last_tick, now) ?? h('span.muted', 'never')),
+      '+Next': (row) => (isOwn(row) ? next(row, now) : h('span.muted', 'runs on ', name(row.broker))),
+      _Actions: (row) => live && isOwn(row) && scheduleActions(row),
     }, 'The catalog has no schedule.'), pager(listed)),
   ];
 }

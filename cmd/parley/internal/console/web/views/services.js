@@ -13,7 +13,8 @@ const stuckShown = 5;
 const byName = (row) => row.name;
 
 // condition has the broker's word for a service, and then what in it waits for something.
-export const condition = (service, live) => h('span.row.tight', badge(service.condition),
+export const condition = (service, live) => h('span.row.tight', !service.elsewhere && badge(service.condition),
+  service.whereabouts && h('span.muted', service.whereabouts),
   ['parked', 'retrying', 'limited'].map((status) =>
     service[status] > 0 && badge(status, `${count(service[status])} ${status}`)),
   live && service.ready > 0 && !service.paused && service.readers + service.locked === 0 && badge('no_reader'));
@@ -101,7 +102,7 @@ export async function services(page) {
       ['Dead letters', status.dead_letters, 'warn'], ['Keys', status.keys]),
     stuck.items.length > 0 && card('Needs attention', groupTable(stuck.items, now, live),
       stuck.next && footer(rest(stuck), link('groups', {}, 'See them by reason'))),
-    stuckRoutes.length > 0 && card(['Routes that are stuck', link('routes', {}, 'All routes')],
+    stuckRoutes.length > 0 && card(['Routes that are held up', link('routes', {}, 'All routes')],
       routeTable(overview, stuckRoutes.slice(0, stuckShown), live),
       stuckRoutes.length > stuckShown && footer(`${count(stuckRoutes.length - stuckShown)} more`)),
     flowCharts(charts, page),

@@ -1,14 +1,14 @@
 import { count, wait } from '../format.js';
-import { name, spelled } from '../names.js';
+import { spelled } from '../names.js';
 import { card, empty, figure, heading, link, serviceLink, table } from '../parts.js';
 import { condition } from './services.js';
 
 const topicCard = (topic, live) => card(spelled(topic.name), table(topic.subscribers, (row) => row.name, {
-  Subscriber: (row) => (row.condition ? serviceLink(row.name) : name(row.name)),
-  '+State': (row) => (row.condition ? condition(row, live) : 'On another broker'),
-  '#Depth': (row) => row.condition && figure(row.depth),
+  Subscriber: (row) => serviceLink(row.name),
+  '+State': (row) => condition(row, live),
+  '#Depth': (row) => !row.elsewhere && figure(row.depth),
   '#Oldest': (row) => wait(row.oldest_wait),
-  '#Dead letters': (row) => row.condition
+  '#Dead letters': (row) => !row.elsewhere
     && (row.dead_letters ? link('dead', { service: row.name }, count(row.dead_letters)) : figure()),
 }, 'It has no subscriber.'));
 
