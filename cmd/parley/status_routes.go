@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
+	"github.com/parley/parley/cmd/parley/internal/statuswords"
 	"github.com/parley/parley/messages"
 )
 
@@ -26,13 +26,9 @@ func describeRoutes(status *messages.Status) []string {
 var routeColumns = []string{"DEPTH", "OLDEST", "SENT", "RECEIVED", "STATE"}
 
 func routeCells(route *messages.RouteStatus) []string {
-	state := "active"
-	if route.Problem != "" {
-		state = "waiting"
-	}
 	return []string{
 		strconv.Itoa(route.Depth), waited(route.Depth, route.OldestWait),
-		strconv.FormatUint(route.Sent, 10), strconv.FormatUint(route.Received, 10), state,
+		strconv.FormatUint(route.Sent, 10), strconv.FormatUint(route.Received, 10), statuswords.Route(route.Problem),
 	}
 }
 
@@ -54,12 +50,8 @@ func adviseOnRoutes(g *globals, title string, status *messages.Status) (lines []
 
 // whereabouts tells that a row of a broker's status is not all of its service.
 func whereabouts(service *messages.ServiceStatus, broker string) string {
-	switch brokers := service.Brokers; {
-	case broker == "" || len(brokers) == 0 || slices.Equal(brokers, []string{broker}):
-		return ""
-	case len(brokers) == 1:
-		return "; lives on " + brokers[0]
-	default:
-		return "; spread over " + counted(len(brokers), "broker")
+	if where := statuswords.Whereabouts(service, broker); where != "" {
+		return "; " + where
 	}
+	return ""
 }
