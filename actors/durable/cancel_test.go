@@ -17,7 +17,7 @@ func TestAFailureRunsTheCompensationsInReverse(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
 		r.deploy(func(run *run, _ string) (string, error) {
 			_ = r.do(run, "a", "undo a")
-			durable.Undo(run, "broken", func(_ context.Context, a *attempt) error {
+			durable.Undo(run, "broken", func(_ context.Context, _ *attempt) error {
 				r.log("broken")
 				return errors.New("no")
 			}, durable.Attempts(2))
@@ -83,7 +83,7 @@ func TestACancelDuringAStepKeepsTheNextFromRunning(t *testing.T) {
 
 // The step has had its effect, but its worker's lock is lost. A cancel must not keep it from being recorded and undone.
 func TestAStepThatWasUnderWayAtACrashIsUndoneAfterACancel(t *testing.T) {
-	inEachMode(t, func(t *testing.T, r *rig) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
 		f := r.deploy(func(run *run, _ string) (string, error) {
 			return "", r.do(run, "charge", "undo charge", "ship")
 		})

@@ -197,7 +197,7 @@ func TestARunInConflictGoesToAWorkerWhoseCodeFits(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	charge := func(run *run) error {
-		return durable.Do(run, "charge", func(_ context.Context, a *attempt) error {
+		return durable.Do(run, "charge", func(_ context.Context, _ *attempt) error {
 			r.log("charge")
 			return errors.New("declined")
 		}, durable.Attempts(2))

@@ -67,8 +67,8 @@ func ExampleAll() {
 // A subscription bills every 30 days until it is cancelled, and its run stays the same size.
 func ExampleLoop() {
 	bill := func(_ context.Context, attempt *durable.Attempt) error {
-		fmt.Println("billed on", attempt.Now().Format(time.DateOnly))
-		return nil
+		_, err := fmt.Println("billed on", attempt.Now().Format(time.DateOnly))
+		return err
 	}
 	subscription := durable.New(func(run *durable.Run, _ struct{}) (int, error) {
 		return durable.Loop(run, "months", 0, func(billed int) (next int, again bool, err error) {

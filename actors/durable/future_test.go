@@ -32,7 +32,7 @@ func TestCallsGiveAnswersAndErrors(t *testing.T) {
 }
 
 func TestAFanOutJoinsInOrder(t *testing.T) {
-	inEachMode(t, func(t *testing.T, r *rig) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
 		r.workers["children"] = r.function(func(run *run, input string) (string, error) {
 			number, _ := strconv.Atoi(input)
 			return input, durable.Sleep(run, "work", time.Duration(5-number)*time.Minute).Wait()
@@ -182,13 +182,13 @@ func TestALoopStaysTheSameSize(t *testing.T) {
 			r.signal("x", early)
 		}
 		r.start("x")
-		size := r.records("x")
+		size := r.records()
 		for range 5 {
 			r.signal("x", "d")
 		}
 		r.post("x", client.Text("other", "wakes it"))
 		r.drain()
-		if got := r.records("x"); got != size+1 || size != 5 || string(r.state("x").Progress) != `"d"` {
+		if got := r.records(); got != size+1 || size != 5 || string(r.state("x").Progress) != `"d"` {
 			t.Errorf("it had %d records, and now has %d and the progress %s", size, got, r.state("x").Progress)
 		}
 		r.signal("x", ".")

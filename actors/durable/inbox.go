@@ -187,7 +187,7 @@ func (r *Run) takeCaller(message *messages.Message) {
 		r.refuse(message, runs.CodeTooManyCallers,
 			fmt.Sprintf("%d callers await the run already; read its state instead", len(callers)))
 	default:
-		r.state.Callers = append(callers, strings.Clone(message.Handle))
+		r.state.Callers = append(r.state.Callers, strings.Clone(message.Handle))
 	}
 }
 

@@ -176,9 +176,10 @@ func (r *rig) steps(name string) []runs.Step {
 	return steps
 }
 
-func (r *rig) records(name string) int {
+// records counts those of the run "x".
+func (r *rig) records() int {
 	r.t.Helper()
-	query := messages.ReadRecords{Group: name, Page: messages.Page{Limit: messages.MaxPage}}
+	query := messages.ReadRecords{Group: "x", Page: messages.Page{Limit: messages.MaxPage}}
 	page, err := r.Reader("flows").Records(r.t.Context(), query)
 	r.must(err)
 	return len(page.Records)

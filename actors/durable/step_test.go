@@ -37,7 +37,7 @@ func TestEachStepTakesOneCommitAndIsOnDiskBeforeTheNext(t *testing.T) {
 	r.deploy(func(run *run, _ string) (string, error) {
 		for range 3 {
 			_ = durable.Do(run, "look", func(context.Context, *attempt) error {
-				r.log(strconv.Itoa(r.records("x")))
+				r.log(strconv.Itoa(r.records()))
 				return nil
 			})
 		}
@@ -122,8 +122,8 @@ func TestAStepThatKeepsFailingDoesNotGrow(t *testing.T) {
 		})
 		r.start("x")
 		r.runFor(29 * time.Second)
-		if step := r.steps("x")[1]; step.Attempts != 30 || r.records("x") != 12 {
-			t.Errorf("%d records tell of %d attempts", r.records("x"), step.Attempts)
+		if step := r.steps("x")[1]; step.Attempts != 30 || r.records() != 12 {
+			t.Errorf("%d records tell of %d attempts", r.records(), step.Attempts)
 		}
 	})
 }
