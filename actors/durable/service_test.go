@@ -43,7 +43,8 @@ func TestAnyNATSClientStartsSignalsAndAwaits(t *testing.T) {
 		{"y", "cancel", "changed my mind", "accepted "},
 		{"y", "start", `"fits"`, `"code":499,"description":"the run is cancelled: changed my mind"`},
 	} {
-		if got := send("parley.main.call.flows", test.group, test.messageType, test.payload); !strings.Contains(got, test.want) {
+		got := send("parley.main.call.flows", test.group, test.messageType, test.payload)
+		if !strings.Contains(got, test.want) {
 			t.Errorf("%s to %s got %s, want %s", test.messageType, test.group, got, test.want)
 		}
 	}
@@ -149,7 +150,8 @@ func TestRunsAreFoundByStatusAndProgress(t *testing.T) {
 	r.signal("over", "")
 	var found []string
 	states := client.StatesOf[runs.State](r.Reader("flows"))
-	for group, err := range states.List(t.Context(), client.Where("status", runs.Waiting), client.Where("stage", "approval")) {
+	filters := []client.Filter{client.Where("status", runs.Waiting), client.Where("stage", "approval")}
+	for group, err := range states.List(t.Context(), filters...) {
 		r.must(err)
 		found = append(found, group.Group)
 	}
