@@ -102,7 +102,8 @@ func TestOnlyListedHeadersTravel(t *testing.T) {
 func TestJSONUnderTheTypeOfAFormIsJSON(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Config{}, defaultLimits)
-	for _, form := range []string{"application/x-www-form-urlencoded; charset=UTF-8", "Application/X-WWW-Form-URLEncoded"} {
+	forms := []string{"application/x-www-form-urlencoded; charset=UTF-8", "Application/X-WWW-Form-URLEncoded"}
+	for _, form := range forms {
 		for body, isJSON := range map[string]bool{`{"n":1}`: true, "n=1": false} {
 			r.expect(r.post("/v1/post/a", body, "Content-Type: "+form), 200, "")
 			if got := r.receive().Messages[0]; string(got.Bytes()) != body || (got.JSON != nil) != isJSON {

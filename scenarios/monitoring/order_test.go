@@ -70,7 +70,14 @@ func serveOrders(t *testing.T, c *client.Client) {
 	})
 	orders.OnMessage("receipt", nothing)
 	orders.OnTimer("remind", nothing)
-	serve(t, c, orders, tracing.Turns())
+	ctx := t.Context()
+	done := make(chan error)
+	go func() {
+		// The manual quotes this line.
+		err := orders.Serve(ctx, c, tracing.Turns())
+		done <- err
+	}()
+	t.Cleanup(func() { must(t, <-done) })
 }
 
 func serveBilling(t *testing.T, s *process.Server, endpoint string) {
