@@ -161,7 +161,7 @@ func TestTheDemoHasFailuresThatCanBeMended(t *testing.T) {
 	}
 	w.await(`/api/run?q={"service":"returns","group":"return-2"}`, "the carrier did not answer")
 	w.expect(http.StatusOK, "/api/fire-schedule", `{"name":"digest"}`)
-	w.await(`/api/log?q={"service":"mail"}`, `"type":"digest"`)
+	w.await(`/api/log?q={"service":"mail","group":"digest"}`, `"kind":"consumed"`)
 	if output := w.stop(); strings.Contains(output, "ERROR") {
 		t.Error(output)
 	}

@@ -39,7 +39,7 @@ func demoCatalog() messages.Catalog {
 		},
 		Topics: map[string]messages.Topic{"paid": {To: []string{"mail"}}},
 		Schedules: map[string]messages.Schedule{
-			"digest": {Every: messages.Duration(time.Minute), To: "mail", Type: string(demoDigest)},
+			"digest": {Every: messages.Duration(time.Minute), To: "mail", Group: "digest", Type: string(demoDigest)},
 		},
 	}
 }

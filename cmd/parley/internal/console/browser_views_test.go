@@ -24,7 +24,7 @@ func TestEveryViewShowsUsersTextAsText(t *testing.T) {
 		},
 		"dialogs?service=orders": {"~d3", "from shop"},
 		"dialog?dialog=~d1":      {"Dialog ~d1", markup, bigNumber},
-		"keys":                   {bigNumber, "•••••• secret", "in 59m"},
+		"keys":                   {bigNumber, "•••••• secret"},
 		"key?key=token":          {"•••••• secret", "shop ran a state command"},
 		"log?key=count":          {bigNumber},
 		"log?dialog=nonsense":    {"not a dialog id"},
@@ -45,6 +45,8 @@ func TestEveryViewShowsUsersTextAsText(t *testing.T) {
 			b.Errorf("%s shows: %s", view, text)
 		}
 	}
+	b.visit("keys?prefix=count")
+	b.until(`/^in \d\dm/.test($('td[data-label=Expires]').textContent)`)
 	b.until(`(() => { try { document.body.innerHTML = 'markup' } catch { return true } })()`)
 }
 
