@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -161,5 +163,43 @@ func TestACostlyBodyOnARouteHoldsUpNoOtherService(t *testing.T) {
 		if err != nil || reply.Subject != "_INBOX.waiting."+want || !bytes.Contains(reply.Data, []byte(`"till"`)) {
 			t.Fatalf("got %.200v, %v; want the message for %s", reply, err, want)
 		}
+	}
+}
+
+func TestABacklogOutlastsATrimAndTheLossOfItsCache(t *testing.T) {
+	const catalog = `{"services":{"till":{},"orders":{"brokers":["hq"]}}}`
+	hub := startBroker(t, Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0"})
+	w := twoBrokers{t, connectTo(t, hub)}
+	config := Config{DataDir: t.TempDir(), Broker: "shop", NATS: connectTo(t, hub)}
+	shop := startBroker(t, config)
+	w.ask("shop.admin.apply", catalog)
+	// A large body is stored once, however many items have it.
+	large := strings.Repeat("x", 100_000)
+	w.ask("shop.api.commit.till", `{"ops":[{"op":"begin","to":"orders","handle":"a"},
+		{"op":"begin","to":"orders","handle":"b"},{"op":"send","handles":["a","b"],"body_text":"`+large+`"}]}`)
+	w.ask("shop.admin.trim", `{}`)
+	w.ask("shop.api.commit.till", `{"ops":[{"op":"end","handle":"a"},{"op":"end","handle":"b"}]}`)
+	if err := errors.Join(shop.Stop(), os.RemoveAll(filepath.Join(config.DataDir, "state"))); err != nil {
+		t.Fatal(err)
+	}
+	shop = startBroker(t, config)
+	if err := shop.Verify(t.Context()); err != nil {
+		t.Error(err)
+	}
+
+	startBroker(t, Config{DataDir: t.TempDir(), Broker: "hq", NATS: connectTo(t, hub)})
+	w.ask("hq.admin.apply", catalog)
+	got := map[string]string{}
+	for count := 0; count < 4; {
+		delivery := w.receive("hq.api.receive.orders")
+		for _, message := range delivery.Messages {
+			got[message.Dialog] += strings.Replace(string(message.Bytes()), large, "large ", 1) + message.Type + ";"
+			count++
+		}
+		w.ask("hq.api.commit.orders", `{"tx":"`+delivery.Tx+`"}`)
+	}
+	const want = "large default;parley/end;"
+	if got["~d1@shop"] != want || got["~d2@shop"] != want {
+		t.Errorf("hq got %.100q", got)
 	}
 }

@@ -52,6 +52,7 @@ func (w *world) checkTokens() {
 	}
 	for _, s := range w.sites {
 		w.checkOrder(s, sent, hasBroken)
+		w.checkCalls(s)
 	}
 }
 

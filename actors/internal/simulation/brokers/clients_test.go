@@ -34,6 +34,7 @@ type fact struct {
 	line   string
 	// mustArrive marks a post that its receivers accept.
 	mustArrive bool
+	isCall     bool
 	// service has consumed it.
 	service string
 }
@@ -71,7 +72,7 @@ func (w *world) commit(s *site, service, tx string, consumed []messages.Message,
 	}
 	for i := range ops {
 		op := &ops[i]
-		if op.JSON == nil {
+		if tokenIn(op.JSON) == 0 {
 			continue
 		}
 		sent := fact{position: reply.Position, token: tokenIn(op.JSON), copies: max(1, len(reply.Results[i].Sends))}
@@ -99,9 +100,20 @@ func (w *world) begin(s *site, to string) {
 	w.commit(s, "till", "", nil, ops...)
 }
 
-type repeatablePost struct {
+// repeatable is a post or a call with an id.
+type repeatable struct {
 	to    string
 	token int
+}
+
+// repeatOr returns a new one or, more often, an earlier one.
+func (w *world) repeatOr(earlier *[]repeatable, next repeatable) repeatable {
+	if len(*earlier) > 0 && !w.oneIn(3) {
+		next = pick(w, *earlier...)
+		w.tally["id repeated"]++
+	}
+	*earlier = append(*earlier, next)
+	return next
 }
 
 func (w *world) post(s *site) {
@@ -123,16 +135,12 @@ func (w *world) post(s *site) {
 
 // postWithID may repeat, at any broker, one that another has taken.
 func (w *world) postWithID(s *site, to string) {
-	post := repeatablePost{to, w.newToken(0)}
-	if len(w.repeatable) > 0 && !w.oneIn(3) {
-		post = pick(w, w.repeatable...)
-		w.tally["id repeated"]++
-	}
-	w.repeatable = append(w.repeatable, post)
+	post := w.repeatOr(&w.posts, repeatable{to, w.newToken(0)})
 	text := strconv.Itoa(post.token)
 	if posted, refusal := s.post(post.to, text, messages.HeaderID+":"+text); refusal == nil {
 		copies := len(s.core.Catalog().Receivers(post.to))
-		w.facts[s] = append(w.facts[s], fact{position: posted.Position, token: post.token, copies: copies, mustArrive: true})
+		sent := fact{position: posted.Position, token: post.token, copies: copies, mustArrive: true}
+		w.facts[s] = append(w.facts[s], sent)
 	}
 }
 
@@ -145,7 +153,7 @@ func (w *world) meddle(s *site) {
 	side := pick(w, sides...)
 	op := messages.Op{Kind: messages.OpEnd, Handle: side.Handle}
 	switch draw := w.random.IntN(6); {
-	case side.OneWay:
+	case side.OneWay, side.Service == messages.FromCall, side.Peer == messages.FromCall:
 		return
 	case draw < 3:
 		op = sendOp(side.Handle, w.newToken(1))
@@ -179,6 +187,9 @@ func (w *world) work(s *site, service string) bool {
 		answers := tokenIn(message.JSON) % 10
 		switch {
 		case message.OneWay || ended[message.Handle]:
+		case message.From == messages.FromCall:
+			ended[message.Handle] = true
+			ops = append(ops, w.answer(message)...)
 		case answers > 0:
 			ops = append(ops, sendOp(message.Handle, w.newToken(answers-1)))
 		default:

@@ -191,6 +191,7 @@ func TestABrokerWithoutACourierNeitherSendsNorTakes(t *testing.T) {
 	rule(t, plainCatalog, func(a, b, _ *site) {
 		a.do("till", beginOrder)
 		b.core = b.rebuild()
+		b.core.RecordTo(b.record)
 		b.core.Lead(9)
 		b.queue("orders", `{"op":"send","handle":"~t1","body":2}`)
 		a.do("till", endOrder)

@@ -17,7 +17,7 @@ var (
 // mustHappen keeps the simulation from passing because its faults no longer reach the brokers.
 var mustHappen = []string{
 	"consumed", "packet lost", "packet repeated", "packet out of order", "gap", "held", "crash", "snapshot", "restore",
-	"route given up", "id repeated", "dead letter undelivered", "dead letter unread",
+	"route given up", "id repeated", "call answered", "dead letter undelivered", "dead letter unread",
 	"error 1", "error -8462", "error -8489", "error -8494", "error -9901",
 }
 

@@ -19,7 +19,7 @@ import (
 
 const (
 	inbox = "_reply"
-	// callInbox gets the answers to calls, which come in their own time.
+	// callInbox starts the subjects of the answers to calls, which come in their own time.
 	callInbox = "_call"
 )
 
@@ -36,6 +36,8 @@ type site struct {
 	snapshot   [][]byte
 	snapshotAt int
 	unflushed  broker.Work
+	// recorded are the entries that go with the unflushed work.
+	recorded [][]byte
 	// replies are for the request in hand, and answers for calls.
 	replies, answers []broker.Outgoing
 }
@@ -79,7 +81,10 @@ func (s *site) rebuild() *broker.Broker {
 // restart is a crash and a start.
 func (s *site) restart() {
 	s.unflushed.Reset()
+	s.recorded = nil
 	s.core = s.rebuild()
+	// The broker then reuses each entry's memory, as it does under an engine.
+	s.core.RecordTo(s.record)
 	s.epoch++
 	s.leaders++
 	s.core.SetOrigin(s.leaders)
@@ -87,6 +92,8 @@ func (s *site) restart() {
 	s.core.FollowDisk(func(*broker.Broker) broker.Pressure { return s.pressure })
 	s.run(func() { s.core.StartCourier(func() {}) })
 }
+
+func (s *site) record(entry *events.Entry, _ int) { s.recorded = append(s.recorded, s.encode(entry)) }
 
 // cut takes the journal back to a position, and returns what is lost.
 func (s *site) cut(position int) [][]byte {
@@ -145,11 +152,10 @@ func (s *site) run(task func()) {
 
 // flush stores the entries, and only then lets the packets and the answers go.
 func (s *site) flush() {
-	for _, entry := range s.unflushed.Entries {
-		s.journal = append(s.journal, s.encode(entry))
-	}
+	s.journal = append(s.journal, s.recorded...)
+	s.recorded = nil
 	for _, out := range s.unflushed.Outgoing {
-		if out.To.ReplyTo == callInbox {
+		if strings.HasPrefix(out.To.ReplyTo, callInbox) {
 			s.answers = append(s.answers, out)
 		} else if out.Headers[messages.HeaderRoute] != "" {
 			s.carry(s, out)

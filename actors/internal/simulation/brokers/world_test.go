@@ -36,8 +36,8 @@ type world struct {
 	forgotten map[int]bool
 	// cleanedUp has the dialogs of which a side has ended without telling the other.
 	cleanedUp map[string]bool
-	// repeatable are posts with an id.
-	repeatable []repeatablePost
+	// posts and calls are those with an id.
+	posts, calls []repeatable
 }
 
 // simulate runs one seed, and returns what it has met with. Tamper may be nil.
@@ -80,8 +80,10 @@ func (w *world) step(s *site) {
 	case draw < 36:
 		w.carryOne()
 		w.carryOne()
-	case draw < 60:
+	case draw < 58:
 		s.flush()
+	case draw < 60:
+		w.call(s)
 	case draw < 66:
 		w.begin(s, pick(w, "orders", "pay", "pay", "audit"))
 	case draw < 70:
