@@ -76,6 +76,15 @@ func (g *gateway) answer(r request) response {
 	return answer
 }
 
+func (g *gateway) stepsWithEffect(run string) (steps []string) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	for _, effect := range g.effects[run] {
+		steps = append(steps, effect.Step)
+	}
+	return steps
+}
+
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var asked request
 	if json.NewDecoder(r.Body).Decode(&asked) == nil {
@@ -156,4 +165,8 @@ func (b backend) Charge(ctx context.Context, key, _ string, cents int) (string, 
 
 func (b backend) Ship(ctx context.Context, key, _, sku string) (string, error) {
 	return b.ask(ctx, "ship", key, sku)
+}
+
+func (b backend) Recall(ctx context.Context, key, _ string) error {
+	return b.do(ctx, "recall", key, "")
 }

@@ -46,6 +46,7 @@ func secondVersion(b backend, patience time.Duration) func(*durable.Run, orders.
 		if approved, _ := approval.Get(); !approved {
 			return "", durable.Fail(403, "it was rejected")
 		}
+		durable.Undo(run, "recall", do("recall", ""))
 		return durable.Step(run, "ship", func(ctx context.Context, a *durable.Attempt) (string, error) {
 			return b.Ship(ctx, a.Key, run.Name(), order.SKU)
 		})
@@ -87,6 +88,8 @@ func orderAt(number int) (name string, f fate) {
 	return fmt.Sprintf("%s-%d", f.name, number), f
 }
 
+var undoOf = map[string]string{"reserve": "release", "charge": "refund", "ship": "recall"}
+
 // audit checks how an order has ended, against its records and what the gateway has seen. It returns how many of
 // its requests were repeats.
 func audit(t *testing.T, reader *client.Reader, g *gateway, number int) (repeats int) {
@@ -103,7 +106,7 @@ func audit(t *testing.T, reader *client.Reader, g *gateway, number int) (repeats
 
 	effects := map[string]request{}
 	for _, effect := range g.effects[name] {
-		if undo := map[string]string{"reserve": "release", "charge": "refund"}[effect.Step]; effects[undo].Key != "" {
+		if undo := undoOf[effect.Step]; effects[undo].Key != "" {
 			t.Errorf("%s has had %s after %s", name, effect.Step, undo)
 		}
 		if _, found := effects[effect.Step]; found {
@@ -114,7 +117,7 @@ func audit(t *testing.T, reader *client.Reader, g *gateway, number int) (repeats
 	has := func(step string) bool { return effects[step].Key != "" }
 	isRight := (!has("reserve") || has("release")) && (!has("charge") || has("refund")) && !has("ship")
 	if f.status == runs.Done {
-		isRight = has("reserve") && has("charge") && !has("release") && !has("refund") &&
+		isRight = has("reserve") && has("charge") && !has("release") && !has("refund") && !has("recall") &&
 			string(state.Result) == `"ship-`+effects["ship"].Key+`"`
 	}
 	if !isRight {

@@ -46,12 +46,32 @@ func TestAnOrderThatNobodyApprovesIsGivenBack(t *testing.T) {
 	broker.RunFor(48*time.Hour, parleytest.Workers{"orders": function})
 	state := parleytest.State[runs.State](broker, "orders", "o-1")
 
-	var steps []string
-	for _, effect := range g.effects["o-1"] {
-		steps = append(steps, effect.Step)
-	}
+	steps := g.stepsWithEffect("o-1")
 	want := []string{"reserve", "charge", "confirm", "refund", "release"}
 	if state.Status != runs.Failed || !state.EndedAt.Equal(broker.Now()) || !slices.Equal(steps, want) {
+		t.Errorf("it is %+v after %q", state, steps)
+	}
+}
+
+func TestAParcelIsRecalledIfItsOrderIsCancelledBeforeTheCarrierAnswers(t *testing.T) {
+	t.Parallel()
+	g := newGateway()
+	silentCarrier := backend(func(_ context.Context, r request) (response, error) {
+		answer := g.answer(r)
+		answer.Lost = r.Step == "ship"
+		return answer, nil
+	})
+	workers := parleytest.Workers{"orders": telling(function("1", silentCarrier, twoDays))}
+	broker := parleytest.Start(t, parleytest.Services("orders"))
+	broker.Post("orders", orders.Service.StartMessage(tea), client.ToGroup("o-1"))
+	broker.Post("orders", approve, client.ToGroup("o-1"))
+	broker.RunFor(time.Minute, workers)
+	broker.Post("orders", client.Content{Type: runs.TypeCancel}, client.ToGroup("o-1"))
+	broker.Drain(workers)
+
+	state := parleytest.State[runs.State](broker, "orders", "o-1")
+	want := []string{"reserve", "charge", "confirm", "ship", "recall", "refund", "release"}
+	if steps := g.stepsWithEffect("o-1"); state.Status != runs.Cancelled || !slices.Equal(steps, want) {
 		t.Errorf("it is %+v after %q", state, steps)
 	}
 }

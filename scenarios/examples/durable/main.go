@@ -67,6 +67,8 @@ func (logging) Ship(_ context.Context, key, order, _ string) (string, error) {
 	return "parcel-" + order, done("ship", key, order)
 }
 
+func (logging) Recall(_ context.Context, key, order string) error { return done("recall", key, order) }
+
 func done(action, key, order string) error {
 	slog.Info(action, "order", order, "key", key)
 	return nil

@@ -22,8 +22,8 @@ type Order struct {
 	Cents int    `json:"cents"`
 }
 
-// Backend is the world outside. Each method has its effect once for a key, however often it is called. Release and
-// Refund give back whatever the order has taken, which may be nothing.
+// Backend is the world outside. Each method has its effect once for a key, however often it is called. Release,
+// Refund and Recall give back whatever the order has taken, which may be nothing.
 type Backend interface {
 	Reserve(ctx context.Context, key, order, sku string) error
 	Release(ctx context.Context, key, order string) error
@@ -31,6 +31,7 @@ type Backend interface {
 	Refund(ctx context.Context, key, order string) error
 	Confirm(ctx context.Context, key, order, payment string) error
 	Ship(ctx context.Context, key, order, sku string) (tracking string, err error)
+	Recall(ctx context.Context, key, order string) error
 }
 
 // Shop has what the function needs.
@@ -77,6 +78,10 @@ func (s Shop) Order(run *durable.Run, order Order) (tracking string, err error) 
 	if approved, _ := approval.Get(); !approved {
 		return "", durable.Fail(403, "it was rejected")
 	}
+
+	durable.Undo(run, "recall", func(ctx context.Context, a *durable.Attempt) error {
+		return s.Recall(ctx, a.Key, run.Name())
+	})
 	return durable.Step(run, "ship", func(ctx context.Context, a *durable.Attempt) (string, error) {
 		return s.Ship(ctx, a.Key, run.Name(), order.SKU)
 	})
