@@ -159,6 +159,14 @@ func TestNoServiceIsBeyondReachAndCutListsSaySo(t *testing.T) {
 		b.visit(view)
 		b.until(fmt.Sprintf(`$$('.footer > span').some((span) => span.textContent === %q)`, rest))
 	}
+
+	for range 4 {
+		b.commit("shop", strings.Repeat(`{"op":"post","to":"orders"},`, 999)+`{"op":"post","to":"orders"}`)
+	}
+	b.visit("groups?service=orders")
+	b.sees("4,140 in all")
+	b.visit("groups?service=orders&prefix=~")
+	b.sees("At least 3,000 more")
 }
 
 func TestAnActionDoesExactlyWhatWasConfirmed(t *testing.T) {

@@ -191,11 +191,25 @@ func findGroups(ctx context.Context, asked source, query groupsQuery) (list[grou
 	if err != nil {
 		return list[group]{}, err
 	}
+	total := search.total()
+	// The count of what follows would be given up, so its requests are spared.
+	isLong := total > countingRequests*countingLimit
+	query.Uncounted = query.Uncounted || isLong
 	found, err := lister[group](search.list).page(ctx, query.paging)
-	if found.AtLeast && query.Prefix+query.Reason == "" {
-		for _, part := range search.parts {
-			found.Total += part.size
-		}
+	if found.AtLeast || isLong && found.Next != "" {
+		found.AtLeast = true
+		found.Total = total
 	}
 	return found, err
+}
+
+// total is 0 if the services' counts do not tell.
+func (s *groupSearch) total() (groups int) {
+	if s.Prefix+s.Reason != "" {
+		return 0
+	}
+	for _, part := range s.parts {
+		groups += part.size
+	}
+	return groups
 }
