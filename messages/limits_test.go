@@ -71,7 +71,7 @@ func limitValues(t *testing.T) map[string]int64 {
 	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
 	for name, value := range map[string]int{
 		"BodyBytes": limits.BodyBytes(), "RequestBytes": limits.RequestBytes(), "CatalogBytes": limits.CatalogBytes(),
-		"BatchRequests": limits.BatchRequests(), "ReplyBytes": limits.ReplyBytes(),
+		"BatchRequests": limits.BatchRequests(), "ReplyBytes": limits.ReplyBytes(), "RunValueBytes": limits.RunValueBytes(),
 	} {
 		values[fmt.Sprint("Limits.", name)] = int64(value)
 	}

@@ -13,7 +13,7 @@ import (
 
 // A store that an earlier build wrote is read as it is, unless its layout has another number.
 func TestTheLayoutIsRaisedWhenTheRowsChange(t *testing.T) {
-	digests := map[int]string{1: "7718cfda5e642d22", 2: "222fb5745e910fa8", 3: "b35ff29fe6110766"}
+	digests := map[int]string{1: "7718cfda5e642d22", 2: "222fb5745e910fa8", 3: "b35ff29fe6110766", 5: "edf762d70f5bd73b"}
 
 	store := table.NewMemory()
 	c := newCoreOn(t, store, 0)
