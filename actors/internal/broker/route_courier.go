@@ -108,8 +108,27 @@ func (b *Broker) TickCourier() {
 
 func (b *Broker) greetAll() {
 	for link := range b.routes.Links() {
-		b.sendPacket(link, &events.Packet{}, 0)
+		b.sendPacket(link, b.greeting(link), 0)
 	}
+}
+
+// greeting tells how far one of a link's routes has got, and another the next time. So a broker whose disk was
+// put back without a restore finds out, though nothing more may be sent on the route that it has forgotten.
+func (b *Broker) greeting(link *events.LinkSet) *events.Packet {
+	var reminders []*events.Packet
+	for key, span := range b.routes.SpansOf(link) {
+		sent := &events.RouteBatch{Service: key.Service, Opening: key.Opening, Acknowledged: span.Acknowledged}
+		reminders = append(reminders, &events.Packet{Batch: sent})
+	}
+	for cursor := range b.routes.CursorsOf(link) {
+		reminders = append(reminders, &events.Packet{Ack: &events.RouteAck{
+			Service: cursor.Route.Service, Opening: cursor.Route.Opening, Through: cursor.Through, Origin: cursor.Origin,
+		}})
+	}
+	if len(reminders) == 0 {
+		return &events.Packet{}
+	}
+	return reminders[b.courier.ticks/courier.GreetingTicks%len(reminders)]
 }
 
 // sendPacket fills in who speaks to whom. A former leader's packets are old, but true, so they are hints.

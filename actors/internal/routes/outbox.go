@@ -64,6 +64,11 @@ func (r *Routes) Span(key Key) Span { return r.outboxes.Get(key.row()).span() }
 // Spans yields those of all routes.
 func (r *Routes) Spans() iter.Seq2[Key, Span] { return spans(r.outboxes.All()) }
 
+// SpansOf yields those of a link's present routes.
+func (r *Routes) SpansOf(link *events.LinkSet) iter.Seq2[Key, Span] {
+	return spans(r.outboxes.Range(present(link)))
+}
+
 // Abandoned yields those of the routes that a link has left behind when it broke.
 func (r *Routes) Abandoned(link *events.LinkSet) iter.Seq2[Key, Span] {
 	return spans(r.outboxes.Range(before(link)))

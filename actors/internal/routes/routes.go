@@ -47,6 +47,11 @@ func before(link *events.LinkSet) (from, to table.Name) {
 	return table.Name{Owner: link.Broker}, Key{Broker: link.Broker, Generation: link.Generation}.row()
 }
 
+// present returns the bounds of those of its present one.
+func present(link *events.LinkSet) (from, to table.Name) {
+	return Key{Broker: link.Broker, Generation: link.Generation}.row(), table.Beyond(link.Broker)
+}
+
 // Routes are those of one broker.
 type Routes struct {
 	holdings *content.Holdings
@@ -103,6 +108,11 @@ func (r *Routes) Cursor(key Key) *events.RouteAdvanced {
 
 // Cursors yields them all.
 func (r *Routes) Cursors() iter.Seq[*events.RouteAdvanced] { return values(r.cursors.All()) }
+
+// CursorsOf yields those in one broker's routes.
+func (r *Routes) CursorsOf(link *events.LinkSet) iter.Seq[*events.RouteAdvanced] {
+	return values(r.cursors.Range(present(link)))
+}
 
 // Advance notes that another broker's route has been taken up to and with an item.
 func (r *Routes) Advance(key Key, item *events.RouteItem) {

@@ -187,6 +187,28 @@ func TestALossThatNobodyHasDeclaredIsNoticed(t *testing.T) {
 	}
 }
 
+func TestADiskThatWasPutBackIsNoticedThoughNothingMoreIsSent(t *testing.T) {
+	for name, loser := range map[string]int{"the sender's": 0, "the receiver's": 1} {
+		t.Run(name, func(t *testing.T) {
+			rule(t, plainCatalog, func(a, b, _ *site) {
+				a.do("till", beginOrder)
+				b.gets("orders", "1")
+				b.do("orders", `{"op":"send","handle":"~t1","body":2}`)
+				a.gets("till", "2")
+				s := a.sites[loser]
+				kept := len(s.journal)
+				a.do("till", `{"op":"send","handle":"h","body":3}`)
+				s.cut(kept)
+				s.restart()
+				const routes = 3
+				a.tick(routes * courier.GreetingTicks)
+				a.gets("till", "-9901")
+				b.equal("the side", b.sides()[0].Status, messages.EndpointError)
+			})
+		})
+	}
+}
+
 func TestABrokerWithoutACourierNeitherSendsNorTakes(t *testing.T) {
 	rule(t, plainCatalog, func(a, b, _ *site) {
 		a.do("till", beginOrder)
