@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -116,10 +117,28 @@ func state(t *testing.T, folder, dir string) (answers []byte) {
 	return answers
 }
 
+// countFromRestore rewrites the ids that a restore has given out as their distance from its epoch, since each
+// restore starts from a number of its own.
+func countFromRestore(answers []byte) []byte {
+	const mostIDs = 100
+	epoch := must(strconv.Atoi(string(regexp.MustCompile(`"epoch":(\d+)`).FindSubmatch(answers)[1])))
+	ids := regexp.MustCompile(`\b(?:[0-9a-f]{16}-)?(\d{16})\b`)
+	return ids.ReplaceAllFunc(answers, func(id []byte) []byte {
+		number := must(strconv.Atoi(string(ids.FindSubmatch(id)[1])))
+		if number < epoch || number > epoch+mostIDs {
+			return id
+		}
+		return []byte(strconv.Itoa(number - epoch))
+	})
+}
+
 // wantState lets answers have fields that are newer than the stored data.
 func wantState(t *testing.T, folder, file, dir string) {
 	t.Helper()
 	decode := func(answers []byte) (values []map[string]any) {
+		if file == restoredFile {
+			answers = countFromRestore(answers)
+		}
 		for line := range bytes.Lines(answers) {
 			var value map[string]any
 			decoder := json.NewDecoder(bytes.NewReader(line))
