@@ -470,7 +470,7 @@ func (z *Commit) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -911,7 +911,7 @@ func (z *DialogError) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -1549,7 +1549,7 @@ func (z *KeyRead) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -2792,7 +2792,7 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 							return
 						}
 					default:
-						bts, err = bts, unknownField(field)
+						err = unknownField(field)
 						if err != nil {
 							err = explainBinary(err, "Error")
 							return
@@ -3085,7 +3085,7 @@ func (z *Op) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -3390,7 +3390,7 @@ func (z *Receive) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -3559,7 +3559,7 @@ func (z *Renew) readBinary(bts []byte) (o []byte, err error) {
 				z.LockFor = Duration(zb0002)
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -4400,7 +4400,7 @@ func (z *Rollback) readBinary(bts []byte) (o []byte, err error) {
 								return
 							}
 						default:
-							bts, err = bts, unknownField(field)
+							err = unknownField(field)
 							if err != nil {
 								err = explainBinary(err, "Reads", za0001)
 								return
@@ -4421,7 +4421,7 @@ func (z *Rollback) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return
@@ -4824,7 +4824,7 @@ func (z *State) readBinary(bts []byte) (o []byte, err error) {
 				return
 			}
 		default:
-			bts, err = bts, unknownField(field)
+			err = unknownField(field)
 			if err != nil {
 				err = explainBinary(err)
 				return

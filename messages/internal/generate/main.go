@@ -46,7 +46,7 @@ var (
 	)
 	// A request may come from anyone.
 	inRequests = strings.NewReplacer(
-		"msgp.Skip(bts)", "bts, unknownField(field)",
+		"bts, err = msgp.Skip(bts)", "err = unknownField(field)",
 		"msgp.ReadStringBytes(", "readString(",
 		"msgp.ReadDurationBytes(", "readDuration(",
 		"msgp.ReadTimeUTCBytes(", "readTime(",
