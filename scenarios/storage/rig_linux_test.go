@@ -11,7 +11,9 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -26,6 +28,10 @@ import (
 func TestMain(m *testing.M) {
 	// These tests mostly wait for other processes, so more of them fit than there are cores.
 	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	// Under nohup the children would ignore the SIGHUP that tests send them. A caught signal is not inherited.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	process.Main(m)
 }
 
