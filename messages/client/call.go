@@ -135,6 +135,11 @@ func (a *attempt) await(ctx context.Context) bool {
 	return true
 }
 
+// foundNothingAtOnce is true of a receive that does not wait, and was answered with no delivery.
+func (a *attempt) foundNothingAtOnce() bool {
+	return a.verb == messages.VerbReceive && a.wait == 0 && a.reply.Error == nil && len(a.reply.Deliveries) == 0
+}
+
 // finish sees a call through, from its first attempt. A refusal is also in the reply.
 func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error) {
 	defer c.slots.put(a.slot)
@@ -147,6 +152,12 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 		failure := a.failure
 		switch {
 		case failure != nil:
+		case a.foundNothingAtOnce() && !retrying.doubtSince.IsZero():
+			// An earlier attempt may have held the groups. Its late answer came first, and released them.
+			retrying.doubtSince = time.Time{}
+			a = newAttempt(a.call)
+			c.merger.submit(a)
+			continue
 		case a.reply.Error == nil:
 			reply := a.reply
 			a.recycle()

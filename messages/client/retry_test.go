@@ -115,6 +115,39 @@ func TestADeliveryThatNobodyAwaitsIsReleased(t *testing.T) {
 	}
 }
 
+func TestARepeatedReceiveGetsWhatItsLateAttemptHadLocked(t *testing.T) {
+	r := newRig(t)
+	r.post("b", "hello")
+	// The relay holds back the first answer, and gives a new epoch so that the client need not wait
+	// for its patience to end. Both answers then come in order, as from a broker whose disk has stalled.
+	epoch := uint64(1)
+	receives := 0
+	answerLate := func() {}
+	stalled := r.relay(func(request *nats.Msg, pass func() []byte) {
+		if len(request.Data) == 0 {
+			probed, _ := messages.Encode(messages.BatchReply{Epoch: epoch})
+			_ = request.Respond(probed)
+			return
+		}
+		answer := pass()
+		if strings.Contains(request.Subject, ".receive.") {
+			receives++
+		}
+		if receives == 1 {
+			epoch++
+			answerLate = func() { _ = request.Respond(answer) }
+			return
+		}
+		answerLate()
+		answerLate = func() {}
+		_ = request.Respond(answer)
+	})
+	deliveries, err := client.New(r.conn, "b", stalled).Receive(r.ctx, messages.Receive{})
+	if err != nil || len(deliveries) != 1 || deliveries[0].Messages[0].Attempt != 1 {
+		t.Fatalf("got %+v (%v); want the message at its first attempt", deliveries, err)
+	}
+}
+
 func TestErrorsTellWhetherAChangeMayHaveHappened(t *testing.T) {
 	r := newRig(t)
 	_, err := counter.Increment(r.ctx, client.New(r.conn, "a", client.WithBroker("absent"), client.WithoutWaiting()), 1)
