@@ -117,7 +117,9 @@ func (u user) drain(meanwhile func()) int {
 	seen := map[string]bool{}
 	for u.status().Messages > 0 {
 		meanwhile()
-		load.Eventually(u.t, func(ctx context.Context) error {
+		load.Eventually(u.t, func(context.Context) error {
+			// A try that ran out of time would leave its lock, which never lapses on a manual clock.
+			ctx := u.t.Context()
 			deliveries, err := u.Receive(ctx, messages.Receive{})
 			for _, delivery := range deliveries {
 				for _, message := range delivery.Messages {

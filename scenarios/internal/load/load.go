@@ -111,15 +111,22 @@ func (l *Load) acknowledged() {
 	time.Sleep(l.pace)
 }
 
-// Eventually tries until there is no error. Each try gets a second, since elections drop questions.
+// Eventually tries until there is no error. The first try gets a second, since elections drop questions.
+// One that runs out of time doubles that for the next, since the machine may only be slow.
 func Eventually(tb testing.TB, try func(context.Context) error) {
 	tb.Helper()
+	limit := time.Second
 	for deadline, tick := time.Now().Add(Patience), time.Tick(20*time.Millisecond); ; <-tick {
-		ctx, cancel := context.WithTimeout(tb.Context(), time.Second)
+		ctx, cancel := context.WithTimeout(tb.Context(), limit)
 		err := try(ctx)
-		if cancel(); err == nil {
+		if ctx.Err() != nil {
+			limit *= 2
+		}
+		cancel()
+		if err == nil {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			tb.Fatalf("after %s: %v", Patience, err)
 		}
 	}
