@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/diskstore"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/storage/diskstore"
 )
 
 // startAlone starts a broker that no other process may lead.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 )
 
 // Settle returns when every request that NATS had routed to the broker, and all that is due by

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/spool"
+	"github.com/parley/parley/actors/internal/edge/spool"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )

@@ -5,8 +5,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 )
 

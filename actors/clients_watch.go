@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/gateway"
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/edge/gateway"
+	"github.com/parley/parley/actors/internal/edge/peers"
+	"github.com/parley/parley/actors/internal/host/background"
 )
 
 // spoolFolder, in the data directory, holds the posts that wait to be stored.

@@ -5,9 +5,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/hostclock"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/host/hostclock"
 	"github.com/parley/parley/messages"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors"
-	"github.com/parley/parley/actors/internal/hostclock"
+	"github.com/parley/parley/actors/internal/host/hostclock"
 	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"

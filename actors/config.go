@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/hostclock"
-	"github.com/parley/parley/actors/internal/memory"
+	"github.com/parley/parley/actors/internal/host/hostclock"
+	"github.com/parley/parley/actors/internal/host/memory"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )

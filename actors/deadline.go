@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
 )
 
 // NextDeadline returns when time alone may next give a worker something to do: a timer, a delayed post,

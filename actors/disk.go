@@ -7,7 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"github.com/parley/parley/actors/internal/keeper"
+	"github.com/parley/parley/actors/internal/storage/keeper"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )

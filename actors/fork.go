@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/storage/engine"
 	"github.com/parley/parley/actors/store"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"

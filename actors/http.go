@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/metrics"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/edge/metrics"
 	"github.com/parley/parley/messages"
 )
 

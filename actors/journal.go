@@ -8,8 +8,8 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
+	"github.com/parley/parley/actors/internal/storage/index"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"

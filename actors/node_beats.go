@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/edge/peers"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )

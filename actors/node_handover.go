@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/edge/peers"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/edge/peers"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/edge/peers"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/gateway"
-	"github.com/parley/parley/actors/internal/hostclock"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/edge/gateway"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/host/hostclock"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 )

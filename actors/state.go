@@ -9,10 +9,10 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"github.com/parley/parley/actors/internal/diskstore"
-	"github.com/parley/parley/actors/internal/memory"
-	"github.com/parley/parley/actors/internal/rebuild"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
+	"github.com/parley/parley/actors/internal/host/memory"
+	"github.com/parley/parley/actors/internal/storage/diskstore"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 )

@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/engine"
-	"github.com/parley/parley/actors/internal/gateway"
-	"github.com/parley/parley/actors/internal/keeper"
+	"github.com/parley/parley/actors/internal/edge/gateway"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/storage/engine"
+	"github.com/parley/parley/actors/internal/storage/keeper"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/actors/internal/gateway"
-	"github.com/parley/parley/actors/internal/remote"
-	"github.com/parley/parley/actors/internal/spool"
+	"github.com/parley/parley/actors/internal/edge/gateway"
+	"github.com/parley/parley/actors/internal/edge/remote"
+	"github.com/parley/parley/actors/internal/edge/spool"
 	"github.com/parley/parley/messages"
 )
 

@@ -1,8 +1,8 @@
 package actors
 
 import (
-	"github.com/parley/parley/actors/internal/keeper"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/storage/keeper"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 )
 
 // newKeeper returns what takes a term's snapshots and trims its history.

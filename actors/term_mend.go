@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 )
 
 // mendHistory checks what a start from the store did not read, which the next rebuild would need.

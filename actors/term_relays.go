@@ -1,6 +1,6 @@
 package actors
 
-import "github.com/parley/parley/actors/internal/relay"
+import "github.com/parley/parley/actors/internal/edge/relay"
 
 // startRelays runs a term's sources and sinks.
 func (b *Broker) startRelays(t *term) *relay.Relay {

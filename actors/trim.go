@@ -8,9 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/keeper"
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/edge/peers"
+	"github.com/parley/parley/actors/internal/storage/keeper"
 	"github.com/parley/parley/messages"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/parley/parley/actors/internal/peers"
+	"github.com/parley/parley/actors/internal/edge/peers"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )

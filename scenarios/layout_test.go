@@ -51,10 +51,12 @@ func packages(t *testing.T) (all []*listedPackage) {
 }
 
 func TestImportRules(t *testing.T) {
-	core := []string{
-		"actors/internal/broker", "actors/internal/group", "actors/internal/scope", "actors/internal/catalog",
-		"actors/internal/change", "actors/internal/heap", "actors/internal/runqueue",
-	}
+	const (
+		core    = "actors/internal/core"
+		storage = "actors/internal/storage"
+		edge    = "actors/internal/edge"
+		host    = "actors/internal/host"
+	)
 	for _, rule := range []struct {
 		why         string
 		from, never []string
@@ -66,9 +68,11 @@ func TestImportRules(t *testing.T) {
 		{why: "imports run one way", from: []string{"actors"}, never: []string{"cmd", "scenarios"}},
 		{why: "the product links no test code", from: []string{"cmd"}, never: []string{"scenarios", "testing"}},
 		// The catalog does take the rules for subjects from nats-server.
-		{why: "the core has no network or disk", from: core, never: []string{"persistence", "messages/client", "github.com/nats-io/nats.go"}},
-		{why: "the core is deterministic", from: core, never: []string{"os", "net", "math/rand", "crypto/rand"}, direct: true},
-		{why: "the broker imports its children", from: core[1:], never: core[:1]},
+		{why: "the core has no network or disk", from: []string{core}, never: []string{storage, edge, host, "persistence", "messages/client", "github.com/nats-io/nats.go"}},
+		{why: "the core is deterministic", from: []string{core}, never: []string{"os", "net", "math/rand", "crypto/rand"}, direct: true},
+		{why: "the broker imports its children", from: []string{core}, never: []string{core + "/broker"}},
+		{why: "storage does not know where requests come from", from: []string{storage}, never: []string{edge}},
+		{why: "it knows nothing of a broker", from: []string{host}, never: []string{core, storage, edge}},
 		{why: "a service stays small", from: []string{"messages/client", "actors/worker", "actors/durable"}, never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"}},
 	} {
 		held := 0

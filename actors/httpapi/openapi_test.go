@@ -8,7 +8,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
 	"github.com/parley/parley/messages"
 )
 

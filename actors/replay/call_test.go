@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
 	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
 )

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/parley/parley/actors/internal/content"
+	"github.com/parley/parley/actors/internal/core/content"
 	"github.com/parley/parley/messages/events"
 )
 

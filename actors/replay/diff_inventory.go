@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages/events"
 )
 

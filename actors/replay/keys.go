@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/storage/index"
 	"github.com/parley/parley/messages/events"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/storage/index"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"

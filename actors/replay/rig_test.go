@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/keeper"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/index"
+	"github.com/parley/parley/actors/internal/storage/keeper"
 	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/parley/parley/actors/internal/diskstore"
-	"github.com/parley/parley/actors/internal/memory"
-	"github.com/parley/parley/actors/internal/rebuild"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
+	"github.com/parley/parley/actors/internal/host/memory"
+	"github.com/parley/parley/actors/internal/storage/diskstore"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 )
 
 // DefaultMemoryBytes is the default of [Room.MemoryBytes].

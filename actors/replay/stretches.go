@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/storage/index"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
 )

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/storage/index"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )

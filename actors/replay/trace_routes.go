@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"github.com/parley/parley/actors/internal/index"
+	"github.com/parley/parley/actors/internal/storage/index"
 	"github.com/parley/parley/messages/events"
 )
 

@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/storage/index"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/persistence"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/rebuild"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 )

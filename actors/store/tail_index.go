@@ -3,9 +3,9 @@ package store
 import (
 	"sync"
 
-	"github.com/parley/parley/actors/internal/diskstore"
-	"github.com/parley/parley/actors/internal/index"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
+	"github.com/parley/parley/actors/internal/storage/diskstore"
+	"github.com/parley/parley/actors/internal/storage/index"
 	"github.com/parley/parley/persistence/embedded"
 )
 

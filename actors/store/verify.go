@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/parley/parley/actors/internal/rebuild"
-	"github.com/parley/parley/actors/internal/remote"
+	"github.com/parley/parley/actors/internal/edge/remote"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/persistence"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages/client"
 )
 

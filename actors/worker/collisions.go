@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )

@@ -3,7 +3,7 @@ package worker
 import (
 	"sync/atomic"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 )
 
 // ReaderLimit bounds the turns that run at once, as [MaxReaders] does, but can be changed while the

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/parley/parley/actors/internal/background"
+	"github.com/parley/parley/actors/internal/host/background"
 )
 
 // sharedReaders holds the loops of a spread service to one [MaxReaders] among them.

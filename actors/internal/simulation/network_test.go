@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/engine"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/engine"
 	"github.com/parley/parley/messages"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
 	"github.com/parley/parley/messages"
 )
 

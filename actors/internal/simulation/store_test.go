@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/table"
 )
 
 // storeWrite names the call with which a process writes rows back.

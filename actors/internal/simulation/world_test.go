@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parley/parley/actors/internal/broker"
+	"github.com/parley/parley/actors/internal/core/broker"
 	"github.com/parley/parley/messages"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/courier"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/core/courier"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/parley/parley/actors/internal/broker"
-	"github.com/parley/parley/actors/internal/courier"
-	"github.com/parley/parley/actors/internal/table"
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/core/courier"
+	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )

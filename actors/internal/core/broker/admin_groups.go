@@ -1,0 +1,192 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/actors/internal/core/group"
+	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/events"
+)
+
+func (b *Broker) pauseQueue(caller *Caller, request *messages.Pause) *messages.Error {
+	if refusal := b.checkService(request.Service); refusal != nil {
+		return refusal
+	}
+	reason := messages.Clip(cmp.Or(request.Reason, "paused by an operator"), messages.MaxReasonBytes)
+	b.bulk(caller, messages.VerbPause, func(affected *tally) (bool, *messages.Error) {
+		if b.pause(messages.Advisory{Service: request.Service, Reason: reason}) {
+			affected.add(request.Service)
+		}
+		return true, nil
+	})
+	return nil
+}
+
+func (b *Broker) emitResumed(service string) {
+	b.emit(&events.Event{Name: service, Fact: &events.Event_QueueResumed{QueueResumed: &events.QueueResumed{}}})
+}
+
+func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Error {
+	service := request.Service
+	if picksGroups(&request.GroupFilter) {
+		if refusal := b.checkFilter(&request.GroupFilter); refusal != nil {
+			return refusal
+		}
+		return b.mend(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, func(g *schedule.Standing, _ *tally) group.Command {
+			if status := g.Waiting(b.present()); status != messages.GroupParked && status != messages.GroupRetrying {
+				return nil
+			}
+			return group.Resume{}
+		})
+	}
+	if refusal := b.checkService(service); refusal != nil {
+		return refusal
+	}
+	b.bulk(caller, messages.VerbResume, func(affected *tally) (bool, *messages.Error) {
+		if !b.isPaused(service) {
+			return true, nil
+		}
+		affected.add(service)
+		if !request.DryRun {
+			b.emitResumed(service)
+			b.stirAll(b.queue(service))
+		}
+		return true, nil
+	})
+	return nil
+}
+
+func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
+	if request.Route != "" {
+		return b.skipRoute(caller, request)
+	}
+	if request.Sink != "" {
+		return b.skipPublishes(caller, request)
+	}
+	if refusal := b.checkSkip(request); refusal != nil {
+		return refusal
+	}
+	return b.mend(caller, messages.VerbSkip, &request.GroupFilter, request.Page, func(g *schedule.Standing, affected *tally) group.Command {
+		if g.Holder != 0 {
+			affected.Locked++
+		}
+		if g.Holder != 0 || g.Depth == 0 {
+			return nil
+		}
+		return &group.Skip{Reason: cmp.Or(g.Failure.OrZero().Reason, "skipped by an operator")}
+	})
+}
+
+// checkSkip refuses a mistaken filter, and a named group that is held or whose first message is not the one meant.
+func (b *Broker) checkSkip(request *messages.Skip) *messages.Error {
+	if request.Message != "" && request.Group == "" {
+		return messages.BadRequest.Errorf("message goes only with group or sink")
+	}
+	if refusal := b.checkFilter(&request.GroupFilter); refusal != nil || request.Group == "" {
+		return refusal
+	}
+	standing := b.schedule.Look(group.Name{Owner: request.Service, Name: request.Group})
+	switch {
+	case request.Message != "" && request.Message != b.headID(&standing):
+		return messages.Conflict.Errorf("message %s is not the first of group %s, so nothing was skipped; look at the group again",
+			messages.Quote(request.Message), messages.Quote(request.Group))
+	case standing.Holder != 0:
+		return groupLocked(standing.Name)
+	}
+	return nil
+}
+
+// headID returns the id of a group's first message, or "" if it has none.
+func (b *Broker) headID(g *schedule.Standing) string {
+	if g.Depth == 0 {
+		return ""
+	}
+	return b.groups.NextMessage(g.Name).WireID()
+}
+
+// mend gives a command to the groups that a filter picks: one that it names, or the retrying ones, or else
+// the parked ones in the order of failure. It passes over a group for which choose returns none.
+func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose mender) *messages.Error {
+	walk, badPage := b.walkGroups(filter, page)
+	if refusal := cmp.Or(badPage, messages.CheckChoice("status", filter.Status, messages.GroupParked, messages.GroupRetrying)); refusal != nil {
+		return refusal
+	}
+	visit := func(g *schedule.Standing, affected *tally) {
+		command := choose(g, affected)
+		if command == nil {
+			return
+		}
+		affected.add(g.Name.Name)
+		if !filter.DryRun {
+			b.schedule.Touch(g.Name).Release = schedule.Release{}
+			b.tell(g.Name, command)
+		}
+	}
+	if filter.Group == "" && filter.Status != messages.GroupRetrying {
+		return b.mendParked(caller, verb, walk, page.After, visit)
+	}
+	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
+		before := affected.Count
+		return walk.step(affected, func(g *schedule.Standing) bool {
+			if affected.Count-before == messages.SweepStep {
+				return false
+			}
+			visit(g, affected)
+			return true
+		}), nil
+	})
+	return nil
+}
+
+type mender func(*schedule.Standing, *tally) group.Command
+
+// mendParked has as its cursor the rank of the next failure, a slash, and that of the last. Groups that
+// first fail after the command was given are not its concern.
+func (b *Broker) mendParked(caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*schedule.Standing, *tally)) *messages.Error {
+	next, last, refusal := parseSpan(after, b.progress.Get().message)
+	if refusal != nil {
+		return refusal
+	}
+	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
+		budget := messages.SweepStep
+		for rank, name := range b.schedule.Parked(walk.filter.Service, next) {
+			if budget == 0 || rank > last || !walk.look(spanCursor(rank, last), affected) {
+				break
+			}
+			if standing := b.schedule.Look(name); b.picks(walk.filter, &standing) {
+				visit(&standing, affected)
+			}
+			next = rank + 1
+			budget--
+		}
+		return budget > 0, nil
+	})
+	return nil
+}
+
+func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *messages.Error {
+	filter := request.GroupFilter
+	filter.All = filter.All || request.Client != ""
+	if refusal := b.checkFilter(&filter); refusal != nil {
+		return refusal
+	}
+	var affected tally
+	for _, t := range b.locks.Of(filter.Service) {
+		groups := t.Groups()
+		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, new(b.schedule.Look(name))) })
+		if !picked || !strings.Contains(t.Client, request.Client) {
+			continue
+		}
+		for _, name := range groups {
+			affected.add(name.Name)
+		}
+		if !filter.DryRun {
+			b.unlock(t)
+		}
+	}
+	b.answerAffected(caller, &affected)
+	return nil
+}

@@ -1,0 +1,69 @@
+package gateway
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/engine"
+	"github.com/parley/parley/messages"
+)
+
+// goneSubjects makes the reply subjects that deliveries carry. If nobody is there to take a
+// delivery, NATS says so on that subject at once, and its groups need not wait for their locks to
+// lapse. The subject holds the delivery's tokens enciphered, so no caller can name another's.
+type goneSubjects struct {
+	prefix string
+	cipher cipher.Block
+}
+
+func newGoneSubjects(conn *nats.Conn) goneSubjects {
+	var key [16]byte
+	_, _ = rand.Read(key[:])          // It never fails.
+	block, _ := aes.NewCipher(key[:]) // Nor does this, with a key of this size.
+	// Callers see this prefix, and from one inbox of a process its others can be guessed.
+	inbox := conn.NewInbox()
+	return goneSubjects{prefix: inbox[:strings.LastIndex(inbox, ".")+1] + rand.Text() + ".", cipher: block}
+}
+
+func (s goneSubjects) wildcard() string { return s.prefix + "*" }
+
+func (s goneSubjects) subject(tokens broker.Tokens) string {
+	block := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, aes.BlockSize), tokens.After), tokens.Last)
+	s.cipher.Encrypt(block, block)
+	return s.prefix + hex.EncodeToString(block)
+}
+
+// tokens rejects a made-up subject, which deciphers to a run far longer than any reply's.
+func (s goneSubjects) tokens(subject string) (broker.Tokens, bool) {
+	block, err := hex.DecodeString(strings.TrimPrefix(subject, s.prefix))
+	if err != nil || len(block) != aes.BlockSize {
+		return broker.Tokens{}, false
+	}
+	s.cipher.Decrypt(block, block)
+	tokens := broker.Tokens{After: binary.BigEndian.Uint64(block), Last: binary.BigEndian.Uint64(block[8:])}
+	return tokens, tokens.After < tokens.Last && tokens.Last-tokens.After <= messages.MaxTransactions
+}
+
+// NATS tells by this status that nobody has taken a request.
+const statusHeader, noResponders = "Status", "503"
+
+func (g *Gateway) noticeGone(message *nats.Msg) {
+	if tokens, ours := g.gone.tokens(message.Subject); ours && message.Header.Get(statusHeader) == noResponders {
+		g.release(tokens)
+	}
+}
+
+// release ends the transactions of a delivery that has reached nobody.
+func (g *Gateway) release(tokens broker.Tokens) {
+	if tokens.Last > tokens.After {
+		// If the broker is too busy to take this, the locks lapse in their own time.
+		g.engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.Release(tokens) }})
+	}
+}

@@ -1,0 +1,206 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/actors/internal/edge/spool"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/messages"
+)
+
+// LookoutConfig holds the parts of a lookout.
+type LookoutConfig struct {
+	Conn   *nats.Conn
+	Broker string
+	// Dir is the spool's folder, which the lookout makes.
+	Dir string
+	// Shared tells that other processes may lead.
+	Shared bool
+}
+
+// Lookout counts the posts without a reply subject that no leader takes. While its process does
+// not lead, it listens to them too, and starts from zero whenever the leader tells its progress.
+// If this process is the next to lead, it reports what is left. No other does, so nothing is
+// counted twice.
+type Lookout struct {
+	LookoutConfig
+
+	mutex         sync.Mutex
+	subscriptions []*nats.Subscription
+	stopHearing   func()
+	vacancy
+	// noted is the count in the file.
+	noted int64
+}
+
+// NewLookout starts to listen. It knows what was in the spool when the last process here ended.
+func NewLookout(config LookoutConfig) (*Lookout, error) {
+	l := &Lookout{LookoutConfig: config}
+	if note, err := os.ReadFile(l.notePath()); err == nil {
+		_ = messages.Decode(note, &l.leader) // A note that a crash has cut short tells nothing.
+	}
+	l.noted = l.leader.Waiting
+	if err := spool.Prepare(l.Dir); err != nil {
+		return nil, err
+	}
+	return l, l.Listen()
+}
+
+func (l *Lookout) notePath() string { return filepath.Join(l.Dir, "count.json") }
+
+func (l *Lookout) progressSubject() string {
+	return messages.Subjects(l.Broker).Prefix() + progressArea
+}
+
+// Listen starts the listening, unless it is on. A term ends it.
+func (l *Lookout) Listen() error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.subscriptions != nil {
+		return nil
+	}
+	// One channel keeps posts and progress in the order of their arrival.
+	const buffered = 1 << 16
+	heard := make(chan *nats.Msg, buffered)
+	l.stopHearing = background.Spawn(context.Background(), func(ctx context.Context) {
+		for ctx.Err() == nil || len(heard) > 0 {
+			select {
+			case message := <-heard:
+				l.hear(message)
+			case <-ctx.Done():
+			}
+		}
+	})
+	for _, subject := range []string{messages.Subjects(l.Broker).Post(">"), l.progressSubject()} {
+		subscription, err := l.Conn.ChanSubscribe(subject, heard)
+		if err != nil {
+			return fmt.Errorf("subscribe to %s: %w", subject, err)
+		}
+		l.subscriptions = append(l.subscriptions, subscription)
+	}
+	return nil
+}
+
+func (l *Lookout) hear(message *nats.Msg) {
+	if message.Reply != "" {
+		l.turnAway(message.Reply)
+		return
+	}
+	var told progress
+	isProgress := message.Subject == l.progressSubject() && messages.Decode(message.Data, &told) == nil
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	switch {
+	case !isProgress:
+		l.unled++
+	case told.Epoch >= l.leader.Epoch:
+		l.vacancy = vacancy{leader: told, unbroken: true}
+	}
+}
+
+// turnAway gives a post the "no responders" that NATS would, if the lookout did not listen. That
+// promises that the post was not taken, which no process can know if another may lead.
+func (l *Lookout) turnAway(replyTo string) {
+	// The catalog has not been loaded, so any subject but an inbox may be a source's or a sink's.
+	isInbox := strings.HasPrefix(replyTo, strings.TrimSuffix(nats.InboxPrefix, ".")) && isSafeSubject(replyTo)
+	if l.Shared || !isInbox {
+		return
+	}
+	// nats.go takes the first header for a status. To a client that does not, the others are a refusal.
+	answer := &nats.Msg{Subject: replyTo, Header: nats.Header{
+		statusHeader:             {noResponders},
+		messages.HeaderError:     {"the broker is starting; send this post again"},
+		messages.HeaderErrorCode: {strconv.Itoa(messages.Busy.Status())},
+	}}
+	_ = l.Conn.PublishMsg(answer) // Without it, the sender's own timeout tells.
+}
+
+// SeeLeader takes word that another process leads. One that has told no progress, as an older
+// release does not, is taken to have heard all posts so far.
+func (l *Lookout) SeeLeader(epoch uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if epoch > l.leader.Epoch {
+		l.vacancy = vacancy{leader: progress{Epoch: l.leader.Epoch}}
+		l.note(progress{})
+	}
+}
+
+// handOver ends the listening just before a gateway subscribes, so that no post reaches both, and
+// returns what the gateway has to report.
+func (l *Lookout) handOver(subscribe func()) vacancy {
+	l.stopThen(subscribe)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	left := l.vacancy
+	l.vacancy = vacancy{}
+	return left
+}
+
+// keep holds on to this process's progress as a leader, for its own next term. While posts are in
+// the spool, that includes its next start, in case it crashes.
+func (l *Lookout) keep(own progress, spooling bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.vacancy = vacancy{leader: own}
+	if spooling {
+		l.note(own)
+	} else {
+		l.note(progress{})
+	}
+}
+
+// tell passes on this process's progress to its standbys.
+func (l *Lookout) tell(own progress) {
+	if l.Shared {
+		data, _ := messages.Encode(own)               // Numbers always encode.
+		_ = l.Conn.Publish(l.progressSubject(), data) // The next makes up for it.
+	}
+}
+
+// note keeps on disk a count, and never a body.
+func (l *Lookout) note(latest progress) {
+	if latest.Waiting == l.noted {
+		return
+	}
+	l.noted = latest.Waiting
+	data, _ := messages.Encode(latest) // Numbers always encode.
+	// On a full disk this fails, which costs only the count after a crash.
+	if os.WriteFile(l.notePath()+".new", data, 0o600) == nil {
+		_ = os.Rename(l.notePath()+".new", l.notePath())
+	}
+}
+
+// Stop ends the listening, once all that NATS has sent is counted.
+func (l *Lookout) Stop() { l.stopThen(func() {}) }
+
+// stopThen calls next as soon as the end of the listening is on its way to NATS.
+func (l *Lookout) stopThen(next func()) {
+	l.mutex.Lock()
+	subscriptions := l.subscriptions
+	stopHearing := l.stopHearing
+	l.subscriptions = nil
+	l.stopHearing = nil
+	l.mutex.Unlock()
+	// These fail only if the connection is gone, which has the same effect.
+	for _, subscription := range subscriptions {
+		_ = subscription.Drain()
+	}
+	next()
+	if stopHearing == nil {
+		return
+	}
+	if l.Conn.IsConnected() {
+		_ = l.Conn.FlushTimeout(time.Second)
+	}
+	stopHearing()
+}

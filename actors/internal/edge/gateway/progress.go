@@ -1,0 +1,131 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parley/parley/actors/internal/storage/rebuild"
+	"github.com/parley/parley/persistence"
+)
+
+const (
+	// progressArea is the third token of the subject on which a leader tells its progress.
+	progressArea = "progress"
+	// repeatInterval is how often a leader tells the same again. A post can reach a standby after the
+	// progress that includes it, and would count as lost until the next.
+	repeatInterval = time.Second
+)
+
+// progress is what a leader tells of the posts that have no reply subject.
+type progress struct {
+	Epoch uint64 `json:"epoch"`
+	// Heard counts those of its term, and Waiting those of them that the broker has yet to run.
+	Heard   int64 `json:"heard"`
+	Waiting int64 `json:"waiting"`
+	// Those, and all later ones, will be stored after Position, and after Stored.
+	Position uint64             `json:"position"`
+	Stored   persistence.Cursor `json:"stored"`
+}
+
+// tally counts the posts and calls of a term that came without a reply subject.
+type tally struct {
+	heard atomic.Int64
+
+	mutex sync.Mutex
+	// settled counts those that have run or are lost, and position is the broker's after the last.
+	settled  int64
+	position uint64
+}
+
+// settle takes the position after posts that have run, and 0 for those that are lost.
+func (t *tally) settle(count int, position uint64) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.settled += int64(count)
+	t.position = max(t.position, position)
+}
+
+func (g *Gateway) progress() progress {
+	// In this order, no post that counts as waiting can lie before either place.
+	own := progress{Epoch: g.Epoch, Stored: g.Stored()}
+	g.unanswered.mutex.Lock()
+	defer g.unanswered.mutex.Unlock()
+	own.Heard = g.unanswered.heard.Load()
+	own.Waiting = max(0, own.Heard-g.unanswered.settled)
+	own.Position = g.unanswered.position
+	return own
+}
+
+func (g *Gateway) tellProgress() {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	own := g.progress()
+	g.Lookout.keep(own, g.Spooled() > 0)
+	isNews := own.Heard != g.told.Heard || own.Waiting != g.told.Waiting
+	// Progress tells a standby that all posts so far have been heard, so it ends with the listening.
+	if g.closing || !isNews && time.Since(g.toldAt) < repeatInterval {
+		return
+	}
+	g.told = own
+	g.toldAt = time.Now()
+	g.Lookout.tell(own)
+}
+
+// vacancy is what a lookout knows of the time since a leader last told its progress.
+type vacancy struct {
+	leader progress
+	// unled counts the posts that it has heard since. It has heard them all if unbroken is set.
+	unled    int
+	unbroken bool
+}
+
+// addTo takes off the posts that the leader went on to store before it ended.
+func (v vacancy) addTo(losses *losses, stored int) {
+	waiting := int(v.leader.Waiting) - stored
+	unled := v.unled
+	if v.unbroken && waiting < 0 {
+		unled += waiting
+	}
+	losses.add("", lostWithLeader, waiting, nil)
+	losses.add("", lostUnled, unled, nil)
+}
+
+// reportVacancy counts what was lost before this term.
+func (g *Gateway) reportVacancy(ctx context.Context, before vacancy) {
+	if before.leader.Waiting == 0 && before.unled == 0 {
+		return
+	}
+	before.addTo(&g.losses, g.storedSince(ctx, before.leader))
+	g.reportLosses()
+}
+
+var errLaterEpoch = errors.New("a later epoch begins here")
+
+// storedSince counts in the journal the posts that a leader stored after telling its progress.
+func (g *Gateway) storedSince(ctx context.Context, told progress) (count int) {
+	const patience = 10 * time.Second
+	if told.Stored.Sequence == 0 {
+		return 0
+	}
+	// The count is needed even if this term is short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	err := rebuild.Each(ctx, g.ReadJournal, told.Stored, func(record rebuild.Decoded) error {
+		if record.End.Epoch != told.Stored.Epoch {
+			return errLaterEpoch
+		}
+		for i, entry := range record.Entries {
+			if entry.Cause.GetUnanswered() && record.First+uint64(i) > told.Position {
+				count++
+			}
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errLaterEpoch) {
+		g.Logger.Warn("the count of lost posts may include some that are stored", "error", err)
+	}
+	return count
+}

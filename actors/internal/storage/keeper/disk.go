@@ -1,0 +1,89 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/persistence"
+)
+
+const (
+	diskInterval = 200 * time.Millisecond
+	// logInterval keeps a broker that works at its limit from filling the log.
+	logInterval = 10 * time.Second
+)
+
+// ErrNoRoom means that something else has taken the room that was kept for the next snapshot.
+var ErrNoRoom = errors.New("the disk has no room for a snapshot")
+
+// Pressure is for [engine.Config]. It follows the state and the journal between two looks at the
+// disk, in which a flood could fill a small one.
+func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
+	stateBytes := core.StateBytes()
+	k.stateBytes.Store(stateBytes)
+	return k.room.Load().pressure(stateBytes, k.journaled.Load())
+}
+
+// Reserve returns how much of the free disk is kept for the present state, beyond MinFreeBytes.
+func (k *Keeper) Reserve() uint64 { return uint64(k.room.Load().reserve(float64(k.stateBytes.Load()))) }
+
+// measure looks at the disk. If that gives no answer, the last look stands.
+func (k *Keeper) measure(ctx context.Context) *room {
+	k.measuring.Lock()
+	defer k.measuring.Unlock()
+	now := &room{latest: *k.latestBytes.Load(), written: k.written.Load(), journaled: k.journaled.Load()}
+	now.journal.MinFree = k.MinFreeBytes
+	now.journal.Free, now.journal.Known = k.Free(ctx)
+	if k.Store != nil {
+		now.storeBytes, now.store = k.Store()
+	}
+	if before := k.room.Load(); before.journal.Known && !now.journal.Known {
+		now.journal = before.journal
+	}
+	k.room.Store(now)
+	return now
+}
+
+// recount measures the disk with the snapshots that stand. What has been written of one counts as
+// part of the reserve until then, so that it may first replace another.
+func (k *Keeper) recount(ctx context.Context) {
+	k.latestBytes.Store(new(latestSizes(k.snapshots)))
+	k.written.Store(0)
+	k.measure(ctx)
+}
+
+func latestSizes(snapshots []*persistence.Snapshot) (sizes [2]uint64) {
+	for _, snapshot := range snapshots {
+		sizes = [2]uint64{sizes[1], snapshot.Bytes}
+	}
+	return sizes
+}
+
+// watchDisk measures the disk, and tells when new work is refused.
+func (k *Keeper) watchDisk(ctx context.Context) {
+	var toldFull bool
+	var told time.Time
+	for ticks := time.Tick(diskInterval); wait(ctx, ticks, nil); {
+		now := k.measure(ctx)
+		state := k.stateBytes.Load()
+		if now.isLow(state) {
+			background.Signal(k.due)
+		}
+
+		full := now.pressure(state, now.journaled) >= broker.Short
+		if full == toldFull || time.Since(told) < logInterval {
+			continue
+		}
+		toldFull = full
+		told = time.Now()
+		if full {
+			k.Logger.Error("the disk is nearly full, so new work is refused",
+				"free", now.journal.Free, "reserved", uint64(now.reserve(float64(state))), "min_free", k.MinFreeBytes)
+		} else {
+			k.Logger.Info("the disk has room again", "free", now.journal.Free)
+		}
+	}
+}

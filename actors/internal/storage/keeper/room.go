@@ -1,0 +1,132 @@
+package keeper
+
+import (
+	"github.com/parley/parley/actors/internal/core/broker"
+)
+
+// Disk is the room in one place.
+type Disk struct {
+	Free, MinFree uint64
+	Known         bool
+}
+
+// room is how the disk stood at one look. From that and the size of the state follows what may be
+// taken in, so that whatever has been taken in can be drained.
+//
+// Two snapshots must stay, and a third must fit before the older can go. So the reserve is three
+// snapshots of the present state, less what the latest two take already, and room for the store to
+// grow. A snapshot then never takes from what is spare, and adds the records that it lets go.
+//
+// Sizes are floats, since MinFree may be as large as its type.
+type room struct {
+	journal Disk
+	// store is known only if the journal is elsewhere.
+	store      Disk
+	storeBytes uint64
+	// latest are the sizes of the two snapshots that must stay.
+	latest [2]uint64
+	// written is how much of the next snapshot there was, and journaled the keeper's count of records' bytes.
+	written, journaled uint64
+}
+
+// snapshotBytes leaves room for the indexes, and counts on no compression.
+func snapshotBytes(state float64) float64 { return state * 9 / 8 }
+
+func (r *room) snapshotReserve(state float64) float64 {
+	next := snapshotBytes(state)
+	return max(0, next-float64(r.written)) + max(0, next-float64(r.latest[0])) + max(0, next-float64(r.latest[1]))
+}
+
+// storeReserve is for rows that have yet to be written, for their indexes, and for compactions.
+func (r *room) storeReserve(state float64) float64 {
+	return max(state*3/2-float64(r.storeBytes), state/4)
+}
+
+// drainReserve is for the records that workers write while snapshots make room.
+func drainReserve(state float64) float64 { return state / 2 }
+
+// reserve is what is kept on the journal's disk, beyond its MinFree.
+func (r *room) reserve(state float64) float64 {
+	reserve := r.snapshotReserve(state) + drainReserve(state)
+	if !r.store.Known {
+		reserve += r.storeReserve(state)
+	}
+	return reserve
+}
+
+// spare is what new work may still take of the journal's disk, given the keeper's present count of
+// records' bytes.
+func (r *room) spare(state float64, journaled uint64) float64 {
+	return float64(r.journal.Free) - float64(journaled-r.journaled) - r.reserve(state) - float64(r.journal.MinFree)
+}
+
+// headroom is what sources leave to the other services.
+func headroom(minFree uint64, state float64) float64 { return float64(minFree)/2 + state }
+
+// pressure runs before each request.
+func (r *room) pressure(stateBytes, journaled uint64) broker.Pressure {
+	state := float64(stateBytes)
+	pressure := broker.Roomy
+	if r.journal.Known {
+		pressure = pressureAt(r.spare(state, journaled), r.journal.MinFree, state)
+	}
+	if r.store.Known {
+		spare := float64(r.store.Free) - r.storeReserve(state) - float64(r.store.MinFree)
+		pressure = max(pressure, pressureAt(spare, r.store.MinFree, 0))
+	}
+	return pressure
+}
+
+func pressureAt(spare float64, minFree uint64, state float64) broker.Pressure {
+	switch {
+	case spare >= headroom(minFree, state):
+		return broker.Roomy
+	case spare >= 0:
+		return broker.Tight
+	case spare >= -(float64(minFree)+drainReserve(state))/2:
+		return broker.Short
+	}
+	return broker.Exhausted
+}
+
+// isLow tells when history gives way, which is before sources wait.
+func (r *room) isLow(stateBytes uint64) bool {
+	state := float64(stateBytes)
+	minFree := r.journal.MinFree
+	return r.journal.Known && r.spare(state, r.journaled) < headroom(minFree, state)+float64(minFree)/2
+}
+
+// isWorthReclaiming tells whether two more snapshots would free enough, of records and of snapshots
+// of a larger state. The shorter the disk, the less is enough.
+func (r *room) isWorthReclaiming(stateBytes, recordBytes uint64) bool {
+	state := float64(stateBytes)
+	gain := float64(recordBytes)
+	for _, bytes := range r.latest {
+		// The size of a snapshot is only estimated, and an error there must not call for one after another.
+		gain += max(0, float64(bytes)-snapshotBytes(state)*5/4)
+	}
+	enough := state / 2
+	if r.spare(state, r.journaled) < 0 {
+		enough = state / 8
+	}
+	return gain > max(enough, float64(r.lastResort()))
+}
+
+// lastResort is the free disk that no snapshot takes, since the journal halts without any.
+func (r *room) lastResort() uint64 {
+	const most = 16 << 20
+	return min(r.journal.MinFree/8, most)
+}
+
+// isOutdated tells that the journal has grown by much since the look, as it may in a moment on a small disk.
+func (r *room) isOutdated(journaled uint64) bool {
+	const least = 1 << 20
+	return r.journal.Known && journaled-r.journaled > max(least, r.lastResort())
+}
+
+// fitsSnapshot fails only if something else has taken the reserve.
+func (r *room) fitsSnapshot(stateBytes, recordBytes uint64) bool {
+	// The latest snapshot and the records hold the state too, and are compressed.
+	bytes := snapshotBytes(float64(min(stateBytes, r.latest[1]+recordBytes)))
+	return !r.journal.Known || float64(r.journal.Free) > bytes+2*float64(r.lastResort())
+}
