@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parley/parley/cmd/parley/internal/webserver"
 	"github.com/parley/parley/messages"
 )
 
@@ -101,13 +102,13 @@ func TestTheConsoleNeedsATokenWhereNATSHasUsers(t *testing.T) {
 
 	w := startWeb(t, serve...)
 	w.expect(http.StatusOK, "/metrics", "")
-	if reply := w.expect(http.StatusUnauthorized, "/api/status", ""); !strings.Contains(reply, tokenFile) {
+	if reply := w.expect(http.StatusUnauthorized, "/api/status", ""); !strings.Contains(reply, webserver.TokenFile) {
 		t.Errorf("it asks: %s", reply)
 	}
 	w.expect(http.StatusUnauthorized, "/api/resume", "{}")
-	token, err := readPassword(filepath.Join(data, tokenFile))
+	token, err := webserver.ReadPassword(filepath.Join(data, webserver.TokenFile))
 	w.check(err)
-	info, err := os.Stat(filepath.Join(data, tokenFile))
+	info, err := os.Stat(filepath.Join(data, webserver.TokenFile))
 	w.check(err)
 	if output := w.stop(); strings.Contains(output, token) || info.Mode().Perm() != 0o600 {
 		t.Errorf("the token's file has the mode %s, and the output is %s", info.Mode(), output)

@@ -33,7 +33,7 @@ func acceptedCommands(t *testing.T, where, script string) (selected []string) {
 		args, err := expand.Fields(&expand.Config{Env: expand.ListEnviron("n=1", "tx=1.1")}, call.Args[1:]...)
 		var command *kong.Context
 		if err == nil {
-			command, err = newParser(&cli{}).Parse(args)
+			command, err = newParser(&commandLine{}).Parse(args)
 		}
 		if err != nil {
 			t.Errorf("%s: parley %q: %v", where, args, err)
@@ -45,7 +45,7 @@ func acceptedCommands(t *testing.T, where, script string) (selected []string) {
 }
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
-	err := kong.Visit(newParser(&cli{}).Model.Node, func(visited kong.Visitable, next kong.Next) error {
+	err := kong.Visit(newParser(&commandLine{}).Model.Node, func(visited kong.Visitable, next kong.Next) error {
 		if node, ok := visited.(*kong.Node); ok && node.Type == kong.CommandNode {
 			_, example, _ := strings.Cut(node.Detail, "Example:")
 			if !slices.ContainsFunc(acceptedCommands(t, "help of "+node.Path(), example), func(path string) bool { return strings.HasPrefix(path, node.Path()) }) {

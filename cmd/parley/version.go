@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/parley/parley/cmd/parley/internal/cli"
 )
 
 type versionCommand struct{}
@@ -21,9 +23,9 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
-func (*versionCommand) Run(_ context.Context, g *globals) error {
+func (*versionCommand) Run(_ context.Context, g *cli.Globals) error {
 	b := build{Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	return show(g, b, fmt.Sprintf("parley %s %s %s", b.Version, b.Go, b.Platform))
+	return cli.Show(g, b, fmt.Sprintf("parley %s %s %s", b.Version, b.Go, b.Platform))
 }
 
 // version is what the go command stamped: the module's version under go install, and the tag or

@@ -1,0 +1,2 @@
+// Package cli is what every command works with: the global flags, the output, and requests to a broker.
+package cli

@@ -1,0 +1,91 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/parley/parley/cmd/parley/internal/cli"
+	"github.com/parley/parley/cmd/parley/internal/display"
+	"github.com/parley/parley/cmd/parley/internal/input"
+	"github.com/parley/parley/cmd/parley/internal/shell"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
+)
+
+type groupsCommand struct {
+	Service string           `arg:"" predictor:"service" help:"The service whose groups to list."`
+	Status  input.StatusFlag `embed:""`
+	Prefix  string           `placeholder:"TEXT" help:"Only those whose name starts with this."`
+	Paging  cli.PageFlags    `embed:""`
+}
+
+func (*groupsCommand) Help() string {
+	return `DEADLINE is when the group's next lifetime, timer or TTL falls due. DETAIL tells who holds it, which limit it waits for, or why its first message failed. To see states, or to find groups by an index, use read groups.
+
+Example:
+
+  parley groups orders --status parked`
+}
+
+func (c *groupsCommand) Run(ctx context.Context, g *cli.Globals) error {
+	fetch := func(admin *client.Admin, ctx context.Context, page messages.Page) (*messages.Groups, error) {
+		query := messages.GroupsQuery{Service: c.Service, Status: c.Status.Status, Prefix: c.Prefix, Page: page}
+		return admin.Groups(ctx, query)
+	}
+	return cli.ShowPages(ctx, g, c.Paging, "No groups.", fetch, func(page *messages.Groups) []string {
+		header := []string{"GROUP", "STATUS", "DEPTH", "OLDEST", "ENDPOINTS", "DEADLINE", "DETAIL"}
+		lines := display.TableOf(page.Groups, header, func(group *messages.Group) []string {
+			return []string{
+				group.Name, string(group.Status), strconv.Itoa(group.Depth), display.Waited(group.Depth, group.OldestWait),
+				strconv.Itoa(group.Endpoints), display.Moment(group.Deadline), groupDetail(group),
+			}
+		})
+		for _, status := range []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupStatusLocked} {
+			if i := slices.IndexFunc(page.Groups, func(group messages.Group) bool { return group.Status == status }); i >= 0 {
+				lines = append(append(lines, ""), adviseOnGroup(g, c.Service, &page.Groups[i])...)
+			}
+		}
+		return lines
+	})
+}
+
+func groupDetail(group *messages.Group) string {
+	switch {
+	case group.Status == messages.GroupStatusLocked:
+		return fmt.Sprintf("held until %s by %s", display.Moment(group.LockedUntil), messages.Quote(group.LockedBy))
+	case group.Status == messages.GroupLimited && group.RetryAt.IsZero():
+		return "limit of " + group.Limit
+	case group.Status == messages.GroupLimited:
+		return fmt.Sprintf("until %s, limit of %s", display.Instant(group.RetryAt), group.Limit)
+	case display.HasFailed(group):
+		return display.Attempts(group) + display.Headline(group.Reason)
+	case group.Releases > 0:
+		return "let go " + display.Counted(group.Releases, "time") + ": " + display.Headline(group.ReleaseReason)
+	case group.Status == messages.GroupRetrying:
+		return "let go until " + display.Moment(group.RetryAt)
+	default:
+		return ""
+	}
+}
+
+// adviseOnGroup names the commands that mend a group, if its status calls for any.
+func adviseOnGroup(g *cli.Globals, service string, group *messages.Group) []string {
+	command := func(verb string, flags ...string) string {
+		return g.Suggest(verb, service, append([]string{shell.Flag("--group", group.Name)}, flags...)...)
+	}
+	heading := fmt.Sprintf("Group %s is %s.", messages.Quote(group.Name), group.Status)
+	switch group.Status {
+	case messages.GroupStatusLocked:
+		return []string{heading, display.Step("If it is stuck", command("unlock"))}
+	case messages.GroupParked, messages.GroupRetrying:
+		lines := []string{heading, display.Step("Its messages", command("peek")), display.Step("Try again now", command("resume"))}
+		if group.Message != "" {
+			lines = append(lines, display.Step("Skip the first", command("skip", shell.Flag("--message", group.Message))))
+		}
+		return lines
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,2 @@
+// Package goruntime tunes Go's collector, and profiles the process.
+package goruntime

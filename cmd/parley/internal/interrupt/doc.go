@@ -1,0 +1,2 @@
+// Package interrupt turns signals into a clean stop.
+package interrupt

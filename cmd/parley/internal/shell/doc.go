@@ -1,0 +1,2 @@
+// Package shell quotes words for the commands that parley advises.
+package shell
