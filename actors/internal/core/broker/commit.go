@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/parley/parley/actors/internal/core/content"
 	"github.com/parley/parley/actors/internal/core/group"
@@ -173,8 +174,10 @@ func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *mes
 		return c.appendRecord(op)
 	case messages.OpDropRecords:
 		return c.dropRecords(op)
-	default:
+	case messages.OpSetState:
 		return c.setState(op)
+	default:
+		panic(fmt.Sprintf("the operation %q has no rule", op.Kind))
 	}
 }
 
