@@ -110,8 +110,8 @@ func failure(ctx context.Context, posting worker.Handler) error {
 	return err
 }
 
+// It is not parallel: while another test starts a process, the child keeps a closed listener open.
 func TestAnEndpointThatTakesNoWorkCostsNoAttempt(t *testing.T) {
-	t.Parallel()
 	stopped, server := endpoint(t, program.Config{}, responding(200, `{"ops":[]}`))
 	if err := failure(t.Context(), stopped); err != nil {
 		t.Fatal(err)
@@ -140,8 +140,8 @@ func TestAWrongAddressOrTokenCostsNoAttempt(t *testing.T) {
 	}
 }
 
+// It is not parallel, since it too closes a listener.
 func TestAMessageThatCrashesItsEndpointUsesUpItsAttempts(t *testing.T) {
-	t.Parallel()
 	// serve returns the address of a server that dies of the second request that it gets.
 	serve := func(address string) string {
 		listener, err := net.Listen("tcp", address)
