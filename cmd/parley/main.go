@@ -62,7 +62,7 @@ func run(args []string, stdout, stderr *os.File) int {
 		case negative:
 			err = errors.New("a negative number reads as a flag; put it last, after --")
 		}
-		fmt.Fprintf(stderr, "parley: %s\n%sSee: %s --help\n", display.Plain(err.Error()), advice, path)
+		_, _ = fmt.Fprintf(stderr, "parley: %s\n%sSee: %s --help\n", display.Plain(err.Error()), advice, path)
 		return exitUsage
 	}
 	// The client of bench stands for a user's program, which has Go's default collector.

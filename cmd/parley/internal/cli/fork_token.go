@@ -18,7 +18,10 @@ import (
 
 // A fork leaves its URL, token and all, in a temporary folder that only its user can enter. That
 // user's commands find it there, so the token is never on a command line, which all users can see.
-const forkAccessPrefix, ForkURLFile = "parley-access-", "url"
+const forkAccessPrefix = "parley-access-"
+
+// ForkURLFile is the file in that folder which has the URL.
+const ForkURLFile = "url"
 
 // ShareForkURL leaves a fork's address where its user's commands find it.
 func ShareForkURL(address string) (*embedded.Scratch, error) {

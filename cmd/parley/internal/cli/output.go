@@ -48,13 +48,16 @@ func (g *Globals) Report(err error) {
 			line = string(encoded)
 		}
 	}
-	fmt.Fprintln(g.Stderr, display.Plain(line))
+	g.Note("%s", line)
 }
 
 // Note tells a person something that is no part of the result.
 func (g *Globals) Note(format string, args ...any) {
-	fmt.Fprintln(g.Stderr, display.Plain(fmt.Sprintf(format, args...)))
+	g.writeStderr(display.Plain(fmt.Sprintf(format, args...)) + "\n")
 }
+
+// writeStderr has nowhere to report its own failure.
+func (g *Globals) writeStderr(text string) { _, _ = g.Stderr.WriteString(text) }
 
 // SyncOutput puts output that goes to a file on disk, since it is about to be the only copy.
 func (g *Globals) SyncOutput() error {
@@ -85,10 +88,10 @@ func (g *Globals) ShowProgress(doing string) (progress func(done, total uint64),
 	return func(done, total uint64) {
 			if time.Since(shown) >= interval {
 				shown = time.Now()
-				fmt.Fprintf(g.Stderr, "\r%s: %3d%%", doing, 100*done/max(1, total))
+				g.writeStderr(fmt.Sprintf("\r%s: %3d%%", doing, 100*done/max(1, total)))
 			}
 		}, func() {
-			fmt.Fprintf(g.Stderr, "\r%*s\r", len(doing+": 100%"), "")
+			g.writeStderr(fmt.Sprintf("\r%*s\r", len(doing+": 100%"), ""))
 		}
 }
 

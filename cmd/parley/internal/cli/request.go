@@ -17,13 +17,16 @@ import (
 )
 
 var (
+	// ErrNoBroker tells that a NATS server is there, and no broker answers on it.
 	ErrNoBroker = errors.New("no broker")
+	// ErrNoServer tells that no NATS server is at the address.
 	ErrNoServer = errors.New("nothing listens")
 )
 
 // CallerName is the name that a command acts as.
 type CallerName string
 
+// Validate refuses a name that no caller can have.
 func (n CallerName) Validate() error {
 	if n == "" {
 		return nil // The parser tells what is missing.
