@@ -154,6 +154,9 @@ func ask[Reply, Request any](ctx context.Context, a asker, verb messages.Verb, r
 }
 
 func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, request Request, kind effect) ([]byte, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	data, err := messages.Encode(request)
 	if err != nil {
 		return nil, unencodable(err)

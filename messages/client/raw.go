@@ -43,6 +43,9 @@ func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error)
 }
 
 func (c *Client) callHere(ctx context.Context, call Call) (*messages.Message, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	request, err := call.message(c.link)
 	if err != nil {
 		return nil, err

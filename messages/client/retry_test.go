@@ -239,3 +239,28 @@ func TestCloseLeavesInDoubtOnlyWhatWasSent(t *testing.T) {
 		return err
 	})
 }
+
+func TestNothingIsSentOnceTheContextHasEnded(t *testing.T) {
+	r := newRig(t)
+	caller := client.New(r.conn, "a")
+	operator := client.NewAdmin(r.conn, client.WithOneBroker())
+	ended, cancel := context.WithCancel(r.ctx)
+	cancel()
+	before := r.conn.Stats().OutMsgs
+
+	failures := map[string]error{}
+	_, failures["commit"] = caller.Do(ended, func(ops *client.Ops) { ops.Post("b", client.Text("", "hello")) })
+	_, failures["call"] = caller.Call(ended, client.Call{To: "b"})
+	_, failures["brokers"] = caller.Brokers(ended)
+	_, failures["read"] = client.NewReader(r.conn, "a").Keys(ended, messages.ReadKeys{})
+	_, failures["pause"] = operator.Pause(ended, messages.Pause{Service: "b"})
+	for name, err := range failures {
+		if !errors.Is(err, context.Canceled) || errors.Is(err, client.ErrOutcomeUnknown) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	r.check(r.conn.Flush())
+	if sent := r.conn.Stats().OutMsgs - before; sent != 0 {
+		t.Errorf("%d requests were sent", sent)
+	}
+}
