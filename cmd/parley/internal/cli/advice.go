@@ -14,7 +14,14 @@ import (
 var userInfo = regexp.MustCompile(`(^|[, ]|://)[^, /]*@`)
 
 // WithoutCredentials takes the users, passwords and tokens out of a list of URLs.
-func WithoutCredentials(urls string) string { return userInfo.ReplaceAllString(urls, "$1") }
+func WithoutCredentials(urls string) string {
+	stripped := userInfo.ReplaceAllString(urls, "$1")
+	// A password with a slash in it has escaped the pattern.
+	if strings.Contains(stripped, "@") {
+		return redact([]string{stripped})
+	}
+	return stripped
+}
 
 // Suggest spells a command that reaches the same broker as this one, less any credentials. The
 // argument is a user's text, or empty; the flags are already quoted.
@@ -38,11 +45,7 @@ func (g *Globals) spell(command string, arguments, flags []string) string {
 		flags = append(flags, "--one-broker")
 	}
 	if g.Server != os.Getenv("NATS_URL") && g.Server != "" {
-		server := WithoutCredentials(g.Server)
-		if strings.Contains(server, "@") {
-			server = redact([]string{server})
-		}
-		flags = append(flags, shell.Flag("--server", server))
+		flags = append(flags, shell.Flag("--server", WithoutCredentials(g.Server)))
 	}
 	if g.Context != os.Getenv("NATS_CONTEXT") {
 		flags = append(flags, shell.Flag("--context", g.Context))

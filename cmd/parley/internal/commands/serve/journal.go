@@ -84,7 +84,7 @@ func (f *journalFlags) configure(config *actors.Config, g *cli.Globals, log *slo
 	// The journal has credentials of its own, so none of the clients' flags apply.
 	own := cli.Globals{
 		Timeout: g.Timeout, Server: f.Journal, Creds: f.JournalCreds, Context: f.JournalContext,
-		Stdout: g.Stdout, Stderr: g.Stderr, WithoutSelectedContext: true,
+		WithoutSelectedContext: true,
 	}
 	conn, settings, err := own.ConnectWithSettings(cli.ReconnectForGood(log.With("nats", "journal"))...)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
-// Command gives any first word that is not a subcommand to Key.
+// stateCommand gives any first word that is not a subcommand to Key.
 type stateCommand struct {
 	Key     stateKeyCommand     `cmd:"" name:"run" default:"withargs" help:"Read or write a key of shared state; \"run\" may be left out."`
 	List    stateListCommand    `cmd:"" help:"List the keys of a scope."`
