@@ -90,11 +90,12 @@ func (l *Load) Lists(customers, replicas int) {
 		return KeepLists(ctx, working, l.Options...)
 	})
 	l.start(&l.producers, func(ctx context.Context) error {
-		for ; ctx.Err() == nil && (sent == 0 || sent%customers != 0 || !l.closing.Load()); time.Sleep(l.pace) {
-			if _, err := streams.Publish(ctx, fmt.Sprint("web.", sent%customers), fmt.Append(nil, sent/customers), jetstream.WithMsgID(strconv.Itoa(sent))); err == nil {
-				sent++
-			}
-		}
+		sent = l.publishRounds(ctx, customers, func(number int) error {
+			subject := fmt.Sprint("web.", number%customers)
+			body := fmt.Append(nil, number/customers)
+			_, err := streams.Publish(ctx, subject, body, jetstream.WithMsgID(strconv.Itoa(number)))
+			return err
+		})
 		return nil
 	})
 	l.drains = append(l.drains, func() { AwaitStored(l.tb, done, sent) })
@@ -102,6 +103,21 @@ func (l *Load) Lists(customers, replicas int) {
 		CheckLists(l.tb, conn, done, customers, sent/customers)
 		l.tb.Logf("audited %d messages from a source to a sink", sent)
 	})
+}
+
+// publishRounds publishes whole rounds of messages until the load is closing, and returns how many messages.
+// One that got no acknowledgement may be stored all the same, so it is repeated even if the load is closing.
+func (l *Load) publishRounds(ctx context.Context, perRound int, publish func(number int) error) (sent int) {
+	for ctx.Err() == nil {
+		if publish(sent) == nil {
+			sent++
+			if sent%perRound == 0 && l.closing.Load() {
+				break
+			}
+		}
+		time.Sleep(l.pace)
+	}
+	return sent
 }
 
 // AwaitStored returns when a stream holds this many messages.
