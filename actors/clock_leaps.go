@@ -41,7 +41,8 @@ func (b *Broker) resumeClock(lastEntry time.Time) {
 
 // clockGap returns nil while the broker's time is the host's.
 func (b *Broker) clockGap(brokerTime time.Time) *messages.ClockGap {
-	hostTime, doubted := b.config.Clock.Now(), time.Duration(0)
+	hostTime := b.config.Clock.Now()
+	doubted := time.Duration(0)
 	if clock, isHosts := b.config.Clock.(*hostclock.Clock); isHosts {
 		hostTime, doubted = clock.Doubt()
 	}

@@ -66,7 +66,8 @@ func newFaultyHost() *faultyHost { return &faultyHost{start: time.Now().Add(-24 
 
 func TestAClockThatIsBrieflyWrongExpiresNothing(t *testing.T) {
 	t.Parallel()
-	host, dir := newFaultyHost(), t.TempDir()
+	host := newFaultyHost()
+	dir := t.TempDir()
 	s := startOnHost(t, dir, host)
 	s.setKey("k")
 	wantDoubt := func(status *messages.Status) {

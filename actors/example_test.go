@@ -20,7 +20,8 @@ func must[T any](value T, err error) T {
 
 // A broker inside a program. What it has acknowledged is there at the next start.
 func ExampleStart() {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "parley-"))
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "parley-"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	runs := client.Key[int]{Name: "runs", TTL: time.Hour}
 

@@ -60,7 +60,8 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 		return err
 	}
 	n.roster.Store(&roster)
-	if n.peers, err = peers.Join(b.streams.JetStream.Conn(), b.config.Broker); err != nil {
+	n.peers, err = peers.Join(b.streams.JetStream.Conn(), b.config.Broker)
+	if err != nil {
 		return err
 	}
 	b.node = n

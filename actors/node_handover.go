@@ -94,7 +94,8 @@ func (n *node) resign(t *term, successor string) error {
 	n.standing.Store(&peers.Beat{Role: messages.NodeLoading, Epoch: epoch})
 	err := t.end()
 	n.stand(func(beat *peers.Beat) { beat.Successor = successor })
-	if n.beat(); successor != "" {
+	n.beat()
+	if successor != "" {
 		// This node's replica may be needed for the successor's first append.
 		leader, _ := n.awaitLeader(context.Background(), epoch+1, handoverPatience)
 		n.config.Logger.Info("resigned", "node", n.name, "successor", leader.Node)
@@ -106,7 +107,8 @@ func (n *node) awaitLeader(ctx context.Context, epoch uint64, patience time.Dura
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	background.Every(ctx, lookInterval/4, func() {
-		if leader, found = n.peers.Leader(epoch); found {
+		leader, found = n.peers.Leader(epoch)
+		if found {
 			cancel()
 		}
 	})

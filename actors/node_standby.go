@@ -50,7 +50,8 @@ func (n *node) standBy(ctx context.Context, state *localState) (*term, error) {
 		vacant, err := s.follow(ctx)
 		var t *term
 		if vacant {
-			if t, err = s.takeOver(ctx); t != nil {
+			t, err = s.takeOver(ctx)
+			if t != nil {
 				return t, nil
 			}
 			s.applied()
@@ -108,7 +109,8 @@ func (s *standby) follow(ctx context.Context) (vacant bool, err error) {
 		})
 		ended <- err
 	}()
-	sequence, moved := uint64(0), time.Now()
+	sequence := uint64(0)
+	moved := time.Now()
 	for looks := time.Tick(lookInterval); !vacant && time.Since(moved) < stallPatience; vacant = s.vacant() {
 		select {
 		case err := <-ended:
@@ -185,7 +187,8 @@ func (s *standby) takeOver(ctx context.Context) (*term, error) {
 	if _, err := s.Journal().ReadTo(leading, s.state.Tail.End, extent.Last, s.state.Apply); err != nil {
 		return nil, err
 	}
-	if s.applied(); !s.vacant() {
+	s.applied()
+	if !s.vacant() {
 		return nil, nil
 	}
 	t, err := s.lead(leading, s.state, func(record persistence.Record) error {

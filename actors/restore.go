@@ -24,7 +24,8 @@ func (b *Broker) restore(ctx context.Context) error {
 		return fmt.Errorf("%w: it is of broker %q, not %q", errBadBackup, backup.Broker, b.config.Broker)
 	}
 	if b.restoration == nil {
-		if b.restoration, err = backup.RestorationIn(ctx, b.dir.Path(embedded.ScratchFolder)); err != nil {
+		b.restoration, err = backup.RestorationIn(ctx, b.dir.Path(embedded.ScratchFolder))
+		if err != nil {
 			return fmt.Errorf("%w: %w", errBadBackup, err)
 		}
 	}

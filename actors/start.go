@@ -82,7 +82,8 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 }
 
 func (b *Broker) start(ctx context.Context) (err error) {
-	if b.dir, err = embedded.Lock(b.config.DataDir); err != nil {
+	b.dir, err = embedded.Lock(b.config.DataDir)
+	if err != nil {
 		return err
 	}
 	b.closers.add(b.dir.Unlock)

@@ -35,8 +35,11 @@ var errSpent = errors.New("the broker could not take requests")
 
 // lead passes the records that the state lacks to apply, opens the next epoch, and takes requests.
 func (b *Broker) lead(ctx context.Context, state *localState, apply func(persistence.Record) error) (_ *term, err error) {
-	t, config, journal := &term{state: state, handovers: make(chan string, 1)}, &b.config, b.journal.Load()
-	if t.writer, err = journal.Lead(ctx, state.Tail.End, apply); err != nil {
+	t := &term{state: state, handovers: make(chan string, 1)}
+	config := &b.config
+	journal := b.journal.Load()
+	t.writer, err = journal.Lead(ctx, state.Tail.End, apply)
+	if err != nil {
 		return nil, err
 	}
 	undo := &closers{t.writer.Close}

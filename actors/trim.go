@@ -57,7 +57,8 @@ func (b *Broker) trimNow(ctx context.Context, t *term, dryRun bool) (*messages.T
 		return nil, err
 	}
 	trimmed := &messages.Trimmed{Position: swept.Position}
-	if trimmed.Bytes, err = t.keeper.HistorySize(ctx); err != nil {
+	trimmed.Bytes, err = t.keeper.HistorySize(ctx)
+	if err != nil {
 		return nil, err
 	}
 	erasure := peers.Erasure{ID: rand.Text(), DryRun: dryRun}

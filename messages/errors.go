@@ -129,7 +129,8 @@ func Quote(text string) string { return strconv.Quote(Clip(text, MaxNameBytes)) 
 // Clip returns text as valid UTF-8 of at most limit bytes.
 func Clip(text string, limit int) string {
 	const ellipsis = "…"
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= limit {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= limit {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
@@ -164,7 +165,8 @@ func nearestName(wrong string, valid []string) (nearest string, near bool) {
 	for _, name := range valid {
 		distance := levenshtein.ComputeDistance(wrong, strings.ToLower(name))
 		if nearest == "" || distance < shortest || distance == shortest && name < nearest {
-			nearest, shortest = name, distance
+			nearest = name
+			shortest = distance
 		}
 	}
 	return nearest, nearest != "" && shortest <= max(2, len(nearest)/2)

@@ -58,7 +58,8 @@ func DecodeRequest[T any](data []byte, into *T) *Error {
 // index, and does not spoil the others.
 func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refusal *Error) {
 	var batch Batch
-	if refusal = DecodeRequest(data, &batch); refusal == nil || refusal.Code == TooLarge {
+	refusal = DecodeRequest(data, &batch)
+	if refusal == nil || refusal.Code == TooLarge {
 		return batch.Requests, nil, refusal
 	}
 	var parts struct {
@@ -74,7 +75,8 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 	weight := 0
 	for i, part := range parts.Requests {
 		refusals[i] = DecodeRequest(part, &requests[i])
-		if weight += requests[i].Weight(); weight > MaxOps || refusals[i] != nil && refusals[i].Code == TooLarge {
+		weight += requests[i].Weight()
+		if weight > MaxOps || refusals[i] != nil && refusals[i].Code == TooLarge {
 			return nil, nil, tooManyOps()
 		}
 		if refusals[i] != nil {
@@ -118,7 +120,8 @@ var errTooMany = errors.New("too many")
 // atMostOf stops decoding once it has met more than so many values of a type.
 func atMostOf[T any](left int) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(*jsontext.Decoder, *T) error {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			return errTooMany
 		}
 		return errors.ErrUnsupported // Decode it as usual.

@@ -118,7 +118,8 @@ func FuzzBadBodiesStayBodies(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		sent, got := Commit{Ops: []Op{{Kind: OpPost, Body: Body{JSON: body}}}}, Commit{}
+		sent := Commit{Ops: []Op{{Kind: OpPost, Body: Body{JSON: body}}}}
+		got := Commit{}
 		encoded, err := EncodeFrequent(&sent)
 		if err != nil || DecodeRequest(encoded, &got) != nil {
 			if len(body) > 0 && CheckJSON(body) == nil {

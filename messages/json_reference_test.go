@@ -19,7 +19,8 @@ func readsAsTheReference(t interface{ Fatalf(string, ...any) }, data []byte) (ac
 		return false // The reference refuses them even in a body.
 	}
 	var got, want Batch
-	refusal, err := DecodeRequest(data, &got), reference.Unmarshal(data, &want, reference.RejectUnknownMembers(true))
+	refusal := DecodeRequest(data, &got)
+	err := reference.Unmarshal(data, &want, reference.RejectUnknownMembers(true))
 	switch {
 	case refusal != nil && (err != nil || refusal.Code == TooLarge):
 		return false
@@ -52,7 +53,8 @@ func TestRequestsAreReadAsByTheReference(t *testing.T) {
 		rapid.Bool().Draw(t, "anything")
 		return batch
 	})
-	random, outcomes := rand.New(rand.NewPCG(1, 2)), map[bool]int{}
+	random := rand.New(rand.NewPCG(1, 2))
+	outcomes := map[bool]int{}
 	for seed := range 200 {
 		whole, err := Encode(batches.Example(seed))
 		if err != nil || !readsAsTheReference(t, whole) {

@@ -31,10 +31,12 @@ func TestTheManualHasEveryLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	values, shown := limitValues(t), map[string]bool{}
+	values := limitValues(t)
+	shown := map[string]bool{}
 	for _, row := range regexp.MustCompile("(?m)^\\| [^|]+ \\| ([0-9,]+) ?(\\w*) \\| [^|]+ \\| `([\\w.]+)` \\|$").FindAllStringSubmatch(string(page), -1) {
 		number, _ := strconv.ParseInt(strings.ReplaceAll(row[1], ",", ""), 10, 64)
-		if shown[row[3]] = true; number*limitUnits[row[2]] != values[row[3]] {
+		shown[row[3]] = true
+		if number*limitUnits[row[2]] != values[row[3]] {
 			t.Errorf("%s is %d, but the manual says %s %s", row[3], values[row[3]], row[1], row[2])
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 func TestNames(t *testing.T) {
 	t.Parallel()
-	longestName, longestID := strings.Repeat("ä", messages.MaxNameBytes/2), strings.Repeat("ä", messages.MaxIDBytes/2)
+	longestName := strings.Repeat("ä", messages.MaxNameBytes/2)
+	longestID := strings.Repeat("ä", messages.MaxIDBytes/2)
 	for _, c := range []struct {
 		what      string
 		check     func(what, name string) *messages.Error

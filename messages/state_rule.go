@@ -112,7 +112,8 @@ func (s *StateCommand) store(value JSON, now time.Time) Effect {
 func (s *StateCommand) increment(key Stored, now time.Time) Effect {
 	sum := new(big.Int)
 	if key.Value != nil {
-		if sum = parseInteger(key.Value); sum == nil {
+		sum = parseInteger(key.Value)
+		if sum == nil {
 			return Effect{Reason: NotInteger, Failure: fmt.Sprintf("key %s does not hold an integer", Quote(s.Key))}
 		}
 	}

@@ -139,10 +139,13 @@ func (b *Backup) parseTable(table fields, end int64) error {
 	for len(table.rest) > 0 && !table.bad {
 		head := table.number()
 		next := blob{at, int64(head >> 1)}
-		if table.bad = table.bad || next.length > min(MaxMessageBytes, end-at); head&1 == 0 {
-			b.records, b.extent.Bytes = append(b.records, next), b.extent.Bytes+uint64(next.length)
+		table.bad = table.bad || next.length > min(MaxMessageBytes, end-at)
+		if head&1 == 0 {
+			b.records = append(b.records, next)
+			b.extent.Bytes = b.extent.Bytes + uint64(next.length)
 		} else {
-			part, name := int(table.number()), table.text()
+			part := int(table.number())
+			name := table.text()
 			if b.parts[name] == nil {
 				b.parts[name] = map[int]blob{}
 			}
@@ -165,14 +168,17 @@ type fields struct {
 
 func (f *fields) number() uint64 {
 	number, width := binary.Uvarint(f.rest)
-	f.rest, f.bad = f.rest[max(0, width):], f.bad || width <= 0
+	f.rest = f.rest[max(0, width):]
+	f.bad = f.bad || width <= 0
 	return number
 }
 
 func (f *fields) text() (text string) {
 	length := f.number()
-	if f.bad = f.bad || length > uint64(len(f.rest)); !f.bad {
-		text, f.rest = string(f.rest[:length]), f.rest[length:]
+	f.bad = f.bad || length > uint64(len(f.rest))
+	if !f.bad {
+		text = string(f.rest[:length])
+		f.rest = f.rest[length:]
 	}
 	return text
 }

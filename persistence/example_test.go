@@ -20,7 +20,9 @@ func must[T any](value T, err error) T {
 
 // A second writer reads what the first has stored, and fences it.
 func Example() {
-	ctx, path, quiet := context.Background(), must(os.MkdirTemp("", "parley-")), slog.New(slog.DiscardHandler)
+	ctx := context.Background()
+	path := must(os.MkdirTemp("", "parley-"))
+	quiet := slog.New(slog.DiscardHandler)
 	defer func() { _ = os.RemoveAll(path) }()
 	dir := must(embedded.Lock(path))
 	defer func() { _ = dir.Unlock() }()

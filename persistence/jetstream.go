@@ -152,7 +152,8 @@ func (s *jetStream) info(ctx context.Context, stream jetstream.Stream, subjects 
 	}
 	info := own.CachedInfo()
 	if subjects != "" {
-		if info, err = own.Info(ctx, jetstream.WithSubjectFilter(subjects)); err != nil {
+		info, err = own.Info(ctx, jetstream.WithSubjectFilter(subjects))
+		if err != nil {
 			return jetstream.StreamInfo{}, err
 		}
 	}

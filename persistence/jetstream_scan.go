@@ -75,9 +75,11 @@ func (s *jetStream) checkPull(ctx context.Context, span Span) error {
 func pull(ctx context.Context, consumer jetstream.Consumer, span *Span, each func(uint64, []byte) bool) (more bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	count, patience := min(pullRecords, span.Last-span.First+1), scanPatience
+	count := min(pullRecords, span.Last-span.First+1)
+	patience := scanPatience
 	if span.Last == 0 {
-		count, patience = pullRecords, followPatience
+		count = pullRecords
+		patience = followPatience
 	}
 	batch, err := consumer.Fetch(int(count), jetstream.FetchMaxBytes(cmp.Or(span.Bytes, pullBytes)), jetstream.FetchContext(ctx))
 	if err != nil {
@@ -100,7 +102,8 @@ func pull(ctx context.Context, consumer jetstream.Consumer, span *Span, each fun
 				return false, err
 			}
 			span.First = metadata.Sequence.Stream + 1
-			if more = each(metadata.Sequence.Stream, message.Data()); !more {
+			more = each(metadata.Sequence.Stream, message.Data())
+			if !more {
 				return false, nil
 			}
 			silence.Reset(patience)

@@ -117,7 +117,8 @@ func (j *Journal) openEpoch(ctx context.Context, end Cursor, epoch Epoch) (_ *Wr
 	if err := writer.store(ctx, &Batch{}); err != nil {
 		return nil, fmt.Errorf("open epoch %d: %w", writer.epoch, err)
 	}
-	if writer.mark, err = openMark(j.markFile, writer.Cursor(), j.log); err != nil {
+	writer.mark, err = openMark(j.markFile, writer.Cursor(), j.log)
+	if err != nil {
 		return nil, err
 	}
 	return writer, nil

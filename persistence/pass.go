@@ -58,7 +58,8 @@ func (r *pass) readTo(ctx context.Context, last uint64) error {
 		if refused, _ := r.scan(ctx, last); refused != nil {
 			return refused
 		}
-		if loads = min(64*loads, 1<<12); r.cursor.Sequence > before {
+		loads = min(64*loads, 1<<12)
+		if r.cursor.Sequence > before {
 			loads = 1
 		}
 	}
@@ -98,7 +99,8 @@ func (r *pass) explainAbsence(ctx context.Context, sequence uint64) error {
 	extent, err := r.Extent(ctx)
 	if err == nil && sequence < extent.First {
 		var snapshots []*Snapshot
-		if snapshots, _, err = r.Snapshots(ctx); len(snapshots) > 0 && snapshots[len(snapshots)-1].Cursor.Sequence+1 >= extent.First {
+		snapshots, _, err = r.Snapshots(ctx)
+		if len(snapshots) > 0 && snapshots[len(snapshots)-1].Cursor.Sequence+1 >= extent.First {
 			return ErrTrimmed
 		}
 	}

@@ -80,7 +80,8 @@ func (r *Reader) ReadTo(ctx context.Context, after Cursor, last uint64, each fun
 // with an error, that of the context too.
 func (r *Reader) Follow(ctx context.Context, after Cursor, each func(Record) error) (_ Cursor, err error) {
 	for err == nil {
-		if after, err = r.Read(ctx, after, each); err == nil {
+		after, err = r.Read(ctx, after, each)
+		if err == nil {
 			reading := pass{Reader: r, cursor: after, each: each}
 			refused, failure := reading.scan(ctx, 0)
 			after, err = reading.cursor, cmp.Or(refused, ctx.Err(), failure)

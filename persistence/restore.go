@@ -52,7 +52,8 @@ func (r *Restoration) Copy(ctx context.Context, config Config) (done bool, err e
 		return done, err
 	}
 	end, err := r.From.copyTo(ctx, to, r.Selection)
-	if err = errors.Join(err, to.settle(ctx)); err == nil && end != r.End {
+	err = errors.Join(err, to.settle(ctx))
+	if err == nil && end != r.End {
 		err = errors.New("the history changed while it was copied")
 	}
 	return false, err
@@ -138,7 +139,8 @@ func (r *restoring) addRecord(ctx context.Context, sequence uint64, record []byt
 	if err != nil {
 		return fmt.Errorf("store record %d: %w", sequence, err)
 	}
-	if r.pending, r.bytes = append(r.pending, future), r.bytes+len(record); len(r.pending) < mostRecords && r.bytes < mostBytes {
+	r.pending, r.bytes = append(r.pending, future), r.bytes+len(record)
+	if len(r.pending) < mostRecords && r.bytes < mostBytes {
 		return nil
 	}
 	return r.settle(ctx)
@@ -148,7 +150,8 @@ func (r *restoring) settle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
 	defer cancel()
 	pending := r.pending
-	r.pending, r.bytes = nil, 0
+	r.pending = nil
+	r.bytes = 0
 	for _, future := range pending {
 		select {
 		case <-future.Ok():

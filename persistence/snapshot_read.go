@@ -24,7 +24,8 @@ func (r *Reader) Snapshots(ctx context.Context) (whole []*Snapshot, broken []str
 	for _, name := range names {
 		snapshot := known[name]
 		if snapshot == nil {
-			if snapshot, err = r.manifest(ctx, name); errors.Is(err, ErrBadSnapshot) {
+			snapshot, err = r.manifest(ctx, name)
+			if errors.Is(err, ErrBadSnapshot) {
 				broken = append(broken, name)
 				continue
 			} else if err != nil {
@@ -50,7 +51,8 @@ func (r *Reader) manifest(ctx context.Context, name string) (*Snapshot, error) {
 func (r *Reader) part(ctx context.Context, name string, part int) (sealed, content []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	switch sealed, err = r.Contents.Part(ctx, name, part); {
+	sealed, err = r.Contents.Part(ctx, name, part)
+	switch {
 	case errors.Is(err, ErrAbsent):
 		return nil, nil, badPart(name, part, err)
 	case err != nil:

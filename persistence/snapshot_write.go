@@ -119,7 +119,8 @@ func (w *snapshotWriter) write(ctx context.Context, section Section, entries ite
 }
 
 func (w *snapshotWriter) flush(ctx context.Context, section Section) error {
-	w.compressed, w.raw = s2.Encode(w.compressed[:cap(w.compressed)], w.raw), w.raw[:0]
+	w.compressed = s2.Encode(w.compressed[:cap(w.compressed)], w.raw)
+	w.raw = w.raw[:0]
 	w.entries = 0
 	part := w.partCount()
 	w.parts[section]++

@@ -93,7 +93,9 @@ func (w *Writer) Close() error {
 	w.appending.Lock()
 	defer w.appending.Unlock()
 	mark := w.mark
-	w.mark, w.encoder, w.failure = nil, encoder{}, ErrClosed
+	w.mark = nil
+	w.encoder = encoder{}
+	w.failure = ErrClosed
 	return mark.close()
 }
 

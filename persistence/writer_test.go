@@ -102,7 +102,8 @@ func TestAppendsLandOnceWhateverTheNetworkDoes(t *testing.T) {
 		for i := range 100 {
 			faults := random.IntN(5)
 			stream.nextFault = func() fault {
-				if faults--; faults < 0 {
+				faults--
+				if faults < 0 {
 					return noFault
 				}
 				return fault(random.IntN(int(faultKinds)))

@@ -198,7 +198,8 @@ func (f *future) enter() error {
 }
 
 func (f *future) await() error {
-	r, s := f.run, f.step
+	r := f.run
+	s := f.step
 	for !s.status.Ended() {
 		_, isReady := f.readyAt()
 		switch {

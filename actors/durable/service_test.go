@@ -64,7 +64,8 @@ func TestServiceRunsAndAwaits(t *testing.T) {
 		text, err := durable.Receive(run, note).Get()
 		return input + text, errors.Join(err, r.do(run, "a", "b"))
 	}))
-	ctx, caller := t.Context(), r.Client("anyone")
+	ctx := t.Context()
+	caller := r.Client("anyone")
 	r.must(flows.Signal(ctx, caller, "x", note.New("b")))
 	if got, err := flows.Run(ctx, caller, "x", "a"); got != "ab" {
 		t.Errorf("Run gave %q, %v", got, err)

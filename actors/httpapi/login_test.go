@@ -51,7 +51,8 @@ func TestNoCallerGetsTheBrokersOwnRights(t *testing.T) {
 	r.serve(Config{Public: true}, defaultLimits)
 
 	anonymous := r.post("/v1/post/a", "1")
-	if r.expect(anonymous, 401, "Authorization"); !strings.HasPrefix(anonymous.header.Get("WWW-Authenticate"), "Basic") {
+	r.expect(anonymous, 401, "Authorization")
+	if !strings.HasPrefix(anonymous.header.Get("WWW-Authenticate"), "Basic") {
 		t.Errorf("the headers are %v", anonymous.header)
 	}
 	r.expect(r.post("/v1/post/a", "1", basic("broker", "")), 401, "refused")

@@ -56,7 +56,8 @@ func TestRequestsThatNoSubjectCouldTakeAreRefused(t *testing.T) {
 		r.expect(r.post(test.path, "{}", headers...), test.status, test.want)
 	}
 	got := r.send(t.Context(), http.MethodGet, "/v1/post/a", nil)
-	if r.expect(got, 405, "POST"); got.header.Get("Allow") != http.MethodPost {
+	r.expect(got, 405, "POST")
+	if got.header.Get("Allow") != http.MethodPost {
 		t.Errorf("the headers are %v", got.header)
 	}
 	if depth := r.status().Depth; depth != 0 {
@@ -194,7 +195,8 @@ func TestAnAbsentBrokerIsBusy(t *testing.T) {
 	r := newRig(t, Config{Broker: "absent"}, defaultLimits)
 	for _, path := range []string{"/v1/post/a", "/v1/api/receive/a"} {
 		got := r.post(path, "{}")
-		if r.expect(got, 503, "no broker"); got.header.Get("Retry-After") == "" {
+		r.expect(got, 503, "no broker")
+		if got.header.Get("Retry-After") == "" {
 			t.Errorf("the headers are %v", got.header)
 		}
 	}

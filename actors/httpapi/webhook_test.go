@@ -106,7 +106,8 @@ standard: {to: a, signature: {scheme: standard, secret_env: TEST_SECRET}}`)
 		}
 	}
 	before := r.status().Depth
-	if r.expect(r.post("/v1/webhook/standard", body, standard("m1", now)...), 200, ""); r.status().Depth != before {
+	r.expect(r.post("/v1/webhook/standard", body, standard("m1", now)...), 200, "")
+	if r.status().Depth != before {
 		t.Error("the signed id does not tell a repeat")
 	}
 }

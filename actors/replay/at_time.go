@@ -50,7 +50,8 @@ func (v *view) passingIn(ctx context.Context, segment int, t int64) (position ui
 			}
 			for _, stored := range entries {
 				if before <= t && t < stored.ClockBefore() {
-					position, passed = stored.Position-1, true
+					position = stored.Position - 1
+					passed = true
 				}
 				before = stored.Time
 			}

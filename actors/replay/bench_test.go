@@ -45,7 +45,8 @@ func fillLong(r *rig) {
 
 // BenchmarkLongHistory asks each question of a history that has cached nothing, as a command does.
 func BenchmarkLongHistory(b *testing.B) {
-	ctx, path := b.Context(), cmp.Or(*benchData, filepath.Join(b.TempDir(), "data"))
+	ctx := b.Context()
+	path := cmp.Or(*benchData, filepath.Join(b.TempDir(), "data"))
 	if _, err := os.Stat(path); err != nil {
 		withRig(b, path, fillLong)
 	}
@@ -63,7 +64,8 @@ func BenchmarkLongHistory(b *testing.B) {
 		return func(h *replay.History) {
 			count := 0
 			for _, err := range h.Log(ctx, query) {
-				if check(err); count == 19 {
+				check(err)
+				if count == 19 {
 					return
 				}
 				count++

@@ -119,12 +119,16 @@ func identify(event *events.Event) (t thing) {
 			t.number = uint64(fact.RecordAppended.Number)
 		}
 	case *events.Event_EndpointOpened:
-		t.noun, t.number = "dialog", fact.EndpointOpened.Id
+		t.noun = "dialog"
+		t.number = fact.EndpointOpened.Id
 	case *events.Event_EndpointHalted:
-		t.noun, t.number = "dialog", fact.EndpointHalted.Endpoint
+		t.noun = "dialog"
+		t.number = fact.EndpointHalted.Endpoint
 	case *events.Event_TimerSet:
-		if t.noun, t.name = "timer", fact.TimerSet.Timer; t.name == "" {
-			t.noun, t.number = "timer of", fact.TimerSet.Endpoint
+		t.noun, t.name = "timer", fact.TimerSet.Timer
+		if t.name == "" {
+			t.noun = "timer of"
+			t.number = fact.TimerSet.Endpoint
 		}
 	case *events.Event_MessageQueued:
 		t.noun, t.number = "message", event.Message().Id
@@ -207,7 +211,9 @@ func (h *holding) item(mask Mask) *Item {
 	case Queued, TimerFired:
 		item.Text = fact.Content()
 		if failure := h.event.GetMessageQueued().Failure; failure != nil {
-			item.Fact.Attempts, item.Fact.Reason, item.Fact.Parked = int(failure.Attempts), failure.Reason, failure.Parked
+			item.Fact.Attempts = int(failure.Attempts)
+			item.Fact.Reason = failure.Reason
+			item.Fact.Parked = failure.Parked
 			item.Text += afterAttempts(", ", item.Fact.Attempts)
 			if failure.Parked {
 				item.Text += ", parked"

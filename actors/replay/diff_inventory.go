@@ -109,7 +109,8 @@ func (inv *inventory) flush() error {
 		inv.store = inv.room.newStore(inv.room.share(narrowShare).Store)
 	}
 	batch := inv.batch
-	inv.batch, inv.bytes = nil, 0
+	inv.batch = nil
+	inv.bytes = 0
 	slices.SortFunc(batch, func(a, b inventoryRow) int { return bytes.Compare(a.key, b.key) })
 	return inv.store.Write(func(yield func(key, value []byte) bool) {
 		for _, row := range batch {
@@ -153,10 +154,12 @@ func (inv *inventory) candidates(ctx context.Context) (found []*comparison, fail
 	}
 	err := inv.store.Scan([]byte{thingRow}, []byte{bodyRow}, func(key, value []byte) bool {
 		entry := &events.Entry{}
-		if failure = cmp.Or(ctx.Err(), entry.UnmarshalVT(value)); failure != nil {
+		failure = cmp.Or(ctx.Err(), entry.UnmarshalVT(value))
+		if failure != nil {
 			return false
 		}
-		event, side := entry.Events[0], key[len(key)-2]
+		event := entry.Events[0]
+		side := key[len(key)-2]
 		if next := identify(event); next != last.thing {
 			finish()
 			last = &comparison{thing: next}

@@ -13,7 +13,8 @@ import (
 
 // A group's state at each moment at which it was changed.
 func Example() {
-	ctx, broker := context.Background(), parleytest.Open(parleytest.Services("orders"))
+	ctx := context.Background()
+	broker := parleytest.Open(parleytest.Services("orders"))
 	defer broker.Close()
 	for _, state := range []string{"placed", "paid"} {
 		broker.Do("orders", func(ops *client.Ops) { ops.SetState(state, client.Group("order-7")) })

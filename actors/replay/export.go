@@ -103,7 +103,9 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 		if consumed := event.GetMessageConsumed(); consumed != nil {
 			handled = append(handled, consumed.Id)
 		} else if failed := event.GetMessageFailed(); failed != nil {
-			handled, turn.Outcome, turn.Failure = append(handled, failed.Message.Id), worker.Failed, failed.Failure.Reason
+			handled = append(handled, failed.Message.Id)
+			turn.Outcome = worker.Failed
+			turn.Failure = failed.Failure.Reason
 		}
 	}
 	mask, err := v.mask(ctx, v.oldest().Position)
@@ -114,7 +116,8 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 	if err != nil {
 		return turn, err
 	}
-	turn.Delivery, turn.Timers = given.Delivery, given.Timers
+	turn.Delivery = given.Delivery
+	turn.Timers = given.Timers
 	turn.StateExpiresAt = given.StateExpiresAt
 	for _, read := range keysUsed(stored) {
 		key, err := v.keyFound(ctx, stored, before, read, turn.Outcome)
@@ -171,7 +174,8 @@ func keysUsed(stored Stored) []*events.Read {
 func shownRead(mask Mask, cause *events.Cause, read *events.Read, key *messages.Key) worker.Read {
 	shown := worker.Read{Key: read.Key, Global: read.Global, Value: key.Value, Version: key.Version, ExpiresAt: key.ExpiresAt}
 	if key.Version != 0 && (key.Secret || mask.Hides(read.Scope(cause), read.Key, key.Version)) {
-		shown.Value, shown.Masked = nil, true
+		shown.Value = nil
+		shown.Masked = true
 	}
 	return shown
 }

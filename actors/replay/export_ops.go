@@ -26,7 +26,9 @@ func addOps(turn *worker.PastTurn, stored Stored, mask Mask) error {
 		past := worker.PastOp{Op: op}
 		masked := op.Secret || secret[scopedKey{Scope(turn.Service, op.Global), op.Key}]
 		if masked {
-			past.Value, past.Min, past.Max = nil, nil, nil
+			past.Value = nil
+			past.Min = nil
+			past.Max = nil
 		}
 		if operation.ValueOmitted || masked && op.Command.Writes() {
 			past.Unknown = append(past.Unknown, worker.FieldValue)

@@ -38,7 +38,8 @@ func (f Filter) prepare(ctx context.Context, h *History) (*matcher, error) {
 	m := &matcher{Filter: f, posts: map[uint64]bool{}}
 	if f.Dialog != "" {
 		var err error
-		if m.dialog, err = h.localDialog(ctx, f.Dialog); err != nil {
+		m.dialog, err = h.localDialog(ctx, f.Dialog)
+		if err != nil {
 			return nil, err
 		}
 	}

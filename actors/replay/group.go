@@ -109,7 +109,8 @@ func findGroup(ctx context.Context, asked Broker, service, name string) (*messag
 
 // endpointsOf returns the oldest of a group's endpoints.
 func endpointsOf(ctx context.Context, asked Broker, service string, group *messages.Group) ([]messages.PlacedEndpoint, error) {
-	found, wanted := []messages.PlacedEndpoint{}, min(group.Endpoints, messages.DefaultPage)
+	found := []messages.PlacedEndpoint{}
+	wanted := min(group.Endpoints, messages.DefaultPage)
 	if wanted == 0 {
 		return found, nil
 	}
@@ -117,7 +118,8 @@ func endpointsOf(ctx context.Context, asked Broker, service string, group *messa
 		if err != nil {
 			return nil, err
 		}
-		if found = append(found, page.Endpoints...); len(found) >= wanted {
+		found = append(found, page.Endpoints...)
+		if len(found) >= wanted {
 			return found[:wanted], nil
 		}
 	}

@@ -41,7 +41,8 @@ func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) i
 		}
 		err := h.scan(ctx, Query{Filter: Filter{Key: key}, Until: until, Backward: true}, func(v *view, _ *matcher, stored Stored) error {
 			changes, err := v.keyChanges(ctx, stored, scope, key)
-			if last, batch = v, append(batch, changes...); err != nil || len(batch) < batchChanges {
+			last, batch = v, append(batch, changes...)
+			if err != nil || len(batch) < batchChanges {
 				return err
 			}
 			return flush()
@@ -78,7 +79,8 @@ func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error 
 	for _, change := range newestFirst {
 		for i := range change.On {
 			fact := &change.On[i]
-			if missing[fact.Message] = append(missing[fact.Message], fact); fact.Timer != "" {
+			missing[fact.Message] = append(missing[fact.Message], fact)
+			if fact.Timer != "" {
 				terms.Add(index.Group(fact.Group))
 			} else {
 				terms.Add(index.Dialog(events.ParseDialog(fact.Dialog)))

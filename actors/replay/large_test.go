@@ -60,7 +60,9 @@ func TestAStateBeyondItsMemoryGoesToDiskUntilItIsClosed(t *testing.T) {
 func TestTheLatestRecordsAreIndexedWhereverTheyAreRead(t *testing.T) {
 	t.Parallel()
 	const posts, bodyBytes = 40, 512 << 10
-	ctx, dir, backup := t.Context(), t.TempDir(), filepath.Join(t.TempDir(), "backup")
+	ctx := t.Context()
+	dir := t.TempDir()
+	backup := filepath.Join(t.TempDir(), "backup")
 	start := func() (*actors.Broker, *client.Admin) {
 		broker := must(actors.Start(ctx, actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
 		return broker, client.NewAdmin(must(broker.Connect()))
@@ -80,7 +82,8 @@ func TestTheLatestRecordsAreIndexedWhereverTheyAreRead(t *testing.T) {
 
 	broker, admin := start()
 	must(admin.Apply(ctx, messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"orders": {}}}}))
-	shop, noise := client.New(must(broker.Connect()), "shop"), make([]byte, bodyBytes)
+	shop := client.New(must(broker.Connect()), "shop")
+	noise := make([]byte, bodyBytes)
 	for i := range posts {
 		_, _ = rand.Read(noise)
 		must(shop.Do(ctx, func(ops *client.Ops) {

@@ -61,7 +61,8 @@ func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, erro
 	return func(yield func(Item, error) bool) {
 		wanted := true
 		err := read(func(item Item) error {
-			if wanted = wanted && yield(item, nil); !wanted {
+			wanted = wanted && yield(item, nil)
+			if !wanted {
 				return errEnough
 			}
 			return nil
@@ -82,7 +83,8 @@ func (h *History) scan(ctx context.Context, query Query, each func(*view, *match
 	}
 	_, err = viewing(ctx, h, func(v *view) (none struct{}, err error) {
 		w := walk{backward: query.Backward, wants: m.wants}
-		if w.first, w.last, err = v.bounds(ctx, query); err != nil {
+		w.first, w.last, err = v.bounds(ctx, query)
+		if err != nil {
 			return none, err
 		}
 		if m.dialog != 0 {
@@ -122,14 +124,17 @@ func (v *view) findPosts(ctx context.Context, m *matcher, first, last uint64) er
 }
 
 func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
-	oldest, since := v.oldest(), query.Since
-	switch first, last = oldest.Position+1, noEnd; {
+	oldest := v.oldest()
+	since := query.Since
+	first, last = oldest.Position+1, noEnd
+	switch {
 	case since.following != 0 && since.following <= oldest.Position:
 		return 0, 0, &TrimmedError{fmt.Sprint("position ", since), oldest}
 	case since.following != 0:
 		first = since.following - 1
 	case !since.IsZero():
-		if first, err = v.positionAt(ctx, since.time.Add(-1)); err != nil {
+		first, err = v.positionAt(ctx, since.time.Add(-1))
+		if err != nil {
 			return 0, 0, err
 		}
 	}

@@ -15,7 +15,8 @@ func (t *Trace) Mermaid() string {
 		fmt.Fprintf(&source, "    participant p%d as %s\n", i, mermaidText(name))
 	}
 	for _, step := range t.Steps {
-		to, label := slices.Index(t.Participants, step.To), mermaidText(step.Label)
+		to := slices.Index(t.Participants, step.To)
+		label := mermaidText(step.Label)
 		if step.From == "" {
 			fmt.Fprintf(&source, "    Note over p%d: %s\n", to, label)
 		} else {

@@ -176,7 +176,8 @@ func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) er
 	mask, err := m.history.Mask(ctx, m.Position)
 	for i := range keys {
 		if key := &keys[i]; err != nil || mask.Hides(scope, key.Key, key.Version) {
-			key.Value, key.Secret = nil, true
+			key.Value = nil
+			key.Secret = true
 		}
 	}
 	return err

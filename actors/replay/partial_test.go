@@ -21,7 +21,8 @@ import (
 
 // actInBulk does what makes one part of the state depend on another.
 func (r *run) actInBulk(service string) {
-	peer, group := pick(r, "shop", "orders", "billing"), pick(r, "a", "b", "c")
+	peer := pick(r, "shop", "orders", "billing")
+	group := pick(r, "a", "b", "c")
 	handle := fmt.Sprint("h", r.random.IntN(4))
 	large := strings.Repeat("x", 300<<10+r.random.IntN(100))
 	_ = r.try(service, "", "%s", pick(r,
@@ -70,12 +71,16 @@ func TestAPartOfTheStateAnswersAsTheWholeDoes(t *testing.T) {
 		if !slices.ContainsFunc(r.snapshots, (*persistence.Snapshot).HasSummaries) {
 			t.Error("the snapshots are too small to have summaries")
 		}
-		ctx, parts, whole := t.Context(), r.history(), r.history()
+		ctx := t.Context()
+		parts := r.history()
+		whole := r.history()
 		defer parts.Close()
 		defer whole.Close()
 		for position := r.oldest; position <= r.Position(); position += 1 + r.random.Uint64N(40) {
 			at := replay.AtPosition(position)
-			service, group, key := pick(r, "shop", "orders", "billing"), pick(r, "a", "b", "c"), pick(r, "k", "l", "m")
+			service := pick(r, "shop", "orders", "billing")
+			group := pick(r, "a", "b", "c")
+			key := pick(r, "k", "l", "m")
 			dialog := events.DialogName(1 + r.random.Uint64N(r.lastDialog))
 			want := answers(ctx, replay.Whole(must(whole.At(ctx, at))), service, group, key, dialog)
 			got := answers(ctx, must(parts.At(ctx, at)), service, group, key, dialog)
@@ -128,7 +133,8 @@ func TestAQuestionReadsLittleButWhatItIsAbout(t *testing.T) {
 		}
 		r.turn("orders", "")
 		r.flush()
-		ctx, at := t.Context(), replay.AtPosition(r.Position()-3)
+		ctx := t.Context()
+		at := replay.AtPosition(r.Position() - 3)
 		for name, ask := range map[string]func(*replay.History){
 			"show": func(h *replay.History) { must(must(h.At(ctx, at)).Group(ctx, "orders", "g1-3")) },
 			"why":  func(h *replay.History) { must(replay.Why(ctx, must(h.At(ctx, at)), "orders", "g2-3")) },

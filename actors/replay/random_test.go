@@ -42,7 +42,10 @@ type manner struct {
 func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
 
 func (r *run) op(handle string) string {
-	service, group, key, n := pick(r, "shop", "orders", "billing", "nobody"), pick(r, "a", "b", "c"), pick(r, "k", "l", "m"), r.random.IntN(4)
+	service := pick(r, "shop", "orders", "billing", "nobody")
+	group := pick(r, "a", "b", "c")
+	key := pick(r, "k", "l", "m")
+	n := r.random.IntN(4)
 	return pick(r,
 		fmt.Sprintf(`{"op":"begin","to":%q,"to_group":%q,"lifetime":"9m"},{"op":"send","handle":"~op0","body":%d}`, service, group, n),
 		fmt.Sprintf(`{"op":"post","to":%q,"to_group":%q,"delay":"%dm","headers":{"h":"%d"}}`, service, group, n/3, n),
@@ -126,7 +129,8 @@ func forRuns(t *testing.T, manner manner, examine func(*testing.T, *run)) {
 						r.snapshots = append(r.snapshots, snapshot)
 					}
 				}
-				if r.oldest = 1; seed%3 != 0 {
+				r.oldest = 1
+				if seed%3 != 0 {
 					base := r.snapshots[seed%3-1]
 					r.trim(base)
 					r.oldest = uint64(base.Cursor.Position)

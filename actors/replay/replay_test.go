@@ -105,7 +105,8 @@ func TestATraceTellsWhatHasBeenTrimmed(t *testing.T) {
 		r.flush()
 		r.trim(base)
 		trace := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1"}))
-		if expectLines(t, steps(trace), "shop>orders message 5 on ~d1: default"); trace.TrimmedAt == nil || trace.TrimmedAt.Position != 4 {
+		expectLines(t, steps(trace), "shop>orders message 5 on ~d1: default")
+		if trace.TrimmedAt == nil || trace.TrimmedAt.Position != 4 {
 			t.Errorf("it is trimmed at %v; want 4", trace.TrimmedAt)
 		}
 		open := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d3"}))
@@ -204,7 +205,8 @@ func TestSecretsAreMaskedInEveryVersionAndAnswer(t *testing.T) {
 		}})
 		r.commit("orders", "", write, "plain-anew", false)
 
-		ctx, early := t.Context(), replay.AtPosition(3)
+		ctx := t.Context()
+		early := replay.AtPosition(3)
 		spell := func(answer any) string { return string(must(messages.Encode(answer))) }
 		// Each asks a history of its own, which has yet to learn of the secret.
 		for name, answer := range map[string]string{
@@ -249,7 +251,8 @@ func TestALogFollowsTellsProgressAndCanBeCancelled(t *testing.T) {
 		defer cancel()
 		var got []string
 		for entry, err := range r.history().Log(ctx, replay.Query{Since: replay.AtPosition(3), Follow: true}) {
-			switch got = append(got, fmt.Sprint(entry.Position, " ", errors.Is(err, context.Canceled))); entry.Position {
+			got = append(got, fmt.Sprint(entry.Position, " ", errors.Is(err, context.Canceled)))
+			switch entry.Position {
 			case 4:
 				r.commit("shop", "", `{"op":"send","handle":"~i1"}`)
 				r.flush()
@@ -257,7 +260,8 @@ func TestALogFollowsTellsProgressAndCanBeCancelled(t *testing.T) {
 				cancel()
 			}
 		}
-		if expectLines(t, got, "3 false\n4 false\n5 false\n0 true"); done != total || total == 0 {
+		expectLines(t, got, "3 false\n4 false\n5 false\n0 true")
+		if done != total || total == 0 {
 			t.Errorf("progress came to %d of %d", done, total)
 		}
 	})
@@ -294,7 +298,8 @@ func TestAnExtendedKeyKeepsItsValueAndItsSecret(t *testing.T) {
 		r.commit("shop", "", set+","+set, "open", false, "hidden", true)
 		r.snapshot()
 		r.commit("shop", "", extend+","+extend, "open", "hidden")
-		ctx, history := t.Context(), r.history()
+		ctx := t.Context()
+		history := r.history()
 		for key, want := range map[string]string{"open": `"hunter2"`, "hidden": ""} {
 			found := must(must(history.At(ctx, replay.At{})).Key(ctx, "shop", key))
 			if string(found.Value) != want || !found.ExpiresAt.Equal(r.Now().Add(2*time.Hour)) {

@@ -92,7 +92,8 @@ func (r *rig) step() (answer broker.Outgoing) {
 			answer = out
 		}
 	}
-	if r.work.Outgoing = r.work.Outgoing[:0]; r.stepped != nil {
+	r.work.Outgoing = r.work.Outgoing[:0]
+	if r.stepped != nil {
 		r.stepped()
 	}
 	return answer
@@ -166,7 +167,8 @@ func (r *rig) flush() {
 	if len(r.work.Entries) == 0 {
 		return
 	}
-	encoded, bytes := make([][]byte, len(r.work.Entries)), 0
+	encoded := make([][]byte, len(r.work.Entries))
+	bytes := 0
 	for i, entry := range r.work.Entries {
 		encoded[i] = must(entry.MarshalVT())
 		bytes += len(encoded[i])

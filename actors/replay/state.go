@@ -80,7 +80,8 @@ func (v *view) rebuild(ctx context.Context, of subject, position uint64, earlier
 		if err != nil {
 			return nil, err
 		}
-		if err = v.advance(ctx, s, position, nil); err == nil {
+		err = v.advance(ctx, s, position, nil)
+		if err == nil {
 			return s, nil
 		}
 		s.close()
@@ -107,7 +108,8 @@ func (v *view) advance(ctx context.Context, s *state, position uint64, before fu
 	var failure error
 	w.each = func(stored Stored) error {
 		if before != nil && len(s.sieve.strangers) == 0 {
-			if failure = before(stored); failure != nil {
+			failure = before(stored)
+			if failure != nil {
 				return failure
 			}
 		}
@@ -153,7 +155,8 @@ func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier
 		if err != nil || base == nil {
 			return s, err
 		}
-		if err = v.thaw(ctx, s, base); err == nil {
+		err = v.thaw(ctx, s, base)
+		if err == nil {
 			return s, nil
 		}
 		s.close()

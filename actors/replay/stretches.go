@@ -42,7 +42,8 @@ func (v *view) eachStretch(ctx context.Context, s segment, wanted detail, each f
 			after = index.Start(chain.held)
 		}
 		var err error
-		if rest, err = v.scanIndex(ctx, after, s.last); err != nil {
+		rest, err = v.scanIndex(ctx, after, s.last)
+		if err != nil {
 			return err
 		}
 	}
@@ -76,7 +77,8 @@ func (c *stretchChain) add(page [][]byte) error {
 				return err
 			}
 		}
-		c.held, c.covered = next, next.LastSequence
+		c.held = next
+		c.covered = next.LastSequence
 	}
 	return nil
 }

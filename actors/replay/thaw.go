@@ -143,7 +143,8 @@ func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.E
 		if err != nil {
 			return nil, err
 		}
-		t.part, t.entries = at.Part, entries
+		t.part = at.Part
+		t.entries = entries
 	}
 	if at.Entry < 0 || at.Entry >= len(t.entries) {
 		return nil, t.bad(errors.New("a summary names an entry that it does not have"))

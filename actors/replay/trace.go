@@ -96,11 +96,13 @@ func (h *History) traceLeg(ctx context.Context, create func() *tracer, until At)
 	return viewing(ctx, h, func(v *view) (_ *tracer, err error) {
 		t := create()
 		w := walk{wants: anyOf(&t.terms), each: func(stored Stored) error { return t.take(ctx, v, stored) }}
-		if w.first, w.last, err = v.bounds(ctx, Query{Until: until}); err != nil {
+		w.first, w.last, err = v.bounds(ctx, Query{Until: until})
+		if err != nil {
 			return nil, err
 		}
 		if len(t.given) == 0 {
-			if w.first, err = v.beforeBirth(ctx, t.root); err != nil {
+			w.first, err = v.beforeBirth(ctx, t.root)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -263,14 +265,16 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 	case *events.Event_MessageQueued:
 		queued := fact.MessageQueued
 		t.followMessage(queued.Message.Id, queued.Endpoint)
-		if delete(t.timers, groupTimer{event.Name, event.Group, queued.Timer}); queued.Timer == "" {
+		delete(t.timers, groupTimer{event.Name, event.Group, queued.Timer})
+		if queued.Timer == "" {
 			t.terms.Add(index.Dialog(event.Dialog()))
 		}
 	case *events.Event_DelayEnded:
 		t.followMessage(fact.DelayEnded.Id, fact.DelayEnded.Endpoint)
 	case *events.Event_MessageConsumed, *events.Event_MessageRemoved:
 		id := referred(event).Id
-		if delete(t.messages, id); event.GetMessageRemoved() != nil && buries(stored, event.Dialog()) {
+		delete(t.messages, id)
+		if event.GetMessageRemoved() != nil && buries(stored, event.Dialog()) {
 			t.followLetter(id)
 		}
 	case *events.Event_DeadLettered:
@@ -329,7 +333,8 @@ func (t *tracer) forgetEnded(stored Stored) {
 		}
 		for id, endpoint := range t.messages {
 			if endpoint == closed.Endpoint {
-				if delete(t.messages, id); buries(stored, event.Dialog()) {
+				delete(t.messages, id)
+				if buries(stored, event.Dialog()) {
 					t.followLetter(id)
 				}
 			}

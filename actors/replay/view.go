@@ -56,10 +56,12 @@ func (h *History) view(ctx context.Context) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, after := &view{History: h, kept: kept}, kept.Start()
+	v := &view{History: h, kept: kept}
+	after := kept.Start()
 	for _, snapshot := range kept.Snapshots {
 		if last := snapshot.Cursor.Sequence; after.Sequence < last && last <= kept.Last {
-			v.segments, after = append(v.segments, segment{after, last, snapshot}), snapshot.Cursor
+			v.segments = append(v.segments, segment{after, last, snapshot})
+			after = snapshot.Cursor
 		}
 	}
 	v.segments = append(v.segments, segment{after: after, last: kept.Last})
@@ -89,7 +91,8 @@ func (v *view) end(ctx context.Context) (persistence.Cursor, Point, error) {
 		return nil
 	})
 	if err == nil {
-		v.nearEnd, v.latest = cursor, &point
+		v.nearEnd = cursor
+		v.latest = &point
 	}
 	return cursor, point, err
 }

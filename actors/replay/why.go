@@ -149,7 +149,8 @@ func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...R
 // findBecause ends a finding with a reason, if there is one.
 func (q *inquiry) findBecause(at Finding, obstacle Obstacle, text, reason string, remedies ...Remedy) {
 	first, rest := messages.SplitReason(reason)
-	if at.Detail = rest; first != "" {
+	at.Detail = rest
+	if first != "" {
 		text += ": " + first
 	}
 	q.find(at, obstacle, text, remedies...)
@@ -369,7 +370,8 @@ func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) st
 }
 
 func (q *inquiry) explainDialog(ctx context.Context, at Finding, own, peer *messages.PlacedEndpoint) error {
-	if at.Dialog, at.Handle = own.Dialog, own.Handle; own.Status != messages.EndpointOpen {
+	at.Dialog, at.Handle = own.Dialog, own.Handle
+	if own.Status != messages.EndpointOpen {
 		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
 		return nil
 	}

@@ -43,7 +43,8 @@ type teller struct {
 // fact returns one without a kind for bookkeeping, and for what another event of the entry tells better.
 func (t teller) fact(event *events.Event) Fact {
 	f := Fact{Position: t.Position}
-	if f.Service, f.Group = event.Place(); event.Dialog() != 0 {
+	f.Service, f.Group = event.Place()
+	if event.Dialog() != 0 {
 		f.Dialog = events.DialogName(event.Dialog())
 		if t.dialogName != nil {
 			f.Dialog = t.dialogName(event.Dialog())
@@ -84,7 +85,9 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 			f.carry(message, t.Body(fact.MessageQueued.Body))
 			f.say(Queued, "got %s", f.arrow())
 		} else {
-			f.Message, f.Type, f.Timer = message.Id, message.Type, fact.MessageQueued.Timer
+			f.Message = message.Id
+			f.Type = message.Type
+			f.Timer = fact.MessageQueued.Timer
 			f.say(TimerFired, "%s fired, as message %d", f.timer(), f.Message)
 		}
 	case *events.Event_MessageConsumed:
@@ -181,7 +184,8 @@ var closings = map[events.Closing]string{
 }
 
 func (f *Fact) opened(endpoint *events.Endpoint) {
-	switch f.Peer, f.Due = endpoint.Peer, events.Time(endpoint.ExpiresAt); {
+	f.Peer, f.Due = endpoint.Peer, events.Time(endpoint.ExpiresAt)
+	switch {
 	case endpoint.OneWay:
 		f.say(Opened, "was posted %s by %s%s", f.Dialog, word(f.Peer), f.throughTopic())
 	case endpoint.Side().Role() == messages.Target:
@@ -214,7 +218,8 @@ func (f *Fact) failed(failed *events.MessageFailure) {
 
 // refer notes and names a message that the event only points to.
 func (f *Fact) refer(ref *events.MessageRef) string {
-	if f.Message, f.Timer = ref.Id, ref.Timer; f.Timer != "" {
+	f.Message, f.Timer = ref.Id, ref.Timer
+	if f.Timer != "" {
 		return fmt.Sprintf("message %d of %s", ref.Id, f.timer())
 	}
 	return fmt.Sprintf("message %d on %s", ref.Id, f.Dialog)
@@ -261,7 +266,8 @@ func (f *Fact) Content() string {
 }
 
 func (t teller) aboutKey(f *Fact, event *events.Event) {
-	f.Key, f.Global = event.Key(), event.Name == ""
+	f.Key = event.Key()
+	f.Global = event.Name == ""
 	set := event.GetKeySet()
 	switch {
 	case event.GetKeyRemoved().GetExpired():
@@ -271,7 +277,8 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 	case set == nil:
 		f.say(KeyRemoved, "removed key %s", word(f.Key))
 	default:
-		if f.Secret = set.Secret || t.mask.Hides(event.Name, f.Key, set.Version); !f.Secret {
+		f.Secret = set.Secret || t.mask.Hides(event.Name, f.Key, set.Version)
+		if !f.Secret {
 			f.Value = t.Body(set.Body)
 		}
 		f.Due = events.Time(set.ExpiresAt)
@@ -290,7 +297,8 @@ func (f *Fact) extended(extended *events.KeyExtended) {
 
 // died tells of dead letters: the one whose message an event has, or else those from an endpoint.
 func (t teller) died(f *Fact, event *events.Event) {
-	death, what := event.Death(), "what waited on "+f.Dialog
+	death := event.Death()
+	what := "what waited on " + f.Dialog
 	f.Peer, f.Reason = death.From, death.Reason
 	if message := event.Message(); message != nil {
 		what = fmt.Sprintf("message %d, %s,", message.Id, f.carry(message, t.Body(*event.BodyField())))
@@ -317,7 +325,8 @@ func (f *Fact) valueUntil() string {
 func (t teller) aboutBroker(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_DeadLetterRemoved:
-		if f.Message = fact.DeadLetterRemoved.Id; f.Dialog == "" {
+		f.Message = fact.DeadLetterRemoved.Id
+		if f.Dialog == "" {
 			f.say(DeadDeleted, "deleted dead letter %d", f.Message)
 		} else {
 			f.say(Redriven, "redrove dead letter %d on %s", f.Message, f.Dialog)
@@ -327,7 +336,8 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, f.carry(queued.Message, t.Body(queued.Body)))
 	case *events.Event_PublishesRemoved:
 		if removed := fact.PublishesRemoved; !removed.Skipped {
-			f.Message, f.Subject = removed.Through, removed.Sink
+			f.Message = removed.Through
+			f.Subject = removed.Sink
 			f.say(Published, "published to %s, up to message %d", word(f.Subject), f.Message)
 		}
 	case *events.Event_SourceAdvanced:

@@ -61,7 +61,8 @@ func (s *Store) BackupTo(ctx context.Context, to io.Writer, withHistory bool) (E
 	}
 	selection := persistence.Selection{Snapshots: history.Snapshots, Start: history.Start(), Last: history.Last}
 	if count := len(history.Snapshots); !withHistory && count > 0 {
-		selection.Snapshots, selection.Start = history.Snapshots[count-1:], history.Snapshots[count-1].Cursor
+		selection.Snapshots = history.Snapshots[count-1:]
+		selection.Start = history.Snapshots[count-1].Cursor
 	}
 	var indexed uint64
 	if latest := history.Latest(); latest != nil {

@@ -26,7 +26,8 @@ func TestABackupOfATrimmedBrokerRestoresAllItsState(t *testing.T) {
 		t.Fatalf("found %+v; want a week of history and no problem", found)
 	}
 	for _, withHistory := range []bool{true, false} {
-		file, dir := s.backup(t, withHistory), filepath.Join(t.TempDir(), "data")
+		file := s.backup(t, withHistory)
+		dir := filepath.Join(t.TempDir(), "data")
 		if found := must(verify(t, file)); len(found.Problems) > 0 || (found.Snapshots > 1) != withHistory {
 			t.Errorf("found %+v in the backup", found)
 		}
@@ -65,11 +66,13 @@ func TestABackupUnderLoadHoldsAllThatWasAcknowledged(t *testing.T) {
 	})
 	<-trimmed
 	before := int(posted.Load())
-	running, file := store.Connect(s.admin, "main"), filepath.Join(t.TempDir(), "backup")
+	running := store.Connect(s.admin, "main")
+	file := filepath.Join(t.TempDir(), "backup")
 	// Each of these would trim what the backup has yet to read.
 	forced := 0
 	running.Progress = func(_, _ uint64) {
-		if forced++; forced <= 4 {
+		forced++
+		if forced <= 4 {
 			check(t, s.Snapshot(t.Context()))
 		}
 	}

@@ -41,7 +41,8 @@ func TestOneBadByteNeverCostsATrimmedJournalAllItsSnapshots(t *testing.T) {
 	for name, snapshot := range map[string]*persistence.Snapshot{"base": whole[0], "next": whole[1], "latest": whole[len(whole)-1]} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, shelf := clone(t, s.dir), map[byte]string{'A': shelfA, 'B': shelfB}[snapshot.Name[len(snapshot.Name)-1]]
+			dir := clone(t, s.dir)
+			shelf := map[byte]string{'A': shelfA, 'B': shelfB}[snapshot.Name[len(snapshot.Name)-1]]
 			check(t, edit(filepath.Join(blocksFolder(dir, shelf), "1.blk"), func(content []byte) []byte {
 				// This is past the subject and the header of its first part.
 				content[bytes.Index(content, []byte(snapshot.Name))+3*len(snapshot.Name)] ^= 1
@@ -69,7 +70,8 @@ func TestARemovedSnapshotThatACrashBringsBackIsNoProblem(t *testing.T) {
 	whole, _ := snapshots(t, s.dir)
 	// These are what two kills leave of a third snapshot. The second does not fit in the first's block.
 	sequence := whole[1].Name[:20]
-	first, second := sequence+"-0000000002-00000001-A", sequence+"-0000000002-00000002-A"
+	first := sequence + "-0000000002-00000001-A"
+	second := sequence + "-0000000002-00000002-A"
 	dir := must(embedded.Lock(s.dir))
 	server := must(embedded.StartJournal(dir, quiet))
 	js := must(server.JetStream())

@@ -41,7 +41,8 @@ func TestARestoreThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
 				cancel()
 			}
 			backup.Progress = func(_, _ uint64) {
-				if reads--; reads == 0 {
+				reads--
+				if reads == 0 {
 					cancel()
 				}
 			}

@@ -18,7 +18,8 @@ import (
 // a small limit, so that a small store has a first, a middle and a last one.
 func splitBlocks(t *testing.T, dataDir string) {
 	t.Helper()
-	ctx, dir := t.Context(), must(embedded.Lock(dataDir))
+	ctx := t.Context()
+	dir := must(embedded.Lock(dataDir))
 	var configs []jetstream.StreamConfig
 	var stored []*jetstream.RawStreamMsg
 	server := must(embedded.StartJournal(dir, quiet))

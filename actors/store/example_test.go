@@ -14,7 +14,8 @@ import (
 
 // Back up a running broker, check the file, and make a data directory from it.
 func Example() {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "parley-"))
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "parley-"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	broker := parleytest.Open(parleytest.Services("mail"))
 	defer broker.Close()

@@ -74,7 +74,8 @@ func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (_
 	if reached := state.Broker.Position(); reached != position {
 		return nil, now, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, reached)
 	}
-	plan.Selection.Last, plan.Epoch = plan.End.Sequence, plan.End.Epoch+1
+	plan.Selection.Last = plan.End.Sequence
+	plan.Epoch = plan.End.Epoch + 1
 	if now.Before(state.Broker.Now()) {
 		now = state.Broker.Now()
 	} else if now.IsZero() {

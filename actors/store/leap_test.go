@@ -60,7 +60,8 @@ func TestNoRestoreGivesOutANameAgainWhateverTheBackupsClock(t *testing.T) {
 					t.Errorf("in %d, restore %d gives %+v after %+v, whose version gets %v", year, i, fresh, stale, err)
 				}
 			}
-			if given = append(given, fresh); i == 1 {
+			given = append(given, fresh)
+			if i == 1 {
 				check(t, s.Snapshot(t.Context()))
 				file = s.backup(t, false)
 				given = append(given, s.round(t))

@@ -87,7 +87,8 @@ func lock(path string) (*embedded.Directory, embedded.Layout, error) {
 		return nil, layout, err
 	}
 	// A restore or repair may have moved on before the lock was had.
-	if layout, err = embedded.ReadLayout(path); err != nil {
+	layout, err = embedded.ReadLayout(path)
+	if err != nil {
 		return nil, layout, errors.Join(err, dir.Unlock())
 	}
 	return dir, layout, nil

@@ -52,7 +52,8 @@ type site struct {
 
 func start(t *testing.T, config actors.Config) (*site, error) {
 	t.Helper()
-	config.Listen, config.Logger = "127.0.0.1:0", quiet
+	config.Listen = "127.0.0.1:0"
+	config.Logger = quiet
 	broker, err := actors.Start(t.Context(), config)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,8 @@ func (v *survey) run(ctx context.Context, scratchParent string) (_ Findings, err
 	s := v.Store
 	v.problems = []string{}
 	v.broken = true
-	if v.history, err = rebuild.Kept(ctx, s.Reader); err != nil {
+	v.history, err = rebuild.Kept(ctx, s.Reader)
+	if err != nil {
 		return Findings{}, err
 	}
 	totalBytes := v.history.Bytes
@@ -84,7 +85,8 @@ func (v *survey) run(ctx context.Context, scratchParent string) (_ Findings, err
 	}
 	mark, err := s.Mark()
 	findings := Findings{Extent: Extent{Broker: s.Broker}, Reached: uint64(mark.Position), Snapshots: len(v.selection.Snapshots), Problems: v.problems}
-	findings.Unfinished, findings.Recoverable = len(v.history.Broken)-len(lost), v.state != nil
+	findings.Unfinished = len(v.history.Broken) - len(lost)
+	findings.Recoverable = v.state != nil
 	if v.state != nil {
 		v.selection.Last = v.state.Tail.End.Sequence
 		findings.OldestPosition, findings.Position, findings.Time = uint64(v.selection.Start.Position), uint64(v.state.Tail.End.Position), v.state.Broker.Now()
@@ -143,7 +145,8 @@ func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
 		v.state.Tail.End = record.End
 		return v.state.Replay(record.Entries)
 	})
-	if _, v.broken = errors.AsType[*persistence.DamageError](err); v.broken {
+	_, v.broken = errors.AsType[*persistence.DamageError](err)
+	if v.broken {
 		v.note(err)
 		return nil
 	}

@@ -71,7 +71,8 @@ func newLoops(ctx context.Context, c *client.Client, brokers []string, handler H
 	stopping, stopTaking := context.WithCancel(ctx)
 	all := &loops{stopTaking: stopTaking}
 	for _, broker := range brokers {
-		own, through := settings, c
+		own := settings
+		through := c
 		if len(brokers) > 1 || broker != c.Broker() {
 			own.logger = settings.logger.With("broker", broker)
 			through = c.At(broker)

@@ -115,7 +115,9 @@ func TestTurnsThatShareTwoHotKeysSeeThemAlike(t *testing.T) {
 	const groups = 200
 	r := newRig(t, oneAttempt)
 	r.spread(groups, groups)
-	twin, staged, flag := total.At("/twin"), total.At("/staged"), total.At("/flag")
+	twin := total.At("/twin")
+	staged := total.At("/staged")
+	flag := total.At("/flag")
 	r.Serve("s", onNote(func(ctx context.Context, t *turn, _ string) error {
 		sum, err := total.Increment(ctx, t, 1)
 		twinSum, twinErr := twin.Increment(ctx, t, 1)
@@ -187,7 +189,8 @@ func TestAWorkerThatNeverLetsUpLeavesAHotKeyToOthersToo(t *testing.T) {
 	r.Serve("callee", onNote(func(ctx context.Context, t *turn, _ string) error {
 		t.Reply(note.New(""))
 		_, err := total.Increment(ctx, t, 1)
-		if countTentative(&tentative, t); tentative.Load() > 200 {
+		countTentative(&tentative, t)
+		if tentative.Load() > 200 {
 			signal()
 		}
 		return err

@@ -108,7 +108,8 @@ func (tx *Tx) listed() []messages.Endpoint {
 		if err != nil {
 			tx.fail(fmt.Errorf("list the group's endpoints: %w", err))
 		}
-		tx.Delivery.Endpoints, tx.Delivery.MoreEndpoints = listing.Endpoints, listing.MoreEndpoints
+		tx.Delivery.Endpoints = listing.Endpoints
+		tx.Delivery.MoreEndpoints = listing.MoreEndpoints
 	}
 	return tx.Delivery.Endpoints
 }

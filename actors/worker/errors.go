@@ -74,7 +74,8 @@ func rollbackFor(tx *Tx, failure error) messages.Rollback {
 		rollback.Reads = append(rollback.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
 	}
 	if verdict, ok := errors.AsType[*verdictError](failure); ok {
-		rollback.Delay, rollback.GiveUp = verdict.delay, verdict.giveUp
+		rollback.Delay = verdict.delay
+		rollback.GiveUp = verdict.giveUp
 	}
 	return rollback
 }

@@ -47,7 +47,8 @@ func TestAnExportedTurnHasTheIDThatItsHandlerSaw(t *testing.T) {
 }
 
 func TestOnAForkATurnGoesByItsClock(t *testing.T) {
-	r, ctx := newRig(t), t.Context()
+	r := newRig(t)
+	ctx := t.Context()
 	r.Do("s", func(ops *client.Ops) { ops.SetTimer("bell", 24*time.Hour, client.Group("g")) })
 	fork, err := actors.Fork(ctx, store.Connect(r.Admin(), "main"), actors.ForkConfig{
 		Position: 2, Time: r.Now(), Logger: slog.New(slog.DiscardHandler),

@@ -40,7 +40,10 @@ type lease struct {
 func (l *lease) begin(token string, now time.Time, cancel context.CancelCauseFunc) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.token, l.since, l.renewing, l.cancel = token, now, false, cancel
+	l.token = token
+	l.since = now
+	l.renewing = false
+	l.cancel = cancel
 }
 
 func (l *lease) end() {
@@ -67,7 +70,8 @@ func (s *leases) stopTurns() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for l := range s.all {
-		if l.mutex.Lock(); l.token != "" {
+		l.mutex.Lock()
+		if l.token != "" {
 			l.cancel(ErrStopped)
 		}
 		l.mutex.Unlock()
@@ -107,7 +111,8 @@ func (s *leases) renew(ctx context.Context, l *lease, token string, lapses time.
 	switch {
 	case l.token != token:
 	case err == nil:
-		l.since, l.renewing = sent, false
+		l.since = sent
+		l.renewing = false
 	case errors.Is(err, messages.LockLost):
 		l.cancel(err)
 	case ctx.Err() != nil:

@@ -25,13 +25,15 @@ func count(_ context.Context, t *turn, _ string) error {
 func TestASlowHandlerKeepsItsLock(t *testing.T) {
 	t.Parallel()
 	const lock = 400 * time.Millisecond
-	r, ctx := rig{t: t}, t.Context()
+	r := rig{t: t}
+	ctx := t.Context()
 	broker, err := actors.Start(ctx, actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
 	r.check(err)
 	defer func() { r.check(broker.Stop()) }()
 	conn, err := broker.Connect()
 	r.check(err)
-	admin, c := client.NewAdmin(conn), client.New(conn, "s")
+	admin := client.NewAdmin(conn)
+	c := client.New(conn, "s")
 	_, err = admin.Apply(ctx, messages.Apply{Catalog: parleytest.Services("s")})
 	r.check(err)
 	_, err = c.Do(ctx, func(ops *client.Ops) { ops.Post("s", note.New("")) })
@@ -51,10 +53,12 @@ func TestASlowHandlerKeepsItsLock(t *testing.T) {
 
 // stuck returns a handler whose first run lasts until its context ends, and tells the cause.
 func stuck() (handler worker.Handler, started chan struct{}, causes chan error) {
-	started, causes = make(chan struct{}), make(chan error, 1)
+	started = make(chan struct{})
+	causes = make(chan error, 1)
 	var ran atomic.Bool
 	return onNote(func(ctx context.Context, t *turn, _ string) error {
-		if t.State = t.Message.Attempt; ran.Swap(true) {
+		t.State = t.Message.Attempt
+		if ran.Swap(true) {
 			return nil
 		}
 		close(started)
@@ -115,7 +119,8 @@ func TestStopReleasesATurnThatOutlastsIt(t *testing.T) {
 func TestNothingIsDeliveredToAStoppedWorker(t *testing.T) {
 	r := newRig(t)
 	ctx, stop := context.WithCancel(t.Context())
-	conn, stopped := r.Connect(), make(chan error)
+	conn := r.Connect()
+	stopped := make(chan error)
 	go func() { stopped <- onNote(count).Serve(ctx, client.New(conn, "s")) }()
 	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
 	stop()
@@ -128,7 +133,8 @@ func TestNothingIsDeliveredToAStoppedWorker(t *testing.T) {
 
 func TestClosingItsClientStopsAWorker(t *testing.T) {
 	r := newRig(t)
-	service, stopped := client.New(r.Connect(), "s"), make(chan error)
+	service := client.New(r.Connect(), "s")
+	stopped := make(chan error)
 	go func() { stopped <- onNote(count).Serve(t.Context(), service) }()
 	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
 	service.Close()
@@ -146,7 +152,8 @@ func TestATurnTimeoutCountsAnAttempt(t *testing.T) {
 // The clock stands still, so no lock can lapse to free the group.
 func TestADeadIdleWorkerDelaysNothing(t *testing.T) {
 	r := newRig(t)
-	conn, stopped := r.Connect(), make(chan error)
+	conn := r.Connect()
+	stopped := make(chan error)
 	go func() { stopped <- onNote(count).Serve(t.Context(), client.New(conn, "s")) }()
 	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
 	conn.Close()
@@ -197,7 +204,9 @@ func (c costly) Close() error {
 
 func TestReadersGrowToTheMaximumAndShrinkToNone(t *testing.T) {
 	r := newRig(t)
-	started, closed, proceed := make(chan struct{}, 100), make(chan struct{}, 100), make(chan struct{})
+	started := make(chan struct{}, 100)
+	closed := make(chan struct{}, 100)
+	proceed := make(chan struct{})
 	pool := worker.OnDemand(50*time.Millisecond, func(context.Context) (worker.Reader, error) {
 		started <- struct{}{}
 		return costly{func(context.Context, *worker.Tx) error { <-proceed; return nil }, closed}, nil

@@ -45,11 +45,13 @@ func watchBroker(ctx context.Context, c *client.Client, logger *slog.Logger, dis
 		case ctx.Err() != nil || errors.Is(err, nats.ErrConnectionClosed):
 			return
 		case err != nil && since.IsZero():
-			since, interval = time.Now(), awayInterval
+			since = time.Now()
+			interval = awayInterval
 			logger.Warn("the broker is away; waiting for it", "error", err)
 		case err == nil && !since.IsZero():
 			logger.Info("the broker is back", "after", time.Since(since).Round(time.Millisecond))
-			since, interval = time.Time{}, probeInterval
+			since = time.Time{}
+			interval = probeInterval
 		}
 	}
 }

@@ -32,7 +32,8 @@ func (l logLines) expect(t *testing.T, text string) {
 }
 
 func TestEachOutageIsLoggedOnce(t *testing.T) {
-	r, log := newRig(t), make(logLines, 100)
+	r := newRig(t)
+	log := make(logLines, 100)
 	stop := r.Serve("s", onNote(count), log.option())
 	r.until(func(status messages.ServiceStatus) bool { return status.Readers == 1 })
 	for range 2 {
@@ -45,9 +46,11 @@ func TestEachOutageIsLoggedOnce(t *testing.T) {
 }
 
 func TestAnOutageIsLoggedWhileNATSStaysUp(t *testing.T) {
-	r, log := newRig(t), make(logLines, 100)
+	r := newRig(t)
+	log := make(logLines, 100)
 	ctx, stop := context.WithCancel(t.Context())
-	c, stopped := client.New(r.Connect(), "s", client.WithBroker("other")), make(chan error)
+	c := client.New(r.Connect(), "s", client.WithBroker("other"))
+	stopped := make(chan error)
 	go func() { stopped <- onNote(count).Serve(ctx, c, log.option()) }()
 	log.expect(t, "the broker is away")
 	_, err := r.Connect().Subscribe(c.Subjects().API(messages.VerbBatch, "s"), func(probe *nats.Msg) { _ = probe.Respond([]byte("{}")) })

@@ -58,12 +58,14 @@ func describePanic(value any) *PanicError {
 	var innermost string
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); hasAnyPrefix(frame.Function, "runtime.", "internal/runtime/", reflect.TypeFor[Tx]().PkgPath()+".") {
+		frame, more = frames.Next()
+		if hasAnyPrefix(frame.Function, "runtime.", "internal/runtime/", reflect.TypeFor[Tx]().PkgPath()+".") {
 			continue
 		}
 		failure.Stack = fmt.Appendf(failure.Stack, "%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
 		place := fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
-		if innermost = cmp.Or(innermost, place); failure.place == "" && inMainModule(frame.Function) {
+		innermost = cmp.Or(innermost, place)
+		if failure.place == "" && inMainModule(frame.Function) {
 			failure.place = place
 		}
 	}

@@ -51,7 +51,8 @@ func OnDemand(idle time.Duration, start func(context.Context) (Reader, error)) *
 func (p *Pool) Handle(ctx context.Context, tx *Tx) (err error) {
 	reader := p.wake()
 	if reader == nil {
-		if reader, err = p.start(ctx); err != nil {
+		reader, err = p.start(ctx)
+		if err != nil {
 			return fmt.Errorf("start a reader: %w", err)
 		}
 	}

@@ -201,7 +201,8 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 		tx.Logger().Error("a function given to Finally panicked", "error", messages.ForLog(panicked))
 	}
 	// A turn that was wrongly kept must not write into the next.
-	r.buffer, tx.Ops = tx.ops(), client.Ops{}
+	r.buffer = tx.ops()
+	tx.Ops = client.Ops{}
 	return reply.Deliveries, refused, err
 }
 

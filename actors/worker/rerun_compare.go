@@ -34,8 +34,10 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 		// The worker had narrowed the turn down to the message at fault.
 		t.Delivery.Messages = t.Delivery.Messages[:min(1, len(t.Delivery.Messages))]
 	}
-	if c.Ops, c.Err = Rerun(ctx, handler, t.Recording); c.Err == nil {
-		if effects, c.Err = t.judge(c.Ops); c.Err != nil {
+	c.Ops, c.Err = Rerun(ctx, handler, t.Recording)
+	if c.Err == nil {
+		effects, c.Err = t.judge(c.Ops)
+		if c.Err != nil {
 			c.Ops = nil
 		}
 	}
@@ -72,7 +74,8 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 func checksum(ops []messages.Op) uint32 {
 	sum := crc32.NewIEEE()
 	for _, op := range ops {
-		if op.JSON, op.Value = canonical(op.JSON), canonical(op.Value); op.Kind == messages.OpState {
+		op.JSON, op.Value = canonical(op.JSON), canonical(op.Value)
+		if op.Kind == messages.OpState {
 			op.Value = nil
 		}
 		_, _ = io.WriteString(sum, spell(op)) // A hash takes every write.
@@ -163,7 +166,8 @@ type pair struct{ then, now int }
 
 // pairUp also masks the new values of keys whose recorded values are masked.
 func pairUp(then, now []effect) (pairs []pair) {
-	alike, masked := map[string][]int{}, map[keyID]bool{}
+	alike := map[string][]int{}
+	masked := map[keyID]bool{}
 	for i := range then {
 		target := then[i].target()
 		alike[target] = append(alike[target], i)
@@ -200,7 +204,8 @@ func spellOthers(effects []effect, kept []bool) (lines []string) {
 			e.source.Value = messages.JSON(`"(secret)"`)
 		}
 		if e.Kind == messages.OpState {
-			e.source.IfVersion, e.source.IfValue = nil, nil
+			e.source.IfVersion = nil
+			e.source.IfValue = nil
 		}
 		lines = append(lines, spell(e.source))
 	}

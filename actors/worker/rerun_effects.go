@@ -84,8 +84,10 @@ func (s *speller) take(index int, e effect) error {
 	case e.Handles != nil:
 		for _, handle := range e.source.Handles {
 			single := e
-			single.Handle, single.Handles = s.name(handle), nil
-			single.source.Handle, single.source.Handles = handle, nil
+			single.Handle = s.name(handle)
+			single.Handles = nil
+			single.source.Handle = handle
+			single.source.Handles = nil
 			s.effects = append(s.effects, single)
 		}
 	default:

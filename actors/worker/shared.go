@@ -81,7 +81,8 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 	default:
 		return result, err
 	}
-	command.IfVersion, command.IfValue = guard.version, guard.value
+	command.IfVersion = guard.version
+	command.IfValue = guard.value
 	tx.Add(messages.Op{Kind: messages.OpState, StateCommand: command})
 	return result, err
 }
@@ -173,7 +174,9 @@ func (tx *Tx) noteWrites(written map[keyID]writtenValue) {
 	// A larger value would weigh on the commits that repeat it as their condition.
 	const maxValueBytes = 16 << 10
 	for id, view := range tx.changed().keys {
-		stored, known, changed := view.Stored, view.read || view.overwritten, view.changed
+		stored := view.Stored
+		known := view.read || view.overwritten
+		changed := view.changed
 		for _, index := range view.pending {
 			command := tx.ops()[index].StateCommand
 			if command.Validate(anySize) != nil || !command.Command.Writes() {

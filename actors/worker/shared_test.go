@@ -28,7 +28,8 @@ func TestATurnAnswersAsTheBrokerDoes(t *testing.T) {
 		messages.AddOrUpdate, messages.GetOrAdd, messages.TryAdd, messages.TryGetValue, messages.TryUpdate,
 		messages.TryRemove, messages.GetTTL, messages.UpdateTTL, messages.Increment,
 	}
-	random, direct := rand.New(rand.NewPCG(1, 2)), r.Client("caller")
+	random := rand.New(rand.NewPCG(1, 2))
+	direct := r.Client("caller")
 	describe := func(result messages.StateResult, err error) string {
 		return fmt.Sprint(result.Success, result.Value, result.Reason, messages.TimeOrZero(result.ExpiresAt).Unix(), err)
 	}
@@ -57,7 +58,8 @@ func TestAChangedReadRunsTheTurnAgainUncounted(t *testing.T) {
 	r.post("g", "")
 	r.drain(onNote(func(ctx context.Context, t *turn, _ string) (err error) {
 		t.State, _, err = total.TryGetValue(ctx, t)
-		if runs++; runs < 3 && err == nil {
+		runs++
+		if runs < 3 && err == nil {
 			err = total.AddOrUpdate(ctx, r.Client("caller"), runs)
 		}
 		t.State *= t.Message.Attempt

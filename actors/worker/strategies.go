@@ -55,7 +55,8 @@ func ServeOnActivation(ctx context.Context, c *client.Client, handler Handler, o
 
 func (l *loop) serveOnActivation() error {
 	c := l.client
-	activated, closed := make(chan struct{}, 1), c.Conn().StatusChanged(nats.CLOSED)
+	activated := make(chan struct{}, 1)
+	closed := c.Conn().StatusChanged(nats.CLOSED)
 	defer c.Conn().RemoveStatusListener(closed)
 	subject := c.Subjects().Activation(c.Name())
 	subscription, err := c.Conn().Subscribe(subject, func(*nats.Msg) { background.Signal(activated) })

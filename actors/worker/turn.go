@@ -42,7 +42,8 @@ func (t *Turn[S]) Reply(content client.Content, options ...client.OpOption) clie
 // fields that S lacks go in either case. A named group takes memory until its state is cleared.
 func (t *Turn[S]) ClearState() {
 	var zero S
-	t.State, t.cleared = zero, true
+	t.State = zero
+	t.cleared = true
 }
 
 // load returns the state as this program writes it, so that another's spelling is not a change.

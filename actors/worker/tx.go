@@ -147,7 +147,8 @@ func (tx *Tx) Messages() iter.Seq[*messages.Message] {
 			if tx.taken > 0 && tx.changed().overtake(message) {
 				return
 			}
-			if tx.taken++; !yield(message) {
+			tx.taken++
+			if !yield(message) {
 				return
 			}
 		}

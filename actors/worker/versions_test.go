@@ -149,7 +149,8 @@ func TestABodyThatDoesNotDecodeWaitsForANewerWorker(t *testing.T) {
 }
 
 func TestAKeyKeepsTheFieldsThatItsTypeLacks(t *testing.T) {
-	r, ctx := newRig(t), t.Context()
+	r := newRig(t)
+	ctx := t.Context()
 	const stored = `{"N":1,"Lines":[{"SKU":"a","Colour":"red"}],"Currency":"CHF"}`
 	raw := client.Key[json.RawMessage]{TTL: time.Hour}
 	typed := client.Key[oldOrder]{TTL: time.Hour}

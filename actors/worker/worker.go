@@ -110,7 +110,9 @@ func (w *Worker[S]) Handle(ctx context.Context, tx *Tx) error {
 const faults = client.Type[messages.DialogError](messages.TypeError)
 
 func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
-	kind, name, handlers := "type", t.Message.Type, w.types
+	kind := "type"
+	name := t.Message.Type
+	handlers := w.types
 	handler := handlers[name]
 	if name == messages.TypeTimer && handler == nil {
 		kind, name, handlers, handler = "timer", t.Message.Name, w.timers, w.forTimer(t.Message.Name)

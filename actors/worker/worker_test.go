@@ -157,14 +157,16 @@ func TestDialogsAreFoundAndTracesPassedOn(t *testing.T) {
 }
 
 func TestAFailureIsLoggedWithItsNextStepAndNoBody(t *testing.T) {
-	r, log := newRig(t), make(logLines, 10)
+	r := newRig(t)
+	log := make(logLines, 10)
 	r.Post("s", client.Text("note", "{"), client.ToGroup("g"))
 	r.drain(onNote(count), log.option())
 	log.expect(t, `(details are kept out of the log)" see="parley why SERVICE GROUP"`)
 }
 
 func TestATimerGoesToItsNameOrLongestPrefix(t *testing.T) {
-	r, w := newRig(t), worker.New[int]()
+	r := newRig(t)
+	w := worker.New[int]()
 	var got []string
 	w.OnTimer("due/all", func(context.Context, *turn) error { got = append(got, "exact"); return nil })
 	w.OnOther(func(context.Context, *turn) error { got = append(got, "other"); return nil })

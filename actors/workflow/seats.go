@@ -51,7 +51,8 @@ func (all *seats[S]) take(ctx context.Context, id groupID) (*seat[S], error) {
 		s = &seat[S]{id: id, taken: make(chan struct{}, 1)}
 		all.byGroup[id] = s
 	}
-	if s.users++; s.idle != nil {
+	s.users++
+	if s.idle != nil {
 		all.idle.Remove(s.idle)
 		s.idle = nil
 	}
@@ -73,7 +74,8 @@ func (all *seats[S]) leave(s *seat[S]) {
 func (all *seats[S]) drop(s *seat[S]) {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
-	switch s.users--; {
+	s.users--
+	switch {
 	case s.users > 0:
 	case s.host == nil:
 		delete(all.byGroup, s.id)

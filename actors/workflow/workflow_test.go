@@ -153,7 +153,8 @@ func TestTheFieldsThatAStateLacksAreKept(t *testing.T) {
 
 func TestAnActorIsRebuiltWhenAnotherProcessMovedOn(t *testing.T) {
 	r := newRig(t)
-	first, second := r.process(workflow.Config[int]{}), r.process(workflow.Config[int]{})
+	first := r.process(workflow.Config[int]{})
+	second := r.process(workflow.Config[int]{})
 	r.run(first, "g", "")
 	r.run(second, "g", "")
 	r.run(first, "g", "", "")

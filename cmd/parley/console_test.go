@@ -46,7 +46,8 @@ func startWeb(t *testing.T, args ...string) *webCommand {
 		}
 		var printed map[string]string
 		w.check(messages.Decode(lines.Bytes(), &printed))
-		w.url, w.password = printed["http"]+printed["console"], printed["password"]
+		w.url = printed["http"] + printed["console"]
+		w.password = printed["password"]
 	}
 	w.stop = func() string {
 		w.check(command.Process.Signal(os.Interrupt))
@@ -73,7 +74,8 @@ func (w *webCommand) expect(status int, path, body string) string {
 	w.check(err)
 	reply, err := io.ReadAll(response.Body)
 	w.check(err)
-	if w.check(response.Body.Close()); response.StatusCode != status {
+	w.check(response.Body.Close())
+	if response.StatusCode != status {
 		w.Fatalf("%s: got %d %s; want %d", path, response.StatusCode, reply, status)
 	}
 	return string(reply)
@@ -81,7 +83,8 @@ func (w *webCommand) expect(status int, path, body string) string {
 
 func (w *webCommand) await(path, text string) {
 	w.Helper()
-	ticker, start := time.NewTicker(50*time.Millisecond), time.Now()
+	ticker := time.NewTicker(50 * time.Millisecond)
+	start := time.Now()
 	defer ticker.Stop()
 	for now := range ticker.C {
 		if reply := w.expect(http.StatusOK, path, ""); strings.Contains(reply, text) {
@@ -94,7 +97,9 @@ func (w *webCommand) await(path, text string) {
 
 func TestTheConsoleNeedsATokenWhereNATSHasUsers(t *testing.T) {
 	t.Parallel()
-	data, config, given := t.TempDir(), filepath.Join(t.TempDir(), "nats.conf"), filepath.Join(t.TempDir(), "password")
+	data := t.TempDir()
+	config := filepath.Join(t.TempDir(), "nats.conf")
+	given := filepath.Join(t.TempDir(), "password")
 	setup := webCommand{T: t}
 	setup.check(os.WriteFile(config, []byte(`authorization { user: a, password: b }`), 0o600))
 	setup.check(os.WriteFile(given, []byte("\uFEFFopen sesame\r\n"), 0o600))

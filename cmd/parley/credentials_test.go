@@ -28,7 +28,9 @@ func must[T any](value T, err error) T {
 func issueCredentials(ts *testscript.TestScript, _ bool, _ []string) {
 	write := func(name string, content []byte) { ts.Check(os.WriteFile(ts.MkAbs(name), content, 0o600)) }
 	for _, name := range []string{"bad", "good"} {
-		operator, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+		operator := must(nkeys.CreateOperator())
+		account := must(nkeys.CreateAccount())
+		user := must(nkeys.CreateUser())
 		accountID, userID := must(account.PublicKey()), must(user.PublicKey())
 		write(name+".nk", must(user.Seed()))
 		write(name+".creds", must(jwt.FormatUserConfig(must(jwt.NewUserClaims(userID).Encode(account)), must(user.Seed()))))
@@ -49,7 +51,9 @@ func issueCredentials(ts *testscript.TestScript, _ bool, _ []string) {
 func natsServer(ts *testscript.TestScript, _ bool, args []string) {
 	options := &server.Options{}
 	ts.Check(options.ProcessConfigString(os.Expand(ts.ReadFile(args[0]), ts.Getenv)))
-	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.NoSigs = true
 	running := must(server.NewServer(options))
 	running.Start()
 	ts.Defer(running.Shutdown)

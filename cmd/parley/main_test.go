@@ -84,7 +84,8 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(b.command.Start())
 	ts.Defer(func() { _, _ = b.command.Process.Kill(), b.command.Wait() })
 	b.output = bufio.NewReader(pipe)
-	if b.firstLine, err = b.output.ReadString('\n'); err != nil {
+	b.firstLine, err = b.output.ReadString('\n')
+	if err != nil {
 		ts.Fatalf("it ended (%v) before its first line: %s", b.command.Wait(), &b.log)
 	}
 	if url := regexp.MustCompile(`nats://([0-9.]+:\d+)`).FindStringSubmatch(b.firstLine); url != nil {

@@ -180,14 +180,23 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 			`{"N":0,"Lines":[{"SKU":"a","Note":""}]}`, func(o *order) { o.Lines[0].SKU = "b" }, `{"N":0,"Lines":[{"SKU":"b"}]}`,
 		},
 		"moved to another list": {
-			lines, func(o *order) { o.Done, o.Lines = []*line{&o.Lines[0]}, o.Lines[1:] },
+			lines, func(o *order) {
+				o.Done = []*line{&o.Lines[0]}
+				o.Lines = o.Lines[1:]
+			},
 			`{"N":0,"Lines":[` + b + `],"Done":[` + a + `]}`,
 		},
 		"moved and changed": {
-			lines, func(o *order) { o.Done, o.Lines = []*line{{SKU: "a", Note: "done"}}, o.Lines[1:] }, refused,
+			lines, func(o *order) {
+				o.Done = []*line{{SKU: "a", Note: "done"}}
+				o.Lines = o.Lines[1:]
+			}, refused,
 		},
 		"moved over another": {
-			`{"N":0,"Next":` + a + `,"Lines":[` + b + `]}`, func(o *order) { o.Next, o.Lines = &o.Lines[0], nil }, refused,
+			`{"N":0,"Next":` + a + `,"Lines":[` + b + `]}`, func(o *order) {
+				o.Next = &o.Lines[0]
+				o.Lines = nil
+			}, refused,
 		},
 		"a longer array":          {`{"N":0,"Pair":[1,2,3]}`, add, `{"N":1,"Pair":[1,2,3]}`},
 		"a longer array, changed": {`{"N":0,"Pair":[1,2,3]}`, func(o *order) { o.Pair[0]++ }, refused},

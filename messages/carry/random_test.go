@@ -55,7 +55,8 @@ func TestAnOlderTypeWritesWhatANewerOneWouldOrNothing(t *testing.T) {
 		}
 		first := mustEncode(t, b)
 		for left := random.IntN(3); left >= 0; left-- {
-			i, key := random.IntN(len(b.Open)), slices.Sorted(maps.Keys(b.Held))[0]
+			i := random.IntN(len(b.Open))
+			key := slices.Sorted(maps.Keys(b.Held))[0]
 			chosen := b.Open[i]
 			switch random.IntN(9) {
 			case 0:

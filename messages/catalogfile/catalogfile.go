@@ -120,7 +120,8 @@ func (f *File) Locate(err error) error {
 
 // line follows a JSON pointer as far as the file has it.
 func (f *File) line(path string) int {
-	node, line := f.root, f.root.Line
+	node := f.root
+	line := f.root.Line
 	for token := range jsontext.Pointer(path).Tokens() {
 		if node.Kind == yaml.AliasNode {
 			node = node.Alias

@@ -39,7 +39,8 @@ func readNode(decoder *jsontext.Decoder) (*yaml.Node, error) {
 	case '[':
 		node.Kind = yaml.SequenceNode
 	case '"':
-		if node.Tag, node.Value = "!!str", token.String(); !bareText.MatchString(node.Value) {
+		node.Tag, node.Value = "!!str", token.String()
+		if !bareText.MatchString(node.Value) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 		return node, nil

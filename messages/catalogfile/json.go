@@ -37,7 +37,8 @@ func asYAML(content []byte) ([]byte, error) {
 		return nil, mistakeAtOffset(text, offset, "this line is not UTF-8 text; save the file as UTF-8")
 	}
 	var value messages.JSON
-	if err = messages.Decode(text, &value); err == nil {
+	err = messages.Decode(text, &value)
+	if err == nil {
 		return joinSurrogates(text), nil
 	}
 	// YAML could take a comment for a part of the next name.
@@ -104,7 +105,8 @@ func toJSON(node *yaml.Node) (messages.JSON, error) {
 		items := make([]messages.JSON, len(node.Content))
 		for i, item := range node.Content {
 			var err error
-			if items[i], err = toJSON(item); err != nil {
+			items[i], err = toJSON(item)
+			if err != nil {
 				return nil, err
 			}
 		}

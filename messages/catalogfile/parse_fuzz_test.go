@@ -25,7 +25,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if file, err = catalogfile.Parse("written", written); err != nil {
+		file, err = catalogfile.Parse("written", written)
+		if err != nil {
 			t.Fatalf("%v in\n%s", err, written)
 		}
 		if again, err := catalogfile.Format(&file.Catalog); !bytes.Equal(again, written) {

@@ -58,7 +58,8 @@ func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter
 	letter, err := ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
 	for err == nil && letter.Binary != nil && len(letter.Binary) < letter.Size {
 		var part *messages.DeadLetter
-		if part, err = ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id, Offset: uint64(len(letter.Binary))}, reading); err == nil {
+		part, err = ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id, Offset: uint64(len(letter.Binary))}, reading)
+		if err == nil {
 			letter.Binary = append(letter.Binary, part.Binary...)
 		}
 	}
@@ -170,7 +171,8 @@ func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, reque
 		sent := time.Now()
 		answer, failure := via.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
 		if failure == nil {
-			if failure = refusalIn(answer); failure == nil {
+			failure = refusalIn(answer)
+			if failure == nil {
 				return answer.Data, nil
 			}
 		}

@@ -68,7 +68,8 @@ func (c *Client) Child() *Client {
 	child.link.roamer = c.link.roamer
 	child.link.brokers.Store(c.link.brokers.Load())
 	child.open, child.shut = context.WithCancel(c.open)
-	if context.AfterFunc(child.open, child.Close); c.open.Err() != nil {
+	context.AfterFunc(child.open, child.Close)
+	if c.open.Err() != nil {
 		child.Close()
 	}
 	return child

@@ -51,7 +51,8 @@ func TestRequestsShareAMessageAndNotTheirFate(t *testing.T) {
 
 func TestRepliesTooLargeForOneBatchAllArrive(t *testing.T) {
 	r := newRig(t)
-	a, large := client.New(r.conn, "a"), strings.Repeat("x", 1<<20)
+	a := client.New(r.conn, "a")
+	large := strings.Repeat("x", 1<<20)
 	r.check(client.Key[string]{Name: "large", TTL: time.Hour}.AddOrUpdate(r.ctx, a, large))
 	reads := make([]messages.Request, 12)
 	for i := range reads {
@@ -71,7 +72,8 @@ func TestRepliesTooLargeForOneBatchAllArrive(t *testing.T) {
 
 func TestKeyCommands(t *testing.T) {
 	r := newRig(t)
-	a, key := client.New(r.conn, "a"), client.Key[int64]{Name: "k", TTL: time.Hour, Max: new(int64(math.MaxInt64))}
+	a := client.New(r.conn, "a")
+	key := client.Key[int64]{Name: "k", TTL: time.Hour, Max: new(int64(math.MaxInt64))}
 	var got []string
 	flag := func(yes bool, err error) {
 		r.check(err)

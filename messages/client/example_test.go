@@ -21,7 +21,8 @@ func must[T any](value T, err error) T {
 
 // A request, its reply and a change of shared state. The reply and the change are one commit.
 func Example() {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "parley-"))
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "parley-"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	broker := must(actors.Start(ctx, actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
 	defer func() { _ = broker.Stop() }()

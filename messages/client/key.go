@@ -130,13 +130,15 @@ func (k Key[T]) Stage(ops *Ops, command messages.Command, value T) {
 func (k Key[T]) command(name messages.Command, value *T) (command messages.StateCommand, err error) {
 	command = messages.StateCommand{Command: name, Key: k.Name, Global: k.Global}
 	if name.SetsTTL() {
-		command.TTL, command.Secret = messages.Duration(k.TTL), k.Secret
+		command.TTL = messages.Duration(k.TTL)
+		command.Secret = k.Secret
 	}
 	if name == messages.Increment {
 		command.Min, command.Max = k.Min, k.Max
 	}
 	if name.SetsTTL() && name != messages.UpdateTTL {
-		if command.Value, err = json.Marshal(value); err != nil {
+		command.Value, err = json.Marshal(value)
+		if err != nil {
 			return command, fmt.Errorf("encode the value of key %q: %w", k.Name, messages.Private(err))
 		}
 	}

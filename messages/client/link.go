@@ -57,7 +57,8 @@ func newLink(conn *nats.Conn, options []Option) *link {
 		option(&l.settings)
 	}
 	l.roamer = &roamer{cluster: messages.ClusterPrefix + l.broker}
-	l.subjects, l.header = messages.Subjects(l.broker), nats.Header{messages.HeaderClient: {l.instance}}
+	l.subjects = messages.Subjects(l.broker)
+	l.header = nats.Header{messages.HeaderClient: {l.instance}}
 	return l
 }
 
@@ -72,7 +73,8 @@ func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land 
 		land(nil, err)
 		return
 	}
-	if message.Reply = l.inbox + strconv.FormatUint(number, 36); message.Header == nil {
+	message.Reply = l.inbox + strconv.FormatUint(number, 36)
+	if message.Header == nil {
 		message.Header = l.header
 	}
 	if err := l.conn.PublishMsg(message); err != nil && l.take(number) != nil {
@@ -148,7 +150,8 @@ func (l *link) arrive(answer *nats.Msg) {
 func (l *link) close() {
 	l.mutex.Lock()
 	subscription := l.subscription
-	l.closed, l.subscription = true, nil
+	l.closed = true
+	l.subscription = nil
 	l.mutex.Unlock()
 	// Answers that are on their way are still taken, so that their groups are released.
 	if subscription != nil && l.conn.IsConnected() {

@@ -106,7 +106,9 @@ func (m *merger) next() *parcel {
 		return nil
 	}
 	most := min(limits.BatchRequests(), max(leastCut, (len(m.queue)+m.flying)/batchShare))
-	count, size, weight := 0, 0, 0
+	count := 0
+	size := 0
+	weight := 0
 	for _, a := range m.queue {
 		size += len(a.data) + len(`{"rollback":},`)
 		weight += a.weight

@@ -55,7 +55,8 @@ func (c *Client) callHere(ctx context.Context, call Call) (*messages.Message, er
 		sent := time.Now()
 		answer, failure := c.link.request(ctx, request, patience)
 		if failure == nil {
-			if failure = refusalIn(answer); failure == nil {
+			failure = refusalIn(answer)
+			if failure == nil {
 				return readAnswer(answer), nil
 			}
 		}

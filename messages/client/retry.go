@@ -75,7 +75,8 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 	case errors.Is(failure, messages.Internal):
 		// A fault that comes from the request itself would come again for ever.
 		r.doubt(sent)
-		if r.faults++; r.faults == maxFaults {
+		r.faults++
+		if r.faults == maxFaults {
 			return r.giveUp(nil)
 		}
 	case errors.Is(failure, messages.Busy):

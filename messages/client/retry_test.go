@@ -40,13 +40,15 @@ func TestAChangeWhoseReplyIsLostHappensOnce(t *testing.T) {
 func TestConcurrentChangesRideOutRestarts(t *testing.T) {
 	const callers, each = 50, 40
 	r := newRig(t)
-	a, progress := client.New(r.conn, "a"), make(chan int, callers*each)
+	a := client.New(r.conn, "a")
+	progress := make(chan int, callers*each)
 	var group errgroup.Group
 	for range callers {
 		group.Go(func() error {
 			for range each {
 				sum, err := counter.Increment(r.ctx, a, 1)
-				if progress <- sum; err != nil {
+				progress <- sum
+				if err != nil {
 					return err
 				}
 			}
@@ -225,7 +227,9 @@ func TestCloseLeavesInDoubtOnlyWhatWasSent(t *testing.T) {
 			t.Errorf("%s after Close: %v", name, err)
 		}
 	}
-	caller, counting, admin := client.New(r.conn, "a", silent), client.New(r.conn, "a", silent), client.NewAdmin(r.conn, silent)
+	caller := client.New(r.conn, "a", silent)
+	counting := client.New(r.conn, "a", silent)
+	admin := client.NewAdmin(r.conn, silent)
 	check("a call", caller.Close, func() error {
 		_, err := caller.Call(r.ctx, client.Call{To: "b", Content: client.Text("", "hello")})
 		return err

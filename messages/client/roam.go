@@ -35,7 +35,8 @@ func (r *roamer) unanswered(conn *nats.Conn) {
 		r.since = now
 	}
 	roam := now.Sub(r.since) > roamAfter
-	if r.last = now; roam {
+	r.last = now
+	if roam {
 		r.since = now
 	}
 	r.mutex.Unlock()

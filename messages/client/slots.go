@@ -28,7 +28,8 @@ func (s *slots) take() messages.Identity {
 		slot.Seq++
 		return slot
 	}
-	if s.made++; s.prefix == "" {
+	s.made++
+	if s.prefix == "" {
 		s.prefix = rand.Text()[:randomLetters] + "."
 	}
 	return messages.Identity{ID: s.prefix + strconv.Itoa(s.made), Seq: 1}

@@ -37,13 +37,15 @@ func (s *stalling) Write(data []byte) (int, error) {
 }
 
 func TestAStalledSocketHoldsNoCallPastItsContext(t *testing.T) {
-	r, stalled := newRig(t), make(chan struct{})
+	r := newRig(t)
+	stalled := make(chan struct{})
 	socket := &stalling{stalled: sync.OnceFunc(func() { close(stalled) }), freed: make(chan struct{})}
 	conn, err := nats.Connect(r.broker.URL(), nats.SetCustomDialer(socket))
 	r.check(err)
 	defer conn.Close()
 	defer close(socket.freed)
-	a, admin := client.New(conn, "a"), client.NewAdmin(conn)
+	a := client.New(conn, "a")
+	admin := client.NewAdmin(conn)
 	socket.stall.Store(true)
 	r.check(conn.Publish("anything", nil))
 	<-stalled

@@ -39,7 +39,8 @@ func (l *link) startWatching() {
 
 func (l *link) watch() {
 	now, reconnects, closed, lastErr := time.Now(), l.conn.Stats().Reconnects, l.conn.IsClosed(), l.conn.LastError()
-	slow, interval := false, probeAfter
+	slow := false
+	interval := probeAfter
 	deaf := l.dropDeniedInbox(lastErr)
 	l.giveUpOn(func(_ uint64, f *flight) error {
 		switch {
@@ -53,7 +54,8 @@ func (l *link) watch() {
 			return errUnanswered
 		}
 		if !f.waits && now.Sub(f.sent) > probeSoonAfter {
-			slow, interval = true, probeSoonAfter
+			slow = true
+			interval = probeSoonAfter
 		}
 		slow = slow || now.Sub(f.sent) > probeAfter
 		return nil
@@ -65,7 +67,8 @@ func (l *link) watch() {
 			delete(l.flights, number)
 		}
 	}
-	if l.watching = false; len(l.flights) > 0 {
+	l.watching = false
+	if len(l.flights) > 0 {
 		l.startWatching()
 	}
 	l.mutex.Unlock()
@@ -93,7 +96,8 @@ func (l *link) dropDeniedInbox(lastErr error) bool {
 		return false
 	}
 	_ = l.subscription.Unsubscribe() // It fails only on a closed connection.
-	l.subscription, l.inboxErr = nil, lastErr
+	l.subscription = nil
+	l.inboxErr = lastErr
 	return true
 }
 
@@ -106,7 +110,8 @@ func (l *link) giveUpOn(judge func(number uint64, f *flight) error) {
 			continue
 		}
 		if err := judge(number, f); err != nil {
-			f.lost, failures[f] = true, err
+			f.lost = true
+			failures[f] = err
 		}
 	}
 	l.mutex.Unlock()

@@ -116,9 +116,14 @@ func (o *Operation) Op(entry *Entry) (messages.Op, error) {
 	if err := messages.Decode([]byte(cmp.Or(string(o.Rest), "{}")), &op); err != nil {
 		return op, fmt.Errorf("decode an operation: %w", err)
 	}
-	op.Kind, op.Handle, op.Type, op.Headers = messages.OpKind(o.Kind), o.Handle, o.Type, o.Headers
+	op.Kind = messages.OpKind(o.Kind)
+	op.Handle = o.Handle
+	op.Type = o.Type
+	op.Headers = o.Headers
 	op.To, op.ToGroup = o.To, o.ToGroup
-	op.Command, op.Key, op.TTL = messages.Command(o.Command), o.Key, messages.Duration(o.Ttl)
+	op.Command = messages.Command(o.Command)
+	op.Key = o.Key
+	op.TTL = messages.Duration(o.Ttl)
 	op.IfVersion, op.Global, op.Value = o.IfVersion, o.Global, entry.Body(o.Value)
 	op.Name, op.After = o.Name, (*messages.Duration)(o.After)
 	if !o.BodyOmitted {

@@ -55,7 +55,8 @@ func StartClients(config ClientsConfig) (*Server, error) {
 	if options.StoreDir != "" {
 		log.Warn("the NATS configuration's store_dir is not used", "used", config.Dir.Path(clientsFolder))
 	}
-	options.Host, options.SyncAlways = cmp.Or(options.Host, loopback), true
+	options.Host = cmp.Or(options.Host, loopback)
+	options.SyncAlways = true
 	options.MaxPayload = cmp.Or(options.MaxPayload, messages.EmbeddedMaxPayloadBytes)
 	compressLeavesLightly(&options.LeafNode)
 	if config.Listen != "" {

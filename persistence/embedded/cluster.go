@@ -88,7 +88,8 @@ func (c *Cluster) join(options *server.Options, name string, offset int) error {
 		Name: name, Host: cmp.Or(host, "0.0.0.0"), Port: port + offset, Username: user, Password: secret, PingInterval: pingInterval, MaxPingsOut: pingsOut,
 	}
 	for _, peer := range c.Peers {
-		if host, port, err = splitAddress(peer); err != nil {
+		host, port, err = splitAddress(peer)
+		if err != nil {
 			return err
 		}
 		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", User: url.UserPassword(user, secret), Host: net.JoinHostPort(host, strconv.Itoa(port+offset))})
@@ -100,7 +101,8 @@ func (c *Cluster) join(options *server.Options, name string, offset int) error {
 	if err != nil {
 		return fmt.Errorf("read the cluster's TLS files: %w", err)
 	}
-	config.ClientAuth, config.RootCAs = tls.RequireAndVerifyClientCert, config.ClientCAs
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	config.RootCAs = config.ClientCAs
 	options.Cluster.TLSConfig = config
 	return nil
 }

@@ -22,7 +22,11 @@ func IsLoopback(host string) bool {
 
 func checkExposure(options *server.Options, asksForCredentials bool) error {
 	guarded := asksForCredentials && options.NoAuthUser == ""
-	socket, mqtt, leaf, cluster, gateway := &options.Websocket, &options.MQTT, &options.LeafNode, &options.Cluster, &options.Gateway
+	socket := &options.Websocket
+	mqtt := &options.MQTT
+	leaf := &options.LeafNode
+	cluster := &options.Cluster
+	gateway := &options.Gateway
 	for _, listener := range []struct {
 		kind, host  string
 		on, guarded bool

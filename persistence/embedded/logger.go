@@ -56,7 +56,8 @@ func (l *natsLogger) Fatalf(format string, args ...any) {
 }
 
 func (l *natsLogger) Errorf(format string, args ...any) {
-	line, level := fmt.Sprintf(format, args...), slog.LevelError
+	line := fmt.Sprintf(format, args...)
+	level := slog.LevelError
 	if kind := linkFailure.FindStringSubmatch(line); kind != nil {
 		level = slog.LevelDebug
 		last, _ := l.linkFailed.Load(kind[1] + kind[2])
@@ -69,7 +70,8 @@ func (l *natsLogger) Errorf(format string, args ...any) {
 }
 
 func (l *natsLogger) Warnf(format string, args ...any) {
-	line, level := fmt.Sprintf(format, args...), slog.LevelWarn
+	line := fmt.Sprintf(format, args...)
+	level := slog.LevelWarn
 	if slices.ContainsFunc(expectedWarnings, func(text string) bool { return strings.Contains(line, text) }) {
 		level = slog.LevelDebug
 	}

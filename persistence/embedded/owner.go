@@ -59,7 +59,8 @@ func chooseAccount(options *server.Options, name string) (*server.Account, error
 	accounts := map[string]*server.Account{}
 	for _, account := range options.Accounts {
 		if account.Name != options.SystemAccount && account.Name != server.DEFAULT_SYSTEM_ACCOUNT {
-			names, accounts[account.Name] = append(names, account.Name), account
+			names = append(names, account.Name)
+			accounts[account.Name] = account
 		}
 	}
 	slices.Sort(names)

@@ -59,7 +59,8 @@ func TestTheHTTPPasswordGuardsAllButHealth(t *testing.T) {
 		request.SetBasicAuth("anyone", password)
 		response, err := http.DefaultClient.Do(request)
 		must(t, err)
-		if must(t, response.Body.Close()); response.StatusCode != want {
+		must(t, response.Body.Close())
+		if response.StatusCode != want {
 			t.Errorf("password %q: got %d; want %d", password, response.StatusCode, want)
 		}
 	}
@@ -86,8 +87,11 @@ func TestDataIsPrivateEvenInAFolderThatIsNot(t *testing.T) {
 }
 
 func TestLogsHoldNoBodiesValuesOrCredentials(t *testing.T) {
-	s, ctx := newSite(t), patient(t)
-	shop, orders, card := s.client("shop"), s.client("orders"), client.Type[string]("card")
+	s := newSite(t)
+	ctx := patient(t)
+	shop := s.client("shop")
+	orders := s.client("orders")
+	card := client.Type[string]("card")
 	post := func() {
 		must(t, failure(shop.Do(ctx, func(ops *client.Ops) { ops.Post("orders", client.Type[string]("note").New(secret)) })))
 	}

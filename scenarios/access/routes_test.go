@@ -176,7 +176,8 @@ func TestShopsAndAHeadOffice(t *testing.T) {
 // messages, so one that is allowed shows that those before it were dropped.
 func (c chain) checkLink(t *testing.T) {
 	const mark = "trial"
-	atShop, atOffice := c.shops["shop2"].Connect(as("witness")...), c.hq.Connect(as("witness")...)
+	atShop := c.shops["shop2"].Connect(as("witness")...)
+	atOffice := c.hq.Connect(as("witness")...)
 	firstThrough := func(from, to *nats.Conn, denied []string, allowed string) {
 		t.Helper()
 		heard, err := to.SubscribeSync("parley.>")

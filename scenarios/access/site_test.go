@@ -68,20 +68,23 @@ func patient(t *testing.T) context.Context {
 func receive(t *testing.T, c *client.Client) messages.Delivery {
 	t.Helper()
 	deliveries, err := c.Receive(patient(t), messages.Receive{Wait: messages.Duration(20 * time.Second)})
-	if must(t, err); len(deliveries) != 1 {
+	must(t, err)
+	if len(deliveries) != 1 {
 		t.Fatalf("got %d deliveries; want 1", len(deliveries))
 	}
 	return deliveries[0]
 }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
 
 func refused(t *testing.T, what string, err error, want messages.Code) {
-	if t.Helper(); !errors.Is(err, want) {
+	t.Helper()
+	if !errors.Is(err, want) {
 		t.Errorf("%s: got %v; want %s", what, err, want)
 	}
 }

@@ -27,7 +27,8 @@ var echo = worker.HandlerFunc(func(_ context.Context, tx *worker.Tx) error {
 func TestEveryUserCanDoItsWork(t *testing.T) {
 	s := newSite(t)
 	ctx, stop := context.WithCancel(patient(t))
-	orders, served := s.client("orders"), make(chan error, 1)
+	orders := s.client("orders")
+	served := make(chan error, 1)
 	go func() { served <- worker.ServeOnActivation(ctx, orders, echo) }()
 
 	url, password := s.URL(), secret+"shop"
@@ -40,11 +41,13 @@ func TestEveryUserCanDoItsWork(t *testing.T) {
 		t.Errorf("shop got %q", got)
 	}
 	answer, err := web.Call(ctx, client.Call{To: "orders", Content: client.Text("", "from web")})
-	if must(t, err); string(answer.Bytes()) != "from web" {
+	must(t, err)
+	if string(answer.Bytes()) != "from web" {
 		t.Errorf("web got %q", answer.Bytes())
 	}
 	posted, err := web.Conn().RequestWithContext(ctx, subjects.Post("orders"), nil)
-	if must(t, err); posted.Header.Get(messages.HeaderError) != "" {
+	must(t, err)
+	if posted.Header.Get(messages.HeaderError) != "" {
 		t.Errorf("the post got %s", posted.Data)
 	}
 	stop()
@@ -52,8 +55,11 @@ func TestEveryUserCanDoItsWork(t *testing.T) {
 }
 
 func TestAServiceReachesNothingOfAnother(t *testing.T) {
-	s, ctx := newSite(t), patient(t)
-	shop, orders, key := s.client("shop"), s.client("orders"), client.Key[int]{Name: "k", TTL: time.Hour}
+	s := newSite(t)
+	ctx := patient(t)
+	shop := s.client("shop")
+	orders := s.client("orders")
+	key := client.Key[int]{Name: "k", TTL: time.Hour}
 	must(t, failure(orders.Do(ctx, func(ops *client.Ops) {
 		ops.Begin("orders", client.ToGroup("g")).Send(client.Text("", "mine"))
 		ops.SetState("mine", client.Group("g"))
@@ -80,7 +86,8 @@ func TestAServiceReachesNothingOfAnother(t *testing.T) {
 
 	// The same names are other things to another service.
 	same, err := shop.Receive(ctx, messages.Receive{Group: "g", Max: new(0)})
-	if must(t, err); len(same) != 1 || string(same[0].State) != "null" {
+	must(t, err)
+	if len(same) != 1 || string(same[0].State) != "null" {
 		t.Errorf("shop's group g is %+v", same)
 	}
 	if _, found, err := key.TryRemove(ctx, shop); found || err != nil {
@@ -93,7 +100,8 @@ func TestAServiceReachesNothingOfAnother(t *testing.T) {
 }
 
 func TestAMissingPermissionIsForbidden(t *testing.T) {
-	s, ctx := newSite(t), patient(t)
+	s := newSite(t)
+	ctx := patient(t)
 	var tries sync.WaitGroup
 	try := func(what string, options []nats.Option, do func(*nats.Conn) error) {
 		conn := s.Connect(options...)
@@ -123,7 +131,8 @@ func TestAMissingPermissionIsForbidden(t *testing.T) {
 }
 
 func TestRepliesGoOnlyToInboxes(t *testing.T) {
-	s, ctx := newSite(t), patient(t)
+	s := newSite(t)
+	ctx := patient(t)
 	operator := s.Connect(as("operator")...)
 	advisories, err := operator.SubscribeSync("parley.main.advisory.>")
 	must(t, errors.Join(err, operator.Flush()))

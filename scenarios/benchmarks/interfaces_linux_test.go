@@ -53,7 +53,8 @@ func BenchmarkNATS(b *testing.B) {
 		}
 		step := func(ctx context.Context, caller int, verb messages.Verb, payload []byte) error {
 			reply, err := s.request(ctx, subjects.API(verb, service), payload)
-			if held[caller].Deliveries = nil; err != nil {
+			held[caller].Deliveries = nil
+			if err != nil {
 				return err
 			}
 			return json.Unmarshal(reply, &held[caller])

@@ -46,13 +46,17 @@ func (m *meter) note(count int, began time.Time) {
 	took := time.Since(began)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.count, m.times = m.count+count, append(m.times, took)
+	m.count = m.count + count
+	m.times = append(m.times, took)
 }
 
 func (m *meter) take() (count int, times []time.Duration) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	count, times, m.count, m.times = m.count, m.times, 0, nil
+	count = m.count
+	times = m.times
+	m.count = 0
+	m.times = nil
 	return count, times
 }
 
@@ -120,10 +124,14 @@ func (s *site) once(b *testing.B, count int, job func()) {
 }
 
 func (s *site) report(b *testing.B, m *meter, during func()) {
-	before, clientsBefore, began := usageOf(b, s.brokers), usageOf(b, s.clients), time.Now()
+	before := usageOf(b, s.brokers)
+	clientsBefore := usageOf(b, s.clients)
+	began := time.Now()
 	during()
 	count, times := m.take()
-	elapsed, after, clientsAfter := time.Since(began), usageOf(b, s.brokers), usageOf(b, s.clients)
+	elapsed := time.Since(began)
+	after := usageOf(b, s.brokers)
+	clientsAfter := usageOf(b, s.clients)
 	after.cpu -= before.cpu
 	measurement{count, times, elapsed, after, clientsAfter.cpu - clientsBefore.cpu}.report(b)
 }

@@ -98,7 +98,8 @@ func drainBacklog(b *testing.B, delay time.Duration) {
 	const count, dialogs = 300_000, 100
 	line := newDelayLine(b, delay)
 	f := newFleet(b, 2, placed("b2"), line.to)
-	sender, admin := f.as("a", 0), f.adminAt(0)
+	sender := f.as("a", 0)
+	admin := f.adminAt(0)
 	sender.fill(b, dialogs, dialogs, func(ops *client.Ops, i int) { ops.Begin("b", client.Handle(fmt.Sprint(i))) })
 	sender.fill(b, count, 1000, func(ops *client.Ops, i int) { ops.On(fmt.Sprint(i % dialogs)).Send(small()) })
 	awaitDepth := func(below int) int {

@@ -69,7 +69,8 @@ func row(b *testing.B, name string, run func(*testing.B, *site)) {
 }
 
 func must(b *testing.B, err error) {
-	if b.Helper(); err != nil {
+	b.Helper()
+	if err != nil {
 		b.Fatal(err)
 	}
 }
@@ -148,7 +149,8 @@ func (s *site) serving(handler worker.Handler, options ...worker.Option) load {
 func (s *site) turns(readers int, handler worker.Handler, options ...worker.Option) load {
 	return func(ctx context.Context, m *meter) error {
 		return s.serving(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
-			began, count := time.Now(), len(tx.Delivery.Messages)
+			began := time.Now()
+			count := len(tx.Delivery.Messages)
 			tx.After(func(_ uint64, err error) {
 				if err == nil {
 					m.note(count, began)

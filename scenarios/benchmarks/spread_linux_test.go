@@ -115,7 +115,8 @@ func spreadInTurn(b *testing.B) {
 }
 
 func (s *spread) workShift(b *testing.B, worker load) {
-	before, began := usageOf(b, s.clients), time.Now()
+	before := usageOf(b, s.clients)
+	began := time.Now()
 	shift, cancel := context.WithTimeout(b.Context(), *span/5)
 	defer cancel()
 	must(b, worker(shift, &s.turns))

@@ -25,7 +25,8 @@ func (s *site) stream(b *testing.B, storage jetstream.StorageType) jetstream.Jet
 
 func BenchmarkSource(b *testing.B) {
 	row(b, "messages from publisher to handler, 64 at once", func(b *testing.B, s *site) {
-		streams, arrived := s.stream(b, jetstream.FileStorage), map[string]chan struct{}{}
+		streams := s.stream(b, jetstream.FileStorage)
+		arrived := map[string]chan struct{}{}
 		s.Apply(webSource)
 		for caller := range 64 {
 			arrived[strconv.Itoa(caller)] = make(chan struct{}, 1)

@@ -63,7 +63,8 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 		var counter struct {
 			Value int `json:"value"`
 		}
-		if must(t, json.Unmarshal(reply.Data, &counter)); counter.Value != accepted {
+		must(t, json.Unmarshal(reply.Data, &counter))
+		if counter.Value != accepted {
 			t.Fatalf("%d were accepted, and %d counted", accepted, counter.Value)
 		}
 		if busy > 0 {
@@ -77,7 +78,8 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 func refusalIn(t *testing.T, reply []byte) error {
 	t.Helper()
 	var refusal messages.Refusal
-	if must(t, json.Unmarshal(reply, &refusal)); refusal.Error != nil {
+	must(t, json.Unmarshal(reply, &refusal))
+	if refusal.Error != nil {
 		return refusal.Error
 	}
 	return nil

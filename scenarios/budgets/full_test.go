@@ -24,7 +24,8 @@ func TestAFullBrokerTakesOnlyWhatMakesRoom(t *testing.T) {
 	const taken = 16
 	s := process.Serve(t)
 	ctx := t.Context()
-	admin, a := s.Apply(catalog), client.New(s.Connect(), "a")
+	admin := s.Apply(catalog)
+	a := client.New(s.Connect(), "a")
 	must(t, key.AddOrUpdate(ctx, a, 1))
 	must(t, failure(a.Do(ctx, func(ops *client.Ops) { ops.Begin("b", client.Handle("h")).Send(client.Text("", "x")) })))
 	for range taken {

@@ -23,13 +23,15 @@ var (
 func TestMain(m *testing.M) { process.Main(m) }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
 
 func refused(t *testing.T, what string, err error, want messages.Code) {
-	if t.Helper(); !errors.Is(err, want) {
+	t.Helper()
+	if !errors.Is(err, want) {
 		t.Errorf("%s: got %v; want %s", what, err, want)
 	}
 }

@@ -33,7 +33,8 @@ func TestSoak(t *testing.T) {
 	const dialogsPerTick, tick, samples = 10, 20 * time.Millisecond, 40
 	server := process.Serve(t, "--history-size", "64MiB")
 	server.Apply(`{"services":{"shop":{},"orders":{}},"state":{"min_ttl":"1s"}}`)
-	shop, orders := client.New(server.Connect(), "shop"), client.New(server.Connect(), "orders")
+	shop := client.New(server.Connect(), "shop")
+	orders := client.New(server.Connect(), "orders")
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -91,8 +92,10 @@ func TestSoak(t *testing.T) {
 	}
 	for name, series := range map[string][]float64{"RSS": memory, "disk": disk} {
 		// The first quarter is for filling the history.
-		early, late := slices.Max(series[samples/4:samples/2]), slices.Max(series[samples*3/4:])
-		if t.Logf("%s peaked at %.0f MiB in the second quarter, and %.0f MiB in the last", name, early, late); late > early*1.2 {
+		early := slices.Max(series[samples/4 : samples/2])
+		late := slices.Max(series[samples*3/4:])
+		t.Logf("%s peaked at %.0f MiB in the second quarter, and %.0f MiB in the last", name, early, late)
+		if late > early*1.2 {
 			t.Errorf("%s grew by over a fifth", name)
 		}
 	}

@@ -107,7 +107,8 @@ func (l *load) turnsOn(first, end int, group func(number int) string, handle han
 		if len(reply.Deliveries) == 0 {
 			return fmt.Errorf("group %s has no message", group(first+i))
 		}
-		if commits[i], err = handle(&reply.Deliveries[0]); err != nil {
+		commits[i], err = handle(&reply.Deliveries[0])
+		if err != nil {
 			return err
 		}
 		commits[i].Tx = reply.Deliveries[0].Tx

@@ -40,7 +40,8 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	for _, one := range series {
 		t.Run(one.name, func(t *testing.T) {
-			if t.Parallel(); !one.always {
+			t.Parallel()
+			if !one.always {
 				long(t)
 			}
 			startCluster(t, nodes.LoopbackHosts(t), one.flags...).suffer(3, one.faults...)
@@ -52,7 +53,8 @@ func TestFaults(t *testing.T) {
 func (s *site) suffer(streamReplicas int, faults ...fault) {
 	const kindsOfFault, commitsBetween = 10, 30
 	s.t.Helper()
-	l, pauses := s.startLoad(streamReplicas), make([][]time.Duration, len(faults))
+	l := s.startLoad(streamReplicas)
+	pauses := make([][]time.Duration, len(faults))
 	l.Ticks()
 	l.Payments()
 	for round := range max(1, (*rounds+kindsOfFault-1)/kindsOfFault) {

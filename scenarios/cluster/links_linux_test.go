@@ -39,7 +39,8 @@ func TestUnsafeClustersAreRefused(t *testing.T) {
 func TestOnlyNodesWithTheSecretAndACertificateJoin(t *testing.T) {
 	t.Parallel()
 	hosts := nodes.LoopbackHosts(t)
-	right, trusted := []string{"--cluster-secret-file", write(t, secret)}, certify(t, hosts)
+	right := []string{"--cluster-secret-file", write(t, secret)}
+	trusted := certify(t, hosts)
 	s := startCluster(t, hosts, slices.Concat(right, trusted)...)
 	s.Nodes[2].Stop()
 	for want, flags := range map[string][]string{

@@ -53,13 +53,15 @@ func startOutside(t *testing.T, configs ...string) (servers outside) {
 		options, err := server.ProcessConfigFile(write(t, config))
 		must(t, err)
 		options.ServerName = cmp.Or(options.ServerName, fmt.Sprint("s", i+1))
-		options.Host, options.Port = "127.0.0.1", server.RANDOM_PORT
+		options.Host = "127.0.0.1"
+		options.Port = server.RANDOM_PORT
 		options.StoreDir = t.TempDir()
 		options.NoSigs = true
 		s, err := server.NewServer(options)
 		must(t, err)
 		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-		if s.Start(); !s.ReadyForConnections(load.Patience) {
+		s.Start()
+		if !s.ReadyForConnections(load.Patience) {
 			t.Fatal("NATS did not start")
 		}
 		servers = append(servers, s)
@@ -210,7 +212,8 @@ func TestBrokersOnOneNATSAreIndependent(t *testing.T) {
 	t.Parallel()
 	o := startOutside(t, fit)
 	east, west := client.WithBroker("east"), client.WithBroker("west")
-	first, second := o.site(t, 2, "--broker", "east"), o.site(t, 1, "--broker", "west")
+	first := o.site(t, 2, "--broker", "east")
+	second := o.site(t, 1, "--broker", "west")
 	got := []int{first.count("key", east), first.count("key", east), second.count("key", west)}
 	first.Nodes[0].Kill()
 	got = append(got, second.count("key", west), first.count("key", east))

@@ -19,7 +19,8 @@ const insideVariable = "PARLEY_TEST_OWN_NETWORK"
 
 // TestPartition cuts the leader's link to the other nodes, while its clients still reach it.
 func TestPartition(t *testing.T) {
-	if t.Parallel(); os.Getenv(insideVariable) == "" {
+	t.Parallel()
+	if os.Getenv(insideVariable) == "" {
 		long(t)
 		rerunInOwnNetwork(t)
 		return

@@ -52,7 +52,8 @@ func (s *site) longestPause(during func()) (longest time.Duration) {
 			_, err := caller.State(ctx, increment("pause"))
 			begun.Done()
 			for last, left := time.Now(), commitsAfter; err == nil && left > 0; last = time.Now() {
-				if time.Sleep(*pace / 4); over.Err() != nil {
+				time.Sleep(*pace / 4)
+				if over.Err() != nil {
 					left--
 				}
 				_, err = caller.State(ctx, increment("pause"))

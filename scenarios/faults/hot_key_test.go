@@ -34,7 +34,8 @@ func TestAHotKeyStaysExactWhenTheBrokerIsKilled(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	counter, drawn := client.Key[int]{Name: "n", TTL: time.Hour, Global: true}, client.Type[int]("drawn")
+	counter := client.Key[int]{Name: "n", TTL: time.Hour, Global: true}
+	drawn := client.Type[int]("drawn")
 	var runs atomic.Int64
 	killNow := make(chan struct{}, 1)
 	draw := worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {

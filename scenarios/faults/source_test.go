@@ -48,7 +48,8 @@ type crew struct {
 func (c *crew) resize(size int) {
 	for ; len(c.running) > size; c.running = c.running[1:] {
 		_ = c.running[0].Process.Kill() // Its state tells if it had ended.
-		if _ = c.running[0].Wait(); c.running[0].ProcessState.Exited() {
+		_ = c.running[0].Wait()
+		if c.running[0].ProcessState.Exited() {
 			c.t.Errorf("a worker had ended by itself: %s", c.running[0].Stdout)
 		}
 	}
@@ -63,7 +64,8 @@ func (c *crew) resize(size int) {
 
 func TestSourceThroughKills(t *testing.T) {
 	t.Parallel()
-	url, customers := outsideNATS(t), *published/perCustomer
+	url := outsideNATS(t)
+	customers := *published / perCustomer
 	broker := process.Serve(t, "--listen=", "--nats", url)
 	conn := connect(t, broker)
 	streams, err := jetstream.New(conn)
@@ -81,7 +83,8 @@ func TestSourceThroughKills(t *testing.T) {
 	}
 
 	// Each round of publishing goes on during a blow. The next starts with half of it unconfirmed.
-	began, rounds := time.Now(), perCustomer/len(blows)
+	began := time.Now()
+	rounds := perCustomer / len(blows)
 	for i, blow := range blows {
 		publishing := make(chan error, 1)
 		go func() { publishing <- publishNumbers(t.Context(), streams, customers, i*rounds, rounds) }()
@@ -105,7 +108,8 @@ func outsideNATS(t *testing.T) string {
 	outside, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
 	must(t, err)
 	t.Cleanup(func() { outside.Shutdown(); outside.WaitForShutdown() })
-	if outside.Start(); !outside.ReadyForConnections(patience) {
+	outside.Start()
+	if !outside.ReadyForConnections(patience) {
 		t.Fatal("NATS did not start")
 	}
 	return outside.ClientURL()

@@ -35,7 +35,8 @@ func (s site) receive(service, payload string) string {
 // tell makes every kind of event but Restored, and leaves some of every kind of state.
 func tell(t *testing.T, s site, clock *actors.ManualClock) {
 	t.Helper()
-	ctx, js := t.Context(), must(jetstream.New(s.conn))
+	ctx := t.Context()
+	js := must(jetstream.New(s.conn))
 	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}}))
 	must(js.Publish(ctx, "web.visit", []byte("from a stream")))
 	s.ask("admin.apply", `{"message_types":{"order":{},"receipt":{"schema":{"pattern":"^(?!0)"}}},"contracts":{"ordering":{"order":"initiator","receipt":"target"}},
@@ -133,10 +134,13 @@ func tellOfLargeThings(s site) {
 
 func generate(t *testing.T, folder string) {
 	t.Helper()
-	ctx, clock, dir := t.Context(), actors.NewManualClock(origin.Add(-prelude)), t.TempDir()
+	ctx := t.Context()
+	clock := actors.NewManualClock(origin.Add(-prelude))
+	dir := t.TempDir()
 	check(os.RemoveAll(folder))
 	check(os.MkdirAll(folder, 0o750))
-	first, interim := start(t, t.TempDir(), clock), filepath.Join(t.TempDir(), backupFile)
+	first := start(t, t.TempDir(), clock)
+	interim := filepath.Join(t.TempDir(), backupFile)
 	tellOfTime(t, first, clock)
 	tell(t, first, clock)
 	tellOfRecords(first)
@@ -165,7 +169,8 @@ func generate(t *testing.T, folder string) {
 // pack takes only names and contents, so that nothing tells of the machine or its user.
 func pack(dir string) []byte {
 	var packed bytes.Buffer
-	archive, files := tar.NewWriter(&packed), os.DirFS(dir)
+	archive := tar.NewWriter(&packed)
+	files := os.DirFS(dir)
 	check(fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -41,7 +41,8 @@ func parsePage(text string) (p page, err error) {
 	for _, at := range partOfPage.FindAllStringSubmatchIndex(text, -1) {
 		line := 1 + strings.Count(text[:at[0]], "\n")
 		if at[2] >= 0 {
-			if directive, argument = text[at[2]:at[3]], text[at[4]:at[5]]; directive == "given" {
+			directive, argument = text[at[2]:at[3]], text[at[4]:at[5]]
+			if directive == "given" {
 				p.Examples = append(p.Examples, script(line, argument))
 			}
 			continue

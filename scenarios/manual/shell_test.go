@@ -46,7 +46,8 @@ func runShell(t *testing.T, examples []*example, url string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-c", script.String())
-	shell.Dir, shell.WaitDelay = t.TempDir(), time.Second
+	shell.Dir = t.TempDir()
+	shell.WaitDelay = time.Second
 	// The reader's own NATS settings and contexts could send the commands to a real server.
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "NATS_") || strings.HasPrefix(variable, "PARLEY_")

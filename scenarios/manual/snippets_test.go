@@ -54,7 +54,8 @@ func TestTheWorker(t *testing.T) {
 	broker.Do("orders", func(ops *client.Ops) { ops.SetState(Order{Count: 2}, client.Group("o")) })
 	broker.Do("shop", func(ops *client.Ops) { ops.Begin("orders", client.ToGroup("o")).Send(Charged.New(Receipt{7})) })
 	ctx, stop := context.WithCancel(t.Context())
-	nc, answers := broker.Connect(), make(chan []messages.Delivery, 1)
+	nc := broker.Connect()
+	answers := make(chan []messages.Delivery, 1)
 	go func() {
 		defer stop()
 		answer, _ := broker.Client("shop").Receive(ctx, messages.Receive{Wait: messages.MaxWait})
@@ -94,7 +95,8 @@ func (h *Holds) Remove(name string) Waiter {
 func TestAnsweringLater(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check(t, os.WriteFile("catalog.yaml", []byte("services: {holds: {}, desk: {}}"), 0o600))
-	Hold, holds := client.Type[string]("hold"), worker.New[Holds]()
+	Hold := client.Type[string]("hold")
+	holds := worker.New[Holds]()
 
 	worker.On(holds, Hold, func(_ context.Context, t *worker.Turn[Holds], name string) error {
 		t.State.Waiting = append(t.State.Waiting, Waiter{name, t.Message.Handle})
@@ -160,7 +162,8 @@ func TestAFailureAsATest(t *testing.T) {
 }
 
 func TestTheTestKit(t *testing.T) {
-	SignedUp, trials := client.Type[string]("signed-up"), worker.New[struct{}]()
+	SignedUp := client.Type[string]("signed-up")
+	trials := worker.New[struct{}]()
 	worker.On(trials, SignedUp, func(_ context.Context, t *worker.Turn[struct{}], _ string) error {
 		t.Post("mail", client.Text("reminder", ""), client.Delay(30*24*time.Hour))
 		return nil
@@ -181,7 +184,9 @@ func TestTheTestKit(t *testing.T) {
 
 func TestTheClient(t *testing.T) {
 	broker := parleytest.Start(t, parleytest.Services("shop", "orders"))
-	ctx, nc, order := t.Context(), broker.Connect(), Order{SKU: "tea", Count: 3}
+	ctx := t.Context()
+	nc := broker.Connect()
+	order := Order{SKU: "tea", Count: 3}
 
 	shop := client.New(nc, "shop")
 	_, err := shop.Do(ctx, func(ops *client.Ops) {
@@ -195,7 +200,8 @@ func TestTheClient(t *testing.T) {
 	paid := client.Key[bool]{Name: "order/", TTL: time.Hour}
 	added, err := paid.At("1044").TryAdd(ctx, client.New(nc, "billing"), true)
 
-	if check(t, err); !added || broker.Status("orders").Depth != 1 {
+	check(t, err)
+	if !added || broker.Status("orders").Depth != 1 {
 		t.Errorf("added: %t; orders: %+v", added, broker.Status("orders"))
 	}
 }

@@ -24,7 +24,8 @@ func (w *world) commit(service string, request *messages.Commit) ([]messages.Res
 	c := commit{world: w, service: service, ended: map[string]bool{}, faulted: map[string]bool{}, posts: map[string]message{}}
 	before := w.clone()
 	if request.Tx != "" {
-		if c.tx = w.transaction(request.Tx); c.tx == nil {
+		c.tx = w.transaction(request.Tx)
+		if c.tx == nil {
 			return nil, messages.LockLost
 		}
 		c.consume(c.tx.shown[request.Tx], request.Consume)
@@ -261,9 +262,11 @@ func (c *commit) changeEndpoint(op messages.Op) messages.Code {
 
 func (c *commit) end(l lane, op messages.Op) {
 	c.ended[l.handle] = true
-	cause, farewell := messages.DeadUnread, message{kind: messages.TypeEnd, seq: l.sent, trace: c.traceOf(op)}
+	cause := messages.DeadUnread
+	farewell := message{kind: messages.TypeEnd, seq: l.sent, trace: c.traceOf(op)}
 	if op.Error != nil {
-		farewell.kind, farewell.code = messages.TypeError, op.Error.Code
+		farewell.kind = messages.TypeError
+		farewell.code = op.Error.Code
 	}
 	switch consumed, isPost := c.posts[l.handle]; {
 	case op.Discard:
@@ -274,7 +277,8 @@ func (c *commit) end(l lane, op messages.Op) {
 	case op.Error != nil && l.oneWay:
 		cause = messages.DeadRejected
 	}
-	if c.close(l, cause); !op.Cleanup {
+	c.close(l, cause)
+	if !op.Cleanup {
 		c.tell(l.peerHandle(), farewell)
 	}
 }

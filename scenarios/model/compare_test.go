@@ -20,7 +20,8 @@ func (g *game) text(value any) string {
 }
 
 func (g *game) same(what string, got, want any) {
-	if g.t.Helper(); g.text(got) != g.text(want) {
+	g.t.Helper()
+	if g.text(got) != g.text(want) {
 		g.t.Fatalf("%s:\n got %s\nwant %s", what, g.text(got), g.text(want))
 	}
 }
@@ -81,7 +82,8 @@ func (g *game) admit(service string, request *messages.Receive) messages.Code {
 
 func (g *game) playReceive(service string, request *messages.Receive) {
 	reply := g.call(messages.VerbReceive, service, request)
-	if g.same("refusal", code(reply.Error), g.admit(service, request)); reply.Error == nil {
+	g.same("refusal", code(reply.Error), g.admit(service, request))
+	if reply.Error == nil {
 		g.checkDeliveries(service, request, reply.Deliveries)
 	}
 }
@@ -153,7 +155,9 @@ func (g *game) checkStatus() {
 	g.same("keys and transactions", []int{status.Keys, status.Transactions}, []int{len(g.keys), len(g.transactions)})
 	for i, service := range services {
 		got := status.Services[i]
-		got.PauseReason, got.OldestWait, got.HalfEnded = "", 0, messages.HalfEnded{}
+		got.PauseReason = ""
+		got.OldestWait = 0
+		got.HalfEnded = messages.HalfEnded{}
 		g.same("status", got, g.serviceStatus(service))
 	}
 	var got, want []string

@@ -67,7 +67,8 @@ func (g *game) drawOps(service, token string, least int) (ops []messages.Op) {
 		if g.firesAtOnce(op) && slices.ContainsFunc(ops, g.firesAtOnce) {
 			continue // The two would tie.
 		}
-		if ops = append(ops, op); op.Kind == messages.OpBegin && !g.oneIn(5) {
+		ops = append(ops, op)
+		if op.Kind == messages.OpBegin && !g.oneIn(5) {
 			for range pick(g, 1, 2, 3) {
 				ops = append(ops, g.withContent(messages.Op{Kind: messages.OpSend, Handle: g.lastBegun(ops)}))
 			}
@@ -97,7 +98,8 @@ func (g *game) drawOp(service, token string) messages.Op {
 	handle, group := g.handle(service), g.groupName(service)
 	if t := g.transaction(token); t != nil && !g.oneIn(3) {
 		// As a handler does, work on what was received.
-		if group = ""; len(t.shown[token]) > 0 {
+		group = ""
+		if len(t.shown[token]) > 0 {
 			if received := g.lanes[g.find(pick(g, t.shown[token]...)).lane].handle; received != "" {
 				handle = received
 			}
@@ -114,7 +116,8 @@ func (g *game) drawOp(service, token string) messages.Op {
 		if g.oneIn(3) {
 			op.Lifetime = g.span(3, 15)
 		}
-		if op.Group = pick(g, group, ""); g.oneIn(6) {
+		op.Group = pick(g, group, "")
+		if g.oneIn(6) {
 			op.Group, op.Related = "", handle
 		}
 		return g.withTarget(op)
@@ -128,7 +131,8 @@ func (g *game) drawOp(service, token string) messages.Op {
 		}
 		return g.withContent(op)
 	case messages.OpSend:
-		if op.Handle = handle; g.oneIn(4) {
+		op.Handle = handle
+		if g.oneIn(4) {
 			op.Handle, op.Handles = "", []string{handle, g.handle(service)}
 		}
 		return g.withContent(op)
@@ -136,10 +140,12 @@ func (g *game) drawOp(service, token string) messages.Op {
 		op.Handle = handle
 		return g.withTrace(g.drawEnding(op))
 	case messages.OpTimer:
-		if op.Handle = handle; g.oneIn(3) {
+		op.Handle = handle
+		if g.oneIn(3) {
 			op.Handle, op.Name, op.Group = "", pick(g, "t", "u"), group
 		}
-		if op.Cancel = g.oneIn(5); !op.Cancel {
+		op.Cancel = g.oneIn(5)
+		if !op.Cancel {
 			at, after := g.drawTime()
 			op.At = at
 			if at == nil {
@@ -159,7 +165,8 @@ func (g *game) drawOp(service, token string) messages.Op {
 			op.IfVersion = new(pick(g, g.states[place{service, group}].version, 0, 1))
 		}
 	case messages.OpState:
-		if op.Command, op.Key = messages.TryRemove, pick(g, "k", "l"); !g.oneIn(4) {
+		op.Command, op.Key = messages.TryRemove, pick(g, "k", "l")
+		if !g.oneIn(4) {
 			op.Command, op.TTL = messages.Increment, *g.span(60)
 		}
 	}
@@ -189,7 +196,8 @@ func (g *game) drawEnding(op messages.Op) messages.Op {
 }
 
 func (g *game) withTarget(op messages.Op) messages.Op {
-	if op.To, op.ToGroup = pick(g, services...), pick(g, "x", "", "y"); g.oneIn(20) {
+	op.To, op.ToGroup = pick(g, services...), pick(g, "x", "", "y")
+	if g.oneIn(20) {
 		op.To = nowhere
 	}
 	return op

@@ -84,7 +84,8 @@ func (g *game) receiveNew() {
 func (g *game) receiveMore() {
 	token := g.token()
 	request := g.drawReceive(token.service)
-	request.Tx, request.Groups = token.name, 0
+	request.Tx = token.name
+	request.Groups = 0
 	g.playReceive(token.service, request)
 }
 
@@ -94,7 +95,8 @@ func (g *game) rollBack() {
 	if !request.Release {
 		request.Reason = pick(g, "card declined", "timeout")
 	}
-	if request.GiveUp = !request.Release && g.oneIn(3); g.oneIn(3) {
+	request.GiveUp = !request.Release && g.oneIn(3)
+	if g.oneIn(3) {
 		request.Delay = g.span(0, 4)
 	}
 	g.same("refusal", code(g.call(messages.VerbRollback, token.service, request).Error), g.rollback(request))

@@ -22,7 +22,8 @@ func (w *world) resume(f messages.GroupFilter) (count int) {
 	for _, g := range w.picked(f) {
 		if status := w.status(g); status == messages.GroupParked || status == messages.GroupRetrying {
 			head := w.find(w.waiting(g)[0].arrival)
-			head.parked, head.retryAt = false, 0
+			head.parked = false
+			head.retryAt = 0
 			delete(w.notBefore, g)
 			count++
 		}

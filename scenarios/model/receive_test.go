@@ -138,7 +138,8 @@ func (w *world) choices(service string, r *messages.Receive) []place {
 
 // lock gives a group to a transaction under a token, and returns the messages shown.
 func (w *world) lock(g place, r *messages.Receive, token string) []message {
-	offered, t := w.offer(g, r), w.transaction(r.Tx)
+	offered := w.offer(g, r)
+	t := w.transaction(r.Tx)
 	if t == nil {
 		t = &transaction{shown: map[string][]int{}}
 		w.transactions = append(w.transactions, t)
@@ -184,7 +185,8 @@ func (w *world) fail(g place, batch []int, r *messages.Rollback) {
 		head.retryAt = cmp.Or(w.after(r.Delay), w.now+time.Second<<(counted-1))
 		return
 	}
-	switch head.forgiven = head.attempts; g.service {
+	head.forgiven = head.attempts
+	switch g.service {
 	case parks:
 		head.parked = true
 	case pauses:

@@ -39,12 +39,15 @@ func writeCatalog(t *testing.T, content string) string {
 
 func TestAMistakeInACatalogFileHasItsLine(t *testing.T) {
 	for _, mistake := range []string{"max_atempts: 1", "contracts: [missing]"} {
-		path, test, done := writeCatalog(t, "services:\n  s:\n    "+mistake), &spy{TB: t}, make(chan struct{})
+		path := writeCatalog(t, "services:\n  s:\n    "+mistake)
+		test := &spy{TB: t}
+		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			parleytest.CatalogFile(test, path)
 		}()
-		if <-done; !strings.HasPrefix(test.told.String(), path+":3: ") {
+		<-done
+		if !strings.HasPrefix(test.told.String(), path+":3: ") {
 			t.Errorf("%s: told %q", mistake, &test.told)
 		}
 	}

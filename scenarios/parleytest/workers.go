@@ -35,7 +35,8 @@ func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries in
 			}
 			for _, service := range slices.Sorted(maps.Keys(workers)) {
 				taken, err := worker.Drain(ctx, b.Client(service), workers[service], options...)
-				if total += taken; err != nil {
+				total += taken
+				if err != nil {
 					return total, err
 				}
 			}
@@ -49,7 +50,8 @@ func (b *Broker) Drain(workers Workers, options ...worker.Option) (deliveries in
 func (b *Broker) Serve(service string, handler worker.Handler, options ...worker.Option) (stop func()) {
 	b.t.Helper()
 	ctx, cancel := context.WithCancel(b.workerContext(context.Background()))
-	conn, stopped := b.Connect(), make(chan error, 1)
+	conn := b.Connect()
+	stopped := make(chan error, 1)
 	c := client.New(conn, service)
 	go func() { stopped <- worker.Serve(ctx, c, handler, b.options(options)...) }()
 	halt := sync.OnceValue(func() error {

@@ -54,7 +54,8 @@ func TestEmbeddedNATSWithCredentials(t *testing.T) {
 			must(t, err)
 			defer func() { must(t, broker.Stop()) }()
 			stranger, err := nats.Connect(broker.URL(), nats.Timeout(300*time.Millisecond))
-			if stranger.Close(); c.credentials != nil && err == nil {
+			stranger.Close()
+			if c.credentials != nil && err == nil {
 				t.Error("a client without credentials was let in")
 			}
 			conn, err := nats.Connect(broker.URL(), c.credentials, nats.Timeout(patience))

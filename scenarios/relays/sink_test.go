@@ -40,7 +40,8 @@ func (s *site) expectStored(stream jetstream.Stream, want ...string) {
 	for sequence := range info.State.LastSeq {
 		message, err := stream.GetMsg(s.ctx, sequence+1)
 		must(s.t, err)
-		if got = append(got, string(message.Data)); message.Header.Get("Tag") != string(message.Data) {
+		got = append(got, string(message.Data))
+		if message.Header.Get("Tag") != string(message.Data) {
 			s.t.Errorf("message %s has the headers %v", message.Data, message.Header)
 		}
 	}
@@ -78,7 +79,8 @@ func TestSinkWithoutAStreamHoldsAndBlocksNothing(t *testing.T) {
 func TestFullStreamHoldsItsSink(t *testing.T) {
 	s := newSite(t)
 	small := eventStream
-	small.MaxMsgs, small.Discard = 1, jetstream.DiscardNew
+	small.MaxMsgs = 1
+	small.Discard = jetstream.DiscardNew
 	stream := s.makeStream(small)
 	attempts, err := s.conn.SubscribeSync("events.second")
 	must(t, err)

@@ -42,7 +42,9 @@ func TestAForkHasTheStateOfItsPosition(t *testing.T) {
 		must(conn.RequestWithContext(ctx, messages.Subjects("main").API(messages.VerbBatch, "a"), fmt.Appendf(nil, `{"requests":[%s,%[1]s,%[1]s]}`, post)))
 		check(original.Snapshot(ctx))
 	}
-	before, history, scratch := must(original.Fingerprint(ctx)), replay.New(original.Journal(), "main"), t.TempDir()
+	before := must(original.Fingerprint(ctx))
+	history := replay.New(original.Journal(), "main")
+	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for _, position := range []uint64{0, 2, 4, 6, 7} {
 		fork := must(actors.Fork(ctx, store.Connect(admin, "main"), actors.ForkConfig{Position: position, Time: time.Now(), Logger: silent}))
@@ -62,12 +64,14 @@ func TestAForkHasTheStateOfItsPosition(t *testing.T) {
 }
 
 func TestLocksAndWaitsOfAForkGoByRealTime(t *testing.T) {
-	ctx, original := t.Context(), parleytest.Start(t, parleytest.Services("a"))
+	ctx := t.Context()
+	original := parleytest.Start(t, parleytest.Services("a"))
 	original.Post("a", client.Content{})
 	fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), actors.ForkConfig{Position: 2, Time: original.Now(), Logger: silent}))
 	defer func() { check(fork.Stop()) }()
 	conn := must(fork.Connect())
-	a, admin := client.New(conn, "a"), client.NewAdmin(conn)
+	a := client.New(conn, "a")
+	admin := client.NewAdmin(conn)
 	const moment, day = messages.Duration(10 * time.Millisecond), messages.Duration(24 * time.Hour)
 
 	must(a.Receive(ctx, messages.Receive{LockFor: moment}))
@@ -91,7 +95,8 @@ func TestLocksAndWaitsOfAForkGoByRealTime(t *testing.T) {
 }
 
 func TestAForksClockIsNeverBehindItsState(t *testing.T) {
-	ctx, original := t.Context(), parleytest.Start(t, parleytest.Services("a"))
+	ctx := t.Context()
+	original := parleytest.Start(t, parleytest.Services("a"))
 	for _, start := range []time.Time{{}, original.Now().Add(-time.Hour)} {
 		fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), actors.ForkConfig{Position: 1, Time: start, Logger: silent}))
 		now := must(client.NewAdmin(must(fork.Connect())).AdvanceClock(ctx, messages.ClockAdvance{By: messages.Duration(time.Minute)})).Now

@@ -73,7 +73,8 @@ func (t *wildTurn) content() client.Content {
 }
 
 func (t *wildTurn) step(ctx context.Context) error {
-	r, none := t.r, func(*messages.Op) {}
+	r := t.r
+	none := func(*messages.Op) {}
 	group := pick(r, none, none, client.Group("g1"), client.Group("aside"))
 	target := pick(r, "a", "b")
 	switch r.IntN(10) {
@@ -172,7 +173,9 @@ func throughFile(t *testing.T, turns []worker.PastTurn) (_ []worker.PastTurn, te
 var quiet = worker.WithLogger(slog.New(slog.DiscardHandler))
 
 func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
-	kinds, failures, mutants := map[messages.OpKind]int{}, 0, 0
+	kinds := map[messages.OpKind]int{}
+	failures := 0
+	mutants := 0
 	for seed := range *seeds {
 		broker := parleytest.Start(t, messages.Catalog{
 			Contracts: map[string]messages.Contract{"notes": {"note": messages.Any}}, MessageTypes: map[string]messages.MessageType{"note": {}},
@@ -190,12 +193,14 @@ func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
 				ctx, stop := context.WithCancel(t.Context())
 				left = 20
 				_, err := worker.Drain(ctx, broker.Client(service), worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
-					if left--; left == 0 {
+					left--
+					if left == 0 {
 						stop()
 					}
 					return wild{seed}.Handle(ctx, tx)
 				}), worker.MaxReaders(1), worker.MaxMessages(1+round%3/2), clock, quiet)
-				if stop(); err != nil && !errors.Is(err, context.Canceled) {
+				stop()
+				if err != nil && !errors.Is(err, context.Canceled) {
 					t.Fatal(err)
 				}
 			}
@@ -218,7 +223,8 @@ func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
 				if op.Kind == messages.OpSend || op.Kind == messages.OpPost || op.Kind == messages.OpPublish || op.Kind == messages.OpEnd {
 					without := turn
 					without.Ops = slices.Delete(slices.Clone(turn.Ops), i, i+1)
-					if mutants++; len(without.Rerun(t.Context(), wild{seed}).Differences) == 0 {
+					mutants++
+					if len(without.Rerun(t.Context(), wild{seed}).Differences) == 0 {
 						t.Fatalf("seed %d: position %d shows no difference without op %d", seed, turn.Position, i)
 					}
 				}

@@ -67,7 +67,8 @@ func TestDifferences(t *testing.T) {
 
 func TestAFailedTurnHasTheValueThatItRead(t *testing.T) {
 	broker := parleytest.Start(t, parleytest.Services("a"))
-	limit, outside := client.Key[int]{Name: "limit", TTL: time.Hour}, broker.Client("a")
+	limit := client.Key[int]{Name: "limit", TTL: time.Hour}
+	outside := broker.Client("a")
 	if err := limit.AddOrUpdate(t.Context(), outside, 5); err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +84,8 @@ func TestAFailedTurnHasTheValueThatItRead(t *testing.T) {
 
 func TestSecretsAreMasked(t *testing.T) {
 	broker := parleytest.Start(t, parleytest.Services("a"))
-	open, secret := client.Key[string]{Name: "token", TTL: time.Hour}, client.Key[string]{Name: "token", TTL: time.Hour, Secret: true}
+	open := client.Key[string]{Name: "token", TTL: time.Hour}
+	secret := client.Key[string]{Name: "token", TTL: time.Hour, Secret: true}
 	write := func(key client.Key[string]) worker.Handler {
 		return doing(func(tx *worker.Tx) { key.Stage(&tx.Ops, messages.AddOrUpdate, "hunter2") })
 	}

@@ -90,7 +90,8 @@ func (q queue) expectCounts(want counts) {
 }
 
 func TestAHeldAndAParkedGroupLetTheRestFlow(t *testing.T) {
-	q, groups := newQueue(t), names(many)
+	q := newQueue(t)
+	groups := names(many)
 	q.post("first", groups...)
 	q.post("second", groups...)
 	held := q.receive(1)
@@ -106,7 +107,9 @@ func TestAHeldAndAParkedGroupLetTheRestFlow(t *testing.T) {
 
 func TestALongQueueInOneGroupDoesNotDelayAnother(t *testing.T) {
 	const backlog, rounds = 100_000, 5
-	q, busy, quiet := newQueue(t), []string{"busy"}, []string{"quiet"}
+	q := newQueue(t)
+	busy := []string{"busy"}
+	quiet := []string{"quiet"}
 	q.post("old", slices.Repeat(busy, backlog)...)
 	for range rounds {
 		// The newcomer waits for one turn of the group ahead of it, not for its backlog.
@@ -120,7 +123,8 @@ func TestALongQueueInOneGroupDoesNotDelayAnother(t *testing.T) {
 func TestAnOutageOfOneSecondParksNothing(t *testing.T) {
 	// There are enough steps for all attempts to be used up, were they not spaced out.
 	const steps = 2 * messages.DefaultMaxAttempts
-	q, groups := newQueue(t), names(1000)
+	q := newQueue(t)
+	groups := names(1000)
 	q.post("first", groups...)
 	q.post("second", groups...)
 	failures := 0
@@ -145,7 +149,8 @@ func TestAnOutageOfOneSecondParksNothing(t *testing.T) {
 }
 
 func TestParkedGroupsResumeWithOneCommandInOrder(t *testing.T) {
-	q, groups := newQueue(t), names(many)
+	q := newQueue(t)
+	groups := names(many)
 	q.post("first", groups...)
 	q.post("second", groups...)
 	// They fail in an order that is neither that of their arrival nor that of their names.

@@ -46,7 +46,8 @@ func TestCommandsReachEveryBrokerOfAService(t *testing.T) {
 			peeked = append(peeked, group.Group)
 		}
 	}
-	if slices.Sort(peeked); !slices.Equal(peeked, named(12)) {
+	slices.Sort(peeked)
+	if !slices.Equal(peeked, named(12)) {
 		t.Errorf("peek shows %v", peeked)
 	}
 
@@ -105,7 +106,8 @@ func TestACommandTellsWhichBrokerItMissed(t *testing.T) {
 
 func TestADialogIsEndedWhereverItsSideIs(t *testing.T) {
 	f := newFleet(t)
-	shop, admin := f.client("shop", "edge"), f.admin("b1")
+	shop := f.client("shop", "edge")
+	admin := f.admin("b1")
 	for _, group := range named(6) {
 		f.do(shop, func(ops *client.Ops) {
 			ops.Begin("accounts", client.Handle(group), client.ToGroup(group)).Send(client.Text("", ""))

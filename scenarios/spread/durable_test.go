@@ -22,7 +22,8 @@ func TestDurableFunctionsRunAcrossBrokers(t *testing.T) {
 	booking := durable.New(func(_ *durable.Run, name string) (string, error) {
 		return "booked " + name, nil
 	}, durable.Config{})
-	asAccounts, asLedger := f.client("accounts", "edge"), f.client("ledger", "b1")
+	asAccounts := f.client("accounts", "edge")
+	asLedger := f.client("ledger", "b1")
 	f.work(func(ctx context.Context) error { return opening.Serve(ctx, asAccounts, quiet) })
 	f.work(func(ctx context.Context) error { return booking.Serve(ctx, asLedger, quiet) })
 

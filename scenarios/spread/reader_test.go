@@ -31,7 +31,8 @@ func TestListingsAreMergedByName(t *testing.T) {
 	for _, limit := range []int{1, 7, 30, 1000} {
 		var read, listed []string
 		page := messages.Page{Limit: limit}
-		reader, admin := f.reader("accounts", "edge"), f.admin("b3")
+		reader := f.reader("accounts", "edge")
+		admin := f.admin("b3")
 		for got, err := range client.Pages(f.ctx, reader.Groups, messages.ReadGroups{Page: page}) {
 			f.must(err)
 			if len(got.Groups) > limit {

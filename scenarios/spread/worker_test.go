@@ -70,7 +70,8 @@ func TestAHandlerDoesNotChange(t *testing.T) {
 		turn.Reply(client.Text("booked", "")).End()
 		return nil
 	})
-	asAccounts, asLedger := f.client("accounts", "b3"), f.client("ledger", "edge")
+	asAccounts := f.client("accounts", "b3")
+	asLedger := f.client("ledger", "edge")
 	f.work(func(ctx context.Context) error { return accounts.Serve(ctx, asAccounts, quiet) })
 	f.work(func(ctx context.Context) error { return ledger.Serve(ctx, asLedger, quiet) })
 	for i, entry := range []string{"edge", "b1"} {

@@ -74,7 +74,8 @@ func TestABackupThatIsStoppedLeavesNothing(t *testing.T) {
 	conn := must(broker.Connect())
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		// This stands in for a broker that has one record, and is slow to send it.
-		name, reading := strings.ReplaceAll(signal.String(), " ", "-"), make(chan *nats.Msg, 8)
+		name := strings.ReplaceAll(signal.String(), " ", "-")
+		reading := make(chan *nats.Msg, 8)
 		subjects := messages.Subjects(name)
 		must(conn.ChanSubscribe(subjects.Admin(messages.VerbStoreRecords), reading))
 		must(conn.Subscribe(subjects.Admin(messages.VerbStoreExtent), func(asking *nats.Msg) {
@@ -150,7 +151,8 @@ func TestAFullDiskIsNamedAndGetsItsRoomBack(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup")
 	succeed(t, "backup", backup, "--data", dir)
 	block := filepath.Join(dir, journalBlocks, "1.blk")
-	ballast, restored := filepath.Join(disk, "ballast"), filepath.Join(disk, "restored")
+	ballast := filepath.Join(disk, "ballast")
+	restored := filepath.Join(disk, "restored")
 	free := func() int {
 		var usage syscall.Statfs_t
 		check(t, syscall.Statfs(disk, &usage))

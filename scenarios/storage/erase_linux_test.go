@@ -48,9 +48,12 @@ func awaitIn(t *testing.T, secret []byte, dir string, places ...string) {
 
 func TestDeletedDataLeavesEveryFileOnceHistoryHasPassedIt(t *testing.T) {
 	t.Parallel()
-	clock, dir := actors.NewManualClock(time.Now()), t.TempDir()
+	clock := actors.NewManualClock(time.Now())
+	dir := t.TempDir()
 	broker := start(t, actors.Config{DataDir: dir, Clock: clock, History: time.Hour})
-	u, secret, kept := newUser(t, must(broker.Connect())), noise(32), noise(32)
+	u := newUser(t, must(broker.Connect()))
+	secret := noise(32)
+	kept := noise(32)
 	u.post(secret)
 	check(t, broker.Snapshot(t.Context()))
 	check(t, broker.Snapshot(t.Context()))
@@ -76,7 +79,8 @@ func TestDeletedDataLeavesABrokerThatHasGoneQuiet(t *testing.T) {
 	clock := actors.NewManualClock(time.Now())
 	config := actors.Config{DataDir: t.TempDir(), Clock: clock}
 	broker := start(t, config)
-	u, secret := newUser(t, must(broker.Connect())), noise(32)
+	u := newUser(t, must(broker.Connect()))
+	secret := noise(32)
 	u.post(secret)
 	check(t, broker.Snapshot(t.Context()))
 	u.consume()
@@ -125,7 +129,8 @@ func TestDeletedDataLeavesAfterAKillDuringATrim(t *testing.T) {
 func TestDeletedDataLeavesEveryNodeAlsoOneThatWasDown(t *testing.T) {
 	t.Parallel()
 	cluster := nodes.Start(t, process.Binary(t), nodes.LoopbackHosts(t), tinyHistory...)
-	owner, other := newUser(t, cluster.Connect()), newUserOf(t, cluster.Connect(), "b")
+	owner := newUser(t, cluster.Connect())
+	other := newUserOf(t, cluster.Connect(), "b")
 	for round := range max(1, *kills/3) {
 		secret := noise(32)
 		owner.post(secret)
@@ -162,7 +167,8 @@ func TestDeletedDataLeavesEveryNodeAlsoOneThatWasDown(t *testing.T) {
 
 func TestAStartRemovesTheCopyThatAKilledRepairHasLeft(t *testing.T) {
 	t.Parallel()
-	dir, secret := stoppedBroker(t, t.TempDir(), 1), noise(32)
+	dir := stoppedBroker(t, t.TempDir(), 1)
+	secret := noise(32)
 	check(t, os.Mkdir(filepath.Join(dir, "repairing"), 0o700))
 	check(t, os.WriteFile(filepath.Join(dir, "repairing", "copy"), secret, 0o600))
 	start(t, actors.Config{DataDir: dir})

@@ -97,7 +97,8 @@ func TestRootsCommandsReturnFilesWhileTheyRun(t *testing.T) {
 
 func TestRootsProgramReturnsOnlyParleysOwnFiles(t *testing.T) {
 	t.Parallel()
-	dir, outside := servicesBroker(t), filepath.Join(t.TempDir(), "root's")
+	dir := servicesBroker(t)
+	outside := filepath.Join(t.TempDir(), "root's")
 	check(t, os.WriteFile(outside, nil, 0o600))
 	strangers := []string{filepath.Join(dir, "journal", "hard"), filepath.Join(dir, "notes")}
 	check(t, os.Link(outside, strangers[0]))

@@ -120,7 +120,8 @@ func stoppedBroker(t *testing.T, dir string, bytes int) string {
 
 func start(t *testing.T, config actors.Config) *actors.Broker {
 	t.Helper()
-	config.Listen, config.Logger = "127.0.0.1:0", quiet
+	config.Listen = "127.0.0.1:0"
+	config.Logger = quiet
 	broker := must(actors.Start(t.Context(), config))
 	t.Cleanup(func() { check(t, broker.Stop()) })
 	return broker

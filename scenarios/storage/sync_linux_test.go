@@ -69,7 +69,8 @@ func TestTheNamesThatACommitRestsOnAreSyncedBeforeItsAnswer(t *testing.T) {
 	first := must(begin(t, command).ReadString('\n'))
 	conn := must(nats.Connect(regexp.MustCompile(`nats://[0-9.:]+`).FindString(first)))
 	defer conn.Close()
-	u, second := newUser(t, conn), filepath.Join(dir, journalBlocks, "2.blk")
+	u := newUser(t, conn)
+	second := filepath.Join(dir, journalBlocks, "2.blk")
 	for _, err := os.Stat(second); err != nil; _, err = os.Stat(second) {
 		u.post(noise(512 << 10))
 	}
@@ -84,7 +85,8 @@ func TestTheNamesThatACommitRestsOnAreSyncedBeforeItsAnswer(t *testing.T) {
 func TestTheNamesOfABackupAndOfARestoreAreSynced(t *testing.T) {
 	t.Parallel()
 	root := must(filepath.EvalSymlinks(t.TempDir()))
-	backup, dir := filepath.Join(root, "backup"), filepath.Join(root, "new", "data")
+	backup := filepath.Join(root, "backup")
+	dir := filepath.Join(root, "new", "data")
 	command, trace := traced(t, "backup", backup, "--data", stoppedBroker(t, t.TempDir(), 1))
 	check(t, command.Run())
 	wantDurable(t, trace, root, backup)

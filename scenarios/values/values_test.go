@@ -34,7 +34,8 @@ var samples = [][2]string{
 
 func TestNamesAndValuesSurvive(t *testing.T) {
 	// So small a history takes a snapshot at once, and trims the journal behind it.
-	s, ctx := process.Serve(t, "--history-size", "1KiB"), t.Context()
+	s := process.Serve(t, "--history-size", "1KiB")
+	ctx := t.Context()
 	s.Apply(`{"services":{"wire":{},"cli":{}}}`)
 	parley := func(args ...string) string {
 		t.Helper()
@@ -48,7 +49,8 @@ func TestNamesAndValuesSurvive(t *testing.T) {
 	}
 	wire := client.New(s.Connect(), "wire")
 	for _, sample := range samples {
-		name, value := sample[0], messages.JSON(sample[1])
+		name := sample[0]
+		value := messages.JSON(sample[1])
 		_, err := wire.Commit(ctx, messages.Commit{Ops: []messages.Op{
 			{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryAdd, Key: name, Value: value, TTL: messages.Duration(time.Hour)}},
 			{Kind: messages.OpPost, To: "wire", ToGroup: name, Body: messages.Body{JSON: value}},
@@ -92,7 +94,8 @@ func checkWire(t *testing.T, s *process.Server, when string) {
 			must(t, err)
 			same(t, where+": value", result.Value, sample[1])
 			deliveries, err := c.Receive(t.Context(), messages.Receive{Group: sample[0], Max: new(2)})
-			if must(t, err); len(deliveries) != 1 || len(deliveries[0].Messages) != 1 {
+			must(t, err)
+			if len(deliveries) != 1 || len(deliveries[0].Messages) != 1 {
 				t.Fatalf("%s: got %+v", where, deliveries)
 			}
 			same(t, where+": group", []byte(deliveries[0].Group), sample[0])
@@ -106,13 +109,15 @@ func checkWire(t *testing.T, s *process.Server, when string) {
 }
 
 func same(t *testing.T, what string, got []byte, want string) {
-	if t.Helper(); string(got) != want {
+	t.Helper()
+	if string(got) != want {
 		t.Errorf("%s is %s; want %s", what, got, want)
 	}
 }
 
 func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

@@ -73,12 +73,13 @@ func (w *world) stored(position uint64) bool {
 	}
 	untrimmed := &disk{records: w.disk.records}
 	var err error
-	if w.read, err = untrimmed.faultless().Read(context.Background(), w.read, func(record persistence.Record) error {
+	w.read, err = untrimmed.faultless().Read(context.Background(), w.read, func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
 		w.entries = append(w.entries, decoded.Entries...)
 		w.tallyEvents(decoded.Entries)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		w.failf("%v", err)
 	}
 	return position <= uint64(w.read.Position)
@@ -142,7 +143,8 @@ func (w *world) checkOrders(b *broker.Broker) {
 		b.Handle(&broker.Request{Caller: broker.Caller{Name: name, ReplyTo: "audit"}, Items: []broker.Item{{Request: request}}})
 		b.Take(&work)
 		data, err := work.Outgoing[0].Payload.Encode()
-		if err = cmp.Or(err, messages.Decode(data, &reply)); err != nil || reply.Error != nil {
+		err = cmp.Or(err, messages.Decode(data, &reply))
+		if err != nil || reply.Error != nil {
 			w.failf("read back %s: %v, %v", name, err, reply.Error)
 		}
 		return reply

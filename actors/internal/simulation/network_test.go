@@ -75,7 +75,8 @@ func (w *world) deliver(next packet) {
 			w.note(what + " lost")
 			return
 		}
-		what, w.packets = what+" repeated", append(w.packets, next)
+		what = what + " repeated"
+		w.packets = append(w.packets, next)
 	}
 	w.note(what)
 	switch i := slices.Index(w.open, next.exchange); {
@@ -117,7 +118,8 @@ func (w *world) carryReply(from *process, message sent) {
 	if err != nil {
 		return // An announcement.
 	}
-	c, reply := w.copies[index], &messages.Reply{}
+	c := w.copies[index]
+	reply := &messages.Reply{}
 	if err := messages.Decode(message.data, reply); err != nil || message.err != nil {
 		w.failf("a reply cannot be encoded or decoded: %v, %v", message.err, err)
 	}

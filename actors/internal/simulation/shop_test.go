@@ -79,7 +79,8 @@ func (w *world) identity(client string) messages.Identity {
 
 // place sends orders for as long as the storm lasts.
 func (w *world) place(c *customer) {
-	if c.busy = w.faultRate > 0; !c.busy {
+	c.busy = w.faultRate > 0
+	if !c.busy {
 		return
 	}
 	number, sends := c.placed, 1
@@ -95,7 +96,8 @@ func (w *world) place(c *customer) {
 		pick(w, messages.Op{Kind: messages.OpTimer, Group: c.name, Name: "reminder", After: new(messages.Duration(time.Second))},
 			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.AddOrUpdate, Key: handle, Value: integer(number), TTL: messages.DefaultMinTTL}}))
 	if number%ordersPerDialog == ordersPerDialog-1 {
-		ops, sends = append(ops, messages.Op{Kind: messages.OpEnd, Handle: handle}), 2
+		ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: handle})
+		sends = 2
 	}
 	w.ask("shop", messages.Request{Commit: &messages.Commit{Identity: w.identity(c.name), Ops: ops}}, func(reply *messages.Reply) {
 		if reply.Error != nil || string(reply.Results[0].Value) != strconv.Itoa(number+1) {
@@ -136,7 +138,8 @@ func (w *world) handle(worker string, delivery *messages.Delivery) {
 			}
 		})
 	}
-	again, next := func() { w.handle(worker, delivery) }, func() { w.receive(worker) }
+	again := func() { w.handle(worker, delivery) }
+	next := func() { w.receive(worker) }
 	commit := &messages.Commit{Identity: w.identity(worker), Tx: delivery.Tx, Ops: ops}
 	switch draw := w.random.IntN(10); {
 	case draw > 3 || w.faultRate == 0:

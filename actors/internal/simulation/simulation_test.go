@@ -72,7 +72,8 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	for _, what := range mustHappen {
-		if t.Logf("%8d %s", totals[what], what); totals[what] == 0 && *seeds >= seedsToSeeAll {
+		t.Logf("%8d %s", totals[what], what)
+		if totals[what] == 0 && *seeds >= seedsToSeeAll {
 			t.Errorf("no seed had %q", what)
 		}
 	}

@@ -104,7 +104,8 @@ func simulate(seed uint64, setting setting) *world {
 	w.storm()
 	w.calm()
 	// No change is in doubt now, so the clock may leap past every lock, key and id.
-	w.era, w.packets = pick(w, -time.Hour, time.Hour), nil
+	w.era = pick(w, -time.Hour, time.Hour)
+	w.packets = nil
 	if w.company == withCrowd {
 		// A side goes by itself only after a week.
 		w.era = pick(w, w.era, time.Duration(messages.Linger)+time.Hour)
@@ -176,7 +177,8 @@ func (w *world) restart() {
 
 func (w *world) calmUntil(otherwise string, done func() bool) {
 	for end := w.step + calmSteps; w.failure == nil; {
-		switch w.settle(); {
+		w.settle()
+		switch {
 		case w.step > end:
 			w.failf("the faults have stopped, but the work does not end: %s (last failed start: %v)", otherwise, w.failedStart)
 		case w.advance():
@@ -239,7 +241,8 @@ func (w *world) advance() bool {
 func (w *world) faulty() bool { return w.random.Float64() < w.faultRate }
 
 func (w *world) serve(c *call) {
-	fate, got := "", answer{err: errSilence}
+	fate := ""
+	got := answer{err: errSilence}
 	if c.reachesJournal() && w.faulty() {
 		fate = pick(w, " lost", " unanswered", " late", " repeated")
 	}
@@ -251,7 +254,8 @@ func (w *world) serve(c *call) {
 	case " late":
 		w.late = append(w.late, c)
 	case " repeated":
-		got, w.late = c.effect(), append(w.late, c)
+		got = c.effect()
+		w.late = append(w.late, c)
 	}
 	w.note(c.what+fate, c.from.id, len(w.disk.records))
 	c.answer <- got

@@ -43,7 +43,8 @@ func begin(_ context.Context, t *turn, order shop.Order) error {
 }
 
 func advance(ctx context.Context, t *turn, _ shop.Done) error {
-	if t.State.Awaited--; t.State.Awaited > 0 {
+	t.State.Awaited--
+	if t.State.Awaited > 0 {
 		return nil
 	}
 	// The counter moves with this commit or not at all, so the numbers have no gaps.

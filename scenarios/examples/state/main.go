@@ -69,7 +69,8 @@ func cachedToken(ctx context.Context, store client.Store, api provider) (string,
 	if found || err != nil {
 		return access, err
 	}
-	if access, err = api.logIn(ctx); err != nil {
+	access, err = api.logIn(ctx)
+	if err != nil {
 		return "", err
 	}
 	// Workers that logged in at the same moment all go on with the first one's token.

@@ -178,7 +178,8 @@ func (c *Conversations) AwaitEchoes() {
 func (c *Conversations) awaitEnds(initiator *client.Reader) {
 	tb := c.load.tb
 	tb.Helper()
-	echoes, lastEcho := c.echoes.Load(), time.Now()
+	echoes := c.echoes.Load()
+	lastEcho := time.Now()
 	for i, tick := 0, time.Tick(50*time.Millisecond); i < len(c.lengths); {
 		group, _, err := client.StatesOf[tally](initiator).Get(c.load.ctx, strconv.Itoa(i))
 		must(tb, err)

@@ -98,11 +98,13 @@ func (c *contest) run(ctx context.Context, id int, caller *client.Client) error 
 		input := keyCommand{stateCommands[random.IntN(len(stateCommands))], fmt.Sprint("key-", random.IntN(stateKeys)), 1 + random.IntN(1e9)}
 		command := messages.StateCommand{Command: input.command, Key: input.key, Global: true}
 		if input.command.SetsTTL() {
-			command.Value, command.TTL = integer(input.value), keyTTL
+			command.Value = integer(input.value)
+			command.TTL = keyTTL
 		}
 		called := time.Since(c.began)
 		result, err := caller.State(ctx, command)
-		returned, outcome := time.Since(c.began), maybe{present: result.Success}
+		returned := time.Since(c.began)
+		outcome := maybe{present: result.Success}
 		if err == nil && result.Success {
 			outcome.value, err = strconv.Atoi(string(result.Value))
 		}

@@ -25,7 +25,8 @@ func DeclareLists(tb testing.TB, conn *nats.Conn, replicas int) jetstream.Stream
 	must(tb, err)
 	var done jetstream.Stream
 	Eventually(tb, func(ctx context.Context) (err error) {
-		if done, err = streams.CreateStream(ctx, jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas}); err != nil {
+		done, err = streams.CreateStream(ctx, jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas})
+		if err != nil {
 			return err
 		}
 		_, err = client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: messages.Catalog{
@@ -135,7 +136,8 @@ func AwaitStored(tb testing.TB, stream jetstream.Stream, count int) {
 // CheckLists fails the test unless every list, and the sink, has each number once and in order.
 func CheckLists(tb testing.TB, conn *nats.Conn, done jetstream.Stream, customers, perCustomer int) {
 	checkPublished(tb, done, customers, perCustomer)
-	lists, want := client.New(conn, "lists"), make([]int, perCustomer)
+	lists := client.New(conn, "lists")
+	want := make([]int, perCustomer)
 	for i := range want {
 		want[i] = i
 	}
@@ -143,7 +145,8 @@ func CheckLists(tb testing.TB, conn *nats.Conn, done jetstream.Stream, customers
 		deliveries, err := lists.Receive(patient(tb), messages.Receive{Group: strconv.Itoa(customer), Max: new(0)})
 		must(tb, err)
 		var got []int
-		if must(tb, messages.Decode(deliveries[0].State, &got)); !slices.Equal(got, want) {
+		must(tb, messages.Decode(deliveries[0].State, &got))
+		if !slices.Equal(got, want) {
 			tb.Fatalf("customer %d has committed %v", customer, got)
 		}
 	}

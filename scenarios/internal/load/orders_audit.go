@@ -57,7 +57,8 @@ func (t *trade) audit(conn *nats.Conn) {
 	readLedger(t.tb, conn, t.customers)
 	placed := 0
 	for name, c := range t.customers {
-		c.counts, placed = readCounts(t.tb, conn, name), placed+c.placed
+		c.counts = readCounts(t.tb, conn, name)
+		placed = placed + c.placed
 		if err := c.check(); err != nil {
 			t.tb.Errorf("%s: %v", name, err)
 		}

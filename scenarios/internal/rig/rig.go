@@ -50,7 +50,8 @@ func NewWithCache(t T, now time.Time, cache Cache) *Rig {
 
 // Must fails the test on an error.
 func (r *Rig) Must(err error) {
-	if r.t.Helper(); err != nil {
+	r.t.Helper()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -19,7 +19,8 @@ import (
 func checkHeaders(message *nats.Msg) (refused bool, err error) {
 	var reply messages.Refusal
 	wantCode := ""
-	if refused = json.Unmarshal(message.Data, &reply) == nil && reply.Error != nil; refused {
+	refused = json.Unmarshal(message.Data, &reply) == nil && reply.Error != nil
+	if refused {
 		wantCode = strconv.Itoa(reply.Error.Code.Status())
 	}
 	if message.Header.Get(messages.HeaderErrorCode) != wantCode || (message.Header.Get(messages.HeaderError) != "") != refused {
@@ -31,11 +32,13 @@ func checkHeaders(message *nats.Msg) (refused bool, err error) {
 // layOut starts a line for each object in the lists of a long JSON payload. It drops nothing.
 func layOut(payload []byte) string {
 	const width = 120
-	if payload = shorten(payload); len(payload) <= width || !json.Valid(payload) {
+	payload = shorten(payload)
+	if len(payload) <= width || !json.Valid(payload) {
 		return string(payload)
 	}
 	var text strings.Builder
-	decoder, written := jsontext.NewDecoder(bytes.NewReader(payload), jsontext.AllowInvalidUTF8(true)), 0
+	decoder := jsontext.NewDecoder(bytes.NewReader(payload), jsontext.AllowInvalidUTF8(true))
+	written := 0
 	for {
 		depth := decoder.StackDepth()
 		within, _ := decoder.StackIndex(depth)

@@ -36,7 +36,8 @@ func (s *stage) request(_ context.Context, argument string) error {
 	for silence := time.After(patience); ; {
 		select {
 		case message := <-s.arrivals:
-			if s.arrived = append(s.arrived, message); message.Subject == inboxPrefix+requester {
+			s.arrived = append(s.arrived, message)
+			if message.Subject == inboxPrefix+requester {
 				return nil
 			}
 		case <-silence:

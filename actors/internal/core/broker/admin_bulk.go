@@ -8,7 +8,8 @@ import (
 type tally messages.Affected
 
 func (t *tally) add(name string) {
-	if t.Count++; len(t.Sample) < messages.DefaultPage {
+	t.Count++
+	if len(t.Sample) < messages.DefaultPage {
 		t.Sample = append(t.Sample, name)
 	}
 }

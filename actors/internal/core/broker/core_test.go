@@ -125,7 +125,8 @@ func (c core) giveBack(rollback messages.Rollback) { c.do(messages.Request{Rollb
 func (c core) fill(count int, op func(i int) messages.Op) {
 	var ops []messages.Op
 	for i := range count {
-		if ops = append(ops, op(i)); len(ops) == messages.MaxOps || i == count-1 {
+		ops = append(ops, op(i))
+		if len(ops) == messages.MaxOps || i == count-1 {
 			c.run("", ops...)
 			ops = nil
 		}
@@ -154,7 +155,8 @@ func timerIn(group, name string, after time.Duration) messages.Op {
 func (c core) peekAll(limit int, between func()) (all []messages.Message) {
 	for after := "0/g"; after != ""; between() {
 		page := operate[messages.Peeked](c, messages.VerbPeek, fmt.Sprintf(`{"service":"a","group":"g","limit":%d,"after":%q}`, limit, after))
-		all, after = append(all, page.Groups[0].Messages...), page.Next
+		all = append(all, page.Groups[0].Messages...)
+		after = page.Next
 	}
 	return all
 }

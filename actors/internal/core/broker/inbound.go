@@ -86,10 +86,13 @@ func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *
 }
 
 func (b *Broker) buryInbound(in *Inbound, refusal *messages.Error) {
-	op, reason := in.op(), refusal.Error()
+	op := in.op()
+	reason := refusal.Error()
 	form, body := events.StoredBody(&op.Body)
 	if len(body) > messages.MaxKeptBytes {
-		form, body, reason = events.BodyForm_BODY_BINARY, body[:messages.MaxKeptBytes], "only the start of its body is kept; "+reason
+		form = events.BodyForm_BODY_BINARY
+		body = body[:messages.MaxKeptBytes]
+		reason = "only the start of its body is kept; " + reason
 	}
 	message := &events.Message{Id: b.change.NextMessage(), SentAt: b.now, Form: form, Type: messages.Clip(op.Type, 2*messages.MaxNameBytes), Subject: in.Subject}
 	if op.Headers.Validate() == nil {

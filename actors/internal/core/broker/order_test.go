@@ -67,7 +67,8 @@ func TestAReceiveWhoseReplyWasLostIsShownAgain(t *testing.T) {
 			c.take(next)
 		}
 		delivery := c.take(next)
-		all, tx = append(all, delivery.Messages...), delivery.Tx
+		all = append(all, delivery.Messages...)
+		tx = delivery.Tx
 	}
 	checkTypes(t, all, want)
 }

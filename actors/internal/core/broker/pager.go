@@ -21,7 +21,8 @@ func (b *Broker) newPager(page messages.Page, next *messages.Paged) (*pager, *me
 
 // scan reports whether the listing may look at one more item. If not, the next page starts there.
 func (p *pager) scan(cursor string) bool {
-	if p.scans--; p.scans < 0 {
+	p.scans--
+	if p.scans < 0 {
 		p.next.Next = cursor
 	}
 	return p.scans >= 0
@@ -35,7 +36,8 @@ func (p *pager) spend(size int) { p.room -= size + itemBytes }
 
 // take reports whether an item of this size fits. If not, the next page starts there.
 func (p *pager) take(cursor string, size int) bool {
-	if size += itemBytes; p.left == 0 || size > p.room {
+	size += itemBytes
+	if p.left == 0 || size > p.room {
 		p.next.Next = cursor
 		return false
 	}

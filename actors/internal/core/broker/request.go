@@ -72,14 +72,16 @@ func (b *Broker) Handle(request *Request) {
 	request.Name = b.catalog.Intern(request.Name)
 	asked := &asking{Caller: &request.Caller, batch: request.Batch}
 	asked.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
-	room, replies := asked.room, make([]messages.Reply, len(request.Items))
+	room := asked.room
+	replies := make([]messages.Reply, len(request.Items))
 	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.locks.LastView()}}
 	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
 	for next := 0; next < len(replies); next++ {
 		failure := b.run(func() {
 			b.tables.Preload(func() { b.wantItems(request.Name, request.Items[next:]) })
 			for ; next < len(replies); next++ {
-				if asked.item = &request.Items[next]; asked.item.Refusal != nil {
+				asked.item = &request.Items[next]
+				if asked.item.Refusal != nil {
 					replies[next] = asked.refuse(asked.item.Refusal)
 				} else if reply, refusal := b.dispatch(asked); refusal != nil {
 					replies[next] = asked.refuse(refusal)
@@ -97,12 +99,14 @@ func (b *Broker) Handle(request *Request) {
 	if request.Batch {
 		reply := &messages.BatchReply{Replies: replies}
 		if len(replies) == 0 {
-			reply.Epoch, out.hint = b.epoch, true
+			reply.Epoch = b.epoch
+			out.hint = true
 			reply.Brokers = b.catalog.Brokers(request.Name)
 		}
 		out.Payload = apiPayload[messages.BatchReply]{reply}
 	} else {
-		out.Payload, out.Refusal = apiPayload[messages.Reply]{&replies[0]}, replies[0].Error
+		out.Payload = apiPayload[messages.Reply]{&replies[0]}
+		out.Refusal = replies[0].Error
 	}
 	b.mustRun(func() {
 		if receive := asked.waitingReceive(replies); receive != nil {

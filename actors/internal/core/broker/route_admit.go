@@ -122,7 +122,8 @@ func (d *delivery) checkContent(revision uint64, role messages.Role) *messages.D
 		return d.fault(messages.ErrorCannotCross, refusal.Message)
 	}
 	_, refusal = catalog.ResolveType(d.terms(revision), role, message.Type)
-	if refusal = cmp.Or(refusal, d.packet.checkBody(d.catalog, d.item, &body)); refusal != nil {
+	refusal = cmp.Or(refusal, d.packet.checkBody(d.catalog, d.item, &body))
+	if refusal != nil {
 		return d.disagreement(messages.ErrorContractRefused, refusal.Message)
 	}
 	return nil

@@ -35,7 +35,8 @@ type relayName struct {
 // Report records how a source or sink is doing. The zero report forgets it.
 func (b *Broker) Report(kind messages.ObjectKind, name string, report Report) {
 	report.Problem = messages.Clip(report.Problem, messages.MaxNameBytes)
-	if b.reports[relayName{kind, name}] = report; report == (Report{}) {
+	b.reports[relayName{kind, name}] = report
+	if report == (Report{}) {
 		delete(b.reports, relayName{kind, name})
 	}
 }

@@ -84,7 +84,8 @@ func (b *Broker) file(w *waiter) {
 
 func (w *waiter) unfile() {
 	for _, place := range w.places {
-		if place.list.Remove(place.element); place.list.Len() == 0 {
+		place.list.Remove(place.element)
+		if place.list.Len() == 0 {
 			delete(w.queue.waiters, place.list.group)
 		}
 	}
@@ -145,7 +146,8 @@ func (b *Broker) wakeWaiters() {
 // retry answers a waiter if there is something to say, or if this is its last look.
 func (b *Broker) retry(w *waiter, last bool) (answered bool) {
 	room := b.config.Limits.ReplyBytes() - messages.BatchReplyBytes
-	asked, tokens := &asking{Caller: w.caller, room: room}, Tokens{After: b.locks.LastView()}
+	asked := &asking{Caller: w.caller, room: room}
+	tokens := Tokens{After: b.locks.LastView()}
 	deliveries, refusal := b.receive(asked, w.request)
 	if refusal == nil && len(deliveries) == 0 && !last {
 		if w.request.Handle != "" && b.awaited(w)[0] != w.places[0].list.group {

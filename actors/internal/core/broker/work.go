@@ -76,7 +76,8 @@ func Refusal(to *Caller, refusal *messages.Error) Outgoing {
 func (b *Broker) Take(into *Work) {
 	into.Entries = append(into.Entries, b.work.Entries...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
-	into.Bytes, into.Tells = into.Bytes+b.work.Bytes, into.Tells || b.work.Tells
+	into.Bytes = into.Bytes + b.work.Bytes
+	into.Tells = into.Tells || b.work.Tells
 	b.work.Reset()
 }
 
@@ -98,7 +99,8 @@ func (b *Broker) send(message Outgoing, size int) {
 		return
 	}
 	b.work.Outgoing = append(b.work.Outgoing, message)
-	b.work.Bytes, b.work.Tells = b.work.Bytes+size+overheadBytes, b.work.Tells || !message.hint
+	b.work.Bytes = b.work.Bytes + size + overheadBytes
+	b.work.Tells = b.work.Tells || !message.hint
 }
 
 // Refuse answers a request with a refusal, in its turn.

@@ -67,7 +67,8 @@ func (c *Catalog) checkTerms(name string) *messages.Error {
 	if refusal := messages.CheckName("contract", name); refusal != nil {
 		return refusal
 	}
-	terms, opens := c.declared.Contracts[name], false
+	terms := c.declared.Contracts[name]
+	opens := false
 	for _, messageType := range slices.Sorted(maps.Keys(terms)) {
 		if c.validators[messageType] == nil && messageType != messages.DefaultType {
 			return at(messages.BadRequest.Errorf("there is no message type %s under message_types%s",

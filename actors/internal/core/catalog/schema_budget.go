@@ -104,7 +104,8 @@ func compileBudgeted(compiler *jsonschema.Compiler, url string, readPattern patt
 	s := &budgetedSchema{}
 	compiler.UseRegexpEngine(s.patternEngine(readPattern))
 	var err error
-	if s.root, err = compiler.Compile(url); err != nil {
+	s.root, err = compiler.Compile(url)
+	if err != nil {
 		return nil, err
 	}
 	for subschema, format := range formats {

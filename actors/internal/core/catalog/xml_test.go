@@ -24,7 +24,8 @@ func wantError(t *testing.T, err error, text string) {
 
 func TestXMLEncodings(t *testing.T) {
 	t.Parallel()
-	little, big := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	little := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	big := unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
 	for _, c := range []struct {
 		name, declared, element string
 		encoding                encoding.Encoding

@@ -75,7 +75,8 @@ func (w *whole[Choice, Fact]) orNew() *whole[Choice, Fact] {
 func (d *Draft) Consumed(endpoint events.EndpointID, timer string, id uint64) *events.Event {
 	n := d.consumed.orNew()
 	n.fact = events.MessageRef{Endpoint: uint64(endpoint), Timer: timer, Id: id}
-	n.event.Fact, n.choice.MessageConsumed = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.MessageConsumed = &n.fact
 	return &n.event
 }
 
@@ -83,7 +84,8 @@ func (d *Draft) Consumed(endpoint events.EndpointID, timer string, id uint64) *e
 func (d *Draft) Closed(endpoint events.EndpointID, how events.Closing) *events.Event {
 	n := d.closed.orNew()
 	n.fact = events.EndpointClosed{Endpoint: uint64(endpoint), How: how}
-	n.event.Fact, n.choice.EndpointClosed = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.EndpointClosed = &n.fact
 	return &n.event
 }
 
@@ -91,7 +93,8 @@ func (d *Draft) Closed(endpoint events.EndpointID, how events.Closing) *events.E
 func (d *Draft) Sent(endpoint events.EndpointID, seq int64) *events.Event {
 	n := d.sent.orNew()
 	n.fact = events.MessageSent{Endpoint: uint64(endpoint), Seq: seq}
-	n.event.Fact, n.choice.MessageSent = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.MessageSent = &n.fact
 	return &n.event
 }
 
@@ -99,7 +102,8 @@ func (d *Draft) Sent(endpoint events.EndpointID, seq int64) *events.Event {
 func (d *Draft) Queued(endpoint events.EndpointID, timer string, message *events.Message, body uint32, failure *events.Failure) *events.Event {
 	n := d.queued.orNew()
 	n.fact = events.MessageQueued{Endpoint: uint64(endpoint), Timer: timer, Message: message, Body: body, Failure: failure}
-	n.event.Fact, n.choice.MessageQueued = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.MessageQueued = &n.fact
 	return &n.event
 }
 
@@ -107,7 +111,8 @@ func (d *Draft) Queued(endpoint events.EndpointID, timer string, message *events
 func (d *Draft) SetState(body uint32, version uint64) *events.Event {
 	n := d.stateSet.orNew()
 	n.fact = events.StateSet{Body: body, Version: version}
-	n.event.Fact, n.choice.StateSet = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.StateSet = &n.fact
 	return &n.event
 }
 
@@ -115,7 +120,8 @@ func (d *Draft) SetState(body uint32, version uint64) *events.Event {
 func (d *Draft) SetKey(key string, body uint32, version uint64, expiresAt int64, secret bool) *events.Event {
 	n := d.keySet.orNew()
 	n.fact = events.KeySet{Key: key, Body: body, Version: version, ExpiresAt: expiresAt, Secret: secret}
-	n.event.Fact, n.choice.KeySet = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.KeySet = &n.fact
 	return &n.event
 }
 
@@ -126,7 +132,8 @@ func (d *Draft) Remembered(receipt *events.Receipt) *events.Event {
 	if n == &d.remembered {
 		n.fact.Values = d.values[:0]
 	}
-	n.event.Fact, n.choice.RequestRemembered = &n.choice, &n.fact
+	n.event.Fact = &n.choice
+	n.choice.RequestRemembered = &n.fact
 	return &n.event
 }
 

@@ -56,7 +56,9 @@ func (all *Groups) Check() error {
 func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 	var members, failed, deadlines []table.Place
 	var waiting []table.Spot
-	depth, endpoints, timers := 0, 0, 0
+	depth := 0
+	endpoints := 0
+	timers := 0
 	for _, l := range lanes {
 		var oldestID uint64
 		for m := range all.holdings.Messages(&l.inbox) {

@@ -50,7 +50,8 @@ func (r *Recall) run(g *group) {
 	}
 	listed := ListEndpoints{Room: math.MaxInt}
 	listed.run(g)
-	r.Delivery.Endpoints, r.Delivery.MoreEndpoints = listed.Endpoints, listed.More
+	r.Delivery.Endpoints = listed.Endpoints
+	r.Delivery.MoreEndpoints = listed.More
 	for _, timer := range g.Timers(g.name) {
 		r.Timers = append(r.Timers, timer.Timer)
 	}

@@ -75,7 +75,8 @@ func (h *Heap[T, O]) Place(item *T, belongs bool) {
 		if h.nodes == nil {
 			h.nodes = h.lone[:0]
 		}
-		if h.nodes = append(h.nodes, node[T]{}); len(h.nodes) == 2 {
+		h.nodes = append(h.nodes, node[T]{})
+		if len(h.nodes) == 2 {
 			h.lone[0] = node[T]{}
 		}
 		h.sift(len(h.nodes)-1, node[T]{order.Rank(item), item})
@@ -106,13 +107,15 @@ func (h *Heap[T, O]) sift(at int, n node[T]) {
 		h.set(at, h.nodes[(at-1)/arity])
 	}
 	for sinking := at == start; sinking; {
-		children, least := h.children(at), 0
+		children := h.children(at)
+		least := 0
 		for i := 1; i < len(children); i++ {
 			if h.less(children[i], children[least]) {
 				least = i
 			}
 		}
-		if sinking = len(children) > 0 && h.less(children[least], n); sinking {
+		sinking = len(children) > 0 && h.less(children[least], n)
+		if sinking {
 			h.set(at, children[least])
 			at = arity*at + 1 + least
 		}

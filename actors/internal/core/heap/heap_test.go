@@ -27,15 +27,18 @@ type queue interface {
 
 func TestEachAgreesWithASortedList(t *testing.T) {
 	for name, q := range map[string]queue{"heap": &Heap[item, order]{}, "line": &Line[item, order]{}} {
-		random, items := rand.New(rand.NewPCG(1, 2)), make([]*item, 2*worthShrinking)
+		random := rand.New(rand.NewPCG(1, 2))
+		items := make([]*item, 2*worthShrinking)
 		for i := range items {
 			items[i] = &item{tie: int64(i)}
 		}
 		// Ranks mostly rise. The queue fills and empties, twice.
 		for step := range 40 * len(items) {
-			changed, filling := items[random.IntN(len(items))], step/(10*len(items))%2 == 0
+			changed := items[random.IntN(len(items))]
+			filling := step/(10*len(items))%2 == 0
 			changed.rank = int64(step/2) - random.Int64N(2)*random.Int64N(40)
-			if q.Place(changed, filling && random.IntN(9) > 0); step%97 != 0 && step > 100 {
+			q.Place(changed, filling && random.IntN(9) > 0)
+			if step%97 != 0 && step > 100 {
 				continue
 			}
 			inOrder := func(a, b *item) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.tie, b.tie)) }

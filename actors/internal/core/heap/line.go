@@ -77,11 +77,14 @@ func (l *Line[T, O]) append(n node[T]) (at int32) {
 	if l.links == nil {
 		l.links = make([]link[T], 1, 2)
 	}
-	if at = l.free; at == 0 {
-		at, l.links = int32(len(l.links)), append(l.links, link[T]{})
+	at = l.free
+	if at == 0 {
+		at = int32(len(l.links))
+		l.links = append(l.links, link[T]{})
 	}
 	last := l.links[0].previous
-	l.free, l.links[at] = l.links[at].next, link[T]{n, last, 0}
+	l.free = l.links[at].next
+	l.links[at] = link[T]{n, last, 0}
 	l.links[last].next, l.links[0].previous = at, at
 	l.listed++
 	return at
@@ -92,10 +95,13 @@ func (l *Line[T, O]) unlink(at int32) {
 	l.links[gone.previous].next, l.links[gone.next].previous = gone.next, gone.previous
 	l.links[at], l.free = link[T]{next: l.free}, at
 	// Renumbering touches every item, so it waits until few are left.
-	if l.listed--; len(l.links) > worthShrinking && l.listed < len(l.links)/32 {
+	l.listed--
+	if len(l.links) > worthShrinking && l.listed < len(l.links)/32 {
 		var order O
 		left := slices.Collect(l.list)
-		l.links, l.free, l.listed = nil, 0, 0
+		l.links = nil
+		l.free = 0
+		l.listed = 0
 		for _, n := range left {
 			*order.Slot(n.item) = Slot(-l.append(n))
 		}

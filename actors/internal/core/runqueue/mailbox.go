@@ -30,7 +30,8 @@ func (m *mail) push(message any) {
 }
 
 func (m *mail) pop() (message any) {
-	if message, m.first = m.first, nil; len(m.rest) > 0 {
+	message, m.first = m.first, nil
+	if len(m.rest) > 0 {
 		m.first, m.rest[0], m.rest = m.rest[0], nil, m.rest[1:]
 	}
 	return message
@@ -61,7 +62,8 @@ func (b *mailbox) UserMessageCount() int {
 
 func (b *mailbox) schedule() {
 	if !b.scheduled {
-		b.scheduled, b.queue.pending = true, append(b.queue.pending, b)
+		b.scheduled = true
+		b.queue.pending = append(b.queue.pending, b)
 	}
 }
 

@@ -44,5 +44,6 @@ func (q *Queue) Drain() {
 			box.run()
 		}
 	}
-	q.pending, q.next = q.pending[:0], 0
+	q.pending = q.pending[:0]
+	q.next = 0
 }

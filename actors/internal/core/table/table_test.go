@@ -131,7 +131,8 @@ func TestTablesAreMapsWhateverIsInMemory(t *testing.T) {
 		}
 		var inFlight *table.WriteBack
 		stored, taken := m.clone(), m.clone()
-		frozen, frozenModel := s.Freeze(), m.clone()
+		frozen := s.Freeze()
+		frozenModel := m.clone()
 		for range 300 {
 			before := m.clone()
 			if random.IntN(3) == 0 {
@@ -155,7 +156,8 @@ func TestTablesAreMapsWhateverIsInMemory(t *testing.T) {
 				if err := inFlight.Store(nil); err != nil {
 					t.Fatal(err)
 				}
-				inFlight, stored = nil, taken
+				inFlight = nil
+				stored = taken
 			case step == 5:
 				expect("a frozen set", newSchema(table.Read(frozen)), frozenModel)
 				frozen, frozenModel = s.Freeze(), m.clone()

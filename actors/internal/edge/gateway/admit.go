@@ -72,7 +72,8 @@ func (g *Gateway) admit(message *nats.Msg) {
 		return
 	}
 	ready := make(chan struct{})
-	if task.Ready = ready; g.submit(caller, task) {
+	task.Ready = ready
+	if g.submit(caller, task) {
 		go func() {
 			defer close(ready)
 			run = g.decode(area, rest, caller, message)
@@ -175,7 +176,8 @@ func (g *Gateway) decodeArea(
 		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }
 	case area == "admin":
 		var request broker.Admin
-		if refusal = g.checkApplySize(messages.Verb(rest), message.Data); refusal == nil {
+		refusal = g.checkApplySize(messages.Verb(rest), message.Data)
+		if refusal == nil {
 			request, refusal = broker.DecodeAdmin(messages.Verb(rest), message.Data)
 		}
 		run = func(b *broker.Broker) { b.HandleAdmin(caller, request) }

@@ -65,7 +65,8 @@ func (g *Gateway) check(item *broker.Item, limits messages.Limits, budget *catal
 	if item.Refusal != nil {
 		return
 	}
-	switch item.Refusal = item.Validate(limits); {
+	item.Refusal = item.Validate(limits)
+	switch {
 	case item.Refusal != nil:
 	case item.Commit != nil:
 		item.Verdicts = g.engine.Catalog().CheckAhead(item.Commit.Ops, budget)

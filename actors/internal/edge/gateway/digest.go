@@ -15,7 +15,8 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 		return nil, nil
 	case commit.Seq == 0:
 		content := *commit
-		if content.Next = nil; len(content.Ops) == 0 {
+		content.Next = nil
+		if len(content.Ops) == 0 {
 			content.Ops = nil
 		}
 		content.Ops = inUTC(content.Ops)

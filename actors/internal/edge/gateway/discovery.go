@@ -16,7 +16,8 @@ import (
 func (g *Gateway) discovery() map[string]nats.MsgHandler {
 	const name, protocolVersion = "parley", "1.0.0"
 	identity := micro.ServiceIdentity{Name: name, ID: rand.Text(), Version: protocolVersion, Metadata: map[string]string{"broker": g.Broker}}
-	started, handlers := time.Now().UTC(), map[string]nats.MsgHandler{}
+	started := time.Now().UTC()
+	handlers := map[string]nats.MsgHandler{}
 	info := micro.Info{ServiceIdentity: identity, Type: micro.InfoResponseType, Description: "Parley broker " + g.Broker + ": dialogs and shared state"}
 	for _, stats := range g.endpointStats() {
 		info.Endpoints = append(info.Endpoints, micro.EndpointInfo{Name: stats.Name, Subject: stats.Subject})

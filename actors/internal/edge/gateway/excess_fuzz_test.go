@@ -72,7 +72,8 @@ func TestExcessIsRefused(t *testing.T) {
 func BenchmarkExcess(b *testing.B) {
 	for _, e := range excesses() {
 		b.Run(e.name, func(b *testing.B) {
-			target, message := newCostlyBench(b), &nats.Msg{Data: []byte(e.data)}
+			target := newCostlyBench(b)
+			message := &nats.Msg{Data: []byte(e.data)}
 			b.ReportAllocs()
 			for b.Loop() {
 				e.check(target, message)

@@ -93,7 +93,8 @@ func New(config Config) *Gateway {
 
 // Open starts to pass requests to an engine.
 func (g *Gateway) Open(to *engine.Engine, streams *relay.Relay) error {
-	g.engine, g.relay = to, streams
+	g.engine = to
+	g.relay = streams
 	if err := g.Permissions.Err(); err != nil {
 		return err
 	}

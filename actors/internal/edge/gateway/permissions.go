@@ -54,7 +54,8 @@ func WatchPermissions(conn *nats.Conn, broker string, logger *slog.Logger) (_ *P
 	subjects := messages.Subjects(broker)
 	p := &Permissions{conn: conn, logger: logger, revoked: map[string]bool{}, prefix: subjects.Prefix()}
 	p.listRights(subjects)
-	if p.check(true); p.denial != nil {
+	p.check(true)
+	if p.denial != nil {
 		return nil, nil, p.denial
 	}
 	ownHandler := conn.ErrorHandler()

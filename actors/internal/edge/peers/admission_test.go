@@ -23,7 +23,8 @@ func TestAdmit(t *testing.T) {
 		}
 		return all
 	}
-	members, earlierMembers := heard(used("n1", ours), used("n2", ours)), heard(earlier("n1"), earlier("n2"))
+	members := heard(used("n1", ours), used("n2", ours))
+	earlierMembers := heard(earlier("n1"), earlier("n2"))
 
 	for name, test := range map[string]struct {
 		want  string

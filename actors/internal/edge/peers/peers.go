@@ -179,7 +179,8 @@ func (p *Peers) Living() []Heard {
 func (p *Peers) Leader(epoch uint64) (leader Heard, found bool) {
 	for _, other := range p.Others() {
 		if other.Role == messages.NodeLeader && other.Epoch >= max(epoch, leader.Epoch) && other.Alive() {
-			leader, found = other, true
+			leader = other
+			found = true
 		}
 	}
 	return leader, found

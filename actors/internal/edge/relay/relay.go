@@ -58,7 +58,8 @@ type Relay struct {
 func Start(config Config) *Relay {
 	r := &Relay{Config: config, streamSubjects: map[string][]string{}}
 	r.pulls = newPullShare(&config)
-	if r.stop = func() {}; !config.Off {
+	r.stop = func() {}
+	if !config.Off {
 		r.stop = background.Spawn(context.Background(), r.follow, r.keepTrimming)
 	}
 	return r
@@ -85,7 +86,8 @@ func (r *Relay) Covers(subject string) bool {
 
 // follow keeps a goroutine for each source and sink in the catalog.
 func (r *Relay) follow(ctx context.Context) {
-	sources, sinks := crew[messages.Source]{}, crew[struct{}]{}
+	sources := crew[messages.Source]{}
+	sinks := crew[struct{}]{}
 	for {
 		var declared *messages.Catalog
 		if r.Engine.Do(ctx, func(b *broker.Broker) { declared = b.Catalog().Declared() }) != nil {

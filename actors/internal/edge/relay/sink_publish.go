@@ -98,7 +98,8 @@ func (s *sink) exchange(to *target, w *window, outgoing *nats.Msg) (answers, err
 		if i == len(w.messages)-w.answers() {
 			outgoing.Reply = inbox.Subject
 		}
-		if unsent = s.Conn.PublishMsg(outgoing); unsent != nil {
+		unsent = s.Conn.PublishMsg(outgoing)
+		if unsent != nil {
 			break
 		}
 		if outgoing.Reply != "" {

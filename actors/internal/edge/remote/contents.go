@@ -68,7 +68,8 @@ func (c Contents) Scan(ctx context.Context, span persistence.Span, each func(uin
 	for span.First <= span.Last {
 		asking, cancel := context.WithTimeout(ctx, patience)
 		rest, err := c.read(asking, messages.StoreRead{First: span.First, Last: span.Last})
-		if cancel(); errors.Is(err, persistence.ErrAbsent) {
+		cancel()
+		if errors.Is(err, persistence.ErrAbsent) {
 			return nil
 		} else if err != nil {
 			return err

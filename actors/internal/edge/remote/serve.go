@@ -57,7 +57,8 @@ func (s server) extent(ctx context.Context, query *messages.StoreQuery) (_ []byt
 	}
 	var reply messages.StoreExtent
 	if query.Snapshots {
-		if reply.Snapshots, err = s.contents.Shelved(ctx); err != nil {
+		reply.Snapshots, err = s.contents.Shelved(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +66,9 @@ func (s server) extent(ctx context.Context, query *messages.StoreQuery) (_ []byt
 	if err != nil {
 		return nil, err
 	}
-	reply.First, reply.Last, reply.Bytes = extent.First, extent.Last, extent.Bytes
+	reply.First = extent.First
+	reply.Last = extent.Last
+	reply.Bytes = extent.Bytes
 	return messages.Encode(reply)
 }
 
@@ -84,7 +87,8 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 			if sequence != next {
 				return false
 			}
-			answer, next = frame(answer, record), next+1
+			answer = frame(answer, record)
+			next = next + 1
 			return len(answer) < s.room()
 		})
 	}

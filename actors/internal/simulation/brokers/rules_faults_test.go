@@ -91,7 +91,8 @@ func TestABacklogGoesInBatchesOfWhichSeveralAreInFlight(t *testing.T) {
 		b.restart()
 		const count = 8000
 		a.queue("till", beginOrder+","+repeated(`{"op":"send","body":"`+strings.Repeat("x", 200)+`"}`, count-1))
-		batches, inFlight := 0, uint64(0)
+		batches := 0
+		inFlight := uint64(0)
 		a.tamper = func(packet *events.Packet) {
 			if items := packet.Batch.GetItems(); len(items) > 0 {
 				batches++

@@ -30,7 +30,8 @@ func newSteadyClock(clock Clock) steadyClock {
 // after returns the time, given the broker's last. While the clock is behind, it runs a tenth slow.
 func (c *steadyClock) after(last time.Time) time.Time {
 	before := c.reading
-	if c.reading = c.clock.Now().Round(0); !c.reading.Before(last) {
+	c.reading = c.clock.Now().Round(0)
+	if !c.reading.Before(last) {
 		return c.reading
 	}
 	return last.Add(max(0, c.reading.Sub(before)) / 10 * 9)

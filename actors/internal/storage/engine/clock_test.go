@@ -21,7 +21,8 @@ func TestTimeKeepsMovingWhenTheClockIsSetBack(t *testing.T) {
 		{time.Hour, time.Hour},
 	} {
 		clock.now = start.Add(step.clock)
-		if now = steady.after(now); now.Sub(start) != step.want {
+		now = steady.after(now)
+		if now.Sub(start) != step.want {
 			t.Errorf("with the clock at %v, the broker is at %v; want %v", step.clock, now.Sub(start), step.want)
 		}
 	}

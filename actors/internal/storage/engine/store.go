@@ -94,7 +94,8 @@ func (s *store) take(from *broker.Broker, task Task, rows *rebuild.WriteBack) {
 		s.filling.rows = rows
 	}
 	if task.released != nil {
-		s.filling.released, s.filling.cut = append(s.filling.released, task.released), task.cut
+		s.filling.released = append(s.filling.released, task.released)
+		s.filling.cut = task.cut
 	}
 	if !s.filling.empty() {
 		s.changed.Broadcast()

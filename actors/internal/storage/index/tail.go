@@ -72,9 +72,10 @@ func (t *Tail) Add(entries []*events.Entry, bytes int, end persistence.Cursor) {
 func (t *Tail) AddNoted(notes *Notes, bytes int, end persistence.Cursor) {
 	t.dropForgotten()
 	if len(t.Stretches) == 0 || t.open >= stretchWeight {
-		t.Stretches, t.open = append(t.Stretches, &events.Stretch{
+		t.Stretches = append(t.Stretches, &events.Stretch{
 			AfterSequence: t.End.Sequence, AfterPosition: uint64(t.End.Position), AfterEpoch: uint64(t.End.Epoch), AfterChecksum: t.End.Checksum,
-		}), 0
+		})
+		t.open = 0
 		clear(t.recent[:])
 	}
 	stretch := t.Stretches[len(t.Stretches)-1]
@@ -89,8 +90,11 @@ func (t *Tail) AddNoted(notes *Notes, bytes int, end persistence.Cursor) {
 			stretch.Terms = binary.LittleEndian.AppendUint32(stretch.Terms, uint32(term))
 		}
 	}
-	stretch.LastSequence, stretch.LastPosition = end.Sequence, uint64(end.Position)
-	t.End, t.Weight, t.open = end, t.Weight+weight, t.open+weight
+	stretch.LastSequence = end.Sequence
+	stretch.LastPosition = uint64(end.Position)
+	t.End = end
+	t.Weight = t.Weight + weight
+	t.open = t.open + weight
 }
 
 // Seal makes the next record start a stretch, so that those so far never change again.

@@ -45,7 +45,8 @@ func newSite(t *testing.T, config actors.Config) *site {
 }
 
 func (s *site) check(err error) {
-	if s.t.Helper(); err != nil {
+	s.t.Helper()
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }

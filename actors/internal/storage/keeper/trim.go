@@ -31,7 +31,8 @@ func (k *Keeper) list(ctx context.Context) error {
 			return err
 		}
 	}
-	k.listed, k.bad = true, nil
+	k.listed = true
+	k.bad = nil
 	return nil
 }
 

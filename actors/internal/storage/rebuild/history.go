@@ -18,10 +18,12 @@ type History struct {
 
 // Kept returns what a journal holds. A snapshot lies beyond its last record only after damage.
 func Kept(ctx context.Context, reader *persistence.Reader) (h History, err error) {
-	if h.Snapshots, h.Broken, err = reader.Snapshots(ctx); err != nil {
+	h.Snapshots, h.Broken, err = reader.Snapshots(ctx)
+	if err != nil {
 		return h, err
 	}
-	if h.Extent, err = reader.Extent(ctx); err != nil {
+	h.Extent, err = reader.Extent(ctx)
+	if err != nil {
 		return h, err
 	}
 	// Those before the first record are left from a trim. If all are, records have been lost.

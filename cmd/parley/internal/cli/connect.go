@@ -160,7 +160,12 @@ func (g *Globals) options() ([]nats.Option, error) {
 
 // forgetCredentials drops those of the context, so that a connection has one identity.
 func forgetCredentials(o *nats.Options) error {
-	o.User, o.Password, o.Token, o.Nkey, o.UserJWT, o.SignatureCB = "", "", "", "", nil, nil
+	o.User = ""
+	o.Password = ""
+	o.Token = ""
+	o.Nkey = ""
+	o.UserJWT = nil
+	o.SignatureCB = nil
 	return nil
 }
 

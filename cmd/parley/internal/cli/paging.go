@@ -50,7 +50,8 @@ func ShowListing[Listing messages.Listing](ctx context.Context, g *Globals, flag
 		if err != nil {
 			return err
 		}
-		lines, next := describe(page), page.NextPage()
+		lines := describe(page)
+		next := page.NextPage()
 		away, onlyAwayAreLeft := client.Postponed(page)
 		// A list that would have ended here must not pass for whole.
 		triesAgain := noteAway(g, away, told) && onlyAwayAreLeft

@@ -131,7 +131,8 @@ func failuresByBroker(g *Globals, err error) (failures []*client.BrokerError) {
 	}
 	whole := &client.BrokerError{Broker: g.Broker, Err: err}
 	if blamed, isBlamed := errors.AsType[*client.BrokerError](err); isBlamed {
-		whole.Broker, whole.Elsewhere = blamed.Broker, blamed.Elsewhere
+		whole.Broker = blamed.Broker
+		whole.Elsewhere = blamed.Elsewhere
 	}
 	return []*client.BrokerError{whole}
 }

@@ -61,7 +61,8 @@ func (c *charts) add(status *messages.Status) {
 	defer c.mutex.Unlock()
 	last := c.last
 	// The counts of two leaders cannot be compared.
-	if c.last = status; last == nil || last.Epoch != status.Epoch || !status.Time.After(last.Time) {
+	c.last = status
+	if last == nil || last.Epoch != status.Epoch || !status.Time.After(last.Time) {
 		return
 	}
 	before := map[string]messages.Flow{}
@@ -71,7 +72,8 @@ func (c *charts) add(status *messages.Status) {
 	rate := func(now, then uint64) float64 {
 		return float64(now-min(now, then)) / status.Time.Sub(last.Time).Seconds()
 	}
-	total, services := sample{Time: status.Time}, map[string][]sample{}
+	total := sample{Time: status.Time}
+	services := map[string][]sample{}
 	for _, service := range status.Services {
 		then := before[service.Name]
 		next := sample{
@@ -83,7 +85,8 @@ func (c *charts) add(status *messages.Status) {
 		total.Queued += next.Queued
 		total.Consumed += next.Consumed
 	}
-	c.total, c.services = latest(append(c.total, total), keptSamples), services
+	c.total = latest(append(c.total, total), keptSamples)
+	c.services = services
 }
 
 func latest(samples []sample, count int) []sample { return samples[max(0, len(samples)-count):] }

@@ -78,7 +78,8 @@ func (c *console) history() (*replay.History, error) {
 		if c.kept != nil {
 			go c.kept.Close()
 		}
-		c.kept, c.reader = replay.NewIn(c.Room, reader, c.Broker), reader
+		c.kept = replay.NewIn(c.Room, reader, c.Broker)
+		c.reader = reader
 	}
 	c.forget.Reset(historyIdle)
 	return c.kept, nil

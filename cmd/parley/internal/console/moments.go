@@ -102,7 +102,9 @@ func respell(text string, near, now time.Time) string {
 	if match == nil {
 		return text
 	}
-	day, clock, millis := match[1], match[2], match[3]
+	day := match[1]
+	clock := match[2]
+	millis := match[3]
 	if day == "" {
 		day = nearestDay(clock, near, now) + " "
 	}

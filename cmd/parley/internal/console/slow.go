@@ -107,7 +107,8 @@ func (q *slowQuestion) await(request context.Context) (reply any, err error) {
 	case <-time.After(progressInterval):
 		return pending{ID: q.id, Percent: q.percent.Load()}, nil
 	case <-q.done:
-		reply, err = q.reply, q.err
+		reply = q.reply
+		err = q.err
 	case <-request.Done():
 		err = request.Err()
 	}

@@ -27,7 +27,8 @@ func (c heldContents) Load(ctx context.Context, sequence uint64) ([]byte, error)
 
 func TestASlowQuestionOutlastsItsRequest(t *testing.T) {
 	t.Parallel()
-	ctx, r := t.Context(), &rig{T: t}
+	ctx := t.Context()
+	r := &rig{T: t}
 	broker := must(actors.Start(ctx,
 		actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { r.check(broker.Stop()) })
@@ -54,7 +55,8 @@ func TestASlowQuestionOutlastsItsRequest(t *testing.T) {
 	if status != http.StatusOK || !strings.Contains(reply, `"services"`) {
 		t.Errorf("waiting on gave %d: %s", status, reply)
 	}
-	if status, reply = r.request("/api/pending?id="+waiting.ID, ""); status != http.StatusNotFound {
+	status, reply = r.request("/api/pending?id="+waiting.ID, "")
+	if status != http.StatusNotFound {
 		t.Errorf("a question that had been answered gave %d: %s", status, reply)
 	}
 }

@@ -10,7 +10,8 @@ import (
 func Delivery(delivery *messages.Delivery) []string {
 	var lines Record
 	if stateful := delivery.Version != 0 && len(delivery.State) > 0; stateful || len(delivery.Messages) == 0 {
-		if lines.Add("group", delivery.Group); stateful {
+		lines.Add("group", delivery.Group)
+		if stateful {
 			lines.Add("state", string(delivery.State))
 		}
 		lines = append(lines, "")

@@ -23,7 +23,8 @@ func PaceCollector(ctx context.Context) {
 	var allocated, lately uint64
 	for ticks, percent := time.Tick(interval), 0; ctx.Err() == nil; <-ticks {
 		metrics.Read(samples)
-		heap, total := max(leastGrowthBytes, samples[0].Value.Uint64()), samples[1].Value.Uint64()
+		heap := max(leastGrowthBytes, samples[0].Value.Uint64())
+		total := samples[1].Value.Uint64()
 		// It rises at once, and falls by halves.
 		allocated, lately = total, max(lately/2, 10*(total-allocated))
 		growth := max(leastGrowthBytes, min(lately, busyGrowthBytes), min(heap/2, 2*busyGrowthBytes), heap/4)

@@ -23,7 +23,8 @@ func (m *MessageFlags) Given() bool { return m.Body != nil || m.Type != "" || m.
 
 // Fill returns op with the message in it.
 func (m *MessageFlags) Fill(ctx context.Context, op messages.Op) (messages.Op, error) {
-	op.Type, op.Headers = string(m.Type), m.Header
+	op.Type = string(m.Type)
+	op.Headers = m.Header
 	if m.Body == nil {
 		return op, nil
 	}

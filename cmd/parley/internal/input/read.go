@@ -32,12 +32,14 @@ func Read(ctx context.Context, path string) ([]byte, error) {
 	return interrupt.Read(ctx, func() (content []byte, err error) {
 		file := os.Stdin
 		if path != Stdin {
-			if file, err = os.Open(path); err != nil { //nolint:gosec // The user chooses the path.
+			file, err = os.Open(path)
+			if err != nil { //nolint:gosec // The user chooses the path.
 				return nil, err
 			}
 		}
 		content, err = io.ReadAll(io.LimitReader(file, jsonlines.MaxLineBytes+1))
-		if err = errors.Join(err, file.Close()); err == nil && len(content) > jsonlines.MaxLineBytes {
+		err = errors.Join(err, file.Close())
+		if err == nil && len(content) > jsonlines.MaxLineBytes {
 			return nil, messages.TooLarge.Errorf("%s is over %d bytes long, more than a request can hold", Name(path), jsonlines.MaxLineBytes)
 		}
 		return content, err

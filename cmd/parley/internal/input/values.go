@@ -18,7 +18,8 @@ type NonEmpty string
 
 // UnmarshalText refuses empty text.
 func (n *NonEmpty) UnmarshalText(text []byte) error {
-	if *n = NonEmpty(text); len(text) == 0 {
+	*n = NonEmpty(text)
+	if len(text) == 0 {
 		return errEmpty
 	}
 	return nil

@@ -83,7 +83,10 @@ func start(config *Config) (*process, error) {
 	p.inputEnd, p.input, inputErr = os.Pipe()
 	p.output, outputEnd, outputErr = os.Pipe()
 	defer closeAll(outputEnd)
-	p.command.Stdin, p.command.Stdout, p.command.Stderr, p.command.WaitDelay = p.inputEnd, outputEnd, p.stderr, outputGrace
+	p.command.Stdin = p.inputEnd
+	p.command.Stdout = outputEnd
+	p.command.Stderr = p.stderr
+	p.command.WaitDelay = outputGrace
 	isolate(p.command)
 	err := errors.Join(inputErr, outputErr)
 	if err == nil {

@@ -140,7 +140,8 @@ var errLeft = errors.New("the process has left")
 
 // try gives the message to a process.
 func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
-	d, id := &p.dispatcher, t.Message.ID
+	d := &p.dispatcher
+	id := t.Message.ID
 	suspected := p.suspects.has(id)
 	stay, err := d.place(ctx, suspected)
 	if err != nil {

@@ -35,7 +35,8 @@ func outcome(ctx context.Context, handler worker.Handler, received ...messages.M
 	})
 	if err == nil {
 		var encoded []byte
-		if encoded, err = messages.Encode(ops); err == nil {
+		encoded, err = messages.Encode(ops)
+		if err == nil {
 			return string(encoded)
 		}
 	}

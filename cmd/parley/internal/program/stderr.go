@@ -29,7 +29,8 @@ func (s *stderr) Write(data []byte) (int, error) {
 	s.tail = s.tail[max(0, len(s.tail)-tailBytes):]
 	s.mutex.Unlock()
 	for part := range bytes.Lines(data) {
-		if s.line = append(s.line, part...); part[len(part)-1] == '\n' || len(s.line) >= logLineBytes {
+		s.line = append(s.line, part...)
+		if part[len(part)-1] == '\n' || len(s.line) >= logLineBytes {
 			s.flush()
 		}
 	}

@@ -16,7 +16,8 @@ func Join(ctx context.Context, fetch func(context.Context, messages.StatusQuery)
 			return nil, err
 		}
 		page.Services = append(whole.Services, page.Services...)
-		page.Sources, page.Sinks = append(whole.Sources, page.Sources...), append(whole.Sinks, page.Sinks...)
+		page.Sources = append(whole.Sources, page.Sources...)
+		page.Sinks = append(whole.Sinks, page.Sinks...)
 		page.Routes = append(whole.Routes, page.Routes...)
 		page.MoreRoutes += whole.MoreRoutes
 		whole = page

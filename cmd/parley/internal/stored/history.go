@@ -43,12 +43,14 @@ func (f Flag) WithHistory(ctx context.Context, g *cli.Globals, job func(ctx cont
 	return f.WithStore(ctx, g, func(s *store.Store) error {
 		const patience = 500 * time.Millisecond
 		progress, eraseLine := g.ShowProgress("Reading history")
-		quietSince, shown := time.Now(), false
+		quietSince := time.Now()
+		shown := false
 		erase := func() {
 			if shown {
 				eraseLine()
 			}
-			quietSince, shown = time.Now(), false
+			quietSince = time.Now()
+			shown = false
 		}
 		defer erase()
 		history := replay.New(s.Reader, s.Broker)

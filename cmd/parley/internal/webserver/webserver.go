@@ -81,14 +81,16 @@ func (f *Flags) Listen(ctx context.Context) (*Server, error) {
 	}
 	s.Hosts = append([]string{host}, f.HTTPHost...)
 	if f.HTTPPasswordFile != "" {
-		if s.Password, err = ReadPassword(string(f.HTTPPasswordFile)); err != nil {
+		s.Password, err = ReadPassword(string(f.HTTPPasswordFile))
+		if err != nil {
 			return nil, err
 		}
 	}
 	if s.Password == "" && !embedded.IsLoopback(host) {
 		return nil, fmt.Errorf("will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address", f.HTTP, embedded.ErrExposed)
 	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP); err != nil {
+	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP)
+	if err != nil {
 		return nil, fmt.Errorf("serve HTTP: %w: %w", err, ErrAddress)
 	}
 	return s, nil
@@ -173,7 +175,8 @@ func (s *Server) ServeBroker(ctx context.Context, broker *actors.Broker, name, t
 		conn.Close()
 	}
 	admin := client.NewAdmin(conn, client.WithBroker(name), client.WithOneBroker(), client.WithInstance("console"), client.WithoutWaiting())
-	mux, checks := http.NewServeMux(), broker.Handler()
+	mux := http.NewServeMux()
+	checks := broker.Handler()
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
 		mux.Handle(path, checks)
 	}

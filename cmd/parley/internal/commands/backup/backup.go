@@ -36,7 +36,8 @@ func (c *backupCommand) Run(ctx context.Context, g *cli.Globals) error {
 		progress, erase := g.ShowProgress("Copying")
 		s.Progress = progress
 		extent, err := s.Backup(ctx, c.File, !c.NoHistory)
-		if erase(); err != nil {
+		erase()
+		if err != nil {
 			return err
 		}
 		return cli.Show(g, extent, fmt.Sprintf("%s holds %s.", c.File, stored.DescribeExtent(extent)), "Your own JetStream streams are not in it.")

@@ -28,7 +28,8 @@ Example:
 func (c *repairCommand) Run(ctx context.Context, g *cli.Globals) error {
 	progress, erase := g.ShowProgress("Repairing")
 	repaired, err := store.Repair(ctx, string(c.Data), store.RepairOptions{DryRun: c.DryRun, Progress: progress})
-	if erase(); err != nil {
+	erase()
+	if err != nil {
 		return stored.Explain(err, string(c.Data))
 	}
 	lines := describeFindings(repaired.Findings)

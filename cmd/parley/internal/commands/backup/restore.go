@@ -34,7 +34,8 @@ func (c *restoreCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	progress, erase := g.ShowProgress("Restoring")
 	backup.Progress = progress
 	extent, err := backup.Restore(ctx, string(c.Data))
-	if erase(); err != nil {
+	erase()
+	if err != nil {
 		return stored.Explain(err, c.File)
 	}
 	return cli.Show(g, extent, fmt.Sprintf("%s holds %s.", string(c.Data), stored.DescribeExtent(extent)), display.Step("Start it", serveAgain(string(c.Data), extent.Broker)))

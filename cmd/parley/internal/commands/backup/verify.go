@@ -28,7 +28,8 @@ func (c *verifyCommand) Run(ctx context.Context, g *cli.Globals) error {
 		progress, erase := g.ShowProgress("Checking")
 		s.Progress = progress
 		findings, err := s.Verify(ctx)
-		if erase(); err != nil {
+		erase()
+		if err != nil {
 			return err
 		}
 		if err := cli.Show(g, findings, describeFindings(findings)...); err != nil || len(findings.Problems) == 0 {

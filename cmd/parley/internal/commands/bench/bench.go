@@ -115,7 +115,10 @@ func (c *benchCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	if err != nil {
 		return err
 	}
-	result.Workload, result.Dialogs, result.Callers, result.Batch = c.Workload, c.Dialogs, c.Callers, c.Batch
+	result.Workload = c.Workload
+	result.Dialogs = c.Dialogs
+	result.Callers = c.Callers
+	result.Batch = c.Batch
 	settings := fmt.Sprintf("n=%d c=%d b=%d", c.Dialogs, c.Callers, c.Batch)
 	if c.Workload == "workflows" {
 		result.Steps = c.Steps

@@ -54,7 +54,8 @@ func (m *meter) run(ctx context.Context, span time.Duration, workload func(conte
 	first, firstErr := m.readAfter(running, min(span, longestWarmUp))
 	m.takeLatencies()
 	last, lastErr := m.readAfter(running, span)
-	latencies, done := m.takeLatencies(), float64(last.done-first.done)
+	latencies := m.takeLatencies()
+	done := float64(last.done - first.done)
 	if err := cmp.Or(context.Cause(running), firstErr, lastErr); err != nil {
 		return benchResult{}, err
 	}
@@ -107,7 +108,8 @@ func (m *meter) takeLatencies() (taken []time.Duration) {
 
 // finish counts what a round trip has finished. Began is zero for one that was not timed.
 func (m *meter) finish(count int, began time.Time) {
-	if m.done.Add(int64(count)); count > 0 && !began.IsZero() {
+	m.done.Add(int64(count))
+	if count > 0 && !began.IsZero() {
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
 		m.latencies = append(m.latencies, time.Since(began))

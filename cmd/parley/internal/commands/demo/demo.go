@@ -48,12 +48,14 @@ func (c *demoCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	defer func() { err = errors.Join(err, dir.Remove()) }()
 	quiet := slog.New(slog.NewTextHandler(g.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	s := &stage{config: actors.Config{DataDir: dir.Path, Listen: "127.0.0.1:0", Logger: quiet}}
-	if s.broker, err = actors.Start(ctx, s.config); err != nil {
+	s.broker, err = actors.Start(ctx, s.config)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.broker.Stop()) }()
 	s.config.Listen = strings.TrimPrefix(s.broker.URL(), "nats://")
-	if s.conn, err = nats.Connect(s.broker.URL(), nats.ReconnectWait(0), nats.MaxReconnects(-1)); err != nil {
+	s.conn, err = nats.Connect(s.broker.URL(), nats.ReconnectWait(0), nats.MaxReconnects(-1))
+	if err != nil {
 		return fmt.Errorf("connect to the broker: %w", err)
 	}
 	defer s.conn.Close()

@@ -36,12 +36,14 @@ func (c *consoleCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return err
 	}
 	defer web.Close()
-	address, lines := webserver.ConsoleAddress{Console: web.URL()}, []string{"Console:  " + web.URL()}
+	address := webserver.ConsoleAddress{Console: web.URL()}
+	lines := []string{"Console:  " + web.URL()}
 	// The files are their owner's alone, and a port is open to every user of the machine.
 	if web.Password == "" {
 		web.Password = rand.Text()
 		web.PasswordName = "the password that parley console has printed"
-		address.Password, lines = web.Password, append(lines, "Password: "+web.Password+" (with any user name)")
+		address.Password = web.Password
+		lines = append(lines, "Password: "+web.Password+" (with any user name)")
 	}
 	return stored.Flag{Data: c.Data}.WithStore(ctx, g, func(s *store.Store) error {
 		defer web.Close()

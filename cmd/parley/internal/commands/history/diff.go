@@ -35,10 +35,12 @@ func (c *diffCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if err != nil {
 		return err
 	}
-	lines, place := []string{"--- " + stored.DescribePoint(diff.From), "+++ " + stored.DescribePoint(diff.To)}, ""
+	lines := []string{"--- " + stored.DescribePoint(diff.From), "+++ " + stored.DescribePoint(diff.To)}
+	place := ""
 	for _, change := range diff.Changes {
 		if change.Place != place {
-			place, lines = change.Place, append(lines, change.Place+":")
+			place = change.Place
+			lines = append(lines, change.Place+":")
 		}
 		if change.Before != nil {
 			lines = append(lines, fmt.Sprintf("- %s: %s", change.What, change.Before.Text))

@@ -81,7 +81,8 @@ func (c *logCommand) Run(ctx context.Context, g *cli.Globals) error {
 	}
 	err := c.From.WithHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		query := replay.Query{Filter: c.Filter.filter(), Since: c.Since.At, Until: c.Until.At}
-		query.Headers, query.Client = c.Header, string(c.Client)
+		query.Headers = c.Header
+		query.Client = string(c.Client)
 		query.Retry = func(err error) bool {
 			return cli.NewOutage(g).WaitOut(ctx, err, func() error {
 				_, err := history.Span(ctx)
@@ -96,11 +97,13 @@ func (c *logCommand) Run(ctx context.Context, g *cli.Globals) error {
 		}
 		if !c.forward() {
 			var err error
-			if query.Since, err = c.printLatest(ctx, history, query, printEntry); err != nil {
+			query.Since, err = c.printLatest(ctx, history, query, printEntry)
+			if err != nil {
 				return err
 			}
 		}
-		if query.Follow = c.Follow; c.Follow || c.forward() {
+		query.Follow = c.Follow
+		if c.Follow || c.forward() {
 			for entry, err := range history.Log(ctx, query) {
 				if err != nil {
 					return err
@@ -110,7 +113,8 @@ func (c *logCommand) Run(ctx context.Context, g *cli.Globals) error {
 				}
 			}
 		}
-		if erase(); printed == 0 && !g.JSON {
+		erase()
+		if printed == 0 && !g.JSON {
 			g.Note("No entries%s", cmp.Or(c.suggestService(ctx, g, history), "."))
 		}
 		return nil
@@ -154,12 +158,14 @@ func (c *logCommand) printLatest(ctx context.Context, history *replay.History, q
 	}
 	limit := *cmp.Or(c.Limit, new(uint(defaultLogEntries)))
 	var latest []replay.Entry
-	if query.Backward = true; limit > 0 {
+	query.Backward = true
+	if limit > 0 {
 		for entry, err := range history.Log(ctx, query) {
 			if err != nil {
 				return next, err
 			}
-			if latest = append(latest, entry); uint(len(latest)) == limit {
+			latest = append(latest, entry)
+			if uint(len(latest)) == limit {
 				break
 			}
 		}

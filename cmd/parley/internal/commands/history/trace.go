@@ -117,7 +117,8 @@ func drawTrace(trace *replay.Trace) []string {
 	rows := [][]string{{"POSITION", strings.TrimRight(names.String(), " ")}}
 	var before string
 	for _, s := range trace.Steps {
-		row, to := slices.Clone(lifelines), columns[slices.Index(trace.Participants, s.To)]
+		row := slices.Clone(lifelines)
+		to := columns[slices.Index(trace.Participants, s.To)]
 		if from := slices.Index(trace.Participants, s.From); from >= 0 {
 			drawArrow(row, columns[from], to)
 		} else {
@@ -143,7 +144,8 @@ func drawArrow(row []rune, from, to int) {
 	for i := min(from, to); i < max(from, to); i++ {
 		row[i] = '─'
 	}
-	switch row[to] = '│'; {
+	row[to] = '│'
+	switch {
 	case from < to:
 		row[from], row[to-1] = '├', '>'
 	case from > to:

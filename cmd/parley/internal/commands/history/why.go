@@ -73,7 +73,8 @@ func (c *whyCommand) lookBack(ctx context.Context, g *cli.Globals, explanation *
 
 // advise names remedies only for the present: one for the past could harm what has happened since.
 func (c *whyCommand) advise(g *cli.Globals, finding replay.Finding, live bool) (lines []string) {
-	service, group := shell.Flag("--service", finding.Service), shell.Flag("--group", finding.Group)
+	service := shell.Flag("--service", finding.Service)
+	group := shell.Flag("--group", finding.Group)
 	switch finding.Obstacle {
 	case replay.IsAbsent:
 		lines = append(lines, display.Step("What it did", c.From.SuggestReading(g, "log "+service+" "+group, "")))

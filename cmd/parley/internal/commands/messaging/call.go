@@ -107,7 +107,8 @@ func showAnswer(g *cli.Globals, reply *messages.Message) error {
 		answer.Text = new(string(content))
 		return cli.Show(g, answer, strings.Split(strings.TrimSuffix(*answer.Text, "\n"), "\n")...)
 	default:
-		if answer.Binary = content; !g.JSON {
+		answer.Binary = content
+		if !g.JSON {
 			g.Note("The answer is not text, so it is in base64; --raw prints its bytes.")
 		}
 		return cli.Show(g, answer, base64.StdEncoding.EncodeToString(content))

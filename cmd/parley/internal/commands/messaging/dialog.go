@@ -97,7 +97,8 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *cli.Globals) error {
 	handles := append([]string{c.Handle}, c.Also...)
 	send := messages.Op{Kind: messages.OpSend, Handle: c.Handle, BestEffort: c.BestEffort}
 	if len(c.Also) > 0 {
-		send.Handle, send.Handles = "", handles
+		send.Handle = ""
+		send.Handles = handles
 	}
 	send, err := c.Message.Fill(ctx, send)
 	if err != nil {

@@ -58,7 +58,8 @@ func (c *postCommand) Run(ctx context.Context, g *cli.Globals) error {
 	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: string(c.Group), Contract: string(c.Contract), Delay: c.Delay}
 	post.At = (*time.Time)(c.At)
 	if c.Bulk.Lines {
-		post.Type, post.Headers = string(c.Message.Type), c.Message.Header
+		post.Type = string(c.Message.Type)
+		post.Headers = c.Message.Header
 		return c.postLines(ctx, g, post)
 	}
 	post, err := c.Message.Fill(ctx, post)

@@ -89,7 +89,8 @@ func (f *lineFlags) address(post *messages.Op) error {
 		return refusal
 	}
 	if f.GroupPointer != "" {
-		if post.ToGroup, _ = messages.Lookup(post.JSON, string(f.GroupPointer)); post.ToGroup == "" {
+		post.ToGroup, _ = messages.Lookup(post.JSON, string(f.GroupPointer))
+		if post.ToGroup == "" {
 			return messages.BadRequest.Errorf("it has no text or number at %s to name its group", messages.Quote(string(f.GroupPointer)))
 		}
 	}
@@ -114,7 +115,8 @@ func (c *postCommand) postLines(ctx context.Context, g *cli.Globals, post messag
 	if err := run.open(ctx, c.Bulk.Resume != ""); err != nil {
 		return err
 	}
-	resume, skipped := shell.Flag("--resume", id), run.place.Messages
+	resume := shell.Flag("--resume", id)
+	skipped := run.place.Messages
 	g.Note("Posting to %s. If this is cut short, run it again on the same input with %s", c.Service, resume)
 
 	reading, stop := context.WithCancel(ctx)
@@ -190,7 +192,8 @@ func (r *postRun) postAll(ctx context.Context, lines <-chan inputLine) error {
 				}
 				return line.blame(line.err)
 			}
-			if batch, size = append(batch, line), size+len(line.post.JSON)+line.post.Headers.Size(); len(batch) == 1 {
+			batch, size = append(batch, line), size+len(line.post.JSON)+line.post.Headers.Size()
+			if len(batch) == 1 {
 				due = time.After(linger)
 			}
 			if len(batch) < linesPerCommit && size < room {
@@ -200,7 +203,8 @@ func (r *postRun) postAll(ctx context.Context, lines <-chan inputLine) error {
 		if err := r.post(ctx, batch); err != nil {
 			return err
 		}
-		if batch, size, due = batch[:0], 0, nil; time.Since(told) >= cli.ProgressInterval {
+		batch, size, due = batch[:0], 0, nil
+		if time.Since(told) >= cli.ProgressInterval {
 			told = time.Now()
 			r.g.Note("%s", r.progress())
 		}

@@ -58,7 +58,8 @@ func (r *postRun) commit(ctx context.Context, ops ...messages.Op) (*messages.Sta
 // open reads the bookmark. A run that is resumed must have one, or all would be posted again.
 func (r *postRun) open(ctx context.Context, resumed bool) error {
 	op := r.keyOp(messages.GetOrAdd, bookmark{})
-	if op.Throw = new(false); resumed {
+	op.Throw = new(false)
+	if resumed {
 		op = r.keyOp(messages.TryGetValue, bookmark{})
 	}
 	found, err := r.commit(ctx, op)
@@ -90,7 +91,9 @@ func (r *postRun) post(ctx context.Context, lines []inputLine) error {
 	refusal, refused := errors.AsType[*messages.Error](err)
 	switch {
 	case err == nil:
-		r.place, r.version, r.line = last.after, result.Version, last.number
+		r.place = last.after
+		r.version = result.Version
+		r.line = last.number
 		r.lastWasArray = last.post.JSON.Kind() == '['
 		return nil
 	case !refused || errors.Is(err, client.ErrOutcomeUnknown):
@@ -98,7 +101,8 @@ func (r *postRun) post(ctx context.Context, lines []inputLine) error {
 	case refusal.Code == messages.Conflict:
 		return messages.Conflict.Errorf("another process has moved this run on, or its place has expired")
 	case len(lines) == 1:
-		refusal.Op, refusal.Path = nil, "" // The user wrote no list of operations.
+		refusal.Op = nil
+		refusal.Path = "" // The user wrote no list of operations.
 		return last.blame(err)
 	}
 	// Halving finds the first line at fault, also where the refusal names none.

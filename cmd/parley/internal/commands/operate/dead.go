@@ -123,7 +123,8 @@ func (c *deadShowCommand) Run(ctx context.Context, g *cli.Globals) error {
 	lines.Add("type", letter.Type)
 	lines.Add("sent", display.Moment(letter.SentAt))
 	lines.AddContent(letter.Headers, letter.Body)
-	if lines = append(lines, ""); letter.Cause != messages.DeadMissed {
+	lines = append(lines, "")
+	if letter.Cause != messages.DeadMissed {
 		lines = append(lines, display.Step("Send it again", g.Suggest("dead redrive", id)))
 	}
 	return cli.Show(g, letter, append(lines, display.Step("Remove it", g.Suggest("dead delete", id)))...)

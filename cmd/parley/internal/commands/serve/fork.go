@@ -50,7 +50,8 @@ func (c *forkCommand) Run(ctx context.Context, g *cli.Globals) error {
 		if err != nil {
 			return err
 		}
-		if started.Broker, started.Point = s.Broker, moment.Point; started.Time.IsZero() {
+		started.Broker, started.Point = s.Broker, moment.Point
+		if started.Time.IsZero() {
 			started.Time = time.Now().UTC()
 		}
 		fork, err = actors.Fork(ctx, s, actors.ForkConfig{

@@ -68,7 +68,8 @@ func (f *journalFlags) configure(config *actors.Config, g *cli.Globals, log *slo
 	if f.Cluster != "" {
 		secret := strings.TrimSpace(os.Getenv("PARLEY_CLUSTER_SECRET"))
 		if f.ClusterSecretFile != "" {
-			if secret, err = webserver.ReadPassword(f.ClusterSecretFile); err != nil {
+			secret, err = webserver.ReadPassword(f.ClusterSecretFile)
+			if err != nil {
 				return nil, fmt.Errorf("--cluster-secret-file: %w", err)
 			}
 		}
@@ -94,8 +95,11 @@ func (f *journalFlags) configure(config *actors.Config, g *cli.Globals, log *slo
 	journal.Domain = settings.JSDomain
 	journal.APIPrefix = settings.JSAPIPrefix
 	if f.JournalSystem+f.JournalSystemContext != "" {
-		own.Creds, own.Context, own.Server = "", f.JournalSystemContext, f.JournalSystem
-		if journal.System, err = own.Connect(); err != nil {
+		own.Creds = ""
+		own.Context = f.JournalSystemContext
+		own.Server = f.JournalSystem
+		journal.System, err = own.Connect()
+		if err != nil {
 			journal.Conn.Close()
 			return nil, fmt.Errorf("the journal's system account: %w", err)
 		}

@@ -82,7 +82,8 @@ func (c *serveCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if c.NATS != "" {
 		own := *g
 		own.ForServing = true
-		if config.NATS, err = cli.ConnectForGood(own, string(c.NATS), log); err != nil {
+		config.NATS, err = cli.ConnectForGood(own, string(c.NATS), log)
+		if err != nil {
 			return err
 		}
 		defer config.NATS.Close()
@@ -170,7 +171,8 @@ func (c *serveCommand) serveHTTP(ctx context.Context, web *webserver.Server, bro
 	var token string
 	if web.URL() != "" && web.Password == "" && c.NATSConfig+c.NATS != "" {
 		path := filepath.Join(string(c.Data), webserver.TokenFile)
-		if token, err = webserver.KeepToken(path); err != nil {
+		token, err = webserver.KeepToken(path)
+		if err != nil {
 			return err
 		}
 		log.Info("the console asks for its token as the password", "file", path)

@@ -99,7 +99,8 @@ func (c *stateHistoryCommand) Run(ctx context.Context, g *cli.Globals) error {
 	more := false
 	changes, err := stored.AskHistory(ctx, g, c.Of.From, func(ctx context.Context, history *replay.History) (changes []replay.KeyChange, _ error) {
 		for change, err := range history.KeyHistory(ctx, c.Of.scope(), c.Of.Key, c.Of.Moment.At.At) {
-			if more = uint(len(changes)) == c.Limit; err != nil || more {
+			more = uint(len(changes)) == c.Limit
+			if err != nil || more {
 				return changes, err
 			}
 			changes = append(changes, change)

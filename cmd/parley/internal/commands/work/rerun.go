@@ -63,7 +63,8 @@ func (c *rerunCommand) Run(ctx context.Context, g *cli.Globals) error {
 		slow := time.AfterFunc(program.SlowAnswer, advise)
 		compared := c.rerun(ctx, turn, handler)
 		// A Go worker reads no input: it waits for a broker, or ends for want of one.
-		if slow.Stop(); errors.Is(compared.Err, context.DeadlineExceeded) || errors.Is(compared.Err, program.ErrCannotStart) {
+		slow.Stop()
+		if errors.Is(compared.Err, context.DeadlineExceeded) || errors.Is(compared.Err, program.ErrCannotStart) {
 			advise()
 		}
 		if ctx.Err() != nil {
