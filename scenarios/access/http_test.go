@@ -17,7 +17,8 @@ import (
 // overHTTP posts as a user, or with no credentials if that is empty.
 func (s site) overHTTP(t *testing.T, user, path, body string) (status int, reply string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(patient(t), http.MethodPost, s.API()+"/v1/"+path, strings.NewReader(body))
+	address := s.API() + "/v1/" + path
+	request, err := http.NewRequestWithContext(patient(t), http.MethodPost, address, strings.NewReader(body))
 	must(t, err)
 	if user != "" {
 		request.SetBasicAuth(user, secret+user)

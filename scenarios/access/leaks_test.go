@@ -48,7 +48,12 @@ func TestServeWillNotBeOpenToTheNetwork(t *testing.T) {
 func TestTheHTTPPasswordGuardsAllButHealth(t *testing.T) {
 	t.Setenv("PARLEY_HTTP_PASSWORD", secret)
 	s := process.Serve(t)
-	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusUnauthorized, "/": http.StatusUnauthorized} {
+	for path, want := range map[string]int{
+		"/healthz": http.StatusOK,
+		"/readyz":  http.StatusOK,
+		"/metrics": http.StatusUnauthorized,
+		"/":        http.StatusUnauthorized,
+	} {
 		if status, _ := s.Get(path); status != want {
 			t.Errorf("%s: got %d; want %d", path, status, want)
 		}
@@ -93,10 +98,15 @@ func TestLogsHoldNoBodiesValuesOrCredentials(t *testing.T) {
 	orders := s.client("orders")
 	card := client.Type[string]("card")
 	post := func() {
-		must(t, failure(shop.Do(ctx, func(ops *client.Ops) { ops.Post("orders", client.Type[string]("note").New(secret)) })))
+		note := client.Type[string]("note").New(secret)
+		must(t, failure(shop.Do(ctx, func(ops *client.Ops) { ops.Post("orders", note) })))
 	}
 	must(t, client.Key[string]{Name: "k", TTL: time.Hour}.AddOrUpdate(ctx, orders, secret))
-	must(t, s.Connect(as("web")...).PublishMsg(&nats.Msg{Subject: subjects.Post("orders"), Data: []byte(secret), Header: nats.Header{messages.HeaderType: {"card"}}}))
+	must(t, s.Connect(as("web")...).PublishMsg(&nats.Msg{
+		Subject: subjects.Post("orders"),
+		Data:    []byte(secret),
+		Header:  nats.Header{messages.HeaderType: {"card"}},
+	}))
 	for _, wrong := range []nats.Option{nats.UserInfo("shop", secret), nats.Token(secret)} {
 		if failure(nats.Connect(s.URL(), wrong)) == nil {
 			t.Fatal("wrong credentials were taken")
@@ -121,14 +131,16 @@ func TestLogsHoldNoBodiesValuesOrCredentials(t *testing.T) {
 	}
 	post()
 	// The program prints the body, which is no valid answer.
-	workLog := run(t, "work", "orders", "--drain", "--server", s.URL(), "--user", "orders", "--password", secret+"orders", "--inbox-prefix", "_INBOX_orders",
+	workLog := run(t, "work", "orders", "--drain", "--server", s.URL(),
+		"--user", "orders", "--password", secret+"orders", "--inbox-prefix", "_INBOX_orders",
 		"--", "/bin/sh", "-c", `read -r line; echo "${line#*\"body\":}"; read -r line`)
 	if failed := strings.Count(workerLog.String()+workLog, "turn failed"); failed != len(failing)+1 {
 		t.Errorf("%d turns failed:\n%s%s", failed, &workerLog, workLog)
 	}
 	_, metrics := s.Get("/metrics")
 	s.Restart()
-	for name, log := range map[string]string{"broker": s.Log(), "worker": workerLog.String(), "work": workLog, "metrics": metrics} {
+	logs := map[string]string{"broker": s.Log(), "worker": workerLog.String(), "work": workLog, "metrics": metrics}
+	for name, log := range logs {
 		if strings.Contains(log, secret) {
 			t.Errorf("%s tells the secret:\n%s", name, log)
 		}
@@ -136,7 +148,8 @@ func TestLogsHoldNoBodiesValuesOrCredentials(t *testing.T) {
 }
 
 func TestServeDoesNotPrintTheTokenOfItsNATS(t *testing.T) {
-	outside, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: secret, NoSigs: true})
+	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: secret, NoSigs: true}
+	outside, err := server.NewServer(options)
 	must(t, err)
 	outside.Start()
 	defer outside.Shutdown()
@@ -144,7 +157,7 @@ func TestServeDoesNotPrintTheTokenOfItsNATS(t *testing.T) {
 		t.Fatal("NATS did not start")
 	}
 	binary := process.Binary(t)
-	command := exec.CommandContext(patient(t), binary, "serve", "--json", "--data", t.TempDir(), "--http", "off", //nolint:gosec // The test's own.
+	command := exec.CommandContext(patient(t), binary, "serve", "--json", "--data", t.TempDir(), "--http", "off",
 		"--nats", "nats://"+secret+"@"+outside.Addr().String())
 	output, err := command.StdoutPipe()
 	must(t, err)

@@ -89,7 +89,8 @@ func TestOnlyTheSubjectSaysWhoseStateIsRead(t *testing.T) {
 			}
 		}
 	}
-	if got := ask(messages.VerbGroups, `{}`); strings.Count(got, `"group"`) != 1 || !strings.Contains(got, `"of orders"`) {
+	got := ask(messages.VerbGroups, `{}`)
+	if strings.Count(got, `"group"`) != 1 || !strings.Contains(got, `"of orders"`) {
 		t.Errorf("the groups are %s", got)
 	}
 	if got := ask(messages.VerbKeys, `{}`); strings.Count(got, `"key"`) != 2 || strings.Contains(got, secret) {

@@ -21,7 +21,8 @@ const (
 	subjects = messages.Subjects(messages.DefaultBroker)
 	// secret is in every password, body and value, and must be in no log.
 	secret  = "hush4111"
-	catalog = `{"services":{"shop":{},"orders":{"max_attempts":1}},"message_types":{"card":{"schema":{"type":"string","pattern":"^[0-9]+$"}}}}`
+	catalog = `{"services":{"shop":{},"orders":{"max_attempts":1}},
+		"message_types":{"card":{"schema":{"type":"string","pattern":"^[0-9]+$"}}}}`
 )
 
 // users are those of the manual.
@@ -53,7 +54,11 @@ func newSite(t *testing.T) site {
 }
 
 func as(user string) []nats.Option {
-	return []nats.Option{nats.UserInfo(user, secret+user), nats.CustomInboxPrefix("_INBOX_" + user), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})}
+	return []nats.Option{
+		nats.UserInfo(user, secret+user),
+		nats.CustomInboxPrefix("_INBOX_" + user),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}
 }
 
 func (s site) client(user string) *client.Client { return client.New(s.Connect(as(user)...), user) }

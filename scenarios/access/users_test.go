@@ -71,8 +71,9 @@ func TestAServiceReachesNothingOfAnother(t *testing.T) {
 	refused(t, "commit", failure(shop.Consume(ctx, held, nil)), messages.LockLost)
 	refused(t, "rollback", shop.Rollback(ctx, messages.Rollback{Tx: held.Tx}), messages.LockLost)
 	refused(t, "renew", shop.Renew(ctx, messages.Renew{Tx: held.Tx}), messages.LockLost)
-	refused(t, "receive into its transaction", failure(shop.Receive(ctx, messages.Receive{Tx: held.Tx})), messages.LockLost)
-	refused(t, "receive on its handle", failure(shop.Receive(ctx, messages.Receive{Handle: handle})), messages.UnknownHandle)
+	receive := func(request messages.Receive) error { return failure(shop.Receive(ctx, request)) }
+	refused(t, "receive into its transaction", receive(messages.Receive{Tx: held.Tx}), messages.LockLost)
+	refused(t, "receive on its handle", receive(messages.Receive{Handle: handle}), messages.UnknownHandle)
 	for what, build := range map[string]func(*client.Ops){
 		"send":    func(ops *client.Ops) { ops.On(handle).Send(client.Text("", "x")) },
 		"end":     func(ops *client.Ops) { ops.On(handle).End() },
@@ -82,7 +83,8 @@ func TestAServiceReachesNothingOfAnother(t *testing.T) {
 	} {
 		refused(t, what, failure(shop.Do(ctx, build)), messages.UnknownHandle)
 	}
-	refused(t, "its generated group", failure(shop.Do(ctx, func(ops *client.Ops) { ops.SetState(1, client.Group("~gi1")) })), messages.NotFound)
+	setState := func(ops *client.Ops) { ops.SetState(1, client.Group("~gi1")) }
+	refused(t, "its generated group", failure(shop.Do(ctx, setState)), messages.NotFound)
 
 	// The same names are other things to another service.
 	same, err := shop.Receive(ctx, messages.Receive{Group: "g", Max: new(0)})
@@ -116,14 +118,24 @@ func TestAMissingPermissionIsForbidden(t *testing.T) {
 	for _, prefix := range []string{"_INBOX", "_INBOX_orders", "shop"} {
 		try("the inbox "+prefix, append(as("shop"), nats.CustomInboxPrefix(prefix)), act("shop"))
 	}
-	try("another's worker", as("shop"), func(conn *nats.Conn) error { return worker.Serve(ctx, client.New(conn, "orders"), echo) })
-	try("activations", as("operator"), func(conn *nats.Conn) error { return worker.ServeOnActivation(ctx, client.New(conn, "orders"), echo) })
+	try("another's worker", as("shop"), func(conn *nats.Conn) error {
+		return worker.Serve(ctx, client.New(conn, "orders"), echo)
+	})
+	try("activations", as("operator"), func(conn *nats.Conn) error {
+		return worker.ServeOnActivation(ctx, client.New(conn, "orders"), echo)
+	})
 	try("a call", as("web"), func(conn *nats.Conn) error {
 		return failure(client.New(conn, "web").Call(ctx, client.Call{To: "shop"}))
 	})
-	try("status", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Status(ctx, messages.StatusQuery{})) })
-	try("a trim", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Trim(ctx, messages.Trim{})) })
-	try("a backup", as("shop"), func(conn *nats.Conn) error { return failure(client.NewAdmin(conn).Extent(ctx, messages.StoreQuery{})) })
+	try("status", as("shop"), func(conn *nats.Conn) error {
+		return failure(client.NewAdmin(conn).Status(ctx, messages.StatusQuery{}))
+	})
+	try("a trim", as("shop"), func(conn *nats.Conn) error {
+		return failure(client.NewAdmin(conn).Trim(ctx, messages.Trim{}))
+	})
+	try("a backup", as("shop"), func(conn *nats.Conn) error {
+		return failure(client.NewAdmin(conn).Extent(ctx, messages.StoreQuery{}))
+	})
 	tries.Wait()
 	if _, err := nats.Connect(s.URL()); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("without credentials: got %v", err)
@@ -137,7 +149,11 @@ func TestRepliesGoOnlyToInboxes(t *testing.T) {
 	advisories, err := operator.SubscribeSync("parley.main.advisory.>")
 	must(t, errors.Join(err, operator.Flush()))
 	shop := s.client("shop")
-	for _, reply := range []string{subjects.Advisory(messages.AdvisoryParked, "orders"), subjects.Post("orders"), subjects.Admin(messages.VerbPause)} {
+	for _, reply := range []string{
+		subjects.Advisory(messages.AdvisoryParked, "orders"),
+		subjects.Post("orders"),
+		subjects.Admin(messages.VerbPause),
+	} {
 		must(t, shop.Conn().PublishRequest(subjects.API(messages.VerbBatch, "shop"), reply, nil))
 	}
 	// Replies keep their order, so any to those have been sent once this one has come.

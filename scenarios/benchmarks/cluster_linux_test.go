@@ -29,7 +29,8 @@ func BenchmarkThreeNodes(b *testing.B) {
 	var nodes []*process.Server
 	links := freeLinks(b, 3)
 	for i, link := range links {
-		nodes = append(nodes, process.Serve(b, "--node", fmt.Sprint("n", i+1), "--cluster", link, "--peers", strings.Join(links, ",")))
+		name := fmt.Sprint("n", i+1)
+		nodes = append(nodes, process.Serve(b, "--node", name, "--cluster", link, "--peers", strings.Join(links, ",")))
 	}
 	// The earlier ones start their servers anew when the last has come.
 	slices.Reverse(nodes)

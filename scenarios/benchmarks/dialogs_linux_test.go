@@ -20,7 +20,7 @@ func BenchmarkRequests(b *testing.B) {
 	for _, count := range []int{100, 1000} {
 		row(b, fmt.Sprintf("a dialog each, %d at once", count), func(b *testing.B, s *site) {
 			asker := client.New(s.Connect(), "b")
-			s.measure(b, s.serving(answerer(), worker.MaxReaders(64)), callers(count, 1, func(ctx context.Context, _ int) error {
+			converse := func(ctx context.Context, _ int) error {
 				begun, err := asker.Do(ctx, func(ops *client.Ops) { ops.Begin(service).Send(small()) })
 				if err != nil {
 					return err
@@ -31,7 +31,8 @@ func BenchmarkRequests(b *testing.B) {
 					_, err = asker.Consume(ctx, answer, func(ops *client.Ops) { ops.On(handle).End() })
 				}
 				return err
-			}))
+			}
+			s.measure(b, s.serving(answerer(), worker.MaxReaders(64)), callers(count, 1, converse))
 		})
 	}
 }

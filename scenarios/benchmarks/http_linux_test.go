@@ -26,7 +26,8 @@ func BenchmarkHTTP(b *testing.B) {
 		transport := &http.Transport{MaxIdleConnsPerHost: count, DisableCompression: true}
 		defer transport.CloseIdleConnections()
 		s.measure(b, callers(count, 1, func(ctx context.Context, _ int) error {
-			request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.API()+postPath, bytes.NewReader(small().JSON))
+			body := bytes.NewReader(small().JSON)
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.API()+postPath, body)
 			if err != nil {
 				return err
 			}
@@ -57,7 +58,8 @@ func BenchmarkHTTP(b *testing.B) {
 	row(b, "calls to work --url, 64 callers", func(b *testing.B, s *site) {
 		handler := httptest.NewServer(http.HandlerFunc(answerRequest))
 		defer handler.Close()
-		work := s.command(context.WithoutCancel(b.Context()), b, "work", service, "--url", handler.URL, "--max-readers", "64")
+		ctx := context.WithoutCancel(b.Context())
+		work := s.command(ctx, b, "work", service, "--url", handler.URL, "--max-readers", "64")
 		must(b, work.Start())
 		defer func() { must(b, errors.Join(work.Process.Signal(os.Interrupt), work.Wait())) }()
 		s.clients = append(s.clients, work.Process.Pid)

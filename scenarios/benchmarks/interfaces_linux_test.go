@@ -124,8 +124,9 @@ func (p player) Receive(c actor.Context) {
 func BenchmarkWorkflow(b *testing.B) {
 	for _, groups := range []int{1000, 100_000} {
 		row(b, fmt.Sprintf("turns, %d groups", groups), func(b *testing.B, s *site) {
+			silent := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
 			w := workflow.New(workflow.Config[int]{
-				System:   actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })),
+				System:   actor.NewActorSystem(actor.WithLoggerFactory(silent)),
 				Producer: func(turn *workflow.Turn[int]) actor.Actor { return player{turn} },
 			})
 			defer w.Close()
@@ -179,7 +180,8 @@ func BenchmarkWork(b *testing.B) {
 		row(b, size.name, func(b *testing.B, s *site) {
 			self, err := os.Executable()
 			must(b, err)
-			work := s.command(context.WithoutCancel(b.Context()), b, "work", service, "--", self, answerLines, size.firstLine)
+			ctx := context.WithoutCancel(b.Context())
+			work := s.command(ctx, b, "work", service, "--", self, answerLines, size.firstLine)
 			must(b, work.Start())
 			defer func() { must(b, errors.Join(work.Process.Signal(os.Interrupt), work.Wait())) }()
 			s.clients = append(s.clients, work.Process.Pid)

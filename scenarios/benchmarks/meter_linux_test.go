@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 	}
 	process.Main(m)
 	if len(rows) > 0 {
-		fmt.Println("\n| Benchmark | Per second | p50 ms | p99 ms | Broker CPU µs | Client CPU µs | Broker RSS MiB |\n|---|--:|--:|--:|--:|--:|--:|")
+		fmt.Println("\n| Benchmark | Per second | p50 ms | p99 ms | Broker CPU µs | Client CPU µs | Broker RSS MiB |")
+		fmt.Println("|---|--:|--:|--:|--:|--:|--:|")
 		fmt.Println(strings.Join(rows, "\n"))
 	}
 }

@@ -30,7 +30,8 @@ func BenchmarkSinkBesideAPublisher(b *testing.B) {
 			b.Run("publisher", func(b *testing.B) {
 				s.timeFilling(b, kind.count, func(streams jetstream.JetStream) error {
 					for _, body := range bodies {
-						if _, err := streams.PublishAsync("web.a", body.JSON, jetstream.WithStallWait(time.Minute)); err != nil {
+						_, err := streams.PublishAsync("web.a", body.JSON, jetstream.WithStallWait(time.Minute))
+						if err != nil {
 							return err
 						}
 					}
@@ -48,7 +49,8 @@ func BenchmarkSinkBesideAPublisher(b *testing.B) {
 
 func serveNATS(b *testing.B, syncing bool) (url string) {
 	own, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: b.TempDir(), SyncAlways: syncing,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
+		JetStream: true, StoreDir: b.TempDir(), SyncAlways: syncing,
 	})
 	must(b, err)
 	own.Start()

@@ -25,7 +25,9 @@ func BenchmarkBodies(b *testing.B) {
 		{"1 MiB binary", noise, mebibyte, 8},
 	} {
 		row(b, "turns, "+body.name, func(b *testing.B, s *site) {
-			s.fill(b, 4*body.readers, mebibyte/max(body.bytes, kibibyte), func(ops *client.Ops, _ int) { ops.Begin(service).Send(body.make(body.bytes)) })
+			s.fill(b, 4*body.readers, mebibyte/max(body.bytes, kibibyte), func(ops *client.Ops, _ int) {
+				ops.Begin(service).Send(body.make(body.bytes))
+			})
 			s.measure(b, s.turns(body.readers, bouncer))
 		})
 	}
@@ -71,9 +73,10 @@ func BenchmarkHotGroup(b *testing.B) {
 }
 
 func BenchmarkValidation(b *testing.B) {
-	const schema = `"json_schema","schema":{"type":"object","required":["lines"],"properties":{"lines":{"type":"array","items":{
-		"type":"object","required":["sku","count"],"properties":{
+	const schema = `"json_schema","schema":{"type":"object","required":["lines"],"properties":{
+		"lines":{"type":"array","items":{"type":"object","required":["sku","count"],"properties":{
 			"sku":{"type":"string","pattern":"^[A-Z]+-[0-9]+$"},"count":{"type":"integer","minimum":1}}}}}}`
+	const xmlLine = `<line sku="BOLT-1042" count="12"/>`
 	order := func(lines int) client.Content {
 		const line = `{"sku":"BOLT-1042","count":12}`
 		return jsonBody(`{"lines":[` + strings.Repeat(line+",", lines-1) + line + `]}`)
@@ -85,7 +88,7 @@ func BenchmarkValidation(b *testing.B) {
 		{"100 lines, JSON", `"json"`, order(100)},
 		{"100 lines, schema", schema, order(100)},
 		{"1000 lines, schema", schema, order(1000)},
-		{"100 lines, XML", `"xml"`, client.Text("", "<order>"+strings.Repeat(`<line sku="BOLT-1042" count="12"/>`, 100)+"</order>")},
+		{"100 lines, XML", `"xml"`, client.Text("", "<order>"+strings.Repeat(xmlLine, 100)+"</order>")},
 	} {
 		b.Run("posts of "+check.name, func(b *testing.B) {
 			s := newSite(b, `{"message_types":{"order":{"validation":`+check.validation+`}},

@@ -47,7 +47,8 @@ type spread struct {
 
 func newSpread(b *testing.B, brokers int) *spread {
 	s := &spread{links: newDelayLine(b, 0)}
-	s.fleet = newFleet(b, brokers, map[string]messages.Service{service: {Brokers: brokerNames(brokers)}}, s.links.openTo)
+	services := map[string]messages.Service{service: {Brokers: brokerNames(brokers)}}
+	s.fleet = newFleet(b, brokers, services, s.links.openTo)
 	for i, name := range s.names {
 		// This waits for its link. One that is down would carry nothing either.
 		routes(b, s.adminAt(0).At(name))

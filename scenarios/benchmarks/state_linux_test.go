@@ -43,7 +43,9 @@ func BenchmarkState(b *testing.B) {
 	row(b, "writes, 256 callers", func(b *testing.B, s *site) { s.measure(b, s.writes()) })
 	for _, count := range []int{1, 256} {
 		row(b, fmt.Sprintf("reads, %d at once", count), func(b *testing.B, s *site) {
-			s.fill(b, keys, 1000, func(ops *client.Ops, i int) { ops.Add(messages.Op{Kind: messages.OpState, StateCommand: write(i)}) })
+			s.fill(b, keys, 1000, func(ops *client.Ops, i int) {
+				ops.Add(messages.Op{Kind: messages.OpState, StateCommand: write(i)})
+			})
 			s.measure(b, s.commands(count, func() messages.StateCommand {
 				return messages.StateCommand{Command: messages.TryGetValue, Key: strconv.Itoa(rand.N(keys))}
 			}))

@@ -18,7 +18,8 @@ const webSource = `{"sources":{"web":{"stream":"WEB","to":"a","group_token":2}}}
 func (s *site) stream(b *testing.B, storage jetstream.StorageType) jetstream.JetStream {
 	streams, err := jetstream.New(s.Connect())
 	must(b, err)
-	_, err = streams.CreateStream(b.Context(), jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}, Storage: storage})
+	web := jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}, Storage: storage}
+	_, err = streams.CreateStream(b.Context(), web)
 	must(b, err)
 	return streams
 }
@@ -50,7 +51,8 @@ func BenchmarkSource(b *testing.B) {
 			// On disk, with an fsync for each, the backlog would take a minute to publish.
 			streams := s.stream(b, jetstream.MemoryStorage)
 			for i := range backlog {
-				_, err := streams.PublishAsync(fmt.Sprint("web.", i%1000), small().JSON, jetstream.WithStallWait(time.Minute))
+				subject := fmt.Sprint("web.", i%1000)
+				_, err := streams.PublishAsync(subject, small().JSON, jetstream.WithStallWait(time.Minute))
 				must(b, err)
 			}
 			<-streams.PublishAsyncComplete()

@@ -34,7 +34,8 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 	const count = 2 * messages.MaxAdmitted
 	s := process.Serve(t)
 	// Checking this body against this schema holds the broker up, while the small requests pour in.
-	s.Apply(`{"services":{"a":{"contracts":["c"]}},"contracts":{"c":{"list":"initiator"}},"message_types":{"list":{"schema":{"items":{"minimum":0}}}}}`)
+	s.Apply(`{"services":{"a":{"contracts":["c"]}},"contracts":{"c":{"list":"initiator"}},
+		"message_types":{"list":{"schema":{"items":{"minimum":0}}}}}`)
 	slow, err := json.Marshal(make([]int, 200_000))
 	must(t, err)
 	conn := s.Connect()
@@ -43,10 +44,12 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 	for round, accepted := 0, 0; round < 5; round++ {
 		busy, blockers := 0, 2<<round
 		for range blockers {
-			must(t, conn.Publish(subjects.API(messages.VerbCommit, "a"), fmt.Appendf(nil, `{"ops":[{"op":"post","to":"a","body":%s}]}`, slow)))
+			commit := fmt.Appendf(nil, `{"ops":[{"op":"post","to":"a","body":%s}]}`, slow)
+			must(t, conn.Publish(subjects.API(messages.VerbCommit, "a"), commit))
 		}
 		for range count {
-			must(t, conn.PublishRequest(subjects.API(messages.VerbState, "a"), replies.Subject, []byte(`{"command":"Increment","key":"n","ttl":"1h"}`)))
+			increment := []byte(`{"command":"Increment","key":"n","ttl":"1h"}`)
+			must(t, conn.PublishRequest(subjects.API(messages.VerbState, "a"), replies.Subject, increment))
 		}
 		for range count {
 			reply, err := replies.NextMsg(time.Minute)
@@ -58,7 +61,8 @@ func TestOverloadGetsBusyAndChangesNothing(t *testing.T) {
 				accepted++
 			}
 		}
-		reply, err := conn.Request(subjects.API(messages.VerbState, "a"), []byte(`{"command":"TryGetValue","key":"n"}`), time.Minute)
+		read := []byte(`{"command":"TryGetValue","key":"n"}`)
+		reply, err := conn.Request(subjects.API(messages.VerbState, "a"), read, time.Minute)
 		must(t, err)
 		var counter struct {
 			Value int `json:"value"`

@@ -113,7 +113,8 @@ func TestADiskThatFillsUpLosesNothingAcknowledged(t *testing.T) {
 	must(t, os.Remove(ballast))
 	s.Start()
 	// The turn that got no answer may have been stored.
-	if consumed := posted - drain(t, client.New(s.Connect(), "a")); consumed < acknowledged || consumed > acknowledged+1 {
+	consumed := posted - drain(t, client.New(s.Connect(), "a"))
+	if consumed < acknowledged || consumed > acknowledged+1 {
 		t.Errorf("%d turns were acknowledged, and %d messages are gone", acknowledged, consumed)
 	}
 }

@@ -50,7 +50,9 @@ func TestAFullBrokerTakesOnlyWhatMakesRoom(t *testing.T) {
 		`parley_refusals_total{code="full",verb="batch"}`: 2,
 
 		"parley_full": 1, "parley_leader": 1, "parley_keys": 1, `parley_service_depth{service="a"}`: taken,
-		`parley_requests_total{verb="call"}`: 1, `parley_refusals_total{code="full",verb="call"}`: 1, `parley_request_duration_seconds_count{verb="call"}`: 1,
+		`parley_requests_total{verb="call"}`:                 1,
+		`parley_refusals_total{code="full",verb="call"}`:     1,
+		`parley_request_duration_seconds_count{verb="call"}`: 1,
 	} {
 		if metrics[name] != want {
 			t.Errorf("%s is %v; want %v", name, metrics[name], want)
@@ -99,6 +101,7 @@ func TestAFullBrokerStoresNothingForReadsTTLsOrRedrives(t *testing.T) {
 
 	after := status(t, admin)
 	if after.Position != before.Position || after.Totals != before.Totals {
-		t.Errorf("the broker went from %+v at %d to %+v at %d", before.Totals, before.Position, after.Totals, after.Position)
+		t.Errorf("the broker went from %+v at %d to %+v at %d",
+			before.Totals, before.Position, after.Totals, after.Position)
 	}
 }

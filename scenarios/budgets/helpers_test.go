@@ -66,7 +66,8 @@ func fill(t *testing.T, c *client.Client, to string) (taken int) {
 
 func drain(t *testing.T, c *client.Client) int {
 	t.Helper()
-	count, err := worker.Drain(t.Context(), c, worker.HandlerFunc(func(context.Context, *worker.Tx) error { return nil }))
+	consume := worker.HandlerFunc(func(context.Context, *worker.Tx) error { return nil })
+	count, err := worker.Drain(t.Context(), c, consume)
 	must(t, err)
 	return count
 }

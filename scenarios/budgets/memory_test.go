@@ -190,7 +190,8 @@ func TestRememberedAnswersBeyondMemoryRefuseNothing(t *testing.T) {
 	}()
 	call := func(number int) {
 		t.Helper()
-		request := &nats.Msg{Subject: subjects.Call("b"), Header: nats.Header{messages.HeaderID: {strconv.Itoa(number)}}}
+		header := nats.Header{messages.HeaderID: {strconv.Itoa(number)}}
+		request := &nats.Msg{Subject: subjects.Call("b"), Header: header}
 		reply, err := s.a.Conn().RequestMsg(request, time.Minute)
 		must(t, err)
 		if !bytes.Equal(reply.Data, numbered(number, size)) {

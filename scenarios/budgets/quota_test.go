@@ -99,7 +99,8 @@ func TestManySourcesTakeMessagesLargerThanTheirPulls(t *testing.T) {
 	}
 	streams, err := jetstream.New(s.Connect())
 	must(t, err)
-	must(t, failure(streams.CreateStream(t.Context(), jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}})))
+	web := jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}}
+	must(t, failure(streams.CreateStream(t.Context(), web)))
 	// Every source reads all of a stream's subjects, and takes its own.
 	for range each {
 		must(t, failure(streams.Publish(t.Context(), "web.0", make([]byte, 512<<10))))

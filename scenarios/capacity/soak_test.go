@@ -85,10 +85,14 @@ func TestSoak(t *testing.T) {
 	for ticks := time.Tick(interval); len(memory) < samples; {
 		<-ticks
 		now := server.Metrics()
-		memory, disk = append(memory, now["process_resident_memory_bytes"]/mebibyte), append(disk, float64(folderBytes(server.DataDir()))/mebibyte)
-		t.Logf("%6s: %4.0f turns/s, RSS %4.0f MiB, disk %4.0f MiB, reckoned %3.0f MiB, %5.0f keys, %5.0f ids, %4.0f waiting",
-			time.Duration(len(memory))*interval, float64(turns.Swap(0))/interval.Seconds(), memory[len(memory)-1], disk[len(disk)-1],
-			now["parley_memory_bytes"]/mebibyte, now["parley_keys"], now["parley_remembered_ids"], now[`parley_service_depth{service="orders"}`])
+		memory = append(memory, now["process_resident_memory_bytes"]/mebibyte)
+		disk = append(disk, float64(folderBytes(server.DataDir()))/mebibyte)
+		elapsed := time.Duration(len(memory)) * interval
+		rate := float64(turns.Swap(0)) / interval.Seconds()
+		t.Logf("%6s: %4.0f turns/s, RSS %4.0f MiB, disk %4.0f MiB, "+
+			"reckoned %3.0f MiB, %5.0f keys, %5.0f ids, %4.0f waiting",
+			elapsed, rate, memory[len(memory)-1], disk[len(disk)-1], now["parley_memory_bytes"]/mebibyte,
+			now["parley_keys"], now["parley_remembered_ids"], now[`parley_service_depth{service="orders"}`])
 	}
 	for name, series := range map[string][]float64{"RSS": memory, "disk": disk} {
 		// The first quarter is for filling the history.
@@ -119,6 +123,9 @@ var body = client.Bytes("default", slices.Repeat([]byte("x"), 256))
 
 func setKey(key string, ttl time.Duration) messages.Op {
 	return messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
-		Command: messages.AddOrUpdate, Key: key, Value: messages.JSON(`{"paid":true,"order":` + strconv.Quote(key) + `}`), TTL: messages.Duration(ttl),
+		Command: messages.AddOrUpdate,
+		Key:     key,
+		Value:   messages.JSON(`{"paid":true,"order":` + strconv.Quote(key) + `}`),
+		TTL:     messages.Duration(ttl),
 	}}
 }

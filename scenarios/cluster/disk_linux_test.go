@@ -80,7 +80,8 @@ func (s *site) loseDisk(victim *nodes.Node) time.Duration {
 		fill(s.t, victim, 0)
 		s.expectFailed(victim)
 	})
-	if _, err := s.Admin.Handover(patient(s.t), messages.Handover{To: victim.Name}); !errors.Is(err, messages.NotFound) {
+	_, err := s.Admin.Handover(patient(s.t), messages.Handover{To: victim.Name})
+	if !errors.Is(err, messages.NotFound) {
 		s.t.Errorf("a handover to %s gives %v", victim.Name, err)
 	}
 	must(s.t, os.Remove(ballast(victim)))

@@ -26,9 +26,13 @@ var series = []struct {
 	flags  []string
 	faults []fault
 }{
-	{"planned", true, trimming, []fault{{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)}}},
+	{"planned", true, trimming, []fault{
+		{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)},
+	}},
 	{"frozen", true, nil, []fault{{"SIGSTOP of the leader", freezeLeader}}},
-	{"killed", false, nil, []fault{{"SIGKILL of both leaders", killLeader(true)}, {"SIGKILL of a standby", killStandby}}},
+	{"killed", false, nil, []fault{
+		{"SIGKILL of both leaders", killLeader(true)}, {"SIGKILL of a standby", killStandby},
+	}},
 	{"outage", false, trimming, []fault{{"SIGKILL of all", killAll}, {"SIGKILL of two", killTwo}}},
 	{"wiped", false, trimming, []fault{{"empty disk", wipe}}},
 }

@@ -26,7 +26,8 @@ func TestUnsafeClustersAreRefused(t *testing.T) {
 	t.Parallel()
 	hosts := nodes.LoopbackHosts(t)
 	node := func(listen string, flags ...string) []string {
-		return append([]string{"--node", "n1", "--cluster", listen, "--peers", hosts[1].Links + "," + hosts[2].Links}, flags...)
+		peers := hosts[1].Links + "," + hosts[2].Links
+		return append([]string{"--node", "n1", "--cluster", listen, "--peers", peers}, flags...)
 	}
 	_, port, _ := net.SplitHostPort(hosts[0].Links)
 	refuses(t, "--cluster-secret-file", node("0.0.0.0:"+port)...)
@@ -85,5 +86,6 @@ func certify(t *testing.T, hosts []nodes.Host) []string {
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	must(t, err)
 	certificate := write(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})))
-	return []string{"--cluster-cert", certificate, "--cluster-ca", certificate, "--cluster-key", write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))}
+	keyFile := write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	return []string{"--cluster-cert", certificate, "--cluster-ca", certificate, "--cluster-key", keyFile}
 }

@@ -57,9 +57,12 @@ func refuses(t *testing.T, want string, flags ...string) {
 	t.Helper()
 	// Building it must not use up the patience.
 	binary := process.Binary(t)
-	command := exec.CommandContext(patient(t), binary, append([]string{"serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--http", "off"}, flags...)...)
-	if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() <= 0 || !strings.Contains(string(output), want) {
-		t.Errorf("serve %q ends with %s; want a refusal with %q, but it says:\n%s", flags, command.ProcessState, want, output)
+	arguments := append([]string{"serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--http", "off"}, flags...)
+	command := exec.CommandContext(patient(t), binary, arguments...)
+	output, _ := command.CombinedOutput()
+	if command.ProcessState.ExitCode() <= 0 || !strings.Contains(string(output), want) {
+		t.Errorf("serve %q ends with %s; want a refusal with %q, but it says:\n%s",
+			flags, command.ProcessState, want, output)
 	}
 }
 

@@ -48,7 +48,8 @@ func startOutside(t *testing.T, configs ...string) (servers outside) {
 	hosts := nodes.LoopbackHosts(t)
 	for i, config := range configs {
 		if len(configs) > 1 {
-			config += fmt.Sprintf("cluster { name: outside, listen: %q, routes: [%q, %q, %q] }", hosts[i].Links, "nats://"+hosts[0].Links, "nats://"+hosts[1].Links, "nats://"+hosts[2].Links)
+			config += fmt.Sprintf("cluster { name: outside, listen: %q, routes: [%q, %q, %q] }",
+				hosts[i].Links, "nats://"+hosts[0].Links, "nats://"+hosts[1].Links, "nats://"+hosts[2].Links)
 		}
 		options, err := server.ProcessConfigFile(write(t, config))
 		must(t, err)
@@ -66,8 +67,9 @@ func startOutside(t *testing.T, configs ...string) (servers outside) {
 		}
 		servers = append(servers, s)
 	}
+	knowsAll := func(s *server.Server) bool { return len(s.JetStreamClusterPeers()) == len(servers) }
 	load.Eventually(t, func(context.Context) error {
-		if len(servers) > 1 && !slices.ContainsFunc(servers, func(s *server.Server) bool { return len(s.JetStreamClusterPeers()) == len(servers) }) {
+		if len(servers) > 1 && !slices.ContainsFunc(servers, knowsAll) {
 			return jetstream.ErrJetStreamNotEnabled
 		}
 		return nil
@@ -80,7 +82,9 @@ func (o outside) as(user string) string {
 }
 
 func (o outside) flags(more ...string) []string {
-	return append([]string{"--listen=", "--nats", o.as("app"), "--journal", o.as("journal"), "--journal-system", o.as("system")}, more...)
+	return append([]string{
+		"--listen=", "--nats", o.as("app"), "--journal", o.as("journal"), "--journal-system", o.as("system"),
+	}, more...)
 }
 
 func (o outside) site(t *testing.T, processes int, flags ...string) *site {
@@ -158,7 +162,9 @@ func TestEveryServerOfAnOutsideClusterIsChecked(t *testing.T) {
 func TestFaultsOnAnOutsideJournal(t *testing.T) {
 	t.Parallel()
 	long(t)
-	faults := []fault{{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)}}
+	faults := []fault{
+		{"handover", handOver}, {"SIGTERM of the leader", stopLeader}, {"SIGKILL of the leader", killLeader(false)},
+	}
 	t.Run("single", func(t *testing.T) {
 		t.Parallel()
 		startOutside(t, fit).site(t, 3, trimming...).suffer(1, faults...)
@@ -185,7 +191,9 @@ func TestReplicaWithoutLeaderIsNotBelieved(t *testing.T) {
 	must(t, err)
 	var journal *persistence.Journal
 	load.Eventually(t, func(ctx context.Context) error {
-		journal, err = persistence.Open(ctx, persistence.Config{JetStream: streams, Broker: "main", Replicas: 3, MarkFile: filepath.Join(t.TempDir(), "mark")})
+		journal, err = persistence.Open(ctx, persistence.Config{
+			JetStream: streams, Broker: "main", Replicas: 3, MarkFile: filepath.Join(t.TempDir(), "mark"),
+		})
 		return err
 	})
 	o[1].Shutdown()
@@ -202,7 +210,8 @@ func TestStandbyOnItsOwnNATSIsNotReady(t *testing.T) {
 	t.Parallel()
 	o := startOutside(t, fit)
 	for _, want := range []int{http.StatusOK, http.StatusServiceUnavailable} {
-		if got, body := process.Serve(t, "--journal", o.as("journal"), "--risk-lost-commits").Get("/readyz"); got != want {
+		broker := process.Serve(t, "--journal", o.as("journal"), "--risk-lost-commits")
+		if got, body := broker.Get("/readyz"); got != want {
 			t.Errorf("got %d %s, want %d", got, body, want)
 		}
 	}

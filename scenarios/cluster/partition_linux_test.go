@@ -47,7 +47,8 @@ func rerunInOwnNetwork(t *testing.T) {
 	unshare := []string{"--user", "--map-root-user", "--net"}
 	const trial = "nsenter --version && ip link add name one type bridge && ip link add name two type veth"
 	if output, err := exec.Command("unshare", append(unshare, "sh", "-c", trial)...).CombinedOutput(); err != nil {
-		t.Skipf("it needs unshare, nsenter, ip (iproute2) and leave to make user and network namespaces: %v\n%s", err, output)
+		t.Skipf("it needs unshare, nsenter, ip (iproute2) and leave to make user and network namespaces: %v\n%s",
+			err, output)
 	}
 	again := []string{
 		os.Args[0], "-test.v", "-test.run=^" + t.Name() + "$",
@@ -79,11 +80,16 @@ func namespaceHosts(t *testing.T, count int) (hosts []nodes.Host) {
 		enter := []string{"nsenter", "--net", "--target", strconv.Itoa(holder.Process.Pid)}
 		ip(t, enter, "link set dev lo up")
 		for subnet, bridge := range bridges {
-			ip(t, nil, "link add name %s-n%d up master %[1]s type veth peer name %[1]s netns %[3]d", bridge, number, holder.Process.Pid)
+			ip(t, nil, "link add name %s-n%d up master %[1]s type veth peer name %[1]s netns %[3]d",
+				bridge, number, holder.Process.Pid)
 			ip(t, enter, "address add 10.7.%d.%d/24 dev %s", subnet, number, bridge)
 			ip(t, enter, "link set dev %s up", bridge)
 		}
-		hosts = append(hosts, nodes.Host{Clients: fmt.Sprint("10.7.0.", number), Links: fmt.Sprintf("10.7.1.%d:6222", number), Wrapper: enter})
+		hosts = append(hosts, nodes.Host{
+			Clients: fmt.Sprint("10.7.0.", number),
+			Links:   fmt.Sprintf("10.7.1.%d:6222", number),
+			Wrapper: enter,
+		})
 	}
 	return hosts
 }

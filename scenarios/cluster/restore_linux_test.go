@@ -76,7 +76,8 @@ func TestRestoreToAnOutsideJournal(t *testing.T) {
 // damage flips a byte in one of a stopped node's records. It is the same record on every node, or
 // JetStream could piece a whole journal together from their copies.
 func damage(t *testing.T, n *nodes.Node) {
-	blocks, err := filepath.Glob(filepath.Join(n.DataDir(), "journal/jetstream/*/streams/PARLEY_JOURNAL_main/msgs/*.blk"))
+	const pattern = "journal/jetstream/*/streams/PARLEY_JOURNAL_main/msgs/*.blk"
+	blocks, err := filepath.Glob(filepath.Join(n.DataDir(), pattern))
 	if len(blocks) != 1 {
 		t.Fatalf("want one block, got %q: %v", blocks, err)
 	}
@@ -138,7 +139,8 @@ func TestDamageToEveryReplicaHalts(t *testing.T) {
 	// The last one may be left waiting for a majority.
 	load.Eventually(t, func(context.Context) error {
 		for _, n := range s.Nodes {
-			if strings.Contains(n.Log(), "the broker halted: ") && strings.Contains(n.Log(), "from a backup with `parley serve --restore`") {
+			halted := strings.Contains(n.Log(), "the broker halted: ")
+			if halted && strings.Contains(n.Log(), "from a backup with `parley serve --restore`") {
 				if status := n.Wait(); status != 1 {
 					t.Errorf("%s exits with %d", n.Name, status)
 				}

@@ -130,7 +130,8 @@ func startChain(t *testing.T) *chain {
 	c.shop = process.ServeWith(t, process.Config{
 		Host: hosts[3].Clients, Wrapper: hosts[3].Wrapper,
 		Flags: []string{
-			"--broker", "shop1", "--nats-config", config, "--http", hosts[3].Clients + ":0", "--http-password", password,
+			"--broker", "shop1", "--nats-config", config,
+			"--http", hosts[3].Clients + ":0", "--http-password", password,
 		},
 	})
 	c.manager = client.NewAdmin(c.connectAtShop(), client.WithBroker("shop1"), client.WithOneBroker())

@@ -18,7 +18,8 @@ import (
 )
 
 func increment(key string) messages.StateCommand {
-	return messages.StateCommand{Command: messages.Increment, Key: key, Global: true, TTL: messages.Duration(24 * time.Hour)}
+	const day = messages.Duration(24 * time.Hour)
+	return messages.StateCommand{Command: messages.Increment, Key: key, Global: true, TTL: day}
 }
 
 // count increments a key, and returns its value.
@@ -90,7 +91,8 @@ func (w *witness) ask(command messages.StateCommand) {
 	w.t.Helper()
 	data, err := messages.Encode(command)
 	must(w.t, err)
-	must(w.t, w.conn.PublishRequest(messages.Subjects(messages.DefaultBroker).API(messages.VerbState, "witness"), w.answers.Subject, data))
+	subject := messages.Subjects(messages.DefaultBroker).API(messages.VerbState, "witness")
+	must(w.t, w.conn.PublishRequest(subject, w.answers.Subject, data))
 }
 
 // values returns those of the successful answers that come within a while.

@@ -128,7 +128,8 @@ func telling(handler worker.Handler) worker.Handler {
 
 func (b backend) ask(ctx context.Context, step, key, what string) (string, error) {
 	tx, _ := ctx.Value(turnKey{}).(*worker.Tx)
-	answer, err := b(ctx, request{Step: step, Key: key, What: what, Run: tx.Group(), NextRecord: tx.Delivery.NextRecord})
+	asked := request{Step: step, Key: key, What: what, Run: tx.Group(), NextRecord: tx.Delivery.NextRecord}
+	answer, err := b(ctx, asked)
 	switch {
 	case err != nil:
 		return "", err

@@ -52,7 +52,8 @@ func startWorker(t *testing.T, version, broker, gateway string) (kill func()) {
 	self, err := os.Executable()
 	must(t, err)
 	command := exec.CommandContext(t.Context(), self)
-	command.Env = append(os.Environ(), versionVariable+"="+version, brokerVariable+"="+broker, gatewayVariable+"="+gateway)
+	command.Env = append(os.Environ(),
+		versionVariable+"="+version, brokerVariable+"="+broker, gatewayVariable+"="+gateway)
 	command.Stderr = os.Stderr
 	_, err = command.StdinPipe()
 	must(t, err)
@@ -146,7 +147,8 @@ func awaitEnds(t *testing.T, admin *client.Admin, reader *client.Reader) {
 		must(t, err)
 		service := status.Services[0]
 		if service.Parked+service.DeadLetters > 0 {
-			parked, err := admin.Groups(t.Context(), messages.GroupsQuery{Service: "orders", Status: messages.GroupParked})
+			query := messages.GroupsQuery{Service: "orders", Status: messages.GroupParked}
+			parked, err := admin.Groups(t.Context(), query)
 			t.Fatalf("the service has %+v: %+v, %v", service, parked, err)
 		}
 		if service.Depth == 0 && !hasOpenRun(t, reader) {

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	full = flag.Bool("full", false, "run at full size: 10,000 orders, steps and calls, and 1,000,000 rounds and sleepers")
+	full = flag.Bool("full", false,
+		"run at full size: 10,000 orders, steps and calls, and 1,000,000 rounds and sleepers")
 	seed = flag.Uint64("seed", 1, "seed for when and whom to kill")
 )
 

@@ -83,7 +83,9 @@ func TestALongRunCostsInProportionToItsSteps(t *testing.T) {
 		s.serve(numbers, func(run *durable.Run, steps int) (sum int, err error) {
 			executions.Add(1)
 			for i := 0; i < steps && err == nil; i++ {
-				sum, err = durable.Step(run, "add", func(context.Context, *durable.Attempt) (int, error) { return sum + 1, nil })
+				sum, err = durable.Step(run, "add", func(context.Context, *durable.Attempt) (int, error) {
+					return sum + 1, nil
+				})
 			}
 			return sum, err
 		})
@@ -93,7 +95,8 @@ func TestALongRunCostsInProportionToItsSteps(t *testing.T) {
 	long := s.run(steps, steps)
 	t.Logf("%d steps: %+v; %d steps: %+v", steps/10, short, steps, long)
 	if long.journal > 11*short.journal || long.turns > 11*short.turns || executions.Load() > 4 {
-		t.Errorf("ten times the steps cost more than eleven times as much, or %d executions are too many", executions.Load())
+		t.Errorf("ten times the steps cost more than eleven times as much, or %d executions are too many",
+			executions.Load())
 	}
 }
 

@@ -31,7 +31,8 @@ func TestDeadlinesThatPassWhileDownFireOnce(t *testing.T) {
 			t.Errorf("want only the long key and the long dialog's message, but the broker holds %+v", held)
 		}
 		for key, want := range map[string]bool{"short": false, "long": true} {
-			got, err := client.New(conn, "shop").State(patient(t), messages.StateCommand{Command: messages.TryGetValue, Key: key})
+			read := messages.StateCommand{Command: messages.TryGetValue, Key: key}
+			got, err := client.New(conn, "shop").State(patient(t), read)
 			must(t, err)
 			if got.Success != want {
 				t.Errorf("key %s is present: %t, want %t", key, got.Success, want)
@@ -52,11 +53,13 @@ func downPastDeadlines(t *testing.T, short time.Duration) *process.Server {
 	})
 	shop := client.New(connect(t, server), "shop")
 	var ops []messages.Op
-	for name, span := range map[string]messages.Duration{"short": messages.Duration(short), "long": messages.Duration(time.Hour)} {
+	spans := map[string]messages.Duration{"short": messages.Duration(short), "long": messages.Duration(time.Hour)}
+	for name, span := range spans {
+		add := messages.StateCommand{Command: messages.TryAdd, Key: name, Value: messages.JSON("1"), TTL: span}
 		ops = append(ops,
 			messages.Op{Kind: messages.OpBegin, To: "orders", Group: name, ToGroup: name, Lifetime: &span},
 			messages.Op{Kind: messages.OpSend},
-			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryAdd, Key: name, Value: messages.JSON("1"), TTL: span}},
+			messages.Op{Kind: messages.OpState, StateCommand: add},
 		)
 	}
 	before := time.Now()
@@ -74,7 +77,8 @@ func downPastDeadlines(t *testing.T, short time.Duration) *process.Server {
 
 func consumeLifetimeError(t *testing.T, caller *client.Client) {
 	t.Helper()
-	deliveries, err := caller.Receive(patient(t), messages.Receive{Group: "short", Max: new(10), Wait: messages.Duration(patience / 2)})
+	request := messages.Receive{Group: "short", Max: new(10), Wait: messages.Duration(patience / 2)}
+	deliveries, err := caller.Receive(patient(t), request)
 	must(t, err)
 	if len(deliveries) != 1 || deliveries[0].Messages[0].Type != messages.TypeError {
 		t.Fatalf("want %s first, got %+v", messages.TypeError, deliveries)

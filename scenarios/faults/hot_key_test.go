@@ -20,7 +20,8 @@ import (
 func TestAHotKeyStaysExactWhenTheBrokerIsKilled(t *testing.T) {
 	t.Parallel()
 	const turns, killEvery = 1500, 400
-	server := serve(t, messages.Catalog{Services: map[string]messages.Service{"draw": {MaxAttempts: new(1)}, "audit": {}}})
+	services := map[string]messages.Service{"draw": {MaxAttempts: new(1)}, "audit": {}}
+	server := serve(t, messages.Catalog{Services: services})
 	audit := client.New(connect(t, server), "audit")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	var running sync.WaitGroup
@@ -49,7 +50,8 @@ func TestAHotKeyStaysExactWhenTheBrokerIsKilled(t *testing.T) {
 	for range 2 {
 		service := client.New(connect(t, server), "draw")
 		running.Go(func() {
-			err := worker.Serve(ctx, service, draw, worker.MaxReaders(32), worker.WithLogger(slog.New(slog.DiscardHandler)))
+			silent := worker.WithLogger(slog.New(slog.DiscardHandler))
+			err := worker.Serve(ctx, service, draw, worker.MaxReaders(32), silent)
 			if err != nil {
 				t.Error(err)
 			}

@@ -105,7 +105,9 @@ func TestSourceThroughKills(t *testing.T) {
 }
 
 func outsideNATS(t *testing.T) string {
-	outside, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	outside, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true,
+	})
 	must(t, err)
 	t.Cleanup(func() { outside.Shutdown(); outside.WaitForShutdown() })
 	outside.Start()
@@ -118,7 +120,8 @@ func outsideNATS(t *testing.T) string {
 // publishNumbers is a publisher that knows nothing of Parley, and sets no ids.
 func publishNumbers(ctx context.Context, streams jetstream.JetStream, customers, first, count int) error {
 	for i := range count * customers {
-		if _, err := streams.Publish(ctx, fmt.Sprint("web.", i%customers), fmt.Append(nil, first+i/customers)); err != nil {
+		subject := fmt.Sprint("web.", i%customers)
+		if _, err := streams.Publish(ctx, subject, fmt.Append(nil, first+i/customers)); err != nil {
 			return err
 		}
 	}

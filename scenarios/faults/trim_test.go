@@ -31,7 +31,8 @@ func TestKillDuringSnapshotsAndTrims(t *testing.T) {
 	t.Parallel()
 	server := serveTrimming(t)
 	conn := connect(t, server)
-	_, err := client.NewAdmin(conn).Apply(patient(t), messages.Apply{Catalog: messages.Catalog{Services: load.Services}})
+	catalog := messages.Catalog{Services: load.Services}
+	_, err := client.NewAdmin(conn).Apply(patient(t), messages.Apply{Catalog: catalog})
 	must(t, err)
 	l := newLoad(t, server)
 	l.Orders(customers, workers)
@@ -89,7 +90,8 @@ func trimUntil(t *testing.T, conn *nats.Conn, query messages.StoreQuery, reached
 func startHasMoved(before, now *messages.StoreExtent) bool { return now.First != before.First }
 
 func snapshotHasBegun(before, now *messages.StoreExtent) bool {
-	return slices.ContainsFunc(now.Snapshots, func(name string) bool { return !slices.Contains(before.Snapshots, name) })
+	isNew := func(name string) bool { return !slices.Contains(before.Snapshots, name) }
+	return slices.ContainsFunc(now.Snapshots, isNew)
 }
 
 // hits counts the kills that left a snapshot or a trim half done.
@@ -123,7 +125,9 @@ func (h *hits) inspect(t *testing.T, dataDir string) {
 	extent, err := s.Extent(patient(t))
 	must(t, err)
 	// One that is older than a whole one was not being written.
-	unfinished = slices.DeleteFunc(unfinished, func(name string) bool { return len(whole) > 0 && name < whole[len(whole)-1].Name })
+	unfinished = slices.DeleteFunc(unfinished, func(name string) bool {
+		return len(whole) > 0 && name < whole[len(whole)-1].Name
+	})
 	if h.anyNew(unfinished...) {
 		h.snapshots++
 	}

@@ -70,7 +70,8 @@ func overwriteKey(b *testing.B, c *client.Client) {
 // awaitCopy looks at a node's files, since the leader's word on a node that was frozen may be stale.
 func awaitCopy(b *testing.B, node *nodes.Node) {
 	load.Eventually(b, func(context.Context) error {
-		blocks, err := filepath.Glob(filepath.Join(node.DataDir(), "journal/jetstream/*/streams/PARLEY_JOURNAL_*/msgs/*.blk"))
+		const pattern = "journal/jetstream/*/streams/PARLEY_JOURNAL_*/msgs/*.blk"
+		blocks, err := filepath.Glob(filepath.Join(node.DataDir(), pattern))
 		if wanted := 1300 / 8; err == nil && len(blocks) < wanted {
 			return fmt.Errorf("the node has %d of %d blocks", len(blocks), wanted)
 		}

@@ -51,7 +51,8 @@ func measureFlood(b *testing.B, count, size, publishers int) {
 		if latest.Messages > before {
 			moved = time.Now()
 		} else if time.Since(moved) > 10*time.Second {
-			b.Fatalf("%d of %d posts are stored, and %d count as lost", latest.Messages, count, latest.Resources.LostPosts)
+			b.Fatalf("%d of %d posts are stored, and %d count as lost",
+				latest.Messages, count, latest.Resources.LostPosts)
 		}
 	}
 	must(b, sending.Wait())

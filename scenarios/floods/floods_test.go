@@ -237,7 +237,8 @@ func (s *site) checkAccounted(advisories *nats.Subscription, sent int, reason st
 	after := status(s.t, s.conn)
 	lost := int(after.Resources.LostPosts)
 	if lost == 0 || after.Messages+after.DeadLetters+lost != sent {
-		s.t.Fatalf("of %d posts, %d wait, %d are dead letters and %d are lost", sent, after.Messages, after.DeadLetters, lost)
+		s.t.Fatalf("of %d posts, %d wait, %d are dead letters and %d are lost",
+			sent, after.Messages, after.DeadLetters, lost)
 	}
 	for lost != 0 {
 		advisory := next[messages.Advisory](s.t, advisories)

@@ -63,7 +63,8 @@ func TestFormat4HasEachOfItsNewFields(t *testing.T) {
 		"ScheduleSet.next_at", "ScheduleSet.last_at", "ScheduleSet.paused",
 	}
 	journal, snapshot := contentsOf(t, filepath.Join("testdata", "4", backupFile))
-	for _, name := range append(inBoth, "StateSet.expired", "ScheduleRemoved.schedule", "CLOSING_REMOVED", "CLOSING_OUTLIVED") {
+	onlyInJournal := []string{"StateSet.expired", "ScheduleRemoved.schedule", "CLOSING_REMOVED", "CLOSING_OUTLIVED"}
+	for _, name := range slices.Concat(inBoth, onlyInJournal) {
 		if !journal[name] {
 			t.Errorf("the journal has no %s", name)
 		}
@@ -115,7 +116,9 @@ func TestStoredDialogsGoByThemselves(t *testing.T) {
 			check(s.Settle(t.Context()))
 			var dialogs messages.Dialogs
 			check(messages.Decode(s.ask("admin.dialogs", `{"status":"error"}`), &dialogs))
-			sides := slices.DeleteFunc(dialogs.Endpoints, func(side messages.PlacedEndpoint) bool { return side.Contract != "ordering" })
+			sides := slices.DeleteFunc(dialogs.Endpoints, func(side messages.PlacedEndpoint) bool {
+				return side.Contract != "ordering"
+			})
 			var dead messages.DeadLetters
 			check(messages.Decode(s.ask("admin.dead.list", `{"cause":"unread","type":"order"}`), &dead))
 			if len(sides) != want.sides || len(dead.DeadLetters) != want.letters {

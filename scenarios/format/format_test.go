@@ -57,7 +57,8 @@ type site struct {
 
 func start(t *testing.T, dir string, clock actors.Clock) site {
 	t.Helper()
-	broker := must(actors.Start(t.Context(), actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Clock: clock, Logger: slog.New(slog.DiscardHandler)}))
+	config := actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Clock: clock, Logger: slog.New(slog.DiscardHandler)}
+	broker := must(actors.Start(t.Context(), config))
 	t.Cleanup(func() { check(broker.Stop()) })
 	return site{broker, must(broker.Connect())}
 }
@@ -157,7 +158,8 @@ func wantState(t *testing.T, folder, file, dir string) {
 		want, _ := step.Values()
 		return !want.IsValid() || slices.Contains([]string{"epoch", "position", "problem"}, step.Key().String())
 	}, cmp.Ignore())
-	if diff := cmp.Diff(decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, file))))), decode(state(t, folder, dir)), ignored); diff != "" {
+	stored := decode(must(os.ReadFile(filepath.Clean(filepath.Join(folder, file)))))
+	if diff := cmp.Diff(stored, decode(state(t, folder, dir)), ignored); diff != "" {
 		t.Errorf("%s (-stored +opened):\n%s", folder, diff)
 	}
 }
@@ -210,6 +212,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		}
 	}
 	if len(unseen) > 0 {
-		t.Errorf("no stored data has the events %v; add them to the story, as doc.go tells", slices.Sorted(maps.Keys(unseen)))
+		t.Errorf("no stored data has the events %v; add them to the story, as doc.go tells",
+			slices.Sorted(maps.Keys(unseen)))
 	}
 }

@@ -33,10 +33,15 @@ func tellOfRoutes(t *testing.T, s site, clock actors.Clock) {
 	t.Helper()
 	ctx := t.Context()
 	config := actors.Config{
-		DataDir: t.TempDir(), Broker: "eu", NATS: must(s.Connect()), Clock: clock, Logger: slog.New(slog.DiscardHandler),
+		DataDir: t.TempDir(),
+		Broker:  "eu",
+		NATS:    must(s.Connect()),
+		Clock:   clock,
+		Logger:  slog.New(slog.DiscardHandler),
 	}
 	other := must(actors.Start(ctx, config))
-	const placed = `{"services":{"till":{"brokers":["main"]},"payments":{"brokers":["eu"],"accept":{"services":["till"]}}}}`
+	const placed = `{"services":{"till":{"brokers":["main"]},
+		"payments":{"brokers":["eu"],"accept":{"services":["till"]}}}}`
 	var apply messages.Apply
 	check(json.Unmarshal([]byte(placed), &apply))
 	must(client.NewAdmin(s.conn, client.WithBroker("eu"), client.WithOneBroker()).Apply(ctx, apply))

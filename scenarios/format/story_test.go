@@ -39,23 +39,33 @@ func tell(t *testing.T, s site, clock *actors.ManualClock) {
 	js := must(jetstream.New(s.conn))
 	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "WEB", Subjects: []string{"web.*"}}))
 	must(js.Publish(ctx, "web.visit", []byte("from a stream")))
-	s.ask("admin.apply", `{"message_types":{"order":{},"receipt":{"schema":{"pattern":"^(?!0)"}}},"contracts":{"ordering":{"order":"initiator","receipt":"target"}},
+	s.ask("admin.apply", `{"message_types":{"order":{},"receipt":{"schema":{"pattern":"^(?!0)"}}},
+		"contracts":{"ordering":{"order":"initiator","receipt":"target"}},
 		"services":{"shop":{},"orders":{"contracts":["ordering","default"],"max_attempts":1},"audit":{}},
 		"sinks":["events.>"],"sources":{"web":{"stream":"WEB","to":"audit"}}}`)
 	s.ask("api.commit.audit", `{"tx":"`+s.receive("audit", `{"wait":"1m"}`)+`"}`)
 
 	s.ask("api.commit.shop", `{"id":"forgotten","ops":[
-		{"op":"begin","to":"orders","contract":"ordering","handle":"open","group":"cart","to_group":"eu/Å 1","label":"kept","lifetime":"30d"},
-		{"op":"send","type":"order","body":{"n":9007199254740993},"headers":{"traceparent":"t"}},{"op":"timer","after":"1h"},
+		{"op":"begin","to":"orders","contract":"ordering","handle":"open","group":"cart","to_group":"eu/Å 1",
+			"label":"kept","lifetime":"30d"},
+		{"op":"send","type":"order","body":{"n":9007199254740993},"headers":{"traceparent":"t"}},
+		{"op":"timer","after":"1h"},
 		{"op":"set_state","group":"cart","value":{"total":1.10}},
-		{"op":"timer","name":"fires","group":"cart","after":"1m"},{"op":"timer","name":"cancelled","group":"cart","after":"1m"},
+		{"op":"timer","name":"fires","group":"cart","after":"1m"},
+		{"op":"timer","name":"cancelled","group":"cart","after":"1m"},
 		{"op":"begin","to":"audit","handle":"ended"},{"op":"send","body_text":"text"},{"op":"end"},
-		{"op":"post","to":"audit","body_base64":"AP8=","delay":"1m"},{"op":"post","to":"audit","body":"much later","delay":"1d"},
-		{"op":"post","to":"orders","to_group":"parked","body":1},{"op":"post","to":"orders","to_group":"resumed","body":2},
-		{"op":"post","to":"orders","to_group":"skipped","body":3},{"op":"publish","subject":"events.skipped","body":4}]}`)
-	s.ask("api.commit.shop", `{"ops":[{"op":"timer","name":"cancelled","group":"cart","cancel":true},{"op":"move","handle":"open","group":"moved"}]}`)
+		{"op":"post","to":"audit","body_base64":"AP8=","delay":"1m"},
+		{"op":"post","to":"audit","body":"much later","delay":"1d"},
+		{"op":"post","to":"orders","to_group":"parked","body":1},
+		{"op":"post","to":"orders","to_group":"resumed","body":2},
+		{"op":"post","to":"orders","to_group":"skipped","body":3},
+		{"op":"publish","subject":"events.skipped","body":4}]}`)
+	s.ask("api.commit.shop", `{"ops":[
+		{"op":"timer","name":"cancelled","group":"cart","cancel":true},
+		{"op":"move","handle":"open","group":"moved"}]}`)
 	for _, group := range []string{"parked", "resumed", "skipped"} {
-		s.ask("api.rollback.orders", `{"tx":"`+s.receive("orders", `{"group":"`+group+`"}`)+`","reason":"out of stock"}`)
+		tx := s.receive("orders", `{"group":"`+group+`"}`)
+		s.ask("api.rollback.orders", `{"tx":"`+tx+`","reason":"out of stock"}`)
 	}
 	s.ask("admin.resume", `{"service":"orders","group":"resumed"}`)
 	s.ask("admin.skip", `{"sink":"events.>","all":true}`)
@@ -95,7 +105,8 @@ func tellOfTime(t *testing.T, s site, clock *actors.ManualClock) {
 		{"op":"set_state","group":"expired","value":{"plan":"gold"},"ttl":"1h"},
 		{"op":"set_state","group":"expires","value":{"plan":"gold"},"ttl":"20d"},
 		{"op":"timer","group":"moment","name":"noon","at":"2200-01-10T12:00:00Z"},
-		{"op":"begin","to":"plans","group":"outlived","to_group":"held","lifetime":"1h"},{"op":"send","body":"outlived"},
+		{"op":"begin","to":"plans","group":"outlived","to_group":"held","lifetime":"1h"},
+		{"op":"send","body":"outlived"},
 		{"op":"begin","to":"plans","group":"removed","to_group":"told"},
 		{"op":"send","body":"progress","best_effort":true,"headers":{"merchant":"a"}}]}`)
 	s.ask("admin.remove", `{"service":"plans","group":"removed"}`)
@@ -154,7 +165,8 @@ func generate(t *testing.T, folder string) {
 	check(s.Snapshot(ctx))
 	s.ask("api.commit.shop", `{"ops":[{"op":"post","to":"orders","to_group":"late","body":"after the snapshot"},
 		{"op":"state","command":"TryAdd","key":"after the restore","value":8,"ttl":"1d"}]}`)
-	must(store.Connect(client.NewAdmin(s.conn), messages.DefaultBroker).Backup(ctx, filepath.Join(folder, backupFile), true))
+	running := store.Connect(client.NewAdmin(s.conn), messages.DefaultBroker)
+	must(running.Backup(ctx, filepath.Join(folder, backupFile), true))
 	check(s.Stop())
 	check(os.WriteFile(filepath.Join(folder, dataFile), pack(dir), 0o600))
 	check(os.WriteFile(filepath.Join(folder, stateFile), state(t, folder, dir), 0o600))

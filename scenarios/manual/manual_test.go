@@ -54,8 +54,10 @@ func TestCommands(t *testing.T) {
 			t.Parallel()
 			tools.Need(t, "bash on PATH", "bash", "--version")
 			for name, install := range programs {
-				if slices.ContainsFunc(p.Examples, func(e *example) bool { return strings.Contains(e.Command, name+" ") }) {
-					tools.Need(t, name+" on PATH (get it with "+install+")", name, cmp.Or(versionArguments[name], "--version"))
+				runsIt := func(e *example) bool { return strings.Contains(e.Command, name+" ") }
+				if slices.ContainsFunc(p.Examples, runsIt) {
+					version := cmp.Or(versionArguments[name], "--version")
+					tools.Need(t, name+" on PATH (get it with "+install+")", name, version)
 				}
 			}
 			runPage(t, path, p.Examples)

@@ -96,13 +96,19 @@ func parseConsole(firstLine int, block string) (examples []*example, _ error) {
 }
 
 func TestParsePage(t *testing.T) {
-	got, err := parsePage("<!-- not run: slow -->\n```sh\nskipped\n```\n```console\n$ one \\\n  'a\n$ b'\nout\n$ two\n```\n" +
+	got, err := parsePage("<!-- not run: slow -->\n```sh\nskipped\n```\n" +
+		"```console\n$ one \\\n  'a\n$ b'\nout\n$ two\n```\n" +
 		"<!-- given: three -->\n```sh\nfour\n```\n```go\nfive\n```\n")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := page{
-		Examples: []*example{{Line: 6, Command: "one \\\n  'a\n$ b'", Output: "out\n"}, {Line: 10, Command: "two"}, script(12, "three"), script(13, "four\n")},
+		Examples: []*example{
+			{Line: 6, Command: "one \\\n  'a\n$ b'", Output: "out\n"},
+			{Line: 10, Command: "two"},
+			script(12, "three"),
+			script(13, "four\n"),
+		},
 		Snippets: []string{"five\n"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -25,7 +25,8 @@ func runPage(t *testing.T, path string, examples []*example) {
 		output, status := fields[2*i], fields[2*i+1]
 		showsStatus := i+1 < len(examples) && examples[i+1].Command == "echo $?"
 		if !shown.matches(output) || status != "0" && !showsStatus {
-			t.Fatalf("%s:%d:\n$ %s\nexited with %s and printed:\n%s\nThe page shows:\n%s", path, shown.Line, shown.Command, status, output, shown.Output)
+			t.Fatalf("%s:%d:\n$ %s\nexited with %s and printed:\n%s\nThe page shows:\n%s",
+				path, shown.Line, shown.Command, status, output, shown.Output)
 		}
 	}
 }

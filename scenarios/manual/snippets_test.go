@@ -74,7 +74,9 @@ func TestTheWorker(t *testing.T) {
 	err := orders.Serve(ctx, client.New(nc, "orders"))
 
 	check(t, err)
-	if answer := <-answers; len(answer) != 1 || answer[0].Messages[0].Type != string(Confirmed) || !parleytest.State[Order](broker, "orders", "o").Paid {
+	answer := <-answers
+	confirmed := len(answer) == 1 && answer[0].Messages[0].Type == string(Confirmed)
+	if !confirmed || !parleytest.State[Order](broker, "orders", "o").Paid {
 		t.Errorf("the shop got %+v", answer)
 	}
 	expectKey(t, Stock, broker.Client("shop"), -2)
@@ -208,7 +210,8 @@ func TestTheClient(t *testing.T) {
 
 func TestASenderGivesTheHeaderOfALimit(t *testing.T) {
 	catalog := parleytest.Services("shop", "payments")
-	catalog.Services["payments"] = messages.Service{Limits: []messages.DeliveryLimit{{Concurrent: 1, PerHeader: "merchant"}}}
+	limit := messages.DeliveryLimit{Concurrent: 1, PerHeader: "merchant"}
+	catalog.Services["payments"] = messages.Service{Limits: []messages.DeliveryLimit{limit}}
 	broker := parleytest.Start(t, catalog)
 	order := Order{SKU: "a"}
 	broker.Do("shop", func(ops *client.Ops) {

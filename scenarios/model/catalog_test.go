@@ -107,7 +107,10 @@ func (g *game) drawLimits() (limits []messages.DeliveryLimit) {
 	for range pick(g, 0, 1, 2) {
 		limit := messages.DeliveryLimit{Concurrent: pick(g, 1, 0, 2), PerHeader: pick(g, limitHeaders...)}
 		if limit.Concurrent == 0 || g.oneIn(2) {
-			limit.Rate = messages.Rate{Count: pick(g, 2, 1, 5), Per: messages.Duration(pick(g, time.Second, 5*time.Second))}
+			limit.Rate = messages.Rate{
+				Count: pick(g, 2, 1, 5),
+				Per:   messages.Duration(pick(g, time.Second, 5*time.Second)),
+			}
 		}
 		limits = append(limits, limit)
 	}

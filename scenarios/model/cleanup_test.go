@@ -75,7 +75,9 @@ func (w *world) endDialogs(r *messages.EndDialogs) (o outcome) {
 			o.Unread++
 		}
 		if w.attempt(&o, l.group, r.DryRun) {
-			end := messages.Op{Kind: messages.OpEnd, Handle: l.handle, Error: r.Error, Cleanup: r.Cleanup, Discard: r.Discard}
+			end := messages.Op{
+				Kind: messages.OpEnd, Handle: l.handle, Error: r.Error, Cleanup: r.Cleanup, Discard: r.Discard,
+			}
 			_, _ = w.commit(r.Service, &messages.Commit{Ops: []messages.Op{end}}) // The side is there, and not held.
 		}
 	}
@@ -154,7 +156,8 @@ func (g *game) cleanUp() {
 	case "skip":
 		picked.Status = messages.GroupRetrying
 		picked.Reason = pick(g, "declined", "")
-		g.same("skipped", g.inPages(messages.VerbSkip, &messages.Skip{GroupFilter: picked, Page: page}), g.skipRetrying(picked))
+		skipped := g.inPages(messages.VerbSkip, &messages.Skip{GroupFilter: picked, Page: page})
+		g.same("skipped", skipped, g.skipRetrying(picked))
 	case "end":
 		request := g.drawEnd(picked, page)
 		if g.lacks(request.Service, request.Group) {

@@ -21,7 +21,13 @@ type commit struct {
 }
 
 func (w *world) commit(service string, request *messages.Commit) ([]messages.Result, messages.Code) {
-	c := commit{world: w, service: service, ended: map[string]bool{}, faulted: map[string]bool{}, posts: map[string]message{}}
+	c := commit{
+		world:   w,
+		service: service,
+		ended:   map[string]bool{},
+		faulted: map[string]bool{},
+		posts:   map[string]message{},
+	}
 	before := w.clone()
 	if request.Tx != "" {
 		c.tx = w.transaction(request.Tx)
@@ -343,5 +349,6 @@ func (c *commit) state(op messages.Op) (messages.Result, messages.Code) {
 	default:
 		delete(c.keys, key)
 	}
-	return messages.Result{StateResult: &messages.StateResult{Success: true, Value: messages.JSON(strconv.Itoa(value.count))}}, ""
+	result := &messages.StateResult{Success: true, Value: messages.JSON(strconv.Itoa(value.count))}
+	return messages.Result{StateResult: result}, ""
 }

@@ -100,7 +100,9 @@ func (g *game) checkDeliveries(service string, request *messages.Receive, delive
 		g.checkMessages(delivery.Messages, g.lock(group, request, delivery.Tx))
 		g.tokens = append(g.tokens, place{service, delivery.Tx})
 	}
-	if left, wanted := g.choices(service, request), max(1, request.Groups); len(deliveries) > wanted || len(deliveries) < wanted && len(left) > 0 {
+	left := g.choices(service, request)
+	wanted := max(1, request.Groups)
+	if len(deliveries) > wanted || len(deliveries) < wanted && len(left) > 0 {
 		g.t.Fatalf("got %d deliveries for %d, with %v waiting", len(deliveries), wanted, left)
 	}
 }
@@ -118,13 +120,15 @@ func (g *game) checkMessages(delivered []messages.Message, expected []message) {
 		} else if !strings.HasPrefix(m.Type, "parley/") {
 			body = *m.Text
 		}
+		headers := m.Headers[merchantHeader] + m.Headers[messages.HeaderScheduled] + m.Headers.Trace().Parent
 		got = append(got, fmt.Sprintf(format, m.Type, events.ParseDialog(m.Dialog), m.Handle, m.Name, m.From, m.Seq,
-			m.Attempt, fault.Code, body, m.Headers[merchantHeader]+m.Headers[messages.HeaderScheduled]+m.Headers.Trace().Parent))
+			m.Attempt, fault.Code, body, headers))
 	}
 	for _, m := range expected {
 		l := g.lanes[m.lane]
-		want = append(want, fmt.Sprintf(format, m.wireType(), cmp.Or(m.firstDialog, l.dialog), l.handle, l.timer, l.peer,
-			m.seq, m.attempts+1, m.code, cmp.Or(m.mended, m.wireType()), m.merchant+m.scheduled+m.trace))
+		dialog := cmp.Or(m.firstDialog, l.dialog)
+		want = append(want, fmt.Sprintf(format, m.wireType(), dialog, l.handle, l.timer, l.peer, m.seq,
+			m.attempts+1, m.code, cmp.Or(m.mended, m.wireType()), m.merchant+m.scheduled+m.trace))
 	}
 	g.same("messages", got, want)
 	for i, m := range expected {
@@ -141,7 +145,8 @@ func (g *game) checkID(id string, m message) {
 	g.idOf[name] = cmp.Or(g.idOf[name], id)
 	g.ownerOf[id] = cmp.Or(g.ownerOf[id], name)
 	if id == "" || g.idOf[name] != id || g.ownerOf[id] != name {
-		g.t.Fatalf("message %s has id %q; it had %q, and message %s had this one", name, id, g.idOf[name], g.ownerOf[id])
+		g.t.Fatalf("message %s has id %q; it had %q, and message %s had this one",
+			name, id, g.idOf[name], g.ownerOf[id])
 	}
 }
 

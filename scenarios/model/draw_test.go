@@ -17,7 +17,8 @@ func (g *game) oneIn(n int) bool { return rapid.IntRange(1, n).Draw(g.t, "") == 
 // span returns a duration whose deadline ties with no other, since the protocol leaves ties open.
 func (g *game) span(seconds ...int) *messages.Duration {
 	g.drawn++
-	return new(messages.Duration(time.Duration(pick(g, seconds...))*time.Second + time.Duration(g.drawn)*time.Microsecond))
+	whole := time.Duration(pick(g, seconds...)) * time.Second
+	return new(messages.Duration(whole + time.Duration(g.drawn)*time.Microsecond))
 }
 
 // handle is mostly a live one of the service, and else any that was ever given out.
@@ -108,8 +109,10 @@ func (g *game) drawOp(service, token string) messages.Op {
 	if len(g.states) > 0 && g.oneIn(8) {
 		return g.drawRecordsOp(group)
 	}
-	op := messages.Op{Kind: pick(g, messages.OpBegin, messages.OpSend, messages.OpPost, messages.OpTimer, messages.OpEnd,
-		messages.OpMove, messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd, messages.OpSetState, messages.OpPost)}
+	kind := pick(g,
+		messages.OpBegin, messages.OpSend, messages.OpPost, messages.OpTimer, messages.OpEnd, messages.OpMove,
+		messages.OpSend, messages.OpSetState, messages.OpState, messages.OpEnd, messages.OpSetState, messages.OpPost)
+	op := messages.Op{Kind: kind}
 	switch op.Kind {
 	case messages.OpBegin:
 		op.Strict = g.oneIn(5)

@@ -171,7 +171,8 @@ func (g *game) intervene() {
 		g.unpause()
 	case "drop":
 		g.t.Log("drop", pauses)
-		rig.Admin[messages.CatalogChanges](g.rig, messages.VerbDrop, messages.Drop{Kind: messages.KindService, Name: pauses})
+		drop := messages.Drop{Kind: messages.KindService, Name: pauses}
+		rig.Admin[messages.CatalogChanges](g.rig, messages.VerbDrop, drop)
 		g.rig.Advance(0)
 		g.applyServices()
 		g.drop(pauses)
@@ -219,7 +220,8 @@ func (g *game) drain(service string) {
 		ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: l.handle})
 	}
 	for _, name := range []string{"x", "y"} {
-		ops = append(ops, messages.Op{Kind: messages.OpSetState, Group: name, StateCommand: messages.StateCommand{Value: messages.JSON("null")}})
+		null := messages.StateCommand{Value: messages.JSON("null")}
+		ops = append(ops, messages.Op{Kind: messages.OpSetState, Group: name, StateCommand: null})
 	}
 	g.playCommit(service, &messages.Commit{Ops: ops})
 }

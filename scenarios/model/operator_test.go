@@ -64,7 +64,9 @@ func (w *world) redrive(service string) int {
 
 // deliverAgain leaves out best effort, since an operator has asked for this message.
 func (w *world) deliverAgain(d letter) {
-	again := message{lane: d.lane, kind: d.kind, seq: d.seq, merchant: d.merchant, scheduled: d.scheduled, mended: d.mended}
+	again := message{
+		lane: d.lane, kind: d.kind, seq: d.seq, merchant: d.merchant, scheduled: d.scheduled, mended: d.mended,
+	}
 	again.trace = d.trace
 	if w.stillReceives(d.lane) {
 		again.firstDialog = d.firstDialog
@@ -152,8 +154,10 @@ func (w *world) serviceStatus(service string) messages.ServiceStatus {
 
 func (w *world) parkedDeadline(service string) moment {
 	var deadlines []moment
-	for _, l := range filter(w.lanesOf(service), func(l lane) bool { return w.status(l.group) == messages.GroupParked }) {
-		deadlines = append(deadlines, l.timerAt, first(filter(w.messages, func(m message) bool { return m.lane == l.key() })).delayedTo)
+	parked := func(l lane) bool { return w.status(l.group) == messages.GroupParked }
+	for _, l := range filter(w.lanesOf(service), parked) {
+		oldest := first(filter(w.messages, func(m message) bool { return m.lane == l.key() }))
+		deadlines = append(deadlines, l.timerAt, oldest.delayedTo)
 		deadlines = append(deadlines, l.goneAt, w.states[l.group].expiresAt)
 		if !l.failed {
 			deadlines = append(deadlines, l.expiresAt)

@@ -70,7 +70,8 @@ func (w *world) listedStatus(g place) messages.GroupStatus {
 
 // holdsAnything is false for a group that has only a lock.
 func (w *world) holdsAnything(g place) bool {
-	return w.states[g] != state{} || slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g })
+	inGroup := func(l lane) bool { return l.group == g }
+	return w.states[g] != state{} || slices.ContainsFunc(w.lanesOf(g.service), inGroup)
 }
 
 func (w *world) groupState(g place) messages.GroupState {
@@ -112,7 +113,8 @@ func (g *game) readIndexes() {
 }
 
 func (g *game) readGroup(group place) {
-	got, refusal := rig.Read[messages.FoundGroup](g.rig, messages.VerbGroup, group.service, messages.ReadGroup{Group: group.name})
+	request := messages.ReadGroup{Group: group.name}
+	got, refusal := rig.Read[messages.FoundGroup](g.rig, messages.VerbGroup, group.service, request)
 	g.same("refusal", code(refusal), "")
 	want := messages.FoundGroup{Found: g.holdsAnything(group), GroupState: g.groupState(group)}
 	g.same(fmt.Sprint("group ", group), got, want)

@@ -53,9 +53,12 @@ func (w *world) waiting(g place) []message {
 	})
 	for len(rest) > 0 {
 		// When a dialog's turn comes, its timer and then its error go ahead of its other messages, and its end last.
-		next := max(0, slices.IndexFunc(rest, func(m message) bool { return m.lane == rest[0].lane && m.kind != messages.TypeEnd }))
+		due := rest[0].lane
+		next := max(0, slices.IndexFunc(rest, func(m message) bool {
+			return m.lane == due && m.kind != messages.TypeEnd
+		}))
 		for _, kind := range []string{messages.TypeError, messages.TypeTimer} {
-			if i := slices.IndexFunc(rest, func(m message) bool { return m.lane == rest[0].lane && m.kind == kind }); i >= 0 {
+			if i := slices.IndexFunc(rest, func(m message) bool { return m.lane == due && m.kind == kind }); i >= 0 {
 				next = i
 			}
 		}
@@ -80,7 +83,9 @@ func (w *world) status(g place) messages.GroupStatus {
 }
 
 func (w *world) ready(service string) []place {
-	return filter(w.groupsOf(service), func(g place) bool { return w.holder(g) == nil && w.status(g) == messages.GroupReady })
+	return filter(w.groupsOf(service), func(g place) bool {
+		return w.holder(g) == nil && w.status(g) == messages.GroupReady
+	})
 }
 
 func (w *world) priority(g place) (highest int) {

@@ -32,7 +32,8 @@ func (c *commit) changeRecords(g place, op messages.Op) messages.Code {
 	case !hasState:
 		return ""
 	case op.Kind == messages.OpAppend:
-		changed.kept = append(changed.kept, messages.Record{Number: changed.next, At: start.Add(c.now), Value: op.Value})
+		record := messages.Record{Number: changed.next, At: start.Add(c.now), Value: op.Value}
+		changed.kept = append(changed.kept, record)
 		changed.next++
 	default:
 		changed.kept = slices.DeleteFunc(changed.kept, func(r messages.Record) bool {
@@ -47,7 +48,8 @@ func (c *commit) changeRecords(g place, op messages.Op) messages.Code {
 func (g *game) drawRecordsOp(group string) messages.Op {
 	if g.oneIn(4) {
 		from := pick[uint64](g, 0, 1, 2)
-		return messages.Op{Kind: messages.OpDropRecords, Group: group, From: from, Before: pick(g, nil, new(from+1), &from)}
+		before := pick(g, nil, new(from+1), &from)
+		return messages.Op{Kind: messages.OpDropRecords, Group: group, From: from, Before: before}
 	}
 	op := messages.Op{Kind: messages.OpAppend, Group: group}
 	op.Value = messages.JSON(strconv.Itoa(g.drawn))

@@ -141,7 +141,8 @@ func (g *game) setPaused(s *schedule, paused bool) {
 
 func (g *game) checkSchedules() {
 	var got, want []any
-	for _, s := range rig.Admin[messages.Schedules](g.rig, messages.VerbSchedules, messages.SchedulesQuery{Ticks: 2}).Schedules {
+	listed := rig.Admin[messages.Schedules](g.rig, messages.VerbSchedules, messages.SchedulesQuery{Ticks: 2})
+	for _, s := range listed.Schedules {
 		got = append(got, s.Name, s.Paused, s.LastTick, s.NextTicks)
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.schedules)) {

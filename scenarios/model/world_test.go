@@ -130,7 +130,10 @@ func newWorld() *world {
 // clone copies what a commit can change before it is refused.
 func (w *world) clone() world {
 	c := *w
-	c.lanes, c.states, c.keys, c.owed = maps.Clone(w.lanes), maps.Clone(w.states), maps.Clone(w.keys), maps.Clone(w.owed)
+	c.lanes = maps.Clone(w.lanes)
+	c.states = maps.Clone(w.states)
+	c.keys = maps.Clone(w.keys)
+	c.owed = maps.Clone(w.owed)
 	c.messages, c.dead = slices.Clone(w.messages), slices.Clone(w.dead)
 	return c
 }
@@ -211,7 +214,8 @@ func (w *world) groupsOf(service string) []place {
 // tidy forgets what holds nothing, and lines up the groups that have become ready.
 func (w *world) tidy() {
 	maps.DeleteFunc(w.lanes, func(key string, l lane) bool {
-		return l.timer != "" && l.timerAt == 0 && !slices.ContainsFunc(w.messages, func(m message) bool { return m.lane == key })
+		inLane := func(m message) bool { return m.lane == key }
+		return l.timer != "" && l.timerAt == 0 && !slices.ContainsFunc(w.messages, inLane)
 	})
 	maps.DeleteFunc(w.states, func(g place, _ state) bool {
 		return g.name[0] == '~' && !slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g })

@@ -42,7 +42,8 @@ func TestRealTroubleFiresItsAlerts(t *testing.T) {
 		history("the first dead letter", healthy, oneLetter, false).wantFiring(0, "ParleyDeadLetters").wantFiring(11),
 		history("a new leader's", standby, oneLetter, false).wantFiring(0, "ParleyDeadLetters").wantFiring(11),
 		history("failing on", healthy, oneLetter, true).wantFiring(11, "ParleyDeadLetters", "ParleyAttemptsFail"),
-		history("stuck", healthy, stuck, false).wantFiring(11, "ParleyGroupsParked", "ParleyMessagesWait", "ParleyNearQuota"),
+		history("stuck", healthy, stuck, false).
+			wantFiring(11, "ParleyGroupsParked", "ParleyMessagesWait", "ParleyNearQuota"),
 		history("only a standby", healthy, standby, false).wantFiring(2, "ParleyNoLeader"),
 		history("gone", healthy, nil, false).wantFiring(7, "ParleyNoLeader"),
 		history("never there", nil, nil, false).wantFiring(0, "ParleyNoLeader"),

@@ -76,7 +76,8 @@ func TestEachQueryOfTheDashboardHasData(t *testing.T) {
 	test := history("in use", before, after, true)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			query := queryTest{Query: "group(" + variables.Replace(target.Expr) + ")", At: fmt.Sprint(quietMinutes+10, "m")}
+			expression := variables.Replace(target.Expr)
+			query := queryTest{Query: "group(" + expression + ")", At: fmt.Sprint(quietMinutes+10, "m")}
 			if !nodeMetric.MatchString(target.Expr) {
 				query.Want = []sample{{"{}", 1}}
 			}

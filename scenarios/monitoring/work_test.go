@@ -104,7 +104,8 @@ func TestWorkTracesNothingUnlessItIsToldTo(t *testing.T) {
 		// A turn that is traced gives its handler a context, even if its message had none.
 		output, turn, err := drainOne(t, s, variables...)
 		if err != nil || turn.Parent != "" || len(c.spans) > 0 {
-			t.Errorf("with %q, the turn has %v, and %d spans have come: %v\n%s", variables, turn, len(c.spans), err, output)
+			t.Errorf("with %q, the turn has %v, and %d spans have come: %v\n%s",
+				variables, turn, len(c.spans), err, output)
 		}
 	}
 }
@@ -114,7 +115,9 @@ func TestWorkRefusesSettingsThatItCannotFollow(t *testing.T) {
 	url := newCollector(t).overHTTP()
 	for want, variables := range map[string][]string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT must be an http or https URL": {endpointIs + strings.TrimPrefix(url, "http://")},
-		`OTEL_EXPORTER_OTLP_PROTOCOL is "thrift"`:                  {endpointIs + url, "OTEL_EXPORTER_OTLP_PROTOCOL=thrift"},
+		`OTEL_EXPORTER_OTLP_PROTOCOL is "thrift"`: {
+			endpointIs + url, "OTEL_EXPORTER_OTLP_PROTOCOL=thrift",
+		},
 	} {
 		output, _, err := drainOne(t, s, variables...)
 		if err == nil || !strings.Contains(output, want) {
@@ -130,7 +133,8 @@ func TestWorkGoesOnWhileItsCollectorHangs(t *testing.T) {
 	defer hangs.Close()
 	defer close(released)
 	output, _, err := drainOne(t, s, endpointIs+hangs.URL)
-	if err != nil || !strings.Contains(output, "cannot export spans") || !strings.Contains(output, "Drained a in 1 turn") {
+	warned := strings.Contains(output, "cannot export spans")
+	if err != nil || !warned || !strings.Contains(output, "Drained a in 1 turn") {
 		t.Errorf("it says %q (%v)", output, err)
 	}
 }

@@ -89,7 +89,8 @@ func (b *Broker) open(catalogs []messages.Catalog) {
 	dir, err := os.MkdirTemp("", "parleytest-")
 	b.check(err)
 	b.onClose(func() { b.check(os.RemoveAll(dir)) })
-	b.clock, b.clients = actors.NewManualClock(time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)), map[string]*client.Client{}
+	b.clock = actors.NewManualClock(time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC))
+	b.clients = map[string]*client.Client{}
 	b.readers = map[string]*client.Reader{}
 	b.config = actors.Config{
 		DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler), Clock: b.clock,
@@ -124,7 +125,8 @@ func (b *Broker) URL() string { return "nats://" + b.config.Listen }
 // Connect returns a new connection, which reconnects after a restart and is closed with the broker.
 func (b *Broker) Connect() *nats.Conn {
 	b.t.Helper()
-	conn, err := nats.Connect(b.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(5*time.Millisecond), nats.ReconnectJitter(0, 0))
+	conn, err := nats.Connect(b.URL(),
+		nats.MaxReconnects(-1), nats.ReconnectWait(5*time.Millisecond), nats.ReconnectJitter(0, 0))
 	b.check(err)
 	b.onClose(conn.Close)
 	return conn

@@ -61,7 +61,8 @@ func TestAFailedTurnIsListedAndLoggedInFull(t *testing.T) {
 	broker.Post("s", client.Text("count", "1"))
 	broker.Post("s", client.Text("count", "x"), client.ToGroup("g"))
 	broker.Drain(parleytest.Workers{"s": counter})
-	if failed := broker.Failures(); len(failed) != 1 || !strings.HasPrefix(failed[0].String(), `service "s", group "g", attempt 1 at "count": decode`) {
+	const want = `service "s", group "g", attempt 1 at "count": decode`
+	if failed := broker.Failures(); len(failed) != 1 || !strings.HasPrefix(failed[0].String(), want) {
 		t.Errorf("the failures are %v", failed)
 	}
 	if !strings.Contains(test.told.String(), "invalid character 'x'") {

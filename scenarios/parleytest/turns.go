@@ -12,7 +12,8 @@ import (
 func (b *Broker) Turns(service string) []worker.PastTurn {
 	b.t.Helper()
 	return must(b, func(ctx context.Context) (turns []worker.PastTurn, _ error) {
-		for turn, err := range replay.New(b.running.Journal(), messages.DefaultBroker).Export(ctx, replay.ExportQuery{Service: service}) {
+		history := replay.New(b.running.Journal(), messages.DefaultBroker)
+		for turn, err := range history.Export(ctx, replay.ExportQuery{Service: service}) {
 			if err != nil {
 				return nil, err
 			}

@@ -17,7 +17,8 @@ func (l *lab) restate() string {
 }
 
 func (l *lab) build(ctx context.Context, module, pkg, program string) error {
-	_, err := output(command(ctx, "go", "build", "-C", filepath.Join(l.source, module), "-buildvcs=false", "-o", l.built(program), pkg))
+	dir := filepath.Join(l.source, module)
+	_, err := output(command(ctx, "go", "build", "-C", dir, "-buildvcs=false", "-o", l.built(program), pkg))
 	return err
 }
 
@@ -59,7 +60,9 @@ func (l *lab) fromCondaForge(ctx context.Context, program string) (string, error
 }
 
 func installRestate(ctx context.Context, l *lab) (string, error) {
-	return provide(ctx, l.restate(), "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", l.cache, "@restatedev/restate-server")
+	return provide(ctx, l.restate(),
+		"npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", l.cache,
+		"@restatedev/restate-server")
 }
 
 // provide runs an installer unless the program is there, and returns the program's version.

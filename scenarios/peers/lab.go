@@ -77,7 +77,8 @@ func (l *lab) measure(ctx context.Context, s *system, seconds float64, into figu
 		program, before, after = l.built("driver"), running.driverFlags, []string{s.name}
 	}
 	for _, setting := range s.settings {
-		args := slices.Concat(before, setting.flags(), []string{"-t", fmt.Sprint(seconds)}, after, []string{setting.workload})
+		duration := []string{"-t", fmt.Sprint(seconds)}
+		args := slices.Concat(before, setting.flags(), duration, after, []string{setting.workload})
 		line, err := output(command(ctx, program, args...))
 		if err != nil {
 			return err
@@ -95,14 +96,17 @@ func (l *lab) measure(ctx context.Context, s *system, seconds float64, into figu
 func (l *lab) hardware(ctx context.Context) (string, error) {
 	cpu, cpuErr := output(command(ctx, "lscpu"))
 	kernel, kernelErr := output(command(ctx, "uname", "-srm"))
-	disk, diskErr := output(command(ctx, "findmnt", "--noheadings", "--first-only", "--output", "FSTYPE", "--target", l.scratch))
+	findmnt := command(ctx, "findmnt", "--noheadings", "--first-only", "--output", "FSTYPE", "--target", l.scratch)
+	disk, diskErr := output(findmnt)
 	var info syscall.Sysinfo_t
 	if err := errors.Join(cpuErr, kernelErr, diskErr, syscall.Sysinfo(&info)); err != nil {
 		return "", fmt.Errorf("describe the hardware: %w", err)
 	}
 	if disk == "tmpfs" {
-		return "", fmt.Errorf("%s is in memory, where fsync does nothing: set TMPDIR to a folder on a disk", os.TempDir())
+		return "", fmt.Errorf("%s is in memory, where fsync does nothing: set TMPDIR to a folder on a disk",
+			os.TempDir())
 	}
 	model := strings.TrimSpace(strings.TrimPrefix(regexp.MustCompile(`Model name:.*`).FindString(cpu), "Model name:"))
-	return fmt.Sprintf("%d cores of %s, %.0f GiB, %s, %s", runtime.NumCPU(), model, float64(info.Totalram)*float64(info.Unit)/(1<<30), disk, kernel), nil
+	gibibytes := float64(info.Totalram) * float64(info.Unit) / (1 << 30)
+	return fmt.Sprintf("%d cores of %s, %.0f GiB, %s, %s", runtime.NumCPU(), model, gibibytes, disk, kernel), nil
 }

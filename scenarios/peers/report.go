@@ -39,16 +39,19 @@ func median(values []float64) float64 {
 
 func (f figures) table(systems []*system) string {
 	var text strings.Builder
-	text.WriteString("| System | Workload | Per second | Lowest to highest | p50 ms | p99 ms |\n|---|---|--:|--:|--:|--:|\n")
+	text.WriteString("| System | Workload | Per second | Lowest to highest | p50 ms | p99 ms |\n")
+	text.WriteString("|---|---|--:|--:|--:|--:|\n")
 	for _, s := range systems {
 		for _, setting := range s.settings {
 			r := run{s, setting}
 			rates, times := f.rates(r), "|"
 			if s == parley {
-				times = fmt.Sprintf("%.2f | %.2f",
-					median(f.column(r, func(one figure) float64 { return one.P50 })), median(f.column(r, func(one figure) float64 { return one.P99 })))
+				p50 := median(f.column(r, func(one figure) float64 { return one.P50 }))
+				p99 := median(f.column(r, func(one figure) float64 { return one.P99 }))
+				times = fmt.Sprintf("%.2f | %.2f", p50, p99)
 			}
-			fmt.Fprintf(&text, "| %s | `%s` | %.0f | %.0f to %.0f | %s |\n", s.title, setting, median(rates), slices.Min(rates), slices.Max(rates), times)
+			fmt.Fprintf(&text, "| %s | `%s` | %.0f | %.0f to %.0f | %s |\n",
+				s.title, setting, median(rates), slices.Min(rates), slices.Max(rates), times)
 		}
 	}
 	return text.String()
@@ -57,7 +60,8 @@ func (f figures) table(systems []*system) string {
 // fastest returns the rates of a system's best admitted setting, or none if it was not measured.
 func (f figures) fastest(s *system, admits func(setting) bool) (best []float64) {
 	for _, setting := range s.settings {
-		if rates := f.rates(run{s, setting}); rates != nil && admits(setting) && (best == nil || median(rates) > median(best)) {
+		rates := f.rates(run{s, setting})
+		if rates != nil && admits(setting) && (best == nil || median(rates) > median(best)) {
 			best = rates
 		}
 	}
@@ -66,7 +70,8 @@ func (f figures) fastest(s *system, admits func(setting) bool) (best []float64) 
 
 func (f figures) ratios() string {
 	var text strings.Builder
-	text.WriteString("| Workload | Against | Parley, per second | Peer, per second | Ratio | By round | Goal |\n|---|---|--:|--:|--:|--:|---|\n")
+	text.WriteString("| Workload | Against | Parley, per second | Peer, per second | Ratio | By round | Goal |\n")
+	text.WriteString("|---|---|--:|--:|--:|--:|---|\n")
 	for _, g := range goals {
 		ours, theirs := f.fastest(parley, g.ours), f.fastest(g.peer, g.theirs)
 		if ours == nil || theirs == nil {

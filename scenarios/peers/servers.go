@@ -65,7 +65,8 @@ func startJetStream(ctx context.Context, l *lab, dir string) (*server, error) {
 	if err := os.WriteFile(config, text, 0o600); err != nil {
 		return nil, err
 	}
-	return serve(ctx, command(ctx, l.built("nats-server"), "-c", config), dir, ports[0].dial, "-address", ports[0].address())
+	c := command(ctx, l.built("nats-server"), "-c", config)
+	return serve(ctx, c, dir, ports[0].dial, "-address", ports[0].address())
 }
 
 func startRestate(ctx context.Context, l *lab, dir string) (*server, error) {
@@ -74,12 +75,14 @@ func startRestate(ctx context.Context, l *lab, dir string) (*server, error) {
 		return nil, err
 	}
 	ingress, admin, node, handler := ports[0], ports[1], ports[2], ports[3]
-	c := command(ctx, l.restate(), "--no-logo", "--bind-ip", loopback, "--bind-port", string(node), "--advertised-host", loopback,
+	c := command(ctx, l.restate(), "--no-logo",
+		"--bind-ip", loopback, "--bind-port", string(node), "--advertised-host", loopback,
 		"--base-dir", filepath.Join(dir, "r"), "--default-num-partitions", "2", "--log-filter", "warn")
 	c.Env = append(c.Env, "RESTATE_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=true", "RESTATE_DEFAULT_JOURNAL_RETENTION=0s",
 		"RESTATE_ADMIN__BIND_ADDRESS="+admin.address(), "RESTATE_INGRESS__BIND_ADDRESS="+ingress.address())
 	ready := func() error { return errors.Join(answers(admin, "/deployments"), answers(ingress, "/restate/health")) }
-	return serve(ctx, c, dir, ready, "-address", ingress.address(), "-admin", admin.address(), "-listen", handler.address())
+	return serve(ctx, c, dir, ready,
+		"-address", ingress.address(), "-admin", admin.address(), "-listen", handler.address())
 }
 
 func answers(p port, path string) error {

@@ -30,9 +30,12 @@ func (s *site) reply(delivery messages.Delivery, build func(client.Dialog)) {
 
 func TestCallIsAnsweredAcrossARestart(t *testing.T) {
 	s := newSite(t)
-	call := client.Call{To: "orders", ToGroup: "g", ID: "1", Content: client.Text("question", "42").WithHeader("Tag", "asked")}
+	question := client.Text("question", "42").WithHeader("Tag", "asked")
+	call := client.Call{To: "orders", ToGroup: "g", ID: "1", Content: question}
 	answer, err := s.call(call, func(delivery messages.Delivery) {
-		if m := delivery.Messages[0]; m.Type != "question" || m.From != messages.FromCall || m.Text == nil || *m.Text != "42" || m.Headers["Tag"] != "asked" {
+		m := delivery.Messages[0]
+		hasBody := m.Text != nil && *m.Text == "42"
+		if m.Type != "question" || m.From != messages.FromCall || !hasBody || m.Headers["Tag"] != "asked" {
 			t.Errorf("the service got %+v", m)
 		}
 		s.stop()
@@ -44,7 +47,8 @@ func TestCallIsAnsweredAcrossARestart(t *testing.T) {
 	again, err := s.orders.Call(s.ctx, call)
 	must(t, err)
 	for _, m := range []*messages.Message{answer, again} {
-		if number, err := client.Type[int]("answer").Read(m); err != nil || number != 7 || m.Type != "answer" || m.Headers["Tag"] != "answered" {
+		number, err := client.Type[int]("answer").Read(m)
+		if err != nil || number != 7 || m.Type != "answer" || m.Headers["Tag"] != "answered" {
 			t.Errorf("the answer is %+v: %v", m, err)
 		}
 	}
@@ -55,7 +59,8 @@ func TestCallFails(t *testing.T) {
 	_, err := s.call(client.Call{To: "orders", ToGroup: "a"}, func(delivery messages.Delivery) {
 		s.reply(delivery, func(d client.Dialog) { d.Fail(7, "out of stock") })
 	})
-	if refusal, _ := errors.AsType[*messages.Error](err); !errors.Is(err, messages.DialogClosed) || refusal.DialogError.Code != 7 {
+	refusal, _ := errors.AsType[*messages.Error](err)
+	if !errors.Is(err, messages.DialogClosed) || refusal.DialogError.Code != 7 {
 		t.Errorf("a failed dialog gave %v", err)
 	}
 	for want, call := range map[messages.Code]client.Call{

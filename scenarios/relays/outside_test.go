@@ -17,7 +17,9 @@ import (
 )
 
 func (s *site) post(body string) error {
-	_, err := s.orders.Do(s.ctx, func(ops *client.Ops) { ops.Post("orders", client.Text("", body), client.ToGroup("g")) })
+	_, err := s.orders.Do(s.ctx, func(ops *client.Ops) {
+		ops.Post("orders", client.Text("", body), client.ToGroup("g"))
+	})
 	return err
 }
 
@@ -98,7 +100,8 @@ func TestActivationComesAtStart(t *testing.T) {
 // natsTool runs the nats command. Without it the test is skipped, except in CI.
 func (s *site) natsTool(arguments ...string) string {
 	s.t.Helper()
-	command := exec.CommandContext(s.ctx, "nats", append([]string{"--no-context", "--server", s.nats.ClientURL()}, arguments...)...)
+	connection := []string{"--no-context", "--server", s.nats.ClientURL()}
+	command := exec.CommandContext(s.ctx, "nats", append(connection, arguments...)...)
 	if command.Err != nil && os.Getenv("CI") == "" {
 		s.t.Skip("this needs the nats command: go install github.com/nats-io/natscli/nats@v0.5.0")
 	}

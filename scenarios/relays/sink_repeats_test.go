@@ -21,9 +21,11 @@ func TestSinkRunsAheadOnlyIntoAStreamThatKeepsItsMessages(t *testing.T) {
 		config jetstream.StreamConfig
 		keeps  bool
 	}{
-		"no limits":         {keeps: true},
-		"a week":            {config: jetstream.StreamConfig{MaxAge: 7 * 24 * time.Hour}, keeps: true},
-		"refuses when full": {config: jetstream.StreamConfig{MaxMsgs: 5000, Discard: jetstream.DiscardNew}, keeps: true},
+		"no limits": {keeps: true},
+		"a week":    {config: jetstream.StreamConfig{MaxAge: 7 * 24 * time.Hour}, keeps: true},
+		"refuses when full": {
+			config: jetstream.StreamConfig{MaxMsgs: 5000, Discard: jetstream.DiscardNew}, keeps: true,
+		},
 		"a work queue":      {config: jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy}},
 		"an hour":           {config: jetstream.StreamConfig{MaxAge: time.Hour}},
 		"a count":           {config: jetstream.StreamConfig{MaxMsgs: 5000}},

@@ -298,7 +298,8 @@ func TestSharedSinkIntoAStreamThatRenames(t *testing.T) {
 	for _, want := range []string{"1", "2", "3"} {
 		attempt, err := attempts.NextMsgWithContext(s.ctx)
 		must(t, err)
-		condition := attempt.Header.Get(jetstream.ExpectedLastSeqHeader) + attempt.Header.Get(jetstream.ExpectedLastMsgIDHeader)
+		header := attempt.Header
+		condition := header.Get(jetstream.ExpectedLastSeqHeader) + header.Get(jetstream.ExpectedLastMsgIDHeader)
 		if attempt.Header.Get("Tag") != want || condition == "" {
 			t.Fatalf("the attempt at %s has the headers %v", want, attempt.Header)
 		}

@@ -27,7 +27,8 @@ func (s *site) emit(subject string, bodies ...string) {
 func (s *site) held(depth int, problem string) {
 	s.t.Helper()
 	s.until(func(status *messages.Status) bool {
-		sink := status.Sinks[slices.IndexFunc(status.Sinks, func(sink messages.SinkStatus) bool { return sink.Subject == "events.>" })]
+		i := slices.IndexFunc(status.Sinks, func(sink messages.SinkStatus) bool { return sink.Subject == "events.>" })
+		sink := status.Sinks[i]
 		return sink.Depth == depth && strings.Contains(sink.Problem, problem) && (problem == "") == (sink.Problem == "")
 	})
 }
@@ -132,9 +133,11 @@ func TestSkipAndRedriveOnASink(t *testing.T) {
 
 func TestRedriveGivesASinkNoHeadersOfNATS(t *testing.T) {
 	s := newSite(t)
-	s.apply(`{"sinks":["web.*"],"sources":{"web":{"stream":"WEB","subjects":["web.*"],"to":"orders","group_header":"Absent"}}}`)
+	s.apply(`{"sinks":["web.*"],
+		"sources":{"web":{"stream":"WEB","subjects":["web.*"],"to":"orders","group_header":"Absent"}}}`)
 	s.publishWith("web.a", map[string][]string{"Nats-Batch-Note": {"0"}}, "1")
 	s.expectDead("no header Absent")
-	_, err := s.admin.Redrive(s.ctx, messages.DeadRedrive{DeadSelection: messages.DeadSelection{All: true}, To: messages.ToSink})
+	all := messages.DeadSelection{All: true}
+	_, err := s.admin.Redrive(s.ctx, messages.DeadRedrive{DeadSelection: all, To: messages.ToSink})
 	mustMention(t, err, "is NATS's own")
 }

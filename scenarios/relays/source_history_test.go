@@ -54,7 +54,8 @@ func TestMessagesRemovedUnread(t *testing.T) {
 	for name, remove := range map[string]func(*site, jetstream.Stream){
 		"purged": func(s *site, stream jetstream.Stream) { must(s.t, stream.Purge(s.ctx)) },
 		"aged": func(s *site, stream jetstream.Stream) {
-			s.makeStream(jetstream.StreamConfig{Name: "WEB", Subjects: webStream.Subjects, MaxAge: 100 * time.Millisecond})
+			const maxAge = 100 * time.Millisecond
+			s.makeStream(jetstream.StreamConfig{Name: "WEB", Subjects: webStream.Subjects, MaxAge: maxAge})
 			for tick := time.Tick(10 * time.Millisecond); stream.CachedInfo().State.FirstSeq != 5; <-tick {
 				_, err := stream.Info(s.ctx)
 				must(s.t, err)

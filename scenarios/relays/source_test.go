@@ -28,10 +28,13 @@ func TestGroupRules(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t)
-			s.apply(`{"sources":{"web":{"stream":"WEB","subjects":["web.>"],"to":"orders","type":"order"` + rule + `}}}`)
-			s.publishWith("web.token", nats.Header{"Customer": {"header"}, "Parley-Group": {"own"}}, `{"customer":{"id":12345678901234567890},"a/b":[0,"\u00e5"]}`)
+			const source = `"stream":"WEB","subjects":["web.>"],"to":"orders","type":"order"`
+			s.apply(`{"sources":{"web":{` + source + rule + `}}}`)
+			s.publishWith("web.token", nats.Header{"Customer": {"header"}, "Parley-Group": {"own"}},
+				`{"customer":{"id":12345678901234567890},"a/b":[0,"\u00e5"]}`)
 			group, m := s.take()
-			if group != want || m.From != messages.FromSource || m.Subject != "web.token" || m.Type != "order" || m.Headers["Customer"] != "header" || !m.OneWay {
+			fromSource := m.From == messages.FromSource && m.Subject == "web.token" && m.OneWay
+			if group != want || !fromSource || m.Type != "order" || m.Headers["Customer"] != "header" {
 				t.Errorf("got %+v in group %q", m, group)
 			}
 		})
@@ -47,7 +50,9 @@ func TestSourcesShareAStream(t *testing.T) {
 	s.publish("web.a.paid", "2")
 	s.publish("web.a.seen", "3", "4")
 	s.expect("a:2")
-	status := s.until(func(status *messages.Status) bool { return status.Sources[0].Sequence+status.Sources[1].Sequence == 8 })
+	status := s.until(func(status *messages.Status) bool {
+		return status.Sources[0].Sequence+status.Sources[1].Sequence == 8
+	})
 	if audit, orders := status.Services[0], status.Services[1]; audit.Depth != 4 || orders.Depth != 0 {
 		t.Errorf("the services are %+v", status.Services)
 	}
@@ -84,19 +89,23 @@ func TestSourceTakesEachMessageOnce(t *testing.T) {
 
 func TestInvalidMessagesBecomeDeadLetters(t *testing.T) {
 	s := newSite(t)
-	s.apply(`{"message_types":{"order":{"schema":{"required":["sku"]}}},"contracts":{"ordering":{"order":"initiator"}},"services":{"orders":{"contracts":["ordering"]}},
+	s.apply(`{"message_types":{"order":{"schema":{"required":["sku"]}}},"contracts":{"ordering":{"order":"initiator"}},
+		"services":{"orders":{"contracts":["ordering"]}},
 		"sources":{"web":{"stream":"WEB","subjects":["web.*"],"to":"orders","group_pointer":"/c"}}}`)
 	huge := strings.Repeat("x", int(s.conn.MaxPayload()))
 	s.publish("web.a", `{"c":"a"}`, `{"sku":1}`, `{"c":"~a","sku":1}`, huge)
 	s.publishWith("web.a", nats.Header{"Parley-Type": {"other"}}, `{"c":"a"}`)
 	s.publish("web.\xff", `{"c":"a","sku":2}`)
 	s.expect(`a:{"c":"a","sku":2}`)
-	letters := s.expectDead("invalid: invalid_body", "no string or number at /c", `starts with "~"`, "too_large", "contract_violation")
-	if whole, err := s.admin.DeadLetter(s.ctx, letters[3].ID); err != nil || string(whole.Bytes()) != huge || whole.Subject != "web.a" {
+	letters := s.expectDead(
+		"invalid: invalid_body", "no string or number at /c", `starts with "~"`, "too_large", "contract_violation")
+	whole, err := s.admin.DeadLetter(s.ctx, letters[3].ID)
+	if err != nil || string(whole.Bytes()) != huge || whole.Subject != "web.a" {
 		t.Errorf("the large letter is not whole: %v", err)
 	}
 	s.apply(`{"message_types":{"order":{}}}`)
-	_, err := s.admin.Redrive(s.ctx, messages.DeadRedrive{DeadSelection: messages.DeadSelection{DeadFilter: messages.DeadFilter{IDs: []uint64{letters[0].ID}}}})
+	first := messages.DeadSelection{DeadFilter: messages.DeadFilter{IDs: []uint64{letters[0].ID}}}
+	_, err = s.admin.Redrive(s.ctx, messages.DeadRedrive{DeadSelection: first})
 	must(t, err)
 	s.expect(`a:{"c":"a"}`)
 }
@@ -113,7 +122,8 @@ func TestSourceDropsNothingByItsID(t *testing.T) {
 	s.expect("g:refunded")
 	s.publishWith("a.paid", nats.Header{"nats-msg-id": {"1001"}, "G": {"g"}}, "paid")
 	s.expect("g:paid")
-	s.publishWith("a.paid", nats.Header{"Nats-Msg-Id": {strings.Repeat("x", 2*messages.MaxIDBytes)}, "G": {"g"}}, "long")
+	longID := strings.Repeat("x", 2*messages.MaxIDBytes)
+	s.publishWith("a.paid", nats.Header{"Nats-Msg-Id": {longID}, "G": {"g"}}, "long")
 	s.expect("g:long")
 	s.expectDead()
 }

@@ -39,7 +39,8 @@ func TestAForkHasTheStateOfItsPosition(t *testing.T) {
 	// A batch puts its three entries in one record.
 	const post = `{"commit":{"ops":[{"op":"post","to":"a"}]}}`
 	for range 2 {
-		must(conn.RequestWithContext(ctx, messages.Subjects("main").API(messages.VerbBatch, "a"), fmt.Appendf(nil, `{"requests":[%s,%[1]s,%[1]s]}`, post)))
+		batch := fmt.Appendf(nil, `{"requests":[%s,%[1]s,%[1]s]}`, post)
+		must(conn.RequestWithContext(ctx, messages.Subjects("main").API(messages.VerbBatch, "a"), batch))
 		check(original.Snapshot(ctx))
 	}
 	before := must(original.Fingerprint(ctx))
@@ -47,15 +48,18 @@ func TestAForkHasTheStateOfItsPosition(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for _, position := range []uint64{0, 2, 4, 6, 7} {
-		fork := must(actors.Fork(ctx, store.Connect(admin, "main"), actors.ForkConfig{Position: position, Time: time.Now(), Logger: silent}))
+		config := actors.ForkConfig{Position: position, Time: time.Now(), Logger: silent}
+		fork := must(actors.Fork(ctx, store.Connect(admin, "main"), config))
 		want := must(must(history.At(ctx, replay.AtPosition(position))).Fingerprint(ctx))
-		if got := must(must(replay.New(fork.Journal(), "main").At(ctx, replay.AtPosition(position))).Fingerprint(ctx)); got != want {
+		forked := must(replay.New(fork.Journal(), "main").At(ctx, replay.AtPosition(position)))
+		if got := must(forked.Fingerprint(ctx)); got != want {
 			t.Errorf("the fork has %s, want %s", got, want)
 		}
 		check(fork.Verify(ctx))
 		check(fork.Stop())
 	}
-	if _, err := actors.Fork(ctx, store.Connect(admin, "main"), actors.ForkConfig{Position: 8}); !errors.Is(err, messages.NotFound) {
+	_, err := actors.Fork(ctx, store.Connect(admin, "main"), actors.ForkConfig{Position: 8})
+	if !errors.Is(err, messages.NotFound) {
 		t.Errorf("a position to come gave %v", err)
 	}
 	if left := must(os.ReadDir(scratch)); len(left) > 0 || must(original.Fingerprint(ctx)) != before {
@@ -67,7 +71,8 @@ func TestLocksAndWaitsOfAForkGoByRealTime(t *testing.T) {
 	ctx := t.Context()
 	original := parleytest.Start(t, parleytest.Services("a"))
 	original.Post("a", client.Content{})
-	fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), actors.ForkConfig{Position: 2, Time: original.Now(), Logger: silent}))
+	config := actors.ForkConfig{Position: 2, Time: original.Now(), Logger: silent}
+	fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), config))
 	defer func() { check(fork.Stop()) }()
 	conn := must(fork.Connect())
 	a := client.New(conn, "a")
@@ -85,11 +90,13 @@ func TestLocksAndWaitsOfAForkGoByRealTime(t *testing.T) {
 	if len(held) != 1 || held[0].Messages[0].Attempt != 2 {
 		t.Fatalf("after the lock lapsed, got %+v", held)
 	}
-	if now := must(admin.AdvanceClock(ctx, messages.ClockAdvance{By: day})).Now; !now.Equal(original.Now().Add(48 * time.Hour)) {
+	now := must(admin.AdvanceClock(ctx, messages.ClockAdvance{By: day})).Now
+	if !now.Equal(original.Now().Add(48 * time.Hour)) {
 		t.Errorf("the clock stands at %v", now)
 	}
 	must(a.Commit(ctx, messages.Commit{Tx: held[0].Tx}))
-	if _, err := admin.AdvanceClock(ctx, messages.ClockAdvance{By: messages.Never}); !errors.Is(err, messages.BadRequest) {
+	_, err := admin.AdvanceClock(ctx, messages.ClockAdvance{By: messages.Never})
+	if !errors.Is(err, messages.BadRequest) {
 		t.Errorf("advancing without end gave %v", err)
 	}
 }
@@ -98,8 +105,10 @@ func TestAForksClockIsNeverBehindItsState(t *testing.T) {
 	ctx := t.Context()
 	original := parleytest.Start(t, parleytest.Services("a"))
 	for _, start := range []time.Time{{}, original.Now().Add(-time.Hour)} {
-		fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), actors.ForkConfig{Position: 1, Time: start, Logger: silent}))
-		now := must(client.NewAdmin(must(fork.Connect())).AdvanceClock(ctx, messages.ClockAdvance{By: messages.Duration(time.Minute)})).Now
+		config := actors.ForkConfig{Position: 1, Time: start, Logger: silent}
+		fork := must(actors.Fork(ctx, store.Connect(original.Admin(), "main"), config))
+		admin := client.NewAdmin(must(fork.Connect()))
+		now := must(admin.AdvanceClock(ctx, messages.ClockAdvance{By: messages.Duration(time.Minute)})).Now
 		if want := original.Now().Add(time.Minute); !now.Equal(want) {
 			t.Errorf("from %v the clock went to %v, want %v", start, now, want)
 		}

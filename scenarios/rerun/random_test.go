@@ -32,7 +32,8 @@ func (w wild) Handle(ctx context.Context, tx *worker.Tx) error {
 		// A later one does not know which dialogs the turn has ended.
 		first := message == &tx.Delivery.Messages[0]
 		sum := fnv.New64()
-		_, _ = fmt.Fprint(sum, tx.Service(), message.Handle, message.Seq, message.Name, message.Attempt, message.SentAt.UnixNano())
+		_, _ = fmt.Fprint(sum, tx.Service(),
+			message.Handle, message.Seq, message.Name, message.Attempt, message.SentAt.UnixNano())
 		t := wildTurn{Tx: tx, r: rand.New(rand.NewPCG(w.seed, sum.Sum64()))} //nolint:gosec // It must repeat.
 		for _, e := range tx.Endpoints() {
 			if first {
@@ -67,8 +68,13 @@ type wildTurn struct {
 }
 
 func (t *wildTurn) content() client.Content {
-	return pick(t.r, client.Content{}, client.Text("note", "a\x1b\"b"), client.Bytes("note", []byte{0xff, 0}), client.Text("note", ""),
-		client.Content{Body: messages.Body{JSON: messages.JSON(`{"b": 1.50, "a":[12345678901234567890123, "\u00e9"]}`)}},
+	awkward := messages.JSON(`{"b": 1.50, "a":[12345678901234567890123, "\u00e9"]}`)
+	return pick(t.r,
+		client.Content{},
+		client.Text("note", "a\x1b\"b"),
+		client.Bytes("note", []byte{0xff, 0}),
+		client.Text("note", ""),
+		client.Content{Body: messages.Body{JSON: awkward}},
 		client.Type[time.Time]("note").New(t.Now()).WithHeader("traceparent", "p"))
 }
 
@@ -83,7 +89,8 @@ func (t *wildTurn) step(ctx context.Context) error {
 		if len(t.dialogs) > 0 && r.IntN(3) == 0 {
 			group = client.Related(t.On(pick(r, t.dialogs...).handle))
 		}
-		t.Begin(pick(r, target, target, "nobody"), group, pick(r, none, client.Label("l"), client.Handle(fmt.Sprint("h", r.Uint64()))),
+		t.Begin(pick(r, target, target, "nobody"), group,
+			pick(r, none, client.Label("l"), client.Handle(fmt.Sprint("h", r.Uint64()))),
 			pick(r, none, client.Lifetime(time.Hour), client.Lifetime(time.Minute), client.Lifetime(client.Never)),
 			pick(r, none, client.ToGroup("g1"))).Send(t.content())
 		t.dialogs = append(t.dialogs, wildDialog{handle: messages.BegunBy(len(ops))})
@@ -109,8 +116,8 @@ func (t *wildTurn) step(ctx context.Context) error {
 
 func (t *wildTurn) share(ctx context.Context) error {
 	command := messages.StateCommand{
-		Command: pick(t.r, messages.AddOrUpdate, messages.GetOrAdd, messages.TryAdd, messages.TryGetValue, messages.TryUpdate,
-			messages.TryRemove, messages.GetTTL, messages.UpdateTTL, messages.Increment),
+		Command: pick(t.r, messages.AddOrUpdate, messages.GetOrAdd, messages.TryAdd, messages.TryGetValue,
+			messages.TryUpdate, messages.TryRemove, messages.GetTTL, messages.UpdateTTL, messages.Increment),
 		Key: pick(t.r, "j", "k"), Global: t.r.IntN(2) == 0, Value: pick(t.r, messages.JSON("1"), messages.JSON("7")),
 		TTL: messages.Duration(pick(t.r, 2*time.Minute, time.Hour)), Throw: new(false),
 	}
@@ -178,13 +185,18 @@ func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
 	mutants := 0
 	for seed := range *seeds {
 		broker := parleytest.Start(t, messages.Catalog{
-			Contracts: map[string]messages.Contract{"notes": {"note": messages.Any}}, MessageTypes: map[string]messages.MessageType{"note": {}},
-			Services: map[string]messages.Service{"a": {Lifetime: new(messages.Duration(time.Hour))}, "b": {Contracts: []string{"notes"}}},
-			Sinks:    []string{"out.>"},
+			Contracts:    map[string]messages.Contract{"notes": {"note": messages.Any}},
+			MessageTypes: map[string]messages.MessageType{"note": {}},
+			Services: map[string]messages.Service{
+				"a": {Lifetime: new(messages.Duration(time.Hour))},
+				"b": {Contracts: []string{"notes"}},
+			},
+			Sinks: []string{"out.>"},
 		})
 		left := 0
 		// The worker's clock is not the broker's, in neither time nor zone.
-		clock := worker.WithClock(func() time.Time { return broker.Now().Add(-time.Second).In(time.FixedZone("", 3600)) })
+		zone := time.FixedZone("", 3600)
+		clock := worker.WithClock(func() time.Time { return broker.Now().Add(-time.Second).In(zone) })
 		for round := range 6 {
 			for i := range 8 {
 				broker.Post([]string{"a", "b"}[i%2], client.Content{}, client.ToGroup(fmt.Sprint("g", i%3)))
@@ -192,13 +204,15 @@ func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
 			for _, service := range []string{"a", "b", "a", "b"} {
 				ctx, stop := context.WithCancel(t.Context())
 				left = 20
-				_, err := worker.Drain(ctx, broker.Client(service), worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+				handler := worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
 					left--
 					if left == 0 {
 						stop()
 					}
 					return wild{seed}.Handle(ctx, tx)
-				}), worker.MaxReaders(1), worker.MaxMessages(1+round%3/2), clock, quiet)
+				})
+				_, err := worker.Drain(ctx, broker.Client(service), handler,
+					worker.MaxReaders(1), worker.MaxMessages(1+round%3/2), clock, quiet)
 				stop()
 				if err != nil && !errors.Is(err, context.Canceled) {
 					t.Fatal(err)
@@ -220,7 +234,8 @@ func TestAnUnchangedHandlerShowsNoDifference(t *testing.T) {
 			for i, op := range turn.Ops {
 				kinds[op.Kind]++
 				// Had the turn not sent this, the handler's sending it would be news.
-				if op.Kind == messages.OpSend || op.Kind == messages.OpPost || op.Kind == messages.OpPublish || op.Kind == messages.OpEnd {
+				switch op.Kind {
+				case messages.OpSend, messages.OpPost, messages.OpPublish, messages.OpEnd:
 					without := turn
 					without.Ops = slices.Delete(slices.Clone(turn.Ops), i, i+1)
 					mutants++

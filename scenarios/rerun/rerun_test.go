@@ -36,7 +36,11 @@ func thisLine() string {
 
 func TestDifferences(t *testing.T) {
 	one, two := client.Text("one", ""), client.Text("two", "")
-	const sendOne, sendTwo = `{"op":"send","handle":"~op0","type":"one","body_text":""}`, `{"op":"send","handle":"~op0","type":"two","body_text":""}`
+	const (
+		sendOne = `{"op":"send","handle":"~op0","type":"one","body_text":""}`
+		sendTwo = `{"op":"send","handle":"~op0","type":"two","body_text":""}`
+	)
+	panics, panicLine := func(*worker.Tx) { panic("oh") }, thisLine()
 	broker := parleytest.Start(t, parleytest.Services("a", "b"))
 	turn, _ := oneTurn(t, broker, doing(func(tx *worker.Tx) { tx.Begin("b").Send(one).Send(two) }))
 	for name, c := range map[string]struct {
@@ -51,13 +55,17 @@ func TestDifferences(t *testing.T) {
 			tx.SetTimer("t", time.Minute)
 			tx.Begin("b").Send(one).Send(two)
 		}, []string{`+ {"op":"timer","name":"t","after":"1m"}`}},
-		"one less":      {func(tx *worker.Tx) { tx.Begin("b").Send(one) }, []string{"- " + sendTwo}},
-		"another order": {func(tx *worker.Tx) { tx.Begin("b").Send(two).Send(one) }, []string{"- " + sendOne, "- " + sendTwo, "+ " + sendTwo, "+ " + sendOne}},
+		"one less": {func(tx *worker.Tx) { tx.Begin("b").Send(one) }, []string{"- " + sendTwo}},
+		"another order": {func(tx *worker.Tx) { tx.Begin("b").Send(two).Send(one) },
+			[]string{"- " + sendOne, "- " + sendTwo, "+ " + sendTwo, "+ " + sendOne}},
 		"a type left out": {func(tx *worker.Tx) { tx.Begin("b").Send(client.Text("", "")).Send(two) },
 			[]string{"- " + sendOne, `+ {"op":"send","handle":"~op0","body_text":""}`}},
 		"a lifetime": {func(tx *worker.Tx) { tx.Begin("b", client.Lifetime(time.Hour)).Send(one).Send(two) },
 			[]string{`- {"op":"begin","to":"b"}`, `+ {"op":"begin","to":"b","lifetime":"1h"}`}},
-		"a panic": {func(*worker.Tx) { panic("oh") }, []string{"- committed", `- {"op":"begin","to":"b"}`, "- " + sendOne, "- " + sendTwo, "+ failed: panic: oh, at " + thisLine()}},
+		"a panic": {panics, []string{
+			"- committed", `- {"op":"begin","to":"b"}`, "- " + sendOne, "- " + sendTwo,
+			"+ failed: panic: oh, at " + panicLine,
+		}},
 	} {
 		if diff := cmp.Diff(c.want, turn.Rerun(t.Context(), doing(c.do)).Differences); diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -102,7 +110,8 @@ func TestSecretsAreMasked(t *testing.T) {
 	if strings.Contains(text, "hunter2") {
 		t.Errorf("the case shows the secret: %s", text)
 	}
-	if shown := turn.Rerun(t.Context(), write(open)).Differences; len(shown) != 1 || strings.Contains(shown[0], "hunter2") {
+	shown := turn.Rerun(t.Context(), write(open)).Differences
+	if len(shown) != 1 || strings.Contains(shown[0], "hunter2") {
 		t.Errorf("a new write shows as %q", shown)
 	}
 	if err := turn.Rerun(t.Context(), read).Err; !errors.Is(err, worker.ErrNotRecorded) {

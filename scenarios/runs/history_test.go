@@ -38,7 +38,8 @@ func order(run *durable.Run, _ int) (string, error) {
 	if _, err := durable.Step(run, "charge", charge); err != nil {
 		return "", err
 	}
-	_, err := durable.First(run, "decision", durable.Receive(run, approval), durable.Sleep(run, "patience", 48*time.Hour))
+	_, err := durable.First(run, "decision",
+		durable.Receive(run, approval), durable.Sleep(run, "patience", 48*time.Hour))
 	if err != nil {
 		return "", err
 	}

@@ -20,7 +20,8 @@ func BenchmarkLimitedValues(b *testing.B) {
 	const waitingPerValue = 10
 	for _, values := range []int{*valueCount / 100, *valueCount / 10, *valueCount} {
 		b.Run(fmt.Sprintf("values=%d/waiting=%d", values, waitingPerValue*values), func(b *testing.B) {
-			s := newSite(b, `{"services":{"orders":{"limits":[{"concurrent":1,"rate":"1000/s","per_header":"merchant"}]}}}`)
+			const limit = `{"concurrent":1,"rate":"1000/s","per_header":"merchant"}`
+			s := newSite(b, `{"services":{"orders":{"limits":[`+limit+`]}}}`)
 			s.fill(waitingPerValue*values, func(i int) messages.Op { return paymentFor("hot", fmt.Sprint("hot-", i)) })
 			_, err := s.caller.Receive(b.Context(), messages.Receive{LockFor: messages.MaxLock})
 			s.must(err)
@@ -44,7 +45,8 @@ func BenchmarkLimitedValues(b *testing.B) {
 }
 
 func paymentFor(merchant, group string) messages.Op {
-	return messages.Op{Kind: messages.OpPost, To: service, ToGroup: group, Headers: messages.Headers{"merchant": merchant}}
+	headers := messages.Headers{"merchant": merchant}
+	return messages.Op{Kind: messages.OpPost, To: service, ToGroup: group, Headers: headers}
 }
 
 // takeTurns takes many at once, so that the broker's work counts for more than the way there and back.

@@ -53,7 +53,8 @@ func BenchmarkQuery(b *testing.B) {
 func (s *site) querier() func(index string, value int) error {
 	conn := s.Connect()
 	return func(index string, value int) error {
-		request, err := json.Marshal(messages.ReadGroups{Where: map[string]messages.JSON{index: messages.JSON(strconv.Itoa(value))}})
+		where := map[string]messages.JSON{index: messages.JSON(strconv.Itoa(value))}
+		request, err := json.Marshal(messages.ReadGroups{Where: where})
 		s.must(err)
 		answer, err := conn.Request(s.caller.Subjects().Read(messages.VerbGroups, service), request, time.Minute)
 		s.must(err)
@@ -86,7 +87,9 @@ func (s *site) timeQueries(ask func(index string, value int) error, index string
 func (s *site) keepSmallServiceBusy() (stop func() []time.Duration) {
 	small := client.New(s.Connect(), "small")
 	busy, cancel := context.WithCancel(s.b.Context())
-	ops := []messages.Op{{Kind: messages.OpSetState, Group: "g", StateCommand: messages.StateCommand{Value: messages.JSON("1")}}}
+	ops := []messages.Op{
+		{Kind: messages.OpSetState, Group: "g", StateCommand: messages.StateCommand{Value: messages.JSON("1")}},
+	}
 	var spans []time.Duration
 	var running errgroup.Group
 	running.Go(func() error {

@@ -162,7 +162,8 @@ func TestParkedGroupsResumeWithOneCommandInOrder(t *testing.T) {
 	q.Start()
 	q.expectCounts(counts{depth: 2 * many, parked: many})
 
-	resumed := rig.Admin[messages.Affected](q.Rig, messages.VerbResume, messages.GroupFilter{Service: service, All: true})
+	all := messages.GroupFilter{Service: service, All: true}
+	resumed := rig.Admin[messages.Affected](q.Rig, messages.VerbResume, all)
 	if resumed.Count != many {
 		t.Fatalf("%d groups were resumed; want %d", resumed.Count, many)
 	}

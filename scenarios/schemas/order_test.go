@@ -64,7 +64,9 @@ func TestACostlyBodyHoldsUpOnlyItsOwnCaller(t *testing.T) {
 			`{"requests":[{"commit":{"ops":[{"op":"post","to":"a","body":` + body + `}]}}]}`,
 		},
 		"a send whose dialog gives its type": {commit, `{"ops":[{"op":"send","handle":"h","body":` + body + `}]}`},
-		"a send on a dialog just begun":      {commit, `{"ops":[{"op":"begin","to":"a"},{"op":"send","body":` + body + `}]}`},
+		"a send on a dialog just begun": {
+			commit, `{"ops":[{"op":"begin","to":"a"},{"op":"send","body":` + body + `}]}`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conn := start(t).Connect()
@@ -89,7 +91,8 @@ func TestACostlyBodyHoldsUpOnlyItsOwnCaller(t *testing.T) {
 func TestASendWhoseDialogGivesItsTypeIsStillChecked(t *testing.T) {
 	conn := start(t).Connect()
 	commit := subjects.API(messages.VerbCommit, "b")
-	request(t, conn, commit, `{"ops":[{"op":"begin","to":"a","handle":"typed"},{"op":"begin","to":"b","handle":"free"}]}`)
+	request(t, conn, commit,
+		`{"ops":[{"op":"begin","to":"a","handle":"typed"},{"op":"begin","to":"b","handle":"free"}]}`)
 	for handles, refused := range map[string]bool{`"free"`: false, `"typed"`: true, `"free","typed"`: true} {
 		reply := request(t, conn, commit, `{"ops":[{"op":"send","handles":[`+handles+`],"body":true}]}`)
 		if strings.Contains(reply, "invalid_body") != refused || strings.Contains(reply, `"error"`) != refused {
@@ -107,7 +110,8 @@ func TestPostsWithoutAReplySubjectKeepTheirOrder(t *testing.T) {
 		want = append(want, strconv.Itoa(i))
 	}
 	for i, body := range want {
-		post := &nats.Msg{Subject: subjects.Post("a"), Header: nats.Header{messages.HeaderGroup: {"g"}}, Data: []byte(body)}
+		header := nats.Header{messages.HeaderGroup: {"g"}}
+		post := &nats.Msg{Subject: subjects.Post("a"), Header: header, Data: []byte(body)}
 		if i < len(want)-1 {
 			must(t, conn.PublishMsg(post))
 			continue

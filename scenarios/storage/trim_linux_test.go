@@ -89,7 +89,8 @@ func (p person) wantGone(t *testing.T, dir string) {
 // fillStore adds enough state for a broker to keep it in its store.
 func (u user) fillStore() {
 	u.t.Helper()
-	ask[messages.Reply](u.t, u.Conn(), messages.VerbState, `{"command":"AddOrUpdate","key":"large","value":%q,"ttl":"1d"}`,
+	ask[messages.Reply](u.t, u.Conn(), messages.VerbState,
+		`{"command":"AddOrUpdate","key":"large","value":%q,"ttl":"1d"}`,
 		base64.RawURLEncoding.EncodeToString(noise(256<<10)))
 }
 

@@ -72,7 +72,9 @@ func TestAClientAsksForTheReleasedBrokerToBeUpgraded(t *testing.T) {
 				t.Errorf("got %v; want %v", err, client.ErrOldBroker)
 			}
 		}
-		wire{t, server.Connect()}.awaitStatus("no change", func(status messages.Status) bool { return status.RememberedIDs == 0 })
+		wire{t, server.Connect()}.awaitStatus("no change", func(status messages.Status) bool {
+			return status.RememberedIDs == 0
+		})
 	})
 }
 

@@ -19,7 +19,8 @@ func TestStuckDialogsGoByThemselves(t *testing.T) {
 		w.ask("admin.apply", `{"services":{"a":{},"b":{}}}`)
 		stuckAt := leaveStuckDialog(w, 1)
 		w.awaitStatus("a trim", func(status messages.Status) bool {
-			w.ask("api.state.a", `{"command":"AddOrUpdate","key":"k","value":%q,"ttl":"1h"}`, strings.Repeat("x", 64<<10))
+			value := strings.Repeat("x", 64<<10)
+			w.ask("api.state.a", `{"command":"AddOrUpdate","key":"k","value":%q,"ttl":"1h"}`, value)
 			return status.Resources.OldestPosition > stuckAt
 		})
 		server.SetFlags()

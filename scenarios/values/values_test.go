@@ -39,7 +39,7 @@ func TestNamesAndValuesSurvive(t *testing.T) {
 	s.Apply(`{"services":{"wire":{},"cli":{}}}`)
 	parley := func(args ...string) string {
 		t.Helper()
-		command := exec.CommandContext(ctx, process.Binary(t), append([]string{"--server", s.URL()}, args...)...) //nolint:gosec // The test's own.
+		command := exec.CommandContext(ctx, process.Binary(t), append([]string{"--server", s.URL()}, args...)...)
 		command.Env = []string{"XDG_CONFIG_HOME=" + t.TempDir()}
 		output, err := command.CombinedOutput()
 		if err != nil {
@@ -51,8 +51,11 @@ func TestNamesAndValuesSurvive(t *testing.T) {
 	for _, sample := range samples {
 		name := sample[0]
 		value := messages.JSON(sample[1])
+		add := messages.StateCommand{
+			Command: messages.TryAdd, Key: name, Value: value, TTL: messages.Duration(time.Hour),
+		}
 		_, err := wire.Commit(ctx, messages.Commit{Ops: []messages.Op{
-			{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.TryAdd, Key: name, Value: value, TTL: messages.Duration(time.Hour)}},
+			{Kind: messages.OpState, StateCommand: add},
 			{Kind: messages.OpPost, To: "wire", ToGroup: name, Body: messages.Body{JSON: value}},
 			{Kind: messages.OpSetState, Group: name, StateCommand: messages.StateCommand{Value: value}},
 		}})
@@ -63,7 +66,8 @@ func TestNamesAndValuesSurvive(t *testing.T) {
 	checkWire(t, s, "as written")
 	written := s.Metrics()["parley_position"]
 	for i := 0; s.Metrics()["parley_oldest_position"] <= written; i++ {
-		must(t, client.Key[string]{Name: "filler", TTL: time.Hour}.AddOrUpdate(ctx, wire, strings.Repeat(strconv.Itoa(i), 4096)))
+		filler := client.Key[string]{Name: "filler", TTL: time.Hour}
+		must(t, filler.AddOrUpdate(ctx, wire, strings.Repeat(strconv.Itoa(i), 4096)))
 		if i == 5000 {
 			t.Fatal("the journal was never trimmed")
 		}
@@ -74,7 +78,8 @@ func TestNamesAndValuesSurvive(t *testing.T) {
 
 	for _, sample := range samples {
 		var result messages.StateResult
-		must(t, json.Unmarshal([]byte(parley("state", "try-get-value", "--json", "--as", "wire", "--", sample[0])), &result))
+		printed := parley("state", "try-get-value", "--json", "--as", "wire", "--", sample[0])
+		must(t, json.Unmarshal([]byte(printed), &result))
 		same(t, "the command line's value of "+sample[0], result.Value, sample[1])
 		var reply messages.Reply
 		must(t, json.Unmarshal([]byte(parley("receive", "wire", "--json", "--group="+sample[0])), &reply))

@@ -16,7 +16,8 @@ import (
 
 func TestWorker(t *testing.T) {
 	tools.Need(t, "node on PATH", "node", "--version")
-	tools.Need(t, "its package (run npm ci in scenarios/examples/node)", "node", "--eval", `require.resolve("@nats-io/transport-node")`)
+	tools.Need(t, "its package (run npm ci in scenarios/examples/node)",
+		"node", "--eval", `require.resolve("@nats-io/transport-node")`)
 	tools.DependOn(t, "worker.js")
 	broker := parleytest.Start(t, messages.Catalog{Services: map[string]messages.Service{
 		"totals": {MaxAttempts: new(1), OnPoison: messages.PoisonFail},

@@ -25,11 +25,13 @@ func TestAccounts(t *testing.T) {
 	}
 	broker.Post("accounts", booked.New(map[string]int{"euros": 5}), client.ToGroup("b"))
 	broker.Post("accounts", booked.New(map[string]int{"cents": 5}), client.ToGroup("c"))
-	if err := (client.Key[bool]{Name: "frozen/c", TTL: time.Hour}).AddOrUpdate(t.Context(), broker.Client("accounts"), true); err != nil {
+	frozen := client.Key[bool]{Name: "frozen/c", TTL: time.Hour}
+	if err := frozen.AddOrUpdate(t.Context(), broker.Client("accounts"), true); err != nil {
 		t.Fatal(err)
 	}
 
-	work := exec.CommandContext(t.Context(), process.Binary(t), "work", "accounts", "--server", broker.URL(), "--drain", "--", "python3", "accounts.py")
+	work := exec.CommandContext(t.Context(), process.Binary(t),
+		"work", "accounts", "--server", broker.URL(), "--drain", "--", "python3", "accounts.py")
 	work.Env = []string{"XDG_CONFIG_HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}
 	if output, err := work.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -46,7 +48,8 @@ func TestAccounts(t *testing.T) {
 	for _, message := range broker.Receive("accounts") {
 		failures += message.LastFailure
 	}
-	if !strings.Contains(failures, "exit status 1: KeyError: 'cents'\nTraceback") || !strings.Contains(failures, "the account is frozen") {
+	crashed := strings.Contains(failures, "exit status 1: KeyError: 'cents'\nTraceback")
+	if !crashed || !strings.Contains(failures, "the account is frozen") {
 		t.Errorf("the failures are %q", failures)
 	}
 }

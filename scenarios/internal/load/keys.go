@@ -95,7 +95,11 @@ func (l *Load) Keys(clients int, seed uint64) {
 func (c *contest) run(ctx context.Context, id int, caller *client.Client) error {
 	random := rand.New(rand.NewPCG(c.seed, uint64(id)))
 	for !c.closing.Load() {
-		input := keyCommand{stateCommands[random.IntN(len(stateCommands))], fmt.Sprint("key-", random.IntN(stateKeys)), 1 + random.IntN(1e9)}
+		input := keyCommand{
+			stateCommands[random.IntN(len(stateCommands))],
+			fmt.Sprint("key-", random.IntN(stateKeys)),
+			1 + random.IntN(1e9),
+		}
 		command := messages.StateCommand{Command: input.command, Key: input.key, Global: true}
 		if input.command.SetsTTL() {
 			command.Value = integer(input.value)
@@ -111,7 +115,9 @@ func (c *contest) run(ctx context.Context, id int, caller *client.Client) error 
 		if err != nil {
 			return fmt.Errorf("%v: %w", input, err)
 		}
-		c.histories[id] = append(c.histories[id], porcupine.Operation{ClientId: id, Input: input, Output: outcome, Call: int64(called), Return: int64(returned)})
+		c.histories[id] = append(c.histories[id], porcupine.Operation{
+			ClientId: id, Input: input, Output: outcome, Call: int64(called), Return: int64(returned),
+		})
 		c.acknowledged()
 	}
 	return nil

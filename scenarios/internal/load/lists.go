@@ -25,13 +25,17 @@ func DeclareLists(tb testing.TB, conn *nats.Conn, replicas int) jetstream.Stream
 	must(tb, err)
 	var done jetstream.Stream
 	Eventually(tb, func(ctx context.Context) (err error) {
-		done, err = streams.CreateStream(ctx, jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas})
+		config := jetstream.StreamConfig{Name: "DONE", Subjects: []string{"done.*"}, Replicas: replicas}
+		done, err = streams.CreateStream(ctx, config)
 		if err != nil {
 			return err
 		}
 		_, err = client.NewAdmin(conn).Apply(ctx, messages.Apply{Catalog: messages.Catalog{
-			Services: map[string]messages.Service{"lists": {}}, Sinks: []string{"done.*"},
-			Sources: map[string]messages.Source{"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "lists", Type: string(numbered), GroupToken: 2}},
+			Services: map[string]messages.Service{"lists": {}},
+			Sinks:    []string{"done.*"},
+			Sources: map[string]messages.Source{
+				"web": {Stream: "WEB", Subjects: []string{"web.*"}, To: "lists", Type: string(numbered), GroupToken: 2},
+			},
 		}})
 		return err
 	})

@@ -71,9 +71,11 @@ func (t *trade) place(ctx context.Context, c *customer) error {
 		handle := fmt.Sprintf("%s/%d", c.name, number/ordersPerDialog)
 		ops := []messages.Op{increment(c.name, 1, false)}
 		if number%ordersPerDialog == 0 {
-			ops = append(ops, messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name})
+			begin := messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name}
+			ops = append(ops, begin)
 		}
-		ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}, setState(c.name, number+1))
+		send := messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}
+		ops = append(ops, send, setState(c.name, number+1))
 		if number%ordersPerDialog == ordersPerDialog-1 {
 			ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: handle})
 			sends++
@@ -111,7 +113,8 @@ func (c *customer) reserve(ctx context.Context, room int) error {
 // work handles deliveries until the context ends.
 func (t *trade) work(ctx context.Context, most int) error {
 	for {
-		deliveries, err := t.orders.Receive(ctx, messages.Receive{Wait: messages.Duration(time.Second), Max: &most, LockFor: lockFor})
+		request := messages.Receive{Wait: messages.Duration(time.Second), Max: &most, LockFor: lockFor}
+		deliveries, err := t.orders.Receive(ctx, request)
 		if err != nil {
 			return fmt.Errorf("receive: %w", err)
 		}

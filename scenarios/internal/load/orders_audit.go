@@ -112,7 +112,8 @@ func readCounts(tb testing.TB, conn *nats.Conn, name string) map[string]int {
 			tb.Fatalf("group %s of %s cannot be locked", name, service)
 		}
 		note("the group state of "+service, deliveries[0].State)
-		key, err := caller.State(patient(tb), messages.StateCommand{Command: messages.TryGetValue, Key: name, Global: global})
+		read := messages.StateCommand{Command: messages.TryGetValue, Key: name, Global: global}
+		key, err := caller.State(patient(tb), read)
 		must(tb, err)
 		note("the key of "+service, key.Value)
 	}

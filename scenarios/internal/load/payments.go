@@ -78,7 +78,8 @@ func (g *gateway) work(ctx context.Context, worker *client.Client) error {
 	const wait, chargeTime = 50 * time.Millisecond, 10 * time.Millisecond
 	for {
 		asked := time.Now()
-		deliveries, err := worker.Receive(ctx, messages.Receive{Wait: messages.Duration(wait), Max: new(2), LockFor: lockFor})
+		request := messages.Receive{Wait: messages.Duration(wait), Max: new(2), LockFor: lockFor}
+		deliveries, err := worker.Receive(ctx, request)
 		if err != nil {
 			return fmt.Errorf("receive a payment: %w", err)
 		}

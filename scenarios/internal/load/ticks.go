@@ -62,7 +62,9 @@ func (l *Load) auditAndDrop(service string, audit func(*nats.Conn)) {
 		admin := client.NewAdmin(conn)
 		_, err := admin.Drop(patient(l.tb), messages.Drop{Kind: messages.KindService, Name: service})
 		must(l.tb, err)
-		dropped := messages.DeadSelection{DeadFilter: messages.DeadFilter{Service: service, Cause: messages.DeadDropped}}
+		dropped := messages.DeadSelection{
+			DeadFilter: messages.DeadFilter{Service: service, Cause: messages.DeadDropped},
+		}
 		_, err = admin.DeleteDead(patient(l.tb), messages.DeadDelete{DeadSelection: dropped})
 		must(l.tb, err)
 	})

@@ -61,7 +61,8 @@ func build() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(binaryDir, "parley")
-	command := exec.Command("go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", raceDetector()), "-o", path, "./cmd/parley")
+	race := fmt.Sprintf("-race=%t", raceDetector())
+	command := exec.Command("go", "build", "-buildvcs=false", race, "-o", path, "./cmd/parley")
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
@@ -84,7 +85,8 @@ func Source() (string, error) {
 func dependOnSources(root string) error {
 	_, err := os.Stat(filepath.Join(root, "go.mod"))
 	for _, dir := range []string{"actors", "cmd", "messages", "persistence"} {
-		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err }))
+		visit := func(_ string, _ fs.DirEntry, err error) error { return err }
+		err = errors.Join(err, filepath.WalkDir(filepath.Join(root, dir), visit))
 	}
 	return err
 }

@@ -17,7 +17,9 @@ import (
 // Connect returns a connection that outlasts restarts, until the end of the test.
 func (s *Server) Connect(options ...nats.Option) *nats.Conn {
 	s.tb.Helper()
-	conn, err := nats.Connect(s.URL(), append(options, nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))...)
+	options = append(options,
+		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
+	conn, err := nats.Connect(s.URL(), options...)
 	s.must(err)
 	s.tb.Cleanup(conn.Close)
 	return conn

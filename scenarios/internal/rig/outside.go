@@ -19,7 +19,8 @@ func Read[Reply any](r *Rig, verb messages.Verb, name string, request any) (repl
 // Post publishes text for a service or a topic, and returns the dialog that it began or repeats.
 func (r *Rig) Post(to string, header nats.Header, text string) string {
 	r.t.Helper()
-	answer, err := r.conn.RequestMsg(&nats.Msg{Subject: subjects.Post(to), Header: header, Data: []byte(text)}, time.Minute)
+	post := &nats.Msg{Subject: subjects.Post(to), Header: header, Data: []byte(text)}
+	answer, err := r.conn.RequestMsg(post, time.Minute)
 	r.Must(err)
 	var reply struct {
 		messages.Refusal

@@ -41,27 +41,44 @@ func TestRandomSteps(t *testing.T) {
 	}
 }
 
-const declare = `> admin.apply {"services":{"a":{"max_attempts":2,"on_poison":"fail"},"b":{"max_attempts":2}},"priorities":[{"remote":"a","level":8}]}`
+const declare = `> admin.apply {"services":{"a":{"max_attempts":2,"on_poison":"fail"},"b":{"max_attempts":2}},` +
+	`"priorities":[{"remote":"a","level":8}]}`
 
 // grammar says what each $word may become. One that is listed twice is twice as likely.
 var grammar = map[string][]string{
 	"$step": {
-		"$turn", "$turn", "$turn", "$turn", "$commit", "$commit", "$commit", "$receive", "$receive", "$receive", "$receive",
-		`> api.rollback.$me {"tx":"$tx"$how}`, `wait w api.receive.$me {"wait":"$span"$narrow}`, "advance $span", "$rare",
+		"$turn", "$turn", "$turn", "$turn",
+		"$commit", "$commit", "$commit",
+		"$receive", "$receive", "$receive", "$receive",
+		`> api.rollback.$me {"tx":"$tx"$how}`, `wait w api.receive.$me {"wait":"$span"$narrow}`,
+		"advance $span", "$rare",
 	},
 	"$rare": {
-		"restart $span", declare, declare, declare, `> admin.drop {"kind":"service","name":"b"}`, `> admin.dead.redrive {"all":true}`,
-		`> admin.resume {"service":"$me","all":true}`, `> admin.skip {"service":"$me","group":"$group"}`, `> admin.unlock {"service":"$me","all":true}`,
+		"restart $span", declare, declare, declare,
+		`> admin.drop {"kind":"service","name":"b"}`, `> admin.dead.redrive {"all":true}`,
+		`> admin.resume {"service":"$me","all":true}`, `> admin.skip {"service":"$me","group":"$group"}`,
+		`> admin.unlock {"service":"$me","all":true}`,
 	},
-	"$turn":    {`> api.commit.$me {"tx":"$tx","ops":[$ops]}`, `> api.commit.$me {"tx":"$tx","consume":1,"ops":[$ops],"next":{"max":3}}`},
-	"$commit":  {`> api.commit.$me {"ops":[$ops]}`, `> api.commit.$me {"id":"$group","ops":[$ops]}`, `> api.commit.$me {"ops":[$begin,{"op":"send"},$op]}`},
+	"$turn": {
+		`> api.commit.$me {"tx":"$tx","ops":[$ops]}`,
+		`> api.commit.$me {"tx":"$tx","consume":1,"ops":[$ops],"next":{"max":3}}`,
+	},
+	"$commit": {
+		`> api.commit.$me {"ops":[$ops]}`,
+		`> api.commit.$me {"id":"$group","ops":[$ops]}`,
+		`> api.commit.$me {"ops":[$begin,{"op":"send"},$op]}`,
+	},
 	"$receive": {`> api.receive.$me {"max":3,"lock_for":"$span"$narrow}`},
 	"$narrow":  {"", "", "", `,"groups":2`, `,"group":"$group"`, `,"handle":"$handle"`, `,"tx":"$tx"`},
 	"$how":     {"", `,"release":true`, `,"give_up":true`},
 	"$ops":     {"", "$op", "$op", "$op,$op", "$op,$op,$ops"},
-	"$begin":   {`{"op":"begin","to":"$service"}`, `{"op":"begin","to":"$service","lifetime":"$span","group":"$group","to_group":"$group"}`},
+	"$begin": {
+		`{"op":"begin","to":"$service"}`,
+		`{"op":"begin","to":"$service","lifetime":"$span","group":"$group","to_group":"$group"}`,
+	},
 	"$op": {
-		"$begin", `{"op":"send","handle":"$handle","body":1}`, `{"op":"send","handle":"$handle"}`, `{"op":"end","handle":"$handle"$ending}`,
+		"$begin", `{"op":"send","handle":"$handle","body":1}`, `{"op":"send","handle":"$handle"}`,
+		`{"op":"end","handle":"$handle"$ending}`,
 		`{"op":"post","to":"$service","to_group":"$group"}`, `{"op":"post","to":"$service","delay":"$span"}`,
 		`{"op":"timer","handle":"$handle","after":"$span"}`, `{"op":"timer","name":"t","group":"$group",$when}`,
 		`{"op":"move","handle":"$handle","group":"$group"}`, `{"op":"set_state","group":"$group","value":$value}`,

@@ -23,7 +23,8 @@ func checkHeaders(message *nats.Msg) (refused bool, err error) {
 	if refused {
 		wantCode = strconv.Itoa(reply.Error.Code.Status())
 	}
-	if message.Header.Get(messages.HeaderErrorCode) != wantCode || (message.Header.Get(messages.HeaderError) != "") != refused {
+	hasError := message.Header.Get(messages.HeaderError) != ""
+	if message.Header.Get(messages.HeaderErrorCode) != wantCode || hasError != refused {
 		return refused, fmt.Errorf("headers %v do not go with %s", message.Header, message.Data)
 	}
 	return refused, nil

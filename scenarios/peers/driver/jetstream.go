@@ -19,12 +19,14 @@ func bucket() (jetstream.JetStream, jetstream.KeyValue) {
 func jetstreamTurns() {
 	js, kv := bucket()
 	_ = js.DeleteStream(ctx, "q") // absent on the first run
-	q := must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "q", Subjects: []string{"q.*"}, Retention: jetstream.WorkQueuePolicy}))
+	config := jetstream.StreamConfig{Name: "q", Subjects: []string{"q.*"}, Retention: jetstream.WorkQueuePolicy}
+	q := must(js.CreateStream(ctx, config))
 	for i := range *dialogs {
 		must(js.Publish(ctx, "q."+strconv.Itoa(2*i), newBody()))
 	}
 	work := make(chan jetstream.Msg, *callers)
-	must(must(q.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "w"})).Consume(func(m jetstream.Msg) { work <- m }))
+	consumer := must(q.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "w"}))
+	must(consumer.Consume(func(m jetstream.Msg) { work <- m }))
 	each(func(int) int {
 		m := <-work
 		group, state, revision := m.Subject()[2:], 0, uint64(0)

@@ -35,7 +35,9 @@ func redisTurns() {
 	for i := range *dialogs {
 		g := strconv.Itoa(2 * i)
 		body := string(newBody())
-		for _, result := range c.DoMulti(ctx, c.B().Rpush().Key("q"+g).Element(body).Build(), c.B().Rpush().Key("ready").Element(g).Build()) {
+		enqueue := c.B().Rpush().Key("q" + g).Element(body).Build()
+		markReady := c.B().Rpush().Key("ready").Element(g).Build()
+		for _, result := range c.DoMulti(ctx, enqueue, markReady) {
 			check(result.Error())
 		}
 	}
