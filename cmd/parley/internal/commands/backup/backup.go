@@ -19,7 +19,8 @@ type backupCommand struct {
 }
 
 func (*backupCommand) Help() string {
-	return `The backup has every commit that was acknowledged before the command started, and the broker goes on meanwhile. It does not hold your own JetStream streams, such as those of sources and sinks.
+	return `The backup has every commit that was acknowledged before the command started, and the broker goes on
+meanwhile. It does not hold your own JetStream streams, such as those of sources and sinks.
 
 Example:
 

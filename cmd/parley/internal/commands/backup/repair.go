@@ -17,7 +17,9 @@ type repairCommand struct {
 }
 
 func (*repairCommand) Help() string {
-	return `It keeps the last unbroken stretch of history, and says which commits are lost. The store as it was stays in the data directory, under damaged-TIME. It needs free room for twice the store. A repair that was cut off can be run again.
+	return `It keeps the last unbroken stretch of history, and says which commits are lost. The store as it was
+stays in the data directory, under damaged-TIME. It needs free room for twice the store. A repair that was cut off
+can be run again.
 
 Example:
 

@@ -18,7 +18,8 @@ type restoreCommand struct {
 }
 
 func (*restoreCommand) Help() string {
-	return `Whatever was committed after the backup is not there, so messages that were handled since come again. No broker starts on a restore that was cut off; run it again.
+	return `Whatever was committed after the backup is not there, so messages that were handled since come again. No
+broker starts on a restore that was cut off; run it again.
 
 Example:
 

@@ -16,9 +16,12 @@ type trimCommand struct {
 }
 
 func (*trimCommand) Help() string {
-	return `First delete the data: consume or end the messages, remove the keys and the groups' state, and delete the dead letters. Live state stays, and the broker goes on meanwhile. Nothing before the trim can be shown, traced or forked again.
+	return `First delete the data: consume or end the messages, remove the keys and the groups' state, and delete
+the dead letters. Live state stays, and the broker goes on meanwhile. Nothing before the trim can be shown, traced
+or forked again.
 
-It waits for a backup that is under way, and for every node, up to an hour beyond --timeout. It exits with 1 if a node could not be reached.
+It waits for a backup that is under way, and for every node, up to an hour beyond --timeout. It exits with 1 if a
+node could not be reached.
 
 Example:
 

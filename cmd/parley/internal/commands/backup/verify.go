@@ -15,7 +15,8 @@ type verifyCommand struct {
 }
 
 func (*verifyCommand) Help() string {
-	return `It reads all the history that is kept, checks its chain, and compares each snapshot with the state that the journal gives. The exit status is 1 if it finds a problem.
+	return `It reads all the history that is kept, checks its chain, and compares each snapshot with the state that
+the journal gives. The exit status is 1 if it finds a problem.
 
 Example:
 

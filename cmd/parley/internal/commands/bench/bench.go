@@ -29,13 +29,17 @@ type benchCommand struct {
 }
 
 func (*benchCommand) Help() string {
-	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go worker or client. Bodies and values are random, so they do not compress, and the client runs under Go's default collector.
+	return `Starts a broker of its own, as a separate process with default settings, and measures it through the Go
+worker or client. Bodies and values are random, so they do not compress, and the client runs under Go's default
+collector.
 
-turns: dialogs each bounce a JSON message between two groups. A turn takes the message under its group's lock, adds one to the group's state, and sends the message on, in one durable commit.
+turns: dialogs each bounce a JSON message between two groups. A turn takes the message under its group's lock, adds
+one to the group's state, and sends the message on, in one durable commit.
 
 state: callers overwrite random keys, of 100,000, with a value and a TTL.
 
-workflows: callers each start a durable function's run under a new name, with a body as its input, and wait for its result. Each step adds one to a number. All figures are for a whole run.
+workflows: callers each start a durable function's run under a new name, with a body as its input, and wait for its
+result. Each step adds one to a number. All figures are for a whole run.
 
 Example:
 

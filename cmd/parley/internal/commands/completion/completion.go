@@ -19,7 +19,8 @@ type completionCommand struct {
 }
 
 func (*completionCommand) Help() string {
-	return `Completes commands, flags and the running broker's services, groups, message types, contracts, topics, schedules and indexes. Put one of these in your shell's start-up file.
+	return `Completes commands, flags and the running broker's services, groups, message types, contracts, topics,
+schedules and indexes. Put one of these in your shell's start-up file.
 
 Example:
 

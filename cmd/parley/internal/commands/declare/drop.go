@@ -25,7 +25,8 @@ type dropCommand struct {
 }
 
 func (*dropCommand) Help() string {
-	return `Removes one object that no other refers to. Dropping a service errors its dialogs, makes its messages dead letters, and removes its groups with their state.
+	return `Removes one object that no other refers to. Dropping a service errors its dialogs, makes its messages
+dead letters, and removes its groups with their state.
 
 Example:
 

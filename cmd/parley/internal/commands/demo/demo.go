@@ -25,7 +25,8 @@ type demoCommand struct {
 func (c *demoCommand) Validate() error { return webserver.Require(c.HTTP) }
 
 func (*demoCommand) Help() string {
-	return `Starts a broker in a temporary directory, runs an order conversation with shared state, restarts the broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
+	return `Starts a broker in a temporary directory, runs an order conversation with shared state, restarts the
+broker midway, and shows what happened. It needs nothing else, and leaves nothing behind.
 
 Example:
 

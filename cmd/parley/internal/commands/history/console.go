@@ -21,7 +21,8 @@ type consoleCommand struct {
 }
 
 func (*consoleCommand) Help() string {
-	return `Shows stored data in the web console, and changes nothing. It prints the address and, unless you give one, a password for this run. A running broker has its own console, on --http.
+	return `Shows stored data in the web console, and changes nothing. It prints the address and, unless you give
+one, a password for this run. A running broker has its own console, on --http.
 
 Example:
 

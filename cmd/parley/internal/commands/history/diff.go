@@ -17,7 +17,8 @@ type diffCommand struct {
 }
 
 func (*diffCommand) Help() string {
-	return `Lists the states, keys, dialogs, timers, messages and dead letters that came (+), went (-) or changed (both) between two moments.
+	return `Lists the states, keys, dialogs, timers, messages and dead letters that came (+), went (-) or changed
+(both) between two moments.
 
 Example:
 

@@ -22,7 +22,8 @@ type exportCommand struct {
 }
 
 func (*exportCommand) Help() string {
-	return `Prints a line of JSON for each of the group's turns, failed ones too: its time, state, messages, reads, operations and outcome. Secret values are left out. parley rerun takes the result.
+	return `Prints a line of JSON for each of the group's turns, failed ones too: its time, state, messages, reads,
+operations and outcome. Secret values are left out. parley rerun takes the result.
 
 Example:
 

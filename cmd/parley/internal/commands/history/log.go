@@ -47,7 +47,8 @@ func (f *historyFilter) turnTo(ctx context.Context, g *cli.Globals, from stored.
 }
 
 func (*logCommand) Help() string {
-	return `Prints the latest entries of the journal, oldest first: each with its position, its time and who made it, and under that what it changed. Long values are cut, except with --json.
+	return `Prints the latest entries of the journal, oldest first: each with its position, its time and who made
+it, and under that what it changed. Long values are cut, except with --json.
 
 Example:
 

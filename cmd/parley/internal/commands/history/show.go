@@ -19,7 +19,8 @@ type showCommand struct {
 }
 
 func (*showCommand) Help() string {
-	return `Prints a group's state, timers, waiting messages, dialogs and records, as the journal has them. A durable function's run is shown by its steps. Locks are not stored; parley why tells of those.
+	return `Prints a group's state, timers, waiting messages, dialogs and records, as the journal has them. A
+durable function's run is shown by its steps. Locks are not stored; parley why tells of those.
 
 Example:
 

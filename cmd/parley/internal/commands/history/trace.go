@@ -27,7 +27,8 @@ type traceCommand struct {
 }
 
 func (*traceCommand) Help() string {
-	return `Draws the dialog's conversation with all that it caused: other dialogs, changes of state, failed attempts and timers. It works for dialogs that have ended, and follows them to other brokers.
+	return `Draws the dialog's conversation with all that it caused: other dialogs, changes of state, failed
+attempts and timers. It works for dialogs that have ended, and follows them to other brokers.
 
 Example:
 

@@ -23,7 +23,8 @@ type whyCommand struct {
 }
 
 func (*whyCommand) Help() string {
-	return `Follows the group's dialogs to whatever holds it up, on other brokers too, and names the command that mends it. Locks, readers and the limit that a group waits for show only for a running broker, without --at.
+	return `Follows the group's dialogs to whatever holds it up, on other brokers too, and names the command that
+mends it. Locks, readers and the limit that a group waits for show only for a running broker, without --at.
 
 Example:
 

@@ -22,7 +22,8 @@ type groupsCommand struct {
 }
 
 func (*groupsCommand) Help() string {
-	return `DEADLINE is when the group's next lifetime, timer or TTL falls due. DETAIL tells who holds it, which limit it waits for, or why its first message failed. To see states, or to find groups by an index, use read groups.
+	return `DEADLINE is when the group's next lifetime, timer or TTL falls due. DETAIL tells who holds it, which
+limit it waits for, or why its first message failed. To see states, or to find groups by an index, use read groups.
 
 Example:
 

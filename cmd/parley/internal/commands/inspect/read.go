@@ -44,7 +44,8 @@ type readGroupCommand struct {
 }
 
 func (*readGroupCommand) Help() string {
-	return `Prints the state as JSON, which is null for a group that has none. With --json it adds the state's version and expiry, and the group's status and depth. It exits with 1 if there is no such group.
+	return `Prints the state as JSON, which is null for a group that has none. With --json it adds the state's
+version and expiry, and the group's status and depth. It exits with 1 if there is no such group.
 
 Example:
 
@@ -74,7 +75,8 @@ type readGroupsCommand struct {
 }
 
 func (*readGroupsCommand) Help() string {
-	return `An index is declared with its service, as in: indexes: {plan: /plan/name}. Long states are cut, except with --json.
+	return `An index is declared with its service, as in: indexes: {plan: /plan/name}. Long states are cut, except
+with --json.
 
 Example:
 
@@ -112,7 +114,8 @@ type readKeysCommand struct {
 }
 
 func (*readKeysCommand) Help() string {
-	return `Like state list, but for a user who is no operator. Secret values are masked. Long ones are cut, except with --json.
+	return `Like state list, but for a user who is no operator. Secret values are masked. Long ones are cut, except
+with --json.
 
 Example:
 

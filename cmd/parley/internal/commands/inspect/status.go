@@ -21,7 +21,12 @@ type statusCommand struct {
 }
 
 func (*statusCommand) Help() string {
-	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above shows the services that hold most of it. Sources, sinks and routes to other brokers have tables of their own. A named service that lives on other brokers has a row for each, and for each route in which something waits for it. Below them are the commands that mend what needs it.
+	return `DEPTH counts unconsumed messages, and OLDEST is the age of the first. READY, LOCKED, RETRYING and PARKED
+count groups, as does LIMITED while any waits for a limit. READERS counts waiting receives, HALF-ENDED dialogs that
+have failed or that only the other side has ended, and DEAD dead letters. Once the state takes 1 MiB, a table above
+shows the services that hold most of it. Sources, sinks and routes to other brokers have tables of their own. A
+named service that lives on other brokers has a row for each, and for each route in which something waits for it.
+Below them are the commands that mend what needs it.
 
 Example:
 

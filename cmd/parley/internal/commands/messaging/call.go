@@ -28,7 +28,8 @@ type callCommand struct {
 }
 
 func (*callCommand) Help() string {
-	return `Opens a dialog, and prints the body of the service's first answer. If the service ends the dialog first, or the time runs out, the exit status is 1.
+	return `Opens a dialog, and prints the body of the service's first answer. If the service ends the dialog first,
+or the time runs out, the exit status is 1.
 
 Example:
 

@@ -25,7 +25,8 @@ type postCommand struct {
 }
 
 func (*postCommand) Help() string {
-	return `With --lines, messages go in order, many to a commit. A run that is cut short goes on with --resume, and loses or doubles nothing.
+	return `With --lines, messages go in order, many to a commit. A run that is cut short goes on with --resume, and
+loses or doubles nothing.
 
 Example:
 

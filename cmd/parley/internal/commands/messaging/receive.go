@@ -28,7 +28,8 @@ type receiveCommand struct {
 }
 
 func (*receiveCommand) Help() string {
-	return `Takes messages from one group. They are consumed only after they have been printed; if printing fails, they stay in the queue.
+	return `Takes messages from one group. They are consumed only after they have been printed; if printing fails,
+they stay in the queue.
 
 Example:
 

@@ -19,7 +19,8 @@ type endCommand struct {
 }
 
 func (*endCommand) Help() string {
-	return `Ends the service's side of each dialog that parley dialogs lists with the same filters, as the service itself would. It passes over those in groups that a transaction holds, and tells how many.
+	return `Ends the service's side of each dialog that parley dialogs lists with the same filters, as the service
+itself would. It passes over those in groups that a transaction holds, and tells how many.
 
 Example:
 
@@ -59,7 +60,8 @@ type removeCommand struct {
 }
 
 func (*removeCommand) Help() string {
-	return `Removes groups whole: their state, their timers and their dialogs, whose other sides get an error. It passes over groups that a transaction holds, and tells how many.
+	return `Removes groups whole: their state, their timers and their dialogs, whose other sides get an error. It
+passes over groups that a transaction holds, and tells how many.
 
 Example:
 

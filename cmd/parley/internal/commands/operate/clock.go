@@ -15,7 +15,8 @@ type clockCommand struct {
 }
 
 func (*clockCommand) Help() string {
-	return `The clock of a broker from parley fork stands still until it is advanced. Any other broker goes by its host's clock, and can be reset to that after a leap.
+	return `The clock of a broker from parley fork stands still until it is advanced. Any other broker goes by its
+host's clock, and can be reset to that after a leap.
 
 Example:
 
@@ -45,7 +46,8 @@ func (c *clockAdvanceCommand) Run(ctx context.Context, g *cli.Globals) error {
 type clockResetCommand struct{}
 
 func (*clockResetCommand) Help() string {
-	return `Use it when parley status shows that the two differ, and the host's time is right. On the way back, every deadline keeps the time that it had left. On the way forward, what has fallen due takes effect.
+	return `Use it when parley status shows that the two differ, and the host's time is right. On the way back,
+every deadline keeps the time that it had left. On the way forward, what has fallen due takes effect.
 
 Example:
 

@@ -164,7 +164,8 @@ type deadRedriveCommand struct {
 }
 
 func (*deadRedriveCommand) Help() string {
-	return `They keep their ids and their order. Each goes on its dialog while that is open, and else as a post. If the service of any is missing, or its body is not valid, none goes.
+	return `They keep their ids and their order. Each goes on its dialog while that is open, and else as a post. If
+the service of any is missing, or its body is not valid, none goes.
 
 Example:
 

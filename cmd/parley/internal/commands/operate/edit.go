@@ -28,7 +28,9 @@ type editCommand struct {
 }
 
 func (*editCommand) Help() string {
-	return `Changes the state of one group, or of each that has state and passes the filters. Without --ttl a state keeps its TTL, and one that a turn changes meanwhile is read again. It passes over groups that a transaction holds and, with --patch, those whose state is not an object, and tells how many.
+	return `Changes the state of one group, or of each that has state and passes the filters. Without --ttl a state
+keeps its TTL, and one that a turn changes meanwhile is read again. It passes over groups that a transaction holds
+and, with --patch, those whose state is not an object, and tells how many.
 
 Example:
 

@@ -66,7 +66,9 @@ type resumeCommand struct {
 }
 
 func (*resumeCommand) Help() string {
-	return `With only a service, resumes its paused queue. With a filter or --all, gives parked groups a new round of attempts, in the order in which they failed. With --status retrying, or for a group named with --group, it cuts a retry delay short.
+	return `With only a service, resumes its paused queue. With a filter or --all, gives parked groups a new round
+of attempts, in the order in which they failed. With --status retrying, or for a group named with --group, it cuts a
+retry delay short.
 
 Example:
 
@@ -99,7 +101,8 @@ type unlockCommand struct {
 }
 
 func (*unlockCommand) Help() string {
-	return `Ends the transactions that hold the groups. Their messages come again, with no attempt counted, and the holders' commits are refused.
+	return `Ends the transactions that hold the groups. Their messages come again, with no attempt counted, and the
+holders' commits are refused.
 
 Example:
 
@@ -132,7 +135,9 @@ type skipCommand struct {
 }
 
 func (*skipCommand) Help() string {
-	return `Makes the first message of parked groups, or with --status of retrying ones, a dead letter, so that the rest flow. A group named with --group may also be retrying or ready; name the message too, as parley why does, since a worker may get past it meanwhile.
+	return `Makes the first message of parked groups, or with --status of retrying ones, a dead letter, so that the
+rest flow. A group named with --group may also be retrying or ready; name the message too, as parley why does, since
+a worker may get past it meanwhile.
 
 Example:
 

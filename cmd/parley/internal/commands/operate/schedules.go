@@ -208,7 +208,8 @@ type scheduleFireCommand struct {
 }
 
 func (*scheduleFireCommand) Help() string {
-	return `Posts at once, even if the schedule is paused, and leaves its ticks as they are. Each run posts another message.
+	return `Posts at once, even if the schedule is paused, and leaves its ticks as they are. Each run posts another
+message.
 
 Example:
 

@@ -24,9 +24,12 @@ type forkCommand struct {
 }
 
 func (*forkCommand) Help() string {
-	return `Runs a copy of the broker as it was, on its own NATS server and in a temporary directory. The original is only read. Sources and sinks are off, and the clock stands until parley clock advance. SIGINT, SIGTERM or SIGHUP stops the fork and removes it.
+	return `Runs a copy of the broker as it was, on its own NATS server and in a temporary directory. The original
+is only read. Sources and sinks are off, and the clock stands until parley clock advance. SIGINT, SIGTERM or SIGHUP
+stops the fork and removes it.
 
-The fork holds secret values, so it asks for a token. Your own parley commands find that by themselves. For other clients it names a file that has the URL with the token, which is also the url of --json.
+The fork holds secret values, so it asks for a token. Your own parley commands find that by themselves. For other
+clients it names a file that has the URL with the token, which is also the url of --json.
 
 Example:
 

@@ -44,7 +44,8 @@ type serveCommand struct {
 }
 
 func (*serveCommand) Help() string {
-	return `The first line of output has the broker's URL, and comes when it takes requests. The log goes to standard error. SIGINT or SIGTERM stops it cleanly.
+	return `The first line of output has the broker's URL, and comes when it takes requests. The log goes to
+standard error. SIGINT or SIGTERM stops it cleanly.
 
 Example:
 

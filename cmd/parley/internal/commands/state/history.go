@@ -46,7 +46,8 @@ type stateGetCommand struct {
 }
 
 func (*stateGetCommand) Help() string {
-	return `Prints the value as JSON, and exits with 1 if the key was absent. It reads the journal as an operator, so a secret value is masked; try-get-value reads as the caller itself.
+	return `Prints the value as JSON, and exits with 1 if the key was absent. It reads the journal as an operator,
+so a secret value is masked; try-get-value reads as the caller itself.
 
 Example:
 
@@ -78,7 +79,8 @@ type stateHistoryCommand struct {
 }
 
 func (*stateHistoryCommand) Help() string {
-	return `Prints the key's latest changes, oldest first, each with who made it and on which message. Its expiry is one of them. Secret values are masked.
+	return `Prints the key's latest changes, oldest first, each with who made it and on which message. Its expiry is
+one of them. Secret values are masked.
 
 Example:
 

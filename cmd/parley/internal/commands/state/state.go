@@ -41,7 +41,8 @@ type stateKeyCommand struct {
 }
 
 func (*stateKeyCommand) Help() string {
-	return `Prints the value as JSON. A command that fails, such as try-add of a key that is present, exits with 1. Put -- before a negative value.
+	return `Prints the value as JSON. A command that fails, such as try-add of a key that is present, exits with 1.
+Put -- before a negative value.
 
 Example:
 

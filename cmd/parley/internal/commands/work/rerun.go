@@ -24,7 +24,9 @@ type rerunCommand struct {
 }
 
 func (*rerunCommand) Help() string {
-	return `Gives each turn to the program as parley work would, with no broker. Each starts from the state that was recorded, whatever the one before did. Lines with - are what was done, and lines with + what is done now. The exit status is 1 if any turn differs. For a Go worker, use worker.ReadCase in a test instead.
+	return `Gives each turn to the program as parley work would, with no broker. Each starts from the state that was
+recorded, whatever the one before did. Lines with - are what was done, and lines with + what is done now. The exit
+status is 1 if any turn differs. For a Go worker, use worker.ReadCase in a test instead.
 
 Example:
 

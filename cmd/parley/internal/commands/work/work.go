@@ -69,7 +69,10 @@ type workCommand struct {
 }
 
 func (*workCommand) Help() string {
-	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits, and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its standard error is the reason. A program that first writes {"max_turns":64} is given that many turns at once, and may answer them in any order. See docs/any-language.md.
+	return `The program reads a delivery as a line of JSON, and answers with a line: {"turn":N,"ops":[...]} commits,
+and {"turn":N,"rollback":{"reason":"..."}} does not. N is the delivery's "turn". If it crashes, the error on its
+standard error is the reason. A program that first writes {"max_turns":64} is given that many turns at once, and may
+answer them in any order. See docs/any-language.md.
 
 With --url, the delivery is the body of a POST, and the answer that of its response. See docs/http.md.
 
