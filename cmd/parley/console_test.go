@@ -35,7 +35,8 @@ func startWeb(t *testing.T, args ...string) *webCommand {
 	w := &webCommand{T: t}
 	var log strings.Builder
 	command := exec.CommandContext(t.Context(), "parley", append(args, "--json", "--http", "127.0.0.1:0")...)
-	command.Stderr, command.Env = &log, []string{"XDG_CONFIG_HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
+	command.Stderr = &log
+	command.Env = []string{"XDG_CONFIG_HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
 	pipe, err := command.StdoutPipe()
 	w.check(err)
 	w.check(command.Start())
@@ -103,7 +104,9 @@ func TestTheConsoleNeedsATokenWhereNATSHasUsers(t *testing.T) {
 	setup := webCommand{T: t}
 	setup.check(os.WriteFile(config, []byte(`authorization { user: a, password: b }`), 0o600))
 	setup.check(os.WriteFile(given, []byte("\uFEFFopen sesame\r\n"), 0o600))
-	serve := []string{"serve", "--data", data, "--listen", "127.0.0.1:0", "--nats-config", config, "--log-level", "debug"}
+	serve := []string{
+		"serve", "--data", data, "--listen", "127.0.0.1:0", "--nats-config", config, "--log-level", "debug",
+	}
 
 	w := startWeb(t, serve...)
 	w.expect(http.StatusOK, "/metrics", "")

@@ -33,18 +33,28 @@ func issueCredentials(ts *testscript.TestScript, _ bool, _ []string) {
 		user := must(nkeys.CreateUser())
 		accountID, userID := must(account.PublicKey()), must(user.PublicKey())
 		write(name+".nk", must(user.Seed()))
-		write(name+".creds", must(jwt.FormatUserConfig(must(jwt.NewUserClaims(userID).Encode(account)), must(user.Seed()))))
+		userJWT := must(jwt.NewUserClaims(userID).Encode(account))
+		write(name+".creds", must(jwt.FormatUserConfig(userJWT, must(user.Seed()))))
 		write("nkey.conf", fmt.Appendf(nil, "authorization { users = [{nkey: %s}] }", userID))
+		operatorJWT := must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator))
+		accountJWT := must(jwt.NewAccountClaims(accountID).Encode(operator))
 		write("operator.conf", fmt.Appendf(nil, "operator: %q\nresolver: MEMORY\nresolver_preload: {%s: %q}",
-			must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)), accountID, must(jwt.NewAccountClaims(accountID).Encode(operator))))
+			operatorJWT, accountID, accountJWT))
 
 		// It serves as authority, server and client alike.
 		public, private, err := ed25519.GenerateKey(rand.Reader)
 		ts.Check(err)
-		certificate := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+		certificate := &x509.Certificate{
+			NotAfter:              time.Now().Add(time.Hour),
+			IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+			IsCA:                  true,
+			BasicConstraintsValid: true,
+		}
 		certificate.Subject.CommonName = name
-		write(name+".pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, certificate, certificate, public, private))}))
-		write(name+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
+		signed := must(x509.CreateCertificate(rand.Reader, certificate, certificate, public, private))
+		write(name+".pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
+		key := must(x509.MarshalPKCS8PrivateKey(private))
+		write(name+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
 	}
 }
 

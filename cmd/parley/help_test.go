@@ -48,7 +48,8 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 	err := kong.Visit(newParser(&commandLine{}).Model.Node, func(visited kong.Visitable, next kong.Next) error {
 		if node, ok := visited.(*kong.Node); ok && node.Type == kong.CommandNode {
 			_, example, _ := strings.Cut(node.Detail, "Example:")
-			if !slices.ContainsFunc(acceptedCommands(t, "help of "+node.Path(), example), func(path string) bool { return strings.HasPrefix(path, node.Path()) }) {
+			selected := acceptedCommands(t, "help of "+node.Path(), example)
+			if !slices.ContainsFunc(selected, func(path string) bool { return strings.HasPrefix(path, node.Path()) }) {
 				t.Errorf("the help of %q has no example of it", node.Path())
 			}
 		}

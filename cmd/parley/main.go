@@ -50,10 +50,12 @@ func run(args []string, stdout, stderr *os.File) int {
 	command, err := parser.Parse(args)
 	// The parser would replace the faulty bytes without a word.
 	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
-		err = fmt.Errorf("argument %s is not UTF-8; give a body of other bytes on standard input, with -", messages.Quote(args[i]))
+		const text = "argument %s is not UTF-8; give a body of other bytes on standard input, with -"
+		err = fmt.Errorf(text, messages.Quote(args[i]))
 	}
 	if err != nil {
-		path, advice := commandPath(err), ""
+		path := commandPath(err)
+		advice := ""
 		switch negative := negativeAsFlag.MatchString(err.Error()); {
 		case (path == "parley work" || path == "parley rerun") && strings.HasPrefix(err.Error(), "unknown flag "):
 			advice = "If the flag is the program's, put -- before the program.\n"

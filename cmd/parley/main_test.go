@@ -47,8 +47,17 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "paste": paste, "eventually": eventually, "issue-credentials": issueCredentials, "nats-server": natsServer,
-			"start": start, "signal": signalAndWait, "exits": exits, "unread": unread, "mute": mute, "unquote-bytes": unquoteBytes,
+			"await":             await,
+			"eventually":        eventually,
+			"exits":             exits,
+			"issue-credentials": issueCredentials,
+			"mute":              mute,
+			"nats-server":       natsServer,
+			"paste":             paste,
+			"signal":            signalAndWait,
+			"start":             start,
+			"unquote-bytes":     unquoteBytes,
+			"unread":            unread,
 		},
 	})
 }
@@ -68,7 +77,8 @@ func backgroundsOf(ts *testscript.TestScript) map[string]*background {
 }
 
 func parleyIn(ts *testscript.TestScript, args []string) *exec.Cmd {
-	command := exec.Command("parley", args...) //nolint:gosec,noctx // The script gives the arguments, and ends the process.
+	//nolint:gosec,noctx // The script gives the arguments, and ends the process.
+	command := exec.Command("parley", args...)
 	command.Dir = ts.MkAbs(".")
 	for _, name := range []string{"XDG_CONFIG_HOME", "NATS_URL", "PARLEY_HTTP", "GORACE", "GOCOVERDIR", "TMPDIR"} {
 		command.Env = append(command.Env, name+"="+ts.Getenv(name))
@@ -82,7 +92,10 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 	pipe, err := b.command.StdoutPipe()
 	ts.Check(err)
 	ts.Check(b.command.Start())
-	ts.Defer(func() { _, _ = b.command.Process.Kill(), b.command.Wait() })
+	ts.Defer(func() {
+		_ = b.command.Process.Kill()
+		_ = b.command.Wait()
+	})
 	b.output = bufio.NewReader(pipe)
 	b.firstLine, err = b.output.ReadString('\n')
 	if err != nil {
@@ -149,7 +162,8 @@ func unread(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	ts.Check(reader.Close())
 	command := parleyIn(ts, args)
-	command.Stdout, command.Stderr = writer, ts.Stderr()
+	command.Stdout = writer
+	command.Stderr = ts.Stderr()
 	expectExit(ts, "1", command.Run())
 	ts.Check(writer.Close())
 }

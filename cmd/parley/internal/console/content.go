@@ -43,19 +43,19 @@ type content struct {
 	Position uint64 `json:"position,omitzero"`
 }
 
-// wish is for the whole of the content with a digest.
-type wish struct {
+// wantedContent asks for the uncut content that has a digest.
+type wantedContent struct {
 	digest string
 	found  *content
 }
 
-type wishKey struct{}
+type wantedContentKey struct{}
 
 // unfolding turns a question into one for a content that its answer has cut.
 func unfolding(digest string, ask func(context.Context) (any, error)) func(context.Context) (any, error) {
 	return func(ctx context.Context) (any, error) {
-		wanted := &wish{digest: digest}
-		if _, err := ask(context.WithValue(ctx, wishKey{}, wanted)); err != nil {
+		wanted := &wantedContent{digest: digest}
+		if _, err := ask(context.WithValue(ctx, wantedContentKey{}, wanted)); err != nil {
 			return nil, err
 		}
 		if wanted.found == nil {
@@ -75,7 +75,7 @@ func fold(ctx context.Context, kind form, text []byte, limit int) *content {
 	}
 	sum := sha256.Sum256(text)
 	digest := hex.EncodeToString(sum[:12])
-	if wanted, _ := ctx.Value(wishKey{}).(*wish); wanted != nil && wanted.digest == digest {
+	if wanted, _ := ctx.Value(wantedContentKey{}).(*wantedContent); wanted != nil && wanted.digest == digest {
 		wanted.found = &content{Form: kind, Text: string(text)}
 	}
 	return &content{Form: kind, Text: strings.ToValidUTF8(string(text[:limit]), ""), Size: len(text), Digest: digest}

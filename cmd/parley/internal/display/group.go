@@ -35,7 +35,8 @@ func Delivery(delivery *messages.Delivery) []string {
 		lines.AddContent(message.Headers, message.Body)
 		lines = append(lines, "")
 	}
-	lines = append(lines, TableOf(delivery.Endpoints, []string{"HANDLE", "DIALOG", "ROLE", "PEER", "STATUS", "LABEL"}, func(side *messages.Endpoint) []string {
+	header := []string{"HANDLE", "DIALOG", "ROLE", "PEER", "STATUS", "LABEL"}
+	lines = append(lines, TableOf(delivery.Endpoints, header, func(side *messages.Endpoint) []string {
 		return []string{side.Handle, side.Dialog, string(side.Role), side.Peer, string(side.Status), side.Label}
 	})...)
 	if delivery.MoreEndpoints {

@@ -50,7 +50,8 @@ func QuoteLines(indent, text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		// Go's stacks are indented with tabs, which would be escaped.
 		words := strings.TrimLeft(line, "\t")
-		lines = append(lines, strings.TrimRight(indent+"    | "+strings.Repeat("    ", len(line)-len(words))+words, " \n"))
+		tabs := len(line) - len(words)
+		lines = append(lines, strings.TrimRight(indent+"    | "+strings.Repeat("    ", tabs)+words, " \n"))
 	}
 	return lines
 }

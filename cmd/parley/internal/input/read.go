@@ -40,7 +40,8 @@ func Read(ctx context.Context, path string) ([]byte, error) {
 		content, err = io.ReadAll(io.LimitReader(file, jsonlines.MaxLineBytes+1))
 		err = errors.Join(err, file.Close())
 		if err == nil && len(content) > jsonlines.MaxLineBytes {
-			return nil, messages.TooLarge.Errorf("%s is over %d bytes long, more than a request can hold", Name(path), jsonlines.MaxLineBytes)
+			const text = "%s is over %d bytes long, more than a request can hold"
+			return nil, messages.TooLarge.Errorf(text, Name(path), jsonlines.MaxLineBytes)
 		}
 		return content, err
 	})

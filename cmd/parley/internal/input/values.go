@@ -30,8 +30,10 @@ var errEmpty = errors.New("must not be empty")
 // RefuseEmptyFlags does the same for flags that cannot be [NonEmpty], since their variable or
 // default may be empty.
 func RefuseEmptyFlags(parsed *kong.Context) error {
+	neverEmpty := []string{"server", "context", "journal", "status"}
 	for _, given := range parsed.Path {
-		if flag := given.Flag; flag != nil && !given.Resolved && slices.Contains([]string{"server", "context", "journal", "status"}, flag.Name) && flag.Target.IsZero() {
+		flag := given.Flag
+		if flag != nil && !given.Resolved && slices.Contains(neverEmpty, flag.Name) && flag.Target.IsZero() {
 			return fmt.Errorf("--%s: %w", flag.Name, errEmpty)
 		}
 	}

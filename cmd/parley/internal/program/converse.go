@@ -21,15 +21,15 @@ func (d *dispatcher) converse(ctx context.Context, t *turn, tx *worker.Tx, messa
 	defer context.AfterFunc(ctx, func() { d.giveUpOn(t) })()
 	slow := time.NewTimer(SlowAnswer)
 	defer slow.Stop()
-	m := t.member
-	err := send(m, newTurn(t.number, tx, message))
+	c := t.child
+	err := send(c, newTurn(t.number, tx, message))
 	// failure is that of a command, of which the program has been told.
 	var failure error
 	for err == nil {
 		got := t.next(slow.C, tx)
 		switch {
 		case got == nil:
-			return nil, m.reason
+			return nil, c.reason
 		case got.Shared == nil:
 			got.failure = failure
 			return got, nil
@@ -41,17 +41,17 @@ func (d *dispatcher) converse(ctx context.Context, t *turn, tx *worker.Tx, messa
 		}
 		switch {
 		case got.tagged && failure == nil:
-			err = send(m, sharedResult{Turn: t.number, Shared: &result})
+			err = send(c, sharedResult{Turn: t.number, Shared: &result})
 		case got.tagged:
-			err = send(m, sharedResult{Turn: t.number, Error: failure.Error()})
+			err = send(c, sharedResult{Turn: t.number, Error: failure.Error()})
 		case failure == nil:
-			err = send(m, result)
+			err = send(c, result)
 		default:
 			err = failure
 		}
 	}
-	d.retire(m)
-	m.kill()
+	d.retire(c)
+	c.kill()
 	return nil, err
 }
 
@@ -62,8 +62,9 @@ func (t *turn) next(slow <-chan time.Time, tx *worker.Tx) *answer {
 		case got := <-t.answers:
 			return got
 		case <-slow:
-			tx.Logger().Warn("the program has not answered yet; does it end its line, and flush its output?", "waited", SlowAnswer)
-		case <-t.member.over:
+			const text = "the program has not answered yet; does it end its line, and flush its output?"
+			tx.Logger().Warn(text, "waited", SlowAnswer)
+		case <-t.child.gone:
 			if len(t.answers) == 0 {
 				return nil
 			}
@@ -71,12 +72,12 @@ func (t *turn) next(slow <-chan time.Time, tx *worker.Tx) *answer {
 	}
 }
 
-func send[Line handler.Turn | sharedResult | messages.StateResult](m *member, line Line) error {
+func send[Line handler.Turn | sharedResult | messages.StateResult](c *child, line Line) error {
 	encoded, err := messages.Encode(line)
 	if err != nil {
 		return fmt.Errorf("encode a line for the program: %w", err)
 	}
-	m.write(encoded)
+	c.write(encoded)
 	return nil
 }
 

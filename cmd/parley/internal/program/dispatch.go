@@ -19,20 +19,20 @@ type dispatcher struct {
 	config *Config
 
 	mutex sync.Mutex
-	// members has the oldest first. Turns fill them in that order, so that those not needed stay idle.
-	members []*member
-	waiting []*turn
-	// retired counts the members that take no more turns.
+	// children has the oldest first. Turns fill them in that order, so that those not needed stay idle.
+	children []*child
+	waiting  []*turn
+	// retired counts the children that take no more turns.
 	retired int
-	// mostTurns is the highest max_turns among the processes, as of the last that was written.
-	mostTurns int
+	// highestMaxTurns is the highest max_turns among the processes, as of the last that was written.
+	highestMaxTurns int
 	// stopping counts the processes that have been told to end.
 	stopping sync.WaitGroup
 	load     load
 }
 
-// member is a process with the turns that it holds.
-type member struct {
+// child is a child process with the turns that it holds.
+type child struct {
 	*process
 	held map[uint64]*turn
 	// open counts those that lack their last answer. Opened is signalled when one is added.
@@ -41,36 +41,37 @@ type member struct {
 	lastTurn uint64
 	// maxTurns is what the program has asked for, or 0.
 	maxTurns int
-	// exclusive is set while it holds a turn that must have no company, and retired once it takes no more.
+	// exclusive is set while it holds an exclusive turn, and retired once it takes no more.
 	exclusive, retired bool
 	idle               *time.Timer
 
-	// over is closed when the process is gone, for this reason.
-	over   chan struct{}
+	// gone is closed when the process has ended, for this reason.
+	gone   chan struct{}
 	reason error
 	warn   sync.Once
 }
 
-// turn is the stay of one message in a process.
+// turn is one message that a process handles, or that waits for a process.
 type turn struct {
-	alone bool
-	// placed is made for a turn that has to wait. It is closed when it has a member or an error.
+	// exclusive tells that it must be the only turn in its process.
+	exclusive bool
+	// placed is made for a turn that has to wait. It is closed when it has a child or an error.
 	placed chan struct{}
-	member *member
+	child  *child
 	err    error
 	number uint64
-	// offset is where its lines begin in the process's input, if it is alone there.
+	// offset is where its lines begin in the process's input, if it is the only turn there.
 	offset int64
-	// answers gets its lines, and left is closed when it reads no more.
-	answers chan *answer
-	left    chan struct{}
+	// answers gets its lines, and released is closed when it reads no more.
+	answers  chan *answer
+	released chan struct{}
 
 	answered, overdue bool
 }
 
-// place waits for a process with room, and starts one if it may. The turn must be released.
-func (d *dispatcher) place(ctx context.Context, alone bool) (*turn, error) {
-	t := &turn{alone: alone, answers: make(chan *answer, maxCommands+1), left: make(chan struct{})}
+// place waits for a process that can take the turn, and starts one if it may. The turn must be released.
+func (d *dispatcher) place(ctx context.Context, exclusive bool) (*turn, error) {
+	t := &turn{exclusive: exclusive, answers: make(chan *answer, maxCommands+1), released: make(chan struct{})}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if len(d.waiting) == 0 && d.tryToPlace(t, nil) {
@@ -94,14 +95,14 @@ func (d *dispatcher) place(ctx context.Context, alone bool) (*turn, error) {
 }
 
 func (d *dispatcher) placeWaiting() {
-	// reserved gets no more turns, so that it comes free for one that must be alone.
-	var reserved *member
+	// reserved gets no more turns, so that it comes free for an exclusive one.
+	var reserved *child
 	d.waiting = slices.DeleteFunc(d.waiting, func(t *turn) bool {
 		if d.tryToPlace(t, reserved) {
 			close(t.placed)
 			return true
 		}
-		if t.alone && reserved == nil {
+		if t.exclusive && reserved == nil {
 			reserved = d.leastBusy()
 		}
 		return false
@@ -109,33 +110,33 @@ func (d *dispatcher) placeWaiting() {
 }
 
 // leastBusy returns nil if all processes are retired.
-func (d *dispatcher) leastBusy() *member {
-	var least *member
-	for _, m := range d.members {
-		if !m.retired && (least == nil || len(m.held) < len(least.held)) {
-			least = m
+func (d *dispatcher) leastBusy() *child {
+	var least *child
+	for _, c := range d.children {
+		if !c.retired && (least == nil || len(c.held) < len(least.held)) {
+			least = c
 		}
 	}
 	return least
 }
 
-// mostActive is how many processes may take turns. A retired one gives up its place, since its last turn
+// maxActive is how many processes may take turns. A retired one gives up its place, since its last turn
 // may be long, but they must not pile up: with them there are at most twice MaxProcesses.
-func (d *dispatcher) mostActive() int {
+func (d *dispatcher) maxActive() int {
 	return min(d.config.MaxProcesses, 2*d.config.MaxProcesses-d.retired)
 }
 
-func (d *dispatcher) updateRoom() { d.load.setRoom(d.mostTurns * d.mostActive()) }
+func (d *dispatcher) updateCapacity() { d.load.setCapacity(d.highestMaxTurns * d.maxActive()) }
 
 // tryToPlace reports false if the turn has to wait.
-func (d *dispatcher) tryToPlace(t *turn, reserved *member) bool {
-	for _, m := range d.members {
-		if m != reserved && m.hasRoomFor(t) {
-			m.add(t)
+func (d *dispatcher) tryToPlace(t *turn, reserved *child) bool {
+	for _, c := range d.children {
+		if c != reserved && c.canTake(t) {
+			c.add(t)
 			return true
 		}
 	}
-	if len(d.members)-d.retired >= d.mostActive() {
+	if len(d.children)-d.retired >= d.maxActive() {
 		return false
 	}
 	started, err := start(d.config)
@@ -143,53 +144,53 @@ func (d *dispatcher) tryToPlace(t *turn, reserved *member) bool {
 		t.err = fmt.Errorf("%w: %w", ErrCannotStart, err)
 		return true
 	}
-	m := &member{process: started, held: map[uint64]*turn{}, opened: make(chan struct{}, 1), over: make(chan struct{})}
-	m.idle = time.AfterFunc(d.config.Idle, func() { d.stopIfIdle(m) })
-	d.members = append(d.members, m)
-	m.add(t)
-	go d.listen(m)
+	c := &child{process: started, held: map[uint64]*turn{}, opened: make(chan struct{}, 1), gone: make(chan struct{})}
+	c.idle = time.AfterFunc(d.config.Idle, func() { d.stopIfIdle(c) })
+	d.children = append(d.children, c)
+	c.add(t)
+	go d.listen(c)
 	return true
 }
 
-func (m *member) hasRoomFor(t *turn) bool {
-	return len(m.held) == 0 || len(m.held) < m.maxTurns && !t.alone && !m.exclusive && !m.retired
+func (c *child) canTake(t *turn) bool {
+	return len(c.held) == 0 || len(c.held) < c.maxTurns && !t.exclusive && !c.exclusive && !c.retired
 }
 
-func (m *member) add(t *turn) {
-	if len(m.held) == 0 {
-		m.idle.Stop()
+func (c *child) add(t *turn) {
+	if len(c.held) == 0 {
+		c.idle.Stop()
 		// What came before the first turn may be why the process could not start.
-		if m.lastTurn > 0 {
-			m.stderr.forget()
+		if c.lastTurn > 0 {
+			c.stderr.forget()
 		}
 	}
-	m.lastTurn++
-	t.member = m
-	t.number = m.lastTurn
-	t.offset = m.queued.Load()
-	m.held[t.number] = t
-	m.exclusive = t.alone
-	m.open++
+	c.lastTurn++
+	t.child = c
+	t.number = c.lastTurn
+	t.offset = c.queued.Load()
+	c.held[t.number] = t
+	c.exclusive = t.exclusive
+	c.open++
 	select {
-	case m.opened <- struct{}{}:
+	case c.opened <- struct{}{}:
 	default:
 	}
 }
 
 // release takes a turn from its process, which has answered it or is gone.
 func (d *dispatcher) release(t *turn) {
-	close(t.left)
+	close(t.released)
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	m := t.member
-	delete(m.held, t.number)
+	c := t.child
+	delete(c.held, t.number)
 	switch {
-	case len(m.held) > 0:
-		m.killIfAllOverdue()
-	case m.retired:
-		d.stop(m)
+	case len(c.held) > 0:
+		c.killIfAllOverdue()
+	case c.retired:
+		d.stop(c)
 	default:
-		m.idle.Reset(d.config.Idle)
+		c.idle.Reset(d.config.Idle)
 	}
 	d.placeWaiting()
 }
@@ -198,120 +199,121 @@ func (d *dispatcher) release(t *turn) {
 func (d *dispatcher) giveUpOn(t *turn) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if m := t.member; m.held[t.number] == t {
+	if c := t.child; c.held[t.number] == t {
 		t.overdue = true
-		d.markRetired(m)
-		m.killIfAllOverdue()
+		d.markRetired(c)
+		c.killIfAllOverdue()
 	}
 }
 
 // markRetired gives a process no more turns, and lets another take its place.
-func (d *dispatcher) markRetired(m *member) {
-	if m.retired || !slices.Contains(d.members, m) {
+func (d *dispatcher) markRetired(c *child) {
+	if c.retired || !slices.Contains(d.children, c) {
 		return
 	}
-	m.retired = true
+	c.retired = true
 	d.retired++
-	if len(m.held) == 0 {
-		d.stop(m)
+	if len(c.held) == 0 {
+		d.stop(c)
 	}
-	d.updateRoom()
+	d.updateCapacity()
 	d.placeWaiting()
 }
 
-func (m *member) killIfAllOverdue() {
-	if !m.retired {
+func (c *child) killIfAllOverdue() {
+	if !c.retired {
 		return
 	}
-	for _, t := range m.held {
+	for _, t := range c.held {
 		if !t.overdue {
 			return
 		}
 	}
-	go m.kill()
+	go c.kill()
 }
 
-func (d *dispatcher) stopIfIdle(m *member) {
+func (d *dispatcher) stopIfIdle(c *child) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if len(m.held) == 0 {
-		d.stop(m)
+	if len(c.held) == 0 {
+		d.stop(c)
 	}
 }
 
-func (d *dispatcher) stop(m *member) {
-	if index := slices.Index(d.members, m); index >= 0 {
-		d.members = slices.Delete(d.members, index, index+1)
-		if m.retired {
+func (d *dispatcher) stop(c *child) {
+	if index := slices.Index(d.children, c); index >= 0 {
+		d.children = slices.Delete(d.children, index, index+1)
+		if c.retired {
 			d.retired--
-			d.updateRoom()
+			d.updateCapacity()
 		}
-		m.idle.Stop()
-		close(m.opened)
-		d.stopping.Go(m.stop)
+		c.idle.Stop()
+		close(c.opened)
+		d.stopping.Go(c.stop)
 	}
 }
 
 // close stops all processes. No turn may be running.
 func (d *dispatcher) close() {
 	d.mutex.Lock()
-	for len(d.members) > 0 {
-		d.stop(d.members[0])
+	for len(d.children) > 0 {
+		d.stop(d.children[0])
 	}
 	d.mutex.Unlock()
 	d.stopping.Wait()
 }
 
 // listen passes a process's lines on until it fails or is stopped.
-func (d *dispatcher) listen(m *member) {
-	defer close(m.over)
-	for m.reason == nil && d.awaitOpenTurn(m) {
-		line, err := m.lines.Next()
+func (d *dispatcher) listen(c *child) {
+	defer close(c.gone)
+	for c.reason == nil && d.awaitOpenTurn(c) {
+		line, err := c.lines.Next()
 		if err != nil {
-			d.retire(m)
-			m.reason = m.explain(err)
-		} else if err := d.route(m, line); err != nil {
-			d.retire(m)
-			m.reason = fmt.Errorf("the program wrote %w", messages.Private(fmt.Errorf("%s: %w", messages.Quote(string(line)), err)))
+			d.retire(c)
+			c.reason = c.explain(err)
+		} else if err := d.route(c, line); err != nil {
+			d.retire(c)
+			quoted := fmt.Errorf("%s: %w", messages.Quote(string(line)), err)
+			c.reason = fmt.Errorf("the program wrote %w", messages.Private(quoted))
 		}
 	}
-	if m.reason != nil {
+	if c.reason != nil {
 		// Where it is in its exchange with us is unknown.
-		m.kill()
+		c.kill()
 	}
 }
 
 // awaitOpenTurn keeps a line that is written between turns unread, so that it fails the next and is seen.
-func (d *dispatcher) awaitOpenTurn(m *member) bool {
+func (d *dispatcher) awaitOpenTurn(c *child) bool {
 	for {
 		d.mutex.Lock()
-		open := m.open
+		open := c.open
 		d.mutex.Unlock()
 		if open > 0 {
 			return true
 		}
-		if _, listed := <-m.opened; !listed {
+		if _, listed := <-c.opened; !listed {
 			return false
 		}
 	}
 }
 
-func (d *dispatcher) retire(m *member) {
+func (d *dispatcher) retire(c *child) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.markRetired(m)
+	d.markRetired(c)
 }
 
-func (d *dispatcher) route(m *member, line []byte) error {
+func (d *dispatcher) route(c *child, line []byte) error {
 	got := &answer{}
 	if err := got.decode(line); err != nil {
 		return err
 	}
 	if got.MaxTurns != nil {
-		d.setMaxTurns(m, *got.MaxTurns)
+		d.setMaxTurns(c, *got.MaxTurns)
 		return nil
 	}
-	t, err := d.turnOf(m, got)
+	t, err := d.turnOf(c, got)
 	if err != nil {
 		return err
 	}
@@ -321,41 +323,42 @@ func (d *dispatcher) route(m *member, line []byte) error {
 	}
 	select {
 	case t.answers <- got:
-	case <-t.left:
+	case <-t.released:
 	}
 	return nil
 }
 
-func (d *dispatcher) turnOf(m *member, got *answer) (*turn, error) {
+func (d *dispatcher) turnOf(c *child, got *answer) (*turn, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	t := m.held[got.Turn]
+	t := c.held[got.Turn]
 	switch {
 	case t != nil && !t.answered:
-	case m.maxTurns == 0:
-		return nil, fmt.Errorf(`an answer must repeat its delivery's "turn", here %d, and a turn has one last answer`, m.lastTurn)
+	case c.maxTurns == 0:
+		const text = `an answer must repeat its delivery's "turn", here %d, and a turn has one last answer`
+		return nil, fmt.Errorf(text, c.lastTurn)
 	default:
 		return nil, errors.New(`an answer must repeat the "turn" of a delivery, and a turn has one last answer`)
 	}
-	got.tagged = m.maxTurns > 0
+	got.tagged = c.maxTurns > 0
 	if got.Shared == nil {
 		t.answered = true
-		m.open--
+		c.open--
 	}
 	return t, nil
 }
 
-func (d *dispatcher) setMaxTurns(m *member, count int) {
+func (d *dispatcher) setMaxTurns(c *child, count int) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	m.maxTurns = count
+	c.maxTurns = count
 	if count > 1 {
-		m.holdsMany.Store(true)
+		c.holdsMany.Store(true)
 	}
-	d.mostTurns = count
-	for _, other := range d.members {
-		d.mostTurns = max(d.mostTurns, other.maxTurns)
+	d.highestMaxTurns = count
+	for _, other := range d.children {
+		d.highestMaxTurns = max(d.highestMaxTurns, other.maxTurns)
 	}
-	d.updateRoom()
+	d.updateCapacity()
 	d.placeWaiting()
 }

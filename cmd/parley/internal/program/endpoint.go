@@ -22,7 +22,10 @@ import (
 )
 
 // An endpoint that takes no work is left alone for a while, or a backlog would be tried at full speed.
-const leastPause, mostPause = time.Second, time.Minute
+const (
+	minPause = time.Second
+	maxPause = time.Minute
+)
 
 // endpoint posts each turn to a handler that is served over HTTP.
 type endpoint struct {
@@ -136,7 +139,8 @@ func (e *endpoint) post(ctx context.Context, turn *handler.Turn) (*answer, error
 		return nil, err
 	}
 	if len(body) > jsonlines.MaxLineBytes {
-		return nil, fmt.Errorf("the endpoint's answer is too long; it may have at most %d bytes", jsonlines.MaxLineBytes)
+		const text = "the endpoint's answer is too long; it may have at most %d bytes"
+		return nil, fmt.Errorf(text, jsonlines.MaxLineBytes)
 	}
 	got, err := decodeResponse(body, turn.Turn)
 	if err != nil {
@@ -203,7 +207,7 @@ func (e *endpoint) newRequest(ctx context.Context, turn *handler.Turn) (*http.Re
 func explainSilence(ctx context.Context, err error, connected bool) error {
 	switch {
 	case !connected:
-		return unavailableError{fmt.Errorf("the endpoint cannot be reached: %w", err), leastPause}
+		return unavailableError{fmt.Errorf("the endpoint cannot be reached: %w", err), minPause}
 	case ctx.Err() != nil:
 		return fmt.Errorf("the endpoint did not answer in time: %w", context.Cause(ctx))
 	default:
@@ -226,7 +230,8 @@ func checkStatus(response *http.Response, body []byte) error {
 		return misdirected(summary, "check that --url names a route that takes POST")
 	case status == http.StatusServiceUnavailable, status == http.StatusTooManyRequests:
 		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
-		return unavailableError{errors.New(summary), min(max(leastPause, time.Duration(seconds)*time.Second), mostPause)}
+		pause := min(max(minPause, time.Duration(seconds)*time.Second), maxPause)
+		return unavailableError{errors.New(summary), pause}
 	case len(body) == 0:
 		return errors.New(summary)
 	default:
@@ -236,7 +241,7 @@ func checkStatus(response *http.Response, body []byte) error {
 
 // misdirected is for a status that every message would get. Counted as attempts, it would fail the whole queue.
 func misdirected(summary, advice string) error {
-	return unavailableError{fmt.Errorf("%s; %s", summary, advice), leastPause}
+	return unavailableError{fmt.Errorf("%s; %s", summary, advice), minPause}
 }
 
 func decodeResponse(body []byte, turn uint64) (*answer, error) {

@@ -14,5 +14,6 @@ func isolate(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Set
 
 func killGroup(leader *os.Process) {
 	// These fail only if nothing is left. The leader may have moved to another group.
-	_, _ = syscall.Kill(-leader.Pid, syscall.SIGKILL), leader.Kill()
+	_ = syscall.Kill(-leader.Pid, syscall.SIGKILL)
+	_ = leader.Kill()
 }

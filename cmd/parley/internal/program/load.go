@@ -10,7 +10,7 @@ import (
 // maxHeldBytes of bodies and states may be in turns at once, unless no process has more than one turn.
 const maxHeldBytes = 128 << 20
 
-// load keeps the worker from taking more turns than the processes have room for. The rest stay at the
+// load keeps the worker from taking more turns than the processes can hold. The rest stay at the
 // broker, unlocked, where another worker can have them.
 type load struct {
 	limit *worker.ReaderLimit
@@ -18,14 +18,14 @@ type load struct {
 	least int
 
 	mutex        sync.Mutex
-	room         int
+	capacity     int
 	turns, bytes int
 }
 
-func (l *load) setRoom(turns int) {
+func (l *load) setCapacity(turns int) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.room = turns
+	l.capacity = turns
 	l.apply()
 }
 
@@ -48,11 +48,11 @@ func (l *load) add(sign int, delivery *messages.Delivery) {
 	}
 }
 
-// apply goes by the average size of the turns in hand.
+// apply goes by the average size of the turns that are held.
 func (l *load) apply() {
-	fitting := l.room
+	fitting := l.capacity
 	if l.bytes > 0 {
-		fitting = int(min(int64(l.room), maxHeldBytes*int64(l.turns)/int64(l.bytes)))
+		fitting = int(min(int64(l.capacity), maxHeldBytes*int64(l.turns)/int64(l.bytes)))
 	}
 	l.limit.Set(max(l.least, fitting))
 }

@@ -82,11 +82,14 @@ func TestOnlyTheTurnThatBreaksAProcessCountsAnAttempt(t *testing.T) {
 			t.Parallel()
 			// The first process fails with six turns in hand; the others, when they meet group 2.
 			handler := shell(t, functions+`echo '{"max_turns":6}'
-				if mkdir '`+t.TempDir()+`/first' 2>/dev/null; then for i in 1 2 3 4 5 6; do read -r l; done; `+test.fault+`; fi
+				if mkdir '`+t.TempDir()+`/first' 2>/dev/null; then
+					for i in 1 2 3 4 5 6; do read -r l; done; `+test.fault+`
+				fi
 				while read -r l; do turn "$l"; if [ $g = 2 ]; then `+test.fault+`; else answer "$l"; fi; done`,
 				program.Config{TurnTimeout: test.timeout})
 			failures := wantAnswered(t, posted(t, 20), handler, 20, 2)
-			if !strings.HasPrefix(failures, test.want) || strings.Count(failures, "; ") > strings.Count(failures, "; write") {
+			hasOthers := strings.Count(failures, "; ") > strings.Count(failures, "; write")
+			if !strings.HasPrefix(failures, test.want) || hasOthers {
 				t.Errorf("got %q; want only %q", failures, test.want)
 			}
 		})
@@ -98,7 +101,8 @@ func TestACancelledTurnLetsTheOthersOfItsProcessFinish(t *testing.T) {
 	said := make(chan string, 2)
 	// The second turn is answered only once a command has shown that the first is cancelled.
 	handler := shell(t, `echo '{"max_turns":2}'; read -r l; echo first >&2; read -r l; echo second >&2
-		until echo '{"turn":1,"shared":{"command":"TryGetValue","key":"k"}}'; read -r l; [ -z "${l##*error*}" ]; do :; done
+		until echo '{"turn":1,"shared":{"command":"TryGetValue","key":"k"}}'; read -r l; [ -z "${l##*error*}" ]
+		do :; done
 		echo '{"turn":2,"ops":[]}'; sleep 600`, program.Config{Stderr: func(line string) { said <- line }})
 	ctx, cancel := context.WithCancelCause(t.Context())
 	first, second := make(chan string), make(chan string)
@@ -107,7 +111,8 @@ func TestACancelledTurnLetsTheOthersOfItsProcessFinish(t *testing.T) {
 	go func() { second <- outcome(t.Context(), handler, messages.Message{ID: "2", Type: "a"}) }()
 	<-said
 	cancel(messages.LockLost)
-	if got := <-second + " " + <-first; !strings.HasPrefix(got, "[] failed") || !strings.Contains(got, "killed: lock_lost") {
+	got := <-second + " " + <-first
+	if !strings.HasPrefix(got, "[] failed") || !strings.Contains(got, "killed: lock_lost") {
 		t.Error(got)
 	}
 }

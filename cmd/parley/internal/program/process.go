@@ -22,7 +22,8 @@ const (
 	// outputGrace is how long its output is read after that, since a child of its own may hold it open.
 	outputGrace = time.Second
 	// Lines that are ready together go to a process in one write, of up to a pipe's size.
-	queuedLines, writeBytes = 64, 64 << 10
+	queuedLines = 64
+	writeBytes  = 64 << 10
 )
 
 // process is one run of the program.
@@ -75,8 +76,11 @@ func (e *endedError) Error() string {
 
 func start(config *Config) (*process, error) {
 	p := &process{
-		command: exec.Command(config.Command[0], config.Command[1:]...), stderr: &stderr{forward: config.Stderr},
-		exited: make(chan struct{}), outgoing: make(chan []byte, queuedLines), written: make(chan int64, 1),
+		command:  exec.Command(config.Command[0], config.Command[1:]...),
+		stderr:   &stderr{forward: config.Stderr},
+		exited:   make(chan struct{}),
+		outgoing: make(chan []byte, queuedLines),
+		written:  make(chan int64, 1),
 	}
 	var outputEnd *os.File
 	var inputErr, outputErr error
@@ -176,7 +180,7 @@ func (p *process) explain(readErr error) error {
 	return &endedError{state: p.command.ProcessState, stderr: p.stderr.lastWords(), consumed: written - left}
 }
 
-// awaitExit closes the process's input, and kills it if it does not take the hint.
+// awaitExit closes the process's input, and kills it unless it then ends in time.
 func (p *process) awaitExit() {
 	closeAll(p.input)
 	defer time.AfterFunc(exitGrace, p.kill).Stop()

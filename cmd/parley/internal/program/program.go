@@ -82,7 +82,7 @@ func New(config Config) (*Program, error) {
 	return p, nil
 }
 
-// ReaderLimit follows the number of turns that the processes have room for.
+// ReaderLimit follows the number of turns that the processes can take.
 func (p *Program) ReaderLimit() *worker.ReaderLimit { return p.dispatcher.load.limit }
 
 // howToRun returns advice for a file that is there, but was not taken for a program.
@@ -129,31 +129,31 @@ func (p *Program) take(ctx context.Context, t *worker.Turn[opaque]) error {
 	}
 	for {
 		err := p.try(ctx, t)
-		if !errors.Is(err, errLeft) {
+		if !errors.Is(err, errExitedBetweenTurns) {
 			return err
 		}
 	}
 }
 
-// errLeft tells that a process had ended between turns, as one does that handles a single message.
-var errLeft = errors.New("the process has left")
+// errExitedBetweenTurns is no failure of the message: a program may end after each one that it handles.
+var errExitedBetweenTurns = errors.New("the process has left")
 
 // try gives the message to a process.
 func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
 	d := &p.dispatcher
 	id := t.Message.ID
 	suspected := p.suspects.has(id)
-	stay, err := d.place(ctx, suspected)
+	assigned, err := d.place(ctx, suspected)
 	if err != nil {
 		return err
 	}
 	// It counts from here, since waiting for a process is not the message's fault.
 	ctx, cancel := d.config.limitTurn(ctx)
 	defer cancel()
-	verdict, err := d.converse(ctx, stay, t.Tx, t.Message)
-	d.release(stay)
+	verdict, err := d.converse(ctx, assigned, t.Tx, t.Message)
+	d.release(assigned)
 	// The process may have failed for another turn, also for one that it had answered.
-	inDoubt := stay.member.holdsMany.Load() && !suspected
+	inDoubt := assigned.child.holdsMany.Load() && !suspected
 	switch {
 	case err == nil && (verdict.failure == nil || ctx.Err() == nil):
 		if suspected {
@@ -163,9 +163,9 @@ func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("the program did not answer in time, and was killed: %w", context.Cause(ctx))
 	case !inDoubt:
-		err = stay.explain(err)
+		err = assigned.explain(err)
 	}
-	if errors.Is(err, errLeft) {
+	if errors.Is(err, errExitedBetweenTurns) {
 		return err
 	}
 	p.suspects.add(id)
@@ -173,7 +173,7 @@ func (p *Program) try(ctx context.Context, t *worker.Turn[opaque]) error {
 		return err
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		stay.member.warn.Do(func() {
+		assigned.child.warn.Do(func() {
 			t.Logger().Warn("a process failed; each of its turns runs again alone", "error", messages.ForLog(err))
 		})
 	}
@@ -187,7 +187,7 @@ func (t *turn) explain(failure error) error {
 	case ended == nil || ended.consumed > t.offset:
 		return failure
 	case t.number > 1:
-		return errLeft
+		return errExitedBetweenTurns
 	}
 	unread := *ended
 	unread.unread = true

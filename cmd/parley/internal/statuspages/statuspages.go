@@ -9,7 +9,11 @@ import (
 )
 
 // Join returns the services, sources, sinks and routes of every page, with the totals of the last.
-func Join(ctx context.Context, fetch func(context.Context, messages.StatusQuery) (*messages.Status, error), query messages.StatusQuery) (*messages.Status, error) {
+func Join(
+	ctx context.Context,
+	fetch func(context.Context, messages.StatusQuery) (*messages.Status, error),
+	query messages.StatusQuery,
+) (*messages.Status, error) {
 	whole := &messages.Status{}
 	for page, err := range client.Pages(ctx, fetch, query) {
 		if err != nil {

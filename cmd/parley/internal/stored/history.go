@@ -39,7 +39,9 @@ type AtFlag struct {
 
 // WithHistory runs a job on the store's history. A reading that takes long shows its progress until
 // the job calls erase, which it must do before it prints.
-func (f Flag) WithHistory(ctx context.Context, g *cli.Globals, job func(ctx context.Context, history *replay.History, erase func()) error) error {
+func (f Flag) WithHistory(
+	ctx context.Context, g *cli.Globals, job func(ctx context.Context, history *replay.History, erase func()) error,
+) error {
 	return f.WithStore(ctx, g, func(s *store.Store) error {
 		const patience = 500 * time.Millisecond
 		progress, eraseLine := g.ShowProgress("Reading history")
@@ -65,7 +67,9 @@ func (f Flag) WithHistory(ctx context.Context, g *cli.Globals, job func(ctx cont
 }
 
 // AskHistory is WithHistory for a job with one answer.
-func AskHistory[Answer any](ctx context.Context, g *cli.Globals, from Flag, question func(context.Context, *replay.History) (Answer, error)) (answer Answer, err error) {
+func AskHistory[Answer any](
+	ctx context.Context, g *cli.Globals, from Flag, question func(context.Context, *replay.History) (Answer, error),
+) (answer Answer, err error) {
 	err = from.WithHistory(ctx, g, func(ctx context.Context, history *replay.History, _ func()) (err error) {
 		answer, err = question(ctx, history)
 		return err
@@ -74,7 +78,10 @@ func AskHistory[Answer any](ctx context.Context, g *cli.Globals, from Flag, ques
 }
 
 // AskMoment is AskHistory for a question about one moment.
-func AskMoment[Answer any](ctx context.Context, g *cli.Globals, from Flag, at When, question func(context.Context, *replay.Moment) (Answer, error)) (Answer, error) {
+func AskMoment[Answer any](
+	ctx context.Context, g *cli.Globals, from Flag, at When,
+	question func(context.Context, *replay.Moment) (Answer, error),
+) (Answer, error) {
 	return AskHistory(ctx, g, from, func(ctx context.Context, history *replay.History) (Answer, error) {
 		moment, err := history.At(ctx, at.At)
 		if err != nil {

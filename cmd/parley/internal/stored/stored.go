@@ -72,7 +72,8 @@ func RefuseDashAsPath(parsed *kong.Context) error {
 	}
 	for _, flag := range parsed.Flags() {
 		if (flag.Name == "data" || flag.Name == "restore") && flag.Target.String() == input.Stdin {
-			return fmt.Errorf("--%s needs a path here, not standard input or output; for one named -, write ./-", flag.Name)
+			const text = "--%s needs a path here, not standard input or output; for one named -, write ./-"
+			return fmt.Errorf(text, flag.Name)
 		}
 	}
 	return nil
@@ -105,16 +106,20 @@ func Explain(err error, path string) error {
 }
 
 // WayOutOfSharedDamage is for the journal of a cluster, or an outside one, which repair cannot open.
-const WayOutOfSharedDamage = "If other nodes are serving, start the damaged one on an empty directory; if none can, make a new journal from a backup with `parley serve --restore`"
+const WayOutOfSharedDamage = "If other nodes are serving, start the damaged one on an empty directory; " +
+	"if none can, make a new journal from a backup with `parley serve --restore`"
 
 // WayOutOfDamage advises on a damaged backup or data directory or, given no path, a running broker's.
 func WayOutOfDamage(path string) string {
 	if info, err := os.Stat(path); path == input.Stdin || err == nil && !info.IsDir() {
 		return "This backup cannot be used; take another"
 	}
-	const repair = "what a repair would keep with `parley repair %s --dry-run`, or restore a backup into a new directory with `parley restore`"
+	const repair = "what a repair would keep with `parley repair %s --dry-run`, " +
+		"or restore a backup into a new directory with `parley restore`"
 	if path == "" {
-		return fmt.Sprintf("Stop the broker, and see "+repair+". A journal under --cluster or --journal cannot be repaired. %s", "--data DIR", WayOutOfSharedDamage)
+		const text = "Stop the broker, and see " + repair + ". " +
+			"A journal under --cluster or --journal cannot be repaired. %s"
+		return fmt.Sprintf(text, "--data DIR", WayOutOfSharedDamage)
 	}
 	if _, err := os.Stat(filepath.Join(path, embedded.StateFolder)); err == nil {
 		return fmt.Sprintf("Try `parley serve` first, which loses nothing if it starts. Otherwise see "+repair,
@@ -125,5 +130,6 @@ func WayOutOfDamage(path string) string {
 
 // DescribeExtent tells whose journal it is, and which positions it holds.
 func DescribeExtent(extent store.Extent) string {
-	return fmt.Sprintf("broker %s at position %d, with history from position %d", extent.Broker, extent.Position, extent.OldestPosition)
+	return fmt.Sprintf("broker %s at position %d, with history from position %d",
+		extent.Broker, extent.Position, extent.OldestPosition)
 }

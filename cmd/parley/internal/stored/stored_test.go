@@ -9,7 +9,8 @@ import (
 
 func TestDamageInARunningBrokerHasAWayOutForEachKindOfJournal(t *testing.T) {
 	advice := Explain(persistence.ErrBadSnapshot, "").Error()
-	for _, want := range []string{"parley repair --data DIR", "--cluster or --journal", "empty directory", "--restore"} {
+	wanted := []string{"parley repair --data DIR", "--cluster or --journal", "empty directory", "--restore"}
+	for _, want := range wanted {
 		if !strings.Contains(advice, want) {
 			t.Errorf("%q is not in: %s", want, advice)
 		}

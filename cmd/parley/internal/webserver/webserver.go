@@ -65,7 +65,11 @@ type Server struct {
 // Listen takes the port. Beyond loopback it needs a password.
 func (f *Flags) Listen(ctx context.Context) (*Server, error) {
 	s := &Server{Password: f.HTTPPassword, hangUp: func() {}, Server: http.Server{
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
 	}}
 	if f.HTTP == Off {
 		return s, nil
@@ -87,7 +91,8 @@ func (f *Flags) Listen(ctx context.Context) (*Server, error) {
 		}
 	}
 	if s.Password == "" && !embedded.IsLoopback(host) {
-		return nil, fmt.Errorf("will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address", f.HTTP, embedded.ErrExposed)
+		const text = "will not serve HTTP on %s: %w; set PARLEY_HTTP_PASSWORD, or give --http a loopback address"
+		return nil, fmt.Errorf(text, f.HTTP, embedded.ErrExposed)
 	}
 	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.HTTP)
 	if err != nil {
@@ -150,7 +155,9 @@ func askPassword(password, what string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(password))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, given, _ := r.BasicAuth()
-		if got := sha256.Sum256([]byte(given)); subtle.ConstantTimeCompare(got[:], want[:]) == 1 || r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+		got := sha256.Sum256([]byte(given))
+		isHealthCheck := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
+		if subtle.ConstantTimeCompare(got[:], want[:]) == 1 || isHealthCheck {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -159,7 +166,7 @@ func askPassword(password, what string, next http.Handler) http.Handler {
 	})
 }
 
-// ServeBroker serves a broker's console, metrics and health checks. A token guards the console alone.
+// ServeBroker serves a broker's console, metrics and health checks. A token guards only the console.
 func (s *Server) ServeBroker(ctx context.Context, broker *actors.Broker, name, token string, log *slog.Logger) error {
 	if s.listener == nil {
 		return nil
@@ -174,7 +181,8 @@ func (s *Server) ServeBroker(ctx context.Context, broker *actors.Broker, name, t
 		stop()
 		conn.Close()
 	}
-	admin := client.NewAdmin(conn, client.WithBroker(name), client.WithOneBroker(), client.WithInstance("console"), client.WithoutWaiting())
+	admin := client.NewAdmin(conn,
+		client.WithBroker(name), client.WithOneBroker(), client.WithInstance("console"), client.WithoutWaiting())
 	mux := http.NewServeMux()
 	checks := broker.Handler()
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {

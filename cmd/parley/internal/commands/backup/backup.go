@@ -41,7 +41,8 @@ func (c *backupCommand) Run(ctx context.Context, g *cli.Globals) error {
 		if err != nil {
 			return err
 		}
-		return cli.Show(g, extent, fmt.Sprintf("%s holds %s.", c.File, stored.DescribeExtent(extent)), "Your own JetStream streams are not in it.")
+		holds := fmt.Sprintf("%s holds %s.", c.File, stored.DescribeExtent(extent))
+		return cli.Show(g, extent, holds, "Your own JetStream streams are not in it.")
 	})
 }
 

@@ -39,9 +39,11 @@ func (c *repairCommand) Run(ctx context.Context, g *cli.Globals) error {
 	case len(repaired.Problems) == 0:
 		lines = append(lines, "Nothing was changed.")
 	case c.DryRun:
-		lines = append(lines, "Nothing was changed.", display.Step("Repair it", "parley repair "+shell.Flag("--data", string(c.Data))))
+		repair := "parley repair " + shell.Flag("--data", string(c.Data))
+		lines = append(lines, "Nothing was changed.", display.Step("Repair it", repair))
 	default:
-		lines = append(lines, "Repaired. The store as it was is in "+repaired.Copy, display.Step("Start it", serveAgain(string(c.Data), repaired.Broker)))
+		serve := serveAgain(string(c.Data), repaired.Broker)
+		lines = append(lines, "Repaired. The store as it was is in "+repaired.Copy, display.Step("Start it", serve))
 	}
 	return cli.Show(g, repaired, lines...)
 }

@@ -39,7 +39,8 @@ func (c *restoreCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	if err != nil {
 		return stored.Explain(err, c.File)
 	}
-	return cli.Show(g, extent, fmt.Sprintf("%s holds %s.", string(c.Data), stored.DescribeExtent(extent)), display.Step("Start it", serveAgain(string(c.Data), extent.Broker)))
+	holds := fmt.Sprintf("%s holds %s.", string(c.Data), stored.DescribeExtent(extent))
+	return cli.Show(g, extent, holds, display.Step("Start it", serveAgain(string(c.Data), extent.Broker)))
 }
 
 func serveAgain(data, broker string) string {

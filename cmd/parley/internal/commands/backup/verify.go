@@ -36,7 +36,8 @@ func (c *verifyCommand) Run(ctx context.Context, g *cli.Globals) error {
 		if err := cli.Show(g, findings, describeFindings(findings)...); err != nil || len(findings.Problems) == 0 {
 			return err
 		}
-		return fmt.Errorf("found %s. %s", display.Counted(len(findings.Problems), "problem"), stored.WayOutOfDamage(string(c.From.Data)))
+		problems := display.Counted(len(findings.Problems), "problem")
+		return fmt.Errorf("found %s. %s", problems, stored.WayOutOfDamage(string(c.From.Data)))
 	})
 }
 
@@ -45,16 +46,19 @@ func describeFindings(findings store.Findings) (lines []string) {
 		lines = append(lines, "Problem: "+problem+".")
 	}
 	if findings.Unfinished > 0 {
-		lines = append(lines, fmt.Sprintf("Passed over %s, which the broker does not need.", display.Counted(findings.Unfinished, "unfinished snapshot")))
+		unfinished := display.Counted(findings.Unfinished, "unfinished snapshot")
+		lines = append(lines, fmt.Sprintf("Passed over %s, which the broker does not need.", unfinished))
 	}
-	whole := fmt.Sprintf("%s and %s.", stored.DescribeExtent(findings.Extent), display.Counted(findings.Snapshots, "snapshot"))
+	snapshots := display.Counted(findings.Snapshots, "snapshot")
+	whole := fmt.Sprintf("%s and %s.", stored.DescribeExtent(findings.Extent), snapshots)
 	switch {
 	case len(findings.Problems) == 0:
 		return append(lines, "All is well: "+whole)
 	case !findings.Recoverable:
 		return append(lines, "Nothing is whole: no good snapshot is left to start from.")
 	case findings.Reached == findings.Position:
-		return append(lines, "Whole: "+whole, "Lost: no commit that is known of. Any history before that stretch cannot be replayed.")
+		return append(lines, "Whole: "+whole,
+			"Lost: no commit that is known of. Any history before that stretch cannot be replayed.")
 	}
 	lost := fmt.Sprintf("Lost: positions %d to %d", findings.Position+1, findings.Reached)
 	if !findings.Time.IsZero() {

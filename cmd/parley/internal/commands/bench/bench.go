@@ -114,8 +114,14 @@ func (c *benchCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	default:
 		workload = c.turns
 	}
-	m := &meter{callers: c.Callers, started: make(chan struct{}), admin: client.NewAdmin(conn), brokerProcess: broker.Process.Pid}
-	result, err := m.run(ctx, time.Duration(c.Seconds*float64(time.Second)), func(ctx context.Context) error { return workload(ctx, conn, m) })
+	m := &meter{
+		callers:       c.Callers,
+		started:       make(chan struct{}),
+		admin:         client.NewAdmin(conn),
+		brokerProcess: broker.Process.Pid,
+	}
+	span := time.Duration(c.Seconds * float64(time.Second))
+	result, err := m.run(ctx, span, func(ctx context.Context) error { return workload(ctx, conn, m) })
 	if err != nil {
 		return err
 	}
@@ -129,7 +135,8 @@ func (c *benchCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 		settings = fmt.Sprintf("c=%d steps=%d", c.Callers, c.Steps)
 	}
 	return cli.Show(g, result,
-		fmt.Sprintf("%s %s: %.0f per second, p50 %.2f ms, p99 %.2f ms", c.Workload, settings, result.PerSecond, result.P50, result.P99),
+		fmt.Sprintf("%s %s: %.0f per second, p50 %.2f ms, p99 %.2f ms",
+			c.Workload, settings, result.PerSecond, result.P50, result.P99),
 		fmt.Sprintf("each: %.1f µs of CPU here, %.1f µs in the broker, %.0f journal bytes; the broker has %s of memory",
 			result.ClientCPU, result.BrokerCPU, result.JournalBytes, input.ByteSize(result.BrokerMemory)))
 }

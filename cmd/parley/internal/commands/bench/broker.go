@@ -23,10 +23,14 @@ func serveBeside(g *cli.Globals, dir string, flags ...string) (*childBroker, err
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	args := []string{"serve", "--json", "--broker", messages.DefaultBroker, "--data", dir, "--listen", "127.0.0.1:0", "--http", webserver.Off, "--log-level", "warn"}
+	args := []string{
+		"serve", "--json", "--broker", messages.DefaultBroker, "--data", dir,
+		"--listen", "127.0.0.1:0", "--http", webserver.Off, "--log-level", "warn",
+	}
 	child := &childBroker{Cmd: exec.Command(self, append(args, flags...)...)}
+	child.Stderr = g.Stderr
 	// With the user's environment it could be sent to a journal that is in use.
-	child.Stderr, child.Env = g.Stderr, append(os.Environ(), "PARLEY_JOURNAL=", "PARLEY_JOURNAL_SYSTEM=")
+	child.Env = append(os.Environ(), "PARLEY_JOURNAL=", "PARLEY_JOURNAL_SYSTEM=")
 	output, err := child.StdoutPipe()
 	if err == nil {
 		err = child.Start()

@@ -40,7 +40,9 @@ type reading struct {
 }
 
 // run measures a workload for a span, once it has started and warmed up.
-func (m *meter) run(ctx context.Context, span time.Duration, workload func(context.Context) error) (benchResult, error) {
+func (m *meter) run(
+	ctx context.Context, span time.Duration, workload func(context.Context) error,
+) (benchResult, error) {
 	const longestWarmUp = 1500 * time.Millisecond
 	running, stop := context.WithCancelCause(ctx)
 	var work sync.WaitGroup
@@ -66,9 +68,13 @@ func (m *meter) run(ctx context.Context, span time.Duration, workload func(conte
 	percentile := func(p int) float64 { return float64(latencies[(len(latencies)-1)*p/100].Microseconds()) / 1000 }
 	microsEach := func(seconds float64) float64 { return math.Round(seconds*1e7/done) / 10 }
 	return benchResult{
-		PerSecond: math.Round(done / last.at.Sub(first.at).Seconds()), P50: percentile(50), P99: percentile(99),
-		ClientCPU: microsEach(last.clientCPU - first.clientCPU), BrokerCPU: microsEach(last.brokerCPU - first.brokerCPU),
-		JournalBytes: math.Round(float64(last.journal-min(first.journal, last.journal)) / done), BrokerMemory: last.memory,
+		PerSecond:    math.Round(done / last.at.Sub(first.at).Seconds()),
+		P50:          percentile(50),
+		P99:          percentile(99),
+		ClientCPU:    microsEach(last.clientCPU - first.clientCPU),
+		BrokerCPU:    microsEach(last.brokerCPU - first.brokerCPU),
+		JournalBytes: math.Round(float64(last.journal-min(first.journal, last.journal)) / done),
+		BrokerMemory: last.memory,
 	}, nil
 }
 

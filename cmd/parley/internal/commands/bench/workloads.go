@@ -70,7 +70,8 @@ func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) err
 		var held []messages.Delivery
 		return func(ctx context.Context) (_ int, err error) {
 			if len(held) == 0 {
-				held, err = service.Receive(ctx, messages.Receive{Groups: c.Batch, Wait: messages.Duration(time.Second)})
+				request := messages.Receive{Groups: c.Batch, Wait: messages.Duration(time.Second)}
+				held, err = service.Receive(ctx, request)
 				return 0, err
 			}
 			commits := make([]messages.Request, len(held))
@@ -93,8 +94,9 @@ func (c *benchCommand) turns(ctx context.Context, conn *nats.Conn, m *meter) err
 func bounce(delivery *messages.Delivery) []messages.Op {
 	count, _ := strconv.Atoi(string(delivery.State)) // A new group's null counts as 0.
 	ball := &delivery.Messages[0]
+	state := strconv.AppendInt(nil, int64(count+1), 10)
 	return []messages.Op{
-		{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: strconv.AppendInt(nil, int64(count+1), 10)}},
+		{Kind: messages.OpSetState, StateCommand: messages.StateCommand{Value: state}},
 		{Kind: messages.OpSend, Handle: ball.Handle, Body: ball.Body},
 	}
 }

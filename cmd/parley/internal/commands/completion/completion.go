@@ -32,7 +32,11 @@ Example:
 // Each shell runs parley with the line so far in COMP_LINE, and offers files if it prints nothing.
 var completionSetup = map[string][]string{
 	"bash": {"complete -o default -C parley parley"},
-	"zsh":  {"(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }", "autoload -Uz bashcompinit && bashcompinit", "complete -o default -C parley parley"},
+	"zsh": {
+		"(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }",
+		"autoload -Uz bashcompinit && bashcompinit",
+		"complete -o default -C parley parley",
+	},
 	"fish": {"complete -c parley -a '(COMP_LINE=(commandline -cp) parley)'"},
 }
 
@@ -63,7 +67,9 @@ func offerSafeWords(command complete.Command) complete.Command {
 			return nil
 		}
 		return complete.PredictFunc(func(args complete.Args) []string {
-			return slices.DeleteFunc(predictor.Predict(args), func(word string) bool { return shell.NeedsQuotes(word) || word[0] == '-' })
+			return slices.DeleteFunc(predictor.Predict(args), func(word string) bool {
+				return shell.NeedsQuotes(word) || word[0] == '-'
+			})
 		})
 	}
 	for name, sub := range command.Sub {

@@ -38,7 +38,9 @@ func predictors(ctx context.Context, parser *kong.Kong, g *cli.Globals, line str
 		}
 	}
 	declared := func(kind string) complete.PredictFunc {
-		return fromCatalog(func(catalog *messages.Catalog) []string { return declaredNames(catalog, declare.ObjectKind(kind)) })
+		return fromCatalog(func(catalog *messages.Catalog) []string {
+			return declaredNames(catalog, declare.ObjectKind(kind))
+		})
 	}
 	receivers := fromCatalog(func(catalog *messages.Catalog) []string {
 		return append(declaredNames(catalog, messages.KindService), declaredNames(catalog, messages.KindTopic)...)
@@ -48,7 +50,8 @@ func predictors(ctx context.Context, parser *kong.Kong, g *cli.Globals, line str
 	})
 	groupsOf := func(service string) complete.PredictFunc {
 		return func(args complete.Args) (names []string) {
-			if page, err := cli.AskAdmin(ctx, g, (*client.Admin).Groups, messages.GroupsQuery{Service: service, Prefix: args.Last}); err == nil {
+			query := messages.GroupsQuery{Service: service, Prefix: args.Last}
+			if page, err := cli.AskAdmin(ctx, g, (*client.Admin).Groups, query); err == nil {
 				for _, group := range page.Groups {
 					names = append(names, group.Name)
 				}
@@ -57,12 +60,19 @@ func predictors(ctx context.Context, parser *kong.Kong, g *cli.Globals, line str
 		}
 	}
 	return map[string]complete.Predictor{
-		"service": declared("service"), "contract": declared("contract"), "type": declared("message-type"), "declared": declared(typed(traced, "kind")),
-		"group": groupsOf(typed(traced, "service")), "own-group": groupsOf(typed(traced, "as")),
-		"schedule": declared("schedule"), "receiver": receivers, "index": indexes,
-		"kind": complete.PredictSet("service", "contract", "message-type", "priority", "source", "sink",
-			"topic", "schedule"),
-		"cause": complete.PredictSet("unread", "undelivered", "skipped", "failed", "dropped", "rejected", "invalid", "missed"),
+		"service":   declared("service"),
+		"contract":  declared("contract"),
+		"type":      declared("message-type"),
+		"declared":  declared(typed(traced, "kind")),
+		"group":     groupsOf(typed(traced, "service")),
+		"own-group": groupsOf(typed(traced, "as")),
+		"schedule":  declared("schedule"),
+		"receiver":  receivers,
+		"index":     indexes,
+		"kind": complete.PredictSet(
+			"service", "contract", "message-type", "priority", "source", "sink", "topic", "schedule"),
+		"cause": complete.PredictSet(
+			"unread", "undelivered", "skipped", "failed", "dropped", "rejected", "invalid", "missed"),
 	}
 }
 

@@ -48,7 +48,7 @@ func (c *applyCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return err
 	}
 	if !g.JSON {
-		noteKeywordSlips(g, file.Catalog.MessageTypes)
+		noteKeywordTypos(g, file.Catalog.MessageTypes)
 		for _, text := range applied.Notes {
 			g.Note("%s", text)
 		}
@@ -60,7 +60,9 @@ func (c *applyCommand) Run(ctx context.Context, g *cli.Globals) error {
 	return cli.Show(g, applied, append(lines, c.adviseOnSchedules(g, applied)...)...)
 }
 
-func applyFile(ctx context.Context, g *cli.Globals, file *catalogfile.File, dryRun bool) (*messages.CatalogChanges, error) {
+func applyFile(
+	ctx context.Context, g *cli.Globals, file *catalogfile.File, dryRun bool,
+) (*messages.CatalogChanges, error) {
 	applied, err := cli.AskAdmin(ctx, g, (*client.Admin).Apply, messages.Apply{Catalog: file.Catalog, DryRun: dryRun})
 	if _, refused := errors.AsType[*messages.Error](err); refused {
 		return nil, file.Locate(err)

@@ -80,7 +80,9 @@ func (c *dropCommand) Run(ctx context.Context, g *cli.Globals) error {
 // describeHeld tells what goes with a service.
 func (c *dropCommand) describeHeld(g *cli.Globals, dropped *messages.CatalogChanges) []string {
 	held := fmt.Sprintf("%s, %s and the state of %s",
-		display.Counted(dropped.Endpoints, "endpoint"), display.Counted(dropped.Messages, "message"), display.Counted(dropped.States, "group"))
+		display.Counted(dropped.Endpoints, "endpoint"),
+		display.Counted(dropped.Messages, "message"),
+		display.Counted(dropped.States, "group"))
 	switch {
 	case ObjectKind(c.Kind) != messages.KindService:
 		return nil

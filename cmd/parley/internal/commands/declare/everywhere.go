@@ -23,7 +23,9 @@ type brokerChanges struct {
 func changeEverywhere(g *cli.Globals, brokers []string, dryRun bool,
 	change func(at *cli.Globals, dryRun bool) (*messages.CatalogChanges, error),
 ) ([]cli.BrokerAnswer[*messages.CatalogChanges], error) {
-	tries := cli.AskEach(g, brokers, func(at *cli.Globals) (*messages.CatalogChanges, error) { return change(at, true) })
+	tries := cli.AskEach(g, brokers, func(at *cli.Globals) (*messages.CatalogChanges, error) {
+		return change(at, true)
+	})
 	for _, tried := range tries {
 		if tried.Err != nil && !cli.IsAway(tried.Err) {
 			return nil, fmt.Errorf("no broker was changed, since at broker %s: %w", tried.Broker, tried.Err)
@@ -32,7 +34,10 @@ func changeEverywhere(g *cli.Globals, brokers []string, dryRun bool,
 	if dryRun {
 		return tries, nil
 	}
-	return cli.AskEach(g, brokers, func(at *cli.Globals) (*messages.CatalogChanges, error) { return change(at, false) }), nil
+	outcomes := cli.AskEach(g, brokers, func(at *cli.Globals) (*messages.CatalogChanges, error) {
+		return change(at, false)
+	})
+	return outcomes, nil
 }
 
 // showBrokerChanges prints one broker's changes, and then the remarks on them.
@@ -60,12 +65,13 @@ func (c *applyCommand) applyEverywhere(ctx context.Context, g *cli.Globals, file
 		return err
 	}
 	if !g.JSON {
-		noteKeywordSlips(g, file.Catalog.MessageTypes)
+		noteKeywordTypos(g, file.Catalog.MessageTypes)
 	}
 	var failures []error
 	for _, outcome := range outcomes {
 		if outcome.Err != nil {
-			failures = append(failures, fmt.Errorf("broker %s still needs the catalog: %w", outcome.Broker, outcome.Err))
+			const text = "broker %s still needs the catalog: %w"
+			failures = append(failures, fmt.Errorf(text, outcome.Broker, outcome.Err))
 			continue
 		}
 		failures = append(failures, showBrokerChanges(g, brokerChanges{outcome.Broker, outcome.Reply}, c.DryRun))
@@ -80,7 +86,7 @@ func (c *dropCommand) dropEverywhere(ctx context.Context, g *cli.Globals) error 
 	}
 	drop := func(at *cli.Globals, dryRun bool) (*messages.CatalogChanges, error) {
 		dropped, err := cli.AskAdmin(ctx, at, (*client.Admin).Drop, c.request(dryRun))
-		// The broker entered must have it, so that a slip in the name is an error.
+		// The broker entered must have it, so that a typo in the name is an error.
 		if at.Broker != g.Broker && isUndeclared(err) {
 			return &messages.CatalogChanges{Changes: []messages.CatalogChange{}}, nil
 		}
@@ -94,7 +100,8 @@ func (c *dropCommand) dropEverywhere(ctx context.Context, g *cli.Globals) error 
 	for _, outcome := range outcomes {
 		if outcome.Err != nil {
 			const text = "broker %s may still have it, so drop it there with %s: %w"
-			failures = append(failures, fmt.Errorf(text, outcome.Broker, shell.Flag("--broker", outcome.Broker), outcome.Err))
+			flag := shell.Flag("--broker", outcome.Broker)
+			failures = append(failures, fmt.Errorf(text, outcome.Broker, flag, outcome.Err))
 			continue
 		}
 		dropped := brokerChanges{outcome.Broker, outcome.Reply}

@@ -47,7 +47,7 @@ func demoCatalog() messages.Catalog {
 }
 
 // keepShop runs a small shop beside the console until the context ends.
-func (s *stage) keepShop(ctx context.Context, g *cli.Globals, web *webserver.Server) error {
+func (s *tempBroker) keepShop(ctx context.Context, g *cli.Globals, web *webserver.Server) error {
 	if _, err := s.admin.Apply(ctx, messages.Apply{Catalog: demoCatalog()}); err != nil {
 		return err
 	}

@@ -33,8 +33,8 @@ Example:
   parley demo --console`
 }
 
-// stage is a broker in a temporary directory, and a connection that outlives its restarts.
-type stage struct {
+// tempBroker is a broker in a temporary directory, and a connection that outlives its restarts.
+type tempBroker struct {
 	config actors.Config
 	broker *actors.Broker
 	conn   *nats.Conn
@@ -48,7 +48,7 @@ func (c *demoCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	}
 	defer func() { err = errors.Join(err, dir.Remove()) }()
 	quiet := slog.New(slog.NewTextHandler(g.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	s := &stage{config: actors.Config{DataDir: dir.Path, Listen: "127.0.0.1:0", Logger: quiet}}
+	s := &tempBroker{config: actors.Config{DataDir: dir.Path, Listen: "127.0.0.1:0", Logger: quiet}}
 	s.broker, err = actors.Start(ctx, s.config)
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func (c *demoCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	return s.keepShop(ctx, g, web)
 }
 
-func (s *stage) restart(ctx context.Context) error {
+func (s *tempBroker) restart(ctx context.Context) error {
 	if err := s.broker.Stop(); err != nil {
 		return err
 	}

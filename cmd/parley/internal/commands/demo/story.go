@@ -30,15 +30,20 @@ var (
 
 // orderStory is one order, told step by step. Each step returns what it has seen.
 type orderStory struct {
-	*stage
+	*tempBroker
 	shop, orders, payments *client.Client
 	// held is the delivery that the restart interrupts.
 	held     messages.Delivery
 	customer string
 }
 
-func tellOrderStory(ctx context.Context, s *stage, g *cli.Globals) error {
-	story := &orderStory{stage: s, shop: client.New(s.conn, "shop"), orders: client.New(s.conn, "orders"), payments: client.New(s.conn, "payments")}
+func tellOrderStory(ctx context.Context, s *tempBroker, g *cli.Globals) error {
+	story := &orderStory{
+		tempBroker: s,
+		shop:       client.New(s.conn, "shop"),
+		orders:     client.New(s.conn, "orders"),
+		payments:   client.New(s.conn, "payments"),
+	}
 	for _, step := range []struct {
 		who string
 		run func(context.Context) (string, error)
@@ -51,7 +56,8 @@ func tellOrderStory(ctx context.Context, s *stage, g *cli.Globals) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.who, err)
 		}
-		if err := cli.Show(g, map[string]string{"who": step.who, "did": seen}, fmt.Sprintf("%-9s %s", step.who, seen)); err != nil {
+		line := fmt.Sprintf("%-9s %s", step.who, seen)
+		if err := cli.Show(g, map[string]string{"who": step.who, "did": seen}, line); err != nil {
 			return err
 		}
 	}
@@ -69,7 +75,8 @@ func (s *orderStory) declare(ctx context.Context) (string, error) {
 
 func (s *orderStory) order(ctx context.Context) (string, error) {
 	reply, err := s.shop.Do(ctx, func(ops *client.Ops) {
-		ops.Begin("orders", client.ToGroup("order-1"), client.Lifetime(time.Hour)).Send(demoOrdered.New(demoOrder{SKU: "teapot", Count: 3}))
+		dialog := ops.Begin("orders", client.ToGroup("order-1"), client.Lifetime(time.Hour))
+		dialog.Send(demoOrdered.New(demoOrder{SKU: "teapot", Count: 3}))
 	})
 	if err != nil {
 		return "", err
@@ -92,8 +99,8 @@ func (s *orderStory) reserve(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("in one commit: consumes it, takes %d from stock (%s left), saves %s, and asks payments in dialog %s",
-		order.Count, reply.Results[0].Value, delivery.Group, reply.Results[2].Dialog), nil
+	const text = "in one commit: consumes it, takes %d from stock (%s left), saves %s, and asks payments in dialog %s"
+	return fmt.Sprintf(text, order.Count, reply.Results[0].Value, delivery.Group, reply.Results[2].Dialog), nil
 }
 
 func (s *orderStory) startCharging(ctx context.Context) (_ string, err error) {
@@ -142,7 +149,8 @@ func (s *orderStory) confirm(ctx context.Context) (string, error) {
 		ops.On(s.customer).Send(demoConfirmed.New(receipt)).End()
 		ops.SetState(nil)
 	})
-	return fmt.Sprintf("gets the reply in %s with its state %s, confirms, and ends both dialogs", delivery.Group, delivery.State), err
+	const text = "gets the reply in %s with its state %s, confirms, and ends both dialogs"
+	return fmt.Sprintf(text, delivery.Group, delivery.State), err
 }
 
 func (s *orderStory) finish(ctx context.Context) (string, error) {
@@ -167,7 +175,9 @@ func (s *orderStory) sumUp(ctx context.Context) (string, error) {
 		status.Endpoints, status.Messages, status.DeadLetters, stock), nil
 }
 
-func receiveOne[T any](ctx context.Context, service *client.Client, expected client.Type[T]) (delivery messages.Delivery, value T, err error) {
+func receiveOne[T any](
+	ctx context.Context, service *client.Client, expected client.Type[T],
+) (delivery messages.Delivery, value T, err error) {
 	deliveries, err := service.Receive(ctx, messages.Receive{})
 	if err != nil || len(deliveries) == 0 {
 		return delivery, value, errors.Join(fmt.Errorf("no %s has come", expected), err)

@@ -39,7 +39,7 @@ func (c *consoleCommand) Run(ctx context.Context, g *cli.Globals) error {
 	defer web.Close()
 	address := webserver.ConsoleAddress{Console: web.URL()}
 	lines := []string{"Console:  " + web.URL()}
-	// The files are their owner's alone, and a port is open to every user of the machine.
+	// Only their owner can read the files, but a port is open to every user of the machine.
 	if web.Password == "" {
 		web.Password = rand.Text()
 		web.PasswordName = "the password that parley console has printed"
@@ -48,7 +48,9 @@ func (c *consoleCommand) Run(ctx context.Context, g *cli.Globals) error {
 	}
 	return stored.Flag{Data: c.Data}.WithStore(ctx, g, func(s *store.Store) error {
 		defer web.Close()
-		web.Serve(console.New(ctx, console.Config{Broker: s.Broker, Journal: func() *persistence.Reader { return s.Reader }, Hosts: web.Hosts}), slog.Default())
+		journal := func() *persistence.Reader { return s.Reader }
+		pages := console.New(ctx, console.Config{Broker: s.Broker, Journal: journal, Hosts: web.Hosts})
+		web.Serve(pages, slog.Default())
 		if err := cli.Show(g, address, lines...); err != nil {
 			return err
 		}

@@ -30,9 +30,10 @@ func (c *diffCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if err := c.Filter.turnTo(ctx, g, c.From); err != nil {
 		return err
 	}
-	diff, err := stored.AskHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Diff, error) {
+	compare := func(ctx context.Context, history *replay.History) (*replay.Diff, error) {
 		return history.Diff(ctx, c.A.At, c.B.At, c.Filter.filter())
-	})
+	}
+	diff, err := stored.AskHistory(ctx, g, c.From, compare)
 	if err != nil {
 		return err
 	}

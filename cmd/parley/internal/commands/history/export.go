@@ -44,7 +44,8 @@ func (c *exportCommand) Run(ctx context.Context, g *cli.Globals) error {
 	return c.From.WithHistory(ctx, g, func(ctx context.Context, history *replay.History, erase func()) error {
 		found := false
 		withoutOps := 0
-		for turn, err := range history.Export(ctx, replay.ExportQuery{Service: c.Of.Service, Group: c.Of.Group, Since: c.Since.At, Until: c.Until.At}) {
+		query := replay.ExportQuery{Service: c.Of.Service, Group: c.Of.Group, Since: c.Since.At, Until: c.Until.At}
+		for turn, err := range history.Export(ctx, query) {
 			if err != nil {
 				return err
 			}
@@ -62,10 +63,13 @@ func (c *exportCommand) Run(ctx context.Context, g *cli.Globals) error {
 			}
 		}
 		if withoutOps > 0 {
-			g.Note("The journal does not have the operations of %s, as an older Parley did not keep them. A rerun shows what a handler does on those now, and cannot compare it.", display.Counted(withoutOps, "turn"))
+			const text = "The journal does not have the operations of %s, as an older Parley did not keep them. " +
+				"A rerun shows what a handler does on those now, and cannot compare it."
+			g.Note(text, display.Counted(withoutOps, "turn"))
 		}
 		if !found {
-			return messages.NotFound.Errorf("this history has no turn of service %s in group %s; parley log shows what it has", messages.Quote(c.Of.Service), messages.Quote(c.Of.Group))
+			const text = "this history has no turn of service %s in group %s; parley log shows what it has"
+			return messages.NotFound.Errorf(text, messages.Quote(c.Of.Service), messages.Quote(c.Of.Group))
 		}
 		return nil
 	})

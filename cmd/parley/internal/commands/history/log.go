@@ -39,7 +39,12 @@ type historyFilter struct {
 }
 
 func (f *historyFilter) filter() replay.Filter {
-	return replay.Filter{Service: string(f.Service), Group: string(f.Group), Dialog: string(f.Dialog), Key: string(f.Key)}
+	return replay.Filter{
+		Service: string(f.Service),
+		Group:   string(f.Group),
+		Dialog:  string(f.Dialog),
+		Key:     string(f.Key),
+	}
 }
 
 func (f *historyFilter) turnTo(ctx context.Context, g *cli.Globals, from stored.Flag) error {
@@ -149,13 +154,16 @@ func (c *logCommand) suggestService(ctx context.Context, g *cli.Globals, history
 }
 
 // printLatest prints the last entries, and returns where --follow goes on.
-func (c *logCommand) printLatest(ctx context.Context, history *replay.History, query replay.Query, printEntry func(replay.Entry) error) (next replay.At, _ error) {
+func (c *logCommand) printLatest(
+	ctx context.Context, history *replay.History, query replay.Query, printEntry func(replay.Entry) error,
+) (next replay.At, _ error) {
 	if c.Follow {
 		span, err := history.Span(ctx)
 		if err != nil {
 			return next, err
 		}
-		query.Until, next = replay.AtPosition(span.Latest.Position), replay.AtPosition(span.Latest.Position+1)
+		query.Until = replay.AtPosition(span.Latest.Position)
+		next = replay.AtPosition(span.Latest.Position + 1)
 	}
 	limit := *cmp.Or(c.Limit, new(uint(defaultLogEntries)))
 	var latest []replay.Entry

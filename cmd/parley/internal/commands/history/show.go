@@ -31,9 +31,10 @@ func (c *showCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if err := c.From.TurnTo(ctx, g, c.Of.Service, &c.Of.Group); err != nil {
 		return err
 	}
-	group, err := stored.AskMoment(ctx, g, c.From, c.Moment.At, func(ctx context.Context, moment *replay.Moment) (*replay.Group, error) {
+	readGroup := func(ctx context.Context, moment *replay.Moment) (*replay.Group, error) {
 		return moment.Group(ctx, c.Of.Service, c.Of.Group)
-	})
+	}
+	group, err := stored.AskMoment(ctx, g, c.From, c.Moment.At, readGroup)
 	if err != nil {
 		return err
 	}
@@ -55,12 +56,17 @@ func (c *showCommand) Run(ctx context.Context, g *cli.Globals) error {
 		lines.Add("timer", fmt.Sprintf("%s, due at %s", messages.Quote(timer.Name), display.Instant(timer.Due)))
 	}
 	held := &messages.Delivery{
-		Group: group.Summary.Name, State: group.State, Version: group.Version, Messages: group.Messages, MoreEndpoints: len(group.Dialogs) < group.Summary.Endpoints,
+		Group:         group.Summary.Name,
+		State:         group.State,
+		Version:       group.Version,
+		Messages:      group.Messages,
+		MoreEndpoints: len(group.Dialogs) < group.Summary.Endpoints,
 	}
 	for _, side := range group.Dialogs {
 		held.Endpoints = append(held.Endpoints, side.Endpoint)
 	}
-	lines = append(append(lines, ""), display.Delivery(held)...)
+	lines = append(lines, "")
+	lines = append(lines, display.Delivery(held)...)
 	if more := group.Summary.Depth - len(group.Messages); more > 0 {
 		lines = append(lines, display.Counted(more, "more message")+" waited behind these.")
 	}

@@ -37,14 +37,17 @@ func describeRun(run *replay.Run) []string {
 		if !step.EndedAt.IsZero() {
 			took = step.EndedAt.Sub(step.BeganAt).Round(time.Millisecond).String()
 		}
-		status := string(step.Status)
-		return []string{string(step.Kind), step.Name, status, attempts, display.Instant(step.BeganAt), took, replay.StepOutcome(step)}
+		return []string{
+			string(step.Kind), step.Name, string(step.Status), attempts,
+			display.Instant(step.BeganAt), took, replay.StepOutcome(step),
+		}
 	})
 	if earlier > 0 {
 		lines = append(lines, fmt.Sprintf("These are the last of %d steps; --json has them all.", len(run.Steps)))
 	}
 	if run.Cut {
-		lines = append(lines, "Its records are too large to be read whole, so later steps are missing; parley log has them.")
+		const text = "Its records are too large to be read whole, so later steps are missing; parley log has them."
+		lines = append(lines, text)
 	}
 	return lines
 }

@@ -50,9 +50,10 @@ func (c *traceCommand) Run(ctx context.Context, g *cli.Globals) error {
 		defer others.close()
 		query.Elsewhere = others.open
 	}
-	trace, err := stored.AskHistory(ctx, g, c.From, func(ctx context.Context, history *replay.History) (*replay.Trace, error) {
+	readTrace := func(ctx context.Context, history *replay.History) (*replay.Trace, error) {
 		return history.Trace(ctx, query)
-	})
+	}
+	trace, err := stored.AskHistory(ctx, g, c.From, readTrace)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,8 @@ func (c *traceCommand) Run(ctx context.Context, g *cli.Globals) error {
 
 func (c *traceCommand) remarks(g *cli.Globals, trace *replay.Trace) (lines []string) {
 	if trace.TrimmedAt != nil {
-		lines = append(lines, fmt.Sprintf("Its start has been trimmed: history begins after %s.", stored.DescribePoint(*trace.TrimmedAt)))
+		trimmedAt := stored.DescribePoint(*trace.TrimmedAt)
+		lines = append(lines, fmt.Sprintf("Its start has been trimmed: history begins after %s.", trimmedAt))
 	}
 	for _, side := range trace.Sides {
 		lines = append(lines, fmt.Sprintf("Its side in %s %s is %s, with %s waiting.",
@@ -76,7 +78,8 @@ func (c *traceCommand) remarks(g *cli.Globals, trace *replay.Trace) (lines []str
 	}
 	switch {
 	case trace.Cut:
-		lines = append(lines, fmt.Sprintf("Cut after %s; --limit shows more.", display.Counted(len(trace.Steps), "step")))
+		steps := display.Counted(len(trace.Steps), "step")
+		lines = append(lines, fmt.Sprintf("Cut after %s; --limit shows more.", steps))
 	case len(trace.Open) > 0:
 		lines = append(lines, "Still open: "+strings.Join(trace.Open, ", ")+".")
 	case trace.TrimmedAt == nil && len(trace.Unreached) == 0:
@@ -93,7 +96,8 @@ func (c *traceCommand) remarks(g *cli.Globals, trace *replay.Trace) (lines []str
 		lines = append(lines, fmt.Sprintf(text, messages.Quote(trace.Topic), strings.Join(trace.Copies, ", ")))
 	}
 	if len(trace.CausedBy) > 0 {
-		lines = append(lines, display.Step("What caused it", c.From.SuggestReading(g, "trace", strings.TrimPrefix(trace.CausedBy[0], "~"))))
+		cause := strings.TrimPrefix(trace.CausedBy[0], "~")
+		lines = append(lines, display.Step("What caused it", c.From.SuggestReading(g, "trace", cause)))
 	}
 	return lines
 }
@@ -114,7 +118,8 @@ func drawTrace(trace *replay.Trace) []string {
 	for _, column := range columns {
 		lifelines[column] = '│'
 	}
-	first, last := trace.Steps[0], trace.Steps[len(trace.Steps)-1]
+	first := trace.Steps[0]
+	last := trace.Steps[len(trace.Steps)-1]
 	rows := [][]string{{"POSITION", strings.TrimRight(names.String(), " ")}}
 	var before string
 	for _, s := range trace.Steps {
@@ -125,7 +130,8 @@ func drawTrace(trace *replay.Trace) []string {
 		} else {
 			row[to] = cmp.Or(traceMarks[s.Fact.Kind], '•')
 		}
-		position, text := "", string(row)+" "+s.Label
+		position := ""
+		text := string(row) + " " + s.Label
 		if entry := entryOf(s); entry != before {
 			if before != "" {
 				text += fmt.Sprintf("  (%s)", sinceStart(s.Time.Sub(first.Time)))
@@ -135,7 +141,8 @@ func drawTrace(trace *replay.Trace) []string {
 		}
 		rows = append(rows, []string{position, text})
 	}
-	heading := fmt.Sprintf("Dialog %s, from %s to %s", trace.Dialog, display.Instant(first.Time), display.Instant(last.Time))
+	heading := fmt.Sprintf("Dialog %s, from %s to %s",
+		trace.Dialog, display.Instant(first.Time), display.Instant(last.Time))
 	return append([]string{heading, ""}, display.Table(rows)...)
 }
 

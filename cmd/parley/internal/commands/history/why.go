@@ -31,18 +31,13 @@ Example:
   parley why shop customer-7`
 }
 
-func (c *whyCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
-	var explanation *replay.Explanation
+func (c *whyCommand) Run(ctx context.Context, g *cli.Globals) error {
 	live := c.From.Data == "" && c.Moment.At.IsZero()
+	explain := c.explainPast
 	if live {
-		explanation, err = cli.Ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*replay.Explanation, error) {
-			return replay.Why(ctx, client.NewAdmin(conn, g.ClientOptions()...), c.Of.Service, c.Of.Group)
-		})
-	} else if err = c.From.TurnTo(ctx, g, c.Of.Service, &c.Of.Group); err == nil {
-		explanation, err = stored.AskMoment(ctx, g, c.From, c.Moment.At, func(ctx context.Context, moment *replay.Moment) (*replay.Explanation, error) {
-			return replay.Why(ctx, moment, c.Of.Service, c.Of.Group)
-		})
+		explain = c.explainPresent
 	}
+	explanation, err := explain(ctx, g)
 	if err != nil {
 		return err
 	}
@@ -52,7 +47,8 @@ func (c *whyCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 	var lines []string
 	for _, finding := range explanation.Findings {
 		indent := strings.Repeat("  ", finding.Depth)
-		lines = append(append(lines, indent+finding.Text), display.QuoteLines(indent, finding.Detail)...)
+		lines = append(lines, indent+finding.Text)
+		lines = append(lines, display.QuoteLines(indent, finding.Detail)...)
 		for _, advice := range c.advise(g.At(finding.Broker), finding, live) {
 			lines = append(lines, indent+advice)
 		}
@@ -61,6 +57,22 @@ func (c *whyCommand) Run(ctx context.Context, g *cli.Globals) (err error) {
 		lines = append(lines, "There are more dialogs to follow; parley dialogs lists them.")
 	}
 	return cli.Show(g, explanation, lines...)
+}
+
+func (c *whyCommand) explainPresent(ctx context.Context, g *cli.Globals) (*replay.Explanation, error) {
+	return cli.Ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (*replay.Explanation, error) {
+		return replay.Why(ctx, client.NewAdmin(conn, g.ClientOptions()...), c.Of.Service, c.Of.Group)
+	})
+}
+
+func (c *whyCommand) explainPast(ctx context.Context, g *cli.Globals) (*replay.Explanation, error) {
+	if err := c.From.TurnTo(ctx, g, c.Of.Service, &c.Of.Group); err != nil {
+		return nil, err
+	}
+	explain := func(ctx context.Context, moment *replay.Moment) (*replay.Explanation, error) {
+		return replay.Why(ctx, moment, c.Of.Service, c.Of.Group)
+	}
+	return stored.AskMoment(ctx, g, c.From, c.Moment.At, explain)
 }
 
 // lookBack only adds to an answer, so it may fail, as for a user with no right to the journal.
@@ -83,20 +95,23 @@ func (c *whyCommand) advise(g *cli.Globals, finding replay.Finding, live bool) (
 		lines = append(lines, display.Step("Its routes", g.Suggest("status", "")))
 	case replay.IsParked, replay.IsRetrying, replay.HasDeadLetters:
 		if finding.Dialog != "" {
-			lines = append(lines, display.Step("What happened", c.From.SuggestReading(g, "trace", strings.TrimPrefix(finding.Dialog, "~"))))
+			dialog := strings.TrimPrefix(finding.Dialog, "~")
+			lines = append(lines, display.Step("What happened", c.From.SuggestReading(g, "trace", dialog)))
 		}
 	default:
 	}
 	if !live {
 		return lines
 	}
+	message := shell.Flag("--message", finding.Message)
+	as := shell.Flag("--as", finding.Service)
 	remedies := map[replay.Remedy]string{
 		replay.ResumeGroup: display.Step("Try again now", g.Suggest("resume", finding.Service, group)),
-		replay.SkipMessage: display.Step("Skip the first", g.Suggest("skip", finding.Service, group, shell.Flag("--message", finding.Message))),
+		replay.SkipMessage: display.Step("Skip the first", g.Suggest("skip", finding.Service, group, message)),
 		replay.UnlockGroup: display.Step("If it is stuck", g.Suggest("unlock", finding.Service, group)),
 		replay.ResumeQueue: display.Step("Let it flow", g.Suggest("resume", finding.Service)),
 		replay.StartWorker: display.Step("Start a worker", g.Suggest("work", finding.Service)+" -- PROGRAM"),
-		replay.EndDialog:   display.Step("End it", g.Suggest("dialog end", finding.Handle, shell.Flag("--as", finding.Service))),
+		replay.EndDialog:   display.Step("End it", g.Suggest("dialog end", finding.Handle, as)),
 		replay.Redrive:     display.Step("Send them again", g.Suggest("dead redrive", "", service, group)),
 	}
 	for _, remedy := range finding.Remedies {

@@ -38,12 +38,18 @@ func (c *dialogsCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return admin.Dialogs(ctx, c.Filter.Query(string(c.Service), page))
 	}
 	return cli.ShowPages(ctx, g, c.Paging, "No dialogs.", fetch, func(page *messages.Dialogs) []string {
-		header := []string{"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE", "PEER", "STATUS", "WAITING", "SINCE", "EXPIRES", "TIMER", "LABEL"}
+		header := []string{
+			"DIALOG", "SERVICE", "HANDLE", "GROUP", "ROLE",
+			"PEER", "STATUS", "WAITING",
+			"SINCE", "EXPIRES", "TIMER",
+			"LABEL",
+		}
 		lines := display.TableOf(page.Endpoints, header, func(side *messages.PlacedEndpoint) []string {
 			return []string{
 				side.Dialog, side.Service, side.Handle, side.Group, string(side.Role),
 				peerOf(side), string(side.Status), strconv.Itoa(side.Waiting),
-				display.Moment(side.Since), display.Moment(side.ExpiresAt), display.Moment(side.TimerAt), messages.Clip(side.Label, display.CellBytes),
+				display.Moment(side.Since), display.Moment(side.ExpiresAt), display.Moment(side.TimerAt),
+				messages.Clip(side.Label, display.CellBytes),
 			}
 		})
 		// A side with unread messages needs a reader, and ending it would make them dead letters.
@@ -52,7 +58,8 @@ func (c *dialogsCommand) Run(ctx context.Context, g *cli.Globals) error {
 		}
 		if i := slices.IndexFunc(page.Endpoints, forgotten); i >= 0 {
 			side := page.Endpoints[i]
-			lines = append(lines, "", "Dialog "+side.Dialog+" only waits for "+messages.Quote(side.Service)+" to end its side.",
+			finding := "Dialog " + side.Dialog + " only waits for " + messages.Quote(side.Service) + " to end its side."
+			lines = append(lines, "", finding,
 				display.Step("End it", g.Suggest("dialog end", side.Handle, shell.Flag("--as", side.Service))))
 		}
 		return lines

@@ -39,13 +39,17 @@ func (c *groupsCommand) Run(ctx context.Context, g *cli.Globals) error {
 		header := []string{"GROUP", "STATUS", "DEPTH", "OLDEST", "ENDPOINTS", "DEADLINE", "DETAIL"}
 		lines := display.TableOf(page.Groups, header, func(group *messages.Group) []string {
 			return []string{
-				group.Name, string(group.Status), strconv.Itoa(group.Depth), display.Waited(group.Depth, group.OldestWait),
-				strconv.Itoa(group.Endpoints), display.Moment(group.Deadline), groupDetail(group),
+				group.Name, string(group.Status), strconv.Itoa(group.Depth),
+				display.Waited(group.Depth, group.OldestWait), strconv.Itoa(group.Endpoints),
+				display.Moment(group.Deadline), groupDetail(group),
 			}
 		})
-		for _, status := range []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupStatusLocked} {
-			if i := slices.IndexFunc(page.Groups, func(group messages.Group) bool { return group.Status == status }); i >= 0 {
-				lines = append(append(lines, ""), adviseOnGroup(g, c.Service, &page.Groups[i])...)
+		heldUp := []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupStatusLocked}
+		for _, status := range heldUp {
+			hasStatus := func(group messages.Group) bool { return group.Status == status }
+			if i := slices.IndexFunc(page.Groups, hasStatus); i >= 0 {
+				lines = append(lines, "")
+				lines = append(lines, adviseOnGroup(g, c.Service, &page.Groups[i])...)
 			}
 		}
 		return lines
@@ -81,9 +85,14 @@ func adviseOnGroup(g *cli.Globals, service string, group *messages.Group) []stri
 	case messages.GroupStatusLocked:
 		return []string{heading, display.Step("If it is stuck", command("unlock"))}
 	case messages.GroupParked, messages.GroupRetrying:
-		lines := []string{heading, display.Step("Its messages", command("peek")), display.Step("Try again now", command("resume"))}
+		lines := []string{
+			heading,
+			display.Step("Its messages", command("peek")),
+			display.Step("Try again now", command("resume")),
+		}
 		if group.Message != "" {
-			lines = append(lines, display.Step("Skip the first", command("skip", shell.Flag("--message", group.Message))))
+			skip := command("skip", shell.Flag("--message", group.Message))
+			lines = append(lines, display.Step("Skip the first", skip))
 		}
 		return lines
 	default:

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/parley/parley/cmd/parley/internal/cli"
 	"github.com/parley/parley/cmd/parley/internal/display"
@@ -31,19 +32,27 @@ func (c *peekCommand) Run(ctx context.Context, g *cli.Globals) error {
 	return cli.ShowPages(ctx, g, c.Paging, "No messages.", fetch, func(page *messages.Peeked) (lines []string) {
 		for _, group := range page.Groups {
 			if group.TooLarge {
-				finding := "Group " + messages.Quote(group.Group) + " has a message or state that " + display.BeyondPayload + "."
+				finding := fmt.Sprintf("Group %s has a message or state that %s.",
+					messages.Quote(group.Group), display.BeyondPayload)
 				advice := display.Step("See it whole", g.SuggestAbout("show", c.Service, group.Group))
 				lines = append(lines, finding, advice, "")
 				continue
 			}
-			lines = append(lines, display.Delivery(&messages.Delivery{Group: group.Group, State: group.State, Version: group.Version, Messages: group.Messages})...)
+			delivery := &messages.Delivery{
+				Group:    group.Group,
+				State:    group.State,
+				Version:  group.Version,
+				Messages: group.Messages,
+			}
+			lines = append(lines, display.Delivery(delivery)...)
 			summary := &messages.Group{Name: group.Group, Status: group.Status}
 			// A later page may start in the middle of a group.
 			if len(group.Messages) > 0 && group.Offset == 0 {
 				summary.Message = group.Messages[0].ID
 			}
 			if advice := adviseOnGroup(g, c.Service, summary); advice != nil {
-				lines = append(append(lines, advice...), "")
+				lines = append(lines, advice...)
+				lines = append(lines, "")
 			}
 		}
 		return lines

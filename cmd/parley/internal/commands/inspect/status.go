@@ -35,7 +35,11 @@ Example:
 }
 
 func (c *statusCommand) Run(ctx context.Context, g *cli.Globals) error {
-	query := messages.StatusQuery{Service: string(c.Service), Resources: true, Page: messages.Page{Limit: messages.MaxPage}}
+	query := messages.StatusQuery{
+		Service:   string(c.Service),
+		Resources: true,
+		Page:      messages.Page{Limit: messages.MaxPage},
+	}
 	brokers, err := serviceBrokers(ctx, g, query.Service)
 	if err != nil {
 		return err
@@ -60,7 +64,8 @@ func (c *statusCommand) Run(ctx context.Context, g *cli.Globals) error {
 func describeStatus(g *cli.Globals, status *messages.Status, oneService bool) []string {
 	lines := []string{
 		fmt.Sprintf("Broker %s, epoch %d, position %d", status.Broker, status.Epoch, status.Position),
-		fmt.Sprintf("%s, %s, %s, %s, %s, %s", display.Counted(status.Messages, "message"), display.Counted(status.Groups, "group"),
+		fmt.Sprintf("%s, %s, %s, %s, %s, %s",
+			display.Counted(status.Messages, "message"), display.Counted(status.Groups, "group"),
 			display.Counted(status.Endpoints, "endpoint"), display.Counted(status.Transactions, "open transaction"),
 			display.Counted(status.DeadLetters, "dead letter"), display.Counted(status.Keys, "key")),
 	}
@@ -80,14 +85,20 @@ func describeStatus(g *cli.Globals, status *messages.Status, oneService bool) []
 // describeServices gives a table, whose first column has the title. If they are all of one broker, it tells
 // which live elsewhere.
 func describeServices(title, broker string, services []messages.ServiceStatus) []string {
-	header := []string{title, "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE"}
+	header := []string{
+		title, "DEPTH", "OLDEST", "READERS", "READY", "LOCKED", "RETRYING", "PARKED", "HALF-ENDED", "DEAD", "STATE",
+	}
 	showsLimited := hasLimitedGroups(&messages.Status{Services: services})
 	if showsLimited {
 		header = slices.Insert(header, limitedColumn, "LIMITED")
 	}
 	return display.TableOf(services, header, func(service *messages.ServiceStatus) []string {
 		row := []string{service.Name, strconv.Itoa(service.Depth), display.Waited(service.Depth, service.OldestWait)}
-		for _, count := range []int{service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked, total(service.HalfEnded), service.DeadLetters} {
+		counts := []int{
+			service.Readers, service.Ready, service.Locked, service.Retrying, service.Parked,
+			total(service.HalfEnded), service.DeadLetters,
+		}
+		for _, count := range counts {
 			row = append(row, strconv.Itoa(count))
 		}
 		if showsLimited {
@@ -105,12 +116,14 @@ func total(ages messages.HalfEnded) int {
 func adviseOnService(g *cli.Globals, service *messages.ServiceStatus) (lines []string) {
 	name := service.Name
 	advise := func(finding string, steps ...string) {
-		lines = append(append(lines, "", name+": "+finding+"."), steps...)
+		lines = append(lines, "", name+": "+finding+".")
+		lines = append(lines, steps...)
 	}
 	if service.Paused {
 		steps := []string{display.Step("Resume it", g.Suggest("resume", name))}
 		if service.PausedBy != "" {
-			steps = append(steps, display.Step("See the cause", g.Suggest("peek", name, shell.Flag("--group", service.PausedBy))))
+			peek := g.Suggest("peek", name, shell.Flag("--group", service.PausedBy))
+			steps = append(steps, display.Step("See the cause", peek))
 		}
 		advise("the queue is paused", steps...)
 	}
@@ -123,18 +136,23 @@ func adviseOnService(g *cli.Globals, service *messages.ServiceStatus) (lines []s
 		if !service.ParkedDeadline.IsZero() {
 			finding += "; the earliest deadline is " + display.Moment(service.ParkedDeadline)
 		}
-		advise(finding, display.Step("See why", g.Suggest("groups", name, "--status parked")), display.Step("Try again", g.Suggest("resume", name, "--all")))
+		advise(finding,
+			display.Step("See why", g.Suggest("groups", name, "--status parked")),
+			display.Step("Try again", g.Suggest("resume", name, "--all")))
 	}
 	if service.Retrying > 0 {
-		advise(display.Counted(service.Retrying, "retrying group"), display.Step("See why", g.Suggest("groups", name, "--status retrying")))
+		advise(display.Counted(service.Retrying, "retrying group"),
+			display.Step("See why", g.Suggest("groups", name, "--status retrying")))
 	}
 	if ages := service.HalfEnded; total(ages) > 0 {
-		advise(fmt.Sprintf("%s: %d under 1m, %d under 1h, %d under 1d, %d older",
-			display.Counted(total(ages), "half-ended dialog"), ages.UnderMinute, ages.UnderHour, ages.UnderDay, ages.Older),
-			display.Step("List", g.Suggest("dialogs", name, "--half-ended")))
+		count := display.Counted(total(ages), "half-ended dialog")
+		finding := fmt.Sprintf("%s: %d under 1m, %d under 1h, %d under 1d, %d older",
+			count, ages.UnderMinute, ages.UnderHour, ages.UnderDay, ages.Older)
+		advise(finding, display.Step("List", g.Suggest("dialogs", name, "--half-ended")))
 	}
 	if service.DeadLetters > 0 {
-		advise(display.Counted(service.DeadLetters, "dead letter"), display.Step("List", g.Suggest("dead list", "", shell.Flag("--service", name))))
+		advise(display.Counted(service.DeadLetters, "dead letter"),
+			display.Step("List", g.Suggest("dead list", "", shell.Flag("--service", name))))
 	}
 	return lines
 }

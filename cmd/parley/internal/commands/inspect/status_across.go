@@ -59,7 +59,8 @@ func showAcross(ctx context.Context, g *cli.Globals, brokers []string, query mes
 	for i, answer := range answers {
 		part := brokerStatus{Broker: answer.Broker, Status: answer.Reply}
 		if answer.Err != nil {
-			part.Status, part.Problem = nil, answer.Err.Error()
+			part.Status = nil
+			part.Problem = answer.Err.Error()
 		} else {
 			advice = append(advice, adviseOnPart(ctx, g.At(part.Broker), part.Status)...)
 		}

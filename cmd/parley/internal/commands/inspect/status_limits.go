@@ -13,12 +13,14 @@ import (
 const limitedColumn = 5
 
 func hasLimitedGroups(status *messages.Status) bool {
-	return slices.ContainsFunc(status.Services, func(service messages.ServiceStatus) bool { return service.Limited > 0 })
+	return slices.ContainsFunc(status.Services, func(service messages.ServiceStatus) bool {
+		return service.Limited > 0
+	})
 }
 
 // adviseOnLimits names the services whose groups wait for a limit, with their limits.
 func adviseOnLimits(ctx context.Context, g *cli.Globals, status *messages.Status) (lines []string) {
-	// A user may have the right to the status alone.
+	// A user may have only the right to read the status.
 	catalog, _ := cli.AskCatalog(ctx, g)
 	for _, service := range status.Services {
 		if service.Limited == 0 {
@@ -28,7 +30,8 @@ func adviseOnLimits(ctx context.Context, g *cli.Globals, status *messages.Status
 		if catalog != nil {
 			finding += "; its limits are " + messages.DescribeLimits(catalog.Services[service.Name].Limits)
 		}
-		lines = append(lines, "", finding+".", display.Step("See which", g.Suggest("groups", service.Name, "--status limited")))
+		advice := display.Step("See which", g.Suggest("groups", service.Name, "--status limited"))
+		lines = append(lines, "", finding+".", advice)
 	}
 	return lines
 }

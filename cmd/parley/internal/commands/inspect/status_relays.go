@@ -15,14 +15,22 @@ import (
 func describeRelays(status *messages.Status) (lines []string) {
 	if len(status.Sources) > 0 {
 		header := []string{"SOURCE", "STREAM", "SEQUENCE", "BEHIND", "STATE"}
-		lines = append(append(lines, ""), display.TableOf(status.Sources, header, func(source *messages.SourceStatus) []string {
-			return []string{source.Name, source.Stream, strconv.FormatUint(source.Sequence, 10), strconv.FormatUint(source.Behind, 10), statuswords.Relay(source.Problem)}
-		})...)
+		table := display.TableOf(status.Sources, header, func(source *messages.SourceStatus) []string {
+			sequence := strconv.FormatUint(source.Sequence, 10)
+			behind := strconv.FormatUint(source.Behind, 10)
+			return []string{source.Name, source.Stream, sequence, behind, statuswords.Relay(source.Problem)}
+		})
+		lines = append(lines, "")
+		lines = append(lines, table...)
 	}
 	if len(status.Sinks) > 0 {
-		lines = append(append(lines, ""), display.TableOf(status.Sinks, []string{"SINK", "DEPTH", "OLDEST", "STATE"}, func(sink *messages.SinkStatus) []string {
-			return []string{sink.Subject, strconv.Itoa(sink.Depth), display.Waited(sink.Depth, sink.OldestWait), statuswords.Relay(sink.Problem)}
-		})...)
+		header := []string{"SINK", "DEPTH", "OLDEST", "STATE"}
+		table := display.TableOf(status.Sinks, header, func(sink *messages.SinkStatus) []string {
+			oldest := display.Waited(sink.Depth, sink.OldestWait)
+			return []string{sink.Subject, strconv.Itoa(sink.Depth), oldest, statuswords.Relay(sink.Problem)}
+		})
+		lines = append(lines, "")
+		lines = append(lines, table...)
 	}
 	return lines
 }
@@ -36,8 +44,9 @@ func adviseOnRelays(g *cli.Globals, status *messages.Status) (lines []string) {
 	}
 	for _, sink := range status.Sinks {
 		if sink.Problem != "" {
+			skip := g.Suggest("skip", "", shell.Flag("--sink", sink.Subject), shell.Flag("--message", sink.Message))
 			lines = append(lines, "", fmt.Sprintf(finding, "Sink", sink.Subject, sink.Problem),
-				display.Step("Skip the first", g.Suggest("skip", "", shell.Flag("--sink", sink.Subject), shell.Flag("--message", sink.Message))))
+				display.Step("Skip the first", skip))
 		}
 	}
 	return lines

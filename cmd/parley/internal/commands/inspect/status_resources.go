@@ -20,7 +20,8 @@ func describeResources(status *messages.Status) (lines []string) {
 			lines = append(lines, "The last snapshot or trim failed: "+r.Problem)
 		}
 		if r.LostPosts > 0 {
-			lines = append(lines, fmt.Sprintf("Posts without a reply subject that were lost (the log says why): %d", r.LostPosts))
+			const text = "Posts without a reply subject that were lost (the log says why): %d"
+			lines = append(lines, fmt.Sprintf(text, r.LostPosts))
 		}
 	}
 	if status.Full != "" {
@@ -44,15 +45,16 @@ func describeDisk(r *messages.Resources) string {
 	line := fmt.Sprintf("Disk %s: history %s, latest snapshots %s, store %s", input.ByteSize(r.Stored+r.StateStore),
 		input.ByteSize(r.History), input.ByteSize(r.LatestSnapshots), input.ByteSize(r.StateStore))
 	if r.FreeDisk != nil {
-		line += fmt.Sprintf("; free %s (%s is kept free)", input.ByteSize(*r.FreeDisk), input.ByteSize(r.MinFreeDisk+r.ReservedDisk))
+		keptFree := input.ByteSize(r.MinFreeDisk + r.ReservedDisk)
+		line += fmt.Sprintf("; free %s (%s is kept free)", input.ByteSize(*r.FreeDisk), keptFree)
 	}
 	return line
 }
 
 func describeState(state messages.StateBytes) string {
 	return fmt.Sprintf("State %s: messages %s, group state %s, keys %s, ids %s, dead letters %s",
-		input.ByteSize(state.Sum()), input.ByteSize(state.Messages), input.ByteSize(state.GroupState), input.ByteSize(state.Keys),
-		input.ByteSize(state.IDs), input.ByteSize(state.DeadLetters))
+		input.ByteSize(state.Sum()), input.ByteSize(state.Messages), input.ByteSize(state.GroupState),
+		input.ByteSize(state.Keys), input.ByteSize(state.IDs), input.ByteSize(state.DeadLetters))
 }
 
 // describeStateByService lists the largest, once there is enough state for anybody to wonder whose it is.

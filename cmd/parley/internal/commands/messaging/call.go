@@ -57,8 +57,12 @@ func (c *callCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return err
 	}
 	call := client.Call{
-		To: c.Service, Content: client.Content{Type: message.Type, Body: message.Body, Headers: message.Headers},
-		Contract: string(c.Contract), ToGroup: string(c.Group), Timeout: time.Duration(c.Wait), ID: cmp.Or(string(c.Request.ID), rand.Text()),
+		To:       c.Service,
+		Content:  client.Content{Type: message.Type, Body: message.Body, Headers: message.Headers},
+		Contract: string(c.Contract),
+		ToGroup:  string(c.Group),
+		Timeout:  time.Duration(c.Wait),
+		ID:       cmp.Or(string(c.Request.ID), rand.Text()),
 	}
 	conn, err := g.Connect()
 	if err != nil {
@@ -88,7 +92,8 @@ func (c *callCommand) timedOut(g *cli.Globals) error {
 	if c.Group != "" {
 		next = g.SuggestAbout("why", c.Service, string(c.Group))
 	}
-	return messages.Timeout.Errorf("service %s did not answer within --wait %s; it may have begun the work. See why: %s", messages.Quote(c.Service), c.Wait, next)
+	const text = "service %s did not answer within --wait %s; it may have begun the work. See why: %s"
+	return messages.Timeout.Errorf(text, messages.Quote(c.Service), c.Wait, next)
 }
 
 // showAnswer gives the body the form that it has, since a call's answer is only bytes.

@@ -44,7 +44,8 @@ func (c *commitCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if refusal := messages.DecodeRequest(text, &commit); refusal != nil {
 		return refusal
 	}
-	commit.Tx, commit.Consume = cmp.Or(string(c.Tx), commit.Tx), cmp.Or(c.Consume, commit.Consume)
+	commit.Tx = cmp.Or(string(c.Tx), commit.Tx)
+	commit.Consume = cmp.Or(c.Consume, commit.Consume)
 	reply, err := c.Request.Send(ctx, g, c.As, commit)
 	if err != nil {
 		return err

@@ -60,8 +60,16 @@ Example:
 
 func (c *dialogBeginCommand) Run(ctx context.Context, g *cli.Globals) error {
 	ops := []messages.Op{{
-		Kind: messages.OpBegin, To: c.Service, Contract: string(c.Contract), Handle: string(c.Handle), Label: c.Label,
-		Lifetime: c.Lifetime, Group: string(c.Group), Related: string(c.Related), ToGroup: string(c.ToGroup), Strict: c.Strict,
+		Kind:     messages.OpBegin,
+		To:       c.Service,
+		Contract: string(c.Contract),
+		Handle:   string(c.Handle),
+		Label:    c.Label,
+		Lifetime: c.Lifetime,
+		Group:    string(c.Group),
+		Related:  string(c.Related),
+		ToGroup:  string(c.ToGroup),
+		Strict:   c.Strict,
 	}}
 	if c.Message.Given() {
 		send, err := c.Message.Fill(ctx, messages.Op{Kind: messages.OpSend})
@@ -116,9 +124,11 @@ func (c *dialogSendCommand) Run(ctx context.Context, g *cli.Globals) error {
 	for i, result := range results {
 		switch {
 		case result.Seq != nil:
-			lines = append(lines, fmt.Sprintf("Sent message %d on %s at position %d.", *result.Seq, handles[i], reply.Position))
+			const text = "Sent message %d on %s at position %d."
+			lines = append(lines, fmt.Sprintf(text, *result.Seq, handles[i], reply.Position))
 		case c.BestEffort:
-			lines = append(lines, fmt.Sprintf("The message on %s was not delivered, as the dialog is over.", handles[i]))
+			const text = "The message on %s was not delivered, as the dialog is over."
+			lines = append(lines, fmt.Sprintf(text, handles[i]))
 		default:
 			err = errors.Join(err, fmt.Errorf("the message on %s was not delivered; `%s` tells why",
 				handles[i], g.Suggest("receive", string(c.Side.As), shell.Flag("--handle", handles[i]))))

@@ -56,8 +56,14 @@ func (c *postCommand) Validate() error {
 }
 
 func (c *postCommand) Run(ctx context.Context, g *cli.Globals) error {
-	post := messages.Op{Kind: messages.OpPost, To: c.Service, ToGroup: string(c.Group), Contract: string(c.Contract), Delay: c.Delay}
-	post.At = (*time.Time)(c.At)
+	post := messages.Op{
+		Kind:     messages.OpPost,
+		To:       c.Service,
+		ToGroup:  string(c.Group),
+		Contract: string(c.Contract),
+		Delay:    c.Delay,
+		At:       (*time.Time)(c.At),
+	}
 	if c.Bulk.Lines {
 		post.Type = string(c.Message.Type)
 		post.Headers = c.Message.Header

@@ -43,9 +43,9 @@ type inputLine struct {
 
 const splitArray = "--lines takes one JSON value on each line, as jq -c '.[]' writes an array's items"
 
-// blame puts the line's number in front of its fault. It also names the cause where the input seems
+// locate puts the line's number in front of its fault. It also names the cause where the input seems
 // to be one JSON document, and not JSON Lines.
-func (l *inputLine) blame(err error) error {
+func (l *inputLine) locate(err error) error {
 	text := l.post.JSON
 	switch first := l.after.Messages <= 1; {
 	case first && text.Kind() == '[':
@@ -70,8 +70,10 @@ func (f *lineFlags) read(ctx context.Context, post messages.Op, lines chan<- inp
 		}
 		line := inputLine{number: input.Number(), post: post, err: err}
 		if err == nil {
-			line.post.JSON, place = slices.Clone(text), place.next(text)
-			line.after, line.err = place, f.address(&line.post)
+			line.post.JSON = slices.Clone(text)
+			place = place.next(text)
+			line.after = place
+			line.err = f.address(&line.post)
 		}
 		select {
 		case lines <- line:
@@ -91,7 +93,8 @@ func (f *lineFlags) address(post *messages.Op) error {
 	if f.GroupPointer != "" {
 		post.ToGroup, _ = messages.Lookup(post.JSON, string(f.GroupPointer))
 		if post.ToGroup == "" {
-			return messages.BadRequest.Errorf("it has no text or number at %s to name its group", messages.Quote(string(f.GroupPointer)))
+			pointer := messages.Quote(string(f.GroupPointer))
+			return messages.BadRequest.Errorf("it has no text or number at %s to name its group", pointer)
 		}
 	}
 	return nil
@@ -111,7 +114,8 @@ func (c *postCommand) postLines(ctx context.Context, g *cli.Globals, post messag
 	}
 	defer conn.Close()
 	id := cmp.Or(string(c.Bulk.Resume), string(c.Request.ID), rand.Text())
-	run := &postRun{g: g, client: client.New(conn, string(c.As), g.ClientOptions()...), id: id, remember: c.Bulk.Remember}
+	sender := client.New(conn, string(c.As), g.ClientOptions()...)
+	run := &postRun{g: g, client: sender, id: id, remember: c.Bulk.Remember}
 	if err := run.open(ctx, c.Bulk.Resume != ""); err != nil {
 		return err
 	}
@@ -159,15 +163,16 @@ func (r *postRun) skip(ctx context.Context, lines <-chan inputLine) error {
 			return interrupt.Err
 		case line, more := <-lines:
 			if line.err != nil {
-				return line.blame(line.err)
+				return line.locate(line.err)
 			}
 			if line.after == r.place {
 				r.line = line.number
 				return nil
 			}
 			if !more || line.after.Messages >= r.place.Messages {
-				return fmt.Errorf("run %s has posted %s, and this input does not start with the same, or is for another service; nothing more was posted",
-					messages.Quote(r.id), display.Counted(r.place.Messages, "message"))
+				const text = "run %s has posted %s, and this input does not start with the same, " +
+					"or is for another service; nothing more was posted"
+				return fmt.Errorf(text, messages.Quote(r.id), display.Counted(r.place.Messages, "message"))
 			}
 		}
 	}
@@ -177,10 +182,12 @@ func (r *postRun) skip(ctx context.Context, lines <-chan inputLine) error {
 // postAll commits when a batch is full, or soon after its first line, so slow input is not held back.
 func (r *postRun) postAll(ctx context.Context, lines <-chan inputLine) error {
 	const linger = 20 * time.Millisecond
-	room := messages.Limits{PayloadBytes: int(r.client.Conn().MaxPayload())}.BodyBytes()
+	maxBytes := messages.Limits{PayloadBytes: int(r.client.Conn().MaxPayload())}.BodyBytes()
 	var batch []inputLine
 	var due <-chan time.Time
-	for size, told := 0, time.Now(); ; {
+	size := 0
+	reportedAt := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return interrupt.Err
@@ -190,22 +197,25 @@ func (r *postRun) postAll(ctx context.Context, lines <-chan inputLine) error {
 				if err := r.post(ctx, batch); err != nil || !more {
 					return cmp.Or(err, interrupt.Check(ctx))
 				}
-				return line.blame(line.err)
+				return line.locate(line.err)
 			}
-			batch, size = append(batch, line), size+len(line.post.JSON)+line.post.Headers.Size()
+			batch = append(batch, line)
+			size += len(line.post.JSON) + line.post.Headers.Size()
 			if len(batch) == 1 {
 				due = time.After(linger)
 			}
-			if len(batch) < linesPerCommit && size < room {
+			if len(batch) < linesPerCommit && size < maxBytes {
 				continue
 			}
 		}
 		if err := r.post(ctx, batch); err != nil {
 			return err
 		}
-		batch, size, due = batch[:0], 0, nil
-		if time.Since(told) >= cli.ProgressInterval {
-			told = time.Now()
+		batch = batch[:0]
+		size = 0
+		due = nil
+		if time.Since(reportedAt) >= cli.ProgressInterval {
+			reportedAt = time.Now()
 			r.g.Note("%s", r.progress())
 		}
 	}

@@ -37,7 +37,8 @@ type postRun struct {
 }
 
 func (r *postRun) keyOp(command messages.Command, place bookmark) messages.Op {
-	op := messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: command, Key: "parley/post/" + r.id}}
+	key := "parley/post/" + r.id
+	op := messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: command, Key: key}}
 	if command.SetsTTL() {
 		op.Value, _ = messages.Encode(place) // A number and bytes always encode.
 		op.TTL = r.remember
@@ -67,7 +68,8 @@ func (r *postRun) open(ctx context.Context, resumed bool) error {
 	case err != nil:
 		return err
 	case found.Reason == messages.KeyAbsent:
-		return messages.NotFound.Errorf("there is no run %s of %s: it has finished or expired, or had another --as", messages.Quote(r.id), messages.Quote(r.client.Name()))
+		const text = "there is no run %s of %s: it has finished or expired, or had another --as"
+		return messages.NotFound.Errorf(text, messages.Quote(r.id), messages.Quote(r.client.Name()))
 	case !found.Success:
 		return messages.StateFailed.Errorf("keep the run's place: %s; change --remember", found.Message)
 	}
@@ -103,7 +105,7 @@ func (r *postRun) post(ctx context.Context, lines []inputLine) error {
 	case len(lines) == 1:
 		refusal.Op = nil
 		refusal.Path = "" // The user wrote no list of operations.
-		return last.blame(err)
+		return last.locate(err)
 	}
 	// Halving finds the first line at fault, also where the refusal names none.
 	half := len(lines) / 2

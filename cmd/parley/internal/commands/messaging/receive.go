@@ -75,8 +75,16 @@ func (c *receiveCommand) Run(ctx context.Context, g *cli.Globals) error {
 }
 
 // next returns a delivery, or nil if none comes in time.
-func (c *receiveCommand) next(ctx context.Context, g *cli.Globals, service *client.Client, wait messages.Duration) (*messages.Delivery, error) {
-	request := messages.Receive{Wait: wait, Max: &c.Max, Group: string(c.Group), Handle: string(c.Handle), Endpoints: c.Endpoints}
+func (c *receiveCommand) next(
+	ctx context.Context, g *cli.Globals, service *client.Client, wait messages.Duration,
+) (*messages.Delivery, error) {
+	request := messages.Receive{
+		Wait:      wait,
+		Max:       &c.Max,
+		Group:     string(c.Group),
+		Handle:    string(c.Handle),
+		Endpoints: c.Endpoints,
+	}
 	if c.Hold != nil {
 		request.LockFor = *c.Hold
 	}
@@ -94,7 +102,7 @@ func (c *receiveCommand) findAbsent(ctx context.Context, g *cli.Globals, service
 	if c.Group != "" || c.Handle != "" {
 		return nil
 	}
-	// A user may have the right to receive alone.
+	// A user may have only the right to receive.
 	brokers, _ := cli.Within(ctx, g, service.Conn(), 0, service.Brokers)
 	if len(brokers) < 2 {
 		return nil
@@ -112,17 +120,21 @@ func (c *receiveCommand) findAbsent(ctx context.Context, g *cli.Globals, service
 }
 
 // take prints a delivery, and only then consumes it.
-func (c *receiveCommand) take(ctx context.Context, g *cli.Globals, service *client.Client, delivery *messages.Delivery) error {
+func (c *receiveCommand) take(
+	ctx context.Context, g *cli.Globals, service *client.Client, delivery *messages.Delivery,
+) error {
 	lines := display.Delivery(delivery)
 	if c.Hold != nil {
 		lines = describeHeld(g, c.Service, delivery)
 	}
-	printErr := errors.Join(cli.Show(g, messages.Reply{Deliveries: []messages.Delivery{*delivery}}, lines...), g.SyncOutput())
+	reply := messages.Reply{Deliveries: []messages.Delivery{*delivery}}
+	printErr := errors.Join(cli.Show(g, reply, lines...), g.SyncOutput())
 	if c.Hold != nil && printErr == nil {
 		return nil
 	}
 	// A signal must not come between printing a message and consuming it.
-	_, err := cli.Within(context.WithoutCancel(ctx), g, service.Conn(), 0, func(ctx context.Context) (messages.Reply, error) {
+	ctx = context.WithoutCancel(ctx)
+	_, err := cli.Within(ctx, g, service.Conn(), 0, func(ctx context.Context) (messages.Reply, error) {
 		if c.Keep || printErr != nil {
 			return messages.Reply{}, service.Rollback(ctx, messages.Rollback{Tx: delivery.Tx, Release: true})
 		}
@@ -147,5 +159,7 @@ func showNoDelivery(g *cli.Globals) error {
 // describeHeld also tells how to end the delivery's transaction.
 func describeHeld(g *cli.Globals, service cli.CallerName, delivery *messages.Delivery) []string {
 	flags := shell.Flag("--as", string(service)) + " " + shell.Flag("--tx", delivery.Tx)
-	return append(display.Delivery(delivery), display.Step("Consume", g.Suggest("commit", "", flags)), display.Step("Or put back", g.Suggest("rollback", "", flags)))
+	return append(display.Delivery(delivery),
+		display.Step("Consume", g.Suggest("commit", "", flags)),
+		display.Step("Or put back", g.Suggest("rollback", "", flags)))
 }

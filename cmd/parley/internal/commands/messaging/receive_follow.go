@@ -18,7 +18,8 @@ import (
 func (c *receiveCommand) follow(ctx context.Context, g *cli.Globals) error {
 	outage := cli.NewOutage(g)
 	g.OutlastsOutages = true
-	conn, err := g.Connect(nats.NoCallbacksAfterClientClose(), nats.DisconnectErrHandler(func(*nats.Conn, error) { outage.Begin() }))
+	onDisconnect := nats.DisconnectErrHandler(func(*nats.Conn, error) { outage.Begin() })
+	conn, err := g.Connect(nats.NoCallbacksAfterClientClose(), onDisconnect)
 	if err != nil {
 		return err
 	}

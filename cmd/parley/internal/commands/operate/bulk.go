@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,7 +37,9 @@ type bulkJob struct {
 type pageJob func(context.Context, *nats.Conn, messages.Page) (*messages.Affected, error)
 
 // adminPages returns the pages of a job that the broker does.
-func adminPages(g *cli.Globals, request func(context.Context, *client.Admin, messages.Page) (*messages.Affected, error)) pageJob {
+func adminPages(
+	g *cli.Globals, request func(context.Context, *client.Admin, messages.Page) (*messages.Affected, error),
+) pageJob {
 	return func(ctx context.Context, conn *nats.Conn, page messages.Page) (*messages.Affected, error) {
 		admin := client.NewAdmin(conn, g.ClientOptions()...)
 		defer admin.Close()
@@ -66,7 +69,7 @@ func (j *bulkJob) run(ctx context.Context, g *cli.Globals, doPage pageJob) error
 		}
 		switch {
 		case err != nil && j.total.Count > 0 && !j.dryRun:
-			return fmt.Errorf("%w. %s before that", err, j.soFar())
+			return fmt.Errorf("%w. %s before that", err, j.describeProgress())
 		case err != nil:
 			return err
 		case part.Next == "":
@@ -75,7 +78,7 @@ func (j *bulkJob) run(ctx context.Context, g *cli.Globals, doPage pageJob) error
 		page.After = part.Next
 		if time.Since(told) >= cli.ProgressInterval && !g.JSON {
 			told = time.Now()
-			g.Note("%s so far.", j.soFar())
+			g.Note("%s so far.", j.describeProgress())
 		}
 	}
 }
@@ -85,11 +88,11 @@ func (j *bulkJob) add(part *messages.Affected) {
 	j.total.Count += part.Count
 	j.total.Locked += part.Locked
 	j.total.Unread += part.Unread
-	room := messages.DefaultPage - len(j.total.Sample)
-	j.total.Sample = append(j.total.Sample, part.Sample[:min(room, len(part.Sample))]...)
+	missing := messages.DefaultPage - len(j.total.Sample)
+	j.total.Sample = append(j.total.Sample, part.Sample[:min(missing, len(part.Sample))]...)
 }
 
-func (j *bulkJob) soFar() string {
+func (j *bulkJob) describeProgress() string {
 	if j.dryRun {
 		return "Found " + display.Counted(j.total.Count, j.noun)
 	}
@@ -140,7 +143,7 @@ func describeAffected(affected *messages.Affected, dryRun bool, verb, done, noun
 	case dryRun:
 		lines = append([]string{fmt.Sprintf("Dry run: would %s %s:", verb, count)}, lines...)
 	default:
-		lines = append(append([]string{fmt.Sprintf("%s %s:", done, count)}, lines...), advice...)
+		lines = slices.Concat([]string{fmt.Sprintf("%s %s:", done, count)}, lines, advice)
 	}
 	if affected.Unread > 0 {
 		lines = append(lines, "With unread messages: "+display.Counted(affected.Unread, noun)+".")
@@ -153,6 +156,8 @@ func describeAffected(affected *messages.Affected, dryRun bool, verb, done, noun
 }
 
 // showAffected tells what a bulk command did, or would do, to whom. The advice follows a change.
-func showAffected(g *cli.Globals, affected *messages.Affected, dryRun bool, verb, done, noun string, advice ...string) error {
+func showAffected(
+	g *cli.Globals, affected *messages.Affected, dryRun bool, verb, done, noun string, advice ...string,
+) error {
 	return cli.Show(g, affected, describeAffected(affected, dryRun, verb, done, noun, advice...)...)
 }

@@ -59,5 +59,6 @@ func (*clockResetCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if err != nil {
 		return err
 	}
-	return cli.Show(g, reading, "The broker's time is "+display.Instant(reading.Now)+". It was "+display.Instant(reading.Was)+".")
+	line := "The broker's time is " + display.Instant(reading.Now) + ". It was " + display.Instant(reading.Was) + "."
+	return cli.Show(g, reading, line)
 }

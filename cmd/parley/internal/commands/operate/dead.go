@@ -86,7 +86,8 @@ func (c *deadListCommand) Run(ctx context.Context, g *cli.Globals) error {
 				display.Moment(letter.DiedAt), string(letter.Cause), display.Headline(letter.Reason),
 			}
 		})
-		return append(lines, "", display.Step("See the first", g.Suggest("dead show", idOf(&page.DeadLetters[0]).String())))
+		first := idOf(&page.DeadLetters[0]).String()
+		return append(lines, "", display.Step("See the first", g.Suggest("dead show", first)))
 	})
 }
 

@@ -72,7 +72,8 @@ func (r *editResult) lines() (lines []string) {
 		lines = append(lines, display.Counted(r.Unchanged, "group")+" had that state already.")
 	}
 	if r.NotObjects > 0 {
-		lines = append(lines, "Passed over "+display.Counted(r.NotObjects, "group")+" whose state is absent or not an object.")
+		groups := display.Counted(r.NotObjects, "group")
+		lines = append(lines, "Passed over "+groups+" whose state is absent or not an object.")
 	}
 	if r.KeptTTL > 0 {
 		const kept = "The TTL stays on %s, and the first expires at %s; --ttl changes that."
@@ -106,7 +107,8 @@ func (c *editCommand) Run(ctx context.Context, g *cli.Globals) error {
 	}
 	failure := job.failure()
 	if job.isNamed && result.NotObjects > 0 {
-		failure = messages.BadRequest.Errorf("the group's state is absent or not an object; to replace it, give --value")
+		const text = "the group's state is absent or not an object; to replace it, give --value"
+		failure = messages.BadRequest.Errorf(text)
 	}
 	return errors.Join(cli.Show(g, result, lines...), failure)
 }

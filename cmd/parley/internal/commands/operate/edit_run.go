@@ -174,7 +174,7 @@ func (e *editor) edit(ctx context.Context, group messages.NamedGroupState) (grou
 			return groupEdit{}, err
 		}
 		if len(again.Groups) == 0 || again.Groups[0].Group != name || e.isStateless(&again.Groups[0]) {
-			return e.dropOut(ctx, name)
+			return e.passOver(ctx, name)
 		}
 		group = again.Groups[0]
 	}
@@ -186,8 +186,8 @@ func (e *editor) isStateless(group *messages.NamedGroupState) bool {
 	return group.Version == 0 && e.Group == ""
 }
 
-// dropOut is for a group that is no longer picked. A patch counts it if that is because its state has gone.
-func (e *editor) dropOut(ctx context.Context, name string) (groupEdit, error) {
+// passOver is for a group that is no longer picked. A patch counts it if that is because its state has gone.
+func (e *editor) passOver(ctx context.Context, name string) (groupEdit, error) {
 	if e.Patch == "" {
 		return groupEdit{}, nil
 	}
@@ -237,7 +237,9 @@ func (e *editor) attempt(ctx context.Context, group *messages.NamedGroupState) (
 	return edit, err
 }
 
-func (e *editor) write(ctx context.Context, group *messages.NamedGroupState, state messages.JSON) (position uint64, _ error) {
+func (e *editor) write(
+	ctx context.Context, group *messages.NamedGroupState, state messages.JSON,
+) (position uint64, _ error) {
 	return cli.Within(ctx, e.g, e.service.Conn(), 0, func(ctx context.Context) (uint64, error) {
 		ttl, err := e.newTTL(ctx, group.Group, group.ExpiresAt)
 		if err != nil {

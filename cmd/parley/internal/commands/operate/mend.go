@@ -30,7 +30,12 @@ func (f *groupFlags) given() bool { return f.All || f.Group+f.Prefix+f.Reason !=
 
 func (f *groupFlags) filter(service string) messages.GroupFilter {
 	return messages.GroupFilter{
-		Service: service, Group: string(f.Group), Prefix: string(f.Prefix), Reason: string(f.Reason), All: f.All, DryRun: f.DryRun,
+		Service: service,
+		Group:   string(f.Group),
+		Prefix:  string(f.Prefix),
+		Reason:  string(f.Reason),
+		All:     f.All,
+		DryRun:  f.DryRun,
 	}
 }
 
@@ -56,7 +61,8 @@ func (c *pauseCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if affected.Count == 0 {
 		outcome = "%s is already paused."
 	}
-	return cli.Show(g, affected, fmt.Sprintf(outcome, c.Service), display.Step("Resume it", g.Suggest("resume", c.Service)))
+	advice := display.Step("Resume it", g.Suggest("resume", c.Service))
+	return cli.Show(g, affected, fmt.Sprintf(outcome, c.Service), advice)
 }
 
 type resumeCommand struct {
@@ -86,7 +92,8 @@ func (c *resumeCommand) Run(ctx context.Context, g *cli.Globals) error {
 	case c.Groups.given() || c.Stuck.Status != "":
 		return showAffected(g, affected, c.Groups.DryRun, "resume", "Resumed", "group")
 	case affected.Count == 0:
-		return cli.Show(g, affected, c.Service+" is not paused.", display.Step("Parked groups", g.Suggest("resume", c.Service, "--all")))
+		advice := display.Step("Parked groups", g.Suggest("resume", c.Service, "--all"))
+		return cli.Show(g, affected, c.Service+" is not paused.", advice)
 	case affected.Count > 1 && !c.Groups.DryRun:
 		return cli.Show(g, affected, fmt.Sprintf("Resumed %s on %d brokers.", c.Service, affected.Count))
 	default:
@@ -118,7 +125,8 @@ func (c *unlockCommand) Validate() error {
 }
 
 func (c *unlockCommand) Run(ctx context.Context, g *cli.Globals) error {
-	affected, err := cli.AskAdmin(ctx, g, (*client.Admin).Unlock, messages.Unlock{GroupFilter: c.Groups.filter(c.Service), Client: string(c.Client)})
+	request := messages.Unlock{GroupFilter: c.Groups.filter(c.Service), Client: string(c.Client)}
+	affected, err := cli.AskAdmin(ctx, g, (*client.Admin).Unlock, request)
 	if err != nil {
 		return err
 	}

@@ -199,7 +199,8 @@ func (c *scheduleResumeCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if affected.Count == 0 {
 		outcome = "Schedule %s is not paused."
 	}
-	return cli.Show(g, affected, fmt.Sprintf(outcome, c.Of.Name), display.Step("Its next ticks", g.Suggest("schedules", c.Of.Name)))
+	advice := display.Step("Its next ticks", g.Suggest("schedules", c.Of.Name))
+	return cli.Show(g, affected, fmt.Sprintf(outcome, c.Of.Name), advice)
 }
 
 type scheduleFireCommand struct {

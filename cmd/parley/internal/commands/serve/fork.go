@@ -53,7 +53,8 @@ func (c *forkCommand) Run(ctx context.Context, g *cli.Globals) error {
 		if err != nil {
 			return err
 		}
-		started.Broker, started.Point = s.Broker, moment.Point
+		started.Broker = s.Broker
+		started.Point = moment.Point
 		if started.Time.IsZero() {
 			started.Time = time.Now().UTC()
 		}

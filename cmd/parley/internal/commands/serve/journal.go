@@ -20,7 +20,7 @@ import (
 	"github.com/parley/parley/persistence/embedded"
 )
 
-// journalFlags say where serve keeps the journal, if not on its own disk alone.
+// journalFlags say where serve keeps the journal, unless that is only on its own disk.
 type journalFlags struct {
 	Node              string         `group:"Cluster" placeholder:"NAME" help:"This node's name, which no other has."`
 	Cluster           string         `group:"Cluster" placeholder:"HOST:PORT" help:"Address for the links between nodes, which take this port and the next."`
@@ -43,6 +43,12 @@ type journalFlags struct {
 
 func (f *journalFlags) outside() bool { return f.Journal+f.JournalContext != "" }
 
+// hasOutsideSettings reports whether a flag is given that only an outside journal takes.
+func (f *journalFlags) hasOutsideSettings() bool {
+	hasLogin := f.JournalCreds+f.JournalSystem+f.JournalSystemContext != ""
+	return hasLogin || f.Replicas != 0 || f.RiskLostCommits || f.RiskOpenJournal
+}
+
 func (f *journalFlags) Validate() error {
 	clustered := f.Cluster != "" || len(f.Peers) > 0
 	switch {
@@ -54,7 +60,7 @@ func (f *journalFlags) Validate() error {
 		return errors.New("the --cluster-… flags need --cluster")
 	case !clustered && !f.outside() && f.Node != "":
 		return errors.New("--node needs --cluster or --journal")
-	case !f.outside() && (f.JournalCreds+f.JournalSystem+f.JournalSystemContext != "" || f.Replicas != 0 || f.RiskLostCommits || f.RiskOpenJournal):
+	case !f.outside() && f.hasOutsideSettings():
 		return errors.New("--replicas and the --journal-… and --risk-… flags need --journal")
 	case f.Replicas < 0 || f.Replicas > 5:
 		return errors.New("--replicas must be from 1 to 5")
@@ -81,7 +87,12 @@ func (f *journalFlags) configure(config *actors.Config, g *cli.Globals, log *slo
 	if !f.outside() {
 		return func() {}, nil
 	}
-	journal := &actors.OutsideJournal{Replicas: f.Replicas, Node: f.Node, RiskUnsynced: f.RiskLostCommits, RiskOpen: f.RiskOpenJournal}
+	journal := &actors.OutsideJournal{
+		Replicas:     f.Replicas,
+		Node:         f.Node,
+		RiskUnsynced: f.RiskLostCommits,
+		RiskOpen:     f.RiskOpenJournal,
+	}
 	// The journal has credentials of its own, so none of the clients' flags apply.
 	own := cli.Globals{
 		Timeout: g.Timeout, Server: f.Journal, Creds: f.JournalCreds, Context: f.JournalContext,
@@ -118,7 +129,8 @@ func (f *journalFlags) explain(err error, dataDir string) error {
 	case damaged && (f.Cluster != "" || f.outside()):
 		return fmt.Errorf("%w. %s", err, stored.WayOutOfSharedDamage)
 	case errors.Is(err, actors.ErrJournalUnchecked):
-		return fmt.Errorf("%w. Give --journal-system URL, or vouch for their sync_interval: always with --risk-lost-commits", err)
+		const text = "%w. Give --journal-system URL, or vouch for their sync_interval: always with --risk-lost-commits"
+		return fmt.Errorf(text, err)
 	case errors.Is(err, actors.ErrJournalOpen):
 		return fmt.Errorf("%w. Give the journal an account of its own, or accept that with --risk-open-journal", err)
 	}
@@ -141,7 +153,9 @@ func checkPorts(ctx context.Context, cluster *actors.Cluster) error {
 		if err == nil {
 			_ = listener.Close() // It has taken no connection.
 		} else if errors.Is(err, syscall.EADDRINUSE) {
-			return fmt.Errorf("%w: stop the program that has the port, or choose another with --cluster HOST:PORT, which takes that port and the next", err)
+			const text = "%w: stop the program that has the port, " +
+				"or choose another with --cluster HOST:PORT, which takes that port and the next"
+			return fmt.Errorf(text, err)
 		}
 	}
 	return nil

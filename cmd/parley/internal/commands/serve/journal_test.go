@@ -18,8 +18,9 @@ func TestAClashOnThePortAfterTheClustersNamesItsFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = listener.Close() }()
-	cluster := &actors.Cluster{Listen: fmt.Sprint("127.0.0.1:", netip.MustParseAddrPort(listener.Addr().String()).Port()-1)}
-	if err := checkPorts(t.Context(), cluster); !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--cluster") {
+	takenPort := netip.MustParseAddrPort(listener.Addr().String()).Port()
+	err = checkPorts(t.Context(), &actors.Cluster{Listen: fmt.Sprint("127.0.0.1:", takenPort-1)})
+	if !errors.Is(err, syscall.EADDRINUSE) || !strings.Contains(err.Error(), "--cluster") {
 		t.Errorf("got %v", err)
 	}
 }

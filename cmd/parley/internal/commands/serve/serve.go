@@ -73,8 +73,16 @@ func (c *serveCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return fmt.Errorf("find the data directory: %w", err)
 	}
 	config := actors.Config{
-		DataDir: string(c.Data), Broker: g.Broker, Listen: c.Listen, NATSConfig: string(c.NATSConfig), Account: string(c.Account), Logger: log,
-		History: max(1, time.Duration(c.History)), HistoryBytes: uint64(c.HistorySize), MaxMemoryBytes: uint64(c.MaxMemory), MinFreeBytes: uint64(c.MinFreeDisk),
+		DataDir:        string(c.Data),
+		Broker:         g.Broker,
+		Listen:         c.Listen,
+		NATSConfig:     string(c.NATSConfig),
+		Account:        string(c.Account),
+		Logger:         log,
+		History:        max(1, time.Duration(c.History)),
+		HistoryBytes:   uint64(c.HistorySize),
+		MaxMemoryBytes: uint64(c.MaxMemory),
+		MinFreeBytes:   uint64(c.MinFreeDisk),
 	}
 	go goruntime.LimitCollector(ctx, config.ProcessBytes())
 	config.RowCacheBytes = c.RowCache
@@ -119,7 +127,9 @@ func (c *serveCommand) Run(ctx context.Context, g *cli.Globals) error {
 	case errors.Is(err, embedded.ErrNoSecret):
 		return fmt.Errorf("%w; give --cluster-secret-file", err)
 	case errors.Is(err, embedded.ErrExposed):
-		return fmt.Errorf("%w; give --nats-config a file with users, as docs/access.md shows, or listen on a loopback address", err)
+		const text = "%w; give --nats-config a file with users, as docs/access.md shows, " +
+			"or listen on a loopback address"
+		return fmt.Errorf(text, err)
 	case err != nil:
 		return c.explain(err, string(c.Data))
 	}
@@ -134,7 +144,11 @@ func (c *serveCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if config.Cluster != nil {
 		headline = "Broker %s takes requests at %s once most of its nodes are up"
 	}
-	lines := []string{fmt.Sprintf(headline, g.Broker, broker.URL()), "Data: " + data, "HTTP: " + cmp.Or(web.URL(), webserver.Off)}
+	lines := []string{
+		fmt.Sprintf(headline, g.Broker, broker.URL()),
+		"Data: " + data,
+		"HTTP: " + cmp.Or(web.URL(), webserver.Off),
+	}
 	if api.url != "" {
 		lines = append(lines, "API:  "+api.url)
 	}
@@ -168,7 +182,9 @@ func portIsTaken(err error) bool {
 }
 
 // serveHTTP gives the console a token wherever NATS may restrict its users, since it has the broker's own rights.
-func (c *serveCommand) serveHTTP(ctx context.Context, web *webserver.Server, broker *actors.Broker, name string, log *slog.Logger) (err error) {
+func (c *serveCommand) serveHTTP(
+	ctx context.Context, web *webserver.Server, broker *actors.Broker, name string, log *slog.Logger,
+) (err error) {
 	var token string
 	if web.URL() != "" && web.Password == "" && c.NATSConfig+c.NATS != "" {
 		path := filepath.Join(string(c.Data), webserver.TokenFile)

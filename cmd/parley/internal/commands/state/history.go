@@ -60,13 +60,15 @@ func (c *stateGetCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if err := c.Of.From.TurnTo(ctx, g, string(c.Of.As), new(string)); err != nil {
 		return err
 	}
-	key, err := stored.AskMoment(ctx, g, c.Of.From, c.Of.Moment.At, func(ctx context.Context, moment *replay.Moment) (*messages.Key, error) {
+	readKey := func(ctx context.Context, moment *replay.Moment) (*messages.Key, error) {
 		key, err := moment.Key(ctx, c.Of.scope(), c.Of.Key)
 		if key == nil && err == nil {
-			err = messages.NotFound.Errorf("key %s was absent from %s at %s", messages.Quote(c.Of.Key), c.Of.describeScope(), stored.DescribePoint(moment.Point))
+			err = messages.NotFound.Errorf("key %s was absent from %s at %s",
+				messages.Quote(c.Of.Key), c.Of.describeScope(), stored.DescribePoint(moment.Point))
 		}
 		return key, err
-	})
+	}
+	key, err := stored.AskMoment(ctx, g, c.Of.From, c.Of.Moment.At, readKey)
 	if err != nil {
 		return err
 	}
@@ -99,7 +101,7 @@ func (c *stateHistoryCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return err
 	}
 	more := false
-	changes, err := stored.AskHistory(ctx, g, c.Of.From, func(ctx context.Context, history *replay.History) (changes []replay.KeyChange, _ error) {
+	readChanges := func(ctx context.Context, history *replay.History) (changes []replay.KeyChange, _ error) {
 		for change, err := range history.KeyHistory(ctx, c.Of.scope(), c.Of.Key, c.Of.Moment.At.At) {
 			more = uint(len(changes)) == c.Limit
 			if err != nil || more {
@@ -108,7 +110,8 @@ func (c *stateHistoryCommand) Run(ctx context.Context, g *cli.Globals) error {
 			changes = append(changes, change)
 		}
 		return changes, nil
-	})
+	}
+	changes, err := stored.AskHistory(ctx, g, c.Of.From, readChanges)
 	if err != nil {
 		return err
 	}

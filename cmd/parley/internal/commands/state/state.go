@@ -108,7 +108,9 @@ func (c *stateKeyCommand) Run(ctx context.Context, g *cli.Globals) error {
 	}
 }
 
-func (c *stateKeyCommand) run(ctx context.Context, g *cli.Globals, command messages.StateCommand) (messages.StateResult, error) {
+func (c *stateKeyCommand) run(
+	ctx context.Context, g *cli.Globals, command messages.StateCommand,
+) (messages.StateResult, error) {
 	if !command.Command.Writes() {
 		return cli.Ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (messages.StateResult, error) {
 			return client.New(conn, string(c.As), g.ClientOptions()...).State(ctx, command)

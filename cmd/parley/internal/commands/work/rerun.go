@@ -57,7 +57,8 @@ func (c *rerunCommand) Run(ctx context.Context, g *cli.Globals) error {
 	defer handler.Close()
 	advise := sync.OnceFunc(func() {
 		if !g.JSON && config.URL == "" {
-			g.Note("The program must be a handler for parley work. For a Go worker, use worker.ReadCase in a test: see docs/go.md.")
+			g.Note("The program must be a handler for parley work. " +
+				"For a Go worker, use worker.ReadCase in a test: see docs/go.md.")
 		}
 	})
 	differing := 0
@@ -74,7 +75,12 @@ func (c *rerunCommand) Run(ctx context.Context, g *cli.Globals) error {
 		} else if errors.Is(compared.Err, program.ErrCannotStart) {
 			return compared.Err
 		}
-		result := rerunTurn{Position: turn.Position, Was: turn.Outcome, Is: worker.Committed, Differences: compared.Differences}
+		result := rerunTurn{
+			Position:    turn.Position,
+			Was:         turn.Outcome,
+			Is:          worker.Committed,
+			Differences: compared.Differences,
+		}
 		if compared.Err != nil {
 			result.Is = worker.Failed
 		}

@@ -211,7 +211,9 @@ func (c *workCommand) findBroker(ctx context.Context, g *cli.Globals) error {
 }
 
 // follow runs the chosen strategy.
-func (c *workCommand) follow(ctx context.Context, service *client.Client, handler worker.Handler, options ...worker.Option) (deliveries int, err error) {
+func (c *workCommand) follow(
+	ctx context.Context, service *client.Client, handler worker.Handler, options ...worker.Option,
+) (deliveries int, err error) {
 	options = append(options, worker.MaxReaders(min(c.MaxReaders*program.MaxTurns, messages.MaxTransactions)),
 		worker.LockFor(time.Duration(c.LockFor)), worker.StopTimeout(timeLimit(c.StopTimeout)))
 	if c.Endpoints {

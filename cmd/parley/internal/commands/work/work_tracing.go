@@ -67,7 +67,8 @@ func newSpanExporter(ctx context.Context) (sdk.SpanExporter, error) {
 	case "grpc":
 		return otlptracegrpc.New(ctx)
 	default:
-		return nil, fmt.Errorf("%s is %s; it must be http/protobuf, http/json or grpc", variable, messages.Quote(protocol))
+		const text = "%s is %s; it must be http/protobuf, http/json or grpc"
+		return nil, fmt.Errorf(text, variable, messages.Quote(protocol))
 	}
 }
 
