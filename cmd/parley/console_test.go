@@ -96,6 +96,15 @@ func (w *webCommand) await(path, text string) {
 	}
 }
 
+func TestTheConsolePointsCallersOfTheAPIToItsAddress(t *testing.T) {
+	t.Parallel()
+	w := startWeb(t, "serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0")
+	defer w.stop()
+	if reply := w.expect(http.StatusNotFound, "/v1/post/orders", "{}"); !strings.Contains(reply, "--api") {
+		t.Errorf("it answers: %s", reply)
+	}
+}
+
 func TestTheConsoleNeedsATokenWhereNATSHasUsers(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"unicode/utf8"
 
@@ -18,7 +16,6 @@ import (
 
 	"github.com/parley/parley/cmd/parley/internal/cli"
 	"github.com/parley/parley/cmd/parley/internal/commands/completion"
-	"github.com/parley/parley/cmd/parley/internal/display"
 	"github.com/parley/parley/cmd/parley/internal/goruntime"
 	"github.com/parley/parley/cmd/parley/internal/input"
 	"github.com/parley/parley/cmd/parley/internal/interrupt"
@@ -30,8 +27,6 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
-
-var negativeAsFlag = regexp.MustCompile(`^unknown flag -\d`)
 
 func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 
@@ -54,17 +49,7 @@ func run(args []string, stdout, stderr *os.File) int {
 		err = fmt.Errorf(text, messages.Quote(args[i]))
 	}
 	if err != nil {
-		path := commandPath(err)
-		advice := ""
-		switch negative := negativeAsFlag.MatchString(err.Error()); {
-		case (path == "parley work" || path == "parley rerun") && strings.HasPrefix(err.Error(), "unknown flag "):
-			advice = "If the flag is the program's, put -- before the program.\n"
-		case negative && path == "parley diff":
-			err = errors.New("write a time ago without its minus here, as in: parley diff 10m")
-		case negative:
-			err = errors.New("a negative number reads as a flag; put it last, after --")
-		}
-		_, _ = fmt.Fprintf(stderr, "parley: %s\n%sSee: %s --help\n", display.Plain(err.Error()), advice, path)
+		_, _ = fmt.Fprintln(stderr, describeUsage(err))
 		return exitUsage
 	}
 	// The client of bench stands for a user's program, which has Go's default collector.
@@ -101,19 +86,6 @@ func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
 		parsed.Path = append(parsed.Path, &kong.Path{Command: command.DefaultCmd})
 	}
 	return kong.DefaultHelpPrinter(options, parsed)
-}
-
-// commandPath names the command that the parser had reached when it failed.
-func commandPath(err error) string {
-	path := []string{"parley"}
-	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil {
-		for _, step := range failure.Context.Path {
-			if step.Command != nil && step.Command.Tag.Default == "" {
-				path = append(path, step.Command.Name)
-			}
-		}
-	}
-	return strings.Join(path, " ")
 }
 
 func (c *commandLine) Validate(parsed *kong.Context) error {

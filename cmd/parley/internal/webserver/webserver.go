@@ -188,6 +188,7 @@ func (s *Server) ServeBroker(ctx context.Context, broker *actors.Broker, name, t
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
 		mux.Handle(path, checks)
 	}
+	mux.HandleFunc("/v1/", pointToAPI)
 	pages := console.New(ctx, console.Config{
 		Broker: name, Admin: admin, Journal: broker.Journal, Hosts: s.Hosts,
 		Room: broker.HistoryRoom(), OnTrim: broker.OnTrim,
@@ -196,6 +197,12 @@ func (s *Server) ServeBroker(ctx context.Context, broker *actors.Broker, name, t
 	mux.Handle("/", askPassword(token, tokenName, pages))
 	s.Serve(mux, log)
 	return nil
+}
+
+// pointToAPI answers a caller who has taken the console's address for that of the HTTP API.
+func pointToAPI(w http.ResponseWriter, _ *http.Request) {
+	const text = "this is the console's address; the HTTP API has its own, which parley serve --api HOST:PORT sets"
+	http.Error(w, text, http.StatusNotFound)
 }
 
 // KeepToken returns the token in a file, which it makes if there is none.

@@ -41,6 +41,9 @@ func (c *showCommand) Run(ctx context.Context, g *cli.Globals) error {
 	var lines display.Record
 	lines.Add("at", stored.DescribePoint(group.Point))
 	lines.Add("status", string(group.Summary.Status))
+	if group.Run != nil {
+		lines.Add("run", string(group.Run.State.Status))
+	}
 	if display.HasFailed(&group.Summary) {
 		lines.AddReason("failure", display.Attempts(&group.Summary), group.Summary.Reason)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/cmd/parley/internal/shell"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/messages/runs"
 )
 
 type groupsCommand struct {
@@ -44,16 +45,32 @@ func (c *groupsCommand) Run(ctx context.Context, g *cli.Globals) error {
 				display.Moment(group.Deadline), groupDetail(group),
 			}
 		})
+		if g.JSON {
+			return lines // No advice is printed, and it may cost a request.
+		}
 		heldUp := []messages.GroupStatus{messages.GroupParked, messages.GroupRetrying, messages.GroupStatusLocked}
 		for _, status := range heldUp {
 			hasStatus := func(group messages.Group) bool { return group.Status == status }
 			if i := slices.IndexFunc(page.Groups, hasStatus); i >= 0 {
+				group := &page.Groups[i]
+				maySkip := group.Message != "" && !c.isRun(ctx, g, group.Name)
 				lines = append(lines, "")
-				lines = append(lines, adviseOnGroup(g, c.Service, &page.Groups[i])...)
+				lines = append(lines, adviseOnGroup(g, c.Service, group, maySkip)...)
 			}
 		}
 		return lines
 	})
+}
+
+// isRun only decides on advice, so a failure, as for a user with no right to peek, counts as no.
+func (c *groupsCommand) isRun(ctx context.Context, g *cli.Globals, group string) bool {
+	query := messages.PeekQuery{Service: c.Service, Group: group, Page: messages.Page{Limit: 1}}
+	peeked, err := cli.AskAdmin(ctx, g, (*client.Admin).Peek, query)
+	if err != nil || len(peeked.Groups) == 0 {
+		return false
+	}
+	_, isRun := runs.ParseState(peeked.Groups[0].State)
+	return isRun
 }
 
 func groupDetail(group *messages.Group) string {
@@ -75,8 +92,9 @@ func groupDetail(group *messages.Group) string {
 	}
 }
 
-// adviseOnGroup names the commands that mend a group, if its status calls for any.
-func adviseOnGroup(g *cli.Globals, service string, group *messages.Group) []string {
+// adviseOnGroup names the commands that mend a group, if its status calls for any. The message of a durable
+// function's run may not be skipped, since it may be all that would wake the run.
+func adviseOnGroup(g *cli.Globals, service string, group *messages.Group, maySkip bool) []string {
 	command := func(verb string, flags ...string) string {
 		return g.Suggest(verb, service, append([]string{shell.Flag("--group", group.Name)}, flags...)...)
 	}
@@ -90,7 +108,7 @@ func adviseOnGroup(g *cli.Globals, service string, group *messages.Group) []stri
 			display.Step("Its messages", command("peek")),
 			display.Step("Try again now", command("resume")),
 		}
-		if group.Message != "" {
+		if maySkip {
 			skip := command("skip", shell.Flag("--message", group.Message))
 			lines = append(lines, display.Step("Skip the first", skip))
 		}

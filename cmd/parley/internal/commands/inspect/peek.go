@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/cmd/parley/internal/input"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/messages/runs"
 )
 
 type peekCommand struct {
@@ -50,7 +51,9 @@ func (c *peekCommand) Run(ctx context.Context, g *cli.Globals) error {
 			if len(group.Messages) > 0 && group.Offset == 0 {
 				summary.Message = group.Messages[0].ID
 			}
-			if advice := adviseOnGroup(g, c.Service, summary); advice != nil {
+			_, isRun := runs.ParseState(group.State)
+			maySkip := summary.Message != "" && !isRun
+			if advice := adviseOnGroup(g, c.Service, summary, maySkip); advice != nil {
 				lines = append(lines, advice...)
 				lines = append(lines, "")
 			}

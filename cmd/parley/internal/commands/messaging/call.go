@@ -31,10 +31,14 @@ func (*callCommand) Help() string {
 	return `Opens a dialog, and prints the body of the service's first answer. If the service ends the dialog first,
 or the time runs out, the exit status is 1.
 
+A call to a durable function starts the run that --group names, and prints its result. With --type await it only
+waits for that result.
+
 Example:
 
   parley call prices '{"sku":"a"}' --wait 5s
-  parley call invoices - --raw < order.json > invoice.pdf`
+  parley call invoices - --raw < order.json > invoice.pdf
+  parley call orders --group order-1042 --type await --wait 1h`
 }
 
 func (c *callCommand) Validate() error {
@@ -101,6 +105,9 @@ func showAnswer(g *cli.Globals, reply *messages.Message) error {
 	answer := callAnswer{Type: reply.Type, Headers: reply.Headers}
 	switch content := reply.Binary; {
 	case len(content) == 0:
+		if !g.JSON {
+			g.Note("The answer is of the type %s, and has no body.", messages.Quote(reply.Type))
+		}
 		return cli.Show(g, answer)
 	case messages.CheckJSON(content) == nil:
 		answer.JSON = content

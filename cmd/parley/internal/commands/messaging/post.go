@@ -28,11 +28,15 @@ func (*postCommand) Help() string {
 	return `With --lines, messages go in order, many to a commit. A run that is cut short goes on with --resume, and
 loses or doubles nothing.
 
+A post to a durable function starts the run that --group names. With --type cancel it cancels that run, and with a
+type of your own it is a signal.
+
 Example:
 
   parley post orders '{"sku":"a"}' --group customer-7
   parley post subs --group customer-7 --type renew --at 2030-03-01T09:00:00+01:00
   parley post orders - --id order-1042 < order.json
+  parley post orders --group order-1042 --type cancel
   parley post orders --lines --group-pointer /customer < orders.jsonl`
 }
 
