@@ -105,6 +105,6 @@ func (b *Broker) age(since int64) messages.Duration {
 	if since == 0 {
 		return 0
 	}
-	// What came while the clock was ahead keeps the time that it was given.
+	// A time may lie in the future, if the clock has been set back since.
 	return messages.Duration(max(0, b.now-since))
 }

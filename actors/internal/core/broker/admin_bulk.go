@@ -17,8 +17,8 @@ func (t *tally) add(name string) {
 // bulk runs a command in steps, an entry each, and answers when the last is done.
 func (b *Broker) bulk(caller *Caller, verb messages.Verb, step func(*tally) (done bool, refusal *messages.Error)) {
 	var affected tally
-	b.start(func() (done bool) {
-		refusal := b.atomically(caller.cause(verb), func() (refusal *messages.Error) {
+	b.startJob(func() (done bool) {
+		refusal := b.makeEntry(caller.cause(verb), func() (refusal *messages.Error) {
 			done, refusal = step(&affected)
 			return refusal
 		}, nil)

@@ -21,7 +21,7 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 		return refusal
 	}
 	for _, name := range slices.Sorted(maps.Keys(request.Services)) {
-		if !b.catalog.HasService(name) && b.schedule.Service(name).Groups > 0 {
+		if !b.catalog.HasService(name) && b.scheduler.Service(name).Groups > 0 {
 			return messages.Busy.Errorf("service %s is still being dropped; apply again in a moment", messages.Quote(name))
 		}
 	}
@@ -44,7 +44,7 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 	reply := &messages.CatalogChanges{Changes: b.catalog.Diff(next)}
 	if !dryRun && len(reply.Changes) > 0 {
 		before := b.catalog
-		b.alone(cause, func() {
+		b.mustMakeEntry(cause, func() {
 			b.emit(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: encoded}}})
 			for _, changed := range reply.Changes {
 				if changed.Kind == messages.KindContract && changed.After != nil {
@@ -87,7 +87,7 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	}
 	isService := request.Kind == messages.KindService
 	if isService {
-		held := b.schedule.Service(request.Name)
+		held := b.scheduler.Service(request.Name)
 		reply.Endpoints = held.Endpoints
 		reply.Messages = held.Depth
 		reply.States = held.States
@@ -99,8 +99,8 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 	for _, t := range b.locks.Of(request.Name) {
 		b.unlock(t)
 	}
-	b.stirAll(b.queue(request.Name))
-	b.start(b.dissolve(request.Name, func() {
+	b.notifyAll(b.queue(request.Name))
+	b.startJob(b.dissolve(request.Name, func() {
 		reply.Position = b.Position()
 		answer(b, caller, reply, 0)
 	}))
@@ -126,7 +126,7 @@ func (b *Broker) dissolve(service string, done func()) job {
 	}
 	return func() bool {
 		finished := true
-		b.alone(nil, func() {
+		b.mustMakeEntry(nil, func() {
 			budget := messages.SweepStep
 			for name := range b.groups.From(service, from) {
 				from = name.Name
@@ -135,7 +135,7 @@ func (b *Broker) dissolve(service string, done func()) job {
 						finished = false
 						return
 					}
-					b.tell(name, step)
+					b.askAndTransmit(name, step)
 				}
 			}
 		}, nil)

@@ -96,8 +96,8 @@ type deadWalk struct {
 	filter *messages.DeadFilter
 	// last keeps the walk from chasing letters that die again after their redrive.
 	next, last uint64
-	// onlyLooks tells that the letters stay.
-	onlyLooks bool
+	// readOnly tells that the letters stay.
+	readOnly bool
 }
 
 func (b *Broker) walkDead(selection *messages.DeadSelection) (*deadWalk, *messages.Error) {
@@ -138,7 +138,7 @@ func (b *Broker) stepDead(walk *deadWalk) (letters []deadletters.Letter, done bo
 		done = scans < messages.MaxScan && len(letters) < messages.SweepStep && bytes < messages.MaxEntryBytes/16
 		return done
 	})
-	if !walk.onlyLooks {
+	if !walk.readOnly {
 		b.tables.Preload(func() { b.wantLetters(letters) })
 	}
 	return letters, done
@@ -149,7 +149,7 @@ func (b *Broker) deleteDead(caller *Caller, request *messages.DeadDelete) *messa
 	if refusal != nil {
 		return refusal
 	}
-	walk.onlyLooks = request.DryRun
+	walk.readOnly = request.DryRun
 	b.bulk(caller, messages.VerbDeadDelete, func(affected *tally) (bool, *messages.Error) {
 		letters, done := b.stepDead(walk)
 		for _, letter := range letters {

@@ -8,13 +8,13 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// endDialogs has as its cursor the next endpoint, a slash, and the last. Dialogs that begin after the command
-// was given are not its concern.
+// endDialogs ends the service's side of the dialogs that a query picks. Its cursor is "next/last", both endpoint
+// ids, so it leaves out dialogs that begin after the command was given.
 func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messages.Error {
 	query := request.DialogsQuery
 	query.Page = messages.Page{}
 	op := &messages.Op{Kind: messages.OpEnd, Error: request.Error, Cleanup: request.Cleanup, Discard: request.Discard}
-	part, badLimit := newStint(request.Page)
+	limit, badLimit := newScanLimit(request.Page)
 	next, last, badAfter := parseSpan(request.After, uint64(events.InitiatorOf(b.progress.Get().dialog).Peer()))
 	if refusal := cmp.Or(b.checkEnd(request, &query), op.Validate(b.config.Limits), badLimit, badAfter); refusal != nil {
 		return refusal
@@ -30,23 +30,23 @@ func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messa
 		last = min(last, uint64(events.InitiatorOf(dialog).Peer()))
 	}
 	b.bulk(caller, messages.VerbEnd, func(affected *tally) (done bool, _ *messages.Error) {
-		var picked []group.Side
+		var picked []group.EndpointInfo
 		done = true
 		scans := 0
-		for id, placed := range b.groups.Sides(group.Name{Owner: query.Service, Name: query.Group}, events.EndpointID(next)) {
+		for id, placed := range b.groups.PlacedEndpoints(group.Name{Owner: query.Service, Name: query.Group}, events.EndpointID(next)) {
 			next = uint64(id)
 			done = scans < stepScans && len(picked) < messages.SweepStep
-			if !done || next > last || !part.look(spanCursor(next, last), affected) {
+			if !done || next > last || !limit.mayScan(spanCursor(next, last), affected) {
 				break
 			}
 			scans++
 			if b.picksDialog(&query, placed) {
-				side, _ := b.groups.Side(id)
-				picked = append(picked, side)
+				endpoint, _ := b.groups.FindEndpoint(id)
+				picked = append(picked, endpoint)
 			}
 		}
-		for _, side := range picked {
-			b.endSide(side, op, request.DryRun, affected)
+		for _, endpoint := range picked {
+			b.endEndpoint(endpoint, op, request.DryRun, affected)
 		}
 		return done, nil
 	})
@@ -85,16 +85,16 @@ func (b *Broker) checkNamed(query *messages.DialogsQuery) *messages.Error {
 		messages.Quote(query.Service), messages.Quote(query.Dialog))
 }
 
-func (b *Broker) endSide(side group.Side, op *messages.Op, dryRun bool, affected *tally) {
-	if b.schedule.Holder(side.Group) != 0 {
+func (b *Broker) endEndpoint(endpoint group.EndpointInfo, op *messages.Op, dryRun bool, affected *tally) {
+	if b.scheduler.Holder(endpoint.Group) != 0 {
 		affected.Locked++
 		return
 	}
-	affected.add(side.DialogName())
-	if b.groups.HasUnread(side.Side()) {
+	affected.add(endpoint.DialogName())
+	if b.groups.HasUnread(endpoint.ID()) {
 		affected.Unread++
 	}
 	if !dryRun {
-		b.tell(side.Group, &group.End{Endpoint: side.Side(), Op: op})
+		b.askAndTransmit(endpoint.Group, &group.End{Endpoint: endpoint.ID(), Op: op})
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 )
 
 // listedGroups yields the groups that a listing looks at, each with its cursor.
-type listedGroups = iter.Seq2[string, schedule.Standing]
+type listedGroups = iter.Seq2[string, scheduler.Standing]
 
 func (b *Broker) groupsInOrder(query *messages.GroupsQuery) (listedGroups, *messages.Error) {
 	if !query.ByFailure {
@@ -24,9 +24,9 @@ func (b *Broker) groupsInOrder(query *messages.GroupsQuery) (listedGroups, *mess
 	if err != nil {
 		return nil, badCursor(query.After)
 	}
-	return func(yield func(string, schedule.Standing) bool) {
-		for rank, name := range b.schedule.Parked(query.Service, from) {
-			if !yield(strconv.FormatUint(rank, 10), b.schedule.Look(name)) {
+	return func(yield func(string, scheduler.Standing) bool) {
+		for rank, name := range b.scheduler.Parked(query.Service, from) {
+			if !yield(strconv.FormatUint(rank, 10), b.scheduler.Look(name)) {
 				return
 			}
 		}
@@ -34,8 +34,8 @@ func (b *Broker) groupsInOrder(query *messages.GroupsQuery) (listedGroups, *mess
 }
 
 func (b *Broker) groupsByName(query *messages.GroupsQuery) listedGroups {
-	return func(yield func(string, schedule.Standing) bool) {
-		for standing := range b.schedule.Groups(query.Service, max(query.After, query.Prefix)) {
+	return func(yield func(string, scheduler.Standing) bool) {
+		for standing := range b.scheduler.Groups(query.Service, max(query.After, query.Prefix)) {
 			name := standing.Name.Name
 			if !strings.HasPrefix(name, query.Prefix) || !yield(name, standing) {
 				return

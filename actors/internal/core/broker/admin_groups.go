@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -35,7 +35,7 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 		if refusal := b.checkFilter(&request.GroupFilter); refusal != nil {
 			return refusal
 		}
-		return b.mend(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, func(g *schedule.Standing, _ *tally) group.Command {
+		return b.commandGroups(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, func(g *scheduler.Standing, _ *tally) group.Command {
 			if status := g.Waiting(b.present()); status != messages.GroupParked && status != messages.GroupRetrying {
 				return nil
 			}
@@ -52,7 +52,7 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 		affected.add(service)
 		if !request.DryRun {
 			b.emitResumed(service)
-			b.stirAll(b.queue(service))
+			b.notifyAll(b.queue(service))
 		}
 		return true, nil
 	})
@@ -69,7 +69,7 @@ func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
 	if refusal := b.checkSkip(request); refusal != nil {
 		return refusal
 	}
-	return b.mend(caller, messages.VerbSkip, &request.GroupFilter, request.Page, func(g *schedule.Standing, affected *tally) group.Command {
+	return b.commandGroups(caller, messages.VerbSkip, &request.GroupFilter, request.Page, func(g *scheduler.Standing, affected *tally) group.Command {
 		if g.Holder != 0 {
 			affected.Locked++
 		}
@@ -88,7 +88,7 @@ func (b *Broker) checkSkip(request *messages.Skip) *messages.Error {
 	if refusal := b.checkFilter(&request.GroupFilter); refusal != nil || request.Group == "" {
 		return refusal
 	}
-	standing := b.schedule.Look(group.Name{Owner: request.Service, Name: request.Group})
+	standing := b.scheduler.Look(group.Name{Owner: request.Service, Name: request.Group})
 	switch {
 	case request.Message != "" && request.Message != b.headID(&standing):
 		return messages.Conflict.Errorf("message %s is not the first of group %s, so nothing was skipped; look at the group again",
@@ -100,37 +100,37 @@ func (b *Broker) checkSkip(request *messages.Skip) *messages.Error {
 }
 
 // headID returns the id of a group's first message, or "" if it has none.
-func (b *Broker) headID(g *schedule.Standing) string {
+func (b *Broker) headID(g *scheduler.Standing) string {
 	if g.Depth == 0 {
 		return ""
 	}
 	return b.groups.NextMessage(g.Name).WireID()
 }
 
-// mend gives a command to the groups that a filter picks: one that it names, or the retrying ones, or else
-// the parked ones in the order of failure. It passes over a group for which choose returns none.
-func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose mender) *messages.Error {
+// commandGroups gives a command to the groups that a filter picks: one that it names, or the retrying ones, or else
+// the parked ones in the order of failure. It skips a group for which choose returns nil.
+func (b *Broker) commandGroups(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose commandChooser) *messages.Error {
 	walk, badPage := b.walkGroups(filter, page)
 	if refusal := cmp.Or(badPage, messages.CheckChoice("status", filter.Status, messages.GroupParked, messages.GroupRetrying)); refusal != nil {
 		return refusal
 	}
-	visit := func(g *schedule.Standing, affected *tally) {
+	visit := func(g *scheduler.Standing, affected *tally) {
 		command := choose(g, affected)
 		if command == nil {
 			return
 		}
 		affected.add(g.Name.Name)
 		if !filter.DryRun {
-			b.schedule.Touch(g.Name).Release = schedule.Release{}
-			b.tell(g.Name, command)
+			b.scheduler.Touch(g.Name).Release = scheduler.Release{}
+			b.askAndTransmit(g.Name, command)
 		}
 	}
 	if filter.Group == "" && filter.Status != messages.GroupRetrying {
-		return b.mendParked(caller, verb, walk, page.After, visit)
+		return b.commandParked(caller, verb, walk, page.After, visit)
 	}
 	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
 		before := affected.Count
-		return walk.step(affected, func(g *schedule.Standing) bool {
+		return walk.step(affected, func(g *scheduler.Standing) bool {
 			if affected.Count-before == messages.SweepStep {
 				return false
 			}
@@ -141,22 +141,22 @@ func (b *Broker) mend(caller *Caller, verb messages.Verb, filter *messages.Group
 	return nil
 }
 
-type mender func(*schedule.Standing, *tally) group.Command
+type commandChooser func(*scheduler.Standing, *tally) group.Command
 
-// mendParked has as its cursor the rank of the next failure, a slash, and that of the last. Groups that
-// first fail after the command was given are not its concern.
-func (b *Broker) mendParked(caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*schedule.Standing, *tally)) *messages.Error {
+// commandParked visits parked groups in the order of failure. Its cursor is "next/last", both ranks of failures, so
+// it leaves out groups that first fail after the command was given.
+func (b *Broker) commandParked(caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*scheduler.Standing, *tally)) *messages.Error {
 	next, last, refusal := parseSpan(after, b.progress.Get().message)
 	if refusal != nil {
 		return refusal
 	}
 	b.bulk(caller, verb, func(affected *tally) (bool, *messages.Error) {
 		budget := messages.SweepStep
-		for rank, name := range b.schedule.Parked(walk.filter.Service, next) {
-			if budget == 0 || rank > last || !walk.look(spanCursor(rank, last), affected) {
+		for rank, name := range b.scheduler.Parked(walk.filter.Service, next) {
+			if budget == 0 || rank > last || !walk.mayScan(spanCursor(rank, last), affected) {
 				break
 			}
-			if standing := b.schedule.Look(name); b.picks(walk.filter, &standing) {
+			if standing := b.scheduler.Look(name); b.picks(walk.filter, &standing) {
 				visit(&standing, affected)
 			}
 			next = rank + 1
@@ -176,7 +176,7 @@ func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *message
 	var affected tally
 	for _, t := range b.locks.Of(filter.Service) {
 		groups := t.Groups()
-		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, new(b.schedule.Look(name))) })
+		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, new(b.scheduler.Look(name))) })
 		if !picked || !strings.Contains(t.Client, request.Client) {
 			continue
 		}

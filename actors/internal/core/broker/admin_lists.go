@@ -6,7 +6,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/change"
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -44,14 +44,14 @@ func (b *Broker) listStates(_ string, query *messages.StatesQuery) (*messages.Gr
 	return b.readGroups(query.Service, &query.ReadGroups)
 }
 
-func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
+func (b *Broker) describeGroup(g *scheduler.Standing) messages.Group {
 	failure := g.Failure.OrZero()
 	described := messages.Group{
 		Name: g.Name.Name, Status: b.groupStatus(g), Depth: g.Depth, Endpoints: g.Endpoints, Priority: g.Priority,
 		OldestWait: b.age(g.OldestAt), Deadline: events.Time(b.groups.NextDeadline(g.Name)),
 		Attempts: failure.Attempts, Reason: failure.Reason, Releases: g.Release.Count, ReleaseReason: g.Release.Reason,
 	}
-	if g.Failure != nil || g.Release != (schedule.Release{}) {
+	if g.Failure != nil || g.Release != (scheduler.Release{}) {
 		described.Message = b.headID(g)
 	}
 	described.StateExpiresAt = events.Time(b.clock.Time(b.groups.LivingState(g.Name, b.now).Deadline))
@@ -60,7 +60,7 @@ func (b *Broker) describeGroup(g *schedule.Standing) messages.Group {
 	}
 	if described.Status == messages.GroupLimited {
 		var until change.Deadline
-		described.Limit, until = b.schedule.Obstacle(g.Name, b.present())
+		described.Limit, until = b.scheduler.Obstacle(g.Name, b.present())
 		described.RetryAt = events.Time(b.clock.Time(until))
 	}
 	if holder := b.locks.Transaction(g.Holder); holder != nil {
@@ -81,7 +81,7 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 	if query.Service != "" {
 		within = group.Name{Owner: query.Service, Name: query.Group}
 	}
-	for id, placed := range b.groups.Sides(within, max(events.ParseHandle(query.After), events.InitiatorOf(dialog))) {
+	for id, placed := range b.groups.PlacedEndpoints(within, max(events.ParseHandle(query.After), events.InitiatorOf(dialog))) {
 		if dialog != 0 && id.Dialog() != dialog || !pager.scan(id.Handle()) {
 			break
 		}
@@ -159,7 +159,7 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 	if refusal != nil {
 		return nil, refusal
 	}
-	wholePage := pager.room
+	wholePage := pager.bytesLeft
 	for key := range b.scopes.From(events.ScopeName(query.Name, query.Global), max(query.After, query.Prefix)) {
 		if !strings.HasPrefix(key.Key, query.Prefix) || !pager.scan(key.Key) {
 			break

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 )
 
-// peek pages by message. Its cursor is the messages passed in a group, a slash, and that group.
+// peek lists waiting messages. Its cursor is "offset/group", since a page may end within a group.
 func (b *Broker) peek(query *messages.PeekQuery) (*messages.Peeked, *messages.Error) {
 	list := &messages.Peeked{Groups: []messages.PeekedGroup{}}
 	pager, badPage := b.newPager(query.Page, &list.Paged)
@@ -26,7 +26,7 @@ func (b *Broker) peek(query *messages.PeekQuery) (*messages.Peeked, *messages.Er
 	if query.Group != "" && !b.isListed(named) {
 		return nil, noGroup(named)
 	}
-	for standing := range b.schedule.Groups(query.Service, first) {
+	for standing := range b.scheduler.Groups(query.Service, first) {
 		name := standing.Name.Name
 		if !matches(query.Group, name) || !pager.scan("0/"+name) {
 			break
@@ -46,22 +46,22 @@ func (b *Broker) peek(query *messages.PeekQuery) (*messages.Peeked, *messages.Er
 }
 
 // peekGroup adds a group's messages to a page, from an offset on.
-func (b *Broker) peekGroup(list *messages.Peeked, pager *pager, g *schedule.Standing, offset int, evenIfNone bool) {
-	selected := &group.Select{Max: pager.left, Peek: true, Offset: offset, Room: pager.room}
+func (b *Broker) peekGroup(list *messages.Peeked, pager *pager, g *scheduler.Standing, offset int, evenIfNone bool) {
+	selected := &group.Select{Max: pager.itemsLeft, Peek: true, Offset: offset, BytesLeft: pager.bytesLeft}
 	b.groups.Ask(g.Name, selected)
 	shown := selected.Delivery
 	peeked := messages.PeekedGroup{
 		Group: g.Name.Name, Status: b.groupStatus(g), Version: shown.Version, Offset: offset, Messages: shown.Messages,
 	}
-	if selected.Cramped && len(shown.Messages) == 0 && len(list.Groups) == 0 {
+	if selected.OutOfSpace && len(shown.Messages) == 0 && len(list.Groups) == 0 {
 		// No later page would have more room.
 		pager.spend(messages.QuotedSize(peeked.Group))
 		peeked.TooLarge = true
 		list.Groups = append(list.Groups, peeked)
 		return
 	}
-	pager.left -= len(shown.Messages)
-	pager.room = selected.Room
+	pager.itemsLeft -= len(shown.Messages)
+	pager.bytesLeft = selected.BytesLeft
 	if len(shown.Messages) > 0 || evenIfNone {
 		peeked.State = shown.State
 		list.Groups = append(list.Groups, peeked)

@@ -19,12 +19,12 @@ import (
 // redrive walks twice, so that a letter that cannot go is found before any has gone.
 func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *messages.Error {
 	walk, refusal := b.walkDead(&request.DeadSelection)
-	if refusal := cmp.Or(refusal, b.checkMendedBody(request)); refusal != nil {
+	if refusal := cmp.Or(refusal, b.checkNewBody(request)); refusal != nil {
 		return refusal
 	}
-	walk.onlyLooks = true
+	walk.readOnly = true
 	b.bulk(caller, messages.VerbDeadRedrive, func(affected *tally) (bool, *messages.Error) {
-		checking := walk.onlyLooks
+		checking := walk.readOnly
 		letters, done := b.stepDead(walk)
 		gone := affected.Count
 		written := 0
@@ -40,11 +40,11 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 				continue
 			}
 			to := cmp.Or(request.To, letter.Service)
-			if shortage := cmp.Or(b.room(Short), b.postQuota(to)); shortage != nil && !checking {
+			if shortage := cmp.Or(b.checkDisk(Short), b.checkPostDepth(to)); shortage != nil && !checking {
 				return true, messages.Full.Errorf("%d dead letters were redriven, and the rest stay: %s", gone, shortage.Message)
 			}
 			again := b.redriven(letter)
-			if isMended(request) {
+			if hasNewBody(request) {
 				again.Form, again.Body = events.StoredBody(&request.Body)
 			}
 			send, refusal := b.planRedrive(letter, again, to, checking)
@@ -53,13 +53,13 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 			}
 			affected.add(strconv.FormatUint(letter.Message.Id, 10))
 			if !checking {
-				dialog := send(!isMended(request))
+				dialog := send(!hasNewBody(request))
 				written += len(b.catalog.Receivers(to))
 				b.dead.Remove(&events.DeadLetterRemoved{Id: letter.Message.Id, RedrivenAs: dialog, RedrivenId: again.Id})
 			}
 		}
 		if done && checking && !request.DryRun {
-			walk.onlyLooks = false
+			walk.readOnly = false
 			walk.next = 0
 			*affected = tally{}
 			return false, nil
@@ -69,12 +69,12 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 	return nil
 }
 
-func isMended(request *messages.DeadRedrive) bool {
+func hasNewBody(request *messages.DeadRedrive) bool {
 	return request.JSON != nil || request.Text != nil || request.Binary != nil
 }
 
-func (b *Broker) checkMendedBody(request *messages.DeadRedrive) *messages.Error {
-	if isMended(request) && len(request.IDs) != 1 {
+func (b *Broker) checkNewBody(request *messages.DeadRedrive) *messages.Error {
+	if hasNewBody(request) && len(request.IDs) != 1 {
 		return messages.BadRequest.Errorf("a body goes with the id of one dead letter")
 	}
 	return request.Validate(b.config.Limits)
@@ -101,23 +101,23 @@ func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to
 	}
 	contract, refusal := b.checkRedrive(letter, &again, to, checkBody)
 	return func(isSame bool) uint64 {
-		abroad := b.redriveHome(letter.Death, to)
+		otherBroker := b.redriveHome(letter.Death, to)
 		if to == letter.Service && letter.Dialog != 0 {
 			again.Seq = letter.Message.Seq
 			if isSame {
 				again.KeepIdentity(letter.Message.Message)
 			}
-			if side, found := b.receivingSide(letter); found && b.stillReceives(side) {
+			if endpoint, found := b.receivingEndpoint(letter); found && b.stillReceives(endpoint) {
 				again.Id = b.change.NextMessage()
-				b.command(side.Group, &group.Transmission{To: side.Side(), Message: again.Message, Body: again.Body})
+				b.askGroup(endpoint.Group, &group.Transmission{To: endpoint.ID(), Message: again.Message, Body: again.Body})
 				return letter.Dialog
 			}
-			again.FirstDialog, again.FirstBroker = b.firstDialogOf(letter.Death, letter.Message.Message, abroad != "")
+			again.FirstDialog, again.FirstBroker = b.firstDialogOf(letter.Death, letter.Message.Message, otherBroker != "")
 		}
 		post := &group.Post{Endpoint: &events.Endpoint{Peer: letter.From, Contract: contract}, Message: again}
 		home := group.Name{Owner: to, Name: letter.Group}
-		if abroad != "" {
-			return b.postAbroad(abroad, home, post, postID{})
+		if otherBroker != "" {
+			return b.postRemote(otherBroker, home, post, postID{})
 		}
 		if letter.IsRemote() && messages.IsGenerated(home.Name) {
 			// That name is the other broker's.
@@ -190,34 +190,34 @@ func (b *Broker) checkRedrive(letter deadletters.Letter, again *content.Loaded, 
 	return contract, refusal
 }
 
-// receivingSide returns the endpoint that a dead letter was for, unless that has gone.
-func (b *Broker) receivingSide(letter deadletters.Letter) (group.Side, bool) {
-	// The number of its dialog may be only the other broker's word.
+// receivingEndpoint returns the endpoint that a dead letter was for, unless that has gone.
+func (b *Broker) receivingEndpoint(letter deadletters.Letter) (group.EndpointInfo, bool) {
+	// Its dialog's number came from another broker, and may mean a different dialog here.
 	if letter.IsRemote() {
-		return group.Side{}, false
+		return group.EndpointInfo{}, false
 	}
 	if letter.Endpoint != 0 {
-		return b.groups.Side(events.EndpointID(letter.Endpoint))
+		return b.groups.FindEndpoint(events.EndpointID(letter.Endpoint))
 	}
 	// Format 1 names only the dialog, which does not tell the sides of one service apart.
 	if letter.Service == letter.From {
-		return group.Side{}, false
+		return group.EndpointInfo{}, false
 	}
 	initiator := events.InitiatorOf(letter.Dialog)
 	for _, id := range [...]events.EndpointID{initiator, initiator.Peer()} {
-		if side, found := b.groups.Side(id); found && side.Group.Owner == letter.Service {
-			return side, true
+		if endpoint, found := b.groups.FindEndpoint(id); found && endpoint.Group.Owner == letter.Service {
+			return endpoint, true
 		}
 	}
-	return group.Side{}, false
+	return group.EndpointInfo{}, false
 }
 
-// stillReceives reports whether a message would reach a worker before the error or end that makes
-// the worker end this side. Behind either, it would be unlooked for, or become a dead letter again.
-func (b *Broker) stillReceives(side group.Side) bool {
-	if side.Status != events.EndpointStatus_ENDPOINT_PEER_ENDED || side.End == nil {
-		return side.Status == events.EndpointStatus_ENDPOINT_OPEN
+// stillReceives reports whether a message would reach a worker before the error or end that makes the worker end
+// this endpoint. After either, the worker would not expect it, or it would become a dead letter again.
+func (b *Broker) stillReceives(endpoint group.EndpointInfo) bool {
+	if endpoint.Status != events.EndpointStatus_ENDPOINT_PEER_ENDED || endpoint.End == nil {
+		return endpoint.Status == events.EndpointStatus_ENDPOINT_OPEN
 	}
-	holder := b.locks.Transaction(b.schedule.Holder(side.Group))
-	return side.End.Failure == nil && !holder.HasShown(side.End.Id)
+	holder := b.locks.Transaction(b.scheduler.Holder(endpoint.Group))
+	return endpoint.End.Failure == nil && !holder.HasShown(endpoint.End.Id)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/change"
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -23,12 +23,12 @@ type removal struct {
 	idleSince change.Deadline
 	// lastMessage is the id of the latest message when the command was given.
 	lastMessage uint64
-	// budget counts the changes that the step in hand may still make.
+	// budget counts the changes that the current step may still make.
 	budget int
 }
 
-// parseRemovalCursor takes apart the id of a last message, a slash, and the next group. No cursor means all groups,
-// with the messages up to latest.
+// parseRemovalCursor reads "id/group": the id of the last message that counts, and the next group. No cursor means
+// all groups, with the messages up to latest.
 func parseRemovalCursor(cursor string, latest uint64) (lastMessage uint64, next string, _ *messages.Error) {
 	if cursor == "" {
 		return latest, "", nil
@@ -61,7 +61,7 @@ func (b *Broker) removeGroups(caller *Caller, request *messages.RemoveGroups) *m
 	}
 	b.bulk(caller, messages.VerbRemove, func(affected *tally) (bool, *messages.Error) {
 		r.budget = messages.SweepStep
-		done := walk.step(affected, func(g *schedule.Standing) bool { return r.visit(g, affected) })
+		done := walk.step(affected, func(g *scheduler.Standing) bool { return r.visit(g, affected) })
 		if affected.Next != "" {
 			affected.Next = fmt.Sprintf("%d/%s", lastMessage, affected.Next)
 		}
@@ -87,8 +87,8 @@ func (r *removal) spares(name group.Name) bool {
 }
 
 // visit reports whether it is done with a group.
-func (r *removal) visit(g *schedule.Standing, affected *tally) bool {
-	switch lanes := r.groups.Lanes(g.Name); {
+func (r *removal) visit(g *scheduler.Standing, affected *tally) bool {
+	switch lanes := r.groups.LaneCount(g.Name); {
 	case !r.unfinished && r.spares(g.Name):
 		return true
 	case g.Holder != 0:
@@ -113,11 +113,11 @@ func (r *removal) dissolve(name group.Name) bool {
 		}
 		if r.budget == 0 {
 			// No worker is to be given what is left of it.
-			r.schedule.Touch(name).Release.Until = r.present() + change.Deadline(time.Minute)
+			r.scheduler.Touch(name).Release.Until = r.present() + change.Deadline(time.Minute)
 			r.unfinished = true
 			return false
 		}
-		r.tell(name, step)
+		r.askAndTransmit(name, step)
 	}
 	return true
 }

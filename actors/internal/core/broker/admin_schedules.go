@@ -24,7 +24,7 @@ func (b *Broker) listSchedules(query *messages.SchedulesQuery) (*messages.Schedu
 	}
 	ticks := cmp.Or(query.Ticks, messages.DefaultListedTicks)
 	// Finding a tick takes about as long as looking at an item.
-	pager.scans /= ticks
+	pager.scansLeft /= ticks
 	for _, name := range slices.Sorted(maps.Keys(b.catalog.Declared().Schedules)) {
 		if name < query.After || !matches(query.Name, name) {
 			continue

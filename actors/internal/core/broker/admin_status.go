@@ -20,7 +20,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 	if refusal != nil {
 		return nil, refusal
 	}
-	b.describeBudget(status, query.Resources)
+	b.describeResources(status, query.Resources)
 	if query.Service == "" && query.After == "" {
 		status.Sources = b.sourceStatuses(pager)
 		status.Sinks = b.sinkStatuses(pager)
@@ -30,7 +30,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 	}
 	names := []string{query.Service}
 	if query.Service == "" {
-		names = b.serviceNames(query.After, pager.left+1)
+		names = b.serviceNames(query.After, pager.itemsLeft+1)
 	} else if !b.hasStatus(query.Service) {
 		return nil, b.checkService(query.Service)
 	}
@@ -54,7 +54,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 // serviceNames returns, in order, names that may have a status: at least the first count from one on.
 func (b *Broker) serviceNames(from string, count int) []string {
 	names := slices.Collect(maps.Keys(b.catalog.Declared().Services))
-	for name := range b.schedule.Services(from) {
+	for name := range b.scheduler.Services(from) {
 		names = append(names, string(name))
 	}
 	// A refused post may name any service, so these have no bound.
@@ -73,18 +73,18 @@ func (b *Broker) hasStatus(name string) bool {
 	if b.dead.Count(name) > 0 {
 		return true
 	}
-	return !messages.IsReserved(name) && (b.catalog.HasService(name) || b.schedule.Service(name).Groups > 0)
+	return !messages.IsReserved(name) && (b.catalog.HasService(name) || b.scheduler.Service(name).Groups > 0)
 }
 
 func (b *Broker) serviceStatus(name string) messages.ServiceStatus {
-	held := b.schedule.Service(name)
+	held := b.scheduler.Service(name)
 	status := messages.ServiceStatus{
 		Name: name, Dropped: !b.catalog.HasService(name) && !messages.IsReserved(name), DeadLetters: b.dead.Count(name),
 		Depth: held.Depth, Groups: held.Groups, Endpoints: held.Endpoints, OldestWait: b.age(b.oldestAt(name)),
 		Locked: held.Locked, Retrying: held.Retrying, Parked: held.Parked(),
 		ParkedDeadline: events.Time(b.clock.Time(held.ParkedDeadline())), HalfEnded: b.groups.HalfEnded(name, b.now),
 	}
-	status.Ready, status.Limited = b.schedule.InLine(name, b.present())
+	status.Ready, status.Limited = b.scheduler.InLine(name, b.present())
 	status.Brokers = b.catalog.Brokers(name)
 	status.MaxDepth = b.maxDepth(name)
 	b.describePause(&status)
@@ -105,8 +105,8 @@ func (b *Broker) describePause(status *messages.ServiceStatus) {
 	if pause.Group == "" {
 		return
 	}
-	// The rest of the culprit's batch has failed with it, but has not used up its attempts.
-	head := b.schedule.Look(group.Name{Owner: status.Name, Name: pause.Group}).Failure
+	// The messages received with the one that paused the queue have failed too, but have attempts left.
+	head := b.scheduler.Look(group.Name{Owner: status.Name, Name: pause.Group}).Failure
 	if head != nil && head.Attempts > 0 && head.Forgiven == head.Attempts {
 		status.PausedBy = pause.Group
 	}
@@ -114,13 +114,13 @@ func (b *Broker) describePause(status *messages.ServiceStatus) {
 
 // oldestAt returns when the message of a service arrived that has waited longest, or 0.
 func (b *Broker) oldestAt(service string) int64 {
-	oldest := b.schedule.OldestAt(service)
+	oldest := b.scheduler.OldestAt(service)
 	if b.locks.Open(service) == 0 {
 		return oldest
 	}
 	for _, t := range b.locks.Of(service) {
-		for _, v := range t.Views {
-			oldest = events.Earliest(oldest, b.groups.Summary(v.Group).OldestAt)
+		for _, grant := range t.Grants {
+			oldest = events.Earliest(oldest, b.groups.Summary(grant.Group).OldestAt)
 		}
 	}
 	return oldest

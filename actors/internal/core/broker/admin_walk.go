@@ -6,29 +6,29 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 )
 
 // stepScans bounds the items that one step of a bulk command looks at.
 const stepScans = 8 * messages.SweepStep
 
-// stint counts the items that a bulk command may still look at. One with a limit stops there, and tells
+// scanLimit counts the items that a bulk command may still look at. A command with a limit stops there and tells
 // where to go on, so that its caller can show progress.
-type stint struct {
+type scanLimit struct {
 	limited bool
 	left    int
 }
 
-func newStint(page messages.Page) (*stint, *messages.Error) {
+func newScanLimit(page messages.Page) (*scanLimit, *messages.Error) {
 	if page.Limit < 0 {
 		return nil, messages.BadRequest.Errorf("limit must be 1 or more; leave it out for none")
 	}
-	return &stint{limited: page.Limit > 0, left: page.Limit}, nil
+	return &scanLimit{limited: page.Limit > 0, left: page.Limit}, nil
 }
 
-// look reports whether the command may look at the item at a cursor. If not, its answer goes on there.
-func (s *stint) look(cursor string, affected *tally) bool {
+// mayScan reports whether the command may look at the item at a cursor. If not, its answer goes on there.
+func (s *scanLimit) mayScan(cursor string, affected *tally) bool {
 	if s.limited && s.left == 0 {
 		affected.Next = cursor
 		return false
@@ -40,7 +40,7 @@ func (s *stint) look(cursor string, affected *tally) bool {
 // groupWalk goes through the groups that a filter picks, by name, in bounded steps.
 type groupWalk struct {
 	*Broker
-	*stint
+	*scanLimit
 	filter *messages.GroupFilter
 	from   string
 	// unfinished tells that the command has begun on the group from, which it may no longer pick.
@@ -48,15 +48,15 @@ type groupWalk struct {
 }
 
 func (b *Broker) walkGroups(filter *messages.GroupFilter, page messages.Page) (*groupWalk, *messages.Error) {
-	part, refusal := newStint(page)
-	return &groupWalk{Broker: b, stint: part, filter: filter, from: max(page.After, filter.Prefix, filter.Group)}, refusal
+	limit, refusal := newScanLimit(page)
+	return &groupWalk{Broker: b, scanLimit: limit, filter: filter, from: max(page.After, filter.Prefix, filter.Group)}, refusal
 }
 
 // step passes on groups until visit reports that the step has no room for one, which is then the first of
 // the next. It reports whether the walk is done.
-func (w *groupWalk) step(affected *tally, visit func(*schedule.Standing) (finished bool)) (done bool) {
+func (w *groupWalk) step(affected *tally, visit func(*scheduler.Standing) (finished bool)) (done bool) {
 	scans := 0
-	for standing := range w.schedule.Groups(w.filter.Service, w.from) {
+	for standing := range w.scheduler.Groups(w.filter.Service, w.from) {
 		name := standing.Name.Name
 		if !strings.HasPrefix(name, w.filter.Prefix) || !matches(w.filter.Group, name) {
 			break
@@ -67,7 +67,7 @@ func (w *groupWalk) step(affected *tally, visit func(*schedule.Standing) (finish
 		if scans > stepScans {
 			return false
 		}
-		if !w.look(name, affected) {
+		if !w.mayScan(name, affected) {
 			break
 		}
 		if (w.unfinished || w.picks(w.filter, &standing)) && !visit(&standing) {
@@ -83,7 +83,7 @@ func picksGroups(filter *messages.GroupFilter) bool {
 	return filter.Group != "" || filter.All || filter.Prefix != "" || filter.Reason != "" || filter.Status != ""
 }
 
-func (b *Broker) picks(filter *messages.GroupFilter, g *schedule.Standing) bool {
+func (b *Broker) picks(filter *messages.GroupFilter, g *scheduler.Standing) bool {
 	if !matches(filter.Group, g.Name.Name) || !strings.HasPrefix(g.Name.Name, filter.Prefix) {
 		return false
 	}
@@ -105,10 +105,10 @@ func (b *Broker) checkFilter(filter *messages.GroupFilter) *messages.Error {
 	return nil
 }
 
-// spanCursor is that of a command that walks numbers up to a last one.
+// spanCursor returns the cursor of a command that walks numbers up to a last one.
 func spanCursor(next, last uint64) string { return fmt.Sprintf("%d/%d", next, last) }
 
-// parseSpan is its inverse. No cursor means all numbers up to latest.
+// parseSpan is the inverse of [spanCursor]. No cursor means all numbers up to latest.
 func parseSpan(cursor string, latest uint64) (next, last uint64, _ *messages.Error) {
 	if cursor == "" {
 		return 0, latest, nil

@@ -39,7 +39,7 @@ func (b *Broker) replayAll(entries []*events.Entry, next func() uint64) error {
 		}
 		// A standby keeps pace, so that it has little left to do when it takes over.
 		b.backfill()
-		b.schedule.Settle(0, 0)
+		b.scheduler.Settle(0, 0)
 		b.settling = false
 	})
 	if err := errors.Join(failure, unknown); err != nil {
@@ -59,7 +59,7 @@ func (b *Broker) replay(entry *events.Entry, position uint64) error {
 			return ErrUnknownEvent
 		case event.Group != "":
 			toGroup.Event = event
-			b.command(group.Name{Owner: b.catalog.Intern(event.Name), Name: event.Group}, &toGroup)
+			b.askGroup(group.Name{Owner: b.catalog.Intern(event.Name), Name: event.Group}, &toGroup)
 		case event.GetKeySet() != nil || event.GetKeyExtended() != nil || event.GetKeyRemoved() != nil:
 			toScope.Event = event
 			b.scopes.Ask(event.Name, &toScope)
@@ -67,16 +67,16 @@ func (b *Broker) replay(entry *events.Entry, position uint64) error {
 			b.apply(event)
 		}
 	}
-	b.dead.DiscardHand()
+	b.dead.DiscardPending()
 	b.dead.Forget()
 	b.holdings.Keep()
-	b.reach(entry, entry.SizeVT())
+	b.advancePast(entry, entry.SizeVT())
 	b.tables.Tidy()
 	return nil
 }
 
-// reach moves the broker past an entry of this size, which has been applied.
-func (b *Broker) reach(entry *events.Entry, bytes int) {
+// advancePast moves the broker past an entry of this size, which has been applied.
+func (b *Broker) advancePast(entry *events.Entry, bytes int) {
 	reached := b.progress.Edit()
 	reached.position = b.change.Position
 	reached.time = entry.Time
@@ -141,7 +141,7 @@ func (b *Broker) compile(json []byte) {
 	b.catalog = compiled
 }
 
-// applyRestored is met only by a replay, so the change's offset needs no undo.
+// applyRestored runs only in a replay, which is never undone. So it may set the version offset, which is in no row.
 func (b *Broker) applyRestored(restored *events.Restored) {
 	if restored.VersionOffset != 0 {
 		row := b.progress.Edit()

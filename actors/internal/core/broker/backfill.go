@@ -12,7 +12,7 @@ import (
 // Indexes and the lines of limited values follow from the catalog and the groups. When the catalog changes
 // them, the groups that are there already are filed again in steps. Each node takes its own, with no entry.
 
-// followCatalog starts that for the services that need it.
+// followCatalog starts a backfill for each service that has a new index, or limits by another header.
 func (b *Broker) followCatalog(before *catalog.Catalog) {
 	services := b.catalog.Declared().Services
 	names := slices.Concat(slices.Collect(maps.Keys(services)), slices.Collect(maps.Keys(before.Declared().Services)))
@@ -53,7 +53,7 @@ func (b *Broker) backfill() {
 				b.indexes.File(name, state)
 			}
 			if summary.Depth > 0 {
-				b.schedule.Touch(name)
+				b.scheduler.Touch(name)
 			}
 		}
 		b.endBackfill(string(service))

@@ -75,7 +75,7 @@ func TestANewLimitHoldsBeforeTheGroupsAreFiledUnderIt(t *testing.T) {
 	if first, second := c.do(receive).Deliveries, c.do(receive).Deliveries; len(first) != 1 || len(second) != 1 {
 		t.Errorf("got %d and %d deliveries; want one for each value", len(first), len(second))
 	}
-	if ready, limited := c.schedule.InLine("a", c.present()); ready != 0 || limited != manyGroups-2 {
+	if ready, limited := c.scheduler.InLine("a", c.present()); ready != 0 || limited != manyGroups-2 {
 		t.Errorf("%d groups are ready and %d limited", ready, limited)
 	}
 	c.check()

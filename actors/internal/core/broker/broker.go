@@ -45,8 +45,8 @@ type Config struct {
 // Broker is the broker actor and its children. Only one goroutine at a time may use it.
 type Broker struct {
 	config Config
-	rooms
-	// catalog is the one in the rows.
+	parts
+	// catalog is compiled from the declared row.
 	catalog *catalog.Catalog
 	now     int64
 	work    Work
@@ -60,7 +60,7 @@ type Broker struct {
 	pid      *actor.PID
 	reused   reusedCommands
 
-	// advisories and newLetters are those of the entry in hand.
+	// advisories and newLetters are those of the current entry.
 	advisories []messages.Advisory
 	newLetters []newLetters
 	// settling is set while rows are changed in a way that cannot be undone.
@@ -91,15 +91,15 @@ type leader struct {
 	ticksWaitUntil change.Deadline
 
 	courier couriers
-	// dealt counts, for each spread service, the messages that could go to any of its brokers.
-	dealt map[string]int
+	// roundRobin counts, for each spread service, the messages that could go to any of its brokers.
+	roundRobin map[string]int
 	// termsDigests are by revision.
 	termsDigests map[uint64]uint64
-	// callDigest is that of the call in hand.
+	// callDigest is that of the current call.
 	callDigest []byte
 }
 
-// reusedCommands are those of a turn. Each is done with when the next is sent.
+// reusedCommands spare a turn its allocations. Each is finished with before the next of its kind is sent.
 type reusedCommands struct {
 	commit       commit
 	consume      group.Consume
@@ -108,7 +108,7 @@ type reusedCommands struct {
 	post         group.Post
 	transmission group.Transmission
 	close        group.Close
-	choose       group.Select
+	selection    group.Select
 	run          scope.Run
 }
 
@@ -147,9 +147,9 @@ func Open(config Config, store table.Store) (*Broker, error) {
 }
 
 func (b *Broker) load(store table.Store) {
-	b.rooms = newRooms(table.Open(store, b.config.CacheBytes), &b.runQueue)
+	b.parts = newParts(table.Open(store, b.config.CacheBytes), &b.runQueue)
 	b.dead.Advise = b.adviseDead
-	b.schedule.LimitsOf = func(service string) *catalog.Limits { return b.catalog.Limits(service) }
+	b.scheduler.LimitsOf = func(service string) *catalog.Limits { return b.catalog.Limits(service) }
 	b.catalog = catalog.Empty()
 	if stored := b.declared.Get().json; stored != nil {
 		b.compile(stored)
@@ -180,14 +180,14 @@ func (b *Broker) SetOrigin(origin uint64) { b.change.Origin = origin }
 func (b *Broker) Lead(epoch uint64) {
 	b.epoch = epoch
 	b.locks = locks.New(epoch)
-	b.schedule.Lead(epoch)
+	b.scheduler.Lead(epoch)
 	b.mustRun(func() {
-		b.start(b.resetHolds())
-		b.schedule.Changed = b.groupChanged
+		b.startJob(b.resetHolds())
+		b.scheduler.Changed = b.groupChanged
 		b.inheritLimits()
-		b.resumeMending()
-		for name := range b.schedule.Services("") {
-			b.rise(b.queue(string(name)))
+		b.resumeLinkCleanUps()
+		for name := range b.scheduler.Services("") {
+			b.recheckActivation(b.queue(string(name)))
 			b.finishDrop(string(name))
 		}
 	})
@@ -204,7 +204,7 @@ func (b *Broker) Catalog() *catalog.Catalog { return b.catalog }
 // Now returns the latest time that the broker has been given or has replayed.
 func (b *Broker) Now() time.Time { return events.Time(b.now) }
 
-// present is now, for comparing with deadlines.
+// present returns the current time on the clock of deadlines, which is never set back.
 func (b *Broker) present() change.Deadline { return b.clock.Deadline(b.now) }
 
 // Advance sets the time of the calls that follow. It never runs backwards; see [Broker.SetTime].
@@ -213,8 +213,8 @@ func (b *Broker) Advance(now time.Time) {
 	const longestStep = int64(time.Minute)
 	wasAway := b.config.RealClock && now.UnixNano()-b.now > longestStep
 	b.now = max(b.now, now.UnixNano())
-	if b.epoch != 0 && b.schedule.LedAt == 0 {
-		b.schedule.LedAt = b.present()
+	if b.epoch != 0 && b.scheduler.LedAt == 0 {
+		b.scheduler.LedAt = b.present()
 		wasAway = true
 	}
 	if wasAway {

@@ -21,7 +21,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		first := b.receipts.Find(in.Name, id)
 		open, isOpen := b.groups.FindHandle(messages.FromCall, id)
 		if isOpen && (first == nil || bytes.Equal(first.Digest, in.Digest)) {
-			return b.awaitAnswer(open.Side(), &in.Caller)
+			return b.awaitAnswer(open.ID(), &in.Caller)
 		}
 		var begun events.EndpointID
 		_, _, refusal := b.accept(in, messages.VerbCall, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
@@ -41,7 +41,7 @@ func (b *Broker) HandleCall(in *Inbound) {
 		case refusal != nil:
 			return refusal
 		case begun == 0 && first.Decode().Answer == nil:
-			return b.madeElsewhere(b.callEntrance(first))
+			return b.madeElsewhere(b.brokerOfCall(first))
 		case begun == 0:
 			b.answerCall(&in.Caller, &content.Loaded{Message: first.Decode().Answer, Body: b.receipts.Values(first)[0]})
 			return nil
@@ -61,14 +61,14 @@ func (b *Broker) awaitAnswer(endpoint events.EndpointID, caller *Caller) *messag
 // answerCalls ends each call that has had a message.
 func (b *Broker) answerCalls() {
 	for b.queues[messages.FromCall] != nil {
-		next, found := b.schedule.Next(messages.FromCall, b.present())
+		next, found := b.scheduler.Next(messages.FromCall, b.present())
 		if !found {
 			return
 		}
 		ended := &group.AnswerCall{}
 		cause := &events.Cause{Name: messages.FromCall, Verb: string(messages.VerbCall), Group: next.Name.Name}
-		b.alone(cause, func() {
-			b.tell(next.Name, ended)
+		b.mustMakeEntry(cause, func() {
+			b.askAndTransmit(next.Name, ended)
 			cause.Received = []uint64{ended.Answer.Id}
 			if ended.Endpoint.Handle != "" {
 				b.rememberAnswer(ended.Endpoint, ended.Answer)

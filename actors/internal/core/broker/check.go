@@ -14,7 +14,7 @@ import (
 func (b *Broker) CheckInvariants() error {
 	var problems error
 	failure := b.run(func() {
-		problems = errors.Join(b.groups.Check(), b.schedule.Check(), b.scopes.Check(), b.receipts.Check(), b.checkHolders(),
+		problems = errors.Join(b.groups.Check(), b.scheduler.Check(), b.scopes.Check(), b.receipts.Check(), b.checkHolders(),
 			b.indexes.Check(b.groups), b.ticks.Check(), b.routes.Check())
 	})
 	if err := errors.Join(failure, problems); err != nil {
@@ -37,7 +37,7 @@ func (c holderCount) AddBody(body content.Body) uint32 {
 
 func (b *Broker) checkHolders() error {
 	found := holderCount{}
-	b.writeRooms(found)
+	b.writeParts(found)
 	if counted := b.holdings.Holders(); !maps.Equal(found, counted) {
 		return fmt.Errorf("large bodies count the holders %v, but have %v", counted, found)
 	}

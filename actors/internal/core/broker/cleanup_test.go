@@ -17,7 +17,7 @@ func TestNoWorkerIsGivenAGroupThatIsHalfRemoved(t *testing.T) {
 	c.run("", stateOf("g", 1))
 	c.pass(time.Hour)
 	c.startAdmin(messages.VerbRemove, `{"service":"a","idle_for":"1h","status":"ready"}`)
-	if _, found := c.schedule.Next("a", c.present()); found || c.standing("g").Depth == 0 {
+	if _, found := c.scheduler.Next("a", c.present()); found || c.standing("g").Depth == 0 {
 		t.Errorf("after one step, the group is %+v", c.standing("g"))
 	}
 	if removed := answerOf[messages.Affected](c); removed.Count != 1 || c.standing("g").Exists || c.dead.Len() != manyGroups {

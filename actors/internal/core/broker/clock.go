@@ -19,13 +19,13 @@ func (b *Broker) SetTime(now time.Time) {
 	b.now = now.UnixNano()
 	setBack := &events.Event{Fact: &events.Event_ClockSetBack{ClockSetBack: &events.ClockSetBack{By: -by}}}
 	b.mustRun(func() {
-		b.alone(&events.Cause{Verb: string(messages.VerbClockReset)}, func() {
+		b.mustMakeEntry(&events.Cause{Verb: string(messages.VerbClockReset)}, func() {
 			b.emit(setBack)
 			b.rewindSchedules()
 		}, nil)
-		for _, q := range b.unread.Items() {
+		for _, q := range b.unattended.Items() {
 			q.announceAt += by
-			b.unread.Place(q, true)
+			b.unattended.Place(q, true)
 		}
 		b.wake()
 	})

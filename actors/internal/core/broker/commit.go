@@ -14,16 +14,16 @@ import (
 // commit is a commit whose operations are being run.
 type commit struct {
 	*Broker
-	asked   *asking
+	caller  *activeCaller
 	request *messages.Commit
-	// view is nil without a transaction.
-	view *locks.View
+	// grant is nil without a transaction.
+	grant *locks.Grant
 	// service is empty if the caller is not one.
 	service string
 
 	results   []messages.Result
 	lastBegun string
-	// topicPosts counts the posts that topics have made of its own.
+	// topicPosts counts the posts that topics have made for this commit.
 	topicPosts int
 	// ended and faulted are the handles that this commit has ended, or has found no target for.
 	ended, faulted map[string]bool
@@ -31,14 +31,14 @@ type commit struct {
 	consumed []*content.Message
 	// posts are the one-way messages that it has consumed, whose dialogs close when it is done.
 	posts []group.ConsumedPost
-	// postAt indexes them, once one is ended.
+	// postAt has the posts by endpoint. It is built when the first of them is ended.
 	postAt map[events.EndpointID]*content.Message
 }
 
-func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply, *messages.Error) {
+func (b *Broker) commit(caller *activeCaller, request *messages.Commit) (messages.Reply, *messages.Error) {
 	last := &b.reused.commit
-	c := reuse(last, commit{Broker: b, asked: asked, request: request, posts: last.posts[:0], consumed: last.consumed[:0]})
-	results, position, refusal := b.once(asked, request.Identity, c.run)
+	c := reuse(last, commit{Broker: b, caller: caller, request: request, posts: last.posts[:0], consumed: last.consumed[:0]})
+	results, position, refusal := b.once(caller, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal
 	}
@@ -48,7 +48,7 @@ func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply
 	}
 	if isRepeat := c.results == nil; request.Next != nil && !isRepeat {
 		// The commit stands, whatever keeps next from delivering.
-		reply.Deliveries, refusal = b.receive(asked, request.Next)
+		reply.Deliveries, refusal = b.receive(caller, request.Next)
 		if refusal != nil {
 			reply.Deliveries = []messages.Delivery{}
 		}
@@ -57,35 +57,35 @@ func (b *Broker) commit(asked *asking, request *messages.Commit) (messages.Reply
 }
 
 func (c *commit) run() (_ []messages.Result, refusal *messages.Error) {
-	cause := c.nextCause(c.asked.Caller, messages.VerbCommit)
+	cause := c.nextCause(c.caller.Caller, messages.VerbCommit)
 	switch {
 	case c.request.Tx != "":
-		c.view, refusal = c.locks.Find(c.asked.Name, c.request.Tx, c.now)
+		c.grant, refusal = c.locks.Find(c.caller.Name, c.request.Tx, c.now)
 		if refusal != nil {
 			return nil, refusal
 		}
-		c.service = c.view.Service
-		c.view.Explain(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
+		c.service = c.grant.Service
+		c.grant.FillCause(cause).HandlerTime = events.Nanos(messages.TimeOrZero(c.request.Now))
 		cause.StartOperations(len(c.request.Ops))
-	case c.catalog.HasService(c.asked.Name):
-		if refusal := c.checkHome(c.asked.Name, ""); refusal != nil {
+	case c.catalog.HasService(c.caller.Name):
+		if refusal := c.checkHome(c.caller.Name, ""); refusal != nil {
 			return nil, refusal
 		}
-		c.service = c.asked.Name
+		c.service = c.caller.Name
 	case c.request.Next != nil:
-		return nil, c.checkService(c.asked.Name)
+		return nil, c.checkService(c.caller.Name)
 	}
 	c.results = make([]messages.Result, len(c.request.Ops))
-	return c.results, c.atomically(cause, c.decide, func() {
-		if c.view != nil {
-			c.countTurn(c.view, c.consumed)
-			c.endTurn(c.view.Transaction)
+	return c.results, c.makeEntry(cause, c.decide, func() {
+		if c.grant != nil {
+			c.countTurn(c.grant, c.consumed)
+			c.endTurn(c.grant.Transaction)
 		}
 	})
 }
 
 func (c *commit) decide() *messages.Error {
-	if c.view != nil {
+	if c.grant != nil {
 		c.consume()
 	}
 	valueBytes := 0
@@ -100,24 +100,24 @@ func (c *commit) decide() *messages.Error {
 		if result.StateResult != nil {
 			valueBytes += len(result.Value)
 		}
-		if valueBytes > c.asked.room {
-			return c.asked.noRoom()
+		if valueBytes > c.caller.bytesLeft {
+			return c.caller.replyTooLarge()
 		}
 	}
 	c.closePosts()
 	identity := c.request.Identity
-	remember, refusal := c.afford(c.request.Ops, identity, c.results, c.consumes())
+	remember, refusal := c.checkGrowth(c.request.Ops, identity, c.results, c.consumes())
 	if refusal != nil {
 		return refusal
 	}
 	// The repeat of a turn would find its transaction gone.
-	if !remember && c.view == nil {
+	if !remember && c.grant == nil {
 		identity = messages.Identity{}
 	}
 	if c.request.Quiet {
-		return c.conclude(c.asked, identity, nil)
+		return c.reserveAndRemember(c.caller, identity, nil)
 	}
-	return c.conclude(c.asked, identity, c.results)
+	return c.reserveAndRemember(c.caller, identity, c.results)
 }
 
 func atOp(index int, refusal *messages.Error) *messages.Error {
@@ -127,12 +127,12 @@ func atOp(index int, refusal *messages.Error) *messages.Error {
 }
 
 func (c *commit) consume() {
-	left := *cmp.Or(c.request.Consume, &c.view.Held)
-	for _, v := range c.view.Lineage() {
-		refs := v.Refs[:min(left, len(v.Refs))]
+	left := *cmp.Or(c.request.Consume, &c.grant.Held)
+	for _, grant := range c.grant.Lineage() {
+		refs := grant.Refs[:min(left, len(grant.Refs))]
 		left -= len(refs)
 		consume := reuse(&c.reused.consume, group.Consume{Refs: refs, Posts: c.posts, Messages: c.consumed})
-		c.command(v.Group, consume)
+		c.askGroup(grant.Group, consume)
 		c.posts = consume.Posts
 		c.consumed = consume.Messages
 	}
@@ -142,7 +142,7 @@ func (c *commit) closePosts() {
 	for _, post := range c.posts {
 		if name, open := c.groups.GroupOf(post.Endpoint); open {
 			ending := group.Ending{How: events.Closing_CLOSING_ONE_WAY}
-			c.command(name, reuse(&c.reused.close, group.Close{Endpoint: post.Endpoint, Ending: ending}))
+			c.askGroup(name, reuse(&c.reused.close, group.Close{Endpoint: post.Endpoint, Ending: ending}))
 		}
 	}
 }
@@ -150,12 +150,12 @@ func (c *commit) closePosts() {
 func (c *commit) operate(op *messages.Op, result *messages.Result) (refusal *messages.Error) {
 	switch {
 	case op.Kind == messages.OpState:
-		result.StateResult, refusal = c.runState(c.asked, &op.StateCommand, op.Command.Writes())
+		result.StateResult, refusal = c.runState(c.caller, &op.StateCommand, op.Command.Writes())
 		return refusal
 	case op.Kind == messages.OpPost:
 		return c.post(op, result)
 	case c.service == "":
-		return c.checkService(c.asked.Name)
+		return c.checkService(c.caller.Name)
 	}
 	switch op.Kind {
 	case messages.OpBegin:

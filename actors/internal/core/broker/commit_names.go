@@ -18,7 +18,7 @@ func (c *commit) handle(given string) (string, *messages.Error) {
 		return "", messages.BadRequest.Errorf("handle %s names no earlier begin of this commit", messages.Quote(given))
 	case given != "":
 		return given, nil
-	case c.view != nil:
+	case c.grant != nil:
 		return "", messages.BadRequest.Errorf("handle is missing; with tx it is always needed (%s is the dialog that op 0 begins)", messages.BegunBy(0))
 	case c.lastBegun == "":
 		return "", messages.BadRequest.Errorf("handle is missing, and this commit has begun no dialog")
@@ -27,19 +27,19 @@ func (c *commit) handle(given string) (string, *messages.Error) {
 }
 
 // endpoint returns the endpoint that an operation means, once its lifetime has been checked.
-func (c *commit) endpoint(given string) (group.Side, *messages.Error) {
+func (c *commit) endpoint(given string) (group.EndpointInfo, *messages.Error) {
 	handle, refusal := c.handle(given)
 	if refusal != nil {
-		return group.Side{}, refusal
+		return group.EndpointInfo{}, refusal
 	}
-	side, found := c.groups.FindHandle(c.service, handle)
+	endpoint, found := c.groups.FindHandle(c.service, handle)
 	if !found {
-		return side, unknownHandle(c.service, handle)
+		return endpoint, unknownHandle(c.service, handle)
 	}
-	if c.clock.Due(side.Lifetime, c.now) {
-		c.tell(side.Group, &group.ExpireDialog{Endpoint: side.Side()})
+	if c.clock.Due(endpoint.Lifetime, c.now) {
+		c.askAndTransmit(endpoint.Group, &group.ExpireDialog{Endpoint: endpoint.ID()})
 	}
-	return side, nil
+	return endpoint, nil
 }
 
 func unknownHandle(service, handle string) *messages.Error {
@@ -51,11 +51,11 @@ func unknownHandle(service, handle string) *messages.Error {
 func (c *commit) ownGroup(given string) (group.Name, *messages.Error) {
 	name := group.Name{Owner: c.service, Name: given}
 	switch {
-	case given == "" && c.view == nil:
+	case given == "" && c.grant == nil:
 		return name, messages.BadRequest.Errorf("group is missing, and there is no tx to take it from")
 	case given == "":
-		return c.view.Views[0].Group, nil
-	case messages.IsGenerated(given) && !c.schedule.IsTouched(name) && !c.isListed(name):
+		return c.grant.Grants[0].Group, nil
+	case messages.IsGenerated(given) && !c.scheduler.IsTouched(name) && !c.isListed(name):
 		return name, messages.NotFound.Errorf("service %s has no group %s; a generated group goes with its last dialog and timer",
 			messages.Quote(c.service), messages.Quote(given))
 	}
@@ -63,17 +63,17 @@ func (c *commit) ownGroup(given string) (group.Name, *messages.Error) {
 }
 
 func (b *Broker) isListed(name group.Name) bool {
-	standing := b.schedule.Look(name)
+	standing := b.scheduler.Look(name)
 	return standing.Listed()
 }
 
 // claim refuses a group that another transaction holds. A commit never waits for one.
 func (c *commit) claim(name group.Name) *messages.Error {
-	if c.view != nil && c.view.Group == name {
+	if c.grant != nil && c.grant.Group == name {
 		return nil
 	}
-	holder := c.schedule.Holder(name)
-	if holder == 0 || c.view != nil && holder == c.view.Number() {
+	holder := c.scheduler.Holder(name)
+	if holder == 0 || c.grant != nil && holder == c.grant.Number() {
 		return nil
 	}
 	return groupLocked(name)
@@ -92,10 +92,10 @@ func (c *commit) claimGroup(given string) (group.Name, *messages.Error) {
 	return name, c.claim(name)
 }
 
-func (c *commit) claimEndpoint(handle string) (group.Side, *messages.Error) {
-	side, refusal := c.endpoint(handle)
+func (c *commit) claimEndpoint(handle string) (group.EndpointInfo, *messages.Error) {
+	endpoint, refusal := c.endpoint(handle)
 	if refusal != nil {
-		return side, refusal
+		return endpoint, refusal
 	}
-	return side, c.claim(side.Group)
+	return endpoint, c.claim(endpoint.Group)
 }

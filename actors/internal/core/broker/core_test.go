@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 )
@@ -52,8 +52,8 @@ func (c core) writeBack() {
 	}
 }
 
-func (c core) standing(name string) *schedule.Standing {
-	return new(c.schedule.Look(group.Name{Owner: "a", Name: name}))
+func (c core) standing(name string) *scheduler.Standing {
+	return new(c.scheduler.Look(group.Name{Owner: "a", Name: name}))
 }
 
 func (c core) statusOf(name string) messages.GroupStatus { return c.standing(name).Status(c.present()) }

@@ -9,15 +9,15 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-func (b *Broker) rollback(asked *asking, request *messages.Rollback) (messages.Reply, *messages.Error) {
-	v, refusal := b.locks.Find(asked.Name, request.Tx, b.now)
+func (b *Broker) rollback(caller *activeCaller, request *messages.Rollback) (messages.Reply, *messages.Error) {
+	grant, refusal := b.locks.Find(caller.Name, request.Tx, b.now)
 	switch {
 	case refusal != nil:
 		return messages.Reply{}, refusal
 	case request.Release:
-		b.release(v.Transaction, request)
+		b.release(grant.Transaction, request)
 	default:
-		b.fail(v, asked.cause(messages.VerbRollback), request)
+		b.fail(grant, caller.cause(messages.VerbRollback), request)
 	}
 	return messages.Reply{Position: b.Position()}, nil
 }
@@ -35,11 +35,11 @@ func (b *Broker) lapse(t *locks.Transaction) {
 	b.fail(t.Latest(), cause, &messages.Rollback{Reason: "the lock lapsed before a commit, rollback or renew"})
 }
 
-// fail ends a transaction, and counts an attempt on each message that a view has shown.
-func (b *Broker) fail(v *locks.View, cause *events.Cause, rollback *messages.Rollback) {
-	policy, _ := b.catalog.Service(v.Service)
+// fail ends a transaction, and counts an attempt on each message that a grant has shown.
+func (b *Broker) fail(grant *locks.Grant, cause *events.Cause, rollback *messages.Rollback) {
+	policy, _ := b.catalog.Service(grant.Service)
 	// Each message keeps the reason, so that of a large transaction is cut shorter.
-	reasonBytes := min(messages.MaxReasonBytes, messages.MaxEntryBytes/16/max(1, v.Held))
+	reasonBytes := min(messages.MaxReasonBytes, messages.MaxEntryBytes/16/max(1, grant.Held))
 	reason := messages.Clip(cmp.Or(rollback.Reason, "rolled back"), reasonBytes)
 	cause.HandlerTime = events.Nanos(messages.TimeOrZero(rollback.Now))
 	cause.Refused = rollback.Refused
@@ -47,12 +47,12 @@ func (b *Broker) fail(v *locks.View, cause *events.Cause, rollback *messages.Rol
 		cause.Reads = append(cause.Reads, &events.Read{Global: read.Global, Key: read.Key, Version: read.Version})
 	}
 	var steps []func()
-	groups, refs := v.ShownByGroup()
+	groups, refs := grant.ShownByGroup()
 	for _, name := range groups {
 		head := &group.Fail{Ref: refs[name][0], Reason: reason, Policy: policy, Delay: rollback.Delay, GiveUp: rollback.GiveUp}
-		steps = append(steps, func() { b.command(name, head) })
+		steps = append(steps, func() { b.askGroup(name, head) })
 		for _, behind := range refs[name][1:] {
-			steps = append(steps, func() { b.command(name, &group.Fail{Ref: behind, Reason: reason}) })
+			steps = append(steps, func() { b.askGroup(name, &group.Fail{Ref: behind, Reason: reason}) })
 		}
 		steps = append(steps, func() {
 			if head.Poisoned {
@@ -60,9 +60,9 @@ func (b *Broker) fail(v *locks.View, cause *events.Cause, rollback *messages.Rol
 			}
 		})
 	}
-	b.inEntries(v.Explain(cause), steps, func() {
-		b.countFailure(v)
-		b.endTurn(v.Transaction)
+	b.mustMakeEntries(grant.FillCause(cause), steps, func() {
+		b.countFailure(grant)
+		b.endTurn(grant.Transaction)
 	})
 }
 
@@ -77,7 +77,7 @@ func (b *Broker) poisoned(name group.Name, message group.Ref, policy messages.Po
 	case messages.PoisonPause:
 		b.pause(advisory)
 	case messages.PoisonFail:
-		b.tell(name, &group.GiveUp{Ref: message, Reason: reason})
+		b.askAndTransmit(name, &group.GiveUp{Ref: message, Reason: reason})
 	}
 }
 
@@ -88,7 +88,7 @@ func (b *Broker) pause(advisory messages.Advisory) bool {
 	}
 	paused := &events.QueuePaused{Reason: advisory.Reason, Group: advisory.Group}
 	b.emit(&events.Event{Name: advisory.Service, Fact: &events.Event_QueuePaused{QueuePaused: paused}})
-	b.rise(b.queue(advisory.Service))
+	b.recheckActivation(b.queue(advisory.Service))
 	advisory.Kind = messages.AdvisoryPaused
 	b.advisories = append(b.advisories, advisory)
 	return true

@@ -22,13 +22,13 @@ type Traffic struct {
 	Turns histogram.Histogram
 }
 
-// newLetters are dead letters of the entry in hand, which may yet be undone.
+// newLetters are dead letters of the current entry, which may yet be undone.
 type newLetters struct {
 	service string
 	count   int
 }
 
-// CopyTraffic adds to a map that of [Undeclared], and of those of the services that are in the catalog.
+// CopyTraffic copies into a map the traffic of [Undeclared], and of each given service that is in the catalog.
 func (b *Broker) CopyTraffic(into map[string]Traffic, services []messages.ServiceStatus) {
 	into[Undeclared] = b.traffic(Undeclared)
 	for i := range services {
@@ -66,21 +66,21 @@ func (b *Broker) countFlow(entry *events.Entry) {
 }
 
 // countTurn times a transaction that has ended, and the waits of the messages that it has consumed.
-func (b *Broker) countTurn(v *locks.View, consumed []*content.Message) {
-	if v.Held == 0 {
+func (b *Broker) countTurn(grant *locks.Grant, consumed []*content.Message) {
+	if grant.Held == 0 {
 		return
 	}
-	flow := b.flow(v.Service)
-	flow.Turns.Add(b.now - v.BeganAt)
+	flow := b.flow(grant.Service)
+	flow.Turns.Add(b.now - grant.BeganAt)
 	for _, m := range consumed {
-		flow.Waits.Add(v.BeganAt - m.Arrival())
+		flow.Waits.Add(grant.BeganAt - m.Arrival())
 	}
 }
 
 // countFailure is countTurn for a transaction that has cost each of its messages an attempt.
-func (b *Broker) countFailure(v *locks.View) {
-	b.countTurn(v, nil)
-	b.flow(v.Service).FailedAttempts += uint64(v.Held)
+func (b *Broker) countFailure(grant *locks.Grant) {
+	b.countTurn(grant, nil)
+	b.flow(grant.Service).FailedAttempts += uint64(grant.Held)
 }
 
 func (b *Broker) flow(service string) *Traffic {

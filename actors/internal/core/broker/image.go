@@ -27,8 +27,8 @@ type Image struct {
 	last  progress
 	rows  table.Snapshot
 	close func()
-	// rooms are opened by the first read.
-	rooms *rooms
+	// parts are opened by the first read.
+	parts *parts
 }
 
 // Freeze returns the broker's image. It copies only the rows that have yet to be written back.
@@ -47,13 +47,13 @@ func (im *Image) Time() time.Time { return events.Time(im.last.time) }
 // Close frees the image. Closing it again does nothing.
 func (im *Image) Close() { im.close() }
 
-func (im *Image) read(use func(*rooms)) error {
+func (im *Image) read(use func(*parts)) error {
 	defer runtime.KeepAlive(im)
 	return recovered(func() {
-		if im.rooms == nil {
-			im.rooms = new(newRooms(table.Read(im.rows), nil))
+		if im.parts == nil {
+			im.parts = new(newParts(table.Read(im.rows), nil))
 		}
-		use(im.rooms)
+		use(im.parts)
 	})
 }
 
@@ -67,7 +67,7 @@ func (im *Image) Write(each func(*events.Entry) bool) error {
 var errEnough = errors.New("no more entries are wanted")
 
 func (im *Image) write(w *chunker) error {
-	err := im.read(func(r *rooms) {
+	err := im.read(func(r *parts) {
 		w.holdings = r.holdings
 		w.last = &im.last
 		w.start()
@@ -78,7 +78,7 @@ func (im *Image) write(w *chunker) error {
 				w.Add(&events.Event{Fact: &events.Event_BodyShared{BodyShared: shared}})
 			}
 		}
-		r.writeRooms(w)
+		r.writeParts(w)
 		w.each(w.entry)
 	})
 	if errors.Is(err, errEnough) {
@@ -87,7 +87,7 @@ func (im *Image) write(w *chunker) error {
 	return err
 }
 
-func (r *rooms) writeOwn(w content.Writer) {
+func (r *parts) writeOwn(w content.Writer) {
 	declared := &events.CatalogChanged{Json: r.declared.Get().json}
 	if declared.Json == nil {
 		declared.Json = catalog.Empty().Encode()
@@ -107,7 +107,7 @@ func (r *rooms) writeOwn(w content.Writer) {
 	}
 }
 
-func (r *rooms) writeRooms(w content.Writer) {
+func (r *parts) writeParts(w content.Writer) {
 	r.ticks.Write(w)
 	r.groups.Write(w)
 	r.scopes.Write(w)
@@ -210,7 +210,7 @@ func (im *Image) Fingerprint() (string, error) {
 		return failure == nil
 	}})
 	var totals messages.Totals
-	err = errors.Join(err, failure, im.read(func(r *rooms) { totals = r.totals() }))
+	err = errors.Join(err, failure, im.read(func(r *parts) { totals = r.totals() }))
 	return fmt.Sprintf("position %d with %d endpoints, %d messages, %d keys, digest %x",
 		im.Position, totals.Endpoints, totals.Messages, totals.Keys, sum.Sum(nil)[:12]), err
 }

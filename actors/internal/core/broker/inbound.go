@@ -55,7 +55,7 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 				in.Lost(in.op().To)
 			}
 		case in.ReplyTo == "":
-			b.alone(in.mark(in.cause(messages.VerbPost)), func() { b.buryInbound(in, refusal) }, nil)
+			b.mustMakeEntry(in.mark(in.cause(messages.VerbPost)), func() { b.buryInbound(in, refusal) }, nil)
 		default:
 			b.Refuse(&in.Caller, refusal)
 		}
@@ -65,18 +65,18 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 
 // accept makes one entry of what operate does with a message, unless its id has been seen.
 func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
-	asked := &asking{Caller: &in.Caller, item: &in.Item, target: in.op().To, room: b.config.Limits.ReplyBytes()}
-	c := &commit{Broker: b, asked: asked}
-	results, position, refusal := b.once(c.asked, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
-		if refusal := b.room(Short); refusal != nil {
+	caller := &activeCaller{Caller: &in.Caller, item: &in.Item, target: in.op().To, bytesLeft: b.config.Limits.ReplyBytes()}
+	c := &commit{Broker: b, caller: caller}
+	results, position, refusal := b.once(c.caller, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
+		if refusal := b.checkDisk(Short); refusal != nil {
 			return nil, refusal
 		}
 		results := make([]messages.Result, 1)
-		return results, b.atomically(in.mark(b.nextCause(&in.Caller, verb)), func() *messages.Error {
+		return results, b.makeEntry(in.mark(b.nextCause(&in.Caller, verb)), func() *messages.Error {
 			if refusal := operate(c, in.op(), &results[0]); refusal != nil {
 				return refusal
 			}
-			return b.conclude(c.asked, in.Commit.Identity, results)
+			return b.reserveAndRemember(c.caller, in.Commit.Identity, results)
 		}, nil)
 	})
 	if refusal != nil && refusal.Code == messages.IDReused {

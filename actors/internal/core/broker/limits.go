@@ -4,45 +4,45 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 )
 
-// inheritLimits is for a new leader.
+// inheritLimits makes a new leader allow for what the last one may have delivered under the limits.
 func (b *Broker) inheritLimits() {
-	b.schedule.Opened = func(service string) { b.stirAll(b.queue(service)) }
+	b.scheduler.Opened = func(service string) { b.notifyAll(b.queue(service)) }
 	for _, service := range slices.Sorted(maps.Keys(b.catalog.Declared().Services)) {
 		if b.catalog.Limits(service) != nil {
-			b.schedule.Inherit(service)
+			b.scheduler.Inherit(service)
 		}
 	}
 	b.reviewsLeft = true
 }
 
-// reviewLimits takes one step through the usages that an earlier leader or other limits have left, and
-// opens what rates have ceased to hold back.
+// reviewLimits takes one step through the usages left by an earlier leader or earlier limits. It also lets through
+// what a rate no longer holds back.
 func (b *Broker) reviewLimits() {
 	if b.reviewsLeft {
-		b.reviewFrom, b.reviewsLeft = b.schedule.ReviewAll(b.reviewFrom, messages.SweepStep, b.present())
+		b.reviewFrom, b.reviewsLeft = b.scheduler.ReviewAll(b.reviewFrom, messages.SweepStep, b.present())
 	}
-	b.schedule.ReviewDue(messages.SweepStep, b.present())
+	b.scheduler.ReviewDue(messages.SweepStep, b.present())
 }
 
 // changeLimits is for a service whose limits may have changed.
 func (b *Broker) changeLimits(service string) {
 	b.reviewFrom = table.Name{}
 	b.reviewsLeft = true
-	b.stirAll(b.queue(service))
+	b.notifyAll(b.queue(service))
 }
 
-// groupStatus returns a group's, which may be that it waits for a limit.
-func (b *Broker) groupStatus(g *schedule.Standing) messages.GroupStatus {
+// groupStatus is the status that users see. It adds to the scheduler's whether a ready group waits for a limit.
+func (b *Broker) groupStatus(g *scheduler.Standing) messages.GroupStatus {
 	status := g.Status(b.present())
 	if status != messages.GroupReady {
 		return status
 	}
-	if limit, _ := b.schedule.Obstacle(g.Name, b.present()); limit != "" {
+	if limit, _ := b.scheduler.Obstacle(g.Name, b.present()); limit != "" {
 		return messages.GroupLimited
 	}
 	return status

@@ -25,7 +25,7 @@ func TestNothingIsLeftWhenAllHasEnded(t *testing.T) {
 	c.run("", messages.Op{Kind: messages.OpEnd, Handle: "h"})
 	c.run("", messages.Op{Kind: messages.OpEnd, Handle: "~t1"})
 	c.pass(2 * time.Hour)
-	for c.schedule.Service("a").Depth > 0 {
+	for c.scheduler.Service("a").Depth > 0 {
 		c.run(c.take(messages.Receive{}).Tx)
 	}
 	operate[messages.Affected](c, messages.VerbDeadDelete, `{"all":true}`)

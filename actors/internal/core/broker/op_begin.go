@@ -18,10 +18,10 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 			messages.Quote(c.service), messages.Quote(op.Handle))
 	}
 	id := events.InitiatorOf(c.change.NextDialog())
-	joined, refusal := c.joined(op, id)
-	abroad := c.homeOf(op.To, op.ToGroup, c.service, c.postID(op.To).name)
-	if refusal == nil && abroad == "" {
-		refusal = c.quota(op.To)
+	joined, refusal := c.initiatorGroup(op, id)
+	otherBroker := c.homeOf(op.To, op.ToGroup, c.service, c.postID(op.To).name)
+	if refusal == nil && otherBroker == "" {
+		refusal = c.checkDepth(op.To)
 	}
 	if refusal != nil {
 		return refusal
@@ -30,28 +30,28 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 		Id: uint64(id), Handle: op.Handle, Label: op.Label, Peer: c.catalog.Intern(op.To), PeerGroup: op.ToGroup,
 		Contract: contract, ContractRevision: c.revision(contract),
 	}
-	if abroad != "" {
-		endpoint.Remote = c.remoteFor(abroad, id.Dialog())
+	if otherBroker != "" {
+		endpoint.Remote = c.remoteFor(otherBroker, id.Dialog())
 	}
 	lifetime := cmp.Or(op.Lifetime, c.catalog.Declared().Services[c.service].Lifetime)
 	if lifetime != nil && *lifetime != messages.Never {
 		endpoint.ExpiresAt = c.clock.Later(c.now, *lifetime)
 	}
 	c.prioritize(c.service, endpoint)
-	c.command(joined, &group.Open{Endpoint: endpoint})
+	c.askGroup(joined, &group.Open{Endpoint: endpoint})
 	c.lastBegun = endpoint.HandleName()
 	delete(c.faulted, c.lastBegun)
 	*result = messages.Result{Dialog: endpoint.DialogName(), Handle: c.lastBegun, Group: joined.Name}
 	return nil
 }
 
-// joined returns the group that a new dialog's initiator joins.
-func (c *commit) joined(op *messages.Op, id events.EndpointID) (group.Name, *messages.Error) {
+// initiatorGroup returns the group that a new dialog's initiator joins.
+func (c *commit) initiatorGroup(op *messages.Op, id events.EndpointID) (group.Name, *messages.Error) {
 	switch {
 	case op.Related != "":
 		related, refusal := c.endpoint(op.Related)
 		return related.Group, refusal
-	case op.Group != "" || c.view != nil:
+	case op.Group != "" || c.grant != nil:
 		return c.ownGroup(op.Group)
 	default:
 		return group.Name{Owner: c.service, Name: id.Group()}, nil

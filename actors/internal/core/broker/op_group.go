@@ -22,7 +22,7 @@ func (c *commit) setState(op *messages.Op) *messages.Error {
 	if string(op.Value) == "null" {
 		set.Value = nil
 	}
-	c.command(name, set)
+	c.askGroup(name, set)
 	return set.Refusal
 }
 
@@ -46,29 +46,29 @@ func (c *commit) timer(op *messages.Op) (refusal *messages.Error) {
 	if refusal != nil {
 		return refusal
 	}
-	var side group.Side
+	var endpoint group.EndpointInfo
 	if op.Name != "" {
-		side.Group, refusal = c.claimGroup(op.Group)
+		endpoint.Group, refusal = c.claimGroup(op.Group)
 	} else {
-		side, refusal = c.claimEndpoint(op.Handle)
+		endpoint, refusal = c.claimEndpoint(op.Handle)
 	}
 	if refusal != nil {
 		return refusal
 	}
-	set.Lane.Endpoint = side.Side()
-	c.command(side.Group, set)
+	set.Lane.Endpoint = endpoint.ID()
+	c.askGroup(endpoint.Group, set)
 	return set.Refusal
 }
 
 func (c *commit) move(op *messages.Op) *messages.Error {
-	side, refusal := c.claimEndpoint(op.Handle)
+	endpoint, refusal := c.claimEndpoint(op.Handle)
 	if refusal != nil {
 		return refusal
 	}
 	to, refusal := c.claimGroup(op.Group)
-	if refusal == nil && to != side.Group {
-		c.command(side.Group, &group.Leave{Endpoint: side.Side()})
-		c.command(to, &group.Join{Endpoint: side.Side()})
+	if refusal == nil && to != endpoint.Group {
+		c.askGroup(endpoint.Group, &group.Leave{Endpoint: endpoint.ID()})
+		c.askGroup(to, &group.Join{Endpoint: endpoint.ID()})
 	}
 	return refusal
 }
@@ -79,16 +79,16 @@ func (c *commit) end(op *messages.Op) *messages.Error {
 			return nil
 		}
 	}
-	side, refusal := c.claimEndpoint(op.Handle)
+	endpoint, refusal := c.claimEndpoint(op.Handle)
 	if refusal != nil {
 		return refusal
 	}
-	c.ended = with(c.ended, side.HandleName(), true)
-	end := &group.End{Endpoint: side.Side(), Op: op, Trace: c.traceOf(op)}
-	if side.OneWay && op.Error != nil {
-		end.Consumed = c.consumedPost(side.Side())
+	c.ended = with(c.ended, endpoint.HandleName(), true)
+	end := &group.End{Endpoint: endpoint.ID(), Op: op, Trace: c.traceOf(op)}
+	if endpoint.OneWay && op.Error != nil {
+		end.Consumed = c.consumedPost(endpoint.ID())
 	}
-	c.tell(side.Group, end)
+	c.askAndTransmit(endpoint.Group, end)
 	return nil
 }
 

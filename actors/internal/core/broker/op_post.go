@@ -11,7 +11,7 @@ import (
 
 func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error {
 	subscribers := c.catalog.Subscribers(op.To)
-	payload := sending{op: op, shared: subscribers != nil}
+	payload := sendContent{op: op, shared: subscribers != nil}
 	payload.form, payload.body = events.StoredBody(&op.Body)
 	if subscribers == nil {
 		return c.postOne(c.catalog.Intern(op.To), &payload, result)
@@ -34,20 +34,20 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 
 // countTopicPosts bounds those of a commit, and of a batch, which is one step of the broker.
 func (c *commit) countTopicPosts(count int) *messages.Error {
-	if c.topicPosts == 0 && c.asked.topicPosts >= messages.MaxOps {
+	if c.topicPosts == 0 && c.caller.topicPosts >= messages.MaxOps {
 		return messages.Busy.Errorf("the topics of this batch have made %d posts already; send this request again", messages.MaxOps)
 	}
 	c.topicPosts += count
-	c.asked.topicPosts += count
+	c.caller.topicPosts += count
 	if c.topicPosts > messages.MaxOps {
 		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it", messages.MaxOps)
 	}
 	return nil
 }
 
-func (c *commit) postOne(service string, payload *sending, result *messages.Result) *messages.Error {
+func (c *commit) postOne(service string, payload *sendContent, result *messages.Result) *messages.Error {
 	op := payload.op
-	contract, refusal := c.contractFor(c.asked.Name, service, op.Contract, true)
+	contract, refusal := c.contractFor(c.caller.Name, service, op.Contract, true)
 	if refusal != nil {
 		return refusal
 	}
@@ -59,10 +59,10 @@ func (c *commit) postOne(service string, payload *sending, result *messages.Resu
 	form, body := c.storedAs(messageType, payload.form, payload.body)
 	message := &events.Message{
 		Origin: c.change.Origin, Type: messageType, SentAt: c.now, Form: form, Headers: op.Headers,
-		Subject: c.asked.item.Subject,
+		Subject: c.caller.item.Subject,
 	}
 	post := reuse(&c.reused.post, group.Post{
-		Endpoint: &events.Endpoint{Peer: c.asked.Name, Contract: contract},
+		Endpoint: &events.Endpoint{Peer: c.caller.Name, Contract: contract},
 		Message:  content.Loaded{Message: message, Body: body},
 	})
 	if due.At > c.now {
@@ -74,13 +74,13 @@ func (c *commit) postOne(service string, payload *sending, result *messages.Resu
 
 // placePost sends a post to the broker that has its group, and returns the id of its dialog.
 func (c *commit) placePost(to group.Name, post *group.Post) (string, *messages.Error) {
-	sender := c.asked.Name
+	sender := c.caller.Name
 	id := c.postID(to.Owner)
-	if abroad := c.homeOf(to.Owner, to.Name, sender, id.name); abroad != "" {
-		return events.DialogNameAt(c.postAbroad(abroad, to, post, id), c.config.Name), nil
+	if otherBroker := c.homeOf(to.Owner, to.Name, sender, id.name); otherBroker != "" {
+		return events.DialogNameAt(c.postRemote(otherBroker, to, post, id), c.config.Name), nil
 	}
 	// The id of any other post has been looked up already, and is remembered with its reply.
-	isSubscribersID := id.name != "" && to.Owner != c.asked.target
+	isSubscribersID := id.name != "" && to.Owner != c.caller.target
 	if isSubscribersID {
 		first, refusal := c.firstWith(sender, to.Owner, id)
 		if refusal != nil {
@@ -92,7 +92,7 @@ func (c *commit) placePost(to group.Name, post *group.Post) (string, *messages.E
 			return c.receipts.Results(first)[0].Dialog, nil
 		}
 	}
-	if refusal := c.quota(to.Owner); refusal != nil {
+	if refusal := c.checkDepth(to.Owner); refusal != nil {
 		return "", refusal
 	}
 	dialog := events.DialogName(c.postTo(to, post))
@@ -111,6 +111,6 @@ func (b *Broker) postTo(to group.Name, post *group.Post) uint64 {
 	post.Endpoint.Id = uint64(id)
 	post.Endpoint.ContractRevision = b.revision(post.Endpoint.Contract)
 	b.prioritize(to.Owner, post.Endpoint)
-	b.command(to, post)
+	b.askGroup(to, post)
 	return id.Dialog()
 }

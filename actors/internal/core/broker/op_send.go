@@ -11,8 +11,8 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// sending is the content of a send or post, which several dialogs may share.
-type sending struct {
+// sendContent is the content of a send or post, which several dialogs may share.
+type sendContent struct {
 	op   *messages.Op
 	form events.BodyForm
 	body []byte
@@ -22,7 +22,7 @@ type sending struct {
 }
 
 func (c *commit) sendAll(op *messages.Op, result *messages.Result) *messages.Error {
-	payload := sending{op: op, shared: op.Handles != nil}
+	payload := sendContent{op: op, shared: op.Handles != nil}
 	payload.form, payload.body = events.StoredBody(&op.Body)
 	if op.Handles == nil {
 		return c.sendOn(op.Handle, &payload, result)
@@ -36,26 +36,26 @@ func (c *commit) sendAll(op *messages.Op, result *messages.Result) *messages.Err
 	return nil
 }
 
-func (c *commit) sendOn(handle string, payload *sending, result *messages.Result) *messages.Error {
-	side, refusal := c.endpoint(handle)
+func (c *commit) sendOn(handle string, payload *sendContent, result *messages.Result) *messages.Error {
+	endpoint, refusal := c.endpoint(handle)
 	if refusal != nil {
 		return refusal
 	}
 	message := &events.Message{Origin: c.change.Origin, SentAt: c.now, Headers: payload.op.Headers, BestEffort: payload.op.BestEffort}
-	send := reuse(&c.reused.send, group.Send{Endpoint: side.Side(), Message: content.Loaded{Message: message}})
+	send := reuse(&c.reused.send, group.Send{Endpoint: endpoint.ID(), Message: content.Loaded{Message: message}})
 	// A worker's commit is never refused for what the other side did, nor any commit for a fault that it
 	// has only just run into.
-	send.Lenient = c.view != nil || message.BestEffort || c.faulted[side.HandleName()]
-	if !side.OneWay {
-		message.Type, refusal = c.checkContent(side.ContractRevision, side.Side().Role(), payload)
+	send.Lenient = c.grant != nil || message.BestEffort || c.faulted[endpoint.HandleName()]
+	if !endpoint.OneWay {
+		message.Type, refusal = c.checkContent(endpoint.ContractRevision, endpoint.ID().Role(), payload)
 		if refusal != nil {
 			return refusal
 		}
 		message.Form, send.Message.Body = c.storedAs(message.Type, payload.form, payload.body)
 	}
-	delivered := c.tell(side.Group, send)
+	delivered := c.askAndTransmit(endpoint.Group, send)
 	if !delivered {
-		c.faulted = with(c.faulted, side.HandleName(), true)
+		c.faulted = with(c.faulted, endpoint.HandleName(), true)
 	}
 	if send.Sent && delivered {
 		result.Seq = &message.Seq
@@ -65,7 +65,7 @@ func (c *commit) sendOn(handle string, payload *sending, result *messages.Result
 	return send.Refusal
 }
 
-func (c *commit) checkContent(revision uint64, role messages.Role, payload *sending) (string, *messages.Error) {
+func (c *commit) checkContent(revision uint64, role messages.Role, payload *sendContent) (string, *messages.Error) {
 	messageType, refusal := catalog.ResolveType(c.terms(revision), role, payload.op.Type)
 	if refusal != nil {
 		return "", refusal
@@ -76,7 +76,7 @@ func (c *commit) checkContent(revision uint64, role messages.Role, payload *send
 	if payload.shared {
 		payload.validAs = append(payload.validAs, messageType)
 	}
-	return messageType, c.catalog.CheckOp(payload.op, messageType, c.asked.item.Verdicts)
+	return messageType, c.catalog.CheckOp(payload.op, messageType, c.caller.item.Verdicts)
 }
 
 // storedAs returns a body that has been checked for a type, as it is to be stored. What was checked

@@ -4,8 +4,8 @@ import "github.com/parley/parley/messages"
 
 // pager tells a listing when its page is full.
 type pager struct {
-	left, scans, room int
-	next              *messages.Paged
+	itemsLeft, scansLeft, bytesLeft int
+	next                            *messages.Paged
 }
 
 func (b *Broker) newPager(page messages.Page, next *messages.Paged) (*pager, *messages.Error) {
@@ -16,32 +16,32 @@ func (b *Broker) newPager(page messages.Page, next *messages.Paged) (*pager, *me
 	if page.Limit == 0 {
 		page.Limit = messages.DefaultPage
 	}
-	return &pager{left: page.Limit, scans: messages.MaxScan, room: b.config.Limits.ReplyBytes() - envelopeBytes, next: next}, nil
+	return &pager{itemsLeft: page.Limit, scansLeft: messages.MaxScan, bytesLeft: b.config.Limits.ReplyBytes() - envelopeBytes, next: next}, nil
 }
 
 // scan reports whether the listing may look at one more item. If not, the next page starts there.
 func (p *pager) scan(cursor string) bool {
-	p.scans--
-	if p.scans < 0 {
+	p.scansLeft--
+	if p.scansLeft < 0 {
 		p.next.Next = cursor
 	}
-	return p.scans >= 0
+	return p.scansLeft >= 0
 }
 
 // itemBytes is the most that an item of a listing takes beside its texts.
 const itemBytes = 512
 
 // spend takes room for an item that is not paged.
-func (p *pager) spend(size int) { p.room -= size + itemBytes }
+func (p *pager) spend(size int) { p.bytesLeft -= size + itemBytes }
 
 // take reports whether an item of this size fits. If not, the next page starts there.
 func (p *pager) take(cursor string, size int) bool {
 	size += itemBytes
-	if p.left == 0 || size > p.room {
+	if p.itemsLeft == 0 || size > p.bytesLeft {
 		p.next.Next = cursor
 		return false
 	}
-	p.left, p.room = p.left-1, p.room-size
+	p.itemsLeft, p.bytesLeft = p.itemsLeft-1, p.bytesLeft-size
 	return true
 }
 

@@ -34,7 +34,7 @@ func lastReply(t *testing.T, b *Broker) string {
 
 func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 	for name, panics := range map[string]func(*Broker){
-		"in a group":    func(b *Broker) { b.tell(group.Name{Owner: "a", Name: "g"}, &group.Send{Endpoint: 999}) },
+		"in a group":    func(b *Broker) { b.askAndTransmit(group.Name{Owner: "a", Name: "g"}, &group.Send{Endpoint: 999}) },
 		"in a scope":    func(b *Broker) { b.scopes.Ask("a", &scope.Run{}) },
 		"in the broker": func(*Broker) { panic("planted") },
 	} {
@@ -50,9 +50,9 @@ func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 			position := b.Position()
 
 			b.HandleAdmin(operator, func(*Broker, *Caller) *messages.Error {
-				return b.atomically(operator.cause(messages.VerbCommit), func() *messages.Error {
-					b.tell(group.Name{Owner: "a", Name: "g"}, &group.SetState{Value: []byte(`"undone"`)})
-					_, refusal := b.runState(&asking{}, &messages.StateCommand{Command: messages.TryRemove, Key: "k"}, true)
+				return b.makeEntry(operator.cause(messages.VerbCommit), func() *messages.Error {
+					b.askAndTransmit(group.Name{Owner: "a", Name: "g"}, &group.SetState{Value: []byte(`"undone"`)})
+					_, refusal := b.runState(&activeCaller{}, &messages.StateCommand{Command: messages.TryRemove, Key: "k"}, true)
 					panics(b)
 					return refusal
 				}, nil)

@@ -8,26 +8,26 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// homeOf returns the other broker that a new dialog or post goes to, or "" if it stays here. A named group has
-// its one broker, and so has an id, so that its repeats meet.
+// homeOf returns the other broker that a new dialog or post goes to, or "" if it stays here. A named group always
+// goes to the same broker. So does an id, so that its repeats are recognised there.
 func (b *Broker) homeOf(service, group, sender, id string) string {
 	brokers := b.catalog.Brokers(service)
 	if brokers == nil {
 		return ""
 	}
 	// A source or a schedule runs on one broker, which would otherwise get all its work.
-	dealsOut := sender == messages.FromSource || sender == messages.FromSchedule
+	spreads := sender == messages.FromSource || sender == messages.FromSchedule
 	var home string
 	switch {
 	case group != "" && !messages.IsGenerated(group):
 		home = messages.BrokerOf(group, brokers)
 	case id != "":
 		home = messages.BrokerOf(id, brokers)
-	case !dealsOut && slices.Contains(brokers, b.config.Name):
+	case !spreads && slices.Contains(brokers, b.config.Name):
 		return ""
 	default:
-		b.dealt = with(b.dealt, service, b.dealt[service]+1)
-		home = brokers[b.dealt[service]%len(brokers)]
+		b.roundRobin = with(b.roundRobin, service, b.roundRobin[service]+1)
+		home = brokers[b.roundRobin[service]%len(brokers)]
 	}
 	if home == b.config.Name {
 		return ""
@@ -86,7 +86,7 @@ func (b *Broker) checkMoves(next *catalog.Catalog) *messages.Error {
 		if !b.catalog.HasService(name) || slices.Equal(before, after) {
 			continue
 		}
-		if held := b.heldFor(name); held != "" {
+		if held := b.obstacleToMove(name); held != "" {
 			const rule = "the brokers of service %s cannot change from %q to %q while broker %s has %s"
 			return messages.Conflict.Errorf(rule, messages.Quote(name), before, after, b.config.Name, held)
 		}
@@ -94,9 +94,9 @@ func (b *Broker) checkMoves(next *catalog.Catalog) *messages.Error {
 	return nil
 }
 
-// heldFor tells what this broker has of a service, or is empty.
-func (b *Broker) heldFor(service string) string {
-	if b.schedule.Service(service).Groups > 0 {
+// obstacleToMove describes what this broker still holds of a service, or returns "".
+func (b *Broker) obstacleToMove(service string) string {
+	if b.scheduler.Service(service).Groups > 0 {
 		return "groups of it; let them finish, or use parley remove"
 	}
 	for range b.scopes.From(service, "") {

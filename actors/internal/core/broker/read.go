@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -65,22 +65,22 @@ func (b *Broker) readGroup(service string, request *messages.ReadGroup) (*messag
 	if refusal := b.checkHome(service, request.Group); refusal != nil {
 		return nil, 0, refusal
 	}
-	standing := b.schedule.Look(group.Name{Owner: service, Name: request.Group})
+	standing := b.scheduler.Look(group.Name{Owner: service, Name: request.Group})
 	state := b.groupState(&standing, b.config.Limits.ReplyBytes()-itemBytes)
 	return &messages.FoundGroup{Found: b.holdsAnything(&standing), GroupState: state}, len(state.State), nil
 }
 
 // holdsAnything passes over a lock, and over state whose TTL has just run out.
-func (b *Broker) holdsAnything(g *schedule.Standing) bool {
+func (b *Broker) holdsAnything(g *scheduler.Standing) bool {
 	return g.Exists && (!b.groups.HasOnlyState(g.Name) || b.groups.LivingState(g.Name, b.now).Exists())
 }
 
 // groupState leaves out a state that is larger than room.
-func (b *Broker) groupState(g *schedule.Standing, room int) messages.GroupState {
+func (b *Broker) groupState(g *scheduler.Standing, maxBytes int) messages.GroupState {
 	state := b.groups.LivingState(g.Name, b.now)
 	shown := messages.GroupState{
 		Version: state.Version, Status: b.groupStatus(g), Depth: g.Depth,
-		ExpiresAt: events.Time(b.clock.Time(state.Deadline)), TooLarge: b.holdings.Size(state.Body) > room,
+		ExpiresAt: events.Time(b.clock.Time(state.Deadline)), TooLarge: b.holdings.Size(state.Body) > maxBytes,
 	}
 	if !shown.TooLarge {
 		shown.State = b.holdings.Read(state.Body)
@@ -94,12 +94,12 @@ func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*mess
 	if refusal := cmp.Or(b.checkService(service), badPage, checkGroupStatus(request.Status)); refusal != nil {
 		return nil, 0, refusal
 	}
-	pager.room -= brokersSize(list.Brokers)
+	pager.bytesLeft -= brokersSize(list.Brokers)
 	candidates, refusal := b.candidates(service, request, pager)
 	if refusal != nil {
 		return nil, 0, refusal
 	}
-	wholePage := pager.room - itemBytes
+	wholePage := pager.bytesLeft - itemBytes
 	for standing := range candidates {
 		name := standing.Name.Name
 		if !b.holdsAnything(&standing) || !matches(request.Status, b.groupStatus(&standing)) {
@@ -114,24 +114,24 @@ func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*mess
 		}
 		list.Groups = append(list.Groups, messages.NamedGroupState{Group: name, GroupState: state})
 	}
-	return list, wholePage - pager.room + itemBytes, nil
+	return list, wholePage - pager.bytesLeft + itemBytes, nil
 }
 
 // candidates yields the groups that have a request's prefix and values, for as long as the page may look.
-func (b *Broker) candidates(service string, request *messages.ReadGroups, pager *pager) (iter.Seq[schedule.Standing], *messages.Error) {
+func (b *Broker) candidates(service string, request *messages.ReadGroups, pager *pager) (iter.Seq[scheduler.Standing], *messages.Error) {
 	from := max(request.After, request.Prefix)
 	mayLook := func(name string) bool { return strings.HasPrefix(name, request.Prefix) && pager.scan(name) }
 	// Each may have to be read from the disk, and a reader must not hold up the workers.
-	pager.scans = max(pager.left+1, messages.MaxScan/10)
+	pager.scansLeft = max(pager.itemsLeft+1, messages.MaxScan/10)
 	if len(request.Where) == 0 {
-		return func(yield func(schedule.Standing) bool) {
-			b.schedule.Groups(service, from)(func(g schedule.Standing) bool { return mayLook(g.Name.Name) && yield(g) })
+		return func(yield func(scheduler.Standing) bool) {
+			b.scheduler.Groups(service, from)(func(g scheduler.Standing) bool { return mayLook(g.Name.Name) && yield(g) })
 		}, nil
 	}
 	found, refusal := b.indexes.Find(service, request.Where, from)
-	return func(yield func(schedule.Standing) bool) {
+	return func(yield func(scheduler.Standing) bool) {
 		for name, hasAll := range found {
-			if !mayLook(name) || hasAll && !yield(b.schedule.Look(group.Name{Owner: service, Name: name})) {
+			if !mayLook(name) || hasAll && !yield(b.scheduler.Look(group.Name{Owner: service, Name: name})) {
 				return
 			}
 		}

@@ -9,11 +9,12 @@ import (
 type readers struct {
 	queues  map[string]*queue
 	waiters heap.Heap[waiter, waiterOrder]
-	// stirred are the waiters who should look again.
-	stirred []*waitList
-	// risen are the queues whose need of a reader may have changed.
-	risen  []*queue
-	unread heap.Heap[queue, activationOrder]
+	// notified are the waiters who should try to receive again.
+	notified []*waitList
+	// toRecheck are the queues whose need of a reader may have changed.
+	toRecheck []*queue
+	// unattended are the queues with work and no reader, by when their next activation is due.
+	unattended heap.Heap[queue, activationOrder]
 }
 
 // queue is the readers of one service.
@@ -25,7 +26,7 @@ type queue struct {
 	// announceAt is when its next activation is due.
 	announceAt   int64
 	announceSlot heap.Slot
-	risen        bool
+	needsRecheck bool
 }
 
 func (r *readers) queue(service string) *queue {
@@ -37,15 +38,15 @@ func (r *readers) queue(service string) *queue {
 	return q
 }
 
-// groupChanged hears of each group that the schedule has filed.
+// groupChanged hears of each group that the scheduler has filed.
 func (b *Broker) groupChanged(name group.Name, holder uint64) {
 	if holder != 0 {
 		b.locks.Transaction(holder).GroupChanged(name)
 	}
 	q := b.queue(name.Owner)
-	b.rise(q)
+	b.recheckActivation(q)
 	if q.readers > 0 {
-		b.stir(q, name.Name)
-		b.stir(q, anyGroup)
+		b.notify(q, name.Name)
+		b.notify(q, anyGroup)
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/group"
 	"github.com/parley/parley/actors/internal/core/locks"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -13,42 +13,42 @@ import (
 // reception is a receive that is choosing its groups.
 type reception struct {
 	*Broker
-	asked   *asking
+	caller  *activeCaller
 	request *messages.Receive
 	service string
-	// parent is the view that it adds to, if any.
-	parent   *locks.View
+	// parent is the grant of the token that the receive came with, or nil.
+	parent   *locks.Grant
 	endpoint events.EndpointID
 	max      int
 
 	deliveries []messages.Delivery
-	cramped    bool
+	outOfSpace bool
 	// gate is that of the last offer, if the service has limits.
-	gate *schedule.Gate
+	gate *scheduler.Gate
 }
 
 // receive returns what can be delivered now.
-func (b *Broker) receive(asked *asking, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
-	r := reception{Broker: b, asked: asked, request: request, service: asked.Name, max: 1, deliveries: []messages.Delivery{}}
+func (b *Broker) receive(caller *activeCaller, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
+	r := reception{Broker: b, caller: caller, request: request, service: caller.Name, max: 1, deliveries: []messages.Delivery{}}
 	if refusal := r.admit(); refusal != nil {
 		return nil, refusal
 	}
 	named := group.Name{Owner: r.service, Name: request.Group}
 	switch {
 	case request.Handle != "":
-		side, found := b.groups.FindHandle(r.service, request.Handle)
+		endpoint, found := b.groups.FindHandle(r.service, request.Handle)
 		if !found {
 			return nil, unknownHandle(r.service, request.Handle)
 		}
-		r.endpoint = side.Side()
-		r.offer(b.schedule.Look(side.Group))
+		r.endpoint = endpoint.ID()
+		r.offer(b.scheduler.Look(endpoint.Group))
 	case request.Group == "":
 		r.choose()
 	case !messages.IsGenerated(request.Group) || b.isListed(named):
-		r.offer(b.schedule.Look(named))
+		r.offer(b.scheduler.Look(named))
 	}
-	if r.cramped && len(r.deliveries) == 0 {
-		return nil, asked.noRoom()
+	if r.outOfSpace && len(r.deliveries) == 0 {
+		return nil, caller.replyTooLarge()
 	}
 	return r.deliveries, nil
 }
@@ -72,7 +72,7 @@ func (r *reception) admit() *messages.Error {
 	if refusal != nil {
 		return refusal
 	}
-	if max(r.parent.Held, len(r.parent.Views)) >= messages.MaxHeld {
+	if max(r.parent.Held, len(r.parent.Grants)) >= messages.MaxHeld {
 		return messages.TooLarge.Errorf("a transaction holds at most %d messages or receives; commit it", messages.MaxHeld)
 	}
 	r.max = min(r.max, messages.MaxHeld-r.parent.Held)
@@ -87,11 +87,11 @@ func (r *reception) choose() {
 	wanted := min(cmp.Or(r.request.Groups, 1), messages.MaxGroupsPerReceive)
 	if wanted > 1 {
 		wanted = min(wanted, max(1, messages.MaxTransactions-r.locks.Open(r.service)))
-		ready, _ := r.schedule.InLine(r.service, r.present())
+		ready, _ := r.scheduler.InLine(r.service, r.present())
 		r.deliveries = make([]messages.Delivery, 0, min(wanted, ready))
 	}
 	for misfiled := 0; len(r.deliveries) < wanted && misfiled < messages.SweepStep; {
-		next, found := r.schedule.Next(r.service, r.present())
+		next, found := r.scheduler.Next(r.service, r.present())
 		switch {
 		case !found:
 			return
@@ -100,12 +100,12 @@ func (r *reception) choose() {
 			r.gate.Refile()
 			r.settle()
 			misfiled++
-		case !r.cramped && r.hasLeftLine(next.Name):
+		case !r.outOfSpace && r.hasLeftLine(next.Name):
 			misfiled++
-		case !r.cramped || !r.parkOversized(next.Name):
+		case !r.outOfSpace || !r.parkOversized(next.Name):
 			return
 		}
-		if r.cramped {
+		if r.outOfSpace {
 			return
 		}
 	}
@@ -118,14 +118,14 @@ func (r *reception) hasLeftLine(name group.Name) bool { return r.groups.Summary(
 func (r *reception) offerOwn() bool {
 	complete := r.parent.IsComplete()
 	now := r.present()
-	for _, v := range r.parent.Views {
-		if v.Repeats || complete && v.IsDrained(now) {
+	for _, grant := range r.parent.Grants {
+		if grant.RepeatsGroup || complete && grant.IsDrained(now) {
 			continue
 		}
-		standing := r.schedule.Look(v.Group)
+		standing := r.scheduler.Look(grant.Group)
 		if complete && standing.Shown == standing.Depth && !r.clock.Due(standing.Deadline, r.now) {
-			v.MarkDrained(standing.Deadline)
-		} else if r.offer(standing) || r.cramped {
+			grant.MarkDrained(standing.Deadline)
+		} else if r.offer(standing) || r.outOfSpace {
 			return true
 		}
 	}
@@ -135,43 +135,43 @@ func (r *reception) offerOwn() bool {
 // parkOversized takes a group out of the line if no reply can hold its next delivery, which happens
 // once max_payload has been lowered. It parks whatever on_poison says, since no worker has failed.
 func (r *reception) parkOversized(name group.Name) bool {
-	alone := &group.Select{Max: 1, Room: r.config.Limits.ReplyBytes() - messages.BatchReplyBytes}
-	r.groups.Ask(name, alone)
-	if len(alone.Refs) > 0 || !alone.Cramped {
+	first := &group.Select{Max: 1, BytesLeft: r.config.Limits.ReplyBytes() - messages.BatchReplyBytes}
+	r.groups.Ask(name, first)
+	if len(first.Refs) > 0 || !first.OutOfSpace {
 		return false
 	}
 	park := &group.Park{
 		Reason: "the message and its group's state do not fit in the NATS server's max_payload; raise that, and resume the group",
 	}
-	r.alone(nil, func() {
-		r.command(name, park)
+	r.mustMakeEntry(nil, func() {
+		r.askGroup(name, park)
 		r.poisoned(name, park.Ref, messages.PoisonPark, park.Reason)
 	}, nil)
-	r.cramped = false
+	r.outOfSpace = false
 	return true
 }
 
 // offer locks a group if it has something for this receive.
-func (r *reception) offer(standing schedule.Standing) bool {
+func (r *reception) offer(standing scheduler.Standing) bool {
 	name := standing.Name
 	r.gate = nil
 	if standing.Holder != 0 && (r.parent == nil || standing.Holder != r.parent.Number()) {
 		return false
 	}
 	if r.clock.Due(standing.Deadline, r.now) {
-		r.alone(nil, func() { r.expireGroup(name, messages.SweepStep) }, nil)
-		standing = r.schedule.Look(name)
+		r.mustMakeEntry(nil, func() { r.expireGroup(name, messages.SweepStep) }, nil)
+		standing = r.scheduler.Look(name)
 	}
 	if r.max > 0 && (r.isPaused(r.service) || standing.Waiting(r.present()) != messages.GroupReady) {
 		return false
 	}
-	selected := reuse(&r.reused.choose, group.Select{Max: r.max, Endpoint: r.endpoint, Room: r.asked.room})
+	selected := reuse(&r.reused.selection, group.Select{Max: r.max, Endpoint: r.endpoint, BytesLeft: r.caller.bytesLeft})
 	if r.parent != nil {
 		selected.Shown = r.parent.ShownIDs()
 		selected.ShownTo = r.parent.Serial()
-		selected.ShowingTo = r.locks.LastView() + 1
+		selected.ShowingTo = r.locks.LastGrant() + 1
 	}
-	r.gate = r.schedule.Gate(name, standing.Holder, r.present())
+	r.gate = r.scheduler.Gate(name, standing.Holder, r.present())
 	if r.gate != nil {
 		selected.Admits = r.gate.Admits
 		if r.request.OneIfRated && r.gate.HasRate() {
@@ -179,31 +179,31 @@ func (r *reception) offer(standing schedule.Standing) bool {
 		}
 	}
 	r.groups.Ask(name, selected)
-	r.cramped = selected.Cramped
-	if len(selected.Refs) == 0 && (r.max > 0 || r.cramped) {
+	r.outOfSpace = selected.OutOfSpace
+	if len(selected.Refs) == 0 && (r.max > 0 || r.outOfSpace) {
 		return false
 	}
 	if !r.addRecords(name, selected) {
 		return false
 	}
-	r.asked.room = selected.Room
+	r.caller.bytesLeft = selected.BytesLeft
 	delivery := selected.Delivery
 	if r.request.Endpoints {
-		listed := &group.ListEndpoints{Room: r.asked.room, Max: r.request.MaxEndpoints}
+		listed := &group.ListEndpoints{BytesLeft: r.caller.bytesLeft, Max: r.request.MaxEndpoints}
 		r.groups.Ask(name, listed)
-		r.asked.room = listed.Room
+		r.caller.bytesLeft = listed.BytesLeft
 		delivery.Endpoints = listed.Endpoints
 		delivery.MoreEndpoints = listed.More
 	}
 	if r.forked {
 		delivery.Now = new(r.Now())
 	}
-	view := r.lock(r.asked.Client, r.parent, name, selected.Refs, r.request.LockFor)
+	grant := r.lock(r.caller.Client, r.parent, name, selected.Refs, r.request.LockFor)
 	if r.gate != nil && len(selected.Refs) > 0 {
-		r.gate.Pass(view.Number(), len(selected.Refs))
+		r.gate.Pass(grant.Number(), len(selected.Refs))
 		delivery.Rated = r.gate.HasRate()
 	}
-	delivery.Tx = r.locks.Token(view)
+	delivery.Tx = r.locks.Token(grant)
 	r.deliveries = append(r.deliveries, delivery)
 	return true
 }

@@ -16,7 +16,7 @@ func (c *commit) appendRecord(op *messages.Op) *messages.Error {
 		return refusal
 	}
 	appending := &group.Append{Value: op.Value}
-	c.command(name, appending)
+	c.askGroup(name, appending)
 	return appending.Refusal
 }
 
@@ -29,7 +29,7 @@ func (c *commit) dropRecords(op *messages.Op) *messages.Error {
 	if op.Before != nil {
 		drop.Before = *op.Before
 	}
-	c.command(name, drop)
+	c.askGroup(name, drop)
 	return nil
 }
 
@@ -43,13 +43,13 @@ func (r *reception) addRecords(name group.Name, selected *group.Select) bool {
 	if r.request.RecordsFrom == nil {
 		return true
 	}
-	listed := &group.ListRecords{From: *r.request.RecordsFrom, Max: messages.MaxPage, Room: selected.Room}
+	listed := &group.ListRecords{From: *r.request.RecordsFrom, Max: messages.MaxPage, BytesLeft: selected.BytesLeft}
 	r.groups.Ask(name, listed)
 	if r.max == 0 && listed.More && len(listed.Records) == 0 {
-		r.cramped = true
+		r.outOfSpace = true
 		return false
 	}
-	selected.Room = listed.Room
+	selected.BytesLeft = listed.BytesLeft
 	selected.Delivery.Records = listed.Records
 	selected.Delivery.MoreRecords = listed.More
 	return true
@@ -80,7 +80,7 @@ func (b *Broker) readRecords(service string, request *messages.ReadRecords) (*me
 	if !b.groups.LivingState(name, b.now).Exists() {
 		return list, 0, nil
 	}
-	listed := &group.ListRecords{From: from, Max: pager.left, Room: pager.room}
+	listed := &group.ListRecords{From: from, Max: pager.itemsLeft, BytesLeft: pager.bytesLeft}
 	b.groups.Ask(name, listed)
 	if listed.More && len(listed.Records) == 0 {
 		return nil, 0, messages.TooLarge.Errorf("record %d does not fit in the NATS server's max_payload; raise that",
@@ -90,5 +90,5 @@ func (b *Broker) readRecords(service string, request *messages.ReadRecords) (*me
 	if listed.More {
 		list.Next = strconv.FormatUint(listed.Next, 10)
 	}
-	return list, pager.room - listed.Room, nil
+	return list, pager.bytesLeft - listed.BytesLeft, nil
 }

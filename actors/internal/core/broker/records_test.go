@@ -128,10 +128,10 @@ func TestLargeRecordsComeInParts(t *testing.T) {
 	held := c.take(messages.Receive{Group: "g", Max: new(0)})
 	parts := 0
 	for from := uint64(0); from < held.NextRecord; parts++ {
-		part := c.take(messages.Receive{Tx: held.Tx, Group: "g", Max: new(0), RecordsFrom: &from})
-		from += uint64(len(part.Records))
-		if part.MoreRecords != (from < held.NextRecord) {
-			t.Fatalf("at record %d, more_records is %t", from, part.MoreRecords)
+		limit := c.take(messages.Receive{Tx: held.Tx, Group: "g", Max: new(0), RecordsFrom: &from})
+		from += uint64(len(limit.Records))
+		if limit.MoreRecords != (from < held.NextRecord) {
+			t.Fatalf("at record %d, more_records is %t", from, limit.MoreRecords)
 		}
 	}
 	if parts != 3 {

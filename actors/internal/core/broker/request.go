@@ -27,9 +27,9 @@ func (c *Caller) cause(verb messages.Verb) *events.Cause {
 	return &events.Cause{Name: c.Name, Client: c.Client, Verb: string(verb)}
 }
 
-// nextCause is cause for an entry that is sure to be the next.
+// nextCause is like [Caller.cause] without an allocation. The cause is good for the next entry only.
 func (b *Broker) nextCause(c *Caller, verb messages.Verb) *events.Cause {
-	return b.change.Draft().Cause(c.Name, c.Client, string(verb))
+	return b.change.Arena().Cause(c.Name, c.Client, string(verb))
 }
 
 // Request is one NATS message to the API.
@@ -52,8 +52,8 @@ type Item struct {
 	Subject string
 }
 
-// asking is the item in hand.
-type asking struct {
+// activeCaller is a caller whose request is being run, with the current item of that request.
+type activeCaller struct {
 	*Caller
 	item  *Item
 	batch bool
@@ -61,8 +61,8 @@ type asking struct {
 	target string
 	// topicPosts counts the posts that topics have made for all the items so far.
 	topicPosts int
-	// room is how many bytes the reply has left.
-	room int
+	// bytesLeft is the space that the reply still has.
+	bytesLeft int
 	// keyReads are the large values that the item's results have from keys.
 	keyReads map[*byte]receipts.KeyRead
 }
@@ -70,21 +70,21 @@ type asking struct {
 // Handle runs a request. Its reply is part of the next work, unless it waits.
 func (b *Broker) Handle(request *Request) {
 	request.Name = b.catalog.Intern(request.Name)
-	asked := &asking{Caller: &request.Caller, batch: request.Batch}
-	asked.room = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
-	room := asked.room
+	caller := &activeCaller{Caller: &request.Caller, batch: request.Batch}
+	caller.bytesLeft = b.config.Limits.ReplyBytes() - len(request.Items)*messages.BatchReplyBytes
+	maxBytes := caller.bytesLeft
 	replies := make([]messages.Reply, len(request.Items))
-	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.locks.LastView()}}
+	out := Outgoing{To: &request.Caller, Tokens: Tokens{After: b.locks.LastGrant()}}
 	// One step of the broker actor serves all the items, unless one fails, which is undone alone.
 	for next := 0; next < len(replies); next++ {
 		failure := b.run(func() {
 			b.tables.Preload(func() { b.wantItems(request.Name, request.Items[next:]) })
 			for ; next < len(replies); next++ {
-				asked.item = &request.Items[next]
-				if asked.item.Refusal != nil {
-					replies[next] = asked.refuse(asked.item.Refusal)
-				} else if reply, refusal := b.dispatch(asked); refusal != nil {
-					replies[next] = asked.refuse(refusal)
+				caller.item = &request.Items[next]
+				if caller.item.Refusal != nil {
+					replies[next] = caller.refuse(caller.item.Refusal)
+				} else if reply, refusal := b.dispatch(caller); refusal != nil {
+					replies[next] = caller.refuse(refusal)
 				} else {
 					replies[next] = reply
 				}
@@ -92,15 +92,15 @@ func (b *Broker) Handle(request *Request) {
 		})
 		// A write-back that has failed is noticed after the last item. The broker is then broken.
 		if failure != nil && next < len(replies) {
-			replies[next] = asked.refuse(b.internal(failure))
+			replies[next] = caller.refuse(b.internal(failure))
 		}
 	}
-	out.Tokens.Last = b.locks.LastView()
+	out.Tokens.Last = b.locks.LastGrant()
 	if request.Batch {
 		reply := &messages.BatchReply{Replies: replies}
 		if len(replies) == 0 {
 			reply.Epoch = b.epoch
-			out.hint = true
+			out.safeIfStale = true
 			reply.Brokers = b.catalog.Brokers(request.Name)
 		}
 		out.Payload = apiPayload[messages.BatchReply]{reply}
@@ -109,26 +109,26 @@ func (b *Broker) Handle(request *Request) {
 		out.Refusal = replies[0].Error
 	}
 	b.mustRun(func() {
-		if receive := asked.waitingReceive(replies); receive != nil {
-			b.wait(asked.Caller, receive)
+		if receive := caller.waitingReceive(replies); receive != nil {
+			b.wait(caller.Caller, receive)
 		} else {
-			b.send(out, room-asked.room)
+			b.send(out, maxBytes-caller.bytesLeft)
 		}
 		b.wake()
 	})
 }
 
-func (c *asking) waitingReceive(replies []messages.Reply) *messages.Receive {
+func (c *activeCaller) waitingReceive(replies []messages.Reply) *messages.Receive {
 	if c.batch || c.item.Receive == nil || c.item.Receive.Wait == 0 || replies[0].Error != nil || len(replies[0].Deliveries) > 0 {
 		return nil
 	}
 	return c.item.Receive
 }
 
-func (c *asking) refuse(refusal *messages.Error) messages.Reply {
+func (c *activeCaller) refuse(refusal *messages.Error) messages.Reply {
 	size := messages.QuotedSize(refusal.Message+refusal.Path) + brokersSize(refusal.Brokers) + len(refusal.Broker)
-	if size <= c.room {
-		c.room -= size
+	if size <= c.bytesLeft {
+		c.bytesLeft -= size
 	} else {
 		refusal = &messages.Error{Code: refusal.Code, Op: refusal.Op, Message: "the reply has no room for the reason; send this request alone"}
 	}
@@ -142,24 +142,24 @@ func (b *Broker) internal(failure error) *messages.Error {
 	return messages.Internal.Errorf("the broker failed on this request; its log has the cause. Send it again with the same id")
 }
 
-func (b *Broker) dispatch(asked *asking) (messages.Reply, *messages.Error) {
-	switch item := asked.item; {
+func (b *Broker) dispatch(caller *activeCaller) (messages.Reply, *messages.Error) {
+	switch item := caller.item; {
 	case item.Commit != nil:
-		return b.commit(asked, item.Commit)
+		return b.commit(caller, item.Commit)
 	case item.State != nil:
-		return b.state(asked, item.State)
+		return b.state(caller, item.State)
 	case item.Receive != nil:
-		deliveries, refusal := b.receive(asked, item.Receive)
+		deliveries, refusal := b.receive(caller, item.Receive)
 		return messages.Reply{Deliveries: deliveries}, refusal
 	case item.Rollback != nil:
-		return b.rollback(asked, item.Rollback)
+		return b.rollback(caller, item.Rollback)
 	default:
-		return b.renew(asked, item.Renew)
+		return b.renew(caller, item.Renew)
 	}
 }
 
-// noRoom refuses a request whose reply would not fit.
-func (c *asking) noRoom() *messages.Error {
+// replyTooLarge refuses a request whose reply would not fit.
+func (c *activeCaller) replyTooLarge() *messages.Error {
 	if c.batch {
 		return messages.Busy.Errorf("the reply to this batch is full; send this request alone")
 	}
@@ -167,12 +167,12 @@ func (c *asking) noRoom() *messages.Error {
 }
 
 // reserve takes room in the reply for these results.
-func (c *asking) reserve(results []messages.Result) *messages.Error {
+func (c *activeCaller) reserve(results []messages.Result) *messages.Error {
 	size := resultsSize(results)
-	if size > c.room {
-		return c.noRoom()
+	if size > c.bytesLeft {
+		return c.replyTooLarge()
 	}
-	c.room -= size
+	c.bytesLeft -= size
 	return nil
 }
 

@@ -13,19 +13,19 @@ import (
 // The sender's broker has checked each message by its own catalog. What decides is the receiver's.
 
 // fault names both brokers, since the error is read far from where it was made.
-func (d *delivery) fault(code int64, reason string) *messages.DialogError {
+func (d *incomingBatch) fault(code int64, reason string) *messages.DialogError {
 	description := fmt.Sprintf("broker %s refused a message from broker %s: %s", d.config.Name, d.link.Broker, reason)
 	return &messages.DialogError{Code: code, Description: description}
 }
 
 // disagreement is fault for what the sender's catalog has let through.
-func (d *delivery) disagreement(code int64, reason string) *messages.DialogError {
+func (d *incomingBatch) disagreement(code int64, reason string) *messages.DialogError {
 	return &messages.DialogError{Code: code, Description: fmt.Sprintf(
 		"the catalogs of brokers %s and %s disagree; at %s, %s", d.link.Broker, d.config.Name, d.config.Name, reason)}
 }
 
 // admit judges a new dialog or post, and returns the revision of its contract here.
-func (d *delivery) admit() (revision uint64, _ *messages.DialogError) {
+func (d *incomingBatch) admit() (revision uint64, _ *messages.DialogError) {
 	item := d.item
 	service := d.key.Service
 	if refusal := d.checkNames(); refusal != nil {
@@ -62,7 +62,7 @@ func (d *delivery) admit() (revision uint64, _ *messages.DialogError) {
 	return revision, d.checkContent(revision, messages.Initiator)
 }
 
-func (d *delivery) checkNames() *messages.Error {
+func (d *incomingBatch) checkNames() *messages.Error {
 	item := d.item
 	opening := item.Opening
 	_, isOpen := d.groups.Crossing(d.remote())
@@ -85,7 +85,7 @@ func (d *delivery) checkNames() *messages.Error {
 		messages.CheckID("group", opening.FromGroup))
 }
 
-func (d *delivery) checkPlacement() *messages.DialogError {
+func (d *incomingBatch) checkPlacement() *messages.DialogError {
 	service := d.key.Service
 	here := d.brokersIn(d.catalog, service)
 	if there := d.batch.Brokers; len(there) > 0 && !slices.Equal(here, there) {
@@ -113,8 +113,8 @@ func (b *Broker) revisionWith(contract string, digest uint64) (revision uint64, 
 	return present, false
 }
 
-// checkContent judges the message in hand as one that a role has sent.
-func (d *delivery) checkContent(revision uint64, role messages.Role) *messages.DialogError {
+// checkContent judges the current message as one that a role has sent.
+func (d *incomingBatch) checkContent(revision uint64, role messages.Role) *messages.DialogError {
 	message := d.item.Message
 	body, badBody := readBody(message.Form, d.body, d.config.Limits)
 	refusal := cmp.Or(messages.CheckName("type", message.Type), messages.Headers(message.Headers).Validate(), badBody)

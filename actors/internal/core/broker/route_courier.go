@@ -36,7 +36,7 @@ type sender struct {
 	isPending bool
 }
 
-// note is for a route that may have something to send.
+// note marks a route that may have something to send.
 func (c *couriers) note(key routes.Key) {
 	if c.needsTicks == nil {
 		return
@@ -52,7 +52,7 @@ func (c *couriers) note(key routes.Key) {
 	}
 }
 
-// restart is for a link that has changed.
+// restart starts the senders of a changed link afresh, and drops those of its earlier generations.
 func (c *couriers) restart(link *events.LinkSet) {
 	for _, key := range slices.SortedFunc(maps.Keys(c.senders), routes.Key.Compare) {
 		switch {
@@ -112,8 +112,8 @@ func (b *Broker) greetAll() {
 	}
 }
 
-// greeting tells how far one of a link's routes has got, and another the next time. So a broker whose disk was
-// put back without a restore finds out, though nothing more may be sent on the route that it has forgotten.
+// greeting tells how far one of a link's routes has got, each route in turn. That is how a broker learns that its
+// disk was put back without a restore, even if nothing more is sent on the route that it has forgotten.
 func (b *Broker) greeting(link *events.LinkSet) *events.Packet {
 	var reminders []*events.Packet
 	for key, span := range b.routes.SpansOf(link) {
@@ -131,7 +131,7 @@ func (b *Broker) greeting(link *events.LinkSet) *events.Packet {
 	return reminders[b.courier.ticks/courier.GreetingTicks%len(reminders)]
 }
 
-// sendPacket fills in who speaks to whom. A former leader's packets are old, but true, so they are hints.
+// sendPacket adds both incarnations to a packet, and sends it. A former leader's packets are old but still true.
 func (b *Broker) sendPacket(link *events.LinkSet, packet *events.Packet, size int) {
 	if b.courier.needsTicks == nil {
 		return
@@ -141,7 +141,7 @@ func (b *Broker) sendPacket(link *events.LinkSet, packet *events.Packet, size in
 	packet.Peer = link.Peer
 	packet.PayloadBytes = uint64(b.config.Limits.PayloadBytes)
 	to := &Caller{ReplyTo: messages.Subjects(link.Broker).Route(b.config.Name)}
-	b.send(Outgoing{To: to, Payload: courier.Payload{Packet: packet}, Headers: packetHeaders, hint: true}, size)
+	b.send(Outgoing{To: to, Payload: courier.Payload{Packet: packet}, Headers: packetHeaders, safeIfStale: true}, size)
 }
 
 // HandlePacket takes what another broker has sent, as [courier.Decode] gives it.
@@ -157,7 +157,7 @@ func (b *Broker) HandlePacket(packet *Packet) {
 
 func (b *Broker) handlePacket(packet *Packet) {
 	known := b.routes.Link(packet.From)
-	link := b.meet(packet.From, packet.Packet)
+	link := b.updateLink(packet.From, packet.Packet)
 	if link == nil {
 		return
 	}
@@ -183,10 +183,10 @@ func (b *Broker) takeAck(link *events.LinkSet, ack *events.RouteAck) {
 	span := b.routes.Span(key)
 	if ack.Through > span.Acknowledged {
 		if ack.Through > span.Last || b.routes.Get(key, ack.Through).Origin != ack.Origin {
-			b.admitLoss(link, 0)
+			b.breakAfterLoss(link, 0)
 			return
 		}
-		b.alone(routeCause(link.Broker), func() { b.routes.Acknowledge(key, ack.Through) }, nil)
+		b.mustMakeEntry(routeCause(link.Broker), func() { b.routes.Acknowledge(key, ack.Through) }, nil)
 	}
 	if s := b.courier.senders[key]; s != nil {
 		ack.Held = messages.Clip(ack.Held, messages.MaxIDBytes)
@@ -237,7 +237,7 @@ func (b *Broker) dispatchRoute(s *sender) {
 		batch := newBatch()
 		size := b.fillBatch(batch, s.key, first, most)
 		if len(batch.Items) == 0 {
-			b.alone(routeCause(""), func() { b.giveUpOversized(s.key, first) }, nil)
+			b.mustMakeEntry(routeCause(""), func() { b.giveUpOversized(s.key, first) }, nil)
 			givenUp++
 			continue
 		}
@@ -263,10 +263,10 @@ func (b *Broker) fillBatch(batch *events.RouteBatch, key routes.Key, first uint6
 		// No catalog there can hold such a list, and it must leave room for an error.
 		batch.Brokers = nil
 	}
-	room := b.payloadTo(key.Broker) - packetBytes - batch.SizeVT()
+	maxBytes := b.payloadTo(key.Broker) - packetBytes - batch.SizeVT()
 	for item := range b.routes.From(key, first) {
 		itemSize := item.SizeVT() + b.holdings.Size(item.Body) + framingBytes
-		if size+itemSize > room {
+		if size+itemSize > maxBytes {
 			break
 		}
 		batch.Items = append(batch.Items, item.RouteItem)
@@ -279,21 +279,21 @@ func (b *Broker) fillBatch(batch *events.RouteBatch, key routes.Key, first uint6
 	return size
 }
 
-// giveUpOversized makes a dead letter of an item that NATS cannot carry, and fails its dialog. Word of that
-// takes its number, so that the route goes on.
+// giveUpOversized makes a dead letter of an item that NATS cannot carry, and fails its dialog. A notice of the
+// failure takes the item's number, so that the route goes on.
 func (b *Broker) giveUpOversized(key routes.Key, number uint64) {
 	item := b.routes.Get(key, number)
 	fault := &messages.DialogError{Code: messages.ErrorCannotCross, Description: fmt.Sprintf(
 		"a message of %d bytes does not fit the max_payload between brokers %s and %s, which is %d",
 		item.SizeVT()+b.holdings.Size(item.Body), b.config.Name, key.Broker, b.payloadTo(key.Broker))}
 	b.buryItem(key, item, fault.Description)
-	word := group.Fault(0, fault)
-	if side, found := b.groups.Crossing(b.remoteOf(key.Broker, key.Generation, item.Dialog, !item.ToInitiator)); found {
-		word.To = side.Side()
-		b.command(side.Group, word)
+	notice := group.FaultNotice(0, fault)
+	if endpoint, found := b.groups.Crossing(b.remoteOf(key.Broker, key.Generation, item.Dialog, !item.ToInitiator)); found {
+		notice.To = endpoint.ID()
+		b.askGroup(endpoint.Group, notice)
 	}
 	b.routes.Replace(key, &events.RouteItem{
 		Number: number, Position: b.change.Position, QueuedAt: item.QueuedAt, Origin: item.Origin, Dialog: item.Dialog,
-		ToInitiator: item.ToInitiator, OwnDialog: item.OwnDialog, From: item.From, OneWay: item.OneWay, Seq: word.Seq,
-	}, word.Body)
+		ToInitiator: item.ToInitiator, OwnDialog: item.OwnDialog, From: item.From, OneWay: item.OneWay, Seq: notice.Seq,
+	}, notice.Body)
 }

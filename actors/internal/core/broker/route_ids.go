@@ -18,15 +18,15 @@ type postID struct {
 	digest []byte
 }
 
-// postID returns that of the post in hand for one receiver. The subscribers of a topic each have their own,
+// postID returns that of the current post for one receiver. The subscribers of a topic each have their own,
 // since each may live elsewhere.
 func (c *commit) postID(service string) postID {
-	isInbound := c.asked.target != ""
-	if !isInbound || c.catalog.Brokers(service) == nil || c.asked.item.Commit.ID == "" {
+	isInbound := c.caller.target != ""
+	if !isInbound || c.catalog.Brokers(service) == nil || c.caller.item.Commit.ID == "" {
 		return postID{}
 	}
-	id := postID{c.asked.item.Commit.ID, c.asked.item.Digest}
-	if c.asked.target != service {
+	id := postID{c.caller.item.Commit.ID, c.caller.item.Digest}
+	if c.caller.target != service {
 		id.name += subscriberMark + service
 	}
 	return id
@@ -70,8 +70,8 @@ func (b *Broker) rememberID(sender, service string, id postID, dialog string) {
 	b.receipts.Remember(sender, receipt, nil, nil)
 }
 
-// callEntrance returns the broker that a remembered call was made at, which alone has its answer.
-func (b *Broker) callEntrance(first *receipts.Receipt) string {
+// brokerOfCall returns the broker that a remembered call was made at, which alone has its answer.
+func (b *Broker) brokerOfCall(first *receipts.Receipt) string {
 	for _, result := range first.Decode().Results {
 		if _, origin := events.ParseDialogAt(result.Dialog); origin != "" {
 			return origin
@@ -84,13 +84,13 @@ func (b *Broker) callEntrance(first *receipts.Receipt) string {
 const madeAt = "the call with this id was made at broker "
 
 // madeElsewhere refuses the repeat of a call whose answer this broker does not have.
-func (b *Broker) madeElsewhere(entrance string) *messages.Error {
-	// The name may be only the other broker's word, and a client would put it into a subject.
-	if entrance == b.config.Name || messages.CheckBrokerName(entrance) != nil {
+func (b *Broker) madeElsewhere(broker string) *messages.Error {
+	// The name may come from another broker, so it is checked before a client puts it into a subject.
+	if broker == b.config.Name || messages.CheckBrokerName(broker) != nil {
 		return messages.Conflict.Errorf("the call with this %s has been made, but broker %s no longer has its answer",
 			messages.HeaderID, b.config.Name)
 	}
-	refusal := messages.WrongBroker.Errorf("%s%s; repeat it there for its answer", madeAt, entrance)
-	refusal.Broker = entrance
+	refusal := messages.WrongBroker.Errorf("%s%s; repeat it there for its answer", madeAt, broker)
+	refusal.Broker = broker
 	return refusal
 }

@@ -35,8 +35,8 @@ func routeCause(broker string) *events.Cause {
 	return &events.Cause{Verb: string(messages.VerbRoute), Broker: broker}
 }
 
-// meet brings a link up to date with a packet. It returns nil if there is no room for one more.
-func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
+// updateLink brings a link up to date with a packet. It returns nil if there is no room for one more.
+func (b *Broker) updateLink(broker string, packet *events.Packet) *events.LinkSet {
 	link := b.routes.Link(broker)
 	switch {
 	case link == nil && b.routes.LinkCount() >= messages.MaxLinks:
@@ -44,7 +44,7 @@ func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
 		own := b.incarnationAbove(packet.Peer)
 		b.setLink(routeCause(broker), &events.LinkSet{Broker: broker, Own: own, Peer: packet.Own})
 	case packet.Peer > link.Own:
-		b.admitLoss(link, packet.Peer)
+		b.breakAfterLoss(link, packet.Peer)
 	case packet.Own <= link.Peer:
 	case link.Peer == 0:
 		b.setLink(routeCause(broker), &events.LinkSet{
@@ -58,8 +58,8 @@ func (b *Broker) meet(broker string, packet *events.Packet) *events.LinkSet {
 	return b.routes.Link(broker)
 }
 
-// admitLoss breaks a link whose other broker knows more of this one's past than it does itself.
-func (b *Broker) admitLoss(link *events.LinkSet, known uint64) {
+// breakAfterLoss breaks a link whose other broker knows more of this one's past than it does itself.
+func (b *Broker) breakAfterLoss(link *events.LinkSet, known uint64) {
 	reason := fmt.Sprintf("broker %s has lost a part of its history that broker %s had seen",
 		b.config.Name, link.Broker)
 	b.setLink(routeCause(link.Broker), brokenLink(link, b.incarnationAbove(max(link.Own, known)), 0, reason))
@@ -82,21 +82,21 @@ func (b *Broker) restoredLinks(leap Leap) (broken []*events.Event) {
 // setLink makes an entry of a change to a link, and tells the other broker.
 func (b *Broker) setLink(cause *events.Cause, link *events.LinkSet) {
 	hasBroken := link.Generation != b.routes.Link(link.Broker).GetGeneration()
-	b.alone(cause, func() { b.routes.SetLink(link) }, nil)
+	b.mustMakeEntry(cause, func() { b.routes.SetLink(link) }, nil)
 	if hasBroken {
 		b.config.Logger.Warn("the link with another broker broke, so their dialogs fail",
 			"broker", link.Broker, "reason", link.Broken)
-		b.jobs = append(b.jobs, b.mendLink(link))
+		b.jobs = append(b.jobs, b.cleanUpLink(link))
 	}
 	b.courier.restart(link)
 	b.sendPacket(link, &events.Packet{}, 0)
 }
 
-// resumeMending goes on with what a restore or an earlier leader has left of broken links.
-func (b *Broker) resumeMending() {
+// resumeLinkCleanUps goes on with what a restore or an earlier leader has left of broken links.
+func (b *Broker) resumeLinkCleanUps() {
 	for link := range b.routes.Links() {
 		if link.Broken != "" {
-			b.jobs = append(b.jobs, b.mendLink(link))
+			b.jobs = append(b.jobs, b.cleanUpLink(link))
 		}
 	}
 }
@@ -106,8 +106,8 @@ func brokenFault(link *events.LinkSet) *messages.DialogError {
 	return &messages.DialogError{Code: messages.ErrorRouteBroken, Description: description}
 }
 
-// mendLink returns the job that gives up the items and the dialogs of a broken link's earlier generations.
-func (b *Broker) mendLink(broken *events.LinkSet) job {
+// cleanUpLink returns the job that gives up the items and the dialogs of a broken link's earlier generations.
+func (b *Broker) cleanUpLink(broken *events.LinkSet) job {
 	var from string
 	return func() (done bool) {
 		link := b.routes.Link(broken.Broker)
@@ -115,15 +115,15 @@ func (b *Broker) mendLink(broken *events.LinkSet) job {
 			// The job of a later break does it all.
 			return true
 		}
-		b.alone(routeCause(""), func() {
+		b.mustMakeEntry(routeCause(""), func() {
 			if b.abandonItems(link) {
 				return
 			}
 			from, done = b.failCrossings(link, from)
 			if done {
-				mended := proto.CloneOf(link)
-				mended.Broken = ""
-				b.routes.SetLink(mended)
+				cleaned := proto.CloneOf(link)
+				cleaned.Broken = ""
+				b.routes.SetLink(cleaned)
 			}
 		}, nil)
 		return done
@@ -175,13 +175,13 @@ func (b *Broker) buryItem(key routes.Key, item routes.Item, reason string) {
 // failCrossings takes a step through the dialogs with a broker, and returns where to go on.
 func (b *Broker) failCrossings(link *events.LinkSet, from string) (next string, done bool) {
 	budget := messages.SweepStep
-	for cursor, side := range b.groups.Crossings(link.Broker, from) {
+	for cursor, endpoint := range b.groups.Crossings(link.Broker, from) {
 		if budget == 0 {
 			return cursor, false
 		}
 		budget--
-		if side.Remote.Generation != link.Generation {
-			b.command(side.Group, group.Fault(side.Side(), brokenFault(link)))
+		if endpoint.Remote.Generation != link.Generation {
+			b.askGroup(endpoint.Group, group.FaultNotice(endpoint.ID(), brokenFault(link)))
 		}
 	}
 	return "", true
@@ -208,7 +208,7 @@ func (b *Broker) skipRoute(caller *Caller, request *messages.Skip) *messages.Err
 			b.config.Name, link.Broker)
 		b.setLink(caller.cause(messages.VerbSkip), brokenLink(link, b.incarnationAbove(link.Own), 0, reason))
 	}
-	b.start(func() bool {
+	b.startJob(func() bool {
 		done := request.DryRun || b.routes.Link(link.Broker).Broken == ""
 		if done {
 			b.answerAffected(caller, &affected)

@@ -11,14 +11,14 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// delivery is a batch from another broker that is being taken.
-type delivery struct {
+// incomingBatch is a batch from another broker that is being taken.
+type incomingBatch struct {
 	*Broker
 	link   *events.LinkSet
 	key    routes.Key
 	packet *Packet
 	batch  *events.RouteBatch
-	// item and body are those in hand.
+	// item and body are the ones being taken.
 	item *events.RouteItem
 	body []byte
 }
@@ -30,7 +30,7 @@ func (b *Broker) takeBatch(link *events.LinkSet, packet *Packet) {
 	key := routes.Key{Broker: link.Broker, Generation: link.Generation, Service: service, Opening: batch.Opening}
 	through := b.routes.Cursor(key).GetThrough()
 	if batch.Acknowledged > through {
-		b.admitLoss(link, 0)
+		b.breakAfterLoss(link, 0)
 		return
 	}
 	ack := &events.RouteAck{Round: batch.Round}
@@ -38,7 +38,7 @@ func (b *Broker) takeBatch(link *events.LinkSet, packet *Packet) {
 		first := batch.Items[0].Number
 		ack.Gap = first > through+1
 		if !ack.Gap {
-			d := delivery{Broker: b, link: link, key: key, packet: packet, batch: batch}
+			d := incomingBatch{Broker: b, link: link, key: key, packet: packet, batch: batch}
 			ack.Held = d.takeFrom(int(min(through+1-first, uint64(len(batch.Items)))))
 		}
 	}
@@ -56,16 +56,16 @@ func (b *Broker) acknowledge(link *events.LinkSet, key routes.Key, ack *events.R
 
 // takeFrom makes an entry of each run of items that one entry of the other broker has queued. It returns
 // why the rest must wait, if they must.
-func (d *delivery) takeFrom(next int) (held string) {
+func (d *incomingBatch) takeFrom(next int) (held string) {
 	items := d.batch.Items
 	d.tables.Preload(func() { d.wantArrivals(items[next:]) })
 	for next < len(items) && held == "" {
 		d.JudgeDisk()
 		first := items[next]
-		cause := d.change.Draft().Cause(d.catalog.Intern(first.From), "", string(messages.VerbRoute))
+		cause := d.change.Arena().Cause(d.catalog.Intern(first.From), "", string(messages.VerbRoute))
 		cause.Broker = d.link.Broker
 		cause.Position = first.Position
-		d.alone(cause, func() {
+		d.mustMakeEntry(cause, func() {
 			for ; next < len(items) && haveOneCause(items[next], first); next++ {
 				d.item = items[next]
 				d.body = d.batch.Bodies[next]
@@ -85,11 +85,11 @@ func (d *delivery) takeFrom(next int) (held string) {
 
 func haveOneCause(a, b *events.RouteItem) bool { return a.Position == b.Position && a.From == b.From }
 
-func (d *delivery) wantArrivals(items []*events.RouteItem) {
+func (d *incomingBatch) wantArrivals(items []*events.RouteItem) {
 	for _, item := range items {
 		switch {
 		case item.Opening != nil && item.Group != "":
-			d.schedule.Want(group.Name{Owner: d.key.Service, Name: item.Group})
+			d.scheduler.Want(group.Name{Owner: d.key.Service, Name: item.Group})
 		case item.ToInitiator:
 			d.groups.WantLane(group.Name{}, group.Lane{Endpoint: events.InitiatorOf(item.Dialog)})
 		}
@@ -97,9 +97,9 @@ func (d *delivery) wantArrivals(items []*events.RouteItem) {
 	}
 }
 
-// shortage tells why the item in hand must wait. Only new dialogs and posts wait for a max_depth, and what
+// shortage tells why the current item must wait. Only new dialogs and posts wait for a max_depth, and what
 // follows on a dialog may use the disk's reserve.
-func (d *delivery) shortage() *messages.Error {
+func (d *incomingBatch) shortage() *messages.Error {
 	if d.item.Message == nil {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (d *delivery) shortage() *messages.Error {
 		if len(d.catalog.Declared().Services) == 0 {
 			return messages.Busy.Errorf("it has no catalog yet; give it one with parley apply")
 		}
-		if refusal := d.quota(d.key.Service); refusal != nil {
+		if refusal := d.checkDepth(d.key.Service); refusal != nil {
 			d.courier.hold(d.key, d.batch.Round)
 			return refusal
 		}
@@ -118,21 +118,21 @@ func (d *delivery) shortage() *messages.Error {
 	if d.disk < level || d.mayTrickle() {
 		return nil
 	}
-	return d.room(level)
+	return d.checkDisk(level)
 }
 
 // mayTrickle lets a broker whose disk is full take what its workers are waiting for. Two that are full of
 // items for each other could otherwise never make room.
-func (d *delivery) mayTrickle() bool {
+func (d *incomingBatch) mayTrickle() bool {
 	wouldStay := d.item.Returned != nil || d.item.Opening.GetDueAt() > d.now
 	if wouldStay || !d.routes.HasBacklog() {
 		return false
 	}
-	waiting := d.schedule.Service(d.key.Service).Depth + len(d.change.Events)
+	waiting := d.scheduler.Service(d.key.Service).Depth + len(d.change.Events)
 	return waiting == 0 || d.disk < Exhausted && waiting < messages.SweepStep
 }
 
-func (d *delivery) take() {
+func (d *incomingBatch) take() {
 	item := d.item
 	if len(d.body) == 0 {
 		d.body = nil
@@ -141,42 +141,42 @@ func (d *delivery) take() {
 		d.open()
 		return
 	}
-	side, found := d.groups.Crossing(d.remote())
-	found = found && side.Group.Owner == d.key.Service && side.Peer == item.From
+	endpoint, found := d.groups.Crossing(d.remote())
+	found = found && endpoint.Group.Owner == d.key.Service && endpoint.Peer == item.From
 	switch {
 	case item.Returned != nil:
-		d.takeBack(side, found)
+		d.takeBack(endpoint, found)
 	case item.Message != nil:
-		d.deliver(side, found)
+		d.deliver(endpoint, found)
 	case found:
-		d.takeWord(side)
+		d.takeNotice(endpoint)
 	}
 }
 
-// takeWord tells a side that its dialog is over.
-func (d *delivery) takeWord(side group.Side) {
+// takeNotice tells an endpoint that its dialog is over.
+func (d *incomingBatch) takeNotice(endpoint group.EndpointInfo) {
 	// A side ends once, so only an error can follow its end.
-	if d.body == nil && side.Status != events.EndpointStatus_ENDPOINT_OPEN {
+	if d.body == nil && endpoint.Status != events.EndpointStatus_ENDPOINT_OPEN {
 		return
 	}
-	word := group.Transmission{To: side.Side(), Body: d.body, Seq: d.item.Seq}
-	word.Trace = events.TraceIn(d.item.Trace.Headers())
+	notice := group.Transmission{To: endpoint.ID(), Body: d.body, Seq: d.item.Seq}
+	notice.Trace = events.TraceIn(d.item.Trace.Headers())
 	if len(d.body) > d.config.Limits.BodyBytes() {
 		// An error is never sent back, and the whole of this one might fit no reply here.
 		var fault messages.DialogError
 		_ = messages.Decode(d.body, &fault) // It has been decoded with its packet.
 		fault.Description = messages.Clip(fault.Description, messages.MaxReasonBytes)
-		word.Body = group.Fault(word.To, &fault).Body
+		notice.Body = group.FaultNotice(notice.To, &fault).Body
 	}
-	d.command(side.Group, reuse(&d.reused.transmission, word))
+	d.askGroup(endpoint.Group, reuse(&d.reused.transmission, notice))
 }
 
-func (d *delivery) remote() *events.Remote {
+func (d *incomingBatch) remote() *events.Remote {
 	return d.remoteOf(d.link.Broker, d.link.Generation, d.item.Dialog, d.item.ToInitiator)
 }
 
 // open takes a post, or the first message of a dialog.
-func (d *delivery) open() {
+func (d *incomingBatch) open() {
 	item := d.item
 	revision, fault := d.admit()
 	if fault != nil {
@@ -197,16 +197,16 @@ func (d *delivery) open() {
 		}
 		d.postTo(to, post)
 	} else {
-		side := events.InitiatorOf(d.change.NextDialog()).Peer()
-		endpoint.Id = uint64(side)
+		target := events.InitiatorOf(d.change.NextDialog()).Peer()
+		endpoint.Id = uint64(target)
 		endpoint.PeerGroup = item.Opening.FromGroup
 		endpoint.ContractRevision = revision
 		endpoint.ExpiresAt = min(item.Opening.ExpiresAt, latest)
 		if to.Name == "" {
-			to.Name = side.Group()
+			to.Name = target.Group()
 		}
 		d.prioritize(to.Owner, endpoint)
-		d.queueAt(to, side, endpoint)
+		d.queueAt(to, target, endpoint)
 	}
 	if id.name != "" {
 		d.rememberID(item.From, d.key.Service, id, endpoint.DialogName())
@@ -214,33 +214,33 @@ func (d *delivery) open() {
 }
 
 // isFirst reports whether no message has had this id. The repeat of a post is dropped, and all else goes back.
-func (d *delivery) isFirst(id postID) bool {
+func (d *incomingBatch) isFirst(id postID) bool {
 	first, refusal := d.firstWith(d.item.From, d.key.Service, id)
 	if first != nil && !d.item.OneWay {
-		d.sendBack(0, &messages.DialogError{Code: messages.ErrorRepeated, Description: madeAt + d.callEntrance(first)})
+		d.sendBack(0, &messages.DialogError{Code: messages.ErrorRepeated, Description: madeAt + d.brokerOfCall(first)})
 	} else if refusal != nil {
 		d.sendBack(0, d.fault(messages.ErrorCannotCross, refusal.Message))
 	}
 	return first == nil && refusal == nil
 }
 
-// loaded returns the message in hand as it is to be stored here.
-func (d *delivery) loaded() content.Loaded {
+// loaded returns the current message as it is to be stored here.
+func (d *incomingBatch) loaded() content.Loaded {
 	message := content.Loaded{Message: d.arrival(d.item.Message)}
 	message.Form, message.Body = d.storedAs(message.Type, message.Form, d.body)
 	return message
 }
 
-// queueAt gives the message in hand to a side, which it brings into being if target is set.
-func (d *delivery) queueAt(to group.Name, side events.EndpointID, target *events.Endpoint) {
+// queueAt gives the current message to an endpoint. If target is set, it opens that endpoint first.
+func (d *incomingBatch) queueAt(to group.Name, endpoint events.EndpointID, target *events.Endpoint) {
 	message := d.loaded()
 	message.Id = d.change.NextMessage()
-	t := group.Transmission{To: side, Message: message.Message, Body: message.Body, Target: target}
-	d.command(to, reuse(&d.reused.transmission, t))
+	t := group.Transmission{To: endpoint, Message: message.Message, Body: message.Body, Target: target}
+	d.askGroup(to, reuse(&d.reused.transmission, t))
 }
 
 // deliver takes a later message of a dialog.
-func (d *delivery) deliver(side group.Side, found bool) {
+func (d *incomingBatch) deliver(endpoint group.EndpointInfo, found bool) {
 	if !found {
 		d.sendBack(0, &messages.DialogError{
 			Code:        messages.ErrorPeerGone,
@@ -248,22 +248,22 @@ func (d *delivery) deliver(side group.Side, found bool) {
 		})
 		return
 	}
-	if side.Status != events.EndpointStatus_ENDPOINT_OPEN {
-		d.sendBack(side.Side().Dialog(), &messages.DialogError{
+	if endpoint.Status != events.EndpointStatus_ENDPOINT_OPEN {
+		d.sendBack(endpoint.ID().Dialog(), &messages.DialogError{
 			Code: messages.ErrorPeerGone, Description: "the dialog had failed when it reached broker " + d.config.Name,
 		})
 		return
 	}
-	if fault := d.checkContent(side.ContractRevision, senderRole(d.item)); fault != nil {
-		d.command(side.Group, group.Fault(side.Side(), fault))
-		d.sendBack(side.Side().Dialog(), fault)
+	if fault := d.checkContent(endpoint.ContractRevision, senderRole(d.item)); fault != nil {
+		d.askGroup(endpoint.Group, group.FaultNotice(endpoint.ID(), fault))
+		d.sendBack(endpoint.ID().Dialog(), fault)
 		return
 	}
-	d.queueAt(side.Group, side.Side(), nil)
+	d.queueAt(endpoint.Group, endpoint.ID(), nil)
 }
 
-// sendBack returns the message in hand to its sender's broker, whose operator can redrive it.
-func (d *delivery) sendBack(ownDialog uint64, fault *messages.DialogError) {
+// sendBack returns the current message to its sender's broker, whose operator can redrive it.
+func (d *incomingBatch) sendBack(ownDialog uint64, fault *messages.DialogError) {
 	item := d.item
 	reason := messages.Clip(fault.Description, messages.MaxReasonBytes)
 	d.queueItem(d.link, item.From, &events.RouteItem{
@@ -275,13 +275,13 @@ func (d *delivery) sendBack(ownDialog uint64, fault *messages.DialogError) {
 
 // takeBack makes a dead letter of a message that has come back. Its sender gets the error, unless it has been
 // told already that the dialog is over.
-func (d *delivery) takeBack(sender group.Side, found bool) {
+func (d *incomingBatch) takeBack(sender group.EndpointInfo, found bool) {
 	refusal := d.item.Returned
 	reason := messages.Clip(refusal.Reason, messages.MaxReasonBytes)
 	if found && sender.Status == events.EndpointStatus_ENDPOINT_OPEN {
-		word := group.Fault(sender.Side(), &messages.DialogError{Code: refusal.Code, Description: reason})
-		word.Trace = events.TraceIn(d.item.Message.Headers)
-		d.command(sender.Group, word)
+		notice := group.FaultNotice(sender.ID(), &messages.DialogError{Code: refusal.Code, Description: reason})
+		notice.Trace = events.TraceIn(d.item.Message.Headers)
+		d.askGroup(sender.Group, notice)
 	}
 	isNoLoss := refusal.Code == messages.ErrorRepeated ||
 		refusal.Code == messages.ErrorPeerGone && d.item.Message.BestEffort
@@ -299,7 +299,7 @@ func (d *delivery) takeBack(sender group.Side, found bool) {
 }
 
 // mayHaveSent reports whether the other broker can have had the message that it returns from this one.
-func (d *delivery) mayHaveSent() bool {
+func (d *incomingBatch) mayHaveSent() bool {
 	if !d.item.ToInitiator {
 		return !d.catalog.IsElsewhere(d.item.From, d.link.Broker)
 	}
@@ -325,7 +325,7 @@ func (c *couriers) hold(key routes.Key, round uint64) {
 // inviteHeld tells their senders once a queue has room worth filling, so that its workers do not run dry.
 func (b *Broker) inviteHeld() {
 	b.courier.held = slices.DeleteFunc(b.courier.held, func(held heldRoutes) bool {
-		if limit := b.maxDepth(held.service); limit > 0 && b.schedule.Service(held.service).Depth > limit/2 {
+		if limit := b.maxDepth(held.service); limit > 0 && b.scheduler.Service(held.service).Depth > limit/2 {
 			return false
 		}
 		for _, key := range slices.SortedFunc(maps.Keys(held.rounds), routes.Key.Compare) {

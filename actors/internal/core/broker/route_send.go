@@ -32,14 +32,14 @@ func (b *Broker) queueItem(link *events.LinkSet, service string, item *events.Ro
 	b.courier.note(b.routes.Queue(link, service, item, body))
 }
 
-// transmitAbroad is [Broker.transmit] to a side on another broker.
-func (b *Broker) transmitAbroad(from group.Name, t *group.Transmission) bool {
-	own := t.Abroad
+// transmitRemote is [Broker.transmit] to a side on another broker.
+func (b *Broker) transmitRemote(from group.Name, t *group.Transmission) bool {
+	own := t.RemoteSender
 	link := b.routes.Link(own.Remote.Broker)
 	if link.Generation != own.Remote.Generation {
 		// The link has broken, and the clean-up has yet to reach this side.
 		if t.Message != nil {
-			b.command(from, &group.Bounce{Transmission: *t, Fault: *brokenFault(link)})
+			b.askGroup(from, &group.Bounce{Transmission: *t, Fault: *brokenFault(link)})
 		}
 		return t.Message == nil
 	}
@@ -61,7 +61,7 @@ func (b *Broker) transmitAbroad(from group.Name, t *group.Transmission) bool {
 	return true
 }
 
-// claimCallID has the target's broker check the id of the call in hand, if it has one.
+// claimCallID has the target's broker check the id of the current call, if it has one.
 func (b *Broker) claimCallID(sender, handle string, opening *events.RouteOpening) {
 	if sender == messages.FromCall && handle != "" {
 		opening.Id = handle
@@ -69,8 +69,8 @@ func (b *Broker) claimCallID(sender, handle string, opening *events.RouteOpening
 	}
 }
 
-// postAbroad is [Broker.postTo] for a group on another broker. The post leaves nothing here but its item.
-func (b *Broker) postAbroad(broker string, to group.Name, post *group.Post, id postID) uint64 {
+// postRemote is [Broker.postTo] for a group on another broker. The post leaves nothing here but its item.
+func (b *Broker) postRemote(broker string, to group.Name, post *group.Post, id postID) uint64 {
 	link := b.linkTo(broker)
 	dialog := b.change.NextDialog()
 	post.Message.Id = b.change.NextMessage()
@@ -131,14 +131,14 @@ func (b *Broker) buryUndelivered(lost *undelivered) {
 	if dialog == 0 {
 		dialog = b.change.NextDialog()
 	}
-	side := events.InitiatorOf(dialog)
+	endpoint := events.InitiatorOf(dialog)
 	if lost.role == messages.Target {
-		side = side.Peer()
+		endpoint = endpoint.Peer()
 	}
 	death := &events.Death{
 		Service: lost.to, Group: messages.Clip(lost.item.Group, messages.MaxIDBytes), From: lost.from,
 		Contract: messages.Clip(lost.item.Contract, messages.MaxNameBytes), Cause: string(messages.DeadUndelivered),
-		Reason: messages.Clip(lost.reason, messages.MaxReasonBytes), At: b.now, Dialog: dialog, Endpoint: uint64(side),
+		Reason: messages.Clip(lost.reason, messages.MaxReasonBytes), At: b.now, Dialog: dialog, Endpoint: uint64(endpoint),
 		Remote: lost.remote,
 	}
 	message := b.arrival(lost.item.Message)
@@ -149,7 +149,8 @@ func (b *Broker) buryUndelivered(lost *undelivered) {
 	b.dead.Bury(death, &content.Loaded{Message: message, Body: lost.body}, nil)
 }
 
-// arrival returns the same message to its receiver, which has yet to be given an id of this broker's.
+// arrival copies a message from another broker, keeping the id that its receiver sees. The caller gives it a local
+// id.
 func (b *Broker) arrival(sent *events.Message) *events.Message {
 	message := &events.Message{
 		Type: sent.Type, SentAt: sent.SentAt, ArrivedAt: b.now, Form: sent.Form, Headers: sent.Headers,
@@ -160,7 +161,7 @@ func (b *Broker) arrival(sent *events.Message) *events.Message {
 	return message
 }
 
-// roleOf returns that of the side which an item is for.
+// roleOf returns the role of an item's receiver.
 func roleOf(item *events.RouteItem) messages.Role {
 	if item.ToInitiator {
 		return messages.Initiator
@@ -168,7 +169,7 @@ func roleOf(item *events.RouteItem) messages.Role {
 	return messages.Target
 }
 
-// senderRole returns that of the other side.
+// senderRole returns the role of an item's sender.
 func senderRole(item *events.RouteItem) messages.Role {
 	if item.ToInitiator {
 		return messages.Target
@@ -192,9 +193,9 @@ func (b *Broker) redriveHome(death *events.Death, to string) string {
 
 // firstDialogOf returns the number and the origin of the dialog on which a letter's message was first sent.
 // An origin is named wherever the message may be read on another broker.
-func (b *Broker) firstDialogOf(death *events.Death, message *events.Message, goesAbroad bool) (uint64, string) {
+func (b *Broker) firstDialogOf(death *events.Death, message *events.Message, isRemote bool) (uint64, string) {
 	dialog, origin := death.FirstDialog(message)
-	if goesAbroad {
+	if isRemote {
 		origin = cmp.Or(origin, b.config.Name)
 	}
 	return dialog, origin

@@ -17,9 +17,9 @@ func (b *Broker) routeStatuses(service string, pager *pager) (statuses []message
 		return cmp.Or(cmp.Compare(min(b.Depth, 1), min(a.Depth, 1)), cmp.Compare(a.Broker, b.Broker),
 			cmp.Compare(a.Service, b.Service))
 	})
-	kept := pager.room / 2
+	kept := pager.bytesLeft / 2
 	for _, status := range all {
-		if pager.room <= kept {
+		if pager.bytesLeft <= kept {
 			break
 		}
 		pager.spend(messages.QuotedSize(status.Service + status.Problem))

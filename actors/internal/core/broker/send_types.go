@@ -6,9 +6,9 @@ import "github.com/parley/parley/actors/internal/core/catalog"
 // can be checked beside the broker. It changes nothing.
 func (b *Broker) FindSendTypes(service string, items []*Item) {
 	typeOn := func(handle string) (messageType string) {
-		if side, found := b.groups.FindHandle(service, handle); found && !side.OneWay {
+		if endpoint, found := b.groups.FindHandle(service, handle); found && !endpoint.OneWay {
 			// A send that has none is refused when it runs.
-			messageType, _ = catalog.ResolveType(b.terms(side.ContractRevision), side.Side().Role(), "")
+			messageType, _ = catalog.ResolveType(b.terms(endpoint.ContractRevision), endpoint.ID().Role(), "")
 		}
 		return messageType
 	}

@@ -50,7 +50,7 @@ func (b *Broker) Backlog(sink string) Backlog { return Backlog{b.Freeze(), b.Now
 
 // Holds reports whether a message with this id and time was waiting.
 func (l Backlog) Holds(id uint64, sentAt int64) (held bool, _ error) {
-	err := l.read(func(frozen *rooms) {
+	err := l.read(func(frozen *parts) {
 		message := frozen.outboxes.Find(l.sink, id)
 		held = message != nil && message.SentAt == sentAt
 	})
@@ -63,7 +63,7 @@ func (b *Broker) Published(sink string, through uint64) {
 		if first := b.outboxes.Head(sink); first == nil || first.Id > through {
 			return
 		}
-		b.alone(&events.Cause{Name: messages.ToSink, Verb: string(messages.VerbSink)}, func() {
+		b.mustMakeEntry(&events.Cause{Name: messages.ToSink, Verb: string(messages.VerbSink)}, func() {
 			b.outboxes.Remove(&events.PublishesRemoved{Sink: sink, Through: through})
 		}, nil)
 	})

@@ -70,7 +70,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	if in != nil {
 		// One pull may bring more than a small disk has left.
 		b.JudgeDisk()
-		if shortage := cmp.Or(b.room(Tight), b.postQuota(source.To)); shortage != nil {
+		if shortage := cmp.Or(b.checkDisk(Tight), b.checkPostDepth(source.To)); shortage != nil {
 			return shortage
 		}
 		refusal = in.Refusal
@@ -84,7 +84,7 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 	if b.cursor(step.Cursor.Source) == step.Cursor {
 		return nil
 	}
-	b.alone(&events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}, func() {
+	b.mustMakeEntry(&events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}, func() {
 		advance()
 		if refusal != nil {
 			b.buryInbound(in, refusal)

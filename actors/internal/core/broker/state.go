@@ -8,7 +8,7 @@ import (
 )
 
 // runState carries out a shared-state command for the cause of the change.
-func (b *Broker) runState(asked *asking, command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
+func (b *Broker) runState(caller *activeCaller, command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
 	cause := b.change.Cause
 	if refusal := b.checkKeys(cause.Name); refusal != nil {
 		return nil, refusal
@@ -26,16 +26,16 @@ func (b *Broker) runState(asked *asking, command *messages.StateCommand, throw b
 	}
 	if run.Returned.ID() != 0 {
 		read := receipts.KeyRead{Global: command.Global, Key: command.Key, Body: run.Returned}
-		asked.keyReads = with(asked.keyReads, &run.Result.Value[0], read)
+		caller.keyReads = with(caller.keyReads, &run.Result.Value[0], read)
 	}
 	return new(run.Result), nil
 }
 
-func (b *Broker) state(asked *asking, request *messages.State) (messages.Reply, *messages.Error) {
-	results, position, refusal := b.once(asked, request.Identity, func() ([]messages.Result, *messages.Error) {
+func (b *Broker) state(caller *activeCaller, request *messages.State) (messages.Reply, *messages.Error) {
+	results, position, refusal := b.once(caller, request.Identity, func() ([]messages.Result, *messages.Error) {
 		results := make([]messages.Result, 1)
-		decide := func() *messages.Error { return b.decideState(asked, request, results) }
-		return results, b.atomically(b.nextCause(asked.Caller, messages.VerbState), decide, nil)
+		decide := func() *messages.Error { return b.decideState(caller, request, results) }
+		return results, b.makeEntry(b.nextCause(caller.Caller, messages.VerbState), decide, nil)
 	})
 	if refusal != nil {
 		return messages.Reply{}, refusal
@@ -43,8 +43,8 @@ func (b *Broker) state(asked *asking, request *messages.State) (messages.Reply, 
 	return messages.Reply{StateResult: results[0].StateResult, Position: position}, nil
 }
 
-func (b *Broker) decideState(asked *asking, request *messages.State, results []messages.Result) *messages.Error {
-	result, refusal := b.runState(asked, &request.StateCommand, false)
+func (b *Broker) decideState(caller *activeCaller, request *messages.State, results []messages.Result) *messages.Error {
+	result, refusal := b.runState(caller, &request.StateCommand, false)
 	if refusal != nil {
 		return refusal
 	}
@@ -55,7 +55,7 @@ func (b *Broker) decideState(asked *asking, request *messages.State, results []m
 	identity := request.Identity
 	if b.disk >= Short {
 		ops := []messages.Op{{Kind: messages.OpState, StateCommand: request.StateCommand}}
-		remember, refusal := b.afford(ops, identity, results, false)
+		remember, refusal := b.checkGrowth(ops, identity, results, false)
 		if refusal != nil {
 			refusal.Op = nil
 			return refusal
@@ -64,5 +64,5 @@ func (b *Broker) decideState(asked *asking, request *messages.State, results []m
 			identity = messages.Identity{}
 		}
 	}
-	return b.conclude(asked, identity, results)
+	return b.reserveAndRemember(caller, identity, results)
 }

@@ -79,9 +79,9 @@ func TestSettingTheClockBackChangesFewRows(t *testing.T) {
 	}
 	for _, next := range []core{c.copied(), c} {
 		next.pass(time.Minute - time.Second)
-		early := next.schedule.Service("a").Depth
+		early := next.scheduler.Service("a").Depth
 		next.pass(time.Second)
-		if fired := next.schedule.Service("a").Depth; early != 0 || fired != 1000 {
+		if fired := next.scheduler.Service("a").Depth; early != 0 || fired != 1000 {
 			t.Errorf("%d timers fired early, and %d on time", early, fired)
 		}
 	}

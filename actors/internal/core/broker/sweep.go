@@ -22,7 +22,7 @@ func (b *Broker) Due() time.Time {
 	if next := b.waiters.First(); next != nil {
 		due = events.Earliest(due, next.until)
 	}
-	if next := b.unread.First(); next != nil {
+	if next := b.unattended.First(); next != nil {
 		due = events.Earliest(due, next.announceAt)
 	}
 	return events.Time(due)
@@ -30,11 +30,11 @@ func (b *Broker) Due() time.Time {
 
 // nextForWorkers returns when time alone may next give a worker something to do, or 0.
 func (b *Broker) nextForWorkers() int64 {
-	next := events.Earliest(b.nextTick(), b.clock.Time(b.schedule.NextDue()))
+	next := events.Earliest(b.nextTick(), b.clock.Time(b.scheduler.NextDue()))
 	if first := b.locks.First(); first != nil {
 		next = events.Earliest(next, first.LockedUntil)
 	}
-	if review := b.schedule.NextReview(); review != 0 {
+	if review := b.scheduler.NextReview(); review != 0 {
 		// One that is due at once may lie before 1970 on a clock that has been set back.
 		next = events.Earliest(next, max(1, b.clock.Time(review)))
 	}
@@ -49,9 +49,9 @@ func (b *Broker) NextDeadline() time.Time { return events.Time(b.nextForWorkers(
 func (b *Broker) Sweep() {
 	b.mustRun(func() {
 		b.lapseLocks()
-		b.alone(nil, b.expire, nil)
+		b.mustMakeEntry(nil, b.expire, nil)
 		if b.dead.HasSetAside() {
-			b.alone(nil, b.dead.Step, nil)
+			b.mustMakeEntry(nil, b.dead.Step, nil)
 		}
 		b.fireTicks()
 		b.settling = true
@@ -62,7 +62,7 @@ func (b *Broker) Sweep() {
 			next := b.jobs[0]
 			b.jobs[0] = nil
 			b.jobs = b.jobs[1:]
-			b.start(next)
+			b.startJob(next)
 		}
 		b.wake()
 		b.endWaits()
@@ -71,8 +71,8 @@ func (b *Broker) Sweep() {
 	})
 }
 
-// start takes a job's next step now, and leaves the rest to sweeps.
-func (b *Broker) start(next job) {
+// startJob takes a job's next step now, and leaves the rest to sweeps.
+func (b *Broker) startJob(next job) {
 	if !next() {
 		b.jobs = append(b.jobs, next)
 	}
@@ -92,7 +92,7 @@ func (b *Broker) lapseLocks() {
 func (b *Broker) expire() {
 	b.tables.Preload(b.wantDue)
 	budget := messages.SweepStep
-	for _, name := range b.schedule.Due(table.Place{}, b.present()) {
+	for _, name := range b.scheduler.Due(table.Place{}, b.present()) {
 		budget -= b.expireGroup(name, budget)
 		if budget == 0 {
 			break
@@ -107,10 +107,10 @@ func (b *Broker) expire() {
 // expireGroup fires what is due in a group, and returns how much of the budget that took. If only a
 // retry is due, filing the group again is all that it needs.
 func (b *Broker) expireGroup(name group.Name, budget int) (spent int) {
-	expire := &group.Expire{Held: b.schedule.Holder(name) != 0}
+	expire := &group.Expire{Held: b.scheduler.Holder(name) != 0}
 	for spent < budget && !expire.Idle {
 		spent++
-		b.tell(name, expire)
+		b.askAndTransmit(name, expire)
 	}
 	return spent
 }
@@ -121,6 +121,6 @@ func (b *Broker) endWaits() {
 		if next == nil || next.until > b.now {
 			return
 		}
-		b.retry(next, true)
+		b.retryReceive(next, true)
 	}
 }

@@ -78,7 +78,7 @@ func (b *Broker) fireTicks() {
 		if !events.Due(b.nextTick(), b.now) {
 			return
 		}
-		if b.room(Short) != nil {
+		if b.checkDisk(Short) != nil {
 			b.ticksWaitUntil = b.present() + change.Deadline(time.Second)
 			return
 		}
@@ -98,7 +98,7 @@ func (b *Broker) fireTick(name string, tick int64) {
 	in := b.tickPost(name, events.Time(tick))
 	if isMissed && schedule.Missed == messages.MissedNone {
 		set.LastAt = b.ticks.Of(name).LastAt
-		b.alone(in.cause(messages.VerbSchedule), func() { b.emitSchedule(set) }, nil)
+		b.mustMakeEntry(in.cause(messages.VerbSchedule), func() { b.emitSchedule(set) }, nil)
 		return
 	}
 	_, _, refusal := b.accept(in, messages.VerbSchedule, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
@@ -106,7 +106,7 @@ func (b *Broker) fireTick(name string, tick int64) {
 		return c.post(op, result)
 	})
 	if refusal != nil {
-		b.alone(in.cause(messages.VerbSchedule), func() {
+		b.mustMakeEntry(in.cause(messages.VerbSchedule), func() {
 			b.emitSchedule(set)
 			b.buryInbound(in, refusal)
 		}, nil)

@@ -30,8 +30,8 @@ type waitPlace struct {
 // waitList is the waiters for one group, longest waiting first.
 type waitList struct {
 	list.List
-	group   string
-	stirred bool
+	group    string
+	notified bool
 }
 
 type waiterOrder struct{ heap.Untied[waiter] }
@@ -50,20 +50,20 @@ func (b *Broker) wait(caller *Caller, request *messages.Receive) {
 		w := &waiter{caller: caller, request: request, queue: q, until: b.now + int64(request.Wait)}
 		q.readers++
 		b.waiters.Place(w, true)
-		b.file(w)
+		b.enlist(w)
 	}
 }
 
 // awaited returns the groups whose change may end a wait.
 func (b *Broker) awaited(w *waiter) []string {
 	if w.request.Handle != "" {
-		side, _ := b.groups.FindHandle(w.queue.name, w.request.Handle)
-		return []string{side.Group.Name}
+		endpoint, _ := b.groups.FindHandle(w.queue.name, w.request.Handle)
+		return []string{endpoint.Group.Name}
 	}
 	groups := []string{w.request.Group}
 	if w.request.Tx != "" {
-		v, _ := b.locks.Find(w.caller.Name, w.request.Tx, b.now)
-		for _, own := range v.Views {
+		grant, _ := b.locks.Find(w.caller.Name, w.request.Tx, b.now)
+		for _, own := range grant.Grants {
 			groups = append(groups, own.Group.Name)
 		}
 		slices.Sort(groups)
@@ -71,7 +71,7 @@ func (b *Broker) awaited(w *waiter) []string {
 	return slices.Compact(groups)
 }
 
-func (b *Broker) file(w *waiter) {
+func (b *Broker) enlist(w *waiter) {
 	for _, name := range b.awaited(w) {
 		waiting := w.queue.waiters[name]
 		if waiting == nil {
@@ -82,7 +82,7 @@ func (b *Broker) file(w *waiter) {
 	}
 }
 
-func (w *waiter) unfile() {
+func (w *waiter) delist() {
 	for _, place := range w.places {
 		place.list.Remove(place.element)
 		if place.list.Len() == 0 {
@@ -92,25 +92,25 @@ func (w *waiter) unfile() {
 	w.places = nil
 }
 
-func (b *Broker) dismiss(w *waiter) {
-	w.unfile()
+func (b *Broker) removeWaiter(w *waiter) {
+	w.delist()
 	w.queue.readers--
 	b.waiters.Place(w, false)
 }
 
-// stir notes that the waiters for a group should look again once the request in hand is done.
-func (b *Broker) stir(q *queue, name string) {
-	if waiting := q.waiters[name]; waiting != nil && !waiting.stirred {
-		waiting.stirred = true
-		b.stirred = append(b.stirred, waiting)
+// notify notes that the waiters for a group should look again once the current request is done.
+func (b *Broker) notify(q *queue, name string) {
+	if waiting := q.waiters[name]; waiting != nil && !waiting.notified {
+		waiting.notified = true
+		b.notified = append(b.notified, waiting)
 	}
 }
 
-func (b *Broker) stirAll(q *queue) {
-	b.rise(q)
+func (b *Broker) notifyAll(q *queue) {
+	b.recheckActivation(q)
 	// Backwards, so that those who wait for one group come before those who take any.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(q.waiters))) {
-		b.stir(q, name)
+		b.notify(q, name)
 	}
 }
 
@@ -119,54 +119,54 @@ func (b *Broker) wake() {
 	for more := true; more; {
 		b.wakeWaiters()
 		b.answerCalls()
-		more = b.dispatchRoutes() || len(b.stirred) > 0
+		more = b.dispatchRoutes() || len(b.notified) > 0
 	}
-	b.activate()
+	b.announceActivations()
 }
 
 func (b *Broker) wakeWaiters() {
-	// Answering one waiter may stir more.
-	for next := 0; next < len(b.stirred); {
-		waiting := b.stirred[next]
+	// Answering one waiter may notify more.
+	for next := 0; next < len(b.notified); {
+		waiting := b.notified[next]
 		next++
-		waiting.stirred = false
+		waiting.notified = false
 		for element := waiting.Front(); element != nil; {
 			w, _ := element.Value.(*waiter)
 			element = element.Next()
 			// If the line has nothing for the first that takes any group, it has nothing for the rest.
-			if !b.retry(w, false) && waiting.group == anyGroup {
+			if !b.retryReceive(w, false) && waiting.group == anyGroup {
 				break
 			}
 		}
 	}
-	clear(b.stirred)
-	b.stirred = b.stirred[:0]
+	clear(b.notified)
+	b.notified = b.notified[:0]
 }
 
-// retry answers a waiter if there is something to say, or if this is its last look.
-func (b *Broker) retry(w *waiter, last bool) (answered bool) {
-	room := b.config.Limits.ReplyBytes() - messages.BatchReplyBytes
-	asked := &asking{Caller: w.caller, room: room}
-	tokens := Tokens{After: b.locks.LastView()}
-	deliveries, refusal := b.receive(asked, w.request)
+// retryReceive answers a waiter if there is something to say, or if this is its last try.
+func (b *Broker) retryReceive(w *waiter, last bool) (answered bool) {
+	maxBytes := b.config.Limits.ReplyBytes() - messages.BatchReplyBytes
+	caller := &activeCaller{Caller: w.caller, bytesLeft: maxBytes}
+	tokens := Tokens{After: b.locks.LastGrant()}
+	deliveries, refusal := b.receive(caller, w.request)
 	if refusal == nil && len(deliveries) == 0 && !last {
 		if w.request.Handle != "" && b.awaited(w)[0] != w.places[0].list.group {
-			w.unfile()
-			b.file(w)
+			w.delist()
+			b.enlist(w)
 		}
 		return false
 	}
-	b.dismiss(w)
-	tokens.Last = b.locks.LastView()
+	b.removeWaiter(w)
+	tokens.Last = b.locks.LastGrant()
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
-	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, room-asked.room)
+	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, maxBytes-caller.bytesLeft)
 	return true
 }
 
 // Resign tells every waiting receive to ask again, of the next leader.
 func (b *Broker) Resign() {
 	for w := b.waiters.First(); w != nil; w = b.waiters.First() {
-		b.dismiss(w)
+		b.removeWaiter(w)
 		b.Refuse(w.caller, messages.Busy.Errorf("the broker is stopping; receive again"))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// These name the rows that a step is about to use, so that those on disk are read together. They only
+// The functions here name the rows that a step is about to use, so that those on disk are read together. They only
 // save time: a row that they miss is read when it is needed.
 
 func (b *Broker) wantItems(caller string, items []Item) {
@@ -23,7 +23,7 @@ func (b *Broker) wantItems(caller string, items []Item) {
 			b.receipts.Want(caller, item.State.ID)
 			b.scopes.Want(events.ScopeName(caller, item.State.Global), item.State.Key)
 		case item.Receive != nil && item.Receive.Group != "":
-			b.schedule.WantNext(group.Name{Owner: caller, Name: item.Receive.Group})
+			b.scheduler.WantNext(group.Name{Owner: caller, Name: item.Receive.Group})
 		}
 	}
 }
@@ -33,11 +33,11 @@ func (b *Broker) wantOp(caller string, op *messages.Op) {
 		b.scopes.Want(events.ScopeName(caller, op.Global), op.Key)
 	}
 	if op.ToGroup != "" && b.catalog.Subscribers(op.To) == nil {
-		b.schedule.Want(group.Name{Owner: op.To, Name: op.ToGroup})
+		b.scheduler.Want(group.Name{Owner: op.To, Name: op.ToGroup})
 	}
 	if op.Group != "" {
 		own := group.Name{Owner: caller, Name: op.Group}
-		b.schedule.Want(own)
+		b.scheduler.Want(own)
 		if op.Kind == messages.OpSetState {
 			b.indexes.Want(own)
 		}
@@ -46,17 +46,17 @@ func (b *Broker) wantOp(caller string, op *messages.Op) {
 		}
 	}
 	if op.Handle != "" {
-		b.groups.WantDialog(caller, op.Handle, b.schedule.Want)
+		b.groups.WantDialog(caller, op.Handle, b.scheduler.Want)
 	}
 	for _, handle := range op.Handles {
-		b.groups.WantDialog(caller, handle, b.schedule.Want)
+		b.groups.WantDialog(caller, handle, b.scheduler.Want)
 	}
 }
 
 func (b *Broker) wantDue() {
 	now := b.present()
 	count := b.tables.Lookahead()
-	b.schedule.WantDue(now, count)
+	b.scheduler.WantDue(now, count)
 	b.scopes.WantDue(now, count)
 	b.receipts.WantDue(now, count)
 }
@@ -65,7 +65,7 @@ func (b *Broker) wantDue() {
 func (b *Broker) wantLetters(letters []deadletters.Letter) {
 	for _, letter := range letters {
 		b.dead.Want(letter.Message.Id)
-		b.schedule.Want(group.Name{Owner: letter.Service, Name: letter.Group})
+		b.scheduler.Want(group.Name{Owner: letter.Service, Name: letter.Group})
 	}
 }
 
@@ -80,7 +80,7 @@ func (b *Broker) wantEvents(entries []*events.Entry) {
 func (b *Broker) wantEvent(event *events.Event) {
 	name := group.Name{Owner: event.Name, Name: event.Group}
 	if name.Name != "" {
-		b.schedule.Want(name)
+		b.scheduler.Want(name)
 	}
 	if consumed := event.GetMessageConsumed(); consumed != nil {
 		b.groups.WantLane(name, group.Lane{Endpoint: event.Endpoint(), Timer: consumed.Timer})

@@ -39,8 +39,8 @@ type Outgoing struct {
 	Refusal *messages.Error
 	// Tokens are those that the payload hands out.
 	Tokens Tokens
-	// hint marks a message that does no harm if it comes from a former leader.
-	hint bool
+	// safeIfStale marks a message that does no harm if it comes from a former leader.
+	safeIfStale bool
 }
 
 // Payload is a message that is yet to be encoded.
@@ -100,7 +100,7 @@ func (b *Broker) send(message Outgoing, size int) {
 	}
 	b.work.Outgoing = append(b.work.Outgoing, message)
 	b.work.Bytes = b.work.Bytes + size + overheadBytes
-	b.work.Tells = b.work.Tells || !message.hint
+	b.work.Tells = b.work.Tells || !message.safeIfStale
 }
 
 // Refuse answers a request with a refusal, in its turn.
@@ -113,7 +113,7 @@ func answer[T any](b *Broker, to *Caller, reply *T, size int) {
 }
 
 func announce[T any](b *Broker, subject string, news *T, size int) {
-	b.send(Outgoing{To: &Caller{ReplyTo: subject}, Payload: jsonPayload[T]{news}, hint: true}, size)
+	b.send(Outgoing{To: &Caller{ReplyTo: subject}, Payload: jsonPayload[T]{news}, safeIfStale: true}, size)
 }
 
 // AppendBinary encodes the message if it answers the API, and reports whether it does.

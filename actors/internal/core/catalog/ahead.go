@@ -13,7 +13,7 @@ type Verdicts struct {
 	catalog *Catalog
 	// made has the refusals, and a nil for each costly check that has passed.
 	made  map[bodyCheck]*messages.Error
-	steps *allowance
+	steps *commitBudget
 	// left is nil if there is nothing for [Verdicts.Finish] to do.
 	left *leftChecks
 }
@@ -71,7 +71,7 @@ func (c *Catalog) impliedType(to, contract string) string {
 // CheckAhead makes the cheap checks, and leaves the costly ones for [Verdicts.Finish]. The commits of a
 // batch share a budget.
 func (c *Catalog) CheckAhead(ops []messages.Op, budget *Budget) Verdicts {
-	v := Verdicts{catalog: c, steps: &allowance{request: budget}}
+	v := Verdicts{catalog: c, steps: &commitBudget{request: budget}}
 	for i := range ops {
 		check := bodyCheck{&ops[i].Body, c.typeAhead(&ops[i])}
 		if c.IsCostly(check.messageType) {

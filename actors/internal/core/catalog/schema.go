@@ -48,7 +48,7 @@ func explainSchema(messageType string, err error) *messages.Error {
 	return refusal
 }
 
-func checkSchema(schema *budgetedSchema, body []byte, steps *allowance) error {
+func checkSchema(schema *budgetedSchema, body []byte, steps *commitBudget) error {
 	if err := steps.check(); err != nil {
 		return err
 	}

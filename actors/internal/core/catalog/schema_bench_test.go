@@ -15,7 +15,7 @@ func BenchmarkAnOrderOf100Lines(b *testing.B) {
 			"sku":{"type":"string","pattern":"^[A-Z]+-[0-9]+$"},"count":{"type":"integer","minimum":1}}}}}}`), pattern.Compile)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := schema.check(body, &allowance{request: &Budget{}}); err != nil {
+		if err := schema.check(body, &commitBudget{request: &Budget{}}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -32,8 +32,8 @@ type cost struct {
 	patternTime time.Duration
 }
 
-// allowance is one commit's part of a budget.
-type allowance struct {
+// commitBudget is one commit's part of a budget.
+type commitBudget struct {
 	cost
 	request *Budget
 	// others is what the rest of the batch had spent at the commit's first check. Were it kept up to date,
@@ -48,7 +48,7 @@ var (
 )
 
 // check refuses a further body once the commit, or the rest of its batch, has reached a limit.
-func (a *allowance) check() error {
+func (a *commitBudget) check() error {
 	if a.others == nil {
 		a.request.mutex.Lock()
 		a.others = &cost{a.request.spent - a.spent, a.request.patternTime - a.patternTime}
@@ -65,7 +65,7 @@ func (a *allowance) check() error {
 	return nil
 }
 
-func (a *allowance) charge(steps int, patternTime time.Duration) {
+func (a *commitBudget) charge(steps int, patternTime time.Duration) {
 	a.request.mutex.Lock()
 	defer a.request.mutex.Unlock()
 	for _, total := range [...]*cost{&a.cost, &a.request.cost} {
@@ -133,7 +133,7 @@ func (s *budgetedSchema) counting(format *jsonschema.Format) *jsonschema.Format 
 	}}
 }
 
-func (s *budgetedSchema) validate(document any, size int, steps *allowance) error {
+func (s *budgetedSchema) validate(document any, size int, steps *commitBudget) error {
 	_, depth := measure(document)
 	price := 1 + depth/levelsPerStep
 	granted := min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps-steps.spent) / price

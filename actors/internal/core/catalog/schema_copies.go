@@ -26,7 +26,7 @@ func newSchemaCopies(text []byte, readPattern patternReader) *schemaCopies {
 	return c
 }
 
-func (c *schemaCopies) check(body []byte, steps *allowance) error {
+func (c *schemaCopies) check(body []byte, steps *commitBudget) error {
 	schema, err := c.borrow()
 	if err != nil {
 		return err

@@ -78,15 +78,15 @@ func TestBodiesShareTheTimeForPatterns(t *testing.T) {
 	good := &messages.Body{JSON: messages.JSON(`"a"`)}
 	nearlyAll := cost{patternTime: messages.MaxPatternTime - time.Millisecond}
 	batch := &Budget{cost: nearlyAll}
-	commit := &allowance{cost: nearlyAll, request: batch}
+	commit := &commitBudget{cost: nearlyAll, request: batch}
 	for _, step := range []struct {
 		body      *messages.Body
-		allowance *allowance
+		allowance *commitBudget
 		want      string
 	}{
 		{&messages.Body{JSON: messages.JSON(runawayText)}, commit, "invalid_body"},
 		{good, commit, "the bodies of its commit"},
-		{good, &allowance{request: batch}, "busy"},
+		{good, &commitBudget{request: batch}, "busy"},
 	} {
 		refusal := c.checkBody("t", step.body, step.allowance)
 		if refusal == nil || !strings.Contains(refusal.Error(), step.want) {

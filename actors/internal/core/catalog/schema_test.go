@@ -95,8 +95,8 @@ func TestEachCheckHasItsOwnBudget(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, checkSchema(schema, []byte("[1]"), &allowance{request: &Budget{}}), "too many steps")
-	wantError(t, checkSchema(schema, []byte("[]"), &allowance{request: &Budget{}}), "")
+	wantError(t, checkSchema(schema, []byte("[1]"), &commitBudget{request: &Budget{}}), "too many steps")
+	wantError(t, checkSchema(schema, []byte("[]"), &commitBudget{request: &Budget{}}), "")
 }
 
 func TestStepsAreDearerOnALongString(t *testing.T) {

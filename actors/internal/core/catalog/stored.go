@@ -8,8 +8,8 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// stored is a catalog as the journal has it.
-type stored struct {
+// storedCatalog is a catalog as the journal has it.
+type storedCatalog struct {
 	messages.Catalog
 	// ECMAPatterns lists, in order, the message types whose patterns are ECMA-262. Format 1 lacks it,
 	// and its patterns are RE2. They stay so until their schema changes, since the two read . and \s
@@ -19,7 +19,7 @@ type stored struct {
 
 // Load reads a catalog that [Catalog.Encode] wrote. It shares compiled schemas with c.
 func (c *Catalog) Load(encoded []byte) (*Catalog, error) {
-	var read stored
+	var read storedCatalog
 	if err := messages.Decode(encoded, &read); err != nil {
 		return nil, fmt.Errorf("read catalog: %w", err)
 	}
@@ -35,7 +35,7 @@ func (c *Catalog) Load(encoded []byte) (*Catalog, error) {
 
 // Encode returns the catalog as it is stored.
 func (c *Catalog) Encode() []byte {
-	written := stored{Catalog: c.declared}
+	written := storedCatalog{Catalog: c.declared}
 	for name, v := range c.validators {
 		if !v.keepsRE2 && v.mayHavePatterns() {
 			written.ECMAPatterns = append(written.ECMAPatterns, name)

@@ -33,14 +33,14 @@ func (c *Catalog) CheckBody(messageType string, body *messages.Body) *messages.E
 	return c.checkBody(messageType, body, nil)
 }
 
-// checkBody gives a body without an allowance one of its own.
-func (c *Catalog) checkBody(messageType string, body *messages.Body, steps *allowance) *messages.Error {
+// checkBody gives a body without a budget one of its own.
+func (c *Catalog) checkBody(messageType string, body *messages.Body, steps *commitBudget) *messages.Error {
 	v := c.validators[messageType]
 	if v == nil {
 		return nil
 	}
 	if steps == nil {
-		steps = &allowance{request: &Budget{}}
+		steps = &commitBudget{request: &Budget{}}
 	}
 	if err := v.check(body, steps); errors.Is(err, errBatchSpent) {
 		return messages.Busy.Errorf("%v", err)
@@ -50,7 +50,7 @@ func (c *Catalog) checkBody(messageType string, body *messages.Body, steps *allo
 	return nil
 }
 
-func (v *validator) check(body *messages.Body, steps *allowance) error {
+func (v *validator) check(body *messages.Body, steps *commitBudget) error {
 	switch v.Validation {
 	case messages.ValidateEmpty:
 		if len(body.Bytes()) > 0 {

@@ -13,8 +13,8 @@ type Change struct {
 	// Origin marks the messages that this leader makes.
 	Origin uint64
 
-	// draft is that of the entry being made or, between entries, of the next.
-	draft     *Draft
+	// arena serves the entry being made or, between entries, the next.
+	arena     *Arena
 	bodyIndex map[*byte]uint32
 }
 
@@ -25,18 +25,18 @@ func (c *Change) Start(entry *events.Entry, position uint64) {
 	c.bodyIndex = nil
 }
 
-// Draft makes the usual events.
-func (c *Change) Draft() *Draft {
-	if c.draft == nil {
-		c.draft = newDraft()
+// Arena returns the memory from which the entry's events are made.
+func (c *Change) Arena() *Arena {
+	if c.arena == nil {
+		c.arena = newArena()
 	}
-	return c.draft
+	return c.arena
 }
 
-// TakeDraft returns the draft of an entry that is finished. The next entry gets another.
-func (c *Change) TakeDraft() *Draft {
-	finished := c.Draft()
-	c.draft = nil
+// TakeArena returns the arena of an entry that is finished. The next entry gets another.
+func (c *Change) TakeArena() *Arena {
+	finished := c.Arena()
+	c.arena = nil
 	c.Entry = nil
 	return finished
 }

@@ -46,7 +46,7 @@ type bodies struct {
 	contents table.Table[table.ID, []byte]
 	holdings table.Table[table.ID, holding]
 	lastID   *table.Cell[table.ID]
-	// ofEntry has the large bodies that the entry in hand has stored, by their index in it.
+	// ofEntry has the large bodies that the current entry has stored, by their index in it.
 	ofEntry map[uint32]table.ID
 	// unheld have lost their last holder. A later event of the entry may still take them.
 	unheld []table.ID
@@ -62,7 +62,7 @@ func newBodies(set *table.Set) bodies {
 	}
 }
 
-// Hold returns a body of the entry in hand, for a row that will later [Holdings.Release] it.
+// Hold returns a body of the current entry, for a row that will later [Holdings.Release] it.
 func (h *Holdings) Hold(index uint32, account Account) Body {
 	content := h.Change.Body(index)
 	switch {
@@ -141,7 +141,7 @@ func (b *bodies) Read(body Body) []byte {
 	return *b.contents.Peek(body.id)
 }
 
-// ReadOnce is like [bodies.Read] for a body that the entry in hand may add again and again. It gives the
+// ReadOnce is like [bodies.Read] for a body that the current entry may add again and again. It gives the
 // same slice each time, wherever the body's row is, and so the entry holds it once.
 func (b *bodies) ReadOnce(body Body) []byte {
 	if body.id == 0 {

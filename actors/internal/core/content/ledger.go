@@ -49,7 +49,7 @@ func (u *usage) describe() messages.StateBytes {
 type ledger struct {
 	byName table.Table[table.Text, usage]
 	total  *table.Cell[usage]
-	// charges are those of the entry in hand, most of which cancel out. growth is their sum.
+	// charges are those of the current entry, most of which cancel out. growth is their sum.
 	charges []charge
 	growth  int
 }
@@ -78,7 +78,7 @@ func (l *ledger) add(account Account, bytes int) {
 	l.charges = append(l.charges, charge{account, bytes})
 }
 
-// Growth returns the bytes that the entry in hand adds to the state; below 0 if it frees room.
+// Growth returns the bytes that the current entry adds to the state; below 0 if it frees room.
 func (l *ledger) Growth() int { return l.growth }
 
 func (l *ledger) postCharges() {

@@ -83,7 +83,7 @@ func crossesEnd(death *events.Death) bool { return death.Cause == string(message
 // Arrival returns when the message joined its queue.
 func (m *Message) Arrival() int64 { return max(m.SentAt, m.ArrivedAt) }
 
-// HoldMessage returns a message of the entry in hand, for a row that will later release it.
+// HoldMessage returns a message of the current entry, for a row that will later release it.
 func (h *Holdings) HoldMessage(message *events.Message, body uint32, failure *events.Failure, account Account) *Message {
 	m := NewMessage(message, h.Hold(body, account), h.Failure(failure))
 	h.Charge(account, 1, m.bytes)
@@ -103,7 +103,7 @@ func (h *Holdings) ReleaseMessage(m *Message, account Account) {
 	h.Charge(account, -1, m.bytes)
 }
 
-// Load reads a message's body for the entry in hand.
+// Load reads a message's body for the current entry.
 func (h *Holdings) Load(m *Message) *Loaded { return &Loaded{m.Message, h.ReadOnce(m.Body)} }
 
 // Failure returns the row's form of an event's failure, which may be nil.

@@ -82,16 +82,16 @@ func (s *Sender) Ask() bool {
 // now. The route has the items above acknowledged, up to last.
 func (s *Sender) Next(acknowledged, last uint64) (first uint64, bytes int) {
 	sent := max(s.sent, acknowledged)
-	room := s.windowBytes
+	bytesLeft := s.windowBytes
 	small := 0
 	for _, batch := range s.flights {
-		room -= batch.bytes
+		bytesLeft -= batch.bytes
 		if batch.isSmall {
 			small++
 		}
 	}
 	mayGather := small >= smallFlights && last-sent < messages.MaxRouteBatch
-	if s.phase != flowing || sent >= last || room <= 0 || mayGather {
+	if s.phase != flowing || sent >= last || bytesLeft <= 0 || mayGather {
 		return 0, 0
 	}
 	return sent + 1, min(s.windowBytes, messages.MaxRouteBatchBytes)

@@ -134,8 +134,8 @@ func (d *Letters) Apply(event *events.Event) {
 func (d *Letters) applyLettered(lettered *events.DeadLettered) {
 	letter := Letter{Death: lettered.Death}
 	if lettered.Message == nil {
-		d.count(letter.Service, d.hand.inbox.Letters(lettered.Death))
-		d.clear(&d.hand, lettered.Death, d.hand.inbox.Len())
+		d.count(letter.Service, d.pending.inbox.Letters(lettered.Death))
+		d.clear(&d.pending, lettered.Death, d.pending.inbox.Len())
 		return
 	}
 	letter.Message = d.holdings.HoldMessage(lettered.Message, lettered.Body, lettered.Failure, letter.account())

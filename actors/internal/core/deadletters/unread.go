@@ -11,9 +11,9 @@ import (
 
 // unread is the messages that have left their groups unconsumed.
 type unread struct {
-	// hand carries what one event takes out of a group to the event that says what becomes of it, so
-	// that the messages are not written to the journal again. What no event takes is discarded.
-	hand leftovers
+	// pending carries messages from the event that takes them out of a group to the event that says what becomes of
+	// them, so that they are not written to the journal again. What no event claims is discarded.
+	pending leftovers
 	// handled counts the messages that the step has dealt with at once.
 	handled int
 	// setAside is by endpoint.
@@ -43,43 +43,43 @@ func (s *setAside) fields(c *table.Codec) {
 	table.Proto(c, &s.death)
 }
 
-// Take puts messages that have left a group of a service in hand.
-func (d *Letters) Take(service string, inbox content.Inbox) {
-	d.DiscardHand()
-	d.hand = leftovers{service, inbox}
+// SetPending holds messages that have just left a group of a service, until [Letters.Dispose] decides on them.
+func (d *Letters) SetPending(service string, inbox content.Inbox) {
+	d.DiscardPending()
+	d.pending = leftovers{service, inbox}
 }
 
-// DiscardHand is for the end of an entry's events.
-func (d *Letters) DiscardHand() { d.clear(&d.hand, nil, d.hand.inbox.Len()) }
+// DiscardPending drops the pending messages. It must follow an entry's last event.
+func (d *Letters) DiscardPending() { d.clear(&d.pending, nil, d.pending.inbox.Len()) }
 
 // Forget is for an entry that has been kept or undone.
-func (d *Letters) Forget() { d.hand = leftovers{} }
+func (d *Letters) Forget() { d.pending = leftovers{} }
 
 // StartStep is for each step of the broker, such as a batch of requests.
 func (d *Letters) StartStep() { d.handled = 0 }
 
-// Dispose makes dead letters of the application's messages in hand, which an endpoint has left, or
-// with no death discards them. If they are many, that is left to [Letters.Step].
+// Dispose makes dead letters of the pending messages that an application sent to an endpoint. With a nil death it
+// discards them. If they are many, that is left to [Letters.Step].
 func (d *Letters) Dispose(endpoint events.EndpointID, death *events.Death) {
-	size := d.hand.inbox.Len()
-	count := d.hand.inbox.Letters(death)
+	size := d.pending.inbox.Len()
+	count := d.pending.inbox.Letters(death)
 	if count == 0 {
 		death = nil
 	}
-	if d.hand.inbox.FromApplication() == 0 {
-		d.DiscardHand()
+	if d.pending.inbox.FromApplication() == 0 {
+		d.DiscardPending()
 		return
 	}
 	switch {
 	case size > 1 && d.handled+size > messages.MaxUnreadAtOnce:
-		aside := &events.UnreadSetAside{Endpoint: uint64(endpoint), Death: death, Count: uint64(cmp.Or(count, d.hand.inbox.FromApplication()))}
-		d.emit(&events.Event{Name: d.hand.service, Fact: &events.Event_UnreadSetAside{UnreadSetAside: aside}})
+		aside := &events.UnreadSetAside{Endpoint: uint64(endpoint), Death: death, Count: uint64(cmp.Or(count, d.pending.inbox.FromApplication()))}
+		d.emit(&events.Event{Name: d.pending.service, Fact: &events.Event_UnreadSetAside{UnreadSetAside: aside}})
 	case death != nil:
 		d.handled += size
 		d.emit(letteredEvent(&events.DeadLettered{Death: death}))
 	default:
 		d.handled += size
-		d.DiscardHand()
+		d.DiscardPending()
 	}
 	if death != nil {
 		d.Advise(death, count)
@@ -109,8 +109,8 @@ func (d *Letters) applySetAside(service string, set *events.UnreadSetAside) {
 	aside.service = service
 	aside.death = set.Death
 	if set.Message == nil {
-		aside.inbox = d.hand.inbox
-		d.hand = leftovers{}
+		aside.inbox = d.pending.inbox
+		d.pending = leftovers{}
 	} else {
 		d.holdings.Insert(&aside.inbox, d.holdings.HoldMessage(set.Message, set.Body, set.Failure, aside.account()))
 	}

@@ -13,9 +13,9 @@ import (
 func TestOneEntryBuriesOnlySoManyHoweverTheyAreSpread(t *testing.T) {
 	const endpoints, each = 10, messages.MaxUnreadAtOnce / 4
 	bench := contenttest.New(t)
-	room := deadletters.New(bench.Tables, bench.Holdings)
+	letters := deadletters.New(bench.Tables, bench.Holdings)
 	advised := 0
-	room.Advise = func(_ *events.Death, count int) { advised += count }
+	letters.Advise = func(_ *events.Death, count int) { advised += count }
 	bench.Enter(func() {
 		for endpoint := range events.EndpointID(endpoints) {
 			var inbox content.Inbox
@@ -23,23 +23,23 @@ func TestOneEntryBuriesOnlySoManyHoweverTheyAreSpread(t *testing.T) {
 				message := &events.Message{Id: bench.Change.NextMessage(), Type: "t"}
 				bench.Insert(&inbox, bench.HoldMessage(message, 0, nil, content.Account{Name: "a"}))
 			}
-			room.Take("a", inbox)
-			room.Dispose(endpoint, &events.Death{Service: "a"})
+			letters.SetPending("a", inbox)
+			letters.Dispose(endpoint, &events.Death{Service: "a"})
 		}
 	})
 	filed := func() (count int) {
-		for range room.From(0) {
+		for range letters.From(0) {
 			count++
 		}
 		return count
 	}
-	if filed() != messages.MaxUnreadAtOnce || room.Count("a") != endpoints*each || advised != endpoints*each {
-		t.Fatalf("%d are filed, %d counted and %d advised", filed(), room.Count("a"), advised)
+	if filed() != messages.MaxUnreadAtOnce || letters.Count("a") != endpoints*each || advised != endpoints*each {
+		t.Fatalf("%d are filed, %d counted and %d advised", filed(), letters.Count("a"), advised)
 	}
-	for room.HasSetAside() {
-		bench.Enter(room.Step)
+	for letters.HasSetAside() {
+		bench.Enter(letters.Step)
 	}
-	if filed() != endpoints*each || room.Len() != filed() || bench.Usage("a").Messages != 0 {
-		t.Errorf("%d are filed and %d counted, and %+v is used", filed(), room.Len(), bench.Usage("a"))
+	if filed() != endpoints*each || letters.Len() != filed() || bench.Usage("a").Messages != 0 {
+		t.Errorf("%d are filed and %d counted, and %+v is used", filed(), letters.Len(), bench.Usage("a"))
 	}
 }

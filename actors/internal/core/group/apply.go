@@ -47,7 +47,7 @@ func (g *group) apply(event *events.Event) {
 	case *events.Event_MessageConsumed:
 		g.holdings.ReleaseMessage(g.takeOut(h, fact.MessageConsumed), g.account())
 	case *events.Event_MessageRemoved:
-		g.putInHand(g.takeOut(h, fact.MessageRemoved))
+		g.setPending(g.takeOut(h, fact.MessageRemoved))
 	case *events.Event_MessageFailed:
 		g.applyFailure(h, fact.MessageFailed)
 	case *events.Event_MessageResumed:
@@ -174,17 +174,17 @@ func (g *group) applyClosed(h *header, closed *events.EndpointClosed) {
 		g.handles.Delete(table.Name{Owner: g.name.Owner, Name: l.endpoint.Handle})
 	}
 	if l.delayed != nil {
-		g.putInHand(l.delayed)
+		g.setPending(l.delayed)
 	} else {
-		g.dead.Take(g.name.Owner, l.inbox)
+		g.dead.SetPending(g.name.Owner, l.inbox)
 	}
 	g.endpoints.Delete(table.ID(closed.Endpoint))
 }
 
-func (g *group) putInHand(m *content.Message) {
-	var alone content.Inbox
-	g.holdings.Insert(&alone, m)
-	g.dead.Take(g.name.Owner, alone)
+func (g *group) setPending(m *content.Message) {
+	var inbox content.Inbox
+	g.holdings.Insert(&inbox, m)
+	g.dead.SetPending(g.name.Owner, inbox)
 }
 
 func (g *group) takeOut(h *header, ref *events.MessageRef) (m *content.Message) {

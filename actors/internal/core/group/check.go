@@ -25,14 +25,14 @@ func (all *Groups) Check() error {
 		}
 		if crosses(l.endpoint) {
 			crossings++
-			if side, _ := all.Crossing(l.endpoint.Remote); side.Side() != events.EndpointID(id) {
+			if endpoint, _ := all.Crossing(l.endpoint.Remote); endpoint.ID() != events.EndpointID(id) {
 				problems = append(problems, fmt.Errorf("dialog %s does not find its side", l.endpoint.DialogName()))
 			}
 		}
 		if l.endpoint.Handle != "" {
 			handles++
 		}
-		if side, _ := all.FindHandle(l.group.Owner, l.endpoint.HandleName()); side.Side() != events.EndpointID(id) {
+		if endpoint, _ := all.FindHandle(l.group.Owner, l.endpoint.HandleName()); endpoint.ID() != events.EndpointID(id) {
 			problems = append(problems, fmt.Errorf("handle %q does not find its endpoint", l.endpoint.HandleName()))
 		}
 	}
@@ -80,7 +80,7 @@ func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 	if timers != h.timers {
 		return fmt.Errorf("it counts %d timers, but has %d", h.timers, timers)
 	}
-	if !all.areSound(h) {
+	if !all.hasValidRecords(h) {
 		return errors.New("its records are out of order")
 	}
 	if depth != h.depth || endpoints != h.endpoints || len(lanes) == 0 && !h.state.Exists() && h.records == nil {

@@ -9,7 +9,7 @@ import (
 // noSeq is the seq of a message that the peer did not send.
 const noSeq = -1
 
-// Ending is how a side is ended.
+// Ending is how an endpoint is ended.
 type Ending struct {
 	How events.Closing
 	// Fault is what the peer is told, in place of a plain end.
@@ -21,7 +21,7 @@ type Ending struct {
 	Trace *events.Trace
 }
 
-// Close ends a side for the broker.
+// Close ends an endpoint on the broker's own decision.
 type Close struct {
 	Endpoint events.EndpointID
 	Ending
@@ -29,7 +29,7 @@ type Close struct {
 
 func (c *Close) run(g *group) { g.end(c.Endpoint, c.Ending) }
 
-// End ends a side for its service.
+// End ends an endpoint at its service's request.
 type End struct {
 	Endpoint events.EndpointID
 	Op       *messages.Op
@@ -61,7 +61,7 @@ func (e *End) run(g *group) {
 	}
 }
 
-// end removes an endpoint, and emits word of that for its peer.
+// end removes an endpoint, and emits a notice for its peer.
 func (g *group) end(id events.EndpointID, ending Ending) {
 	l := g.endpoint(id)
 	endpoint := l.endpoint
@@ -70,22 +70,22 @@ func (g *group) end(id events.EndpointID, ending Ending) {
 		death = g.deathAt(endpoint, ending.Cause, ending.Reason)
 	}
 	if !endpoint.OneWay && ending.How != events.Closing_CLOSING_CLEANED_UP {
-		g.emitWord(l, ending.word(l))
+		g.emitNotice(l, ending.notice(l))
 	}
-	g.emit(g.current.Draft().Closed(id, ending.How))
+	g.emit(g.current.Arena().Closed(id, ending.How))
 	g.dead.Dispose(id, death)
 }
 
-// word returns what the peer of a lane is told.
-func (e *Ending) word(l *lane) Transmission {
-	word := Transmission{To: l.endpoint.Side().Peer(), Seq: l.sent, Trace: e.Trace}
+// notice returns what the peer of a lane is told.
+func (e *Ending) notice(l *lane) Transmission {
+	notice := Transmission{To: l.endpoint.Side().Peer(), Seq: l.sent, Trace: e.Trace}
 	if e.Fault != nil {
-		word.Body = errorBody(e.Fault)
+		notice.Body = errorBody(e.Fault)
 		if e.Fault.Code < 0 {
-			word.Seq = noSeq
+			notice.Seq = noSeq
 		}
 	}
-	return word
+	return notice
 }
 
 // deathAt describes the death of messages that had reached an endpoint.
@@ -134,8 +134,8 @@ func (g *group) brokerMessage(messageType string) *events.Message {
 func (g *group) failDialog(id events.EndpointID, fault *messages.DialogError, trace *events.Trace) {
 	body := errorBody(fault)
 	initiator := events.InitiatorOf(id.Dialog())
-	for _, side := range [...]events.EndpointID{initiator, initiator.Peer()} {
-		g.emitWord(g.endpoint(id), Transmission{To: side, Body: body, Seq: noSeq, Trace: trace})
+	for _, endpoint := range [...]events.EndpointID{initiator, initiator.Peer()} {
+		g.emitNotice(g.endpoint(id), Transmission{To: endpoint, Body: body, Seq: noSeq, Trace: trace})
 	}
 }
 
@@ -165,7 +165,7 @@ func (a *AnswerCall) run(g *group) {
 	}
 	a.Endpoint = l.endpoint
 	a.Answer = g.holdings.Load(answer)
-	g.emit(g.current.Draft().Consumed(ref.Endpoint, "", answer.Id))
+	g.emit(g.current.Arena().Consumed(ref.Endpoint, "", answer.Id))
 	g.end(ref.Endpoint, Ending{
 		Cause: messages.DeadUnread, Reason: "the call had been answered", Trace: events.TraceIn(answer.Headers),
 	})

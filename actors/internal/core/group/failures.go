@@ -53,7 +53,7 @@ func (g *group) nextFailure(m *content.Message, reason string) *events.Failure {
 }
 
 func (g *group) emitFailed(ref Ref, failure *events.Failure) {
-	failed := &events.MessageFailure{Message: ref.stored(), Failure: failure}
+	failed := &events.MessageFailure{Message: ref.toProto(), Failure: failure}
 	g.emit(&events.Event{Fact: &events.Event_MessageFailed{MessageFailed: failed}})
 }
 
@@ -89,7 +89,7 @@ func (Resume) run(g *group) {
 	if head.Failure == nil {
 		return
 	}
-	resumed := &events.MessageFailure{Message: ref.stored(), Failure: g.nextFailure(head, head.Failure.Reason)}
+	resumed := &events.MessageFailure{Message: ref.toProto(), Failure: g.nextFailure(head, head.Failure.Reason)}
 	g.emit(&events.Event{Fact: &events.Event_MessageResumed{MessageResumed: resumed}})
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Name is a group's: its service as the owner, and its own name.
+// Name identifies a group. Its Owner is the service.
 type Name = table.Name
 
 // Groups are the group actors of one broker, and their rows. Anyone may read those through it.
@@ -42,7 +42,7 @@ type Groups struct {
 	// crossings are the endpoints whose other sides are on other brokers, as [crossingKey] spells them.
 	crossings table.Table[table.Name, events.EndpointID]
 
-	// These hold the long queues of headers.
+	// These hold the pages of the queues in headers.
 	lanes, deadlines *table.Order[struct{}]
 	waiting          *table.Order[int64]
 	failed           *table.Order[*content.Failure]
@@ -134,8 +134,8 @@ func (all *Groups) HasNone(service string) bool {
 	return true
 }
 
-// Lanes counts a group's endpoints and named timers.
-func (all *Groups) Lanes(name Name) int {
+// LaneCount counts a group's endpoints and named timers.
+func (all *Groups) LaneCount(name Name) int {
 	return cmp.Or(all.headers.Get(name), &emptyHeader).lanes.Len()
 }
 

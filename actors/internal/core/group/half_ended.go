@@ -14,16 +14,16 @@ type halfEnded struct {
 	counts table.Table[table.Name, int]
 }
 
-// span is how many low bits of a second a count ignores.
-type span byte
+// resolution is how many low bits of a second a count ignores.
+type resolution byte
 
 const (
-	oneSecond span = 0
-	oneBlock  span = 8
-	allTime   span = 63
+	oneSecond resolution = 0
+	oneBlock  resolution = 8
+	allTime   resolution = 63
 )
 
-func (s span) key(service string, second int64) table.Name {
+func (s resolution) key(service string, second int64) table.Name {
 	var key [9]byte
 	key[0] = byte(s)
 	binary.BigEndian.PutUint64(key[1:], uint64(max(0, second)>>s))
@@ -35,7 +35,7 @@ func (h halfEnded) add(service string, haltedAt int64, step int) {
 	if haltedAt == 0 {
 		return
 	}
-	for _, s := range [...]span{oneSecond, oneBlock, allTime} {
+	for _, s := range [...]resolution{oneSecond, oneBlock, allTime} {
 		key := s.key(service, haltedAt/int64(time.Second))
 		count := h.counts.Edit(key)
 		*count += step

@@ -8,7 +8,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Lane names where messages wait: at an endpoint, or at one of the group's named timers.
+// Lane names a place in a group where messages wait. Each endpoint is a lane, and so is each named timer.
 type Lane struct {
 	Endpoint events.EndpointID
 	Timer    string
@@ -21,7 +21,7 @@ func (l Lane) at(rank uint64) table.Place {
 
 func laneAt(place table.Place) Lane { return Lane{events.EndpointID(place.Tie), place.Name} }
 
-func (l Lane) stored() *events.LaneRef {
+func (l Lane) toProto() *events.LaneRef {
 	return &events.LaneRef{Endpoint: uint64(l.Endpoint), Timer: l.Timer}
 }
 
@@ -31,7 +31,7 @@ type Ref struct {
 	ID uint64
 }
 
-func (r Ref) stored() *events.MessageRef {
+func (r Ref) toProto() *events.MessageRef {
 	return &events.MessageRef{Endpoint: uint64(r.Endpoint), Timer: r.Timer, Id: r.ID}
 }
 

@@ -26,9 +26,9 @@ func (g *group) goneAt(l *lane, halted *events.EndpointHalted) int64 {
 	return max(g.clock.Time(l.expiresAt), halted.At) + int64(messages.Linger)
 }
 
-// outlive ends an endpoint that nobody has ended since its lifetime ran out. While its group is held,
-// the holder may be about to.
-func (g *group) outlive(l *lane, held bool) {
+// endExpired ends an endpoint that nobody has ended since its lifetime ran out. It waits while the group is locked,
+// since the holder may be about to end it.
+func (g *group) endExpired(l *lane, held bool) {
 	if held {
 		const patience = int64(time.Minute)
 		g.emitHalted(&events.EndpointHalted{

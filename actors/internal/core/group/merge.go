@@ -10,29 +10,29 @@ import (
 // merge walks a group's messages in the order of delivery. A lane joins only once the one before it
 // has been served, so the cost follows the messages taken, not the number of lanes.
 type merge struct {
-	mark
+	bookmarkKey
 	// group is a copy, as the merge may outlast its activation.
-	group   group
-	sources heap.Heap[source, sourceOrder]
+	group  group
+	joined heap.Heap[mergedLane, deliveryOrder]
 	// failed and lines have the lanes that have yet to join, in the order of their turns.
 	failed table.Cursor[*content.Failure]
 	lines  []table.Cursor[int64]
 	// newest is the last to join, until it is served.
-	newest *source
+	newest *mergedLane
 	// peeking keeps the lanes that it passes out of the cache.
 	peeking bool
 }
 
-// mark tells which selection may go on with a merge.
-type mark struct {
+// bookmarkKey tells which selection may go on with a merge.
+type bookmarkKey struct {
 	// endpoint is set if only that one is walked.
 	endpoint events.EndpointID
-	view     uint64
+	grant    uint64
 	offset   int
 }
 
-// source is a lane that is being merged with the others, and what is left of it.
-type source struct {
+// mergedLane is a lane that is being merged with the others, and what is left of it.
+type mergedLane struct {
 	lane     lane
 	reader   content.Reader
 	head     *content.Message
@@ -40,12 +40,12 @@ type source struct {
 	slot     heap.Slot
 }
 
-type sourceOrder struct{}
+type deliveryOrder struct{}
 
-func (sourceOrder) Rank(*source) int64        { return 0 }
-func (sourceOrder) Slot(s *source) *heap.Slot { return &s.slot }
+func (deliveryOrder) Rank(*mergedLane) int64        { return 0 }
+func (deliveryOrder) Slot(s *mergedLane) *heap.Slot { return &s.slot }
 
-func (sourceOrder) Before(a, b *source) bool {
+func (deliveryOrder) Before(a, b *mergedLane) bool {
 	mine, theirs := a.head.Failure, b.head.Failure
 	switch {
 	case mine != nil && theirs != nil:
@@ -60,7 +60,7 @@ func (sourceOrder) Before(a, b *source) bool {
 }
 
 func (g *group) merge(only events.EndpointID, peeking bool) *merge {
-	m := &merge{mark: mark{endpoint: only}, group: *g, peeking: peeking}
+	m := &merge{bookmarkKey: bookmarkKey{endpoint: only}, group: *g, peeking: peeking}
 	if only != 0 {
 		if l := g.endpoint(only); l.inbox.Len() > 0 {
 			m.join(l)
@@ -77,8 +77,8 @@ func (g *group) merge(only events.EndpointID, peeking bool) *merge {
 }
 
 func (m *merge) join(l *lane) {
-	joined := &source{lane: *l, reader: m.group.holdings.Reader(&l.inbox), head: l.inbox.First(), oldestID: l.oldestID}
-	m.sources.Place(joined, true)
+	joined := &mergedLane{lane: *l, reader: m.group.holdings.Reader(&l.inbox), head: l.inbox.First(), oldestID: l.oldestID}
+	m.joined.Place(joined, true)
 	m.newest = joined
 }
 
@@ -111,14 +111,14 @@ func (m *merge) joinNext() {
 }
 
 // pass moves past the head of the first source.
-func (m *merge) pass(first *source) {
+func (m *merge) pass(first *mergedLane) {
 	first.reader.Pass()
 	next := first.reader.Head()
 	if next != nil {
 		first.head = next
 		first.oldestID = first.reader.Oldest().Id
 	}
-	m.sources.Place(first, next != nil)
+	m.joined.Place(first, next != nil)
 	if first == m.newest && m.endpoint == 0 {
 		m.newest = nil
 		m.joinNext()

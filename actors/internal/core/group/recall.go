@@ -25,7 +25,7 @@ func (r *Recall) run(g *group) {
 	r.StateExpiresAt = events.Time(g.clock.Time(g.header().state.Deadline))
 	// They are nearly always at the head, but others may have overtaken them while they were held.
 	for most := len(r.IDs); ; most = 2*most + 1 {
-		head := Select{Max: most, Peek: true, Room: math.MaxInt}
+		head := Select{Max: most, Peek: true, BytesLeft: math.MaxInt}
 		head.run(g)
 		places := make(map[uint64]int, len(head.Refs))
 		for i, ref := range head.Refs {
@@ -43,12 +43,12 @@ func (r *Recall) run(g *group) {
 		}
 	}
 	if r.Delivery.NextRecord > 0 {
-		records := ListRecords{Max: messages.MaxPage, Room: messages.MaxExportedRecordBytes}
+		records := ListRecords{Max: messages.MaxPage, BytesLeft: messages.MaxExportedRecordBytes}
 		records.run(g)
 		r.Delivery.Records = records.Records
 		r.Delivery.MoreRecords = records.More
 	}
-	listed := ListEndpoints{Room: math.MaxInt}
+	listed := ListEndpoints{BytesLeft: math.MaxInt}
 	listed.run(g)
 	r.Delivery.Endpoints = listed.Endpoints
 	r.Delivery.MoreEndpoints = listed.More

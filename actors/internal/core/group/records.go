@@ -55,7 +55,7 @@ func (g *group) dropRecordsWithState() {
 }
 
 func (g *group) emitDropped(numbers interval, withState bool) {
-	dropped := &events.RecordsDropped{Span: numbers.stored(), WithState: withState, Erase: messages.EraseStep}
+	dropped := &events.RecordsDropped{Span: numbers.toProto(), WithState: withState, Erase: messages.EraseStep}
 	g.emit(&events.Event{Fact: &events.Event_RecordsDropped{RecordsDropped: dropped}})
 }
 
@@ -96,8 +96,8 @@ func (all *Groups) liveRecords(r *records, start uint64) iter.Seq2[int64, record
 type ListRecords struct {
 	From uint64
 	Max  int
-	// Room is how many bytes the reply has left. The answer's size is taken off.
-	Room int
+	// BytesLeft is how many bytes the reply has left. The answer's size is taken off.
+	BytesLeft int
 
 	Records []messages.Record
 	// More tells that the list was cut, and Next is then the number of the first record left out.
@@ -109,12 +109,12 @@ func (l *ListRecords) run(g *group) {
 	l.Records = []messages.Record{}
 	for number, item := range g.liveRecords(g.header().records, l.From) {
 		size := recordBytes + g.holdings.Size(item.body)
-		if len(l.Records) == l.Max || size > l.Room {
+		if len(l.Records) == l.Max || size > l.BytesLeft {
 			l.More = true
 			l.Next = uint64(number)
 			return
 		}
-		l.Room -= size
+		l.BytesLeft -= size
 		shown := messages.Record{Number: uint64(number), At: events.Time(item.at), Value: g.holdings.Read(item.body)}
 		l.Records = append(l.Records, shown)
 	}
@@ -146,7 +146,7 @@ func (all *Groups) writeRecords(w content.Writer, name table.Name, r *records) {
 	}
 	restated := &events.RecordsRestated{Next: r.next, Sum: r.sum}
 	for _, numbers := range r.dropped {
-		restated.Dropped = append(restated.Dropped, numbers.stored())
+		restated.Dropped = append(restated.Dropped, numbers.toProto())
 	}
 	add(&events.Event{Fact: &events.Event_RecordsRestated{RecordsRestated: restated}})
 }

@@ -49,7 +49,7 @@ func (s *interval) fields(c *table.Codec) {
 	table.Number(c, &s.before)
 }
 
-func (s interval) stored() *events.RecordSpan {
+func (s interval) toProto() *events.RecordSpan {
 	return &events.RecordSpan{From: s.from, Before: s.before}
 }
 
@@ -73,7 +73,7 @@ func (h *header) editRecords() *records {
 	return h.records
 }
 
-// recordsIn yields the records of a interval, dropped or not.
+// recordsIn yields the records of an interval, dropped or not.
 func (all *Groups) recordsIn(r *records, numbers interval) iter.Seq2[int64, record] {
 	return func(yield func(int64, record) bool) {
 		if numbers.from >= numbers.before {
@@ -165,8 +165,8 @@ func (h *header) applyRestated(restated *events.RecordsRestated) {
 	}
 }
 
-// areSound reports whether a group's records agree with their count, and are all dropped if it has no state.
-func (all *Groups) areSound(h *header) bool {
+// hasValidRecords reports whether a group's records agree with their count, and are all dropped if it has no state.
+func (all *Groups) hasValidRecords(h *header) bool {
 	r := h.records
 	if r == nil {
 		return true

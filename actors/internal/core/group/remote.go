@@ -24,18 +24,18 @@ func crossingKey(remote *events.Remote) table.Name {
 func crosses(endpoint *events.Endpoint) bool { return endpoint.Remote != nil && !endpoint.OneWay }
 
 // Crossing returns this broker's side of a dialog that joins it to another.
-func (all *Groups) Crossing(remote *events.Remote) (Side, bool) {
+func (all *Groups) Crossing(remote *events.Remote) (EndpointInfo, bool) {
 	if id := all.crossings.Get(crossingKey(remote)); id != nil {
-		return all.Side(*id)
+		return all.FindEndpoint(*id)
 	}
-	return Side{}, false
+	return EndpointInfo{}, false
 }
 
 // Crossings yields this broker's sides of its dialogs with another, each with the cursor that starts there.
-func (all *Groups) Crossings(broker, from string) iter.Seq2[string, Side] {
-	return func(yield func(string, Side) bool) {
+func (all *Groups) Crossings(broker, from string) iter.Seq2[string, EndpointInfo] {
+	return func(yield func(string, EndpointInfo) bool) {
 		for key, id := range all.crossings.Range(table.Name{Owner: broker, Name: from}, table.Beyond(broker)) {
-			if side, _ := all.Side(*id); !yield(key.Name, side) {
+			if endpoint, _ := all.FindEndpoint(*id); !yield(key.Name, endpoint) {
 				return
 			}
 		}
@@ -53,21 +53,21 @@ func (all *Groups) LocalDialog(origin string, dialog uint64) (local uint64) {
 	return local
 }
 
-// emitWord emits word that a lane's dialog is over, for either side. A side on another broker is spared
-// it if it never came to be, has gone, or has had an error: in each case the lane knows.
-func (g *group) emitWord(from *lane, word Transmission) {
+// emitNotice tells either endpoint of a lane's dialog that the dialog is over. A peer on another broker is not told
+// if it was never opened, has gone, or has had an error. The lane's own row shows each of those.
+func (g *group) emitNotice(from *lane, notice Transmission) {
 	own := from.endpoint
-	if own.Remote != nil && word.To != own.Side() {
+	if own.Remote != nil && notice.To != own.Side() {
 		wasNeverOpened := own.Side().Role() == messages.Initiator && from.sent == 0
 		if wasNeverOpened || from.status != events.EndpointStatus_ENDPOINT_OPEN {
 			return
 		}
-		word.Abroad = own
+		notice.RemoteSender = own
 	}
-	g.outbound = append(g.outbound, word)
+	g.outbound = append(g.outbound, notice)
 }
 
-// Fault returns word for a side that the broker has failed its dialog.
-func Fault(to events.EndpointID, fault *messages.DialogError) *Transmission {
+// FaultNotice returns the notice by which the broker fails an endpoint's dialog.
+func FaultNotice(to events.EndpointID, fault *messages.DialogError) *Transmission {
 	return &Transmission{To: to, Body: errorBody(fault), Seq: noSeq}
 }

@@ -19,7 +19,7 @@ type Select struct {
 	Endpoint events.EndpointID
 	// Shown holds the ids of messages to pass over.
 	Shown map[uint64]bool
-	// ShownTo numbers the view that was shown them, and ShowingTo the view that this one will make.
+	// ShownTo numbers the grant that was shown them, and ShowingTo the grant that this one will make.
 	ShownTo, ShowingTo uint64
 	// Peek goes on past a failed message, which is otherwise delivered alone. It starts after the
 	// first Offset messages.
@@ -27,14 +27,14 @@ type Select struct {
 	Offset int
 	// Admits, if set, ends the delivery at the first message that it refuses. It is told how many are taken.
 	Admits func(m *content.Message, taken int) bool
-	// Room is how many bytes the reply has left. The answer's size is taken off.
-	Room int
+	// BytesLeft is how many bytes the reply has left. The answer's size is taken off.
+	BytesLeft int
 
 	Delivery messages.Delivery
 	// Refs has one for each message of the delivery.
 	Refs []Ref
-	// Cramped tells that the state or a message was left out for lack of room.
-	Cramped bool
+	// OutOfSpace tells that the state or a message was left out for lack of room.
+	OutOfSpace bool
 }
 
 func (s *Select) run(g *group) {
@@ -70,16 +70,16 @@ func (s *Select) run(g *group) {
 // takeOnward starts where the selection before it stopped, if it can, so that a series of pages or
 // receives does not pass over the same messages again and again.
 func (s *Select) takeOnward(g *group) {
-	from := mark{s.Endpoint, s.ShownTo, s.Offset}
+	from := bookmarkKey{s.Endpoint, s.ShownTo, s.Offset}
 	rest := g.bookmarks[g.name]
-	if rest != nil && rest.mark == from {
+	if rest != nil && rest.bookmarkKey == from {
 		s.Offset = 0
 	} else {
 		rest = g.merge(s.Endpoint, s.Peek)
 	}
 	s.takeMerged(g, rest)
 	delete(g.bookmarks, g.name)
-	if len(s.Refs) == 0 || rest.sources.Len() == 0 {
+	if len(s.Refs) == 0 || rest.joined.Len() == 0 {
 		return
 	}
 	const maxBookmarks = 256
@@ -87,14 +87,14 @@ func (s *Select) takeOnward(g *group) {
 		clear(g.bookmarks)
 	}
 	g.bookmarks[g.name] = rest
-	rest.view = s.ShowingTo
+	rest.grant = s.ShowingTo
 	if s.Peek {
 		rest.offset = from.offset + len(s.Refs)
 	}
 }
 
 func (s *Select) takeMerged(g *group, rest *merge) {
-	for next := rest.sources.First(); next != nil && s.take(g, &next.lane, next.head); next = rest.sources.First() {
+	for next := rest.joined.First(); next != nil && s.take(g, &next.lane, next.head); next = rest.joined.First() {
 		rest.pass(next)
 	}
 }
@@ -121,9 +121,9 @@ func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	if s.Admits != nil && !s.Admits(m, len(s.Refs)) {
 		return false
 	}
-	if g.holdings.Size(m.Body) > s.Room {
+	if g.holdings.Size(m.Body) > s.BytesLeft {
 		// It is not worth reading.
-		s.Cramped = true
+		s.OutOfSpace = true
 		return false
 	}
 	message := l.show(m)
@@ -166,9 +166,9 @@ func (l *lane) show(m *content.Message) messages.Message {
 }
 
 func (s *Select) fit(size int) bool {
-	s.Cramped = size > s.Room
-	if !s.Cramped {
-		s.Room -= size
+	s.OutOfSpace = size > s.BytesLeft
+	if !s.OutOfSpace {
+		s.BytesLeft -= size
 	}
-	return !s.Cramped
+	return !s.OutOfSpace
 }

@@ -7,23 +7,23 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Transmission is what one side of a dialog emits for a side, nearly always the other: a message, or
-// word that the dialog is over. It holds all that the receiver needs, and is a command to its group.
+// Transmission is what one endpoint emits for another, or rarely for itself: a message, or a notice that the dialog
+// is over. It holds all that the receiver needs, and is a command to the receiver's group.
 type Transmission struct {
 	To events.EndpointID
-	// Message is nil in word that the dialog is over.
+	// Message is nil in a notice.
 	Message *events.Message
-	// Body is the message's or, without one, that of an error. Without either, this is a plain end.
+	// Body is the message's, or the error of a notice. A notice without one is a plain end.
 	Body []byte
 	// Seq is that of an end or an error.
 	Seq int64
 	// Trace is that of the cause of an end or an error, if any.
 	Trace *events.Trace
-	// Target comes with a dialog's first message, which brings that side into being in TargetGroup.
+	// Target comes with a dialog's first message. It is the endpoint to open in TargetGroup.
 	Target      *events.Endpoint
 	TargetGroup Name
-	// Abroad is the side that emits it, if it is for another broker.
-	Abroad *events.Endpoint
+	// RemoteSender is the endpoint that emits it, and is set only if the receiver is on another broker.
+	RemoteSender *events.Endpoint
 }
 
 func (t *Transmission) run(g *group) {
@@ -72,7 +72,7 @@ func (p *Post) run(g *group) {
 }
 
 func (g *group) queue(to Lane, message *events.Message, body []byte) {
-	g.emit(g.current.Draft().Queued(to.Endpoint, to.Timer, message, g.current.AddBody(body), nil))
+	g.emit(g.current.Arena().Queued(to.Endpoint, to.Timer, message, g.current.AddBody(body), nil))
 }
 
 // Send numbers a message, and emits it for the other side. On a dialog that is closed it is refused or,
@@ -103,10 +103,10 @@ func (s *Send) run(g *group) {
 		g.outbound = append(g.outbound, g.transmission(l, s.Message))
 	case events.EndpointStatus_ENDPOINT_PEER_ENDED:
 		s.refuse(l, "has been ended by the other side; end it too")
-		g.buryCrossed(l, s.Message, "the other side had ended the dialog")
+		g.buryLate(l, s.Message, "the other side had ended the dialog")
 	default:
 		s.refuse(l, "has failed; receive its error, and end it")
-		g.buryCrossed(l, s.Message, "the dialog had failed")
+		g.buryLate(l, s.Message, "the dialog had failed")
 	}
 }
 
@@ -121,7 +121,7 @@ func (g *group) transmission(from *lane, message content.Loaded) Transmission {
 	own := from.endpoint
 	t := Transmission{To: own.Side().Peer(), Message: message.Message, Body: message.Body}
 	if own.Remote != nil {
-		t.Abroad = own
+		t.RemoteSender = own
 	}
 	if t.To.Role() != messages.Target || message.Seq != 0 {
 		return t
@@ -150,13 +150,13 @@ func (b *Bounce) run(g *group) {
 	g.halt(sender, errorBody(&b.Fault), noSeq, events.TraceIn(t.Message.Headers))
 	bury := g.buryUndelivered
 	if b.Fault.Code == messages.ErrorPeerGone {
-		bury = g.buryCrossed
+		bury = g.buryLate
 	}
 	bury(g.endpoint(sender), content.Loaded{Message: t.Message, Body: t.Body}, b.Fault.Description)
 }
 
-// buryCrossed is buryUndelivered for a message that has crossed the end of its dialog.
-func (g *group) buryCrossed(from *lane, message content.Loaded, reason string) {
+// buryLate is buryUndelivered for a message that came after the end of its dialog.
+func (g *group) buryLate(from *lane, message content.Loaded, reason string) {
 	if !message.BestEffort {
 		g.buryUndelivered(from, message, reason)
 	}
@@ -202,7 +202,7 @@ func (c *Consume) run(g *group) {
 		if ref.Endpoint.Role() == messages.Target && g.endpoint(ref.Endpoint).endpoint.OneWay {
 			c.Posts = append(c.Posts, ConsumedPost{ref.Endpoint, message})
 		}
-		g.emit(g.current.Draft().Consumed(ref.Endpoint, ref.Timer, ref.ID))
+		g.emit(g.current.Arena().Consumed(ref.Endpoint, ref.Timer, ref.ID))
 	}
 }
 
@@ -212,7 +212,7 @@ type Leave struct {
 }
 
 func (l *Leave) run(g *group) {
-	g.emit(&events.Event{Fact: &events.Event_EndpointLeft{EndpointLeft: Lane{Endpoint: l.Endpoint}.stored()}})
+	g.emit(&events.Event{Fact: &events.Event_EndpointLeft{EndpointLeft: Lane{Endpoint: l.Endpoint}.toProto()}})
 }
 
 // Join takes an endpoint that has left its group.
@@ -221,5 +221,5 @@ type Join struct {
 }
 
 func (j *Join) run(g *group) {
-	g.emit(&events.Event{Fact: &events.Event_EndpointJoined{EndpointJoined: Lane{Endpoint: j.Endpoint}.stored()}})
+	g.emit(&events.Event{Fact: &events.Event_EndpointJoined{EndpointJoined: Lane{Endpoint: j.Endpoint}.toProto()}})
 }

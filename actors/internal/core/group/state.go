@@ -8,7 +8,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// State is a group's. The zero value is none.
+// State is the value that a group keeps between turns. The zero value is none.
 type State struct {
 	content.Body
 	Version uint64
@@ -22,7 +22,7 @@ func (s *State) fields(c *table.Codec) {
 	table.Number(c, &s.Deadline)
 }
 
-// State returns a group's, even one whose TTL has just run out.
+// State returns a group's state, even if its TTL has just run out.
 func (all *Groups) State(name Name) State {
 	if h := all.headers.Get(name); h != nil {
 		return h.state
@@ -65,11 +65,11 @@ func (s *SetState) run(g *group) {
 		g.dropRecordsWithState()
 	}
 	if s.Value != nil {
-		event := g.current.Draft().SetState(g.current.AddBody(s.Value), g.current.Version())
+		event := g.current.Arena().SetState(g.current.AddBody(s.Value), g.current.Version())
 		event.GetStateSet().ExpiresAt = s.ExpiresAt
 		g.emit(event)
 	} else if g.header().state.Exists() {
-		g.emit(g.current.Draft().SetState(0, 0))
+		g.emit(g.current.Arena().SetState(0, 0))
 	}
 }
 

@@ -83,7 +83,7 @@ func (s *SetTimer) run(g *group) {
 	if s.Due.At != 0 {
 		g.emitTimer(s.Due.timer(s.Lane))
 	} else if running {
-		g.emit(&events.Event{Fact: &events.Event_TimerCancelled{TimerCancelled: s.Lane.stored()}})
+		g.emit(&events.Event{Fact: &events.Event_TimerCancelled{TimerCancelled: s.Lane.toProto()}})
 	}
 }
 
@@ -94,9 +94,9 @@ func (s *SetTimer) refuseForPost(post *events.Endpoint) {
 	}
 }
 
-// withdraw puts a message in hand, unconsumed.
+// withdraw takes a message out unconsumed, and leaves it pending with the dead letters.
 func (g *group) withdraw(ref Ref) {
-	g.emit(&events.Event{Fact: &events.Event_MessageRemoved{MessageRemoved: ref.stored()}})
+	g.emit(&events.Event{Fact: &events.Event_MessageRemoved{MessageRemoved: ref.toProto()}})
 }
 
 // Expire acts on the state's TTL or else on the lifetime, timer or delay that has been due longest.
@@ -122,7 +122,7 @@ func (e *Expire) run(g *group) {
 	name := laneAt(first.Place)
 	switch l := g.lane(g.name, name); {
 	case l.deadline() == l.goneAt:
-		g.outlive(l, e.Held)
+		g.endExpired(l, e.Held)
 	case l.deadline() != l.timerAt:
 		(&ExpireDialog{name.Endpoint}).run(g)
 	case l.notBefore > g.current.Time:
@@ -136,6 +136,6 @@ func (e *Expire) run(g *group) {
 		firing := g.brokerMessage(messages.TypeTimer)
 		firing.Headers = l.headersFor(l.timerTrace)
 		g.queue(name, firing, nil)
-		g.emit(&events.Event{Fact: &events.Event_TimerFired{TimerFired: name.stored()}})
+		g.emit(&events.Event{Fact: &events.Event_TimerFired{TimerFired: name.toProto()}})
 	}
 }

@@ -8,15 +8,15 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// headersFor returns those of a timer, end or error that the broker makes for the lane. Without a
-// trace of its own cause, it joins that of its dialog.
+// headersFor returns the headers of a timer, end or error that the broker makes for the lane. They carry the trace
+// of its cause, or else that of its dialog.
 func (l *lane) headersFor(cause *events.Trace) map[string]string {
 	return cmp.Or(cause, l.endpoint.GetTrace()).Headers()
 }
 
 // sentEvent tells that an endpoint has sent a message.
 func (g *group) sentEvent(from events.EndpointID, message *events.Message) *events.Event {
-	event := g.current.Draft().Sent(from, message.Seq)
+	event := g.current.Arena().Sent(from, message.Seq)
 	if message.Seq == 0 && from == events.InitiatorOf(from.Dialog()) {
 		event.GetMessageSent().Trace = events.TraceIn(message.Headers)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// These name the rows that are about to be used, for [table.Set.Preload].
+// The functions here name the rows that are about to be used, for [table.Set.Preload].
 
 // Want is for any change to a group.
 func (all *Groups) Want(name Name) { all.headers.Want(name) }

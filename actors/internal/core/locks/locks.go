@@ -14,13 +14,13 @@ import (
 
 // Locks are the open transactions of one epoch.
 type Locks struct {
-	epoch    uint64
-	views    map[uint64]*View
-	lastView uint64
-	byEnd    heap.Line[Transaction, endOrder]
+	epoch     uint64
+	grants    map[uint64]*Grant
+	lastGrant uint64
+	byEnd     heap.Line[Transaction, endOrder]
 	// open counts them by service.
 	open map[string]int
-	// excused is the last view whose holder may have been cut off from the broker.
+	// excused is the last grant whose holder may have been cut off from the broker.
 	excused uint64
 }
 
@@ -32,7 +32,7 @@ func (endOrder) Before(a, b *Transaction) bool  { return a.Number() < b.Number()
 
 // New returns the locks of an epoch.
 func New(epoch uint64) *Locks {
-	return &Locks{epoch: epoch, views: map[uint64]*View{}, open: map[string]int{}}
+	return &Locks{epoch: epoch, grants: map[uint64]*Grant{}, open: map[string]int{}}
 }
 
 // Len returns the number of open transactions.
@@ -41,16 +41,16 @@ func (l *Locks) Len() int { return l.byEnd.Len() }
 // Open returns the number of a service's open transactions.
 func (l *Locks) Open(service string) int { return l.open[service] }
 
-// LastView returns the number of the latest view.
-func (l *Locks) LastView() uint64 { return l.lastView }
+// LastGrant returns the number of the latest grant.
+func (l *Locks) LastGrant() uint64 { return l.lastGrant }
 
 // First returns the transaction that lapses next, or nil.
 func (l *Locks) First() *Transaction { return l.byEnd.First() }
 
-// Transaction returns the open one that has a view with this number, or nil.
+// Transaction returns the open one that has a grant with this number, or nil.
 func (l *Locks) Transaction(number uint64) *Transaction {
-	if v := l.views[number]; v != nil {
-		return v.Transaction
+	if g := l.grants[number]; g != nil {
+		return g.Transaction
 	}
 	return nil
 }
@@ -62,52 +62,52 @@ func (l *Locks) Of(service string) []*Transaction {
 	return open
 }
 
-// Token returns what a worker names a view by.
-func (l *Locks) Token(v *View) string {
+// Token returns what a worker names a grant by.
+func (l *Locks) Token(g *Grant) string {
 	var buffer [41]byte
 	token := strconv.AppendUint(buffer[:0], l.epoch, 10)
 	token = append(token, '.')
-	return string(strconv.AppendUint(token, v.number, 10))
+	return string(strconv.AppendUint(token, g.number, 10))
 }
 
 // Find returns what a service's token stands for.
-func (l *Locks) Find(service, token string, now int64) (*View, *messages.Error) {
+func (l *Locks) Find(service, token string, now int64) (*Grant, *messages.Error) {
 	epochText, numberText, _ := strings.Cut(token, ".")
 	epoch, _ := strconv.ParseUint(epochText, 10, 64)
 	number, _ := strconv.ParseUint(numberText, 10, 64)
-	if v := l.views[number]; epoch == l.epoch && v != nil && v.Service == service && v.LockedUntil > now {
-		return v, nil
+	if g := l.grants[number]; epoch == l.epoch && g != nil && g.Service == service && g.LockedUntil > now {
+		return g, nil
 	}
 	return nil, messages.LockLost.Errorf("service %s has no open transaction %s: it has ended or lapsed, "+
 		"or the broker has restarted. Receive again", messages.Quote(service), messages.Quote(token))
 }
 
-// Add makes the view of a delivery, in a new transaction or in that of parent. The caller must [Locks.Extend] it.
-func (l *Locks) Add(client string, parent *View, name group.Name, refs []group.Ref) *View {
-	l.lastView++
-	// Nearly every transaction has one view, so they are allocated together.
+// Add makes the grant of a delivery, in a new transaction or in that of parent. The caller must [Locks.Extend] it.
+func (l *Locks) Add(client string, parent *Grant, name group.Name, refs []group.Ref) *Grant {
+	l.lastGrant++
+	// Nearly every transaction has one grant, so they are allocated together.
 	made := &struct {
-		view        View
+		grant       Grant
 		transaction Transaction
-		views       [1]*View
-	}{view: View{number: l.lastView, parent: parent, Group: name, Refs: refs, Held: len(refs)}}
-	v := &made.view
+		grants      [1]*Grant
+	}{grant: Grant{number: l.lastGrant, parent: parent, Group: name, Refs: refs, Held: len(refs)}}
+	g := &made.grant
 	if parent == nil {
-		made.transaction = Transaction{Service: name.Owner, Client: client, Views: made.views[:0]}
-		v.Transaction = &made.transaction
+		made.transaction = Transaction{Service: name.Owner, Client: client, Grants: made.grants[:0]}
+		g.Transaction = &made.transaction
 		l.open[name.Owner]++
 	} else {
-		v.Transaction = parent.Transaction
-		v.Held += parent.Held
-		v.ancestors = parent.ancestors + 1
-		v.shown = parent.ShownIDs()
+		g.Transaction = parent.Transaction
+		g.Held += parent.Held
+		g.ancestors = parent.ancestors + 1
+		g.shown = parent.ShownIDs()
 		for _, ref := range refs {
-			v.shown[ref.ID] = true
+			g.shown[ref.ID] = true
 		}
 	}
-	v.Views = append(v.Views, v)
-	l.views[v.number] = v
-	return v
+	g.Grants = append(g.Grants, g)
+	l.grants[g.number] = g
+	return g
 }
 
 // Extend makes a transaction last at least so long from now. Zero means the default.
@@ -120,8 +120,8 @@ func (l *Locks) Extend(t *Transaction, now int64, lockFor messages.Duration) {
 func (l *Locks) Remove(t *Transaction) {
 	l.byEnd.Place(t, false)
 	l.open[t.Service]--
-	for _, v := range t.Views {
-		delete(l.views, v.number)
+	for _, g := range t.Grants {
+		delete(l.grants, g.number)
 	}
 }
 
@@ -136,7 +136,7 @@ func (l *Locks) Shift(by int64) {
 }
 
 // Excuse notes that the holders of the open transactions may have been cut off from the broker.
-func (l *Locks) Excuse() { l.excused = l.lastView }
+func (l *Locks) Excuse() { l.excused = l.lastGrant }
 
-// IsExcused reports whether a transaction was open then.
+// IsExcused reports whether a transaction was open at the last [Locks.Excuse].
 func (l *Locks) IsExcused(t *Transaction) bool { return t.Number() <= l.excused }

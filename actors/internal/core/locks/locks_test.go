@@ -8,26 +8,26 @@ import (
 )
 
 func TestATokenStandsForItsOwnDeliveriesInItsOwnEpochAndTime(t *testing.T) {
-	room := locks.New(2)
+	open := locks.New(2)
 	name := group.Name{Owner: "a", Name: "g"}
-	first := room.Add("", nil, name, []group.Ref{{ID: 1}})
-	room.Extend(first.Transaction, 100, 10)
-	room.Add("", first, name, []group.Ref{{ID: 2}})
-	again := room.Add("", first, name, []group.Ref{{ID: 3}})
+	first := open.Add("", nil, name, []group.Ref{{ID: 1}})
+	open.Extend(first.Transaction, 100, 10)
+	open.Add("", first, name, []group.Ref{{ID: 2}})
+	again := open.Add("", first, name, []group.Ref{{ID: 3}})
 	if shown := again.ShownIDs(); !shown[1] || shown[2] || !shown[3] || again.IsComplete() {
-		t.Errorf("the view stands for %v; want the lost delivery left out", shown)
+		t.Errorf("the grant stands for %v; want the lost delivery left out", shown)
 	}
 
-	token := room.Token(again)
-	if found, refusal := room.Find("a", token, 109); found != again {
+	token := open.Token(again)
+	if found, refusal := open.Find("a", token, 109); found != again {
 		t.Errorf("the token is refused: %v", refusal)
 	}
-	_, late := room.Find("a", token, 110)
-	_, stranger := room.Find("b", token, 109)
-	_, earlier := room.Find("a", locks.New(1).Token(again), 109)
-	room.Remove(first.Transaction)
-	_, ended := room.Find("a", token, 109)
-	if late == nil || stranger == nil || earlier == nil || ended == nil || room.Open("a") != 0 {
+	_, late := open.Find("a", token, 110)
+	_, stranger := open.Find("b", token, 109)
+	_, earlier := open.Find("a", locks.New(1).Token(again), 109)
+	open.Remove(first.Transaction)
+	_, ended := open.Find("a", token, 109)
+	if late == nil || stranger == nil || earlier == nil || ended == nil || open.Open("a") != 0 {
 		t.Errorf("got %v, %v, %v and %v; want four refusals", late, stranger, earlier, ended)
 	}
 }

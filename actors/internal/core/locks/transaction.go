@@ -16,28 +16,28 @@ type Transaction struct {
 	Service, Client string
 	BeganAt         int64
 	LockedUntil     int64
-	// Views has one for each receive, in order.
-	Views []*View
+	// Grants has one for each receive, in order.
+	Grants []*Grant
 
 	slot heap.Slot
-	// shown caches the ids that the last view and its ancestors have shown.
+	// shown caches the ids that the last grant and its ancestors have shown.
 	shown map[uint64]bool
-	// drained has the views whose groups had nothing more to show when they were last looked at.
-	drained map[group.Name]*View
+	// drained has the grants whose groups had nothing more to show when they were last looked at.
+	drained map[group.Name]*Grant
 }
 
-// Number is that of its first view.
-func (t *Transaction) Number() uint64 { return t.Views[0].number }
+// Number is that of its first grant.
+func (t *Transaction) Number() uint64 { return t.Grants[0].number }
 
-// Latest returns its last view.
-func (t *Transaction) Latest() *View { return t.Views[len(t.Views)-1] }
+// Latest returns its last grant.
+func (t *Transaction) Latest() *Grant { return t.Grants[len(t.Grants)-1] }
 
 // Groups returns those that it holds, each once, in the order in which it took them.
 func (t *Transaction) Groups() []group.Name {
 	var names []group.Name
-	for _, v := range t.Views {
-		if !v.Repeats {
-			names = append(names, v.Group)
+	for _, g := range t.Grants {
+		if !g.RepeatsGroup {
+			names = append(names, g.Group)
 		}
 	}
 	return names
@@ -45,93 +45,94 @@ func (t *Transaction) Groups() []group.Name {
 
 // HasShown reports whether a transaction, which may be nil, has delivered a message.
 func (t *Transaction) HasShown(id uint64) bool {
-	return t != nil && slices.ContainsFunc(t.Views, func(v *View) bool {
-		return slices.ContainsFunc(v.Refs, func(ref group.Ref) bool { return ref.ID == id })
+	return t != nil && slices.ContainsFunc(t.Grants, func(g *Grant) bool {
+		return slices.ContainsFunc(g.Refs, func(ref group.Ref) bool { return ref.ID == id })
 	})
 }
 
-// View is what one token of a transaction stands for: a delivery, and all that the token with which
-// it was asked for stood for. A delivery whose reply was lost is thus never consumed.
-type View struct {
+// Grant is what one token of a transaction stands for: a delivery, and its parent, which is the grant of the token
+// that the receive came with. A commit consumes only its own token's line of grants, so a delivery whose reply was
+// lost is never consumed.
+type Grant struct {
 	*Transaction
 	Group group.Name
 	Refs  []group.Ref
-	// Held counts the refs of this view and its ancestors.
+	// Held counts the refs of this grant and its ancestors.
 	Held int
-	// Repeats tells that an earlier view has the same group.
-	Repeats bool
+	// RepeatsGroup tells that an earlier grant has the same group.
+	RepeatsGroup bool
 
 	number    uint64
-	parent    *View
+	parent    *Grant
 	ancestors int
-	// drainedUntil is 0 unless it is among the transaction's drained views.
+	// drainedUntil is 0 unless it is among the transaction's drained grants.
 	drainedUntil change.Deadline
 }
 
-// MarkDrained notes that the view's group has nothing more to show until it changes, or until its next
+// MarkDrained notes that the grant's group has nothing more to show until it changes, or until its next
 // deadline, which may be none. A transaction of many groups thus need not read them all at each receive.
-func (v *View) MarkDrained(until change.Deadline) {
-	if v.drained == nil {
-		v.drained = map[group.Name]*View{}
+func (g *Grant) MarkDrained(until change.Deadline) {
+	if g.drained == nil {
+		g.drained = map[group.Name]*Grant{}
 	}
-	v.drained[v.Group] = v
-	v.drainedUntil = cmp.Or(until, math.MaxInt64)
+	g.drained[g.Group] = g
+	g.drainedUntil = cmp.Or(until, math.MaxInt64)
 }
 
-// IsDrained reports whether that still holds.
-func (v *View) IsDrained(now change.Deadline) bool { return v.drainedUntil > now }
+// IsDrained reports whether [Grant.MarkDrained] still holds.
+func (g *Grant) IsDrained(now change.Deadline) bool { return g.drainedUntil > now }
 
-// GroupChanged is for a group that the transaction holds.
+// GroupChanged notes that a group which the transaction holds may have more to show.
 func (t *Transaction) GroupChanged(name group.Name) {
-	if v := t.drained[name]; v != nil {
-		v.drainedUntil = 0
+	if g := t.drained[name]; g != nil {
+		g.drainedUntil = 0
 	}
 }
 
-// Serial is the view's own number.
-func (v *View) Serial() uint64 { return v.number }
+// Serial is the grant's own number.
+func (g *Grant) Serial() uint64 { return g.number }
 
-// Lineage returns the view and its ancestors, first received first.
-func (v *View) Lineage() []*View {
-	if v.parent == nil {
-		return v.Views[:1]
+// Lineage returns the grant and its ancestors, first received first.
+func (g *Grant) Lineage() []*Grant {
+	if g.parent == nil {
+		return g.Grants[:1]
 	}
-	var views []*View
-	for ; v != nil; v = v.parent {
-		views = append(views, v)
+	var grants []*Grant
+	for ; g != nil; g = g.parent {
+		grants = append(grants, g)
 	}
-	slices.Reverse(views)
-	return views
+	slices.Reverse(grants)
+	return grants
 }
 
-// IsComplete reports whether the view has been shown all that its transaction has.
-func (v *View) IsComplete() bool { return v.ancestors+1 == len(v.Views) }
+// IsComplete reports whether the grant has been shown all that its transaction has.
+func (g *Grant) IsComplete() bool { return g.ancestors+1 == len(g.Grants) }
 
-// ShownIDs returns those of the messages that a view, which may be nil, stands for.
-func (v *View) ShownIDs() map[uint64]bool {
-	if v == nil {
+// ShownIDs returns those of the messages that a grant, which may be nil, stands for.
+func (g *Grant) ShownIDs() map[uint64]bool {
+	if g == nil {
 		return nil
 	}
-	latest := v == v.Latest()
-	if latest && v.shown != nil {
-		return v.shown
+	latest := g == g.Latest()
+	if latest && g.shown != nil {
+		return g.shown
 	}
-	shown := make(map[uint64]bool, v.Held)
-	for _, earlier := range v.Lineage() {
+	shown := make(map[uint64]bool, g.Held)
+	for _, earlier := range g.Lineage() {
 		for _, ref := range earlier.Refs {
 			shown[ref.ID] = true
 		}
 	}
 	if latest {
-		v.shown = shown
+		g.shown = shown
 	}
 	return shown
 }
 
-// ShownByGroup returns the groups that have shown messages to a view, in order, and those messages.
-func (v *View) ShownByGroup() (groups []group.Name, refs map[group.Name][]group.Ref) {
+// ShownByGroup returns the groups that have shown messages to a grant, in order, and those messages.
+func (g *Grant) ShownByGroup() (groups []group.Name, refs map[group.Name][]group.Ref) {
 	refs = map[group.Name][]group.Ref{}
-	for _, earlier := range v.Lineage() {
+	for _, earlier := range g.Lineage() {
 		if len(refs[earlier.Group]) == 0 && len(earlier.Refs) > 0 {
 			groups = append(groups, earlier.Group)
 		}
@@ -140,11 +141,11 @@ func (v *View) ShownByGroup() (groups []group.Name, refs map[group.Name][]group.
 	return groups, refs
 }
 
-// Explain adds to a cause what the token's holder had received.
-func (v *View) Explain(cause *events.Cause) *events.Cause {
-	cause.Group = v.Views[0].Group.Name
-	cause.Received = slices.Grow(cause.Received, v.Held)
-	for _, earlier := range v.Lineage() {
+// FillCause adds to a cause what the token's holder had received.
+func (g *Grant) FillCause(cause *events.Cause) *events.Cause {
+	cause.Group = g.Grants[0].Group.Name
+	cause.Received = slices.Grow(cause.Received, g.Held)
+	for _, earlier := range g.Lineage() {
 		for _, ref := range earlier.Refs {
 			cause.Received = append(cause.Received, ref.ID)
 		}

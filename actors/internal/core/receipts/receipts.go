@@ -131,7 +131,7 @@ type KeyRead struct {
 func (r *Receipts) Remember(name string, receipt *events.Receipt, values [][]byte, reads map[*byte]KeyRead) {
 	current := r.holdings.Change
 	receipt.Position = current.Position
-	event := current.Draft().Remembered(receipt)
+	event := current.Arena().Remembered(receipt)
 	remembered := event.GetRequestRemembered()
 	for i, value := range values {
 		if len(value) > 0 {

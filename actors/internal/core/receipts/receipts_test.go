@@ -14,7 +14,7 @@ import (
 func TestAReplacedReceiptLastsItsOwnWindow(t *testing.T) {
 	noKeys := func(_, _ string) content.Body { return content.Body{} }
 	live, copied := contenttest.New(t), contenttest.New(t)
-	room := receipts.New(live.Tables, live.Holdings, noKeys)
+	original := receipts.New(live.Tables, live.Holdings, noKeys)
 	replica := receipts.New(copied.Tables, copied.Holdings, noKeys)
 	both := func(decide func()) {
 		entry := live.Enter(decide)
@@ -27,19 +27,19 @@ func TestAReplacedReceiptLastsItsOwnWindow(t *testing.T) {
 	for _, id := range []string{"replaced", "once", "replaced"} {
 		live.Now += int64(time.Minute)
 		both(func() {
-			room.Remember("a", &events.Receipt{Id: id, ExpiresAt: live.Change.Time + int64(messages.IDWindow)}, nil, nil)
+			original.Remember("a", &events.Receipt{Id: id, ExpiresAt: live.Change.Time + int64(messages.IDWindow)}, nil, nil)
 		})
 	}
 
 	live.Now += int64(messages.IDWindow - time.Second)
-	both(room.ForgetDue)
-	for _, r := range []*receipts.Receipts{room, replica} {
+	both(original.ForgetDue)
+	for _, r := range []*receipts.Receipts{original, replica} {
 		if r.Find("a", "once") != nil || r.Find("a", "replaced") == nil || r.Check() != nil {
 			t.Fatalf("the wrong receipts are left: %d, %v", r.Len(), r.Check())
 		}
 	}
 	live.Now += int64(2 * time.Second)
-	both(room.ForgetDue)
+	both(original.ForgetDue)
 	if rows := live.Tables.Rows() + copied.Tables.Rows(); rows != 0 {
 		t.Errorf("%d rows are left", rows)
 	}

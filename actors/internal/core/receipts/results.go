@@ -10,16 +10,16 @@ import (
 var emptyResult = &events.Result{}
 
 // AppendResults appends the stored form of results, and to values their values.
-func AppendResults(stored []*events.Result, results []messages.Result, draft *change.Draft, values *[][]byte) []*events.Result {
+func AppendResults(stored []*events.Result, results []messages.Result, arena *change.Arena, values *[][]byte) []*events.Result {
 	for i := range results {
-		stored = append(stored, storeResult(&results[i], draft, values))
+		stored = append(stored, storeResult(&results[i], arena, values))
 	}
 	return stored
 }
 
-func storeResult(result *messages.Result, draft *change.Draft, values *[][]byte) *events.Result {
+func storeResult(result *messages.Result, arena *change.Arena, values *[][]byte) *events.Result {
 	if state := result.StateResult; state != nil {
-		stored := draft.StateResult()
+		stored := arena.StateResult()
 		stored.State.Reason = string(state.Reason)
 		stored.State.Failure = state.Message
 		stored.State.Version = state.Version
@@ -35,7 +35,7 @@ func storeResult(result *messages.Result, draft *change.Draft, values *[][]byte)
 	}
 	return &events.Result{
 		Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
-		Seq: result.Seq, Delivered: result.Delivered, Sends: AppendResults(nil, result.Sends, draft, values),
+		Seq: result.Seq, Delivered: result.Delivered, Sends: AppendResults(nil, result.Sends, arena, values),
 	}
 }
 

@@ -122,7 +122,7 @@ func (r *Routes) Queue(link *events.LinkSet, service string, item *events.RouteI
 	box := r.outboxes.Get(key.row())
 	item.Number = box.span().Last + 1
 	if box == nil {
-		box = &outbox{route: key.stored()}
+		box = &outbox{route: key.toProto()}
 	}
 	r.emit(queuedEvent(box.route, item, current.AddBody(body)))
 	return key
@@ -145,17 +145,17 @@ func (r *Routes) holdsDialog(key Key, dialog uint64) bool {
 
 // Replace puts an item in the place of the waiting one that has its number.
 func (r *Routes) Replace(key Key, item *events.RouteItem, body []byte) {
-	r.emit(queuedEvent(key.stored(), item, r.holdings.Change.AddBody(body)))
+	r.emit(queuedEvent(key.toProto(), item, r.holdings.Change.AddBody(body)))
 }
 
 // Acknowledge empties a route up to and with an item, which the other broker has stored.
 func (r *Routes) Acknowledge(key Key, through uint64) {
-	r.emit(removedEvent(&events.RouteRemoved{Route: key.stored(), Through: through}))
+	r.emit(removedEvent(&events.RouteRemoved{Route: key.toProto(), Through: through}))
 }
 
 // Abandon is like [Routes.Acknowledge] for a route whose link has broken.
 func (r *Routes) Abandon(key Key, through uint64) {
-	r.emit(removedEvent(&events.RouteRemoved{Route: key.stored(), Through: through, Abandoned: true}))
+	r.emit(removedEvent(&events.RouteRemoved{Route: key.toProto(), Through: through, Abandoned: true}))
 }
 
 func queuedEvent(route *events.Route, item *events.RouteItem, body uint32) *events.Event {

@@ -27,7 +27,7 @@ func keyOf(route *events.Route) Key {
 // Compare gives routes a fixed order.
 func (k Key) Compare(other Key) int { return k.row().Compare(other.row()) }
 
-func (k Key) stored() *events.Route {
+func (k Key) toProto() *events.Route {
 	return &events.Route{Broker: k.Broker, Generation: k.Generation, Service: k.Service, Opening: k.Opening}
 }
 
@@ -116,7 +116,7 @@ func (r *Routes) CursorsOf(link *events.LinkSet) iter.Seq[*events.RouteAdvanced]
 
 // Advance notes that another broker's route has been taken up to and with an item.
 func (r *Routes) Advance(key Key, item *events.RouteItem) {
-	r.emit(advancedEvent(&events.RouteAdvanced{Route: key.stored(), Through: item.Number, Origin: item.Origin}))
+	r.emit(advancedEvent(&events.RouteAdvanced{Route: key.toProto(), Through: item.Number, Origin: item.Origin}))
 }
 
 func advancedEvent(advanced *events.RouteAdvanced) *events.Event {

@@ -64,7 +64,7 @@ func (r *Run) run(s *scope) {
 		s.emit(&events.Event{Fact: &events.Event_KeyExtended{KeyExtended: extended}})
 		return
 	}
-	s.emit(current.Draft().SetKey(command.Key, current.AddBody(effect.After.Value), version, expiresAt, secret))
+	s.emit(current.Arena().SetKey(command.Key, current.AddBody(effect.After.Value), version, expiresAt, secret))
 }
 
 // valueFor returns a key's value or, if that is large and the command only asks whether there is one, a stand-in.

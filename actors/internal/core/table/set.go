@@ -141,7 +141,7 @@ func (s *Set) Tidy() {
 	}
 }
 
-// hasRoomToRead reports whether the step in hand may bring in rows that it only passes over.
+// hasRoomToRead reports whether the current step may bring in rows that it only passes over.
 func (s *Set) hasRoomToRead() bool {
 	const overdraftShare = 16
 	return s.store != nil && s.memory() <= s.stats.Limit+s.stats.Limit/overdraftShare

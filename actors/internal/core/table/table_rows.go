@@ -141,8 +141,8 @@ func (t *cachedTable[K, V]) Discard(key K) {
 func (t *cachedTable[K, V]) isWhole() bool { return t.resident == t.Len() }
 
 func (t *cachedTable[K, V]) storedKey(key K) []byte {
-	const usualBytes = 48
-	return key.appendTo(append(make([]byte, 0, usualBytes), t.prefix))
+	const typicalBytes = 48
+	return key.appendTo(append(make([]byte, 0, typicalBytes), t.prefix))
 }
 
 // find returns a key's slot, or nil if the key is known to have no row.

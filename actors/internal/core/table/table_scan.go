@@ -62,9 +62,9 @@ func (t *cachedTable[K, V]) merge(stored iter.Seq[storedRow], created *keyHeap[K
 func (t *cachedTable[K, V]) storedRows(from, to []byte) iter.Seq[storedRow] {
 	const firstChunkBytes, maxChunkBytes = 4 << 10, 256 << 10
 	return func(yield func(storedRow) bool) {
-		for room, more := firstChunkBytes, t.Len() > 0; more; room = min(2*room, maxChunkBytes) {
+		for chunkBytes, more := firstChunkBytes, t.Len() > 0; more; chunkBytes = min(2*chunkBytes, maxChunkBytes) {
 			var chunk []storedRow
-			left := room
+			left := chunkBytes
 			t.set.scan(from, to, func(key, value []byte) bool {
 				chunk = append(chunk, storedRow{bytes.Clone(key), bytes.Clone(value)})
 				left -= len(key) + len(value)

@@ -180,9 +180,9 @@ func (s *Set) unwritten(toWrite bool) (rows func() []storedRow, finish []func())
 
 // encoder gathers stored rows in few allocations.
 type encoder struct {
-	codec Codec
-	rows  []storedRow
-	room  []byte
+	codec  Codec
+	rows   []storedRow
+	buffer []byte
 }
 
 // add copies a row. A nil value deletes.
@@ -195,15 +195,15 @@ func (e *encoder) add(key, value []byte) {
 }
 
 func (e *encoder) copy(data []byte) []byte {
-	const firstRoomBytes, maxRoomBytes = 1 << 10, 256 << 10
-	if len(data) > cap(e.room)-len(e.room) {
-		if cap(e.room) >= maxRoomBytes {
+	const firstBufferBytes, maxBufferBytes = 1 << 10, 256 << 10
+	if len(data) > cap(e.buffer)-len(e.buffer) {
+		if cap(e.buffer) >= maxBufferBytes {
 			// Requests come first, and would otherwise wait out a time slice at each hop.
 			runtime.Gosched()
 		}
-		e.room = make([]byte, 0, max(len(data), firstRoomBytes, min(2*cap(e.room), maxRoomBytes)))
+		e.buffer = make([]byte, 0, max(len(data), firstBufferBytes, min(2*cap(e.buffer), maxBufferBytes)))
 	}
-	start := len(e.room)
-	e.room = append(e.room, data...)
-	return e.room[start:len(e.room):len(e.room)]
+	start := len(e.buffer)
+	e.buffer = append(e.buffer, data...)
+	return e.buffer[start:len(e.buffer):len(e.buffer)]
 }

@@ -1,4 +1,4 @@
-// Package contenttest runs one room of the broker by itself, with nothing kept in memory.
+// Package contenttest runs one part of the broker by itself, with nothing kept in memory.
 package contenttest
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Bench is what a room is built on.
+// Bench is what a part is built on.
 type Bench struct {
 	Tables *table.Set
 	*content.Holdings
@@ -22,7 +22,7 @@ type Bench struct {
 	last *events.Entry
 }
 
-// New returns a bench with no room yet.
+// New returns a bench with no part yet.
 func New(t testing.TB) *Bench {
 	t.Helper()
 	tables := table.Open(table.NewMemory(), table.NoCache)
@@ -35,7 +35,7 @@ func (b *Bench) Enter(decide func()) *events.Entry {
 	b.Change.Start(b.last, b.Change.Position+1)
 	decide()
 	b.Keep()
-	b.Change.TakeDraft()
+	b.Change.TakeArena()
 	if err := errors.Join(b.Tables.BeginWriteBack().Store(nil), b.Tables.AwaitWriteBack()); err != nil {
 		b.t.Fatal(err)
 	}

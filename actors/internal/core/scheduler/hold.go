@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"github.com/parley/parley/actors/internal/core/change"
@@ -8,7 +8,7 @@ import (
 )
 
 // Hold is what a leader knows of a group and the journal does not: its lock, its releases and its place
-// in line. Most groups have the usual one, which follows from their summary and has no row.
+// in line. Most groups have the default one, which follows from their summary and has no row.
 type Hold struct {
 	// Holder numbers the transaction that has locked the group, or is 0.
 	Holder uint64
@@ -64,8 +64,8 @@ func (h *holdRow) fields(c *table.Codec) {
 	table.Number(c, &h.ticket.serial)
 }
 
-// usualHold depends on no clock, so that rows are the same however they were rebuilt.
-func usualHold(summary *group.Summary) Hold {
+// defaultHold depends on no clock, so that rows are the same however they were rebuilt.
+func defaultHold(summary *group.Summary) Hold {
 	hold := Hold{waiting: waitingAt(summary, Release{}, 0)}
 	if hold.waiting == ready {
 		hold.ticket = ticket{message: summary.OldestID}
@@ -93,7 +93,7 @@ func retryAt(summary *group.Summary, release Release) change.Deadline {
 	return max(release.Until, summary.Failure.RetryAt)
 }
 
-// Standing is a group as the schedule sees it.
+// Standing is a group as the scheduler sees it.
 type Standing struct {
 	Name group.Name
 	group.Summary

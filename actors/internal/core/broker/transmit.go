@@ -8,10 +8,10 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// tell has a group run a command that may change it, and passes on what it emits for other sides.
-// It reports whether all messages among those have found theirs.
-func (b *Broker) tell(name group.Name, command group.Command) (delivered bool) {
-	b.command(name, command)
+// askAndTransmit has a group run a command, and passes on what that emits for other endpoints. It reports whether
+// every message among those has found its endpoint.
+func (b *Broker) askAndTransmit(name group.Name, command group.Command) (delivered bool) {
+	b.askGroup(name, command)
 	delivered = true
 	for _, emitted := range b.groups.Outbound() {
 		if !b.transmit(name, reuse(&b.reused.transmission, emitted)) {
@@ -21,17 +21,17 @@ func (b *Broker) tell(name group.Name, command group.Command) (delivered bool) {
 	return delivered
 }
 
-// command is tell for a command that emits nothing.
-func (b *Broker) command(name group.Name, command group.Command) {
-	b.schedule.Touch(name)
+// askGroup has a group run a command that may change it, but that emits nothing for other endpoints.
+func (b *Broker) askGroup(name group.Name, command group.Command) {
+	b.scheduler.Touch(name)
 	b.groups.Ask(name, command)
 }
 
 // transmit is the only way from one side of a dialog to the other. A message that finds no other side
 // bounces, and transmit then reports false.
 func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
-	if t.Abroad != nil {
-		return b.transmitAbroad(from, t)
+	if t.RemoteSender != nil {
+		return b.transmitRemote(from, t)
 	}
 	var refusal *messages.Error
 	if t.Target != nil {
@@ -40,21 +40,22 @@ func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
 			b.checkHome(target, t.TargetGroup.Name))
 		if refusal == nil {
 			b.prioritize(t.TargetGroup.Owner, t.Target)
-			b.command(t.TargetGroup, t)
+			b.askGroup(t.TargetGroup, t)
 			return true
 		}
 	} else if to, found := b.groups.GroupOf(t.To); found {
-		b.command(to, t)
+		b.askGroup(to, t)
 		return true
 	}
 	if t.Message == nil {
 		return true
 	}
-	b.command(from, &group.Bounce{Transmission: *t, Fault: bounceFault(refusal)})
+	b.askGroup(from, &group.Bounce{Transmission: *t, Fault: bounceFault(refusal)})
 	return false
 }
 
-// bounceFault is the error for a message that its target has refused or, with no refusal, that has none.
+// bounceFault returns the error for a message that its target has refused. A nil refusal means that the other side
+// has gone.
 func bounceFault(refusal *messages.Error) messages.DialogError {
 	switch {
 	case refusal == nil:
@@ -87,8 +88,8 @@ func (b *Broker) adviseDead(death *events.Death, count int) {
 
 // dialogName returns the id of an endpoint's dialog, or "" if there is no such endpoint.
 func (b *Broker) dialogName(id events.EndpointID) string {
-	if side, found := b.groups.Side(id); found {
-		return side.DialogName()
+	if endpoint, found := b.groups.FindEndpoint(id); found {
+		return endpoint.DialogName()
 	}
 	return ""
 }

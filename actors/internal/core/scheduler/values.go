@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"strings"
@@ -45,7 +45,7 @@ func describeValue(value, header string) string {
 }
 
 // filedValue returns the value in whose line a group waits.
-func (s *Schedule) filedValue(name group.Name) string {
+func (s *Scheduler) filedValue(name group.Name) string {
 	if s.values.Len() == 0 || s.Service(name.Owner).byValue == 0 {
 		return exempt
 	}
@@ -56,7 +56,7 @@ func (s *Schedule) filedValue(name group.Name) string {
 }
 
 // presentValue returns the value in whose line it belongs.
-func (s *Schedule) presentValue(g *Standing) string {
+func (s *Scheduler) presentValue(g *Standing) string {
 	if g.waiting != ready || g.Holder != 0 {
 		return exempt
 	}
@@ -68,7 +68,7 @@ func (s *Schedule) presentValue(g *Standing) string {
 }
 
 // fileInLine moves a group within the service's own line and those of its values.
-func (s *Schedule) fileInLine(row *Service, name group.Name, from, to *filing) {
+func (s *Scheduler) fileInLine(row *Service, name group.Name, from, to *filing) {
 	if from.value == to.value {
 		s.moveInLine(row, name, from.value, from.inLine(name.Name), to.inLine(name.Name))
 		return
@@ -82,7 +82,7 @@ func (s *Schedule) fileInLine(row *Service, name group.Name, from, to *filing) {
 	}
 }
 
-func (s *Schedule) moveInLine(row *Service, name group.Name, value string, from, to table.Spot) {
+func (s *Scheduler) moveInLine(row *Service, name group.Name, value string, from, to table.Spot) {
 	if value == exempt {
 		row.ready.Move(s.order, from, to, struct{}{})
 		return
@@ -99,7 +99,7 @@ func (s *Schedule) moveInLine(row *Service, name group.Name, value string, from,
 }
 
 // offerLine adds a value's line to its service or, with a sign of -1, takes it out.
-func (s *Schedule) offerLine(row *Service, value string, line *table.Lines[struct{}], closed bool, sign int) {
+func (s *Scheduler) offerLine(row *Service, value string, line *table.Lines[struct{}], closed bool, sign int) {
 	row.byValue += sign * line.Len()
 	switch {
 	case closed:
@@ -121,7 +121,7 @@ func standIn(value string, line *table.Lines[struct{}]) table.Spot {
 }
 
 // firstByValue returns the first group among a service's values if that goes before another, which may be nil.
-func (s *Schedule) firstByValue(service string, other *table.Item[struct{}], otherPriority int) *table.Item[struct{}] {
+func (s *Scheduler) firstByValue(service string, other *table.Item[struct{}], otherPriority int) *table.Item[struct{}] {
 	value, priority := s.Service(service).values.First()
 	if value == nil {
 		return other

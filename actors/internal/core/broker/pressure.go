@@ -30,9 +30,9 @@ func (b *Broker) JudgeDisk() {
 	}
 }
 
-// keepsRefused reports whether a post that has nobody to refuse may become a dead letter. Dead letters
-// do not drain, so they stop where sources do. Only posts that the disk has turned away may use the
-// workers' margin, and only while something else is what fills it.
+// keepsRefused reports whether a refused post without a reply subject may become a dead letter. Dead letters do not
+// drain, so they stop at the same pressure as sources. The exception is a post that was refused for lack of space:
+// it is kept until the disk is exhausted, while dead letters are at most half of the state.
 func (b *Broker) keepsRefused(refusal *messages.Error) bool {
 	if b.disk < Tight {
 		return true
@@ -41,8 +41,8 @@ func (b *Broker) keepsRefused(refusal *messages.Error) bool {
 	return b.disk <= Short && refusal.Code == messages.Full && usage.DeadLetters <= usage.Sum()/2
 }
 
-// room refuses what would take more room, if the pressure has reached this level.
-func (b *Broker) room(level Pressure) *messages.Error {
+// checkDisk refuses what would take more room, if the pressure has reached this level.
+func (b *Broker) checkDisk(level Pressure) *messages.Error {
 	switch {
 	case b.disk < level:
 		return nil
@@ -55,21 +55,21 @@ func (b *Broker) room(level Pressure) *messages.Error {
 	}
 }
 
-// quota refuses a new dialog or post for a service that has reached its max_depth. It goes by the depth
+// checkDepth refuses a new dialog or post for a service that has reached its max_depth. It goes by the depth
 // before the entry, so that a commit of any size can pass once the queue has drained.
-func (b *Broker) quota(service string) *messages.Error {
+func (b *Broker) checkDepth(service string) *messages.Error {
 	limit := b.maxDepth(service)
-	if limit == 0 || b.schedule.Service(service).Depth < limit {
+	if limit == 0 || b.scheduler.Service(service).Depth < limit {
 		return nil
 	}
 	return messages.Full.Errorf("service %s has reached its max_depth of %d, so it takes no new dialogs or posts "+
 		"until its workers have caught up", messages.Quote(service), limit)
 }
 
-// postQuota is quota for a post, which a topic's subscribers take together or not at all.
-func (b *Broker) postQuota(to string) (refusal *messages.Error) {
+// checkPostDepth is [Broker.checkDepth] for a post, which a topic's subscribers take together or not at all.
+func (b *Broker) checkPostDepth(to string) (refusal *messages.Error) {
 	for _, service := range b.catalog.Receivers(to) {
-		refusal = cmp.Or(refusal, b.quota(service))
+		refusal = cmp.Or(refusal, b.checkDepth(service))
 	}
 	return refusal
 }
@@ -82,22 +82,22 @@ func (b *Broker) maxDepth(service string) int {
 	return 0
 }
 
-// quota lets a service's own workers through, who could otherwise never drain it. A tick passes too,
+// checkDepth lets a service's own workers through, who could otherwise never drain it. A tick passes too,
 // as a timer does.
-func (c *commit) quota(service string) *messages.Error {
-	if c.consumes() && service == c.asked.Name || c.asked.Name == messages.FromSchedule {
+func (c *commit) checkDepth(service string) *messages.Error {
+	if c.consumes() && service == c.caller.Name || c.caller.Name == messages.FromSchedule {
 		return nil
 	}
-	return c.Broker.quota(service)
+	return c.Broker.checkDepth(service)
 }
 
 // consumes reports whether the commit is a turn that takes messages away, or records its progress with one.
 func (c *commit) consumes() bool {
-	return c.view != nil && c.view.Held > 0 && (c.request.Consume == nil || *c.request.Consume > 0 || c.appends())
+	return c.grant != nil && c.grant.Held > 0 && (c.request.Consume == nil || *c.request.Consume > 0 || c.appends())
 }
 
-// takesRoom reports whether an operation of a request may add to the state.
-func takesRoom(op *messages.Op, identity messages.Identity) bool {
+// mayGrowState reports whether an operation of a request may add to the state.
+func mayGrowState(op *messages.Op, identity messages.Identity) bool {
 	switch {
 	case op.Kind == messages.OpEnd, op.Kind == messages.OpMove, op.Kind == messages.OpDropRecords, op.Cancel:
 		return false
@@ -111,15 +111,15 @@ func takesRoom(op *messages.Op, identity messages.Identity) bool {
 	}
 }
 
-// afford judges an entry that has been decided, but for its receipt, when the disk is short. It returns
-// whether to remember the request, or else a refusal that names an operation.
+// checkGrowth decides whether the disk can take the current entry, which is complete except for its receipt. It
+// returns whether to remember the request, or else a refusal that names an operation.
 //
 // What frees room always passes, and so does a turn that takes none: a pipeline could not drain otherwise.
-func (b *Broker) afford(ops []messages.Op, identity messages.Identity, results []messages.Result, isTurn bool) (remember bool, refusal *messages.Error) {
+func (b *Broker) checkGrowth(ops []messages.Op, identity messages.Identity, results []messages.Result, isTurn bool) (remember bool, refusal *messages.Error) {
 	if b.disk < Short || isTurn && b.disk < Exhausted {
 		return true, nil
 	}
-	b.dead.DiscardHand()
+	b.dead.DiscardPending()
 	growth := b.holdings.Growth()
 	writesKey := false
 	for i := range ops {
@@ -133,21 +133,21 @@ func (b *Broker) afford(ops []messages.Op, identity messages.Identity, results [
 		return false, nil
 	}
 	if len(b.change.Events) == 0 && identity.ID != "" && b.disk == Exhausted {
-		return false, b.room(Short)
+		return false, b.checkDisk(Short)
 	}
 	if growth < 0 || growth == 0 && isTurn {
 		return true, nil
 	}
 	for i := range ops {
-		if takesRoom(&ops[i], identity) {
-			return false, atOp(i, b.room(Short))
+		if mayGrowState(&ops[i], identity) {
+			return false, atOp(i, b.checkDisk(Short))
 		}
 	}
 	return true, nil
 }
 
-func (b *Broker) describeBudget(status *messages.Status, resources bool) {
-	if refusal := b.room(Short); refusal != nil {
+func (b *Broker) describeResources(status *messages.Status, resources bool) {
+	if refusal := b.checkDisk(Short); refusal != nil {
 		status.Full = refusal.Message
 	}
 	if resources {

@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"github.com/parley/parley/actors/internal/core/change"
@@ -7,19 +7,19 @@ import (
 )
 
 // Want names the rows that any change to a group needs, for [table.Set.Preload].
-func (s *Schedule) Want(name group.Name) {
+func (s *Scheduler) Want(name group.Name) {
 	s.groups.Want(name)
 	s.holds.Want(name)
 }
 
-// WantNext is like [Schedule.Want] for a delivery.
-func (s *Schedule) WantNext(name group.Name) {
+// WantNext is like [Scheduler.Want] for a delivery.
+func (s *Scheduler) WantNext(name group.Name) {
 	s.groups.WantNext(name)
 	s.holds.Want(name)
 }
 
 // preloadLine loads the groups at the head of a service's line, if the first is not in memory.
-func (s *Schedule) preloadLine(first group.Name) {
+func (s *Scheduler) preloadLine(first group.Name) {
 	if !s.set.Lacks(func() { s.WantNext(first) }) {
 		return
 	}
@@ -39,8 +39,8 @@ func (s *Schedule) preloadLine(first group.Name) {
 	})
 }
 
-// WantDue is like [Schedule.Want] for the first few groups that are due.
-func (s *Schedule) WantDue(now change.Deadline, count int) {
+// WantDue is like [Scheduler.Want] for the first few groups that are due.
+func (s *Scheduler) WantDue(now change.Deadline, count int) {
 	for _, name := range s.Due(table.Place{}, now) {
 		if count == 0 {
 			return

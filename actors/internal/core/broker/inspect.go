@@ -15,12 +15,12 @@ import (
 func (b *Broker) StandAt(now time.Time) {
 	b.now = max(b.progress.Get().time, events.Nanos(now))
 	b.mustRun(func() {
-		for from, more := (group.Name{}), true; more; b.schedule.Settle(0, 0) {
-			from, more = b.schedule.ResetHolds(from, messages.SweepStep, true)
+		for from, more := (group.Name{}), true; more; b.scheduler.Settle(0, 0) {
+			from, more = b.scheduler.ResetHolds(from, messages.SweepStep, true)
 		}
 		for ; b.hasBackfill(); b.tables.Tidy() {
 			b.backfill()
-			b.schedule.Settle(0, 0)
+			b.scheduler.Settle(0, 0)
 		}
 		for from, more := (table.Place{}), true; more; b.settle() {
 			from, more = b.touchDue(from)
@@ -31,12 +31,12 @@ func (b *Broker) StandAt(now time.Time) {
 // touchDue touches some of the groups that are due, and returns where to go on.
 func (b *Broker) touchDue(from table.Place) (next table.Place, more bool) {
 	count := 0
-	for place, name := range b.schedule.Due(from, b.present()) {
+	for place, name := range b.scheduler.Due(from, b.present()) {
 		if count == messages.SweepStep {
 			return place, true
 		}
 		count++
-		b.schedule.Touch(name)
+		b.scheduler.Touch(name)
 	}
 	return next, false
 }

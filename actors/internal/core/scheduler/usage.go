@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"slices"
@@ -80,7 +80,7 @@ func longestRate(limits []messages.DeliveryLimit) (longest messages.Rate) {
 	return longest
 }
 
-func (s *Schedule) limitsFor(key table.Name) []messages.DeliveryLimit {
+func (s *Scheduler) limitsFor(key table.Name) []messages.DeliveryLimit {
 	switch limits := s.LimitsOf(key.Owner); {
 	case limits == nil:
 		return nil
@@ -94,14 +94,14 @@ func (s *Schedule) limitsFor(key table.Name) []messages.DeliveryLimit {
 var noUsage usage
 
 // usage returns a row for reading.
-func (s *Schedule) usage(key table.Name) *usage {
+func (s *Scheduler) usage(key table.Name) *usage {
 	if row := s.usages.Get(key); row != nil && row.epoch == s.epoch {
 		return row
 	}
 	return &noUsage
 }
 
-func (s *Schedule) editUsage(key table.Name) *usage {
+func (s *Scheduler) editUsage(key table.Name) *usage {
 	row := s.usages.Edit(key)
 	if row.epoch != s.epoch {
 		*row = usage{epoch: s.epoch, closed: row.closed, reviewAt: row.reviewAt}
@@ -109,14 +109,14 @@ func (s *Schedule) editUsage(key table.Name) *usage {
 	return row
 }
 
-func (s *Schedule) isClosed(key table.Name) bool {
+func (s *Scheduler) isClosed(key table.Name) bool {
 	row := s.usages.Get(key)
 	return row != nil && row.closed
 }
 
 // allowance is what the limits of a service or a value let through. A new leader cannot know what the last
 // one delivered, so it first waits out their longest rate.
-func (s *Schedule) allowance(key table.Name, isHeld bool, now change.Deadline) allowance {
+func (s *Scheduler) allowance(key table.Name, isHeld bool, now change.Deadline) allowance {
 	limits := s.limitsFor(key)
 	if until := s.inheritedUntil(key); until > now {
 		return allowance{obstacle: messages.DeliveryLimit{Rate: longestRate(limits)}, until: until}
@@ -124,7 +124,7 @@ func (s *Schedule) allowance(key table.Name, isHeld bool, now change.Deadline) a
 	return s.usage(key).allow(limits, isHeld, now)
 }
 
-func (s *Schedule) inheritedUntil(key table.Name) change.Deadline {
+func (s *Scheduler) inheritedUntil(key table.Name) change.Deadline {
 	span := longestRate(s.limitsFor(key)).Per
 	if span == 0 || !s.usage(table.Name{Owner: key.Owner}).inherited {
 		return 0
@@ -133,7 +133,7 @@ func (s *Schedule) inheritedUntil(key table.Name) change.Deadline {
 }
 
 // review closes or opens a service or a value as its usage calls for, and notes when to look again.
-func (s *Schedule) review(key table.Name, now change.Deadline) {
+func (s *Scheduler) review(key table.Name, now change.Deadline) {
 	row := s.editUsage(key)
 	limits := s.limitsFor(key)
 	span := change.Deadline(longestRate(limits).Per)
@@ -160,7 +160,7 @@ func (s *Schedule) review(key table.Name, now change.Deadline) {
 	}
 }
 
-func (s *Schedule) nextEndOfInheritance(service string, now change.Deadline) (next change.Deadline) {
+func (s *Scheduler) nextEndOfInheritance(service string, now change.Deadline) (next change.Deadline) {
 	for _, value := range [...]string{exempt, noHeader} {
 		if until := s.inheritedUntil(table.Name{Owner: service, Name: value}); until > now {
 			next = change.Earliest(next, until)
@@ -169,7 +169,7 @@ func (s *Schedule) nextEndOfInheritance(service string, now change.Deadline) (ne
 	return next
 }
 
-func (s *Schedule) setClosed(key table.Name, row *usage, closed bool) {
+func (s *Scheduler) setClosed(key table.Name, row *usage, closed bool) {
 	if row.closed == closed {
 		return
 	}

@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 )
 
 // Check compares the orders and counts with the groups and their holds. It holds them all in memory.
-func (s *Schedule) Check() error {
+func (s *Scheduler) Check() error {
 	byService := map[string][]Standing{}
 	add := func(name group.Name) {
 		byService[name.Owner] = append(byService[name.Owner], s.touch(name).before)
@@ -45,7 +45,7 @@ func (s *Schedule) Check() error {
 		s.order.Check("the order of reviews", s.reviews.Get(), reviews, false))...)
 }
 
-func (s *Schedule) checkService(row *Service, groups []Standing) error {
+func (s *Scheduler) checkService(row *Service, groups []Standing) error {
 	var counts Counts
 	var byAge, parked, parkedDue, lockedEmpty []table.Place
 	for _, g := range groups {
@@ -70,7 +70,7 @@ func (s *Schedule) checkService(row *Service, groups []Standing) error {
 		s.order.Check("its empty locked groups", &row.lockedEmpty, lockedEmpty, false))
 }
 
-func (s *Schedule) checkLines(service string, groups []Standing) error {
+func (s *Scheduler) checkLines(service string, groups []Standing) error {
 	row := s.Service(service)
 	spots := map[string][]table.Spot{}
 	for _, g := range groups {

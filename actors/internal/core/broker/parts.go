@@ -11,7 +11,7 @@ import (
 	"github.com/parley/parley/actors/internal/core/receipts"
 	"github.com/parley/parley/actors/internal/core/routes"
 	"github.com/parley/parley/actors/internal/core/runqueue"
-	"github.com/parley/parley/actors/internal/core/schedule"
+	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/actors/internal/core/scope"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/actors/internal/core/ticks"
@@ -23,21 +23,21 @@ import (
 // it with any change to a table, to their order, or to the fields of a row.
 const Layout = 5
 
-// rooms are the parts of the state, each with its own tables. Events rebuild all of it.
-type rooms struct {
-	tables   *table.Set
-	change   *change.Change
-	holdings *content.Holdings
-	clock    change.Clock
-	groups   *group.Groups
-	scopes   *scope.Scopes
-	schedule *schedule.Schedule
-	receipts *receipts.Receipts
-	dead     *deadletters.Letters
-	outboxes *outbox.Outboxes
-	routes   *routes.Routes
-	indexes  *queries.Indexes
-	ticks    *ticks.Ticks
+// parts make up the broker's state, each with its own tables. Events rebuild all of them.
+type parts struct {
+	tables    *table.Set
+	change    *change.Change
+	holdings  *content.Holdings
+	clock     change.Clock
+	groups    *group.Groups
+	scopes    *scope.Scopes
+	scheduler *scheduler.Scheduler
+	receipts  *receipts.Receipts
+	dead      *deadletters.Letters
+	outboxes  *outbox.Outboxes
+	routes    *routes.Routes
+	indexes   *queries.Indexes
+	ticks     *ticks.Ticks
 
 	// The broker's own.
 	progress *table.Cell[progress]
@@ -45,7 +45,7 @@ type rooms struct {
 	// contracts are by revision, and revisions has the latest of each contract.
 	contracts table.Table[table.ID, *events.ContractDefined]
 	revisions table.Table[table.Text, uint64]
-	// paused has a row for each service that is.
+	// paused has a row for each paused service.
 	paused  table.Table[table.Text, *events.QueuePaused]
 	cursors table.Table[table.Text, *events.SourceAdvanced]
 	// backfills has the services whose groups are being filed under a new index or limit, each with the
@@ -82,9 +82,9 @@ func (d *declared) fields(c *table.Codec) { c.Bytes(&d.json) }
 
 func protoFields[M any, P table.ProtoMessage[M]](row **M, c *table.Codec) { table.Proto[M, P](c, row) }
 
-// newRooms panics if the store fails.
-func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
-	r := rooms{tables: set, change: &change.Change{}}
+// newParts panics if the store fails.
+func newParts(set *table.Set, queue *runqueue.Queue) parts {
+	r := parts{tables: set, change: &change.Change{}}
 	r.progress = table.NewCell(set, (*progress).fields)
 	r.declared = table.NewCell(set, (*declared).fields)
 	r.contracts = table.New[table.ID](set, protoFields[events.ContractDefined])
@@ -95,7 +95,7 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 	r.clock = r.holdings.Clock
 	r.dead = deadletters.New(set, r.holdings)
 	r.groups = group.New(set, r.holdings, r.dead, queue)
-	r.schedule = schedule.New(set, r.groups)
+	r.scheduler = scheduler.New(set, r.groups)
 	r.scopes = scope.New(set, r.holdings, queue)
 	r.receipts = receipts.New(set, r.holdings, r.scopes.Value)
 	r.outboxes = outbox.New(set, r.holdings)
@@ -108,16 +108,16 @@ func newRooms(set *table.Set, queue *runqueue.Queue) rooms {
 }
 
 // Position returns that of the latest entry.
-func (r *rooms) Position() uint64 { return r.progress.Get().position }
+func (r *parts) Position() uint64 { return r.progress.Get().position }
 
 // Tables returns the rows, for writing them back between requests.
-func (r *rooms) Tables() *table.Set { return r.tables }
+func (r *parts) Tables() *table.Set { return r.tables }
 
 // StateBytes returns about the size of a snapshot before compression.
-func (r *rooms) StateBytes() uint64 { return r.holdings.TotalUsage().Sum() }
+func (r *parts) StateBytes() uint64 { return r.holdings.TotalUsage().Sum() }
 
-// revision returns that of a contract's present terms.
-func (r *rooms) revision(contract string) uint64 {
+// revision returns the latest revision of a contract, or 0 for the built-in one.
+func (r *parts) revision(contract string) uint64 {
 	if revision := r.revisions.Get(table.Text(contract)); revision != nil {
 		return *revision
 	}
@@ -125,18 +125,18 @@ func (r *rooms) revision(contract string) uint64 {
 }
 
 // terms returns a revision of a contract; nil is the built-in contract.
-func (r *rooms) terms(revision uint64) *events.ContractDefined {
+func (r *parts) terms(revision uint64) *events.ContractDefined {
 	if revision == 0 {
 		return nil
 	}
 	return *r.contracts.Get(table.ID(revision))
 }
 
-func (r *rooms) isPaused(service string) bool {
+func (r *parts) isPaused(service string) bool {
 	return r.paused.Get(table.Text(service)) != nil
 }
 
-func (r *rooms) cursor(source string) *events.SourceAdvanced {
+func (r *parts) cursor(source string) *events.SourceAdvanced {
 	if row := r.cursors.Get(table.Text(source)); row != nil {
 		return *row
 	}
@@ -144,12 +144,12 @@ func (r *rooms) cursor(source string) *events.SourceAdvanced {
 }
 
 // totals leaves out the transactions.
-func (r *rooms) totals() messages.Totals {
+func (r *parts) totals() messages.Totals {
 	totals := messages.Totals{
-		Endpoints: r.groups.Endpoints(), DeadLetters: r.dead.Len(), Scopes: r.scopes.Len(), Keys: r.scopes.Keys(),
+		Endpoints: r.groups.EndpointCount(), DeadLetters: r.dead.Len(), Scopes: r.scopes.Len(), Keys: r.scopes.Keys(),
 		RememberedIDs: r.receipts.Len(),
 	}
-	for _, service := range r.schedule.Services("") {
+	for _, service := range r.scheduler.Services("") {
 		totals.Groups += service.Groups
 		totals.Messages += service.Depth
 	}

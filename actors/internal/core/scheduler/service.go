@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"iter"
@@ -58,7 +58,7 @@ func firstRank(q *table.Queue[struct{}]) uint64 {
 }
 
 // Service returns a service's row as of the last settling, for reading.
-func (s *Schedule) Service(name string) *Service {
+func (s *Scheduler) Service(name string) *Service {
 	if row := s.services.Get(table.Text(name)); row != nil {
 		return row
 	}
@@ -66,7 +66,7 @@ func (s *Schedule) Service(name string) *Service {
 }
 
 // OldestAt returns when the message arrived that has waited longest in a service's unlocked groups, or 0.
-func (s *Schedule) OldestAt(service string) int64 {
+func (s *Scheduler) OldestAt(service string) int64 {
 	row := s.Service(service)
 	oldest := int64(firstRank(&row.byAge))
 	for _, line := range row.ready.All() {
@@ -77,7 +77,7 @@ func (s *Schedule) OldestAt(service string) int64 {
 }
 
 // Next returns the first group in a service's line that no limit holds back. No group may be touched.
-func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
+func (s *Scheduler) Next(service string, now change.Deadline) (Standing, bool) {
 	allBlocked, valuesBlocked := s.blocks(service, now)
 	for !allBlocked {
 		row := s.Service(service)
@@ -102,12 +102,12 @@ func (s *Schedule) Next(service string, now change.Deadline) (Standing, bool) {
 }
 
 // Services yields, from a name on, those that have groups.
-func (s *Schedule) Services(from string) iter.Seq2[table.Text, *Service] {
+func (s *Scheduler) Services(from string) iter.Seq2[table.Text, *Service] {
 	return s.services.From(table.Text(from))
 }
 
 // Parked yields a service's parked groups with the ranks of their failures, from a rank on.
-func (s *Schedule) Parked(service string, from uint64) iter.Seq2[uint64, group.Name] {
+func (s *Scheduler) Parked(service string, from uint64) iter.Seq2[uint64, group.Name] {
 	return func(yield func(uint64, group.Name) bool) {
 		for item := range s.order.From(&s.Service(service).parked, table.Place{Rank: from}) {
 			if !yield(item.Rank, group.Name{Owner: service, Name: item.Name}) {
@@ -118,7 +118,7 @@ func (s *Schedule) Parked(service string, from uint64) iter.Seq2[uint64, group.N
 }
 
 // Groups yields a service's listed groups, from a name on.
-func (s *Schedule) Groups(service, from string) iter.Seq[Standing] {
+func (s *Scheduler) Groups(service, from string) iter.Seq[Standing] {
 	return func(yield func(Standing) bool) {
 		empty := s.order.Cursor(&s.Service(service).lockedEmpty, table.PlaceAt(1, from))
 		yieldEmpty := func(wanted func(name string) bool) bool {
@@ -195,7 +195,7 @@ func (c *Counts) add(g *Standing, sign int) {
 }
 
 // file moves a group in those orders in which its place has changed.
-func (s *Schedule) file(before, after *Standing) {
+func (s *Scheduler) file(before, after *Standing) {
 	if !before.Listed() && !after.Listed() {
 		return
 	}
@@ -222,7 +222,7 @@ func (s *Schedule) file(before, after *Standing) {
 	}
 }
 
-func (s *Schedule) move(q *table.Queue[struct{}], name string, from, to uint64) {
+func (s *Scheduler) move(q *table.Queue[struct{}], name string, from, to uint64) {
 	if from != to {
 		s.order.Move(q, table.PlaceAt(from, name), table.PlaceAt(to, name), struct{}{})
 	}

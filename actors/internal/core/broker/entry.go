@@ -6,11 +6,11 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// atomically makes what decide does one entry, or leaves no trace of it. What cannot be undone
-// goes in kept, which may be nil and runs when the change is certain.
-func (b *Broker) atomically(cause *events.Cause, decide func() *messages.Error, kept func()) *messages.Error {
+// makeEntry runs decide, and makes one entry of its events. If decide refuses, all its changes are undone. What
+// cannot be undone goes in kept, which may be nil and runs once the entry is certain.
+func (b *Broker) makeEntry(cause *events.Cause, decide func() *messages.Error, kept func()) *messages.Error {
 	last := b.progress.Get()
-	b.change.Start(b.change.Draft().Entry(b.now, cause, last.dialog, last.message), last.position+1)
+	b.change.Start(b.change.Arena().Entry(b.now, cause, last.dialog, last.message), last.position+1)
 	b.tables.Begin()
 	var bytes int
 	refusal := decide()
@@ -26,25 +26,25 @@ func (b *Broker) atomically(cause *events.Cause, decide func() *messages.Error, 
 	if kept != nil {
 		kept()
 	}
-	b.keep(bytes)
+	b.keepEntry(bytes)
 	return nil
 }
 
-// alone is atomically for what the broker does by itself, in steps that are small by design.
-func (b *Broker) alone(cause *events.Cause, decide, kept func()) {
-	if refusal := b.atomically(cause, func() *messages.Error { decide(); return nil }, kept); refusal != nil {
+// mustMakeEntry is [Broker.makeEntry] for what the broker does by itself, in steps too small to be refused.
+func (b *Broker) mustMakeEntry(cause *events.Cause, decide, kept func()) {
+	if refusal := b.makeEntry(cause, func() *messages.Error { decide(); return nil }, kept); refusal != nil {
 		panic(refusal)
 	}
 }
 
-// inEntries is alone for small steps that together may be too much for one entry, and that are each
-// sound without those after them. Only the first entry tells what was received and read.
-func (b *Broker) inEntries(cause *events.Cause, steps []func(), kept func()) {
+// mustMakeEntries is [Broker.mustMakeEntry] for small steps that together may be too much for one entry. Each must
+// be sound without those after it. Only the first entry tells what was received and read.
+func (b *Broker) mustMakeEntries(cause *events.Cause, steps []func(), kept func()) {
 	const fullBytes = messages.MaxEntryBytes / 4
 	for {
-		// The cause may be part of a draft, which does not outlast its entry.
+		// The cause may be part of an arena, which does not outlast its entry.
 		later := &events.Cause{Name: cause.Name, Client: cause.Client, Verb: cause.Verb, Group: cause.Group}
-		b.alone(cause, func() {
+		b.mustMakeEntry(cause, func() {
 			for size := 0; len(steps) > 0 && size < fullBytes; steps = steps[1:] {
 				knownEvents, knownBodies := len(b.change.Events), len(b.change.Bodies)
 				steps[0]()
@@ -65,15 +65,15 @@ func (b *Broker) inEntries(cause *events.Cause, steps []func(), kept func()) {
 
 // seal finishes an entry, and returns its size.
 func (b *Broker) seal() (bytes int, _ *messages.Error) {
-	b.dead.DiscardHand()
-	for name := range b.schedule.Touched {
+	b.dead.DiscardPending()
+	for name := range b.scheduler.Touched {
 		if messages.IsGenerated(name.Name) && b.groups.HasOnlyState(name) {
-			b.command(name, &group.SetState{})
+			b.askGroup(name, &group.SetState{})
 		}
 	}
 	bytes = b.change.SizeVT()
 	if bytes > messages.MaxEntryBytes && b.change.Cause.GetOperations() != nil {
-		// They serve only an export, so they must not cost a turn its commit.
+		// The operations are recorded only for exports, which is no reason to refuse a commit.
 		b.change.Cause.Operations = nil
 		bytes = b.change.SizeVT()
 	}
@@ -84,22 +84,22 @@ func (b *Broker) seal() (bytes int, _ *messages.Error) {
 	return bytes, nil
 }
 
-func (b *Broker) keep(bytes int) {
+func (b *Broker) keepEntry(bytes int) {
 	entry := b.change.Entry
 	b.holdings.Keep()
 	b.dead.Forget()
 	b.settle()
-	draft := b.change.TakeDraft()
+	arena := b.change.TakeArena()
 	switch {
 	case len(entry.Events) == 0:
-		draft.Recycle()
+		arena.Recycle()
 	case b.recorder == nil:
-		b.count(entry, bytes)
+		b.countEntry(entry, bytes)
 		b.work.Entries = append(b.work.Entries, entry)
 	default:
-		b.count(entry, bytes)
+		b.countEntry(entry, bytes)
 		b.recorder(entry, bytes)
-		draft.Recycle()
+		arena.Recycle()
 	}
 	for _, advisory := range b.advisories {
 		advisory.Position = b.Position()
@@ -109,9 +109,9 @@ func (b *Broker) keep(bytes int) {
 	b.advisories = nil
 }
 
-// count moves the broker past an entry of its own making.
-func (b *Broker) count(entry *events.Entry, bytes int) {
-	b.reach(entry, bytes)
+// countEntry moves the broker past an entry of its own making.
+func (b *Broker) countEntry(entry *events.Entry, bytes int) {
+	b.advancePast(entry, bytes)
 	b.countFlow(entry)
 	b.work.Bytes += bytes
 }
@@ -120,9 +120,9 @@ func (b *Broker) undo() {
 	b.tables.Undo()
 	b.holdings.Forget()
 	b.dead.Forget()
-	b.schedule.Forget()
+	b.scheduler.Forget()
 	b.groups.Outbound()
-	b.change.TakeDraft().Recycle()
+	b.change.TakeArena().Recycle()
 	b.catalog = b.declared.Get().compiled
 	b.advisories = nil
 	b.newLetters = nil
@@ -131,6 +131,6 @@ func (b *Broker) undo() {
 // settle files the groups that have been touched.
 func (b *Broker) settle() {
 	b.settling = true
-	b.schedule.Settle(b.present(), b.progress.Get().message)
+	b.scheduler.Settle(b.present(), b.progress.Get().message)
 	b.settling = false
 }

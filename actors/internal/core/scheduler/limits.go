@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 	"github.com/parley/parley/actors/internal/core/table"
 )
 
-// limiter is the part of the schedule that holds services to their limits.
+// limiter is the part of the scheduler that holds services to their limits.
 type limiter struct {
 	// LimitsOf returns a service's limits, or nil.
 	LimitsOf func(service string) *catalog.Limits
@@ -51,11 +51,11 @@ func newLimiter(set *table.Set) limiter {
 
 // Gate is one delivery from a group of a service that has limits.
 type Gate struct {
-	schedule *Schedule
-	limits   *catalog.Limits
-	group    group.Name
-	holder   uint64
-	now      change.Deadline
+	scheduler *Scheduler
+	limits    *catalog.Limits
+	group     group.Name
+	holder    uint64
+	now       change.Deadline
 
 	// These are set by its first message.
 	value string
@@ -66,12 +66,12 @@ type Gate struct {
 
 // Gate returns that of a delivery to a transaction, or to a new one if holder is 0. It is nil if the
 // service has no limits.
-func (s *Schedule) Gate(name group.Name, holder uint64, now change.Deadline) *Gate {
+func (s *Scheduler) Gate(name group.Name, holder uint64, now change.Deadline) *Gate {
 	limits := s.LimitsOf(name.Owner)
 	if limits == nil {
 		return nil
 	}
-	return &Gate{schedule: s, limits: limits, group: name, holder: holder, now: now}
+	return &Gate{scheduler: s, limits: limits, group: name, holder: holder, now: now}
 }
 
 // Admits reports whether a message may join those that the delivery has taken. All have one value.
@@ -79,15 +79,15 @@ func (g *Gate) Admits(m *content.Message, taken int) bool {
 	value := valueOf(m, g.limits.Header)
 	if taken == 0 {
 		g.value = value
-		g.most = min(g.room(exempt), g.room(value))
+		g.most = min(g.messagesAllowed(exempt), g.messagesAllowed(value))
 		g.Refused = g.most == 0
 	}
 	return value == g.value && taken < g.most
 }
 
-func (g *Gate) room(value string) int {
+func (g *Gate) messagesAllowed(value string) int {
 	wanted := seat{g.group, value}
-	return g.schedule.allowance(wanted.key(), g.schedule.seats[g.holder][wanted], g.now).messages
+	return g.scheduler.allowance(wanted.key(), g.scheduler.seats[g.holder][wanted], g.now).messages
 }
 
 // HasRate reports whether any of the service's limits is a rate.
@@ -98,21 +98,21 @@ func (g *Gate) HasRate() bool {
 // Pass counts the delivery, which a transaction now holds.
 func (g *Gate) Pass(holder uint64, count int) {
 	if len(g.limits.Whole) > 0 {
-		g.schedule.count(holder, seat{g.group, exempt}, count, g.now)
+		g.scheduler.count(holder, seat{g.group, exempt}, count, g.now)
 	}
 	if g.value != exempt {
-		g.schedule.count(holder, seat{g.group, g.value}, count, g.now)
+		g.scheduler.count(holder, seat{g.group, g.value}, count, g.now)
 	}
 }
 
 // Refile is for a group that was first in line and yet refused, as happens just after its service's
 // limits have changed. It must then be settled.
 func (g *Gate) Refile() {
-	g.schedule.Touch(g.group)
-	g.schedule.review(seat{g.group, g.value}.key(), g.now)
+	g.scheduler.Touch(g.group)
+	g.scheduler.review(seat{g.group, g.value}.key(), g.now)
 }
 
-func (s *Schedule) count(holder uint64, taken seat, count int, now change.Deadline) {
+func (s *Scheduler) count(holder uint64, taken seat, count int, now change.Deadline) {
 	row := s.editUsage(taken.key())
 	if s.seats[holder] == nil {
 		s.seats[holder] = map[seat]bool{}
@@ -128,7 +128,7 @@ func (s *Schedule) count(holder uint64, taken seat, count int, now change.Deadli
 }
 
 // Vacate is for a transaction that has ended.
-func (s *Schedule) Vacate(holder uint64, now change.Deadline) {
+func (s *Scheduler) Vacate(holder uint64, now change.Deadline) {
 	for taken := range s.seats[holder] {
 		s.editUsage(taken.key()).held--
 		s.review(taken.key(), now)
@@ -137,7 +137,7 @@ func (s *Schedule) Vacate(holder uint64, now change.Deadline) {
 }
 
 // Inherit is for a service whose limits an earlier leader may have used.
-func (s *Schedule) Inherit(service string) {
+func (s *Scheduler) Inherit(service string) {
 	key := table.Name{Owner: service}
 	row := s.editUsage(key)
 	row.inherited = true
@@ -146,11 +146,11 @@ func (s *Schedule) Inherit(service string) {
 	row.reviewAt = atOnce
 }
 
-// NextReview returns when [Schedule.ReviewDue] next has something to do, or 0.
-func (s *Schedule) NextReview() change.Deadline { return change.Deadline(firstRank(s.reviews.Get())) }
+// NextReview returns when [Scheduler.ReviewDue] next has something to do, or 0.
+func (s *Scheduler) NextReview() change.Deadline { return change.Deadline(firstRank(s.reviews.Get())) }
 
 // ReviewDue opens what rates have ceased to hold back. It looks at up to count usages.
-func (s *Schedule) ReviewDue(count int, now change.Deadline) {
+func (s *Scheduler) ReviewDue(count int, now change.Deadline) {
 	for ; count > 0 && s.NextReview() != 0 && s.NextReview() <= now; count-- {
 		key := table.SplitName(s.reviews.Get().First().Name)
 		// A holder may wait for a rate though the value stays closed to others.
@@ -163,7 +163,7 @@ func (s *Schedule) ReviewDue(count int, now change.Deadline) {
 
 // ReviewAll looks at up to count usages from a key on, for a new leader or new limits. It returns where to
 // go on, and whether there are more.
-func (s *Schedule) ReviewAll(from table.Name, count int, now change.Deadline) (next table.Name, more bool) {
+func (s *Scheduler) ReviewAll(from table.Name, count int, now change.Deadline) (next table.Name, more bool) {
 	for key := range s.usages.From(from) {
 		if count == 0 {
 			return key, true
@@ -175,7 +175,7 @@ func (s *Schedule) ReviewAll(from table.Name, count int, now change.Deadline) (n
 }
 
 // blocks tells whether limits hold back all of a service's groups, or all that wait by a value.
-func (s *Schedule) blocks(service string, now change.Deadline) (all, byValue bool) {
+func (s *Scheduler) blocks(service string, now change.Deadline) (all, byValue bool) {
 	if s.LimitsOf(service) == nil {
 		return false, false
 	}
@@ -184,7 +184,7 @@ func (s *Schedule) blocks(service string, now change.Deadline) (all, byValue boo
 }
 
 // InLine counts a service's groups that are ready, and those that would be but for a limit.
-func (s *Schedule) InLine(service string, now change.Deadline) (available, limited int) {
+func (s *Scheduler) InLine(service string, now change.Deadline) (available, limited int) {
 	row := s.Service(service)
 	total := row.ready.Len() + row.byValue
 	switch all, byValue := s.blocks(service, now); {
@@ -199,7 +199,7 @@ func (s *Schedule) InLine(service string, now change.Deadline) (available, limit
 }
 
 // Obstacle describes the limit that a group waits for, or is "". If that is a rate, until is when it next has room.
-func (s *Schedule) Obstacle(name group.Name, now change.Deadline) (limit string, until change.Deadline) {
+func (s *Scheduler) Obstacle(name group.Name, now change.Deadline) (limit string, until change.Deadline) {
 	limits := s.LimitsOf(name.Owner)
 	if limits == nil || s.epoch == 0 {
 		return "", 0

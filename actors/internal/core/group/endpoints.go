@@ -11,19 +11,22 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// Side is what anyone may know of an endpoint, as it was when it was looked up.
-type Side struct {
+// EndpointInfo is what other packages may know of an endpoint, as it was when it was looked up.
+type EndpointInfo struct {
 	*events.Endpoint
 	Group Name
-	// Lifetime takes the place of the endpoint's own time, which setting the clock back leaves behind.
+	// Lifetime replaces the endpoint's ExpiresAt, which is out of date once the clock has been set back.
 	Lifetime change.Deadline
 	Status   events.EndpointStatus
 	// End is the message that tells of the peer's end, while that waits.
 	End *content.Message
 }
 
-func (l *lane) side() Side {
-	return Side{l.endpoint, l.group, l.expiresAt, l.status, l.inbox.Notice(messages.TypeEnd)}
+// ID tells the endpoint's dialog, and which side of it this is.
+func (e EndpointInfo) ID() events.EndpointID { return e.Side() }
+
+func (l *lane) info() EndpointInfo {
+	return EndpointInfo{l.endpoint, l.group, l.expiresAt, l.status, l.inbox.Notice(messages.TypeEnd)}
 }
 
 // HasUnread reports whether an endpoint holds any message other than its peer's end.
@@ -39,15 +42,15 @@ func (all *Groups) HasUnread(id events.EndpointID) bool {
 	return unread > 0 || l.delayed != nil
 }
 
-// Endpoints returns the number of endpoints.
-func (all *Groups) Endpoints() int { return all.endpoints.Len() }
+// EndpointCount returns the number of endpoints.
+func (all *Groups) EndpointCount() int { return all.endpoints.Len() }
 
-// Side returns an endpoint by its id.
-func (all *Groups) Side(id events.EndpointID) (Side, bool) {
+// FindEndpoint returns an endpoint by its id.
+func (all *Groups) FindEndpoint(id events.EndpointID) (EndpointInfo, bool) {
 	if l := all.endpoints.Get(table.ID(id)); l != nil {
-		return l.side(), true
+		return l.info(), true
 	}
-	return Side{}, false
+	return EndpointInfo{}, false
 }
 
 // GroupOf returns the group that an endpoint is in.
@@ -59,22 +62,22 @@ func (all *Groups) GroupOf(id events.EndpointID) (Name, bool) {
 }
 
 // FindHandle returns the endpoint that a service knows by a handle.
-func (all *Groups) FindHandle(service, handle string) (Side, bool) {
+func (all *Groups) FindHandle(service, handle string) (EndpointInfo, bool) {
 	if messages.IsGenerated(handle) {
-		s, found := all.Side(events.ParseHandle(handle))
+		s, found := all.FindEndpoint(events.ParseHandle(handle))
 		return s, found && s.Group.Owner == service && s.Handle == ""
 	}
 	if handle == "" {
-		return Side{}, false
+		return EndpointInfo{}, false
 	}
 	if id := all.handles.Get(table.Name{Owner: service, Name: handle}); id != nil {
-		return all.Side(*id)
+		return all.FindEndpoint(*id)
 	}
-	return Side{}, false
+	return EndpointInfo{}, false
 }
 
-// Sides yields the endpoints from an id on: those of one group or, if its name is empty, of all.
-func (all *Groups) Sides(group Name, from events.EndpointID) iter.Seq2[events.EndpointID, *messages.PlacedEndpoint] {
+// PlacedEndpoints yields the endpoints from an id on: those of one group or, if its name is empty, of all.
+func (all *Groups) PlacedEndpoints(group Name, from events.EndpointID) iter.Seq2[events.EndpointID, *messages.PlacedEndpoint] {
 	lanes := all.endpoints.From(table.ID(from))
 	if group.Name != "" {
 		lanes = all.endpointsOf(group, from)
@@ -121,8 +124,8 @@ func EndpointSize(e *messages.Endpoint) int {
 
 // ListEndpoints shows the oldest endpoints that fit.
 type ListEndpoints struct {
-	// Room is how many bytes the reply has left. The answer's size is taken off.
-	Room int
+	// BytesLeft is how many bytes the reply has left. The answer's size is taken off.
+	BytesLeft int
 	// Max cuts the list before [messages.MaxListedEndpoints], unless it is 0.
 	Max int
 
@@ -135,12 +138,12 @@ func (s *ListEndpoints) run(g *group) {
 	for _, l := range g.endpointsOf(g.name, 0) {
 		endpoint := g.describe(l)
 		size := EndpointSize(&endpoint)
-		s.More = size > s.Room || len(s.Endpoints) == messages.MaxListedEndpoints ||
+		s.More = size > s.BytesLeft || len(s.Endpoints) == messages.MaxListedEndpoints ||
 			s.Max > 0 && len(s.Endpoints) == s.Max
 		if s.More {
 			return
 		}
-		s.Room -= size
+		s.BytesLeft -= size
 		s.Endpoints = append(s.Endpoints, endpoint)
 	}
 }
