@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/deadletters"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -82,7 +83,7 @@ func (b *Broker) listDead(query *messages.DeadQuery) (*messages.DeadLetters, *me
 			return pager.scan(cursor)
 		}
 		shown := b.dead.Describe(letter)
-		if !pager.take(cursor, messages.QuotedSize(shown.Service+shown.Group+shown.Reason+shown.From+shown.Contract+shown.Type+shown.Subject)) {
+		if !pager.take(cursor, jsonsize.Measure(&shown)) {
 			return false
 		}
 		list.DeadLetters = append(list.DeadLetters, shown)

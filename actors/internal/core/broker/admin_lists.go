@@ -6,6 +6,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/change"
 	"github.com/parley/parley/actors/internal/core/group"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -30,8 +31,7 @@ func (b *Broker) listGroups(query *messages.GroupsQuery) (*messages.Groups, *mes
 			continue
 		}
 		shown := b.describeGroup(&standing)
-		texts := shown.Name + shown.Reason + shown.ReleaseReason + shown.Message + shown.LockedBy + shown.Limit
-		if !pager.take(cursor, messages.QuotedSize(texts)) {
+		if !pager.take(cursor, jsonsize.Measure(&shown)) {
 			break
 		}
 		list.Groups = append(list.Groups, shown)
@@ -88,8 +88,7 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 		if !b.picksDialog(query, placed) {
 			continue
 		}
-		texts := placed.Service + placed.Group + placed.PeerBroker
-		if !pager.take(id.Handle(), group.EndpointSize(&placed.Endpoint)+messages.QuotedSize(texts)) {
+		if !pager.take(id.Handle(), jsonsize.Measure(placed)) {
 			break
 		}
 		list.Endpoints = append(list.Endpoints, *placed)
@@ -151,14 +150,21 @@ func noGroup(name group.Name) *messages.Error {
 }
 
 func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.Error) {
-	list := &messages.Keys{Keys: []messages.Key{}}
+	list, _, refusal := b.pageOfKeys(query, nil)
+	return list, refusal
+}
+
+// pageOfKeys returns a page that also names these brokers, and the size of its keys.
+func (b *Broker) pageOfKeys(query *messages.KeysQuery, brokers []string) (*messages.Keys, int, *messages.Error) {
+	list := &messages.Keys{Keys: []messages.Key{}, Brokers: brokers}
 	pager, refusal := b.newPager(query.Page, &list.Paged)
 	if refusal == nil && !query.Global {
 		refusal = messages.CheckServiceName("name", query.Name)
 	}
 	if refusal != nil {
-		return nil, refusal
+		return nil, 0, refusal
 	}
+	pager.spend(jsonsize.Brokers(brokers))
 	wholePage := pager.bytesLeft
 	for key := range b.scopes.From(events.ScopeName(query.Name, query.Global), max(query.After, query.Prefix)) {
 		if !strings.HasPrefix(key.Key, query.Prefix) || !pager.scan(key.Key) {
@@ -167,11 +173,11 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 		if events.Due(events.Nanos(key.ExpiresAt), b.now) {
 			continue
 		}
-		if messages.QuotedSize(key.Key)+len(key.Value)+itemBytes > wholePage {
+		if jsonsize.Key(&key) > wholePage {
 			key.Value = nil
 			key.TooLarge = true
 		}
-		if !pager.take(key.Key, messages.QuotedSize(key.Key)+len(key.Value)) {
+		if !pager.take(key.Key, jsonsize.Key(&key)) {
 			break
 		}
 		if position := b.PositionOf(key.Version); position != key.Version {
@@ -179,5 +185,5 @@ func (b *Broker) listKeys(query *messages.KeysQuery) (*messages.Keys, *messages.
 		}
 		list.Keys = append(list.Keys, key)
 	}
-	return list, nil
+	return list, wholePage - pager.bytesLeft, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 )
@@ -55,7 +56,7 @@ func (b *Broker) peekGroup(list *messages.Peeked, pager *pager, g *scheduler.Sta
 	}
 	if selected.OutOfSpace && len(shown.Messages) == 0 && len(list.Groups) == 0 {
 		// No later page would have more room.
-		pager.spend(messages.QuotedSize(peeked.Group))
+		pager.spend(jsonsize.Delivery(peeked.Group, 0))
 		peeked.TooLarge = true
 		list.Groups = append(list.Groups, peeked)
 		return

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -29,10 +30,8 @@ func (b *Broker) listSchedules(query *messages.SchedulesQuery) (*messages.Schedu
 		if name < query.After || !matches(query.Name, name) {
 			continue
 		}
-		const tickBytes = 40
 		shown := b.describeSchedule(name, ticks)
-		texts := name + shown.Cron + shown.Zone + shown.To + shown.Group + shown.Contract + shown.Type
-		if !pager.scan(name) || !pager.take(name, messages.QuotedSize(texts)+ticks*tickBytes) {
+		if !pager.scan(name) || !pager.take(name, jsonsize.Measure(&shown)) {
 			break
 		}
 		list.Schedules = append(list.Schedules, shown)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/parley/parley/actors/internal/core/group"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -21,6 +22,7 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 		return nil, refusal
 	}
 	b.describeResources(status, query.Resources)
+	pager.spend(jsonsize.Measure(status))
 	if query.Service == "" && query.After == "" {
 		status.Sources = b.sourceStatuses(pager)
 		status.Sinks = b.sinkStatuses(pager)
@@ -39,12 +41,12 @@ func (b *Broker) status(query *messages.StatusQuery) (*messages.Status, *message
 			continue
 		}
 		service := b.serviceStatus(name)
-		if !pager.take(name, messages.QuotedSize(name+service.PauseReason+service.PausedBy)+brokersSize(service.Brokers)) {
-			break
-		}
 		if query.Resources {
 			service.State = b.holdings.Usage(name)
 			service.Flow = b.traffic(name).Flow
+		}
+		if !pager.take(name, jsonsize.Measure(&service)) {
+			break
 		}
 		status.Services = append(status.Services, service)
 	}

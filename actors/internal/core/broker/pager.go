@@ -1,6 +1,9 @@
 package broker
 
-import "github.com/parley/parley/messages"
+import (
+	"github.com/parley/parley/actors/internal/core/jsonsize"
+	"github.com/parley/parley/messages"
+)
 
 // pager tells a listing when its page is full.
 type pager struct {
@@ -9,14 +12,14 @@ type pager struct {
 }
 
 func (b *Broker) newPager(page messages.Page, next *messages.Paged) (*pager, *messages.Error) {
-	const envelopeBytes = 8 * messages.MaxIDBytes
 	if page.Limit < 0 || page.Limit > messages.MaxPage {
 		return nil, messages.BadRequest.Errorf("limit must be from 1 to %d", messages.MaxPage)
 	}
 	if page.Limit == 0 {
 		page.Limit = messages.DefaultPage
 	}
-	return &pager{itemsLeft: page.Limit, scansLeft: messages.MaxScan, bytesLeft: b.config.Limits.ReplyBytes() - envelopeBytes, next: next}, nil
+	bytesLeft := b.config.Limits.ReplyBytes() - jsonsize.Page()
+	return &pager{itemsLeft: page.Limit, scansLeft: messages.MaxScan, bytesLeft: bytesLeft, next: next}, nil
 }
 
 // scan reports whether the listing may look at one more item. If not, the next page starts there.
@@ -28,20 +31,17 @@ func (p *pager) scan(cursor string) bool {
 	return p.scansLeft >= 0
 }
 
-// itemBytes is the most that an item of a listing takes beside its texts.
-const itemBytes = 512
-
-// spend takes room for an item that is not paged.
-func (p *pager) spend(size int) { p.bytesLeft -= size + itemBytes }
+// spend takes space for something that is not paged.
+func (p *pager) spend(size int) { p.bytesLeft -= size }
 
 // take reports whether an item of this size fits. If not, the next page starts there.
 func (p *pager) take(cursor string, size int) bool {
-	size += itemBytes
 	if p.itemsLeft == 0 || size > p.bytesLeft {
 		p.next.Next = cursor
 		return false
 	}
-	p.itemsLeft, p.bytesLeft = p.itemsLeft-1, p.bytesLeft-size
+	p.itemsLeft--
+	p.bytesLeft -= size
 	return true
 }
 

@@ -109,11 +109,3 @@ func (b *Broker) obstacleToMove(service string) string {
 	}
 	return ""
 }
-
-// brokersSize returns the most bytes that a list of brokers takes in a reply.
-func brokersSize(brokers []string) (size int) {
-	for _, broker := range brokers {
-		size += len(broker) + len(`"brokers":[""],`)
-	}
-	return size
-}

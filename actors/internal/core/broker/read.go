@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parley/parley/actors/internal/core/group"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/scheduler"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -66,7 +67,7 @@ func (b *Broker) readGroup(service string, request *messages.ReadGroup) (*messag
 		return nil, 0, refusal
 	}
 	standing := b.scheduler.Look(group.Name{Owner: service, Name: request.Group})
-	state := b.groupState(&standing, b.config.Limits.ReplyBytes()-itemBytes)
+	state := b.groupState(&standing, b.config.Limits.ReplyBytes())
 	return &messages.FoundGroup{Found: b.holdsAnything(&standing), GroupState: state}, len(state.State), nil
 }
 
@@ -75,13 +76,14 @@ func (b *Broker) holdsAnything(g *scheduler.Standing) bool {
 	return g.Exists && (!b.groups.HasOnlyState(g.Name) || b.groups.LivingState(g.Name, b.now).Exists())
 }
 
-// groupState leaves out a state that is larger than room.
+// groupState leaves out the state if the group would take more than maxBytes with it.
 func (b *Broker) groupState(g *scheduler.Standing, maxBytes int) messages.GroupState {
 	state := b.groups.LivingState(g.Name, b.now)
 	shown := messages.GroupState{
 		Version: state.Version, Status: b.groupStatus(g), Depth: g.Depth,
-		ExpiresAt: events.Time(b.clock.Time(state.Deadline)), TooLarge: b.holdings.Size(state.Body) > maxBytes,
+		ExpiresAt: events.Time(b.clock.Time(state.Deadline)),
 	}
+	shown.TooLarge = jsonsize.GroupState(g.Name.Name, &shown)+b.holdings.Size(state.Body) > maxBytes
 	if !shown.TooLarge {
 		shown.State = b.holdings.Read(state.Body)
 	}
@@ -94,27 +96,27 @@ func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*mess
 	if refusal := cmp.Or(b.checkService(service), badPage, checkGroupStatus(request.Status)); refusal != nil {
 		return nil, 0, refusal
 	}
-	pager.bytesLeft -= brokersSize(list.Brokers)
+	pager.spend(jsonsize.Brokers(list.Brokers))
 	candidates, refusal := b.candidates(service, request, pager)
 	if refusal != nil {
 		return nil, 0, refusal
 	}
-	wholePage := pager.bytesLeft - itemBytes
+	wholePage := pager.bytesLeft
 	for standing := range candidates {
 		name := standing.Name.Name
 		if !b.holdsAnything(&standing) || !matches(request.Status, b.groupStatus(&standing)) {
 			continue
 		}
-		state := b.groupState(&standing, wholePage-messages.QuotedSize(name))
+		state := b.groupState(&standing, wholePage)
 		if len(request.Where) > 0 && state.Version == 0 {
 			continue
 		}
-		if !pager.take(name, messages.QuotedSize(name)+len(state.State)) {
+		if !pager.take(name, jsonsize.GroupState(name, &state)) {
 			break
 		}
 		list.Groups = append(list.Groups, messages.NamedGroupState{Group: name, GroupState: state})
 	}
-	return list, wholePage - pager.bytesLeft + itemBytes, nil
+	return list, wholePage - pager.bytesLeft, nil
 }
 
 // candidates yields the groups that have a request's prefix and values, for as long as the page may look.
@@ -139,14 +141,6 @@ func (b *Broker) candidates(service string, request *messages.ReadGroups, pager 
 }
 
 func (b *Broker) readKeys(name string, request *messages.ReadKeys) (*messages.Keys, int, *messages.Error) {
-	list, refusal := b.listKeys(&messages.KeysQuery{Name: name, Prefix: request.Prefix, Page: request.Page})
-	if refusal != nil {
-		return nil, 0, refusal
-	}
-	list.Brokers = b.catalog.Brokers(name)
-	size := 0
-	for i := range list.Keys {
-		size += itemBytes + len(list.Keys[i].Value)
-	}
-	return list, size, nil
+	query := &messages.KeysQuery{Name: name, Prefix: request.Prefix, Page: request.Page}
+	return b.pageOfKeys(query, b.catalog.Brokers(name))
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/core/catalog"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/receipts"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -126,7 +127,7 @@ func (c *activeCaller) waitingReceive(replies []messages.Reply) *messages.Receiv
 }
 
 func (c *activeCaller) refuse(refusal *messages.Error) messages.Reply {
-	size := messages.QuotedSize(refusal.Message+refusal.Path) + brokersSize(refusal.Brokers) + len(refusal.Broker)
+	size := jsonsize.Refusal(refusal)
 	if size <= c.bytesLeft {
 		c.bytesLeft -= size
 	} else {
@@ -168,23 +169,10 @@ func (c *activeCaller) replyTooLarge() *messages.Error {
 
 // reserve takes room in the reply for these results.
 func (c *activeCaller) reserve(results []messages.Result) *messages.Error {
-	size := resultsSize(results)
+	size := jsonsize.Results(results)
 	if size > c.bytesLeft {
 		return c.replyTooLarge()
 	}
 	c.bytesLeft -= size
 	return nil
-}
-
-func resultsSize(results []messages.Result) (size int) {
-	const resultBytes, stateBytes = 96, 96
-	for i := range results {
-		result := &results[i]
-		size += resultBytes + messages.QuotedSize(result.Handle) + messages.QuotedSize(result.Group) + resultsSize(result.Sends)
-		size += events.OriginBytes(result.Dialog)
-		if result.StateResult != nil {
-			size += stateBytes + len(result.Value) + messages.QuotedSize(result.Message)
-		}
-	}
-	return size
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/routes"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
@@ -22,7 +23,7 @@ func (b *Broker) routeStatuses(service string, pager *pager) (statuses []message
 		if pager.bytesLeft <= kept {
 			break
 		}
-		pager.spend(messages.QuotedSize(status.Service + status.Problem))
+		pager.spend(jsonsize.Measure(status))
 		statuses = append(statuses, *status)
 	}
 	return statuses, len(all) - len(statuses)

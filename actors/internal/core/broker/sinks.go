@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/core/content"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -124,7 +125,7 @@ func (b *Broker) sinkStatuses(pager *pager) (statuses []messages.SinkStatus) {
 			status.Message = first.WireID()
 			status.Problem = b.reports[relayName{messages.KindSink, sink}].Problem
 		}
-		pager.spend(messages.QuotedSize(sink + status.Message + status.Problem))
+		pager.spend(jsonsize.Measure(&status))
 		statuses = append(statuses, status)
 	}
 	return statuses

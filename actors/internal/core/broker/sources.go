@@ -7,6 +7,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/catalog"
 	"github.com/parley/parley/actors/internal/core/content"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 )
@@ -105,7 +106,7 @@ func (b *Broker) sourceStatuses(pager *pager) (statuses []messages.SourceStatus)
 		if cursor := b.cursor(name); cursor.GetStream() == status.Stream {
 			status.Sequence = cursor.Sequence
 		}
-		pager.spend(messages.QuotedSize(name + status.Stream + status.Problem))
+		pager.spend(jsonsize.Measure(&status))
 		statuses = append(statuses, status)
 	}
 	return statuses

@@ -6,6 +6,7 @@ import (
 
 	"github.com/parley/parley/actors/internal/core/change"
 	"github.com/parley/parley/actors/internal/core/content"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
@@ -116,12 +117,6 @@ func (all *Groups) describe(l *lane) messages.Endpoint {
 	}
 }
 
-// EndpointSize returns the most bytes that an endpoint takes as JSON.
-func EndpointSize(e *messages.Endpoint) int {
-	const fixedBytes = 352
-	return fixedBytes + messages.QuotedSize(e.Handle+e.Label+e.Peer+e.Contract) + events.OriginBytes(e.Dialog)
-}
-
 // ListEndpoints shows the oldest endpoints that fit.
 type ListEndpoints struct {
 	// BytesLeft is how many bytes the reply has left. The answer's size is taken off.
@@ -137,7 +132,7 @@ func (s *ListEndpoints) run(g *group) {
 	s.Endpoints = []messages.Endpoint{}
 	for _, l := range g.endpointsOf(g.name, 0) {
 		endpoint := g.describe(l)
-		size := EndpointSize(&endpoint)
+		size := jsonsize.Endpoint(&endpoint)
 		s.More = size > s.BytesLeft || len(s.Endpoints) == messages.MaxListedEndpoints ||
 			s.Max > 0 && len(s.Endpoints) == s.Max
 		if s.More {

@@ -4,15 +4,10 @@ import (
 	"iter"
 
 	"github.com/parley/parley/actors/internal/core/content"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
-)
-
-// Upper bounds on the JSON of a record, less its value, and on what a delivery says about records.
-const (
-	recordBytes      = 96
-	recordMarksBytes = 104
 )
 
 // Append adds a record.
@@ -108,7 +103,7 @@ type ListRecords struct {
 func (l *ListRecords) run(g *group) {
 	l.Records = []messages.Record{}
 	for number, item := range g.liveRecords(g.header().records, l.From) {
-		size := recordBytes + g.holdings.Size(item.body)
+		size := jsonsize.Record(g.holdings.Size(item.body))
 		if len(l.Records) == l.Max || size > l.BytesLeft {
 			l.More = true
 			l.Next = uint64(number)
@@ -118,16 +113,6 @@ func (l *ListRecords) run(g *group) {
 		shown := messages.Record{Number: uint64(number), At: events.Time(item.at), Value: g.holdings.Read(item.body)}
 		l.Records = append(l.Records, shown)
 	}
-}
-
-// markRecords tells in a delivery how far the group's records go. It reports false if there is no room.
-func (s *Select) markRecords(r *records) bool {
-	if r == nil || r.next == 0 {
-		return true
-	}
-	s.Delivery.NextRecord = uint64(r.next)
-	s.Delivery.RecordSum = r.sum
-	return s.fit(recordMarksBytes)
 }
 
 // writeRecords gives the events that rebuild a group's records, also those that have yet to be erased.

@@ -2,14 +2,9 @@ package group
 
 import (
 	"github.com/parley/parley/actors/internal/core/content"
+	"github.com/parley/parley/actors/internal/core/jsonsize"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
-)
-
-// Upper bounds on the JSON of a delivery and of a message, less their texts of varying length.
-const (
-	deliveryBytes = 232
-	messageBytes  = 368
 )
 
 // Select shows the group's state and its next messages. It changes nothing.
@@ -40,11 +35,12 @@ type Select struct {
 func (s *Select) run(g *group) {
 	h := g.header()
 	s.Delivery = messages.Delivery{Group: g.name.Name, Version: h.state.Version, Messages: []messages.Message{}}
-	if !s.fit(deliveryBytes + messages.QuotedSize(g.name.Name) + g.holdings.Size(h.state.Body)) {
+	if !s.fit(jsonsize.Delivery(g.name.Name, g.holdings.Size(h.state.Body))) {
 		return
 	}
-	if !s.markRecords(h.records) {
-		return
+	if h.records != nil && h.records.next != 0 {
+		s.Delivery.NextRecord = uint64(h.records.next)
+		s.Delivery.RecordSum = h.records.sum
 	}
 	s.Delivery.State = g.holdings.Read(h.state.Body)
 	if s.Max == 0 || h.depth == 0 {
@@ -128,14 +124,7 @@ func (s *Select) take(g *group, l *lane, m *content.Message) bool {
 	}
 	message := l.show(m)
 	body := g.holdings.Read(m.Body)
-	size := messageBytes + m.Form.WireSize(body) + message.Headers.Size() + events.OriginBytes(message.Dialog)
-	for _, text := range [...]string{
-		message.Handle, message.Type, message.Contract, message.From, message.LastFailure, message.Label, message.Name,
-		message.Subject,
-	} {
-		size += messages.QuotedSize(text)
-	}
-	if !s.fit(size) {
+	if !s.fit(jsonsize.Message(&message, m.Form.WireSize(body))) {
 		return false
 	}
 	message.Body = m.Form.Body(body)
