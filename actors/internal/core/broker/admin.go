@@ -64,7 +64,8 @@ func (b *Broker) HandleAdmin(caller *Caller, request Admin) {
 func command[Request any](run func(*Broker, *Caller, *Request) *messages.Error) adminDecoder {
 	return func(data []byte) (Admin, *messages.Error) {
 		var request Request
-		return func(b *Broker, caller *Caller) *messages.Error { return run(b, caller, &request) }, messages.DecodeRequest(data, &request)
+		refusal := messages.DecodeRequest(data, &request)
+		return func(b *Broker, caller *Caller) *messages.Error { return run(b, caller, &request) }, refusal
 	}
 }
 

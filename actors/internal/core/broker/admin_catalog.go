@@ -22,7 +22,8 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 	}
 	for _, name := range slices.Sorted(maps.Keys(request.Services)) {
 		if !b.catalog.HasService(name) && b.scheduler.Service(name).Groups > 0 {
-			return messages.Busy.Errorf("service %s is still being dropped; apply again in a moment", messages.Quote(name))
+			return messages.Busy.Errorf("service %s is still being dropped; apply again in a moment",
+				messages.Quote(name))
 		}
 	}
 	if refusal := b.checkMoves(next); refusal != nil {
@@ -36,16 +37,20 @@ func (b *Broker) applyCatalog(caller *Caller, request *messages.Apply) *messages
 	return refusal
 }
 
-func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRun bool) (*messages.CatalogChanges, *messages.Error) {
+func (b *Broker) changeCatalog(
+	cause *events.Cause, next *catalog.Catalog, dryRun bool,
+) (*messages.CatalogChanges, *messages.Error) {
 	encoded := next.Encode()
 	if limit := b.config.Limits.CatalogBytes(); len(encoded) > limit && len(encoded) > len(b.catalog.Encode()) {
-		return nil, messages.TooLarge.Errorf("the catalog would take %d bytes; the limit is %d, an eighth of max_payload", len(encoded), limit)
+		return nil, messages.TooLarge.Errorf("the catalog would take %d bytes; "+
+			"the limit is %d, an eighth of max_payload", len(encoded), limit)
 	}
 	reply := &messages.CatalogChanges{Changes: b.catalog.Diff(next)}
 	if !dryRun && len(reply.Changes) > 0 {
 		before := b.catalog
 		b.mustMakeEntry(cause, func() {
-			b.emit(&events.Event{Fact: &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: encoded}}})
+			fact := &events.Event_CatalogChanged{CatalogChanged: &events.CatalogChanged{Json: encoded}}
+			b.emit(&events.Event{Fact: fact})
 			for _, changed := range reply.Changes {
 				if changed.Kind == messages.KindContract && changed.After != nil {
 					b.defineContract(changed.Name)
@@ -53,7 +58,8 @@ func (b *Broker) changeCatalog(cause *events.Cause, next *catalog.Catalog, dryRu
 				if changed.Kind == messages.KindService && changed.After == nil && b.isPaused(changed.Name) {
 					b.emitResumed(changed.Name)
 				}
-				if changed.Kind == messages.KindService && !reflect.DeepEqual(before.Limits(changed.Name), next.Limits(changed.Name)) {
+				if changed.Kind == messages.KindService &&
+					!reflect.DeepEqual(before.Limits(changed.Name), next.Limits(changed.Name)) {
 					b.changeLimits(changed.Name)
 				}
 				if changed.Kind == messages.KindSchedule {
@@ -78,8 +84,8 @@ func (b *Broker) drop(caller *Caller, request *messages.Drop) *messages.Error {
 		return refusal
 	}
 	if waiting := b.outboxes.Len(request.Name); request.Kind == messages.KindSink && waiting > 0 {
-		return messages.Conflict.Errorf("sink %s has %d messages to publish; let it finish, or make them dead letters with parley skip --sink",
-			messages.Quote(request.Name), waiting)
+		return messages.Conflict.Errorf("sink %s has %d messages to publish; "+
+			"let it finish, or make them dead letters with parley skip --sink", messages.Quote(request.Name), waiting)
 	}
 	reply, refusal := b.changeCatalog(caller.cause(messages.VerbDrop), next, request.DryRun)
 	if refusal != nil {

@@ -44,12 +44,15 @@ func (b *Broker) prepareFilter(filter *messages.DeadFilter) *messages.Error {
 			return refusal
 		}
 	}
-	return messages.CheckChoice("cause", filter.Cause, messages.DeadUnread, messages.DeadUndelivered, messages.DeadSkipped,
-		messages.DeadFailed, messages.DeadDropped, messages.DeadRejected, messages.DeadInvalid, messages.DeadMissed)
+	return messages.CheckChoice("cause", filter.Cause,
+		messages.DeadUnread, messages.DeadUndelivered, messages.DeadSkipped, messages.DeadFailed,
+		messages.DeadDropped, messages.DeadRejected, messages.DeadInvalid, messages.DeadMissed)
 }
 
 // scanDead passes on dead letters from an id on, with whether the filter picks them.
-func (b *Broker) scanDead(filter *messages.DeadFilter, from uint64, each func(letter deadletters.Letter, picked bool) bool) {
+func (b *Broker) scanDead(
+	filter *messages.DeadFilter, from uint64, each func(letter deadletters.Letter, picked bool) bool,
+) {
 	visit := func(letter deadletters.Letter) bool {
 		return each(letter, matches(filter.Service, letter.Service) && matches(filter.Group, letter.Group) &&
 			matches(filter.Type, letter.Message.Type) && matches(string(filter.Cause), letter.Cause) &&

@@ -16,7 +16,8 @@ func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messa
 	op := &messages.Op{Kind: messages.OpEnd, Error: request.Error, Cleanup: request.Cleanup, Discard: request.Discard}
 	limit, badLimit := newScanLimit(request.Page)
 	next, last, badAfter := parseSpan(request.After, uint64(events.InitiatorOf(b.progress.Get().dialog).Peer()))
-	if refusal := cmp.Or(b.checkEnd(request, &query), op.Validate(b.config.Limits), badLimit, badAfter); refusal != nil {
+	refusal := cmp.Or(b.checkEnd(request, &query), op.Validate(b.config.Limits), badLimit, badAfter)
+	if refusal != nil {
 		return refusal
 	}
 	// By a later page, the command may itself have ended all that it names.
@@ -33,7 +34,8 @@ func (b *Broker) endDialogs(caller *Caller, request *messages.EndDialogs) *messa
 		var picked []group.EndpointInfo
 		done = true
 		scans := 0
-		for id, placed := range b.groups.PlacedEndpoints(group.Name{Owner: query.Service, Name: query.Group}, events.EndpointID(next)) {
+		within := group.Name{Owner: query.Service, Name: query.Group}
+		for id, placed := range b.groups.PlacedEndpoints(within, events.EndpointID(next)) {
 			next = uint64(id)
 			done = scans < stepScans && len(picked) < messages.SweepStep
 			if !done || next > last || !limit.mayScan(spanCursor(next, last), affected) {
@@ -58,9 +60,11 @@ func (b *Broker) checkEnd(request *messages.EndDialogs, query *messages.DialogsQ
 	case query.Service == "":
 		return messages.BadRequest.Errorf("service is missing; it is the one whose side is ended")
 	case !request.All && *query == messages.DialogsQuery{Service: query.Service}:
-		return messages.BadRequest.Errorf("say which dialogs: give group, dialog, peer, status, half_ended, older_than or all")
+		return messages.BadRequest.Errorf("say which dialogs: give group, dialog, peer, status, half_ended, " +
+			"older_than or all")
 	case request.Error != nil && len(request.Error.Description) > messages.MaxReasonBytes:
-		return messages.TooLarge.Errorf("each peer is sent the description, so it takes at most %d bytes", messages.MaxReasonBytes)
+		return messages.TooLarge.Errorf("each peer is sent the description, so it takes at most %d bytes",
+			messages.MaxReasonBytes)
 	}
 	return b.checkDialogsQuery(query)
 }

@@ -35,12 +35,13 @@ func (b *Broker) resume(caller *Caller, request *messages.Resume) *messages.Erro
 		if refusal := b.checkFilter(&request.GroupFilter); refusal != nil {
 			return refusal
 		}
-		return b.commandGroups(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, func(g *scheduler.Standing, _ *tally) group.Command {
+		choose := func(g *scheduler.Standing, _ *tally) group.Command {
 			if status := g.Waiting(b.present()); status != messages.GroupParked && status != messages.GroupRetrying {
 				return nil
 			}
 			return group.Resume{}
-		})
+		}
+		return b.commandGroups(caller, messages.VerbResume, &request.GroupFilter, messages.Page{}, choose)
 	}
 	if refusal := b.checkService(service); refusal != nil {
 		return refusal
@@ -69,7 +70,7 @@ func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
 	if refusal := b.checkSkip(request); refusal != nil {
 		return refusal
 	}
-	return b.commandGroups(caller, messages.VerbSkip, &request.GroupFilter, request.Page, func(g *scheduler.Standing, affected *tally) group.Command {
+	choose := func(g *scheduler.Standing, affected *tally) group.Command {
 		if g.Holder != 0 {
 			affected.Locked++
 		}
@@ -77,7 +78,8 @@ func (b *Broker) skip(caller *Caller, request *messages.Skip) *messages.Error {
 			return nil
 		}
 		return &group.Skip{Reason: cmp.Or(g.Failure.OrZero().Reason, "skipped by an operator")}
-	})
+	}
+	return b.commandGroups(caller, messages.VerbSkip, &request.GroupFilter, request.Page, choose)
 }
 
 // checkSkip refuses a mistaken filter, and a named group that is held or whose first message is not the one meant.
@@ -91,8 +93,8 @@ func (b *Broker) checkSkip(request *messages.Skip) *messages.Error {
 	standing := b.scheduler.Look(group.Name{Owner: request.Service, Name: request.Group})
 	switch {
 	case request.Message != "" && request.Message != b.headID(&standing):
-		return messages.Conflict.Errorf("message %s is not the first of group %s, so nothing was skipped; look at the group again",
-			messages.Quote(request.Message), messages.Quote(request.Group))
+		return messages.Conflict.Errorf("message %s is not the first of group %s, so nothing was skipped; "+
+			"look at the group again", messages.Quote(request.Message), messages.Quote(request.Group))
 	case standing.Holder != 0:
 		return groupLocked(standing.Name)
 	}
@@ -109,9 +111,12 @@ func (b *Broker) headID(g *scheduler.Standing) string {
 
 // commandGroups gives a command to the groups that a filter picks: one that it names, or the retrying ones, or else
 // the parked ones in the order of failure. It skips a group for which choose returns nil.
-func (b *Broker) commandGroups(caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose commandChooser) *messages.Error {
+func (b *Broker) commandGroups(
+	caller *Caller, verb messages.Verb, filter *messages.GroupFilter, page messages.Page, choose commandChooser,
+) *messages.Error {
 	walk, badPage := b.walkGroups(filter, page)
-	if refusal := cmp.Or(badPage, messages.CheckChoice("status", filter.Status, messages.GroupParked, messages.GroupRetrying)); refusal != nil {
+	badStatus := messages.CheckChoice("status", filter.Status, messages.GroupParked, messages.GroupRetrying)
+	if refusal := cmp.Or(badPage, badStatus); refusal != nil {
 		return refusal
 	}
 	visit := func(g *scheduler.Standing, affected *tally) {
@@ -145,7 +150,9 @@ type commandChooser func(*scheduler.Standing, *tally) group.Command
 
 // commandParked visits parked groups in the order of failure. Its cursor is "next/last", both ranks of failures, so
 // it leaves out groups that first fail after the command was given.
-func (b *Broker) commandParked(caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*scheduler.Standing, *tally)) *messages.Error {
+func (b *Broker) commandParked(
+	caller *Caller, verb messages.Verb, walk *groupWalk, after string, visit func(*scheduler.Standing, *tally),
+) *messages.Error {
 	next, last, refusal := parseSpan(after, b.progress.Get().message)
 	if refusal != nil {
 		return refusal
@@ -176,7 +183,9 @@ func (b *Broker) unlockGroups(caller *Caller, request *messages.Unlock) *message
 	var affected tally
 	for _, t := range b.locks.Of(filter.Service) {
 		groups := t.Groups()
-		picked := slices.ContainsFunc(groups, func(name group.Name) bool { return b.picks(&filter, new(b.scheduler.Look(name))) })
+		picked := slices.ContainsFunc(groups, func(name group.Name) bool {
+			return b.picks(&filter, new(b.scheduler.Look(name)))
+		})
 		if !picked || !strings.Contains(t.Client, request.Client) {
 			continue
 		}

@@ -81,7 +81,8 @@ func (b *Broker) listDialogs(query *messages.DialogsQuery) (*messages.Dialogs, *
 	if query.Service != "" {
 		within = group.Name{Owner: query.Service, Name: query.Group}
 	}
-	for id, placed := range b.groups.PlacedEndpoints(within, max(events.ParseHandle(query.After), events.InitiatorOf(dialog))) {
+	from := max(events.ParseHandle(query.After), events.InitiatorOf(dialog))
+	for id, placed := range b.groups.PlacedEndpoints(within, from) {
 		if dialog != 0 && id.Dialog() != dialog || !pager.scan(id.Handle()) {
 			break
 		}

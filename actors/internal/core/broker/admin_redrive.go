@@ -41,7 +41,8 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 			}
 			to := cmp.Or(request.To, letter.Service)
 			if shortage := cmp.Or(b.checkDisk(Short), b.checkPostDepth(to)); shortage != nil && !checking {
-				return true, messages.Full.Errorf("%d dead letters were redriven, and the rest stay: %s", gone, shortage.Message)
+				return true, messages.Full.Errorf("%d dead letters were redriven, and the rest stay: %s",
+					gone, shortage.Message)
 			}
 			again := b.redriven(letter)
 			if hasNewBody(request) {
@@ -49,13 +50,15 @@ func (b *Broker) redrive(caller *Caller, request *messages.DeadRedrive) *message
 			}
 			send, refusal := b.planRedrive(letter, again, to, checking)
 			if refusal != nil {
-				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s", letter.Message.Id, refusal.Message)
+				return true, refusal.Code.Errorf("dead letter %d cannot be redriven: %s",
+					letter.Message.Id, refusal.Message)
 			}
 			affected.add(strconv.FormatUint(letter.Message.Id, 10))
 			if !checking {
 				dialog := send(!hasNewBody(request))
 				written += len(b.catalog.Receivers(to))
-				b.dead.Remove(&events.DeadLetterRemoved{Id: letter.Message.Id, RedrivenAs: dialog, RedrivenId: again.Id})
+				removed := &events.DeadLetterRemoved{Id: letter.Message.Id, RedrivenAs: dialog, RedrivenId: again.Id}
+				b.dead.Remove(removed)
 			}
 		}
 		if done && checking && !request.DryRun {
@@ -92,7 +95,9 @@ func (b *Broker) redriven(letter deadletters.Letter) content.Loaded {
 // resend sends a dead letter on, as the message that it was if isSame, and returns the number of its dialog.
 type resend func(isSame bool) uint64
 
-func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to string, checkBody bool) (resend, *messages.Error) {
+func (b *Broker) planRedrive(
+	letter deadletters.Letter, again content.Loaded, to string, checkBody bool,
+) (resend, *messages.Error) {
 	if to == messages.ToSink {
 		return b.planPublish(again)
 	}
@@ -109,10 +114,12 @@ func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to
 			}
 			if endpoint, found := b.receivingEndpoint(letter); found && b.stillReceives(endpoint) {
 				again.Id = b.change.NextMessage()
-				b.askGroup(endpoint.Group, &group.Transmission{To: endpoint.ID(), Message: again.Message, Body: again.Body})
+				resent := &group.Transmission{To: endpoint.ID(), Message: again.Message, Body: again.Body}
+				b.askGroup(endpoint.Group, resent)
 				return letter.Dialog
 			}
-			again.FirstDialog, again.FirstBroker = b.firstDialogOf(letter.Death, letter.Message.Message, otherBroker != "")
+			isRemote := otherBroker != ""
+			again.FirstDialog, again.FirstBroker = b.firstDialogOf(letter.Death, letter.Message.Message, isRemote)
 		}
 		post := &group.Post{Endpoint: &events.Endpoint{Peer: letter.From, Contract: contract}, Message: again}
 		home := group.Name{Owner: to, Name: letter.Group}
@@ -128,7 +135,9 @@ func (b *Broker) planRedrive(letter deadletters.Letter, again content.Loaded, to
 }
 
 // planForTopic gives each subscriber a message of its own. The first gets again itself.
-func (b *Broker) planForTopic(letter deadletters.Letter, again content.Loaded, subscribers []string, checkBody bool) (resend, *messages.Error) {
+func (b *Broker) planForTopic(
+	letter deadletters.Letter, again content.Loaded, subscribers []string, checkBody bool,
+) (resend, *messages.Error) {
 	blank := proto.CloneOf(again.Message)
 	var sends []resend
 	for _, service := range subscribers {
@@ -159,7 +168,9 @@ func (b *Broker) planPublish(again content.Loaded) (resend, *messages.Error) {
 }
 
 // checkRedrive gives a message the type and form in which it goes to a service, and returns its contract.
-func (b *Broker) checkRedrive(letter deadletters.Letter, again *content.Loaded, to string, checkBody bool) (string, *messages.Error) {
+func (b *Broker) checkRedrive(
+	letter deadletters.Letter, again *content.Loaded, to string, checkBody bool,
+) (string, *messages.Error) {
 	var refusal *messages.Error
 	// The catalog here need not know the initiator of a dialog that began elsewhere.
 	if isForInitiator := to == letter.Service && letter.IsRemote() && letter.Remote.BeganThere(); !isForInitiator {

@@ -54,7 +54,9 @@ func (b *Broker) removeGroups(caller *Caller, request *messages.RemoveGroups) *m
 	r.lastMessage = lastMessage
 	r.ending = group.Ending{
 		How: events.Closing_CLOSING_REMOVED, Cause: messages.DeadUnread, Reason: "its group was removed by an operator",
-		Fault: &messages.DialogError{Code: messages.ErrorRemoved, Description: "an operator has removed the other side's group"},
+		Fault: &messages.DialogError{
+			Code: messages.ErrorRemoved, Description: "an operator has removed the other side's group",
+		},
 	}
 	if request.Discard {
 		r.ending.Cause = ""

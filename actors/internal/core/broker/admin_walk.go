@@ -49,7 +49,8 @@ type groupWalk struct {
 
 func (b *Broker) walkGroups(filter *messages.GroupFilter, page messages.Page) (*groupWalk, *messages.Error) {
 	limit, refusal := newScanLimit(page)
-	return &groupWalk{Broker: b, scanLimit: limit, filter: filter, from: max(page.After, filter.Prefix, filter.Group)}, refusal
+	from := max(page.After, filter.Prefix, filter.Group)
+	return &groupWalk{Broker: b, scanLimit: limit, filter: filter, from: from}, refusal
 }
 
 // step passes on groups until visit reports that the step has no room for one, which is then the first of

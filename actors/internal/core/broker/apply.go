@@ -96,7 +96,8 @@ func (b *Broker) apply(event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_RequestRemembered, *events.Event_RequestsForgotten:
 		b.receipts.Apply(event)
-	case *events.Event_DeadLettered, *events.Event_DeadLetterRemoved, *events.Event_UnreadSetAside, *events.Event_UnreadCleared:
+	case *events.Event_DeadLettered, *events.Event_DeadLetterRemoved,
+		*events.Event_UnreadSetAside, *events.Event_UnreadCleared:
 		b.dead.Apply(event)
 	case *events.Event_PublishQueued, *events.Event_PublishesRemoved:
 		b.outboxes.Apply(event)

@@ -26,7 +26,8 @@ func stateOf(group string, number int) messages.Op {
 
 func (c core) countWhere(number int) (int, *messages.Error) {
 	where := map[string]messages.JSON{"n": messages.JSON(fmt.Sprint(number))}
-	found, _, refusal := c.readGroups("a", &messages.ReadGroups{Where: where, Page: messages.Page{Limit: messages.MaxPage}})
+	request := &messages.ReadGroups{Where: where, Page: messages.Page{Limit: messages.MaxPage}}
+	found, _, refusal := c.readGroups("a", request)
 	if refusal != nil {
 		return 0, refusal
 	}

@@ -19,7 +19,8 @@ func TestOpenTransactionsHaveALimit(t *testing.T) {
 		c.locks.Add("", nil, group.Name{Owner: "a"}, nil)
 	}
 	held := c.take(messages.Receive{Group: "other", Max: new(0)})
-	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{{Request: messages.Request{Receive: &messages.Receive{}}}}})
+	receive := Item{Request: messages.Request{Receive: &messages.Receive{}}}
+	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{receive}})
 	if refusal := c.work.Outgoing[len(c.work.Outgoing)-1].Refusal; refusal == nil || refusal.Code != messages.Busy {
 		t.Errorf("one transaction too many got %v", refusal)
 	}
@@ -35,22 +36,29 @@ func BenchmarkReckoning(b *testing.B) {
 		op.Binary = make([]byte, 256)
 		return op
 	}
+	increment := func(key string) messages.StateCommand {
+		return messages.StateCommand{Command: messages.Increment, Key: key, TTL: messages.Duration(time.Hour)}
+	}
 	each := func(op func(int) messages.Op) func(core) { return func(c core) { c.fill(count, op) } }
 	for name, fill := range map[string]func(core){
-		"posts in tens":  each(func(i int) messages.Op { return post(fmt.Sprint("g", i/10)) }),
-		"posts apart":    each(func(i int) messages.Op { return post(fmt.Sprint("g", i)) }),
-		"one dialog":     func(c core) { c.fillDialog(count) },
-		"idle dialogs":   each(func(int) messages.Op { return messages.Op{Kind: messages.OpBegin, To: "a"} }),
-		"timers":         each(func(i int) messages.Op { return timerIn("g", fmt.Sprint("t", i), time.Hour) }),
-		"posts, headers": each(func(int) messages.Op { op := post("g"); op.Headers = messages.Headers{"traceparent": "1"}; return op }),
+		"posts in tens": each(func(i int) messages.Op { return post(fmt.Sprint("g", i/10)) }),
+		"posts apart":   each(func(i int) messages.Op { return post(fmt.Sprint("g", i)) }),
+		"one dialog":    func(c core) { c.fillDialog(count) },
+		"idle dialogs":  each(func(int) messages.Op { return messages.Op{Kind: messages.OpBegin, To: "a"} }),
+		"timers":        each(func(i int) messages.Op { return timerIn("g", fmt.Sprint("t", i), time.Hour) }),
+		"posts, headers": each(func(int) messages.Op {
+			op := post("g")
+			op.Headers = messages.Headers{"traceparent": "1"}
+			return op
+		}),
 		"keys": each(func(i int) messages.Op {
-			return messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.Increment, Key: fmt.Sprint("order/", i), TTL: messages.Duration(time.Hour)}}
+			return messages.Op{Kind: messages.OpState, StateCommand: increment(fmt.Sprint("order/", i))}
 		}),
 		"ids": func(c core) {
 			for i := range count {
 				c.do(messages.Request{State: &messages.State{
 					Identity:     messages.Identity{ID: fmt.Sprint("request-", i)},
-					StateCommand: messages.StateCommand{Command: messages.Increment, Key: "k", TTL: messages.Duration(time.Hour)},
+					StateCommand: increment("k"),
 				}})
 			}
 		},

@@ -19,12 +19,12 @@ func (b *Broker) HandleCall(in *Inbound) {
 	b.handleInbound(in, func() *messages.Error {
 		id := in.Commit.ID
 		first := b.receipts.Find(in.Name, id)
-		open, isOpen := b.groups.FindHandle(messages.FromCall, id)
+		endpoint, isOpen := b.groups.FindHandle(messages.FromCall, id)
 		if isOpen && (first == nil || bytes.Equal(first.Digest, in.Digest)) {
-			return b.awaitAnswer(open.ID(), &in.Caller)
+			return b.awaitAnswer(endpoint.ID(), &in.Caller)
 		}
 		var begun events.EndpointID
-		_, _, refusal := b.accept(in, messages.VerbCall, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
+		open := func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 			c.service = messages.FromCall
 			b.callDigest = in.Digest
 			begin := &messages.Op{
@@ -36,7 +36,8 @@ func (b *Broker) HandleCall(in *Inbound) {
 			}
 			begun = events.InitiatorOf(c.change.LastDialog)
 			return c.sendAll(op, &messages.Result{})
-		})
+		}
+		_, _, refusal := b.accept(in, messages.VerbCall, open)
 		switch {
 		case refusal != nil:
 			return refusal
@@ -115,7 +116,8 @@ func (b *Broker) answerCall(caller *Caller, answer *content.Loaded) {
 	case fault.Code == messages.ErrorRepeated:
 		b.Refuse(caller, b.madeElsewhere(strings.TrimPrefix(fault.Description, madeAt)))
 	case fault.Code == messages.ErrorLifetime:
-		b.Refuse(caller, messages.Timeout.Errorf("the service did not answer within the call's %s; it may have begun the work", messages.HeaderTimeout))
+		const late = "the service did not answer within the call's %s; it may have begun the work"
+		b.Refuse(caller, messages.Timeout.Errorf(late, messages.HeaderTimeout))
 	default:
 		refusal := messages.DialogClosed.Errorf("the dialog failed with error %d: %s", fault.Code, fault.Description)
 		refusal.DialogError = &fault

@@ -14,8 +14,8 @@ import (
 func (b *Broker) CheckInvariants() error {
 	var problems error
 	failure := b.run(func() {
-		problems = errors.Join(b.groups.Check(), b.scheduler.Check(), b.scopes.Check(), b.receipts.Check(), b.checkHolders(),
-			b.indexes.Check(b.groups), b.ticks.Check(), b.routes.Check())
+		problems = errors.Join(b.groups.Check(), b.scheduler.Check(), b.scopes.Check(), b.receipts.Check(),
+			b.checkHolders(), b.indexes.Check(b.groups), b.ticks.Check(), b.routes.Check())
 	})
 	if err := errors.Join(failure, problems); err != nil {
 		return err

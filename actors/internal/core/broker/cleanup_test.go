@@ -20,7 +20,8 @@ func TestNoWorkerIsGivenAGroupThatIsHalfRemoved(t *testing.T) {
 	if _, found := c.scheduler.Next("a", c.present()); found || c.standing("g").Depth == 0 {
 		t.Errorf("after one step, the group is %+v", c.standing("g"))
 	}
-	if removed := answerOf[messages.Affected](c); removed.Count != 1 || c.standing("g").Exists || c.dead.Len() != manyGroups {
+	removed := answerOf[messages.Affected](c)
+	if removed.Count != 1 || c.standing("g").Exists || c.dead.Len() != manyGroups {
 		t.Errorf("got %+v, and %d dead letters", removed, c.dead.Len())
 	}
 	c.check()
@@ -47,13 +48,15 @@ func TestACommandInPartsMeetsEachItemOnce(t *testing.T) {
 			c.take(messages.Receive{Group: "g300", Max: new(0)})
 			count, locked := 0, 0
 			for after, more := "", true; more; more = after != "" {
-				part := operate[messages.Affected](c, verb, fmt.Sprintf(`{"service":"a",%s,"limit":%d,"after":%q}`, filter, limit, after))
+				query := fmt.Sprintf(`{"service":"a",%s,"limit":%d,"after":%q}`, filter, limit, after)
+				part := operate[messages.Affected](c, verb, query)
 				count += part.Count
 				locked += part.Locked
 				after = part.Next
 			}
 			if count != manyGroups-1 || locked != 1 || c.dead.Len() != count {
-				t.Errorf("%s by %d changed %d, passed over %d, and left %d letters", verb, limit, count, locked, c.dead.Len())
+				t.Errorf("%s by %d changed %d, passed over %d, and left %d letters",
+					verb, limit, count, locked, c.dead.Len())
 			}
 		}
 	}
@@ -67,7 +70,9 @@ func TestASnapshotKeepsWhenAGroupLastChanged(t *testing.T) {
 	image := c.Freeze()
 	defer image.Close()
 	copied := core{New(c.config), t}
-	err := image.Write(func(entry *events.Entry) bool { return copied.Thaw(image.Position, []*events.Entry{entry}) == nil })
+	err := image.Write(func(entry *events.Entry) bool {
+		return copied.Thaw(image.Position, []*events.Entry{entry}) == nil
+	})
 	copied.Lead(2)
 	idle := operate[messages.Affected](copied, messages.VerbRemove, `{"service":"a","idle_for":"1h"}`)
 	ready := operate[messages.Affected](copied, messages.VerbRemove, `{"service":"a","idle_for":"1h","status":"ready"}`)
@@ -100,7 +105,8 @@ func TestTheLargestTopicTakesTheLargestBodyOnceAndBoundsACommit(t *testing.T) {
 	for range messages.MaxOps {
 		commit.Ops = append(commit.Ops, messages.Op{Kind: messages.OpPost, To: "t"})
 	}
-	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{{Request: messages.Request{Commit: commit}}}})
+	item := Item{Request: messages.Request{Commit: commit}}
+	c.Handle(&Request{Caller: Caller{Name: "a", ReplyTo: "inbox"}, Items: []Item{item}})
 	if refusal := c.work.Outgoing[0].Refusal; refusal == nil || refusal.Code != messages.TooLarge {
 		t.Errorf("got %v; want too_large", refusal)
 	}
@@ -108,7 +114,8 @@ func TestTheLargestTopicTakesTheLargestBodyOnceAndBoundsACommit(t *testing.T) {
 	c.work.Reset()
 	one := Item{Request: messages.Request{Commit: &messages.Commit{Ops: commit.Ops[:1], Quiet: true}}}
 	replies := c.handleAll(slices.Repeat([]Item{one}, messages.MaxOps/2))
-	if last := replies[len(replies)-1].Error; last == nil || last.Code != messages.Busy || c.totals().Messages > 2*messages.MaxOps {
+	last := replies[len(replies)-1].Error
+	if last == nil || last.Code != messages.Busy || c.totals().Messages > 2*messages.MaxOps {
 		t.Errorf("a batch has made %d messages, and its last commit got %v", c.totals().Messages, last)
 	}
 }

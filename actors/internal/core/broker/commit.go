@@ -37,7 +37,9 @@ type commit struct {
 
 func (b *Broker) commit(caller *activeCaller, request *messages.Commit) (messages.Reply, *messages.Error) {
 	last := &b.reused.commit
-	c := reuse(last, commit{Broker: b, caller: caller, request: request, posts: last.posts[:0], consumed: last.consumed[:0]})
+	c := reuse(last, commit{
+		Broker: b, caller: caller, request: request, posts: last.posts[:0], consumed: last.consumed[:0],
+	})
 	results, position, refusal := b.once(caller, request.Identity, c.run)
 	if refusal != nil {
 		return messages.Reply{}, refusal

@@ -12,14 +12,16 @@ import (
 func (c *commit) handle(given string) (string, *messages.Error) {
 	switch index, refers := strings.CutPrefix(given, messages.BegunPrefix); {
 	case refers:
-		if op, err := strconv.ParseUint(index, 10, 31); err == nil && int(op) < len(c.results) && c.results[op].Handle != "" {
+		op, err := strconv.ParseUint(index, 10, 31)
+		if err == nil && int(op) < len(c.results) && c.results[op].Handle != "" {
 			return c.results[op].Handle, nil
 		}
 		return "", messages.BadRequest.Errorf("handle %s names no earlier begin of this commit", messages.Quote(given))
 	case given != "":
 		return given, nil
 	case c.grant != nil:
-		return "", messages.BadRequest.Errorf("handle is missing; with tx it is always needed (%s is the dialog that op 0 begins)", messages.BegunBy(0))
+		return "", messages.BadRequest.Errorf("handle is missing; "+
+			"with tx it is always needed (%s is the dialog that op 0 begins)", messages.BegunBy(0))
 	case c.lastBegun == "":
 		return "", messages.BadRequest.Errorf("handle is missing, and this commit has begun no dialog")
 	}
@@ -56,8 +58,8 @@ func (c *commit) ownGroup(given string) (group.Name, *messages.Error) {
 	case given == "":
 		return c.grant.Grants[0].Group, nil
 	case messages.IsGenerated(given) && !c.scheduler.IsTouched(name) && !c.isListed(name):
-		return name, messages.NotFound.Errorf("service %s has no group %s; a generated group goes with its last dialog and timer",
-			messages.Quote(c.service), messages.Quote(given))
+		return name, messages.NotFound.Errorf("service %s has no group %s; "+
+			"a generated group goes with its last dialog and timer", messages.Quote(c.service), messages.Quote(given))
 	}
 	return name, c.checkHome(c.service, given)
 }

@@ -37,7 +37,8 @@ func newCoreOn(t testing.TB, store table.Store, cacheBytes int) core {
 
 func openCore(t testing.TB, store table.Store, cacheBytes int, epoch uint64) core {
 	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
-	b, err := Open(Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler), CacheBytes: cacheBytes}, store)
+	config := Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler), CacheBytes: cacheBytes}
+	b, err := Open(config, store)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +155,8 @@ func timerIn(group, name string, after time.Duration) messages.Op {
 // peekAll pages through the group g, and calls between after each page.
 func (c core) peekAll(limit int, between func()) (all []messages.Message) {
 	for after := "0/g"; after != ""; between() {
-		page := operate[messages.Peeked](c, messages.VerbPeek, fmt.Sprintf(`{"service":"a","group":"g","limit":%d,"after":%q}`, limit, after))
+		query := fmt.Sprintf(`{"service":"a","group":"g","limit":%d,"after":%q}`, limit, after)
+		page := operate[messages.Peeked](c, messages.VerbPeek, query)
 		all = append(all, page.Groups[0].Messages...)
 		after = page.Next
 	}

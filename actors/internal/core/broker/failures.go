@@ -49,7 +49,9 @@ func (b *Broker) fail(grant *locks.Grant, cause *events.Cause, rollback *message
 	var steps []func()
 	groups, refs := grant.ShownByGroup()
 	for _, name := range groups {
-		head := &group.Fail{Ref: refs[name][0], Reason: reason, Policy: policy, Delay: rollback.Delay, GiveUp: rollback.GiveUp}
+		head := &group.Fail{
+			Ref: refs[name][0], Reason: reason, Policy: policy, Delay: rollback.Delay, GiveUp: rollback.GiveUp,
+		}
 		steps = append(steps, func() { b.askGroup(name, head) })
 		for _, behind := range refs[name][1:] {
 			steps = append(steps, func() { b.askGroup(name, &group.Fail{Ref: behind, Reason: reason}) })

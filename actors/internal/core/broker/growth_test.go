@@ -36,7 +36,9 @@ func BenchmarkNextGroup(b *testing.B) {
 // Each step fires the next timer, receives it, and sets it again behind all the others.
 func BenchmarkNextDeadline(b *testing.B) {
 	atSizes(b, func(c core, groups int) func() {
-		c.fill(groups, func(i int) messages.Op { return timerIn(fmt.Sprint("g", i), "t", time.Duration(i+1)*time.Second) })
+		c.fill(groups, func(i int) messages.Op {
+			return timerIn(fmt.Sprint("g", i), "t", time.Duration(i+1)*time.Second)
+		})
 		return c.tick(groups)
 	}, 1000, 1_000_000)
 }
@@ -65,7 +67,9 @@ func BenchmarkStep(b *testing.B) {
 		}},
 		{"ListEndpoints", func(c core, size int) func() {
 			c.fill(size, postTogether)
-			return func() { c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{Endpoints: true}).Tx, Release: true}) }
+			return func() {
+				c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{Endpoints: true}).Tx, Release: true})
+			}
 		}},
 		{"StatusOfParked", func(c core, size int) func() {
 			c.fill(size, postApart)
@@ -77,7 +81,8 @@ func BenchmarkStep(b *testing.B) {
 		{"MoveUnread", func(c core, size int) func() {
 			c.fillDialog(size)
 			return func() {
-				c.run("", messages.Op{Kind: messages.OpMove, Handle: "~t1", Group: "h"}, messages.Op{Kind: messages.OpMove, Handle: "~t1", Group: "g"})
+				c.run("", messages.Op{Kind: messages.OpMove, Handle: "~t1", Group: "h"},
+					messages.Op{Kind: messages.OpMove, Handle: "~t1", Group: "g"})
 			}
 		}},
 	} {
@@ -102,14 +107,20 @@ func BenchmarkJob(b *testing.B) {
 		size         int
 		prepare, job func(c core, size int)
 	}{
-		{"Commit", messages.MaxHeld, core.fillDialog, func(c core, size int) { c.run(c.take(messages.Receive{Max: &size}).Tx) }},
-		{"Rollback", messages.MaxHeld, core.fillDialog, func(c core, size int) { c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{Max: &size}).Tx}) }},
+		{"Commit", messages.MaxHeld, core.fillDialog, func(c core, size int) {
+			c.run(c.take(messages.Receive{Max: &size}).Tx)
+		}},
+		{"Rollback", messages.MaxHeld, core.fillDialog, func(c core, size int) {
+			c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{Max: &size}).Tx})
+		}},
 		{"ReceivesOfADialog", messages.MaxHeld, core.fillDialog, oneByOne},
 		{"ReceivesOfDialogs", messages.MaxHeld, gather, oneByOne},
 		{"ReceivesOfGroups", messages.MaxHeld, spread, oneByOne},
 		{"PeekADialog", 100_000, core.fillDialog, peek},
 		{"PeekDialogs", 100_000, gather, peek},
-		{"EndUnread", 100_000, core.fillDialog, func(c core, _ int) { c.run("", messages.Op{Kind: messages.OpEnd, Handle: "~t1"}) }},
+		{"EndUnread", 100_000, core.fillDialog, func(c core, _ int) {
+			c.run("", messages.Op{Kind: messages.OpEnd, Handle: "~t1"})
+		}},
 		{"DropGroups", 100_000, spread, func(c core, _ int) {
 			operate[messages.CatalogChanges](c, messages.VerbDrop, `{"kind":"service","name":"a"}`)
 		}},

@@ -64,8 +64,12 @@ func (b *Broker) handleInbound(in *Inbound, take func() *messages.Error) {
 }
 
 // accept makes one entry of what operate does with a message, unless its id has been seen.
-func (b *Broker) accept(in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error) ([]messages.Result, uint64, *messages.Error) {
-	caller := &activeCaller{Caller: &in.Caller, item: &in.Item, target: in.op().To, bytesLeft: b.config.Limits.ReplyBytes()}
+func (b *Broker) accept(
+	in *Inbound, verb messages.Verb, operate func(*commit, *messages.Op, *messages.Result) *messages.Error,
+) ([]messages.Result, uint64, *messages.Error) {
+	caller := &activeCaller{
+		Caller: &in.Caller, item: &in.Item, target: in.op().To, bytesLeft: b.config.Limits.ReplyBytes(),
+	}
 	c := &commit{Broker: b, caller: caller}
 	results, position, refusal := b.once(c.caller, in.Commit.Identity, func() ([]messages.Result, *messages.Error) {
 		if refusal := b.checkDisk(Short); refusal != nil {
@@ -94,7 +98,13 @@ func (b *Broker) buryInbound(in *Inbound, refusal *messages.Error) {
 		body = body[:messages.MaxKeptBytes]
 		reason = "only the start of its body is kept; " + reason
 	}
-	message := &events.Message{Id: b.change.NextMessage(), SentAt: b.now, Form: form, Type: messages.Clip(op.Type, 2*messages.MaxNameBytes), Subject: in.Subject}
+	message := &events.Message{
+		Id:      b.change.NextMessage(),
+		SentAt:  b.now,
+		Form:    form,
+		Type:    messages.Clip(op.Type, 2*messages.MaxNameBytes),
+		Subject: in.Subject,
+	}
 	if op.Headers.Validate() == nil {
 		message.Headers = op.Headers
 	}
@@ -103,8 +113,12 @@ func (b *Broker) buryInbound(in *Inbound, refusal *messages.Error) {
 	}
 	// Each text is cut beyond its limit, so that one that was too long stays so for a redrive.
 	b.dead.Bury(&events.Death{
-		Service: messages.Clip(cmp.Or(op.To, in.Name), 2*messages.MaxNameBytes), Group: messages.Clip(op.ToGroup, 2*messages.MaxIDBytes),
-		Contract: messages.Clip(op.Contract, 2*messages.MaxNameBytes), From: in.Name,
-		Cause: string(messages.DeadInvalid), Reason: messages.Clip(reason, messages.MaxReasonBytes), At: b.now,
+		Service:  messages.Clip(cmp.Or(op.To, in.Name), 2*messages.MaxNameBytes),
+		Group:    messages.Clip(op.ToGroup, 2*messages.MaxIDBytes),
+		Contract: messages.Clip(op.Contract, 2*messages.MaxNameBytes),
+		From:     in.Name,
+		Cause:    string(messages.DeadInvalid),
+		Reason:   messages.Clip(reason, messages.MaxReasonBytes),
+		At:       b.now,
 	}, &content.Loaded{Message: message, Body: body}, nil)
 }

@@ -13,7 +13,9 @@ import (
 
 // A store that an earlier build wrote is read as it is, unless its layout has another number.
 func TestTheLayoutIsRaisedWhenTheRowsChange(t *testing.T) {
-	digests := map[int]string{1: "7718cfda5e642d22", 2: "222fb5745e910fa8", 3: "b35ff29fe6110766", 5: "edf762d70f5bd73b"}
+	digests := map[int]string{
+		1: "7718cfda5e642d22", 2: "222fb5745e910fa8", 3: "b35ff29fe6110766", 5: "edf762d70f5bd73b",
+	}
 
 	store := table.NewMemory()
 	c := newCoreOn(t, store, 0)
@@ -39,6 +41,7 @@ func TestTheLayoutIsRaisedWhenTheRowsChange(t *testing.T) {
 		return err == nil
 	})
 	if got := fmt.Sprintf("%x", sum.Sum(nil)[:8]); err != nil || got != digests[Layout] {
-		t.Errorf("the rows have the digest %s (%v). If their fields have changed, raise Layout; then note the digest here", got, err)
+		t.Errorf("the rows have the digest %s (%v). If their fields have changed, raise Layout; "+
+			"then note the digest here", got, err)
 	}
 }

@@ -8,7 +8,9 @@ import (
 )
 
 // lock gives a group to a new transaction, or to that of parent.
-func (b *Broker) lock(client string, parent *locks.Grant, name group.Name, refs []group.Ref, lockFor messages.Duration) *locks.Grant {
+func (b *Broker) lock(
+	client string, parent *locks.Grant, name group.Name, refs []group.Ref, lockFor messages.Duration,
+) *locks.Grant {
 	hold := b.scheduler.Touch(name)
 	grant := b.locks.Add(client, parent, name, refs)
 	if parent == nil {

@@ -50,7 +50,8 @@ func TestTheLargestTransactionCanFail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newCore(t)
-			operate[messages.CatalogChanges](c, messages.VerbApply, `{"services":{"a":{"max_attempts":1,"on_poison":"fail"}}}`)
+			const failAtOnce = `{"services":{"a":{"max_attempts":1,"on_poison":"fail"}}}`
+			operate[messages.CatalogChanges](c, messages.VerbApply, failAtOnce)
 			c.inSmallCommits(test.count, test.ops)
 			if tx := c.holdAll(test.count); test.reason != "" {
 				c.giveBack(messages.Rollback{Tx: tx, Reason: test.reason})
@@ -81,7 +82,8 @@ func TestLocksThatOverlapOnAForkLapseInTheirOrder(t *testing.T) {
 func TestTheDelayOfAReleaseOutlastsALockForTheStateAlone(t *testing.T) {
 	c := newCore(t)
 	c.run("", postInto("g"))
-	c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{}).Tx, Release: true, Delay: new(messages.Duration(time.Minute))})
+	tx := c.take(messages.Receive{}).Tx
+	c.giveBack(messages.Rollback{Tx: tx, Release: true, Delay: new(messages.Duration(time.Minute))})
 	c.run(c.take(messages.Receive{Group: "g", Max: new(0)}).Tx)
 	if status := c.statusOf("g"); status != messages.GroupRetrying {
 		t.Errorf("the group is %s; want it still delayed", status)

@@ -13,13 +13,20 @@ func TestNothingIsLeftWhenAllHasEnded(t *testing.T) {
 	c.run("",
 		messages.Op{Kind: messages.OpBegin, To: "a", Handle: "h", Lifetime: &hour}, messages.Op{Kind: messages.OpSend},
 		messages.Op{Kind: messages.OpTimer, Handle: "h", After: &hour}, timerIn("g", "t", time.Minute), postInto(""),
-		messages.Op{Kind: messages.OpSetState, Group: "~gi1", StateCommand: messages.StateCommand{Value: messages.JSON("1")}},
-		messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.Increment, Key: "k", TTL: hour}})
-	c.do(messages.Request{Commit: &messages.Commit{Identity: messages.Identity{ID: "once"}, Ops: []messages.Op{postInto("g")}}})
+		messages.Op{
+			Kind: messages.OpSetState, Group: "~gi1", StateCommand: messages.StateCommand{Value: messages.JSON("1")},
+		},
+		messages.Op{
+			Kind:         messages.OpState,
+			StateCommand: messages.StateCommand{Command: messages.Increment, Key: "k", TTL: hour},
+		})
+	withID := &messages.Commit{Identity: messages.Identity{ID: "once"}, Ops: []messages.Op{postInto("g")}}
+	c.do(messages.Request{Commit: withID})
 	if c.tables.Rows() == 0 {
 		t.Fatal("no rows were counted")
 	}
-	request(t, c.Broker, `{"commit":{"ops":[{"op":"post","to":"a","to_group":"undone"},{"op":"end","handle":"unknown"}]}}`)
+	request(t, c.Broker, `{"commit":{"ops":[
+		{"op":"post","to":"a","to_group":"undone"},{"op":"end","handle":"unknown"}]}}`)
 	c.take(messages.Receive{Group: "empty", Max: new(0)})
 	c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{Handle: "~t1"}).Tx, GiveUp: true})
 	c.run("", messages.Op{Kind: messages.OpEnd, Handle: "h"})

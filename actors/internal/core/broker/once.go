@@ -9,7 +9,9 @@ import (
 )
 
 // once runs a request unless it is a repeat, and returns its first results and their position.
-func (b *Broker) once(caller *activeCaller, identity messages.Identity, run func() ([]messages.Result, *messages.Error)) ([]messages.Result, uint64, *messages.Error) {
+func (b *Broker) once(
+	caller *activeCaller, identity messages.Identity, run func() ([]messages.Result, *messages.Error),
+) ([]messages.Result, uint64, *messages.Error) {
 	first := b.receipts.Find(caller.Name, identity.ID)
 	switch {
 	case first == nil, b.receipts.HasExpired(first, b.now), first.Seq != 0 && identity.Seq > first.Seq:
@@ -26,7 +28,9 @@ func (b *Broker) once(caller *activeCaller, identity messages.Identity, run func
 
 // reserveAndRemember is the last step of a change that has results. It reserves their space in the reply and, if the
 // request has an id, keeps them in a receipt for its repeats.
-func (b *Broker) reserveAndRemember(caller *activeCaller, identity messages.Identity, results []messages.Result) *messages.Error {
+func (b *Broker) reserveAndRemember(
+	caller *activeCaller, identity messages.Identity, results []messages.Result,
+) *messages.Error {
 	if refusal := caller.reserve(results); refusal != nil || identity.ID == "" {
 		return refusal
 	}

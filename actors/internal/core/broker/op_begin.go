@@ -14,8 +14,8 @@ func (c *commit) begin(op *messages.Op, result *messages.Result) *messages.Error
 		return refusal
 	}
 	if _, taken := c.groups.FindHandle(c.service, op.Handle); taken {
-		return messages.HandleInUse.Errorf("service %s already has a dialog with handle %s; end that one, or choose another handle",
-			messages.Quote(c.service), messages.Quote(op.Handle))
+		return messages.HandleInUse.Errorf("service %s already has a dialog with handle %s; "+
+			"end that one, or choose another handle", messages.Quote(c.service), messages.Quote(op.Handle))
 	}
 	id := events.InitiatorOf(c.change.NextDialog())
 	joined, refusal := c.initiatorGroup(op, id)

@@ -23,7 +23,8 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 	result.Sends = make([]messages.Result, len(subscribers))
 	for i, service := range subscribers {
 		if refusal := c.postOne(service, &payload, &result.Sends[i]); refusal != nil {
-			return refusal.Code.Errorf("for subscriber %s of topic %s: %s", messages.Quote(service), messages.Quote(op.To), refusal.Message)
+			return refusal.Code.Errorf("for subscriber %s of topic %s: %s",
+				messages.Quote(service), messages.Quote(op.To), refusal.Message)
 		}
 	}
 	result.Dialog = result.Sends[0].Dialog
@@ -35,12 +36,14 @@ func (c *commit) post(op *messages.Op, result *messages.Result) *messages.Error 
 // countTopicPosts bounds those of a commit, and of a batch, which is one step of the broker.
 func (c *commit) countTopicPosts(count int) *messages.Error {
 	if c.topicPosts == 0 && c.caller.topicPosts >= messages.MaxOps {
-		return messages.Busy.Errorf("the topics of this batch have made %d posts already; send this request again", messages.MaxOps)
+		return messages.Busy.Errorf("the topics of this batch have made %d posts already; send this request again",
+			messages.MaxOps)
 	}
 	c.topicPosts += count
 	c.caller.topicPosts += count
 	if c.topicPosts > messages.MaxOps {
-		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it", messages.MaxOps)
+		return messages.TooLarge.Errorf("the commit's topics would make over %d posts, which is the limit; split it",
+			messages.MaxOps)
 	}
 	return nil
 }

@@ -41,7 +41,9 @@ func (c *commit) sendOn(handle string, payload *sendContent, result *messages.Re
 	if refusal != nil {
 		return refusal
 	}
-	message := &events.Message{Origin: c.change.Origin, SentAt: c.now, Headers: payload.op.Headers, BestEffort: payload.op.BestEffort}
+	message := &events.Message{
+		Origin: c.change.Origin, SentAt: c.now, Headers: payload.op.Headers, BestEffort: payload.op.BestEffort,
+	}
 	send := reuse(&c.reused.send, group.Send{Endpoint: endpoint.ID(), Message: content.Loaded{Message: message}})
 	// A worker's commit is never refused for what the other side did, nor any commit for a fault that it
 	// has only just run into.

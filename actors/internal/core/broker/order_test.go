@@ -14,7 +14,8 @@ func TestAnOperatorEndsTheDelayOfARelease(t *testing.T) {
 		t.Run(string(verb), func(t *testing.T) {
 			c := newCore(t)
 			c.fill(2, postTogether)
-			c.giveBack(messages.Rollback{Tx: c.take(messages.Receive{}).Tx, Release: true, Delay: new(messages.Duration(time.Hour))})
+			tx := c.take(messages.Receive{}).Tx
+			c.giveBack(messages.Rollback{Tx: tx, Release: true, Delay: new(messages.Duration(time.Hour))})
 			operate[messages.Affected](c, verb, `{"service":"a","group":"g"}`)
 			if got := c.take(messages.Receive{}).Messages[0].Dialog; got != next {
 				t.Errorf("got %s; want %s", got, next)
@@ -76,7 +77,8 @@ func TestAReceiveWhoseReplyWasLostIsShownAgain(t *testing.T) {
 func TestARefusedMoveLeavesTheMessagesAsTheyWere(t *testing.T) {
 	c, want := interleaved(t)
 	tx := c.take(messages.Receive{Max: new(3)}).Tx
-	request(t, c.Broker, `{"commit":{"tx":"`+tx+`","ops":[{"op":"move","handle":"~t1","group":"h"},{"op":"send","handle":"~i1"},
+	request(t, c.Broker, `{"commit":{"tx":"`+tx+`","ops":[
+		{"op":"move","handle":"~t1","group":"h"},{"op":"send","handle":"~i1"},
 		{"op":"move","handle":"~t1","group":"g"},{"op":"send","handle":"~i1"},{"op":"end","handle":"unknown"}]}}`)
 	checkTypes(t, c.peekAll(100, func() {}), want)
 }

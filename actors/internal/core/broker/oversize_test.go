@@ -13,7 +13,9 @@ func TestWhatNoReplyCanHoldParksOnlyItsGroup(t *testing.T) {
 	post := postInto("body")
 	post.JSON = large
 	c := newCore(t)
-	c.run("", post, postInto("body"), messages.Op{Kind: messages.OpSetState, Group: "state", StateCommand: messages.StateCommand{Value: large}}, postInto("state"), postInto("small"))
+	setState := messages.Op{Kind: messages.OpSetState, Group: "state"}
+	setState.Value = large
+	c.run("", post, postInto("body"), setState, postInto("state"), postInto("small"))
 
 	c.config.Limits.PayloadBytes = smallPayload
 	delivery := c.take(messages.Receive{Groups: 3})
@@ -22,7 +24,8 @@ func TestWhatNoReplyCanHoldParksOnlyItsGroup(t *testing.T) {
 	}
 	c.run(delivery.Tx)
 	for _, name := range []string{"body", "state"} {
-		if failure := c.standing(name).Failure.OrZero(); !failure.Parked || !strings.Contains(failure.Reason, "max_payload") {
+		failure := c.standing(name).Failure.OrZero()
+		if !failure.Parked || !strings.Contains(failure.Reason, "max_payload") {
 			t.Errorf("group %s has failure %v; want it parked for max_payload", name, failure)
 		}
 	}

@@ -9,7 +9,9 @@ import (
 )
 
 // checkPagesFit asks for a listing under many limits, so that some page ends just short of one.
-func (c core) checkPagesFit(decode func(messages.Verb, []byte) (Admin, *messages.Error), verb messages.Verb, query string) {
+func (c core) checkPagesFit(
+	decode func(messages.Verb, []byte) (Admin, *messages.Error), verb messages.Verb, query string,
+) {
 	c.t.Helper()
 	for payloadBytes := 32 << 10; payloadBytes < 40<<10; payloadBytes += 500 {
 		c.config.Limits.PayloadBytes = payloadBytes
@@ -49,7 +51,9 @@ func TestAPageOfKeysLeavesSpaceForTheBrokers(t *testing.T) {
 	operate[messages.CatalogChanges](c, messages.VerbApply, spread)
 	value := messages.JSON(strings.Repeat("1", 4000))
 	c.fill(20, func(i int) messages.Op {
-		set := messages.StateCommand{Command: messages.AddOrUpdate, Key: fmt.Sprint(i), Value: value, TTL: messages.DefaultMinTTL}
+		set := messages.StateCommand{
+			Command: messages.AddOrUpdate, Key: fmt.Sprint(i), Value: value, TTL: messages.DefaultMinTTL,
+		}
 		return messages.Op{Kind: messages.OpState, StateCommand: set}
 	})
 	c.checkPagesFit(DecodeRead, messages.VerbKeys, `{}`)

@@ -34,12 +34,15 @@ func lastReply(t *testing.T, b *Broker) string {
 
 func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 	for name, panics := range map[string]func(*Broker){
-		"in a group":    func(b *Broker) { b.askAndTransmit(group.Name{Owner: "a", Name: "g"}, &group.Send{Endpoint: 999}) },
+		"in a group": func(b *Broker) {
+			b.askAndTransmit(group.Name{Owner: "a", Name: "g"}, &group.Send{Endpoint: 999})
+		},
 		"in a scope":    func(b *Broker) { b.scopes.Ask("a", &scope.Run{}) },
 		"in the broker": func(*Broker) { panic("planted") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := New(Config{Name: "main", Limits: messages.Limits{PayloadBytes: 1 << 20}, Logger: slog.New(slog.DiscardHandler)})
+			limits := messages.Limits{PayloadBytes: 1 << 20}
+			b := New(Config{Name: "main", Limits: limits, Logger: slog.New(slog.DiscardHandler)})
 			b.Lead(1)
 			b.Advance(time.Unix(1, 0))
 			operator := &Caller{Name: "a", ReplyTo: "inbox"}
@@ -52,7 +55,8 @@ func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 			b.HandleAdmin(operator, func(*Broker, *Caller) *messages.Error {
 				return b.makeEntry(operator.cause(messages.VerbCommit), func() *messages.Error {
 					b.askAndTransmit(group.Name{Owner: "a", Name: "g"}, &group.SetState{Value: []byte(`"undone"`)})
-					_, refusal := b.runState(&activeCaller{}, &messages.StateCommand{Command: messages.TryRemove, Key: "k"}, true)
+					remove := &messages.StateCommand{Command: messages.TryRemove, Key: "k"}
+					_, refusal := b.runState(&activeCaller{}, remove, true)
 					panics(b)
 					return refusal
 				}, nil)
@@ -60,7 +64,8 @@ func TestAPanicUndoesItsRequestAndCostsNoState(t *testing.T) {
 			if reply := lastReply(t, b); !strings.Contains(reply, `"code":"internal"`) || b.Position() != position {
 				t.Fatalf("got %s at position %d; want internal at %d", reply, b.Position(), position)
 			}
-			for _, read := range []string{`{"receive":{"group":"g","max":0}}`, `{"state":{"command":"TryGetValue","key":"k"}}`} {
+			reads := []string{`{"receive":{"group":"g","max":0}}`, `{"state":{"command":"TryGetValue","key":"k"}}`}
+			for _, read := range reads {
 				if reply := request(t, b, read); !strings.Contains(reply, `"kept"`) {
 					t.Errorf("%s got %s", read, reply)
 				}

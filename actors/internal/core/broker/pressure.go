@@ -115,7 +115,9 @@ func mayGrowState(op *messages.Op, identity messages.Identity) bool {
 // returns whether to remember the request, or else a refusal that names an operation.
 //
 // What frees room always passes, and so does a turn that takes none: a pipeline could not drain otherwise.
-func (b *Broker) checkGrowth(ops []messages.Op, identity messages.Identity, results []messages.Result, isTurn bool) (remember bool, refusal *messages.Error) {
+func (b *Broker) checkGrowth(
+	ops []messages.Op, identity messages.Identity, results []messages.Result, isTurn bool,
+) (remember bool, refusal *messages.Error) {
 	if b.disk < Short || isTurn && b.disk < Exhausted {
 		return true, nil
 	}

@@ -90,7 +90,9 @@ func (b *Broker) groupState(g *scheduler.Standing, maxBytes int) messages.GroupS
 	return shown
 }
 
-func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*messages.GroupStates, int, *messages.Error) {
+func (b *Broker) readGroups(
+	service string, request *messages.ReadGroups,
+) (*messages.GroupStates, int, *messages.Error) {
 	list := &messages.GroupStates{Groups: []messages.NamedGroupState{}, Brokers: b.catalog.Brokers(service)}
 	pager, badPage := b.newPager(request.Page, &list.Paged)
 	if refusal := cmp.Or(b.checkService(service), badPage, checkGroupStatus(request.Status)); refusal != nil {
@@ -120,14 +122,20 @@ func (b *Broker) readGroups(service string, request *messages.ReadGroups) (*mess
 }
 
 // candidates yields the groups that have a request's prefix and values, for as long as the page may look.
-func (b *Broker) candidates(service string, request *messages.ReadGroups, pager *pager) (iter.Seq[scheduler.Standing], *messages.Error) {
+func (b *Broker) candidates(
+	service string, request *messages.ReadGroups, pager *pager,
+) (iter.Seq[scheduler.Standing], *messages.Error) {
 	from := max(request.After, request.Prefix)
 	mayLook := func(name string) bool { return strings.HasPrefix(name, request.Prefix) && pager.scan(name) }
 	// Each may have to be read from the disk, and a reader must not hold up the workers.
 	pager.scansLeft = max(pager.itemsLeft+1, messages.MaxScan/10)
 	if len(request.Where) == 0 {
 		return func(yield func(scheduler.Standing) bool) {
-			b.scheduler.Groups(service, from)(func(g scheduler.Standing) bool { return mayLook(g.Name.Name) && yield(g) })
+			for g := range b.scheduler.Groups(service, from) {
+				if !mayLook(g.Name.Name) || !yield(g) {
+					return
+				}
+			}
 		}, nil
 	}
 	found, refusal := b.indexes.Find(service, request.Where, from)

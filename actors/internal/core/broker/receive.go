@@ -29,7 +29,14 @@ type reception struct {
 
 // receive returns what can be delivered now.
 func (b *Broker) receive(caller *activeCaller, request *messages.Receive) ([]messages.Delivery, *messages.Error) {
-	r := reception{Broker: b, caller: caller, request: request, service: caller.Name, max: 1, deliveries: []messages.Delivery{}}
+	r := reception{
+		Broker:     b,
+		caller:     caller,
+		request:    request,
+		service:    caller.Name,
+		max:        1,
+		deliveries: []messages.Delivery{},
+	}
 	if refusal := r.admit(); refusal != nil {
 		return nil, refusal
 	}
@@ -63,8 +70,8 @@ func (r *reception) admit() *messages.Error {
 	}
 	if r.request.Tx == "" {
 		if r.locks.Open(r.service) >= messages.MaxTransactions {
-			return messages.Busy.Errorf("service %s has %d open transactions, which is the limit; commit or roll some back",
-				messages.Quote(r.service), messages.MaxTransactions)
+			return messages.Busy.Errorf("service %s has %d open transactions, which is the limit; "+
+				"commit or roll some back", messages.Quote(r.service), messages.MaxTransactions)
 		}
 		return nil
 	}
@@ -73,7 +80,8 @@ func (r *reception) admit() *messages.Error {
 		return refusal
 	}
 	if max(r.parent.Held, len(r.parent.Grants)) >= messages.MaxHeld {
-		return messages.TooLarge.Errorf("a transaction holds at most %d messages or receives; commit it", messages.MaxHeld)
+		return messages.TooLarge.Errorf("a transaction holds at most %d messages or receives; commit it",
+			messages.MaxHeld)
 	}
 	r.max = min(r.max, messages.MaxHeld-r.parent.Held)
 	return nil
@@ -141,7 +149,8 @@ func (r *reception) parkOversized(name group.Name) bool {
 		return false
 	}
 	park := &group.Park{
-		Reason: "the message and its group's state do not fit in the NATS server's max_payload; raise that, and resume the group",
+		Reason: "the message and its group's state do not fit in the NATS server's max_payload; " +
+			"raise that, and resume the group",
 	}
 	r.mustMakeEntry(nil, func() {
 		r.askGroup(name, park)
@@ -165,7 +174,9 @@ func (r *reception) offer(standing scheduler.Standing) bool {
 	if r.max > 0 && (r.isPaused(r.service) || standing.Waiting(r.present()) != messages.GroupReady) {
 		return false
 	}
-	selected := reuse(&r.reused.selection, group.Select{Max: r.max, Endpoint: r.endpoint, BytesLeft: r.caller.bytesLeft})
+	selected := reuse(&r.reused.selection, group.Select{
+		Max: r.max, Endpoint: r.endpoint, BytesLeft: r.caller.bytesLeft,
+	})
 	if r.parent != nil {
 		selected.Shown = r.parent.ShownIDs()
 		selected.ShownTo = r.parent.Serial()

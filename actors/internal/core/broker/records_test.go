@@ -60,7 +60,9 @@ func TestRecordsAreTheSameWhetherOrNotTheDroppedAreErased(t *testing.T) {
 		case 1, 2:
 			from := random.IntN(len(want) + 1)
 			before := from + random.IntN(200)
-			c.runUnswept(messages.Op{Kind: messages.OpDropRecords, Group: "g", From: uint64(from), Before: new(uint64(before))})
+			c.runUnswept(messages.Op{
+				Kind: messages.OpDropRecords, Group: "g", From: uint64(from), Before: new(uint64(before)),
+			})
 			clear(want[from:min(before, len(want))])
 		case 3:
 			c = c.copied()

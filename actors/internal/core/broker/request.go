@@ -120,7 +120,10 @@ func (b *Broker) Handle(request *Request) {
 }
 
 func (c *activeCaller) waitingReceive(replies []messages.Reply) *messages.Receive {
-	if c.batch || c.item.Receive == nil || c.item.Receive.Wait == 0 || replies[0].Error != nil || len(replies[0].Deliveries) > 0 {
+	if c.batch || c.item.Receive == nil || c.item.Receive.Wait == 0 {
+		return nil
+	}
+	if replies[0].Error != nil || len(replies[0].Deliveries) > 0 {
 		return nil
 	}
 	return c.item.Receive
@@ -131,7 +134,11 @@ func (c *activeCaller) refuse(refusal *messages.Error) messages.Reply {
 	if size <= c.bytesLeft {
 		c.bytesLeft -= size
 	} else {
-		refusal = &messages.Error{Code: refusal.Code, Op: refusal.Op, Message: "the reply has no room for the reason; send this request alone"}
+		refusal = &messages.Error{
+			Code:    refusal.Code,
+			Op:      refusal.Op,
+			Message: "the reply has no room for the reason; send this request alone",
+		}
 	}
 	return messages.Reply{Error: refusal}
 }
@@ -140,7 +147,8 @@ func (b *Broker) internal(failure error) *messages.Error {
 	if b.broken == nil {
 		b.config.Logger.Error("a request failed and was undone", "error", failure)
 	}
-	return messages.Internal.Errorf("the broker failed on this request; its log has the cause. Send it again with the same id")
+	return messages.Internal.Errorf("the broker failed on this request; " +
+		"its log has the cause. Send it again with the same id")
 }
 
 func (b *Broker) dispatch(caller *activeCaller) (messages.Reply, *messages.Error) {
@@ -164,7 +172,8 @@ func (c *activeCaller) replyTooLarge() *messages.Error {
 	if c.batch {
 		return messages.Busy.Errorf("the reply to this batch is full; send this request alone")
 	}
-	return messages.TooLarge.Errorf("the reply would not fit in the NATS server's max_payload; ask for less, or raise that")
+	return messages.TooLarge.Errorf("the reply would not fit in the NATS server's max_payload; " +
+		"ask for less, or raise that")
 }
 
 // reserve takes room in the reply for these results.

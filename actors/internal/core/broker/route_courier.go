@@ -122,7 +122,8 @@ func (b *Broker) greeting(link *events.LinkSet) *events.Packet {
 	}
 	for cursor := range b.routes.CursorsOf(link) {
 		reminders = append(reminders, &events.Packet{Ack: &events.RouteAck{
-			Service: cursor.Route.Service, Opening: cursor.Route.Opening, Through: cursor.Through, Origin: cursor.Origin,
+			Service: cursor.Route.Service, Opening: cursor.Route.Opening,
+			Through: cursor.Through, Origin: cursor.Origin,
 		}})
 	}
 	if len(reminders) == 0 {
@@ -288,7 +289,8 @@ func (b *Broker) giveUpOversized(key routes.Key, number uint64) {
 		item.SizeVT()+b.holdings.Size(item.Body), b.config.Name, key.Broker, b.payloadTo(key.Broker))}
 	b.buryItem(key, item, fault.Description)
 	notice := group.FaultNotice(0, fault)
-	if endpoint, found := b.groups.Crossing(b.remoteOf(key.Broker, key.Generation, item.Dialog, !item.ToInitiator)); found {
+	remote := b.remoteOf(key.Broker, key.Generation, item.Dialog, !item.ToInitiator)
+	if endpoint, found := b.groups.Crossing(remote); found {
 		notice.To = endpoint.ID()
 		b.askGroup(endpoint.Group, notice)
 	}

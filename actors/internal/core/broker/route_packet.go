@@ -28,7 +28,8 @@ func (p *Packet) LeaveChecks(in *catalog.Catalog, limits messages.Limits) (left 
 			continue
 		}
 		check := &Item{}
-		check.Commit = &messages.Commit{Ops: []messages.Op{{Kind: messages.OpSend, Type: item.Message.Type, Body: body}}}
+		send := messages.Op{Kind: messages.OpSend, Type: item.Message.Type, Body: body}
+		check.Commit = &messages.Commit{Ops: []messages.Op{send}}
 		check.Verdicts = in.CheckAhead(check.Commit.Ops, &catalog.Budget{})
 		p.checked = with(p.checked, item, check)
 		left = append(left, check)

@@ -138,8 +138,8 @@ func (b *Broker) buryUndelivered(lost *undelivered) {
 	death := &events.Death{
 		Service: lost.to, Group: messages.Clip(lost.item.Group, messages.MaxIDBytes), From: lost.from,
 		Contract: messages.Clip(lost.item.Contract, messages.MaxNameBytes), Cause: string(messages.DeadUndelivered),
-		Reason: messages.Clip(lost.reason, messages.MaxReasonBytes), At: b.now, Dialog: dialog, Endpoint: uint64(endpoint),
-		Remote: lost.remote,
+		Reason: messages.Clip(lost.reason, messages.MaxReasonBytes), At: b.now, Dialog: dialog,
+		Endpoint: uint64(endpoint), Remote: lost.remote,
 	}
 	message := b.arrival(lost.item.Message)
 	message.Id = b.change.NextMessage()

@@ -15,7 +15,8 @@ func (c *commit) publish(op *messages.Op) *messages.Error {
 	sink, refusal := c.catalog.Sink(op.Subject)
 	if refusal == nil {
 		form, body := events.StoredBody(&op.Body)
-		c.outboxes.Queue(sink, &events.Message{SentAt: c.now, Form: form, Headers: op.Headers, Subject: op.Subject}, body)
+		message := &events.Message{SentAt: c.now, Form: form, Headers: op.Headers, Subject: op.Subject}
+		c.outboxes.Queue(sink, message, body)
 	}
 	return refusal
 }
@@ -88,7 +89,9 @@ func (b *Broker) skipPublishes(caller *Caller, request *messages.Skip) *messages
 		skipped := b.outboxes.First(sink, 0, min(left, messages.SweepStep))
 		for _, message := range skipped {
 			affected.add(message.Subject)
-			death := &events.Death{Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now}
+			death := &events.Death{
+				Service: messages.ToSink, Cause: string(messages.DeadSkipped), Reason: reason, At: b.now,
+			}
 			b.dead.Bury(death, message, nil)
 			b.outboxes.Remove(&events.PublishesRemoved{Sink: sink, Through: message.Id, Skipped: true})
 		}
@@ -110,8 +113,8 @@ func (b *Broker) checkSkipPublishes(request *messages.Skip) *messages.Error {
 	case request.Message != "" && request.All:
 		return messages.BadRequest.Errorf("give only one of message and all")
 	case request.Message != "" && (first == nil || request.Message != first.WireID()):
-		return messages.Conflict.Errorf("message %s is not the first of sink %s, so nothing was skipped; see parley status",
-			messages.Quote(request.Message), messages.Quote(sink))
+		return messages.Conflict.Errorf("message %s is not the first of sink %s, so nothing was skipped; "+
+			"see parley status", messages.Quote(request.Message), messages.Quote(sink))
 	}
 	return nil
 }

@@ -76,23 +76,32 @@ func (b *Broker) ingest(source *messages.Source, step *Sourced) *messages.Error 
 		}
 		refusal = in.Refusal
 		if refusal == nil {
-			_, _, refusal = b.accept(in, messages.VerbSource, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
+			advanceAndPost := func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 				advance()
 				return c.post(op, result)
-			})
+			}
+			_, _, refusal = b.accept(in, messages.VerbSource, advanceAndPost)
 		}
 	}
 	if b.cursor(step.Cursor.Source) == step.Cursor {
 		return nil
 	}
-	b.mustMakeEntry(&events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}, func() {
+	cause := &events.Cause{Name: messages.FromSource, Client: step.Cursor.Source, Verb: string(messages.VerbSource)}
+	b.mustMakeEntry(cause, func() {
 		advance()
 		if refusal != nil {
 			b.buryInbound(in, refusal)
 		}
 		if step.Missed != "" {
-			death := &events.Death{Service: source.To, From: messages.FromSource, Cause: string(messages.DeadMissed), Reason: step.Missed, At: b.now}
-			b.dead.Bury(death, &content.Loaded{Message: &events.Message{Id: b.change.NextMessage(), SentAt: b.now}}, nil)
+			death := &events.Death{
+				Service: source.To,
+				From:    messages.FromSource,
+				Cause:   string(messages.DeadMissed),
+				Reason:  step.Missed,
+				At:      b.now,
+			}
+			empty := &events.Message{Id: b.change.NextMessage(), SentAt: b.now}
+			b.dead.Bury(death, &content.Loaded{Message: empty}, nil)
 		}
 	}, nil)
 	return nil
@@ -102,7 +111,9 @@ func (b *Broker) sourceStatuses(pager *pager) (statuses []messages.SourceStatus)
 	sources := catalog.SourcesOf(b.catalog.Declared().Sources, b.config.Name)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		report := b.reports[relayName{messages.KindSource, name}]
-		status := messages.SourceStatus{Name: name, Stream: sources[name].Stream, Behind: report.Behind, Problem: report.Problem}
+		status := messages.SourceStatus{
+			Name: name, Stream: sources[name].Stream, Behind: report.Behind, Problem: report.Problem,
+		}
 		if cursor := b.cursor(name); cursor.GetStream() == status.Stream {
 			status.Sequence = cursor.Sequence
 		}

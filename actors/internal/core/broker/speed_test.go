@@ -26,7 +26,9 @@ func (c core) handleAll(items []Item) []messages.Reply {
 }
 
 // timeBatches runs batches of a request from each client, and reports the time for one request.
-func (c core) timeBatches(b *testing.B, request func(client int) messages.Request, answered func(int, *messages.Reply)) {
+func (c core) timeBatches(
+	b *testing.B, request func(client int) messages.Request, answered func(int, *messages.Reply),
+) {
 	c.recorder = func(*events.Entry, int) {}
 	items := make([]Item, clients)
 	for b.Loop() {
@@ -71,7 +73,9 @@ func BenchmarkTurn(b *testing.B) {
 func BenchmarkStateWrite(b *testing.B) {
 	const keys = 100_000
 	c := newCore(b)
-	write := messages.StateCommand{Command: messages.AddOrUpdate, Value: messages.JSON("1"), TTL: messages.Duration(time.Hour)}
+	write := messages.StateCommand{
+		Command: messages.AddOrUpdate, Value: messages.JSON("1"), TTL: messages.Duration(time.Hour),
+	}
 	writes := make([]messages.State, clients)
 	for i, id := range identities() {
 		writes[i] = messages.State{Identity: id, StateCommand: write, Quiet: true}

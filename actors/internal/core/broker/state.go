@@ -8,7 +8,9 @@ import (
 )
 
 // runState carries out a shared-state command for the cause of the change.
-func (b *Broker) runState(caller *activeCaller, command *messages.StateCommand, throw bool) (*messages.StateResult, *messages.Error) {
+func (b *Broker) runState(
+	caller *activeCaller, command *messages.StateCommand, throw bool,
+) (*messages.StateResult, *messages.Error) {
 	cause := b.change.Cause
 	if refusal := b.checkKeys(cause.Name); refusal != nil {
 		return nil, refusal

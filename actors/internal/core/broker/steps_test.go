@@ -24,7 +24,8 @@ func (c core) copied() core {
 	copied := New(c.config)
 	image := c.Freeze()
 	defer image.Close()
-	if err := image.Write(func(entry *events.Entry) bool { return copied.Thaw(image.Position, []*events.Entry{entry}) == nil }); err != nil {
+	thaw := func(entry *events.Entry) bool { return copied.Thaw(image.Position, []*events.Entry{entry}) == nil }
+	if err := image.Write(thaw); err != nil {
 		c.t.Fatal(err)
 	}
 	copied.Lead(c.epoch + 1)
@@ -44,7 +45,10 @@ func (c core) fingerprint() string {
 
 func TestMovingOrEndingALongQueueChangesFewRows(t *testing.T) {
 	const unread, few = 5000, 20
-	for end, wantDead := range map[string]int{`{"op":"end","handle":"~t1"}`: unread, `{"op":"end","handle":"~t1","discard":true}`: 0} {
+	for end, wantDead := range map[string]int{
+		`{"op":"end","handle":"~t1"}`:                unread,
+		`{"op":"end","handle":"~t1","discard":true}`: 0,
+	} {
 		store := table.NewMemory()
 		c := newCoreOn(t, store, 1<<20)
 		c.fillDialog(unread)
@@ -62,7 +66,8 @@ func TestMovingOrEndingALongQueueChangesFewRows(t *testing.T) {
 			if next.dead.Len() != wantDead || !next.dead.HasSetAside() {
 				t.Errorf("%d dead letters are counted during the clean-up; want %d", next.dead.Len(), wantDead)
 			}
-			if deleted := operate[messages.Affected](next, messages.VerbDeadDelete, `{"all":true}`); deleted.Count != wantDead {
+			deleted := operate[messages.Affected](next, messages.VerbDeadDelete, `{"all":true}`)
+			if deleted.Count != wantDead {
 				t.Errorf("%d dead letters were deleted; want %d", deleted.Count, wantDead)
 			}
 			next.check()
@@ -118,7 +123,9 @@ func TestALargeBodyIsStoredOnceUntilItsLastHolderGoes(t *testing.T) {
 func TestAKeyThatIsWrittenAgainLastsItsNewTTL(t *testing.T) {
 	c := newCore(t)
 	write := func(ttl time.Duration) messages.Op {
-		command := messages.StateCommand{Command: messages.AddOrUpdate, Key: "k", Value: messages.JSON("1"), TTL: messages.Duration(ttl)}
+		command := messages.StateCommand{
+			Command: messages.AddOrUpdate, Key: "k", Value: messages.JSON("1"), TTL: messages.Duration(ttl),
+		}
 		return messages.Op{Kind: messages.OpState, StateCommand: command}
 	}
 	for _, ttls := range [][2]time.Duration{{time.Minute, time.Hour}, {2 * time.Hour, time.Hour}} {
@@ -128,7 +135,8 @@ func TestAKeyThatIsWrittenAgainLastsItsNewTTL(t *testing.T) {
 		c.check()
 		c.pass(time.Second)
 		if before != 1 || c.scopes.Keys() != 0 {
-			t.Errorf("with TTLs %v there were %d keys just before the last, and %d at it", ttls, before, c.scopes.Keys())
+			t.Errorf("with TTLs %v there were %d keys just before the last, and %d at it",
+				ttls, before, c.scopes.Keys())
 		}
 	}
 }

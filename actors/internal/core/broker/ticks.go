@@ -15,11 +15,13 @@ import (
 func (b *Broker) changeSchedule(name string, before *catalog.Catalog) {
 	schedule, declared := b.catalog.Declared().Schedules[name]
 	if !declared {
-		b.emit(&events.Event{Fact: &events.Event_ScheduleRemoved{ScheduleRemoved: &events.ScheduleRemoved{Schedule: name}}})
+		removed := &events.ScheduleRemoved{Schedule: name}
+		b.emit(&events.Event{Fact: &events.Event_ScheduleRemoved{ScheduleRemoved: removed}})
 		return
 	}
 	old := before.Declared().Schedules[name]
-	if old.Cron != schedule.Cron || old.Every != schedule.Every || old.Zone != schedule.Zone || old.Broker != schedule.Broker {
+	hasOtherTimes := old.Cron != schedule.Cron || old.Every != schedule.Every || old.Zone != schedule.Zone
+	if hasOtherTimes || old.Broker != schedule.Broker {
 		b.restartSchedule(name, b.ticks.Of(name).GetPaused())
 	}
 }
@@ -101,10 +103,11 @@ func (b *Broker) fireTick(name string, tick int64) {
 		b.mustMakeEntry(in.cause(messages.VerbSchedule), func() { b.emitSchedule(set) }, nil)
 		return
 	}
-	_, _, refusal := b.accept(in, messages.VerbSchedule, func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
+	advanceAndPost := func(c *commit, op *messages.Op, result *messages.Result) *messages.Error {
 		b.emitSchedule(set)
 		return c.post(op, result)
-	})
+	}
+	_, _, refusal := b.accept(in, messages.VerbSchedule, advanceAndPost)
 	if refusal != nil {
 		b.mustMakeEntry(in.cause(messages.VerbSchedule), func() {
 			b.emitSchedule(set)

@@ -44,7 +44,8 @@ func TestNoDeadlineWrapsAroundAtTheEndOfStoredTime(t *testing.T) {
 		c.do(messages.Request{Commit: &commit})
 		position := c.Position()
 		c.pass(time.Duration(longest / 2))
-		if got := c.do(messages.Request{Receive: &messages.Receive{}}).Deliveries; len(got) > 0 || c.Position() != position {
+		got := c.do(messages.Request{Receive: &messages.Receive{}}).Deliveries
+		if len(got) > 0 || c.Position() != position {
 			t.Errorf("from %v, 50 years made %d entries and the deliveries %+v", now, c.Position()-position, got)
 		}
 		c.check()
@@ -54,7 +55,8 @@ func TestNoDeadlineWrapsAroundAtTheEndOfStoredTime(t *testing.T) {
 func TestAScheduleThatHasNotFiredFollowsTheClockBack(t *testing.T) {
 	c := newCore(t)
 	c.pass(1000 * time.Hour)
-	operate[messages.CatalogChanges](c, messages.VerbApply, `{"schedules":{"s":{"cron":"@hourly","to":"a","group":"g"}}}`)
+	const hourly = `{"schedules":{"s":{"cron":"@hourly","to":"a","group":"g"}}}`
+	operate[messages.CatalogChanges](c, messages.VerbApply, hourly)
 	c.SetTime(c.Now().Add(-999 * time.Hour))
 	c.pass(time.Hour)
 	if depth := c.standing("g").Depth; depth != 1 {
@@ -64,7 +66,8 @@ func TestAScheduleThatHasNotFiredFollowsTheClockBack(t *testing.T) {
 
 func TestAHolderThatWaitsForARateWakesWhenItHasRoom(t *testing.T) {
 	c := newCore(t)
-	operate[messages.CatalogChanges](c, messages.VerbApply, `{"services":{"a":{"limits":[{"concurrent":1,"rate":"2/10s"}]}}}`)
+	const limited = `{"services":{"a":{"limits":[{"concurrent":1,"rate":"2/10s"}]}}}`
+	operate[messages.CatalogChanges](c, messages.VerbApply, limited)
 	c.fill(4, postTogether)
 	held := c.take(messages.Receive{LockFor: messages.Duration(time.Hour)})
 	for _, pause := range []time.Duration{4 * time.Second, 6 * time.Second} {

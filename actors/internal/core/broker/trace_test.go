@@ -21,13 +21,15 @@ func TestKeptTraceContextsAreStoredAndGiveTheirRoomBack(t *testing.T) {
 	c := newCoreOn(t, store, 1)
 	empty := c.StateBytes()
 	minute := new(messages.Duration(time.Minute))
+	hour := new(messages.Duration(time.Hour))
+	twoHours := new(messages.Duration(2 * time.Hour))
 	c.run("",
-		messages.Op{Kind: messages.OpBegin, To: "a", Handle: "h", Group: "g", Lifetime: new(messages.Duration(time.Hour))},
+		messages.Op{Kind: messages.OpBegin, To: "a", Handle: "h", Group: "g", Lifetime: hour},
 		tracedBy("dialog", messages.Op{Kind: messages.OpSend}),
 		tracedBy("replaced", messages.Op{Kind: messages.OpTimer, After: minute}),
 		tracedBy("moved", messages.Op{Kind: messages.OpTimer, After: minute}),
 		tracedBy("cancelled", timerIn("g", "t", time.Minute)),
-		tracedBy("closed", messages.Op{Kind: messages.OpTimer, Handle: "~t1", After: new(messages.Duration(2 * time.Hour))}))
+		tracedBy("closed", messages.Op{Kind: messages.OpTimer, Handle: "~t1", After: twoHours}))
 	c.check()
 	c.run("", messages.Op{Kind: messages.OpMove, Handle: "h", Group: "another"},
 		messages.Op{Kind: messages.OpTimer, Group: "g", Name: "t", Cancel: true})
@@ -38,10 +40,12 @@ func TestKeptTraceContextsAreStoredAndGiveTheirRoomBack(t *testing.T) {
 	c.pass(time.Hour)
 	c.check()
 	held := c.take(messages.Receive{Group: "another", Max: new(10)})
-	if got := fmt.Sprint(held.Messages[0].Headers, held.Messages[1].Headers); got != "map[traceparent:moved] map[traceparent:dialog]" {
+	got := fmt.Sprint(held.Messages[0].Headers, held.Messages[1].Headers)
+	if got != "map[traceparent:moved] map[traceparent:dialog]" {
 		t.Errorf("the firing and the error have %s", got)
 	}
-	c.run(held.Tx, messages.Op{Kind: messages.OpEnd, Handle: "h"}, messages.Op{Kind: messages.OpEnd, Handle: "~t1", Discard: true})
+	c.run(held.Tx, messages.Op{Kind: messages.OpEnd, Handle: "h"},
+		messages.Op{Kind: messages.OpEnd, Handle: "~t1", Discard: true})
 	if c.StateBytes() != empty {
 		t.Errorf("the state counts %d bytes; it began with %d", c.StateBytes(), empty)
 	}
@@ -50,7 +54,8 @@ func TestKeptTraceContextsAreStoredAndGiveTheirRoomBack(t *testing.T) {
 func TestTheLongestTraceContextFitsTheLargestTurn(t *testing.T) {
 	c := newCore(t)
 	longest := messages.Trace{
-		Parent: strings.Repeat("p", messages.MaxTraceParentBytes), State: strings.Repeat("s", messages.MaxTraceStateBytes),
+		Parent: strings.Repeat("p", messages.MaxTraceParentBytes),
+		State:  strings.Repeat("s", messages.MaxTraceStateBytes),
 	}
 	post := postInto("g")
 	post.Headers = longest.Headers()

@@ -59,7 +59,9 @@ func (b *Broker) transmit(from group.Name, t *group.Transmission) bool {
 func bounceFault(refusal *messages.Error) messages.DialogError {
 	switch {
 	case refusal == nil:
-		return messages.DialogError{Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint"}
+		return messages.DialogError{
+			Code: messages.ErrorPeerGone, Description: "the other side has cleaned up its endpoint",
+		}
 	case refusal.Code == messages.Forbidden:
 		return messages.DialogError{Code: messages.ErrorAccessDenied, Description: refusal.Message}
 	case refusal.Code == messages.UnknownService, refusal.Code == messages.WrongBroker:

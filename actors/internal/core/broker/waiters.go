@@ -45,7 +45,8 @@ func (b *Broker) wait(caller *Caller, request *messages.Receive) {
 	switch {
 	case caller.ReplyTo == "":
 	case q.readers >= messages.MaxWaiting:
-		b.Refuse(caller, messages.Busy.Errorf("service %s has %d waiting receives, which is the limit", messages.Quote(q.name), messages.MaxWaiting))
+		b.Refuse(caller, messages.Busy.Errorf("service %s has %d waiting receives, which is the limit",
+			messages.Quote(q.name), messages.MaxWaiting))
 	default:
 		w := &waiter{caller: caller, request: request, queue: q, until: b.now + int64(request.Wait)}
 		q.readers++
@@ -159,7 +160,8 @@ func (b *Broker) retryReceive(w *waiter, last bool) (answered bool) {
 	b.removeWaiter(w)
 	tokens.Last = b.locks.LastGrant()
 	reply := &messages.Reply{Error: refusal, Deliveries: deliveries}
-	b.send(Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}, maxBytes-caller.bytesLeft)
+	out := Outgoing{To: w.caller, Payload: apiPayload[messages.Reply]{reply}, Refusal: refusal, Tokens: tokens}
+	b.send(out, maxBytes-caller.bytesLeft)
 	return true
 }
 

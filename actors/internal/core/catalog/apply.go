@@ -23,7 +23,9 @@ func (c *Catalog) With(objects *messages.Catalog) (*Catalog, *messages.Error) {
 		Schedules:    merge(c.declared.Schedules, objects.Schedules, completeSchedule),
 	}
 	if bounds := objects.State; bounds != nil {
-		declared.State = &messages.TTLBounds{Min: cmp.Or(bounds.Min, messages.DefaultMinTTL), Max: cmp.Or(bounds.Max, messages.DefaultMaxTTL)}
+		declared.State = &messages.TTLBounds{
+			Min: cmp.Or(bounds.Min, messages.DefaultMinTTL), Max: cmp.Or(bounds.Max, messages.DefaultMaxTTL),
+		}
 	}
 	levels := maps.Clone(c.priorities)
 	for _, rule := range objects.Priorities {
@@ -33,7 +35,8 @@ func (c *Catalog) With(objects *messages.Catalog) (*Catalog, *messages.Error) {
 		declared.Priorities = append(declared.Priorities, messages.Priority{PriorityMatch: match, Level: level})
 	}
 	slices.SortFunc(declared.Priorities, func(a, b messages.Priority) int {
-		return cmp.Or(cmp.Compare(a.Contract, b.Contract), cmp.Compare(a.Local, b.Local), cmp.Compare(a.Remote, b.Remote))
+		return cmp.Or(
+			cmp.Compare(a.Contract, b.Contract), cmp.Compare(a.Local, b.Local), cmp.Compare(a.Remote, b.Remote))
 	})
 	next := index(declared, c)
 	return next, next.check(objects)
@@ -50,7 +53,8 @@ func merge[Object any](old, added map[string]Object, complete func(Object) Objec
 
 func completeType(t messages.MessageType) messages.MessageType {
 	if t.Schema != nil {
-		t.Validation, t.Schema = cmp.Or(t.Validation, messages.ValidateJSONSchema), encode(t.Schema)
+		t.Validation = cmp.Or(t.Validation, messages.ValidateJSONSchema)
+		t.Schema = encode(t.Schema)
 		// Needless escapes go, so that two spellings of one string are no change. Digits stay.
 		if plain := t.Schema.Clone(); plain.Format() == nil {
 			t.Schema = plain
@@ -109,14 +113,18 @@ func (c *Catalog) Without(drop *messages.Drop) (*Catalog, *messages.Error) {
 	}
 	next := index(declared, c)
 	if dangling := next.check(&declared); dangling != nil {
-		return nil, messages.Conflict.Errorf("%s %s is still used at %s in the catalog; change or drop that first", drop.Kind, messages.Quote(drop.Name), dangling.Path)
+		return nil, messages.Conflict.Errorf("%s %s is still used at %s in the catalog; change or drop that first",
+			drop.Kind, messages.Quote(drop.Name), dangling.Path)
 	}
 	return next, nil
 }
 
-func remove[Object any](objects map[string]Object, drop *messages.Drop, missing messages.Code) (map[string]Object, *messages.Error) {
+func remove[Object any](
+	objects map[string]Object, drop *messages.Drop, missing messages.Code,
+) (map[string]Object, *messages.Error) {
 	if _, found := objects[drop.Name]; !found {
-		return nil, missing.Errorf("there is no %s %s%s", drop.Kind, messages.Quote(drop.Name), suggest(drop.Name, objects))
+		return nil, missing.Errorf("there is no %s %s%s",
+			drop.Kind, messages.Quote(drop.Name), suggest(drop.Name, objects))
 	}
 	objects = maps.Clone(objects)
 	delete(objects, drop.Name)
@@ -131,7 +139,8 @@ func (c *Catalog) Diff(next *Catalog) []messages.CatalogChange {
 		diff(messages.KindContract, before.Contracts, after.Contracts),
 		diff(messages.KindService, before.Services, after.Services),
 		diff(messages.KindPriority, byName(before.Priorities), byName(after.Priorities)),
-		diff(messages.KindState, map[string]*messages.TTLBounds{"": before.State}, map[string]*messages.TTLBounds{"": after.State}),
+		diff(messages.KindState,
+			map[string]*messages.TTLBounds{"": before.State}, map[string]*messages.TTLBounds{"": after.State}),
 		diff(messages.KindSource, before.Sources, after.Sources),
 		diff(messages.KindSink, bySubject(before.Sinks), bySubject(after.Sinks)),
 		diff(messages.KindTopic, before.Topics, after.Topics),
@@ -166,5 +175,6 @@ func byName(rules []messages.Priority) map[string]messages.Priority {
 }
 
 func priorityName(match messages.PriorityMatch) string {
-	return fmt.Sprintf("contract=%s local=%s remote=%s", cmp.Or(match.Contract, "*"), cmp.Or(match.Local, "*"), cmp.Or(match.Remote, "*"))
+	return fmt.Sprintf("contract=%s local=%s remote=%s",
+		cmp.Or(match.Contract, "*"), cmp.Or(match.Local, "*"), cmp.Or(match.Remote, "*"))
 }

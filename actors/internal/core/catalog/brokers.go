@@ -49,8 +49,8 @@ func (c *Catalog) CheckSender(target, sender string) *messages.Error {
 	if senders == nil || slices.Contains(senders, sender) {
 		return nil
 	}
-	return messages.Forbidden.Errorf("service %s does not accept messages from %s; its accept.services says whose it does",
-		messages.Quote(target), messages.Quote(sender))
+	return messages.Forbidden.Errorf("service %s does not accept messages from %s; "+
+		"its accept.services says whose it does", messages.Quote(target), messages.Quote(sender))
 }
 
 // CheckRoute refuses what a broker brings for a target in a sender's name.
@@ -85,8 +85,8 @@ func checkPlacement(service *messages.Service) *messages.Error {
 	brokers := service.Brokers
 	switch {
 	case brokers != nil && len(brokers) == 0:
-		return at(messages.BadRequest.Errorf("brokers must name one or more; leave it out for a service that lives here"),
-			"brokers")
+		const rule = "brokers must name one or more; leave it out for a service that lives here"
+		return at(messages.BadRequest.Errorf(rule), "brokers")
 	case len(brokers) > messages.MaxBrokers:
 		return at(messages.TooLarge.Errorf("a service lives on at most %d brokers", messages.MaxBrokers), "brokers")
 	}

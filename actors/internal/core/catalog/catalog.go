@@ -34,7 +34,8 @@ type Catalog struct {
 
 // Empty returns the catalog of a new broker.
 func Empty() *Catalog {
-	return index(messages.Catalog{State: &messages.TTLBounds{Min: messages.DefaultMinTTL, Max: messages.DefaultMaxTTL}}, &Catalog{})
+	bounds := &messages.TTLBounds{Min: messages.DefaultMinTTL, Max: messages.DefaultMaxTTL}
+	return index(messages.Catalog{State: bounds}, &Catalog{})
 }
 
 func encode[T any](object T) messages.JSON {
@@ -105,7 +106,8 @@ func (c *Catalog) CheckContract(name string) *messages.Error {
 	if _, found := c.declared.Contracts[name]; found || name == messages.DefaultContract {
 		return nil
 	}
-	return messages.UnknownContract.Errorf("there is no contract %s%s", messages.Quote(name), suggest(name, c.declared.Contracts, messages.DefaultContract))
+	return messages.UnknownContract.Errorf("there is no contract %s%s",
+		messages.Quote(name), suggest(name, c.declared.Contracts, messages.DefaultContract))
 }
 
 // FirstContract returns the contract of a dialog with this target that names none. For a topic it is
@@ -138,7 +140,8 @@ func (c *Catalog) Priority(contract, local, remote string) int {
 	for _, contract := range [...]string{contract, ""} {
 		for _, local := range [...]string{local, ""} {
 			for _, remote := range [...]string{remote, ""} {
-				if level, found := c.priorities[messages.PriorityMatch{Contract: contract, Local: local, Remote: remote}]; found {
+				match := messages.PriorityMatch{Contract: contract, Local: local, Remote: remote}
+				if level, found := c.priorities[match]; found {
 					return level
 				}
 			}

@@ -38,14 +38,16 @@ func TestPriorityRanking(t *testing.T) {
 func TestEscapesInASchemaAreNoChange(t *testing.T) {
 	t.Parallel()
 	with := func(c *Catalog, schema string) *Catalog {
-		next, refusal := c.With(&messages.Catalog{MessageTypes: map[string]messages.MessageType{"t": {Schema: messages.JSON(schema)}}})
+		types := map[string]messages.MessageType{"t": {Schema: messages.JSON(schema)}}
+		next, refusal := c.With(&messages.Catalog{MessageTypes: types})
 		if refusal != nil {
 			t.Fatal(refusal)
 		}
 		return next
 	}
 	escaped := with(Empty(), `{"properties":{"caf\u00e9":{"enum":["a\/b\u000a",9007199254740993]}}}`)
-	if changes := escaped.Diff(with(escaped, `{"properties":{"café":{"enum":["a/b\n",9007199254740993]}}}`)); len(changes) > 0 {
+	unescaped := with(escaped, `{"properties":{"café":{"enum":["a/b\n",9007199254740993]}}}`)
+	if changes := escaped.Diff(unescaped); len(changes) > 0 {
 		t.Errorf("%s differs from %s", changes[0].Before, changes[0].After)
 	}
 	if len(escaped.Diff(with(escaped, `{"properties":{"café":{"enum":["a/b\n",9007199254740992]}}}`))) != 1 {

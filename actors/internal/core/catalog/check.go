@@ -26,7 +26,9 @@ func (c *Catalog) check(objects *messages.Catalog) *messages.Error {
 	)
 }
 
-func checkEach[Object any](section string, objects map[string]Object, check func(name string) *messages.Error) *messages.Error {
+func checkEach[Object any](
+	section string, objects map[string]Object, check func(name string) *messages.Error,
+) *messages.Error {
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
 		if refusal := check(name); refusal != nil {
 			return at(refusal, section, name)
@@ -45,12 +47,14 @@ func at(refusal *messages.Error, tokens ...string) *messages.Error {
 
 func (c *Catalog) checkType(name string) *messages.Error {
 	t := c.validators[name]
-	if refusal := cmp.Or(messages.CheckName("message type", name), at(messages.CheckChoice("validation", t.Validation,
-		messages.ValidateNone, messages.ValidateEmpty, messages.ValidateJSON, messages.ValidateJSONSchema, messages.ValidateXML), "validation")); refusal != nil {
+	badValidation := messages.CheckChoice("validation", t.Validation, messages.ValidateNone, messages.ValidateEmpty,
+		messages.ValidateJSON, messages.ValidateJSONSchema, messages.ValidateXML)
+	if refusal := cmp.Or(messages.CheckName("message type", name), at(badValidation, "validation")); refusal != nil {
 		return refusal
 	}
 	if (t.Validation == messages.ValidateJSONSchema) != (t.Schema != nil) {
-		return messages.BadRequest.Errorf("message type %s needs both validation json_schema and a schema, or neither", messages.Quote(name))
+		return messages.BadRequest.Errorf("message type %s needs both validation json_schema and a schema, or neither",
+			messages.Quote(name))
 	}
 	if t.Schema != nil {
 		if _, err := t.copies.first(); err != nil {
@@ -75,13 +79,15 @@ func (c *Catalog) checkTerms(name string) *messages.Error {
 				messages.Quote(messageType), suggest(messageType, c.validators)), messageType)
 		}
 		sender := cmp.Or(terms[messageType], "nobody")
-		if refusal := messages.CheckChoice("sender", sender, messages.Initiator, messages.Target, messages.Any); refusal != nil {
+		refusal := messages.CheckChoice("sender", sender, messages.Initiator, messages.Target, messages.Any)
+		if refusal != nil {
 			return at(refusal, messageType)
 		}
 		opens = opens || sender != messages.Target
 	}
 	if !opens {
-		return messages.BadRequest.Errorf("contract %s has no type that the initiator may send, so no dialog could start", messages.Quote(name))
+		return messages.BadRequest.Errorf("contract %s has no type that the initiator may send, "+
+			"so no dialog could start", messages.Quote(name))
 	}
 	return nil
 }
@@ -121,9 +127,11 @@ func (c *Catalog) checkPriorities(rules []messages.Priority) *messages.Error {
 		var refusal *messages.Error
 		switch {
 		case rule.Level < messages.MinPriority || rule.Level > messages.MaxPriority:
-			refusal = at(messages.BadRequest.Errorf("level must be from %d to %d", messages.MinPriority, messages.MaxPriority), "level")
+			const limits = "level must be from %d to %d"
+			refusal = at(messages.BadRequest.Errorf(limits, messages.MinPriority, messages.MaxPriority), "level")
 		case c.priorities[rule.PriorityMatch] != rule.Level:
-			refusal = messages.BadRequest.Errorf("two rules give different levels to %s", priorityName(rule.PriorityMatch))
+			refusal = messages.BadRequest.Errorf("two rules give different levels to %s",
+				priorityName(rule.PriorityMatch))
 		default:
 			refusal = cmp.Or(at(c.CheckContract(cmp.Or(rule.Contract, messages.DefaultContract)), "contract"),
 				at(c.checkMatched(rule.Local), "local"), at(c.checkRemote(rule.Remote), "remote"))
@@ -152,7 +160,8 @@ func (c *Catalog) checkMatched(service string) *messages.Error {
 
 func (c *Catalog) checkBounds() *messages.Error {
 	if bounds := c.declared.State; bounds.Min > bounds.Max || bounds.Min == messages.Never {
-		return at(messages.BadRequest.Errorf("min_ttl (%s) must be a duration no longer than max_ttl (%s)", bounds.Min, bounds.Max), "state")
+		const rule = "min_ttl (%s) must be a duration no longer than max_ttl (%s)"
+		return at(messages.BadRequest.Errorf(rule, bounds.Min, bounds.Max), "state")
 	}
 	return at(messages.CheckSpan("min_ttl", c.declared.State.Min), "state", "min_ttl")
 }

@@ -14,7 +14,9 @@ import (
 
 // Covers reports whether any of these subjects, which may have wildcards, matches a literal one.
 func Covers(patterns []string, subject string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return server.SubjectMatchesFilter(subject, pattern) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return server.SubjectMatchesFilter(subject, pattern)
+	})
 }
 
 // Overlaps reports whether some subject matches both one of patterns and other.
@@ -29,7 +31,8 @@ func (c *Catalog) Sink(subject string) (string, *messages.Error) {
 			return sink, nil
 		}
 	}
-	return "", messages.Forbidden.Errorf("no sink covers subject %s (parley apply declares sinks)%s", messages.Quote(subject), messages.Suggest(subject, c.declared.Sinks))
+	return "", messages.Forbidden.Errorf("no sink covers subject %s (parley apply declares sinks)%s",
+		messages.Quote(subject), messages.Suggest(subject, c.declared.Sinks))
 }
 
 func (c *Catalog) checkSource(name string) *messages.Error {
@@ -39,14 +42,16 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 			return at(refusal, "subjects", strconv.Itoa(i))
 		}
 	}
-	rules := slices.DeleteFunc([]bool{source.GroupToken != 0, source.GroupHeader != "", source.GroupPointer != ""}, func(given bool) bool { return !given })
+	rules := []bool{source.GroupToken != 0, source.GroupHeader != "", source.GroupPointer != ""}
+	rules = slices.DeleteFunc(rules, func(given bool) bool { return !given })
 	unfit := func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r) || strings.ContainsRune(`.*>/\`, r)
 	}
 	badPointer := messages.CheckPointer("group_pointer", source.GroupPointer)
 	switch {
-	case source.Stream == "" || len(source.Stream) >= messages.MaxNameBytes || strings.ContainsFunc(source.Stream, unfit):
-		return at(messages.BadRequest.Errorf("stream must be the name of a JetStream stream, which has no spaces, dots, slashes or wildcards"), "stream")
+	case source.Stream == "", len(source.Stream) >= messages.MaxNameBytes, strings.ContainsFunc(source.Stream, unfit):
+		const rule = "stream must be the name of a JetStream stream, which has no spaces, dots, slashes or wildcards"
+		return at(messages.BadRequest.Errorf(rule), "stream")
 	case len(source.Domain) >= messages.MaxNameBytes || strings.ContainsFunc(source.Domain, unfit):
 		const rule = "domain must be the name of a JetStream domain, which has no spaces, dots, slashes or wildcards"
 		return at(messages.BadRequest.Errorf(rule), "domain")
@@ -55,7 +60,8 @@ func (c *Catalog) checkSource(name string) *messages.Error {
 	case source.GroupToken < 0:
 		return at(messages.BadRequest.Errorf("group_token is counted from 1"), "group_token")
 	case !isHeaderName(source.GroupHeader):
-		return at(messages.BadRequest.Errorf("group_header must be the name of a header, which has no spaces or colons"), "group_header")
+		const rule = "group_header must be the name of a header, which has no spaces or colons"
+		return at(messages.BadRequest.Errorf(rule), "group_header")
 	case source.GroupPointer != "" && badPointer != nil:
 		return at(badPointer, "group_pointer")
 	case source.To == "":
@@ -80,7 +86,9 @@ func (c *Catalog) checkSourceType(contract, messageType string) *messages.Error 
 func checkGroupToken(source *messages.Source) *messages.Error {
 	for _, subject := range source.Subjects {
 		if tokens := strings.Split(subject, "."); source.GroupToken > len(tokens) && tokens[len(tokens)-1] != ">" {
-			return at(messages.BadRequest.Errorf("group_token is %d, but subject %s has %d tokens", source.GroupToken, messages.Quote(subject), len(tokens)), "group_token")
+			refusal := messages.BadRequest.Errorf("group_token is %d, but subject %s has %d tokens",
+				source.GroupToken, messages.Quote(subject), len(tokens))
+			return at(refusal, "group_token")
 		}
 	}
 	return nil
@@ -94,7 +102,8 @@ func (c *Catalog) checkSinks(sinks []string) *messages.Error {
 		refusal := checkPattern(sink)
 		for _, other := range c.declared.Sinks {
 			if refusal == nil && other != sink && server.SubjectsCollide(sink, other) {
-				refusal = messages.BadRequest.Errorf("sinks %s and %s overlap, so the order of their messages would be unclear", messages.Quote(sink), messages.Quote(other))
+				refusal = messages.BadRequest.Errorf("sinks %s and %s overlap, "+
+					"so the order of their messages would be unclear", messages.Quote(sink), messages.Quote(other))
 			}
 		}
 		if refusal != nil {
@@ -108,10 +117,12 @@ func (c *Catalog) checkSinks(sinks []string) *messages.Error {
 // requests, or let a service publish with the broker's rights.
 func checkPattern(subject string) *messages.Error {
 	switch first, _, _ := strings.Cut(subject, "."); {
-	case len(subject) > messages.MaxIDBytes || !server.IsValidSubject(subject) || strings.ContainsFunc(subject, unicode.IsControl):
+	case len(subject) > messages.MaxIDBytes, !server.IsValidSubject(subject),
+		strings.ContainsFunc(subject, unicode.IsControl):
 		return messages.BadRequest.Errorf("%s is not a NATS subject", messages.Quote(subject))
 	case first == "*", first == ">", first == "parley", strings.HasPrefix(first, "$"), strings.HasPrefix(first, "_"):
-		return messages.BadRequest.Errorf("subject %s cannot start with a wildcard, $, _ or parley, which would cover the subjects of NATS or the broker", messages.Quote(subject))
+		return messages.BadRequest.Errorf("subject %s cannot start with a wildcard, $, _ or parley, "+
+			"which would cover the subjects of NATS or the broker", messages.Quote(subject))
 	}
 	return nil
 }

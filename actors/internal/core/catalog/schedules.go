@@ -12,7 +12,8 @@ import (
 func (c *Catalog) Schedule(name string) (*messages.Schedule, *messages.Error) {
 	schedule, found := c.declared.Schedules[name]
 	if !found {
-		return nil, messages.NotFound.Errorf("there is no schedule %s%s", messages.Quote(name), suggest(name, c.declared.Schedules))
+		return nil, messages.NotFound.Errorf("there is no schedule %s%s",
+			messages.Quote(name), suggest(name, c.declared.Schedules))
 	}
 	return &schedule, nil
 }
@@ -40,9 +41,11 @@ func (c *Catalog) checkSchedule(name string) *messages.Error {
 	}
 	longestTime := time.Unix(0, 1).In(time.FixedZone("", 3600))
 	post := TickOf(&schedule, longestTime)
+	badMissed := messages.CheckChoice("missed", schedule.Missed,
+		messages.MissedOne, messages.MissedAll, messages.MissedNone)
 	refusal := cmp.Or(
 		messages.CheckName("schedule", name),
-		at(messages.CheckChoice("missed", schedule.Missed, messages.MissedOne, messages.MissedAll, messages.MissedNone), "missed"),
+		at(badMissed, "missed"),
 		at(messages.CheckChosenID("group", schedule.Group), "group"),
 		c.checkEntrance(schedule.To, schedule.Contract, schedule.Type),
 		c.checkRunner(schedule.Broker, messages.FromSchedule, schedule.To),

@@ -36,13 +36,16 @@ func compileSchema(text []byte, readPattern patternReader) (*budgetedSchema, err
 func explainSchema(messageType string, err error) *messages.Error {
 	refusal := messages.BadRequest.Errorf("the schema of %s is not valid: %v", messages.Quote(messageType), err)
 	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		refusal = messages.BadRequest.Errorf("the schema of %s refers to %s, but Parley loads no file or URL; put that schema under $defs",
+		refusal = messages.BadRequest.Errorf("the schema of %s refers to %s, but Parley loads no file or URL; "+
+			"put that schema under $defs",
 			messages.Quote(messageType), messages.Quote(strings.TrimPrefix(outside.URL, "parley:///")))
 	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if mismatch, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
 			fault := firstFault(mismatch)
-			refusal = at(messages.BadRequest.Errorf("the schema of %s is not valid: %v", messages.Quote(messageType), wordFault(fault)), fault.InstanceLocation...)
+			refusal = messages.BadRequest.Errorf("the schema of %s is not valid: %v",
+				messages.Quote(messageType), wordFault(fault))
+			refusal = at(refusal, fault.InstanceLocation...)
 		}
 	}
 	return refusal

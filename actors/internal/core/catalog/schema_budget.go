@@ -17,7 +17,8 @@ const levelsPerStep = 16
 // stringBytesPerStep makes steps dearer on a long string, since each subschema copies it.
 const stringBytesPerStep = 1024
 
-var errTooCostly = errors.New("checking it against the schema takes too many steps; simplify the schema, or send less at once")
+var errTooCostly = errors.New(
+	"checking it against the schema takes too many steps; simplify the schema, or send less at once")
 
 // Budget counts the cost of one request's schema checks, so that many bodies cost no more than one
 // may. A commit gets [messages.MaxSchemaSteps] and [messages.MaxPatternTime], unless the others of its
@@ -42,8 +43,9 @@ type commitBudget struct {
 }
 
 var (
-	errPatternsSpent = errors.New("matching the bodies of its commit against patterns takes too long; send less at once")
-	errBatchSpent    = errors.New(
+	errPatternsSpent = errors.New(
+		"matching the bodies of its commit against patterns takes too long; send less at once")
+	errBatchSpent = errors.New(
 		"the rest of its batch has used up the budget for checking bodies; send this request again")
 )
 
@@ -136,7 +138,8 @@ func (s *budgetedSchema) counting(format *jsonschema.Format) *jsonschema.Format 
 func (s *budgetedSchema) validate(document any, size int, steps *commitBudget) error {
 	_, depth := measure(document)
 	price := 1 + depth/levelsPerStep
-	granted := min(messages.BaseSchemaSteps+messages.SchemaStepsPerByte*size, messages.MaxSchemaSteps-steps.spent) / price
+	forBody := messages.BaseSchemaSteps + messages.SchemaStepsPerByte*size
+	granted := min(forBody, messages.MaxSchemaSteps-steps.spent) / price
 	s.stepsLeft = granted
 	patternTime, err := s.validateMetered(document, min(
 		messages.BasePatternTime+messages.PatternTimePerByte*time.Duration(size),

@@ -13,8 +13,9 @@ import (
 
 func FuzzABodyIsReadAsTheSchemaLibraryWouldReadIt(f *testing.F) {
 	for _, seed := range []string{
-		`null`, `-0`, `12`, `1.50e+3`, `123456789012345678901234567890`, `""`, `[[],{},[null,true,false]]`, ` { "a" : [ 1 ] } `,
-		`{"a":1,"\u0061":2}`, `"\ud83d\ude00 \ud83d \u0000 \/\b\f\n\r\t\\\" é"`, `"` + strings.Repeat(`\u00e9é`, 2000) + `"`,
+		`null`, `-0`, `12`, `1.50e+3`, `123456789012345678901234567890`, `""`,
+		`[[],{},[null,true,false]]`, ` { "a" : [ 1 ] } `, `{"a":1,"\u0061":2}`,
+		`"\ud83d\ude00 \ud83d \u0000 \/\b\f\n\r\t\\\" é"`, `"` + strings.Repeat(`\u00e9é`, 2000) + `"`,
 		strings.Repeat("[", 50) + strings.Repeat("]", 50),
 	} {
 		f.Add([]byte(seed))

@@ -15,7 +15,8 @@ import (
 
 // declareAndCheck returns the refusal of the schema, or else that of the body.
 func declareAndCheck(schema, body string) error {
-	c, refusal := Empty().With(&messages.Catalog{MessageTypes: map[string]messages.MessageType{"t": {Schema: messages.JSON(schema)}}})
+	types := map[string]messages.MessageType{"t": {Schema: messages.JSON(schema)}}
+	c, refusal := Empty().With(&messages.Catalog{MessageTypes: types})
 	if refusal == nil {
 		refusal = c.CheckBody("t", &messages.Body{JSON: messages.JSON(body)})
 	}
@@ -40,7 +41,8 @@ func TestNothingIsLoaded(t *testing.T) {
 			wantError(t, declareAndCheck(fmt.Sprintf(form, place), "1"), "loads no file or URL")
 		}
 		wantError(t, declareAndCheck(fmt.Sprintf(`{"$schema":%q}`, place), "1"), `the schema of "t"`)
-		wantError(t, checkXML(&messages.Body{Text: new(fmt.Sprintf(`<!DOCTYPE a SYSTEM %q [<!ENTITY e SYSTEM %[1]q>]><a>&e;</a>`, place))}), "")
+		document := fmt.Sprintf(`<!DOCTYPE a SYSTEM %q [<!ENTITY e SYSTEM %[1]q>]><a>&e;</a>`, place)
+		wantError(t, checkXML(&messages.Body{Text: &document}), "")
 	}
 }
 
@@ -73,13 +75,21 @@ func TestSchemas(t *testing.T) {
 		"backtracking pattern":   {`{"pattern":"^(a+)+$"}`, `"` + strings.Repeat("a", 100) + `!"`, "does not match"},
 		"doubling allOf":         {`{"$ref":"#/$defs/d0",` + doubling("allOf", "true") + `}`, "1", costly},
 		"doubling under not":     {`{"not":{"$ref":"#/$defs/d0"},` + doubling("anyOf", "false") + `}`, "1", costly},
-		"doubling in draft 7":    {`{` + draft7 + `,"$ref":"#/$defs/d0",` + doubling("allOf", "true") + `}`, "1", costly},
-		"doubling by the body":   {`{"type":"array","oneOf":[{"items":{"$ref":"#"}},{"items":{"$ref":"#"}}]}`, deep, costly},
 		"deep body":              {`{"items":{"$ref":"#"}}`, deep, ""},
-		"long body":              {`{"items":{"anyOf":[{"minimum":2},{"maximum":1}]}}`, "[" + strings.Repeat("1,", 50_000) + "1]", ""},
 		"deep schema":            {strings.Repeat(`{"items":`, 300) + "true" + strings.Repeat("}", 300), "1", ""},
 		"most subschemas":        {`{"allOf":[` + strings.Repeat("{},", messages.MaxSubschemas-2) + "{}]}", "1", ""},
-		"too many subschemas":    {`{"allOf":[` + strings.Repeat("true,", messages.MaxSubschemas) + "{}]}", "1", "the limit is"},
+		"doubling in draft 7": {
+			`{` + draft7 + `,"$ref":"#/$defs/d0",` + doubling("allOf", "true") + `}`, "1", costly,
+		},
+		"doubling by the body": {
+			`{"type":"array","oneOf":[{"items":{"$ref":"#"}},{"items":{"$ref":"#"}}]}`, deep, costly,
+		},
+		"long body": {
+			`{"items":{"anyOf":[{"minimum":2},{"maximum":1}]}}`, "[" + strings.Repeat("1,", 50_000) + "1]", "",
+		},
+		"too many subschemas": {
+			`{"allOf":[` + strings.Repeat("true,", messages.MaxSubschemas) + "{}]}", "1", "the limit is",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -66,7 +66,8 @@ func checkLimit(limit messages.DeliveryLimit, header string) *messages.Error {
 	case limit.Concurrent < 0:
 		return at(messages.BadRequest.Errorf("concurrent must be 1 or more"), "concurrent")
 	case limit.Concurrent == 0 && limit.Rate.Count == 0:
-		return messages.BadRequest.Errorf("a limit needs a concurrent of 1 or more, a rate, or both; parley pause stops a service")
+		return messages.BadRequest.Errorf("a limit needs a concurrent of 1 or more, a rate, or both; " +
+			"parley pause stops a service")
 	case limit.Rate.Count > messages.MaxRateCount:
 		const rule = "a rate counts at most %d messages; give fewer, in a shorter time"
 		return at(messages.BadRequest.Errorf(rule, messages.MaxRateCount), "rate")
@@ -74,7 +75,8 @@ func checkLimit(limit messages.DeliveryLimit, header string) *messages.Error {
 		const rule = "a rate spans at most %s, since each start of the broker waits that out"
 		return at(messages.BadRequest.Errorf(rule, messages.MaxRateSpan), "rate")
 	case len(limit.PerHeader) > messages.MaxNameBytes || !isHeaderName(limit.PerHeader):
-		return at(messages.BadRequest.Errorf("per_header must be the name of a header, which has no spaces or colons"), "per_header")
+		const rule = "per_header must be the name of a header, which has no spaces or colons"
+		return at(messages.BadRequest.Errorf(rule), "per_header")
 	case limit.PerHeader != "" && !strings.EqualFold(limit.PerHeader, header):
 		const rule = "the limits of a service go by one header, and an earlier one goes by %s"
 		return at(messages.BadRequest.Errorf(rule, messages.Quote(header)), "per_header")
@@ -122,7 +124,8 @@ func idWindowsOf(declared *messages.Catalog) map[string]messages.Duration {
 func checkIDWindow(window messages.Duration) *messages.Error {
 	const least = messages.Duration(messages.IDWindow)
 	if window != 0 && (window < least || window > messages.MaxDuration) {
-		return messages.BadRequest.Errorf("id_window must be from %s, which clients rely on, to %s", least, messages.MaxDuration)
+		return messages.BadRequest.Errorf("id_window must be from %s, which clients rely on, to %s",
+			least, messages.MaxDuration)
 	}
 	return nil
 }

@@ -31,16 +31,19 @@ func ResolveType(terms *events.ContractDefined, role messages.Role, messageType 
 	if maySend(messageType) {
 		return messageType, nil
 	}
-	allowed := slices.DeleteFunc(slices.Sorted(maps.Keys(terms.Senders)), func(name string) bool { return !maySend(name) })
+	types := slices.Sorted(maps.Keys(terms.Senders))
+	allowed := slices.DeleteFunc(types, func(name string) bool { return !maySend(name) })
 	switch {
 	case messageType == "" && len(allowed) == 1:
 		return allowed[0], nil
 	case messageType == "" && maySend(messages.DefaultType):
 		return messages.DefaultType, nil
 	case len(allowed) == 0:
-		return "", messages.ContractViolation.Errorf("contract %s lets the %s send nothing; it can only end", messages.Quote(terms.Contract), role)
+		return "", messages.ContractViolation.Errorf("contract %s lets the %s send nothing; it can only end",
+			messages.Quote(terms.Contract), role)
 	case messageType == "":
-		return "", messages.ContractViolation.Errorf("type is missing, and contract %s lets the %s send several: %q", messages.Quote(terms.Contract), role, allowed)
+		return "", messages.ContractViolation.Errorf("type is missing, and contract %s lets the %s send several: %q",
+			messages.Quote(terms.Contract), role, allowed)
 	default:
 		return "", messages.ContractViolation.Errorf("contract %s does not let the %s send %s, only %q",
 			messages.Quote(terms.Contract), role, messages.Quote(messageType), allowed)

@@ -49,11 +49,13 @@ func parseCron(line string) (*cron.SpecSchedule, *messages.Error) {
 	parsed, err := cronParser.Parse(strings.TrimSpace(line))
 	if err != nil {
 		const rule = `%s is not a cron line, such as "0 9 1 * *" for minute, hour, day, month and day of the week: %s`
-		return nil, messages.BadRequest.Errorf(rule, messages.Quote(line), messages.Clip(err.Error(), messages.MaxNameBytes))
+		problem := messages.Clip(err.Error(), messages.MaxNameBytes)
+		return nil, messages.BadRequest.Errorf(rule, messages.Quote(line), problem)
 	}
 	spec, isSpec := parsed.(*cron.SpecSchedule)
 	if !isSpec {
-		return nil, messages.BadRequest.Errorf("%s names no times of day; for an interval, give every", messages.Quote(line))
+		return nil, messages.BadRequest.Errorf("%s names no times of day; for an interval, give every",
+			messages.Quote(line))
 	}
 	spec.Location = time.UTC
 	if spec.Next(time.Unix(0, 0).UTC()).IsZero() {

@@ -56,7 +56,9 @@ func TestTicksFollowTheClocksOfTheirZone(t *testing.T) {
 func TestTheLastMissedTickIsTheOneThatAWalkFinds(t *testing.T) {
 	start := time.Date(2030, time.March, 1, 0, 0, 0, 0, time.UTC)
 	for _, timetable := range []*Timetable{
-		timetableOf(t, "*/20 2 * * SUN", "Europe/Berlin"), timetableOf(t, "0 9 1 * *", "Asia/Kolkata"), {every: 7 * time.Hour},
+		timetableOf(t, "*/20 2 * * SUN", "Europe/Berlin"),
+		timetableOf(t, "0 9 1 * *", "Asia/Kolkata"),
+		{every: 7 * time.Hour},
 	} {
 		first := timetable.Next(start)
 		for tick, count := first, 0; count < 40; count++ {

@@ -25,7 +25,8 @@ func (c *Catalog) checkTopic(name string) *messages.Error {
 	case c.HasService(name):
 		return messages.BadRequest.Errorf("%s cannot be both a service and a topic", messages.Quote(name))
 	case len(subscribers) == 0:
-		return messages.BadRequest.Errorf("topic %s needs a service in to, or its posts would be lost", messages.Quote(name))
+		return messages.BadRequest.Errorf("topic %s needs a service in to, or its posts would be lost",
+			messages.Quote(name))
 	case len(subscribers) > messages.MaxSubscribers:
 		return at(messages.TooLarge.Errorf("a topic has at most %d subscribers", messages.MaxSubscribers), "to")
 	}
@@ -33,7 +34,8 @@ func (c *Catalog) checkTopic(name string) *messages.Error {
 		refusal := c.CheckTarget(subscriber, c.FirstContract(subscriber))
 		switch {
 		case c.Subscribers(subscriber) != nil:
-			refusal = messages.BadRequest.Errorf("%s is a topic, and only a service can subscribe", messages.Quote(subscriber))
+			refusal = messages.BadRequest.Errorf("%s is a topic, and only a service can subscribe",
+				messages.Quote(subscriber))
 		case slices.Contains(subscribers[:i], subscriber):
 			refusal = messages.BadRequest.Errorf("service %s is listed twice", messages.Quote(subscriber))
 		}

@@ -28,7 +28,8 @@ func TestAPostWithoutATypeIsCheckedAhead(t *testing.T) {
 		// A verdict on another type does not count.
 		{"counting", "order", false, false},
 	} {
-		ops := []messages.Op{{Kind: messages.OpPost, To: "a", Contract: test.contract, Body: messages.Body{JSON: messages.JSON("7")}}}
+		body := messages.Body{JSON: messages.JSON("7")}
+		ops := []messages.Op{{Kind: messages.OpPost, To: "a", Contract: test.contract, Body: body}}
 		budget := &Budget{}
 		verdicts := c.CheckAhead(ops, budget)
 		verdicts.Finish()

@@ -47,7 +47,14 @@ func (a *Arena) Recycle() { arenas.Put(a) }
 
 // Entry returns the arena's entry, with no events yet.
 func (a *Arena) Entry(time int64, cause *events.Cause, lastDialog, lastMessage uint64) *events.Entry {
-	a.entry = events.Entry{Time: time, Cause: cause, Events: a.events[:0], Bodies: a.bodies[:0], LastDialog: lastDialog, LastMessage: lastMessage}
+	a.entry = events.Entry{
+		Time:        time,
+		Cause:       cause,
+		Events:      a.events[:0],
+		Bodies:      a.bodies[:0],
+		LastDialog:  lastDialog,
+		LastMessage: lastMessage,
+	}
 	return &a.entry
 }
 
@@ -99,9 +106,13 @@ func (a *Arena) Sent(endpoint events.EndpointID, seq int64) *events.Event {
 }
 
 // Queued returns a MessageQueued event.
-func (a *Arena) Queued(endpoint events.EndpointID, timer string, message *events.Message, body uint32, failure *events.Failure) *events.Event {
+func (a *Arena) Queued(
+	endpoint events.EndpointID, timer string, message *events.Message, body uint32, failure *events.Failure,
+) *events.Event {
 	n := a.queued.orNew()
-	n.fact = events.MessageQueued{Endpoint: uint64(endpoint), Timer: timer, Message: message, Body: body, Failure: failure}
+	n.fact = events.MessageQueued{
+		Endpoint: uint64(endpoint), Timer: timer, Message: message, Body: body, Failure: failure,
+	}
 	n.event.Fact = &n.choice
 	n.choice.MessageQueued = &n.fact
 	return &n.event

@@ -84,7 +84,9 @@ func crossesEnd(death *events.Death) bool { return death.Cause == string(message
 func (m *Message) Arrival() int64 { return max(m.SentAt, m.ArrivedAt) }
 
 // HoldMessage returns a message of the current entry, for a row that will later release it.
-func (h *Holdings) HoldMessage(message *events.Message, body uint32, failure *events.Failure, account Account) *Message {
+func (h *Holdings) HoldMessage(
+	message *events.Message, body uint32, failure *events.Failure, account Account,
+) *Message {
 	m := NewMessage(message, h.Hold(body, account), h.Failure(failure))
 	h.Charge(account, 1, m.bytes)
 	return m

@@ -165,7 +165,8 @@ func (d *Letters) Write(w content.Writer) {
 	for letter := range d.From(0) {
 		m := letter.Message
 		w.Add(letteredEvent(&events.DeadLettered{
-			Death: letter.Death, Message: m.Message, Body: w.AddBody(m.Body), Failure: d.holdings.FailureEvent(m.Failure),
+			Death: letter.Death, Message: m.Message, Body: w.AddBody(m.Body),
+			Failure: d.holdings.FailureEvent(m.Failure),
 		}))
 	}
 	d.writeSetAside(w)

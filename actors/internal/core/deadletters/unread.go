@@ -72,7 +72,11 @@ func (d *Letters) Dispose(endpoint events.EndpointID, death *events.Death) {
 	}
 	switch {
 	case size > 1 && d.handled+size > messages.MaxUnreadAtOnce:
-		aside := &events.UnreadSetAside{Endpoint: uint64(endpoint), Death: death, Count: uint64(cmp.Or(count, d.pending.inbox.FromApplication()))}
+		aside := &events.UnreadSetAside{
+			Endpoint: uint64(endpoint),
+			Death:    death,
+			Count:    uint64(cmp.Or(count, d.pending.inbox.FromApplication())),
+		}
 		d.emit(&events.Event{Name: d.pending.service, Fact: &events.Event_UnreadSetAside{UnreadSetAside: aside}})
 	case death != nil:
 		d.handled += size

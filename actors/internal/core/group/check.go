@@ -32,7 +32,8 @@ func (all *Groups) Check() error {
 		if l.endpoint.Handle != "" {
 			handles++
 		}
-		if endpoint, _ := all.FindHandle(l.group.Owner, l.endpoint.HandleName()); endpoint.ID() != events.EndpointID(id) {
+		found, _ := all.FindHandle(l.group.Owner, l.endpoint.HandleName())
+		if found.ID() != events.EndpointID(id) {
 			problems = append(problems, fmt.Errorf("handle %q does not find its endpoint", l.endpoint.HandleName()))
 		}
 	}
@@ -47,7 +48,8 @@ func (all *Groups) Check() error {
 	}
 	for service, count := range halted {
 		if counted := all.HalfEnded(service, 0); counted != (messages.HalfEnded{UnderMinute: count}) {
-			problems = append(problems, fmt.Errorf("%q has %d half-ended dialogs, but counts %v", service, count, counted))
+			problem := fmt.Errorf("%q has %d half-ended dialogs, but counts %v", service, count, counted)
+			problems = append(problems, problem)
 		}
 	}
 	return errors.Join(problems...)
@@ -84,7 +86,8 @@ func (all *Groups) checkHeader(h *header, lanes []*lane) error {
 		return errors.New("its records are out of order")
 	}
 	if depth != h.depth || endpoints != h.endpoints || len(lanes) == 0 && !h.state.Exists() && h.records == nil {
-		return fmt.Errorf("it counts %d messages and %d endpoints, but has %d and %d", h.depth, h.endpoints, depth, endpoints)
+		return fmt.Errorf("it counts %d messages and %d endpoints, but has %d and %d",
+			h.depth, h.endpoints, depth, endpoints)
 	}
 	return errors.Join(
 		all.lanes.Check("its list of lanes", &h.lanes, members, true),

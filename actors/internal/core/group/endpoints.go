@@ -78,7 +78,9 @@ func (all *Groups) FindHandle(service, handle string) (EndpointInfo, bool) {
 }
 
 // PlacedEndpoints yields the endpoints from an id on: those of one group or, if its name is empty, of all.
-func (all *Groups) PlacedEndpoints(group Name, from events.EndpointID) iter.Seq2[events.EndpointID, *messages.PlacedEndpoint] {
+func (all *Groups) PlacedEndpoints(
+	group Name, from events.EndpointID,
+) iter.Seq2[events.EndpointID, *messages.PlacedEndpoint] {
 	lanes := all.endpoints.From(table.ID(from))
 	if group.Name != "" {
 		lanes = all.endpointsOf(group, from)

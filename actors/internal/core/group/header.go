@@ -113,7 +113,9 @@ func (g *group) refile(h *header, name Lane, before, after filing) {
 		h.waiting.Move(g.waiting, from, to, after.oldestAt)
 	}
 	if before.failure != after.failure {
-		g.failed.Move(&h.failed, name.at(before.failure.OrZero().Rank), name.at(after.failure.OrZero().Rank), after.failure)
+		from := name.at(before.failure.OrZero().Rank)
+		to := name.at(after.failure.OrZero().Rank)
+		g.failed.Move(&h.failed, from, to, after.failure)
 	}
 	if before.deadline != after.deadline {
 		g.deadlines.Move(&h.deadlines, name.at(before.deadline.Rank()), name.at(after.deadline.Rank()), struct{}{})

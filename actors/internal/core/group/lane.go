@@ -107,7 +107,8 @@ func (l *lane) endsAt() change.Deadline {
 
 func (l *lane) filing() filing {
 	filed := filing{
-		depth: l.inbox.Len(), priority: l.priority(), oldestID: l.oldestID, oldestAt: l.oldestAt, deadline: l.deadline(),
+		depth: l.inbox.Len(), priority: l.priority(), oldestID: l.oldestID, oldestAt: l.oldestAt,
+		deadline: l.deadline(),
 	}
 	if l.timerAt != 0 {
 		filed.timers = 1

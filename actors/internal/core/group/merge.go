@@ -77,7 +77,9 @@ func (g *group) merge(only events.EndpointID, peeking bool) *merge {
 }
 
 func (m *merge) join(l *lane) {
-	joined := &mergedLane{lane: *l, reader: m.group.holdings.Reader(&l.inbox), head: l.inbox.First(), oldestID: l.oldestID}
+	joined := &mergedLane{
+		lane: *l, reader: m.group.holdings.Reader(&l.inbox), head: l.inbox.First(), oldestID: l.oldestID,
+	}
 	m.joined.Place(joined, true)
 	m.newest = joined
 }

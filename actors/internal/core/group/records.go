@@ -126,7 +126,9 @@ func (all *Groups) writeRecords(w content.Writer, name table.Name, r *records) {
 		w.Add(event)
 	}
 	for item := range all.recordPages.All(&r.queue) {
-		appended := &events.RecordAppended{Number: r.number(item.Place), Body: w.AddBody(item.Value.body), At: item.Value.at}
+		appended := &events.RecordAppended{
+			Number: r.number(item.Place), Body: w.AddBody(item.Value.body), At: item.Value.at,
+		}
 		add(&events.Event{Fact: &events.Event_RecordAppended{RecordAppended: appended}})
 	}
 	restated := &events.RecordsRestated{Next: r.next, Sum: r.sum}

@@ -121,7 +121,8 @@ func (g *group) applyDropped(h *header, dropped *events.RecordsDropped) {
 
 // withSpan returns a copy of spans with one more, which takes in those that it touches.
 func withSpan(spans []interval, added interval) []interval {
-	start, _ := slices.BinarySearchFunc(spans, added.from, func(s interval, from int64) int { return cmp.Compare(s.before, from) })
+	byEnd := func(s interval, from int64) int { return cmp.Compare(s.before, from) }
+	start, _ := slices.BinarySearchFunc(spans, added.from, byEnd)
 	end := start
 	for ; end < len(spans) && spans[end].from <= added.before; end++ {
 		added = interval{min(added.from, spans[end].from), max(added.before, spans[end].before)}
@@ -175,7 +176,8 @@ func (all *Groups) hasValidRecords(h *header) bool {
 	for item := range all.recordPages.All(&r.queue) {
 		count++
 		number := r.number(item.Place)
-		isDropped := slices.ContainsFunc(r.dropped, func(s interval) bool { return s.from <= number && number < s.before })
+		holdsNumber := func(s interval) bool { return s.from <= number && number < s.before }
+		isDropped := slices.ContainsFunc(r.dropped, holdsNumber)
 		if number >= r.next || number < 0 && !isDropped {
 			return false
 		}

@@ -56,8 +56,8 @@ type SetState struct {
 func (s *SetState) run(g *group) {
 	if s.IfVersion != nil {
 		if found := g.LivingState(g.name, g.current.Time).Version; found != *s.IfVersion {
-			s.Refusal = messages.Conflict.Errorf("the state of group %s is at version %d, not %d (0 means absent); read it again",
-				messages.Quote(g.name.Name), found, *s.IfVersion)
+			s.Refusal = messages.Conflict.Errorf("the state of group %s is at version %d, not %d (0 means absent); "+
+				"read it again", messages.Quote(g.name.Name), found, *s.IfVersion)
 			return
 		}
 	}

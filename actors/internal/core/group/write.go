@@ -66,10 +66,13 @@ func (all *Groups) writeLane(w content.Writer, l *lane) {
 		add(&events.Event{Fact: &events.Event_EndpointOpened{EndpointOpened: all.presentEndpoint(l)}})
 	}
 	if l.sent > 0 {
-		add(&events.Event{Fact: &events.Event_MessageSent{MessageSent: &events.MessageSent{Endpoint: id, Seq: l.sent - 1}}})
+		sent := &events.MessageSent{Endpoint: id, Seq: l.sent - 1}
+		add(&events.Event{Fact: &events.Event_MessageSent{MessageSent: sent}})
 	}
 	if l.status != events.EndpointStatus_ENDPOINT_OPEN {
-		halted := &events.EndpointHalted{Endpoint: id, Status: l.status, At: l.haltedAt, GoneAt: all.clock.Time(l.goneAt)}
+		halted := &events.EndpointHalted{
+			Endpoint: id, Status: l.status, At: l.haltedAt, GoneAt: all.clock.Time(l.goneAt),
+		}
 		add(&events.Event{Fact: &events.Event_EndpointHalted{EndpointHalted: halted}})
 	}
 	if l.timerAt != 0 {

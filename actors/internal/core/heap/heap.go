@@ -91,7 +91,8 @@ func (h *Heap[T, O]) Place(item *T, belongs bool) {
 func (h *Heap[T, O]) remove(at int) {
 	last := len(h.nodes) - 1
 	moved := h.nodes[last]
-	h.nodes[last], h.nodes = node[T]{}, h.nodes[:last]
+	h.nodes[last] = node[T]{}
+	h.nodes = h.nodes[:last]
 	if at < last {
 		h.sift(at, moved)
 	}

@@ -42,7 +42,8 @@ func TestEachAgreesWithASortedList(t *testing.T) {
 				continue
 			}
 			inOrder := func(a, b *item) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.tie, b.tie)) }
-			want := slices.SortedFunc(slices.Values(slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return i.slot == 0 })), inOrder)
+			placed := slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return i.slot == 0 })
+			want := slices.SortedFunc(slices.Values(placed), inOrder)
 			same := slices.Equal(slices.SortedFunc(slices.Values(q.Items()), inOrder), want)
 			if !same || q.Len() != len(want) || q.First() != append(want, nil)[0] {
 				t.Fatalf("the %s differs after step %d", name, step)

@@ -85,15 +85,18 @@ func (l *Line[T, O]) append(n node[T]) (at int32) {
 	last := l.links[0].previous
 	l.free = l.links[at].next
 	l.links[at] = link[T]{n, last, 0}
-	l.links[last].next, l.links[0].previous = at, at
+	l.links[last].next = at
+	l.links[0].previous = at
 	l.listed++
 	return at
 }
 
 func (l *Line[T, O]) unlink(at int32) {
 	gone := l.links[at]
-	l.links[gone.previous].next, l.links[gone.next].previous = gone.next, gone.previous
-	l.links[at], l.free = link[T]{next: l.free}, at
+	l.links[gone.previous].next = gone.next
+	l.links[gone.next].previous = gone.previous
+	l.links[at] = link[T]{next: l.free}
+	l.free = at
 	// Renumbering touches every item, so it waits until few are left.
 	l.listed--
 	if len(l.links) > worthShrinking && l.listed < len(l.links)/32 {

@@ -27,7 +27,8 @@ var (
 
 var (
 	// token is an escape, a whole class, the start of a group with flags, a count such as {01}, or a character.
-	token      = regexp.MustCompile(`(?s)\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]?|\(\?[imsU-]+[:)]|\{(?:\d+,)?0\d|.`)
+	token = regexp.MustCompile(
+		`(?s)\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]?|\(\?[imsU-]+[:)]|\{(?:\d+,)?0\d|.`)
 	classToken = regexp.MustCompile(`(?s)\\.`)
 )
 

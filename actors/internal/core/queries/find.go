@@ -13,7 +13,9 @@ import (
 
 // Find yields, in order and from a name on, the groups of a service that have one of the wanted
 // values, and whether each has the others too. It walks the shortest list.
-func (all *Indexes) Find(service string, where map[string]messages.JSON, from string) (iter.Seq2[string, bool], *messages.Error) {
+func (all *Indexes) Find(
+	service string, where map[string]messages.JSON, from string,
+) (iter.Seq2[string, bool], *messages.Error) {
 	var keys []table.Name
 	for _, name := range slices.Sorted(maps.Keys(where)) {
 		key, refusal := all.listFor(service, name, where[name])
@@ -55,9 +57,11 @@ func (all *Indexes) listFor(service, name string, wanted messages.JSON) (table.N
 		value := table.Shorten(messages.ScalarAt(wanted, ""))
 		switch {
 		case value == "":
-			return table.Name{}, messages.BadRequest.Errorf("where needs a string, a number or a boolean for %s", messages.Quote(name))
+			return table.Name{}, messages.BadRequest.Errorf("where needs a string, a number or a boolean for %s",
+				messages.Quote(name))
 		case !x.whole:
-			return table.Name{}, messages.Busy.Errorf("index %s is still being built; ask again in a moment", messages.Quote(name))
+			return table.Name{}, messages.Busy.Errorf("index %s is still being built; ask again in a moment",
+				messages.Quote(name))
 		}
 		return table.Name{Owner: x.id, Name: value}, nil
 	}

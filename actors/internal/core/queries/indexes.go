@@ -55,13 +55,15 @@ type Indexes struct {
 // New adds the tables of indexes to a set.
 func New(set *table.Set, holdings *content.Holdings) *Indexes {
 	const width = 32
+	indexesFields := func(row *[]index, c *table.Codec) { table.Slice(c, row, (*index).fields) }
+	namesFields := func(row *[]table.Name, c *table.Codec) { table.Slice(c, row, table.NameFields) }
 	return &Indexes{
 		holdings:  holdings,
-		byService: table.New[table.Text](set, func(row *[]index, c *table.Codec) { table.Slice(c, row, (*index).fields) }),
+		byService: table.New[table.Text](set, indexesFields),
 		lastID:    table.NewCell(set, table.NumberFields[uint64]),
 		lists:     table.New[table.Name](set, table.PlacesFields),
 		order:     table.NewOrder(set, width, table.NoFields),
-		listings:  table.New[group.Name](set, func(row *[]table.Name, c *table.Codec) { table.Slice(c, row, table.NameFields) }),
+		listings:  table.New[group.Name](set, namesFields),
 		dropped:   table.New[table.Text](set, table.NameFields),
 	}
 }
@@ -90,7 +92,8 @@ func (all *Indexes) Declare(service string, pointers map[string]string) (added b
 	for _, name := range slices.Sorted(maps.Keys(pointers)) {
 		if !slices.ContainsFunc(kept, func(old index) bool { return old.name == name }) {
 			*all.lastID.Edit()++
-			kept = append(kept, index{name: name, pointer: pointers[name], id: strconv.FormatUint(*all.lastID.Get(), 10)})
+			id := strconv.FormatUint(*all.lastID.Get(), 10)
+			kept = append(kept, index{name: name, pointer: pointers[name], id: id})
 			added = true
 		}
 	}
@@ -185,14 +188,16 @@ func (all *Indexes) HasDropped() bool { return all.dropped.Len() > 0 }
 // DeleteDropped takes up to count groups out of indexes that have been dropped.
 func (all *Indexes) DeleteDropped(count int) {
 	for id, from := range all.dropped.All() {
-		for key, list := range all.lists.Range(table.Name{Owner: string(id), Name: from.Name}, table.Beyond(string(id))) {
+		start := table.Name{Owner: string(id), Name: from.Name}
+		for key, list := range all.lists.Range(start, table.Beyond(string(id))) {
 			for range list.Len() {
 				if count == 0 {
 					all.dropped.Edit(id).Name = key.Name
 					return
 				}
 				name := group.Name{Owner: from.Owner, Name: all.lists.Get(key).First().Name}
-				others := slices.DeleteFunc(slices.Clone(all.listingOf(name)), func(other table.Name) bool { return other == key })
+				isThisList := func(other table.Name) bool { return other == key }
+				others := slices.DeleteFunc(slices.Clone(all.listingOf(name)), isThisList)
 				all.relist(name, others)
 				count--
 			}

@@ -64,9 +64,11 @@ func New(set *table.Set, holdings *content.Holdings, keyValue func(scope, key st
 	const width = 32
 	return &Receipts{
 		holdings: holdings, keyValue: keyValue,
-		rows:     table.New[table.Name](set, (*Receipt).fields),
-		byExpiry: table.NewCell(set, func(q *table.Queue[table.Name], c *table.Codec) { q.Fields(c, table.NameFields) }),
-		order:    table.NewOrder(set, width, table.NameFields),
+		rows: table.New[table.Name](set, (*Receipt).fields),
+		byExpiry: table.NewCell(set, func(q *table.Queue[table.Name], c *table.Codec) {
+			q.Fields(c, table.NameFields)
+		}),
+		order: table.NewOrder(set, width, table.NameFields),
 	}
 }
 
@@ -173,7 +175,8 @@ func (r *Receipts) ForgetDue() {
 		}
 	}
 	if count > 0 {
-		current.Add(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: &events.RequestsForgotten{Count: count}}})
+		forgotten := &events.RequestsForgotten{Count: count}
+		current.Add(&events.Event{Fact: &events.Event_RequestsForgotten{RequestsForgotten: forgotten}})
 	}
 }
 

@@ -27,7 +27,8 @@ func TestAReplacedReceiptLastsItsOwnWindow(t *testing.T) {
 	for _, id := range []string{"replaced", "once", "replaced"} {
 		live.Now += int64(time.Minute)
 		both(func() {
-			original.Remember("a", &events.Receipt{Id: id, ExpiresAt: live.Change.Time + int64(messages.IDWindow)}, nil, nil)
+			receipt := &events.Receipt{Id: id, ExpiresAt: live.Change.Time + int64(messages.IDWindow)}
+			original.Remember("a", receipt, nil, nil)
 		})
 	}
 

@@ -10,7 +10,9 @@ import (
 var emptyResult = &events.Result{}
 
 // AppendResults appends the stored form of results, and to values their values.
-func AppendResults(stored []*events.Result, results []messages.Result, arena *change.Arena, values *[][]byte) []*events.Result {
+func AppendResults(
+	stored []*events.Result, results []messages.Result, arena *change.Arena, values *[][]byte,
+) []*events.Result {
 	for i := range results {
 		stored = append(stored, storeResult(&results[i], arena, values))
 	}
@@ -43,7 +45,8 @@ func recallResults(stored []*events.Result, values *[][]byte) []messages.Result 
 	results := make([]messages.Result, len(stored))
 	for i, result := range stored {
 		results[i] = messages.Result{
-			Dialog: result.Dialog, Handle: result.Handle, Group: result.Group, Seq: result.Seq, Delivered: result.Delivered,
+			Dialog: result.Dialog, Handle: result.Handle, Group: result.Group,
+			Seq: result.Seq, Delivered: result.Delivered,
 		}
 		if len(result.Sends) > 0 {
 			results[i].Sends = recallResults(result.Sends, values)

@@ -30,9 +30,12 @@ func (m *mail) push(message any) {
 }
 
 func (m *mail) pop() (message any) {
-	message, m.first = m.first, nil
+	message = m.first
+	m.first = nil
 	if len(m.rest) > 0 {
-		m.first, m.rest[0], m.rest = m.rest[0], nil, m.rest[1:]
+		m.first = m.rest[0]
+		m.rest[0] = nil
+		m.rest = m.rest[1:]
 	}
 	return message
 }

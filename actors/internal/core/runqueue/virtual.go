@@ -54,7 +54,9 @@ type host[Name comparable, Command any] struct {
 }
 
 // NewVirtual returns the actors whose activations come from a function.
-func NewVirtual[Name comparable, Command any](queue *Queue, create func() Activation[Name, Command]) *Virtual[Name, Command] {
+func NewVirtual[Name comparable, Command any](
+	queue *Queue, create func() Activation[Name, Command],
+) *Virtual[Name, Command] {
 	return &Virtual[Name, Command]{queue: queue, new: create, seed: maphash.MakeSeed()}
 }
 

@@ -34,7 +34,8 @@ func (s *Scheduler) Check() error {
 		}
 	}
 	if s.services.Len() != len(byService) {
-		problems = append(problems, fmt.Errorf("%d services have groups, but %d have rows", len(byService), s.services.Len()))
+		problem := fmt.Errorf("%d services have groups, but %d have rows", len(byService), s.services.Len())
+		problems = append(problems, problem)
 	}
 	var reviews []table.Place
 	for key, row := range s.usages.All() {
@@ -92,8 +93,9 @@ func (s *Scheduler) checkLines(service string, groups []Standing) error {
 		}
 	}
 	if len(spots) > 0 || byValue != row.byValue || atLimit != row.atLimit {
-		problems = append(problems, fmt.Errorf("its lines have %d groups, %d of them at a limit, and lack %v; it counts %d and %d",
-			byValue, atLimit, spots, row.byValue, row.atLimit))
+		problem := fmt.Errorf("its lines have %d groups, %d of them at a limit, and lack %v; it counts %d and %d",
+			byValue, atLimit, spots, row.byValue, row.atLimit)
+		problems = append(problems, problem)
 	}
 	return errors.Join(append(problems, row.values.Check("its line of values", s.order, standIns))...)
 }

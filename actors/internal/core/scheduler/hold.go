@@ -110,7 +110,9 @@ func (s *Standing) RetryAt() change.Deadline { return retryAt(&s.Summary, s.Rele
 
 // Waiting returns its status if nobody held it.
 func (s *Standing) Waiting(now change.Deadline) messages.GroupStatus {
-	statuses := [...]messages.GroupStatus{messages.GroupIdle, messages.GroupReady, messages.GroupRetrying, messages.GroupParked}
+	statuses := [...]messages.GroupStatus{
+		messages.GroupIdle, messages.GroupReady, messages.GroupRetrying, messages.GroupParked,
+	}
 	return statuses[waitingAt(&s.Summary, s.Release, now)]
 }
 

@@ -42,10 +42,12 @@ func newLimiter(set *table.Set) limiter {
 		LimitsOf: func(string) *catalog.Limits { return nil },
 		Opened:   func(string) {},
 		values:   table.New[group.Name](set, table.StringFields),
-		lines:    table.New[table.Name](set, func(l *table.Lines[struct{}], c *table.Codec) { l.Fields(c, table.NoFields) }),
-		usages:   table.New[table.Name](set, (*usage).fields),
-		reviews:  table.NewCell(set, table.PlacesFields),
-		seats:    map[uint64]map[seat]bool{},
+		lines: table.New[table.Name](set, func(l *table.Lines[struct{}], c *table.Codec) {
+			l.Fields(c, table.NoFields)
+		}),
+		usages:  table.New[table.Name](set, (*usage).fields),
+		reviews: table.NewCell(set, table.PlacesFields),
+		seats:   map[uint64]map[seat]bool{},
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 func TestTheNextLeaderFreesGroupsAndPutsThemBackInOrder(t *testing.T) {
 	bench := contenttest.New(t)
 	queue := &runqueue.Queue{}
-	actor.NewActorSystem().Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) { queue.Parent = ctx }, queue.Option()))
+	parent := actor.PropsFromFunc(func(ctx actor.Context) { queue.Parent = ctx }, queue.Option())
+	actor.NewActorSystem().Root.Spawn(parent)
 	queue.Drain()
 	groups := group.New(bench.Tables, bench.Holdings, deadletters.New(bench.Tables, bench.Holdings), queue)
 	s := scheduler.New(bench.Tables, groups)
@@ -28,7 +29,8 @@ func TestTheNextLeaderFreesGroupsAndPutsThemBackInOrder(t *testing.T) {
 		bench.Enter(func() {
 			s.Touch(named(name))
 			endpoint := &events.Endpoint{Id: uint64(events.InitiatorOf(bench.Change.NextDialog()).Peer()), Priority: 5}
-			groups.Ask(named(name), &group.Post{Endpoint: endpoint, Message: content.Loaded{Message: &events.Message{SentAt: 1}}})
+			message := content.Loaded{Message: &events.Message{SentAt: 1}}
+			groups.Ask(named(name), &group.Post{Endpoint: endpoint, Message: message})
 			s.Settle(1, uint64(i))
 		})
 	}

@@ -34,7 +34,8 @@ type Counts struct {
 var emptyService Service
 
 func (s *Service) fields(c *table.Codec) {
-	for _, count := range [...]*int{&s.Groups, &s.Depth, &s.Endpoints, &s.States, &s.Locked, &s.Retrying, &s.byValue, &s.atLimit} {
+	counts := [...]*int{&s.Groups, &s.Depth, &s.Endpoints, &s.States, &s.Locked, &s.Retrying, &s.byValue, &s.atLimit}
+	for _, count := range counts {
 		table.Number(c, count)
 	}
 	s.ready.Fields(c, table.NoFields)
@@ -170,7 +171,8 @@ func (g *Standing) filing() filing {
 }
 
 func (f *filing) inLine(name string) table.Spot {
-	return table.Spot{Priority: f.priority, Place: table.Place{Rank: f.ticket.message, Tie: f.ticket.serial, Name: name}}
+	place := table.Place{Rank: f.ticket.message, Tie: f.ticket.serial, Name: name}
+	return table.Spot{Priority: f.priority, Place: place}
 }
 
 func (f *filing) byAge(name string) table.Place {

@@ -42,7 +42,8 @@ func (s *scope) apply(event *events.Event) {
 	case *events.Event_KeySet:
 		set := fact.KeySet
 		value := s.holdings.Hold(set.Body, s.account())
-		s.set(set.Key, key{value: value, version: set.Version, deadline: clock.Deadline(set.ExpiresAt), secret: set.Secret})
+		deadline := clock.Deadline(set.ExpiresAt)
+		s.set(set.Key, key{value: value, version: set.Version, deadline: deadline, secret: set.Secret})
 	case *events.Event_KeyExtended:
 		extended := fact.KeyExtended
 		value := s.holdings.Share(s.keys.Get(s.keyOf(extended.Key)).value, s.account())
@@ -91,7 +92,9 @@ func (s *scope) file(name string, row *key) {
 	row.filedVersion = row.version
 	s.expiries.Move(&own.byExpiry, before, row.place(name), struct{}{})
 	if due := own.deadline(); due != wasDue {
-		s.expiries.Move(s.due.Edit(), table.PlaceAt(wasDue.Rank(), s.name), table.PlaceAt(due.Rank(), s.name), struct{}{})
+		from := table.PlaceAt(wasDue.Rank(), s.name)
+		to := table.PlaceAt(due.Rank(), s.name)
+		s.expiries.Move(s.due.Edit(), from, to, struct{}{})
 	}
 }
 

@@ -25,7 +25,8 @@ type overlay struct {
 
 func (o *overlay) changesFrom(key []byte) (changes []storedRow, found bool) {
 	all := o.changes()
-	index, found := slices.BinarySearchFunc(all, key, func(row storedRow, key []byte) int { return bytes.Compare(row.key, key) })
+	byKey := func(row storedRow, key []byte) int { return bytes.Compare(row.key, key) }
+	index, found := slices.BinarySearchFunc(all, key, byKey)
 	return all[index:], found
 }
 

@@ -101,7 +101,8 @@ func (l *Lines[V]) edit(priority int, change func(*Queue[V])) {
 	if l.top.queue.Len() > 0 {
 		all = append(append(all, l.top), l.lower...)
 	}
-	index, found := slices.BinarySearchFunc(all, priority, func(one line[V], wanted int) int { return wanted - one.priority })
+	highestFirst := func(one line[V], wanted int) int { return wanted - one.priority }
+	index, found := slices.BinarySearchFunc(all, priority, highestFirst)
 	if !found {
 		all = slices.Insert(all, index, line[V]{priority: priority})
 	}
