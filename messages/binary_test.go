@@ -92,6 +92,7 @@ func posting(op Op) Request {
 
 func TestBinaryRefusesWhatJSONDoes(t *testing.T) {
 	good := posting(Op{To: "a"})
+	tooLate := time.Date(10_000, 1, 1, 0, 0, 0, 0, time.UTC)
 	for want, request := range map[string]Request{
 		"op 1: field JSON: not valid JSON":       posting(Op{Body: Body{JSON: JSON(`1,"type":"x"`)}}),
 		"duplicate":                              posting(Op{Body: Body{JSON: JSON(`{"a":1,"a":2}`)}}),
@@ -103,9 +104,10 @@ func TestBinaryRefusesWhatJSONDoes(t *testing.T) {
 		"field Reason: must be UTF-8":            {Rollback: &Rollback{Reason: "\xff"}},
 		"op 1: field Delay: must be a duration":  posting(Op{Delay: -MaxDuration - 1}),
 		"op 1: field Lifetime: must be a durati": posting(Op{Lifetime: new(MaxDuration + 1)}),
-		"field Now: must be a time":              {Commit: &Commit{Now: new(time.Date(10_000, 1, 1, 0, 0, 0, 0, time.UTC))}},
+		"field Now: must be a time":              {Commit: &Commit{Now: &tooLate}},
 	} {
-		if _, refusal := DecodeAPI(request.Verb(), alone(&request)); refusal == nil || !strings.Contains(refusal.Error(), want) {
+		_, refusal := DecodeAPI(request.Verb(), alone(&request))
+		if refusal == nil || !strings.Contains(refusal.Error(), want) {
 			t.Errorf("got %v; want %q", refusal, want)
 		}
 		decoded, refusal := DecodeAPI(VerbBatch, together(good, request, good))
@@ -131,7 +133,8 @@ func TestBinaryRefusesWhatJSONDoes(t *testing.T) {
 
 func TestAReplyMayHaveUnknownFields(t *testing.T) {
 	var reply Reply
-	if err := DecodeReply([]byte("\xc1\x82\xa3new\x91\x01\xa8position\x07"), &reply); err != nil || reply.Position != 7 {
+	err := DecodeReply([]byte("\xc1\x82\xa3new\x91\x01\xa8position\x07"), &reply)
+	if err != nil || reply.Position != 7 {
 		t.Errorf("got %+v (%v)", reply, err)
 	}
 }
@@ -158,7 +161,8 @@ func TestBinaryListsAreCountedBeforeTheyAreMade(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, refusal := DecodeAPI(test.verb, data)
 		runtime.ReadMemStats(&after)
-		if made := after.TotalAlloc - before.TotalAlloc; refusal == nil || refusal.Code != TooLarge || made > mostBytes {
+		made := after.TotalAlloc - before.TotalAlloc
+		if refusal == nil || refusal.Code != TooLarge || made > mostBytes {
 			t.Errorf("too many %s give %v, after %d bytes were allocated", name, refusal, made)
 		}
 	}
@@ -170,7 +174,8 @@ func TestBinaryListsAreCountedBeforeTheyAreMade(t *testing.T) {
 
 // Whatever is taken in binary is a request that JSON can spell.
 func FuzzBinaryRequests(f *testing.F) {
-	f.Add(together(turn, stateWrite, Request{Rollback: &Rollback{Reads: []KeyRead{{Key: "k"}}, Now: new(time.Unix(1, 2))}}))
+	rollback := Request{Rollback: &Rollback{Reads: []KeyRead{{Key: "k"}}, Now: new(time.Unix(1, 2))}}
+	f.Add(together(turn, stateWrite, rollback))
 	f.Add(together(posting(Op{Headers: Headers{"a": "b"}, Body: Body{Binary: []byte{}}, Lifetime: new(Never)})))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		decoded, refusal := DecodeAPI(VerbBatch, data)
@@ -185,7 +190,8 @@ func FuzzBinaryRequests(f *testing.F) {
 }
 
 func FuzzBinaryBodies(f *testing.F) {
-	for _, seed := range append(awkwardJSON, ` 1`, `"a\\" `, `["\"", "\\\" "]`, `"\ud800"`, `{"\ud800":1, "\ud801":2}`, ``) {
+	seeds := []string{` 1`, `"a\\" `, `["\"", "\\\" "]`, `"\ud800"`, `{"\ud800":1, "\ud801":2}`, ``}
+	for _, seed := range slices.Concat(awkwardJSON, seeds) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

@@ -32,7 +32,8 @@ func (b *Body) Validate(limits Limits) *Error {
 	case b.Text == nil:
 		return checkValue("body", b.JSON, limits)
 	case len(*b.Text) <= limits.BodyBytes() && QuotedSize(*b.Text) > limits.RequestBytes():
-		return TooLarge.Errorf("body_text takes over %d bytes once it is escaped; send it as body_base64", limits.RequestBytes())
+		const text = "body_text takes over %d bytes once it is escaped; send it as body_base64"
+		return TooLarge.Errorf(text, limits.RequestBytes())
 	default:
 		return checkSize("body_text", len(*b.Text), limits)
 	}
@@ -47,7 +48,8 @@ func checkValue(what string, value JSON, limits Limits) *Error {
 
 func checkSize(what string, size int, limits Limits) *Error {
 	if size > limits.BodyBytes() {
-		return TooLarge.Errorf("%s is %d bytes long; the limit is %d, a quarter of max_payload", what, size, limits.BodyBytes())
+		const text = "%s is %d bytes long; the limit is %d, a quarter of max_payload"
+		return TooLarge.Errorf(text, what, size, limits.BodyBytes())
 	}
 	return nil
 }
@@ -78,10 +80,15 @@ func CheckNATSHeader(name, value string) *Error {
 	switch lower := strings.ToLower(name); {
 	case strings.HasPrefix(lower, "nats-"):
 		return BadRequest.Errorf("header %s is NATS's own, and cannot be set", Quote(name))
-	case name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }):
+	case name == "" || strings.ContainsFunc(name, isBarredFromHeaderNames):
 		return BadRequest.Errorf("header name %s must be ASCII letters, digits and such signs as - and _", Quote(name))
 	case strings.ContainsAny(value, "\r\n\x00") || value != strings.Trim(value, " \t"):
-		return BadRequest.Errorf("the value of header %s cannot hold a line break, or start or end with a space", Quote(name))
+		const text = "the value of header %s cannot hold a line break, or start or end with a space"
+		return BadRequest.Errorf(text, Quote(name))
 	}
 	return nil
+}
+
+func isBarredFromHeaderNames(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }

@@ -189,5 +189,6 @@ func UnknownChoice[Choice ~string](field string, value Choice, valid ...Choice) 
 	if value == "" {
 		return BadRequest.Errorf("%s is missing; it is one of %v", field, names)
 	}
-	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, SuggestNear(string(value), names))
+	suggestion := SuggestNear(string(value), names)
+	return BadRequest.Errorf("%s %s is not one of %v%s", field, Quote(string(value)), names, suggestion)
 }

@@ -66,12 +66,15 @@ func DecodeBatch(data []byte) (requests []Request, refusals map[int]*Error, refu
 		Requests []JSON `json:"requests"`
 	}
 	// checkLists counts no further than the first mistake, so what follows that is counted here.
-	if err := json.Unmarshal(data, &parts, tolerant, json.WithUnmarshalers(atMostOf[JSON](MaxOps))); errors.Is(err, errTooMany) {
+	err := json.Unmarshal(data, &parts, tolerant, json.WithUnmarshalers(atMostOf[JSON](MaxOps)))
+	if errors.Is(err, errTooMany) {
 		return nil, nil, tooManyOps()
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, explainDecoding(err)
 	}
-	requests, refusals = make([]Request, len(parts.Requests)), map[int]*Error{}
+	requests = make([]Request, len(parts.Requests))
+	refusals = map[int]*Error{}
 	weight := 0
 	for i, part := range parts.Requests {
 		refusals[i] = DecodeRequest(part, &requests[i])
@@ -107,9 +110,11 @@ func checkLists(data []byte) *Error {
 		request
 		Requests []request `json:"requests"`
 	}
-	counting := json.JoinUnmarshalers(atMostOf[op](MaxOps), atMostOf[request](MaxOps), atMostOf[skipped](MaxOps), skipping)
+	counting := json.JoinUnmarshalers(
+		atMostOf[op](MaxOps), atMostOf[request](MaxOps), atMostOf[skipped](MaxOps), skipping)
+	err := json.Unmarshal(data, &shape, encoding, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(counting))
 	// Whatever else is wrong, decoding stops there too, and explains it.
-	if err := json.Unmarshal(data, &shape, encoding, jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(counting)); errors.Is(err, errTooMany) {
+	if errors.Is(err, errTooMany) {
 		return tooManyOps()
 	}
 	return nil
@@ -178,7 +183,8 @@ func explainDecoding(err error) *Error {
 	case errors.Is(semantic.Err, errLoneSurrogate):
 		refusal = BadRequest.Errorf("field %s %v", field, errLoneSurrogate)
 	case errors.Is(semantic.Err, json.ErrUnknownName):
-		refusal = BadRequest.Errorf("unknown field %s%s", field, Suggest(semantic.JSONPointer.LastToken(), fieldNames(semantic.GoType)))
+		suggestion := Suggest(semantic.JSONPointer.LastToken(), fieldNames(semantic.GoType))
+		refusal = BadRequest.Errorf("unknown field %s%s", field, suggestion)
 	case semantic.JSONPointer == "":
 		refusal = BadRequest.Errorf("expected %s", describeType(semantic.GoType))
 	default:

@@ -15,14 +15,17 @@ import (
 )
 
 var awkwardJSON = []string{
-	`null`, `""`, `0`, `-0.0`, `9007199254740993`, `1.10000000000000000000001e400`, `"<a&b>\u2028\u00e9\ud83d\ude00 é \/"`, "\"\u2028\"",
+	`null`, `""`, `0`, `-0.0`, `9007199254740993`, `1.10000000000000000000001e400`,
+	`"<a&b>\u2028\u00e9\ud83d\ude00 é \/"`, "\"\u2028\"",
 	`{ "a" : [1, {"b":null}], "": "\"}" }`, `[]`, `{}`, `true`, `"2030-01-01T00:00:00.000Z"`,
 }
 
 // fill gives every field of a value, or only some, a random content.
 func fill(t *rapid.T, value reflect.Value, depth int) {
 	// The libraries differ on a nil list that is not left out, as in a delivery; the broker has none.
-	if kind := value.Kind(); kind != reflect.Slice && (kind != reflect.Struct || value.Type() == reflect.TypeFor[time.Time]()) && rapid.IntRange(0, 3).Draw(t, "absent") == 0 {
+	isMessage := value.Kind() == reflect.Struct && value.Type() != reflect.TypeFor[time.Time]()
+	mayBeAbsent := value.Kind() != reflect.Slice && !isMessage
+	if mayBeAbsent && rapid.IntRange(0, 3).Draw(t, "absent") == 0 {
 		return
 	}
 	switch value.Interface().(type) {
@@ -53,7 +56,8 @@ func fill(t *rapid.T, value reflect.Value, depth int) {
 			fill(t, value.Index(i), depth+1)
 		}
 	case reflect.Map:
-		value.Set(reflect.ValueOf(Headers(rapid.MapOfN(rapid.StringMatching(`[a-zA-Z-]*`), rapid.String(), 0, 3).Draw(t, "headers"))))
+		headers := rapid.MapOfN(rapid.StringMatching(`[a-zA-Z-]*`), rapid.String(), 0, 3).Draw(t, "headers")
+		value.Set(reflect.ValueOf(Headers(headers)))
 	case reflect.String:
 		value.SetString(rapid.String().Draw(t, "text"))
 	case reflect.Bool:
@@ -69,12 +73,14 @@ func fill(t *rapid.T, value reflect.Value, depth int) {
 func encodesAlike[T Frequent](t *rapid.T) []byte {
 	var value, fromStrict, fromFast T
 	fill(t, reflect.ValueOf(&value).Elem(), 0)
-	strictly, strictErr := reference.Marshal(&value, referencetext.PreserveRawStrings(true), reference.Deterministic(true))
+	options := reference.JoinOptions(referencetext.PreserveRawStrings(true), reference.Deterministic(true))
+	strictly, strictErr := reference.Marshal(&value, options)
 	if sorted, err := EncodeSorted(&value); err != nil || !bytes.Equal(sorted, strictly) {
 		t.Fatalf("%s, but %s (%v)", strictly, sorted, err)
 	}
 	quickly, fastErr := EncodeFrequent(&value)
-	if strictErr != nil || fastErr != nil || reference.Unmarshal(strictly, &fromStrict) != nil || reference.Unmarshal(quickly, &fromFast) != nil {
+	readErr := errors.Join(reference.Unmarshal(strictly, &fromStrict), reference.Unmarshal(quickly, &fromFast))
+	if strictErr != nil || fastErr != nil || readErr != nil {
 		t.Fatalf("%s (%v), but %s (%v)", strictly, strictErr, quickly, fastErr)
 	}
 	if diff := cmp.Diff(fromStrict, fromFast); diff != "" {
@@ -114,7 +120,11 @@ func TestBothLibrariesAgree(t *testing.T) {
 
 // A body that is not one JSON value must never become more of the request around it.
 func FuzzBadBodiesStayBodies(f *testing.F) {
-	for _, seed := range append(awkwardJSON, `1},{"op":"end"`, `1,"type":"x"`, `{"a":1,}`, `[1 2]`, `01`, `"\x"`, "\"\xff\"", "\"\n\"", `nul`, ` `, "1\x00,2", `"\ud800"`) {
+	notJSON := []string{
+		`1},{"op":"end"`, `1,"type":"x"`, `{"a":1,}`, `[1 2]`, `01`, `"\x"`, "\"\xff\"", "\"\n\"",
+		`nul`, ` `, "1\x00,2", `"\ud800"`,
+	}
+	for _, seed := range append(awkwardJSON, notJSON...) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -128,7 +138,8 @@ func FuzzBadBodiesStayBodies(f *testing.F) {
 			return
 		}
 		var want Commit
-		if strictly, err := Encode(&sent); err != nil || DecodeRequest(strictly, &want) != nil || !reflect.DeepEqual(want, got) {
+		strictly, err := Encode(&sent)
+		if err != nil || DecodeRequest(strictly, &want) != nil || !reflect.DeepEqual(want, got) {
 			t.Fatalf("%q is sent as %s", body, encoded)
 		}
 	})

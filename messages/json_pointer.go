@@ -87,7 +87,10 @@ func noGroupAt(pointer string) *Error {
 func enter(decoder *jsontext.Decoder, step string) bool {
 	opening, err := decoder.ReadToken()
 	kind := opening.Kind()
-	for index := 0; err == nil && (kind == '{' || kind == '[') && decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; index++ {
+	if kind != '{' && kind != '[' {
+		return false
+	}
+	for index := 0; err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; index++ {
 		name := jsontext.String(strconv.Itoa(index))
 		if kind == '{' {
 			name, err = decoder.ReadToken()

@@ -28,26 +28,40 @@ func readsAsTheReference(t interface{ Fatalf(string, ...any) }, data []byte) (ac
 		t.Fatalf("%q gives %v, but the reference gives %v", data, refusal, err)
 	}
 	// A commit always has room for operations. Every other list tells empty from absent.
-	if diff := cmp.Diff(want, got, cmp.FilterPath(func(p cmp.Path) bool { return p.Last().Type() == reflect.TypeFor[[]Op]() }, cmpopts.EquateEmpty())); diff != "" {
+	isOps := func(p cmp.Path) bool { return p.Last().Type() == reflect.TypeFor[[]Op]() }
+	if diff := cmp.Diff(want, got, cmp.FilterPath(isOps, cmpopts.EquateEmpty())); diff != "" {
 		t.Fatalf("%q is read otherwise: %s", data, diff)
 	}
 	return true
 }
 
 var awkwardRequests = []string{
-	`{"requests":[{"commit":{"tx":"a","tx":"b"}}]}`, `{"requests":[{"commit":{"tx":"a","\u0074x":"b"}}]}`, `{"requests":[{"commit":{"TX":"a"}}]}`,
-	`{"requests":[{"state":{"value":{"a":1,"a":2}}}]}`, "{\"requests\":[{\"state\":{\"value\":\"\xff\"}}]}", `{"requests":[{"state":{"key":"\ud800"}}]}`,
-	`{"requests":[{"state":{"seq":18446744073709551616}}]}`, `{"requests":[{"state":{"seq":1.0,"min":1e2}}]}`, `{"requests":[{"state":{"seq":-0,"value":null}}]}`,
-	`{"requests":[null,{"commit":null},{"commit":{"ops":null,"next":null,"now":null}}]}`, `{"requests":[]} x`, "\ufeff{}",
-	`{"requests":[{"commit":{"ops":[{"body_base64":"YQ"},{"body_base64":"YQ\n=="},{"handles":[],"headers":{"a":null}}]}}]}`,
-	`{"requests":[{"commit":{"now":"2030-01-01T00:00:00,5Z"}}]}`, `{"requests":[{"receive":{"wait":null,"max":"1"}}]}`,
+	`{"requests":[{"commit":{"tx":"a","tx":"b"}}]}`,
+	`{"requests":[{"commit":{"tx":"a","\u0074x":"b"}}]}`,
+	`{"requests":[{"commit":{"TX":"a"}}]}`,
+	`{"requests":[{"state":{"value":{"a":1,"a":2}}}]}`,
+	"{\"requests\":[{\"state\":{\"value\":\"\xff\"}}]}",
+	`{"requests":[{"state":{"key":"\ud800"}}]}`,
+	`{"requests":[{"state":{"seq":18446744073709551616}}]}`,
+	`{"requests":[{"state":{"seq":1.0,"min":1e2}}]}`,
+	`{"requests":[{"state":{"seq":-0,"value":null}}]}`,
+	`{"requests":[null,{"commit":null},{"commit":{"ops":null,"next":null,"now":null}}]}`,
+	`{"requests":[]} x`,
+	"\ufeff{}",
+	`{"requests":[{"commit":{"ops":[{"body_base64":"YQ"},{"body_base64":"YQ\n=="},` +
+		`{"handles":[],"headers":{"a":null}}]}}]}`,
+	`{"requests":[{"commit":{"now":"2030-01-01T00:00:00,5Z"}}]}`,
+	`{"requests":[{"receive":{"wait":null,"max":"1"}}]}`,
 }
 
 func TestRequestsAreReadAsByTheReference(t *testing.T) {
 	for _, request := range awkwardRequests {
 		readsAsTheReference(t, []byte(request))
 	}
-	splinters := append([]string{"", ",", ":", `"`, `\`, "{", "}", "[", "]", "-", "e", ".", "\x00", "\xc3", "\n", `"tx":"",`, `"op":"",`, `"Key":"",`}, awkwardJSON...)
+	splinters := append([]string{
+		"", ",", ":", `"`, `\`, "{", "}", "[", "]", "-", "e", ".", "\x00", "\xc3", "\n",
+		`"tx":"",`, `"op":"",`, `"Key":"",`,
+	}, awkwardJSON...)
 	batches := rapid.Custom(func(t *rapid.T) (batch Batch) {
 		fill(t, reflect.ValueOf(&batch).Elem(), 0)
 		rapid.Bool().Draw(t, "anything")
@@ -63,7 +77,9 @@ func TestRequestsAreReadAsByTheReference(t *testing.T) {
 		for range 40 {
 			from := random.IntN(len(whole))
 			to := min(len(whole), from+random.IntN(3))
-			outcomes[readsAsTheReference(t, slices.Concat(whole[:from], []byte(splinters[random.IntN(len(splinters))]), whole[to:]))]++
+			splinter := []byte(splinters[random.IntN(len(splinters))])
+			accepted := readsAsTheReference(t, slices.Concat(whole[:from], splinter, whole[to:]))
+			outcomes[accepted]++
 		}
 	}
 	if outcomes[true] < 100 || outcomes[false] < 100 {

@@ -14,7 +14,8 @@ func TestLoneSurrogatesInValuesAreKeptAsSpelled(t *testing.T) {
 		if refusal := CheckJSON([]byte(value)); refusal != nil {
 			t.Errorf("%s is not JSON: %v", value, refusal)
 		}
-		request := `{"id":"é","ops":[{"op":"post","body":` + value + `,"headers":{"a":"b"}},{"op":"set_state","value":` + value + `}]}`
+		request := `{"id":"é","ops":[{"op":"post","body":` + value + `,"headers":{"a":"b"}},` +
+			`{"op":"set_state","value":` + value + `}]}`
 		var commit Commit
 		if refusal := DecodeRequest([]byte(request), &commit); refusal != nil {
 			t.Fatalf("%s is refused: %v", request, refusal)
@@ -59,7 +60,10 @@ func TestTextIsNeverChangedToMakeItValid(t *testing.T) {
 			t.Errorf("%q passes as JSON", value)
 		}
 	}
-	for _, op := range []Op{{ToGroup: "\xff", Body: Body{JSON: JSON(`"\ud83d"`)}}, {Body: Body{JSON: JSON("\"\xff\"")}}} {
+	for _, op := range []Op{
+		{ToGroup: "\xff", Body: Body{JSON: JSON(`"\ud83d"`)}},
+		{Body: Body{JSON: JSON("\"\xff\"")}},
+	} {
 		if encoded, err := Encode(op); err == nil {
 			t.Errorf("bytes that are not UTF-8 are encoded as %q", encoded)
 		}

@@ -33,14 +33,16 @@ func TestTheManualHasEveryLimit(t *testing.T) {
 	}
 	values := limitValues(t)
 	shown := map[string]bool{}
-	for _, row := range regexp.MustCompile("(?m)^\\| [^|]+ \\| ([0-9,]+) ?(\\w*) \\| [^|]+ \\| `([\\w.]+)` \\|$").FindAllStringSubmatch(string(page), -1) {
+	limitRow := regexp.MustCompile("(?m)^\\| [^|]+ \\| ([0-9,]+) ?(\\w*) \\| [^|]+ \\| `([\\w.]+)` \\|$")
+	for _, row := range limitRow.FindAllStringSubmatch(string(page), -1) {
 		number, _ := strconv.ParseInt(strings.ReplaceAll(row[1], ",", ""), 10, 64)
 		shown[row[3]] = true
 		if number*limitUnits[row[2]] != values[row[3]] {
 			t.Errorf("%s is %d, but the manual says %s %s", row[3], values[row[3]], row[1], row[2])
 		}
 	}
-	if rows := strings.Count(string(page), "\n| ") - 1; rows != len(regexp.MustCompile("(?m)^\\| [^|]+ \\| [0-9].*` \\|$").FindAll(page, -1)) {
+	wholeRows := regexp.MustCompile("(?m)^\\| [^|]+ \\| [0-9].*` \\|$").FindAll(page, -1)
+	if rows := strings.Count(string(page), "\n| ") - 1; rows != len(wholeRows) {
 		t.Error("a row has no number, or no name in limits.go")
 	}
 	for name := range values {
@@ -63,17 +65,23 @@ func limitValues(t *testing.T) map[string]int64 {
 		files = append(files, file)
 	}
 	// The constants need none of the package's other files, whose absence gives errors.
-	checked, _ := (&types.Config{Importer: importer.Default(), IgnoreFuncBodies: true, Error: func(error) {}}).Check("messages", positions, files, nil)
+	config := types.Config{Importer: importer.Default(), IgnoreFuncBodies: true, Error: func(error) {}}
+	checked, _ := config.Check("messages", positions, files, nil)
 	values := map[string]int64{}
 	for _, name := range checked.Scope().Names() {
-		if limit, ok := checked.Scope().Lookup(name).(*types.Const); ok && positions.File(limit.Pos()).Name() == "limits.go" {
+		limit, isConstant := checked.Scope().Lookup(name).(*types.Const)
+		if isConstant && positions.File(limit.Pos()).Name() == "limits.go" {
 			values[name], _ = constant.Int64Val(limit.Val())
 		}
 	}
 	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
 	for name, value := range map[string]int{
-		"BodyBytes": limits.BodyBytes(), "RequestBytes": limits.RequestBytes(), "CatalogBytes": limits.CatalogBytes(),
-		"BatchRequests": limits.BatchRequests(), "ReplyBytes": limits.ReplyBytes(), "RunValueBytes": limits.RunValueBytes(),
+		"BodyBytes":     limits.BodyBytes(),
+		"RequestBytes":  limits.RequestBytes(),
+		"CatalogBytes":  limits.CatalogBytes(),
+		"BatchRequests": limits.BatchRequests(),
+		"ReplyBytes":    limits.ReplyBytes(),
+		"RunValueBytes": limits.RunValueBytes(),
 	} {
 		values[fmt.Sprint("Limits.", name)] = int64(value)
 	}

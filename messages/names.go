@@ -65,7 +65,8 @@ func CheckName(what, name string) *Error {
 	case len(name) > MaxNameBytes:
 		return TooLarge.Errorf("%s is %d bytes long; the limit is %d", what, len(name), MaxNameBytes)
 	case IsReserved(name):
-		return BadRequest.Errorf("%s %s starts with %q, which is kept for the broker", what, Quote(name), ReservedPrefix)
+		const text = "%s %s starts with %q, which is kept for the broker"
+		return BadRequest.Errorf(text, what, Quote(name), ReservedPrefix)
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return BadRequest.Errorf("%s %s must be UTF-8 text without control characters", what, Quote(name))
 	}
@@ -78,7 +79,8 @@ func CheckServiceName(what, name string) *Error {
 		return refusal
 	}
 	if !IsLiteralSubject(name) {
-		return BadRequest.Errorf("%s %s cannot end a NATS subject: leave out spaces, wildcards and dots with nothing between", what, Quote(name))
+		const text = "%s %s cannot end a NATS subject: leave out spaces, wildcards and dots with nothing between"
+		return BadRequest.Errorf(text, what, Quote(name))
 	}
 	return nil
 }
@@ -107,7 +109,8 @@ func CheckID(what, id string) *Error {
 // CheckChosenID is [CheckID] for a name that the caller makes up.
 func CheckChosenID(what, id string) *Error {
 	if IsGenerated(id) {
-		return BadRequest.Errorf("%s %s starts with %q, which is kept for names that the broker makes", what, Quote(id), GeneratedPrefix)
+		const text = "%s %s starts with %q, which is kept for names that the broker makes"
+		return BadRequest.Errorf(text, what, Quote(id), GeneratedPrefix)
 	}
 	return CheckID(what, id)
 }

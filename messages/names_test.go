@@ -19,9 +19,15 @@ func TestNames(t *testing.T) {
 		{
 			"service", messages.CheckServiceName,
 			[]string{"orders", "//example.com/Orders", "注文", "a*", "Parley/x", longestName},
-			[]string{"", "a b", "a\u00a0b", "a\r\n", "*", "a.>", "a..b", ".a", "a.", "parley/x", "\xff", longestName + "a"},
+			[]string{
+				"", "a b", "a\u00a0b", "a\r\n", "*", "a.>", "a..b", ".a", "a.", "parley/x", "\xff", longestName + "a",
+			},
 		},
-		{"type", messages.CheckName, []string{"an order", "a..b", "*"}, []string{"", "parley/end", "a\x1b", longestName + "a"}},
+		{
+			"type", messages.CheckName,
+			[]string{"an order", "a..b", "*"},
+			[]string{"", "parley/end", "a\x1b", longestName + "a"},
+		},
 		{"handle", messages.CheckID, []string{"~t1", "a b\n*", longestID}, []string{"\xff", longestID + "a"}},
 		{"group", messages.CheckChosenID, []string{"a~", "parley/x"}, []string{"~", "~gt1", longestID + "a"}},
 	} {

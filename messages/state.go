@@ -24,7 +24,9 @@ const (
 )
 
 var (
-	commands       = []Command{AddOrUpdate, GetOrAdd, TryAdd, TryGetValue, TryUpdate, TryRemove, GetTTL, UpdateTTL, Increment}
+	commands = []Command{
+		AddOrUpdate, GetOrAdd, TryAdd, TryGetValue, TryUpdate, TryRemove, GetTTL, UpdateTTL, Increment,
+	}
 	dropSeparators = strings.NewReplacer("-", "", "_", "")
 )
 

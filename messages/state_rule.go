@@ -33,7 +33,14 @@ func (e *Effect) Result(found Stored, version uint64) StateResult {
 	if e.Changed {
 		found = e.After
 	}
-	return StateResult{Success: e.Reason == "", Value: e.Value, Reason: e.Reason, Message: e.Failure, Version: version, ExpiresAt: OptionalTime(found.ExpiresAt)}
+	return StateResult{
+		Success:   e.Reason == "",
+		Value:     e.Value,
+		Reason:    e.Reason,
+		Message:   e.Failure,
+		Version:   version,
+		ExpiresAt: OptionalTime(found.ExpiresAt),
+	}
 }
 
 // Thrown returns the refusal that a failure becomes if the command throws, or else nil. Without
@@ -72,7 +79,9 @@ func (s *StateCommand) Evaluate(key Stored, now time.Time, bounds TTLBounds) Eff
 	switch {
 	case s.Command == Increment:
 		return s.increment(key, now)
-	case s.Command == AddOrUpdate, s.Command == TryUpdate && present, !present && (s.Command == TryAdd || s.Command == GetOrAdd):
+	case s.Command == AddOrUpdate,
+		present && s.Command == TryUpdate,
+		!present && (s.Command == TryAdd || s.Command == GetOrAdd):
 		return s.store(s.Value, now)
 	case !present:
 		return Effect{Reason: KeyAbsent, Failure: fmt.Sprintf("key %s does not exist", Quote(s.Key))}
@@ -96,7 +105,8 @@ func (s *StateCommand) checkTTL(bounds TTLBounds) string {
 	case s.TTL == 0:
 		return fmt.Sprintf("%s needs a ttl, from %s to %s", s.Command, bounds.Min, bounds.Max)
 	case s.TTL < bounds.Min || s.TTL > bounds.Max:
-		return fmt.Sprintf("ttl %s is outside %s to %s; the catalog's state section sets these bounds", s.TTL, bounds.Min, bounds.Max)
+		const text = "ttl %s is outside %s to %s; the catalog's state section sets these bounds"
+		return fmt.Sprintf(text, s.TTL, bounds.Min, bounds.Max)
 	}
 	return ""
 }
@@ -125,7 +135,8 @@ func (s *StateCommand) increment(key Stored, now time.Time) Effect {
 	case s.Max != nil && sum.Cmp(big.NewInt(*s.Max)) > 0:
 		return Effect{Reason: OutOfRange, Failure: fmt.Sprintf("key %s would rise above max %d", Quote(s.Key), *s.Max)}
 	case len(text) > MaxIntegerDigits:
-		return Effect{Reason: OutOfRange, Failure: fmt.Sprintf("key %s would have more than %d digits", Quote(s.Key), MaxIntegerDigits)}
+		failure := fmt.Sprintf("key %s would have more than %d digits", Quote(s.Key), MaxIntegerDigits)
+		return Effect{Reason: OutOfRange, Failure: failure}
 	}
 	return s.store(text, now)
 }

@@ -11,9 +11,8 @@ import (
 var opFields = [...]string{
 	"handle", "handles", "group", "to", "to_group", "contract", "lifetime", "label", "related", "strict",
 	"type", "body", "body_text", "body_base64", "headers", "delay", "error", "discard", "cleanup",
-	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max", "secret",
-	"subject", "if_value", "at", "best_effort",
-	"from", "before",
+	"name", "after", "cancel", "command", "key", "value", "ttl", "global", "throw", "if_version", "min", "max",
+	"secret", "subject", "if_value", "at", "best_effort", "from", "before",
 }
 
 func (o *Op) present() uint64 {
@@ -56,7 +55,10 @@ type opRule struct {
 var contentFields = fields("body", "body_text", "body_base64", "headers")
 
 var opRules = map[OpKind]opRule{
-	OpBegin:    {fields("to", "contract", "lifetime", "handle", "label", "group", "related", "to_group", "strict"), checkBegin},
+	OpBegin: {
+		fields("to", "contract", "lifetime", "handle", "label", "group", "related", "to_group", "strict"),
+		checkBegin,
+	},
 	OpSend:     {fields("handle", "handles", "type", "best_effort") | contentFields, checkSend},
 	OpEnd:      {fields("handle", "error", "discard", "cleanup", "headers"), checkEnd},
 	OpPost:     {fields("to", "contract", "type", "to_group", "delay", "at") | contentFields, checkPost},
@@ -91,11 +93,13 @@ func checkBegin(o *Op, _ Limits) *Error {
 	case o.Lifetime != nil && *o.Lifetime <= 0:
 		return BadRequest.Errorf(`lifetime must be above 0s; "never" means that it does not run out`)
 	}
-	return cmp.Or(checkTarget(o), CheckChosenID("handle", o.Handle), CheckID("label", o.Label), CheckID("related", o.Related))
+	return cmp.Or(checkTarget(o), CheckChosenID("handle", o.Handle),
+		CheckID("label", o.Label), CheckID("related", o.Related))
 }
 
 func checkTarget(o *Op) *Error {
-	return cmp.Or(CheckServiceName("to", o.To), optionalName("contract", o.Contract), CheckChosenID("to_group", o.ToGroup))
+	return cmp.Or(CheckServiceName("to", o.To), optionalName("contract", o.Contract),
+		CheckChosenID("to_group", o.ToGroup))
 }
 
 func checkSend(o *Op, limits Limits) *Error {
@@ -130,7 +134,8 @@ func checkPublish(o *Op, limits Limits) *Error {
 		return refusal
 	}
 	if !IsLiteralSubject(o.Subject) {
-		return BadRequest.Errorf("subject %s cannot be published to: leave out spaces, wildcards and dots with nothing between", Quote(o.Subject))
+		const text = "subject %s cannot be published to: leave out spaces, wildcards and dots with nothing between"
+		return BadRequest.Errorf(text, Quote(o.Subject))
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
 		if refusal := CheckNATSHeader(name, o.Headers[name]); refusal != nil {

@@ -152,7 +152,8 @@ func TestAVersionOfAHotKeyIsAStoredOne(t *testing.T) {
 		}
 		var seen messages.StateResult
 		if before%3 == 2 {
-			seen, err = t.SharedState(ctx, messages.StateCommand{Command: messages.GetTTL, Key: total.Name, Global: true})
+			getTTL := messages.StateCommand{Command: messages.GetTTL, Key: total.Name, Global: true}
+			seen, err = t.SharedState(ctx, getTTL)
 			if err == nil && found && string(seen.Value) != "3600" {
 				return errors.New("the key has " + string(seen.Value) + " seconds left")
 			}

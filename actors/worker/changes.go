@@ -20,7 +20,8 @@ func (tx *Tx) changed() *changes {
 	if tx.changes == nil {
 		tx.changes = &changes{}
 	}
-	c, ops := tx.changes, tx.ops()
+	c := tx.changes
+	ops := tx.ops()
 	for ; c.indexed < len(ops); c.indexed++ {
 		op := &ops[c.indexed]
 		here := op.Group == "" || op.Group == tx.Delivery.Group
@@ -61,7 +62,10 @@ func (c *changes) gone(handle string) bool { return c.ended[handle] || c.moved[h
 
 // overtake reports whether a message would not have been delivered after these changes.
 func (c *changes) overtake(message *messages.Message) bool {
-	return c.gone(message.Handle) || message.Type == messages.TypeTimer && c.timers[timerID{message.Handle, message.Name}]
+	if c.gone(message.Handle) {
+		return true
+	}
+	return message.Type == messages.TypeTimer && c.timers[timerID{message.Handle, message.Name}]
 }
 
 func put[Key comparable, Value any](items *map[Key]Value, key Key, value Value) {

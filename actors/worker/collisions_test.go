@@ -56,7 +56,8 @@ func TestATurnThatSpoilsItsOwnReadCountsAttempts(t *testing.T) {
 
 func TestAGroupThatStaysLockedCountsAnAttemptAfterMinutes(t *testing.T) {
 	r := newRig(t, oneAttempt)
-	_, err := r.Client("s").Receive(t.Context(), messages.Receive{Group: "other", Max: new(0), LockFor: messages.MaxLock})
+	lockOther := messages.Receive{Group: "other", Max: new(0), LockFor: messages.MaxLock}
+	_, err := r.Client("s").Receive(t.Context(), lockOther)
 	r.check(err)
 	r.post("g", "")
 	r.want("19", r.drainsToPark(onNote(func(_ context.Context, t *turn, _ string) error {

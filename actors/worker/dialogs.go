@@ -22,7 +22,8 @@ func (tx *Tx) Endpoints() []messages.Endpoint {
 func (tx *Tx) Dialog(label string) client.Dialog {
 	dialog, found := tx.FindDialog(label)
 	if !found {
-		tx.fail(fmt.Errorf("group %s has no dialog with the label %s: it has ended, or was never begun", messages.Quote(tx.Group()), messages.Quote(label)))
+		const text = "group %s has no dialog with the label %s: it has ended, or was never begun"
+		tx.fail(fmt.Errorf(text, messages.Quote(tx.Group()), messages.Quote(label)))
 	}
 	return dialog
 }
@@ -34,7 +35,8 @@ func (tx *Tx) FindDialog(label string) (dialog client.Dialog, found bool) {
 	if handle := changed.begun[label]; handle != "" && !changed.gone(handle) {
 		return tx.On(handle), true
 	}
-	if message := &tx.Delivery.Messages[max(0, tx.taken-1)]; label != "" && message.Label == label && !changed.gone(message.Handle) {
+	message := &tx.Delivery.Messages[max(0, tx.taken-1)]
+	if label != "" && message.Label == label && !changed.gone(message.Handle) {
 		return tx.On(message.Handle), true
 	}
 	return tx.find(func(e *messages.Endpoint) bool { return label != "" && e.Label == label })
@@ -116,6 +118,7 @@ func (tx *Tx) listed() []messages.Endpoint {
 
 func (tx *Tx) needAllEndpoints() {
 	if tx.Delivery.MoreEndpoints {
-		tx.fail(fmt.Errorf("group %s has more endpoints than the %d listed; keep the handles that it needs in its state", messages.Quote(tx.Group()), len(tx.Delivery.Endpoints)))
+		const text = "group %s has more endpoints than the %d listed; keep the handles that it needs in its state"
+		tx.fail(fmt.Errorf(text, messages.Quote(tx.Group()), len(tx.Delivery.Endpoints)))
 	}
 }

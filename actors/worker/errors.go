@@ -71,7 +71,8 @@ func (f Failure) String() string {
 func rollbackFor(tx *Tx, failure error) messages.Rollback {
 	rollback := messages.Rollback{Tx: tx.Delivery.Tx, Reason: failure.Error(), Now: tx.timeUsed()}
 	for _, read := range tx.reads[:min(len(tx.reads), messages.MaxRollbackReads)] {
-		rollback.Reads = append(rollback.Reads, messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version})
+		keyRead := messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version}
+		rollback.Reads = append(rollback.Reads, keyRead)
 	}
 	if verdict, ok := errors.AsType[*verdictError](failure); ok {
 		rollback.Delay = verdict.delay

@@ -196,6 +196,7 @@ func ExampleNotForMe() {
 	broker.Post("orders", Paid.New(Payment{}), client.ToGroup("a"))
 	broker.Post("orders", Paid.New(Payment{Currency: "EUR"}), client.ToGroup("a"))
 	broker.Drain(parleytest.Workers{"orders": orders})
-	fmt.Println(parleytest.State[map[string]int](broker, "orders", "a"), broker.Status("orders").Depth, broker.Failures())
+	state := parleytest.State[map[string]int](broker, "orders", "a")
+	fmt.Println(state, broker.Status("orders").Depth, broker.Failures())
 	// Output: map[N:2 Newer:7] 1 []
 }

@@ -155,6 +155,7 @@ func (s *gates) remove(g *gate) {
 // writes leaves out GetOrAdd, which only reads once the key is there.
 func writes(ops []messages.Op, key keyID) bool {
 	return slices.ContainsFunc(ops, func(op messages.Op) bool {
-		return op.Kind == messages.OpState && key == keyID{op.Key, op.Global} && op.Command.Writes() && op.Command != messages.GetOrAdd
+		isOnKey := op.Kind == messages.OpState && key == keyID{op.Key, op.Global}
+		return isOnKey && op.Command.Writes() && op.Command != messages.GetOrAdd
 	})
 }

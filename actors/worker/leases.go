@@ -93,9 +93,11 @@ func (s *leases) renewOlder(ctx context.Context, than time.Time, running *sync.W
 	defer s.mutex.Unlock()
 	for l := range s.all {
 		l.mutex.Lock()
-		if token, since := l.token, l.since; token != "" && !l.renewing && since.Before(than) {
+		if l.token != "" && !l.renewing && l.since.Before(than) {
 			l.renewing = true
-			running.Go(func() { s.renew(ctx, l, token, since.Add(s.lockFor)) })
+			token := l.token
+			lapses := l.since.Add(s.lockFor)
+			running.Go(func() { s.renew(ctx, l, token, lapses) })
 		}
 		l.mutex.Unlock()
 	}

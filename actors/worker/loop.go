@@ -180,7 +180,8 @@ func (l *loop) nextReceive() *messages.Receive {
 // receive finds a reader for each group that it gets, and reports whether the broker had none.
 func (l *loop) receive(wait messages.Duration) (empty bool, err error) {
 	request := *l.nextReceive()
-	request.Wait, request.Groups = wait, max(1, l.room())
+	request.Wait = wait
+	request.Groups = max(1, l.room())
 	if l.shared != nil {
 		// Receives wait at all brokers at once, and all may be answered.
 		request.Groups = min(request.Groups, l.shared.share())

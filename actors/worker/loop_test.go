@@ -27,7 +27,8 @@ func TestASlowHandlerKeepsItsLock(t *testing.T) {
 	const lock = 400 * time.Millisecond
 	r := rig{t: t}
 	ctx := t.Context()
-	broker, err := actors.Start(ctx, actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	config := actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	broker, err := actors.Start(ctx, config)
 	r.check(err)
 	defer func() { r.check(broker.Stop()) }()
 	conn, err := broker.Connect()
@@ -182,13 +183,14 @@ func TestActivationWakesAWorkerWithNoReceiveWaiting(t *testing.T) {
 func TestDrainTakesTheWorkThatItMakes(t *testing.T) {
 	r := newRig(t)
 	r.post("", "x")
-	deliveries, err := worker.Drain(t.Context(), r.Client("s"), onNote(func(_ context.Context, t *turn, text string) error {
+	branching := onNote(func(_ context.Context, t *turn, text string) error {
 		if len(text) < 7 {
 			t.Post("s", note.New(text+"x"))
 			t.Post("s", note.New(text+"x"))
 		}
 		return nil
-	}))
+	})
+	deliveries, err := worker.Drain(t.Context(), r.Client("s"), branching)
 	r.want("127 <nil> 0", deliveries, err, r.Status("s").Depth)
 }
 

@@ -87,7 +87,8 @@ func newSettings(options []Option) (settings, error) {
 	for _, option := range options {
 		option(&s)
 	}
-	if s.logger == nil || s.now == nil || slices.ContainsFunc(s.onFailure, func(tell func(Failure)) bool { return tell == nil }) {
+	hasNilHook := slices.ContainsFunc(s.onFailure, func(hook func(Failure)) bool { return hook == nil })
+	if s.logger == nil || s.now == nil || hasNilHook {
 		return s, errors.New("WithLogger, WithClock and OnFailure do not take nil")
 	}
 	if s.limit == nil {

@@ -53,7 +53,8 @@ func TestAnOutageIsLoggedWhileNATSStaysUp(t *testing.T) {
 	stopped := make(chan error)
 	go func() { stopped <- onNote(count).Serve(ctx, c, log.option()) }()
 	log.expect(t, "the broker is away")
-	_, err := r.Connect().Subscribe(c.Subjects().API(messages.VerbBatch, "s"), func(probe *nats.Msg) { _ = probe.Respond([]byte("{}")) })
+	answer := func(probe *nats.Msg) { _ = probe.Respond([]byte("{}")) }
+	_, err := r.Connect().Subscribe(c.Subjects().API(messages.VerbBatch, "s"), answer)
 	r.check(err)
 	log.expect(t, "the broker is back")
 	stop()

@@ -77,8 +77,11 @@ var buildInfo = sync.OnceValues(debug.ReadBuildInfo)
 
 // inMainModule tells the program's own functions from those of the libraries that it calls.
 func inMainModule(function string) bool {
+	if strings.HasPrefix(function, "main.") {
+		return true
+	}
 	build, ok := buildInfo()
-	return strings.HasPrefix(function, "main.") || ok && hasAnyPrefix(function, build.Main.Path+".", build.Main.Path+"/", build.Main.Path+"_test.")
+	return ok && hasAnyPrefix(function, build.Main.Path+".", build.Main.Path+"/", build.Main.Path+"_test.")
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

@@ -27,7 +27,8 @@ func TestAPanicNamesItsPlaceFirst(t *testing.T) {
 		if !regexp.MustCompile(`^panic: ` + want + `, at panic_test\.go:\d+$`).MatchString(first) {
 			t.Errorf("the first line is %q", first)
 		}
-		if !strings.Contains(stack, t.Name()) || regexp.MustCompile(`(?m)^runtime\.|actors/worker\.`).MatchString(stack) {
+		hiddenFrame := regexp.MustCompile(`(?m)^runtime\.|actors/worker\.`)
+		if !strings.Contains(stack, t.Name()) || hiddenFrame.MatchString(stack) {
 			t.Errorf("the stack is\n%s", stack)
 		}
 		if got.Differences != nil {

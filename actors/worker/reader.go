@@ -84,8 +84,13 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 	runsAgain := 0
 	for {
 		r.passage = passage{readsStored: readsStored}
-		tx := &Tx{Ops: r.client.OpsIn(ctx, r.buffer), Delivery: delivery, setting: &r.setting, time: r.timeOf(&delivery)}
-		tx.continued = delivery.Tx == r.continuedTx
+		tx := &Tx{
+			Ops:       r.client.OpsIn(ctx, r.buffer),
+			Delivery:  delivery,
+			setting:   &r.setting,
+			time:      r.timeOf(&delivery),
+			continued: delivery.Tx == r.continuedTx,
+		}
 		if !r.listsEndpoints {
 			tx.setEndpointsAside()
 		}
@@ -161,7 +166,8 @@ func isTrouble(err error) bool {
 	if errors.Is(err, messages.Internal) {
 		return false
 	}
-	return errors.Is(err, messages.Full) || errors.Is(err, client.ErrNoBroker) || errors.Is(err, client.ErrOutcomeUnknown) || errors.Is(err, client.ErrClosed)
+	return errors.Is(err, messages.Full) || errors.Is(err, client.ErrNoBroker) ||
+		errors.Is(err, client.ErrOutcomeUnknown) || errors.Is(err, client.ErrClosed)
 }
 
 // turn runs the handler once, and commits. Refused tells that the error is the commit's.

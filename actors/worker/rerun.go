@@ -80,7 +80,11 @@ func (r recorded) read(_ context.Context, key keyID, _ bool) (reading, error) {
 	case read.Masked && read.Value == nil:
 		return reading{}, fmt.Errorf(`%w, as it is secret; give it a "value" in the turn's "reads"`, ErrNotRecorded)
 	}
-	stored := messages.StateResult{Value: read.Value, Version: read.Version, ExpiresAt: messages.OptionalTime(read.ExpiresAt)}
+	stored := messages.StateResult{
+		Value:     read.Value,
+		Version:   read.Version,
+		ExpiresAt: messages.OptionalTime(read.ExpiresAt),
+	}
 	return reading{StateResult: stored}, nil
 }
 

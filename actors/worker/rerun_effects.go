@@ -154,7 +154,9 @@ func (s *speller) state(e effect) error {
 	}
 	after := messages.StateCommand{Command: messages.TryRemove, Key: e.Key, Global: e.Global}
 	if result.After.Value != nil {
-		after.Command, after.Value, after.TTL = messages.AddOrUpdate, canonical(result.After.Value), command.TTL
+		after.Command = messages.AddOrUpdate
+		after.Value = canonical(result.After.Value)
+		after.TTL = command.TTL
 		after.Secret = command.Secret || key.Masked
 	}
 	e.StateCommand = after

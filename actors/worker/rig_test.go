@@ -28,7 +28,8 @@ type rig struct {
 
 func newRig(t *testing.T, catalogs ...messages.Catalog) rig {
 	t.Parallel()
-	return rig{parleytest.Start(t, append([]messages.Catalog{parleytest.Services("s", "caller", "callee")}, catalogs...)...), t}
+	services := []messages.Catalog{parleytest.Services("s", "caller", "callee")}
+	return rig{parleytest.Start(t, append(services, catalogs...)...), t}
 }
 
 func onNote(handler func(context.Context, *turn, string) error) *worker.Worker[int] {

@@ -216,7 +216,8 @@ func (tx *Tx) catchUp(view *keyView) {
 // try returns what a command would answer.
 func (v *keyView) try(command *messages.StateCommand, now time.Time) (messages.StateResult, error) {
 	if command.IfVersion != nil && (v.overwritten || *command.IfVersion != v.version) {
-		return messages.StateResult{}, messages.Conflict.Errorf("key %s does not have version %d", messages.Quote(command.Key), *command.IfVersion)
+		const text = "key %s does not have version %d"
+		return messages.StateResult{}, messages.Conflict.Errorf(text, messages.Quote(command.Key), *command.IfVersion)
 	}
 	if refusal := command.CheckIfValue(v.Value); refusal != nil {
 		return messages.StateResult{}, refusal

@@ -31,14 +31,16 @@ func TestATurnAnswersAsTheBrokerDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	direct := r.Client("caller")
 	describe := func(result messages.StateResult, err error) string {
-		return fmt.Sprint(result.Success, result.Value, result.Reason, messages.TimeOrZero(result.ExpiresAt).Unix(), err)
+		expiry := messages.TimeOrZero(result.ExpiresAt).Unix()
+		return fmt.Sprint(result.Success, result.Value, result.Reason, expiry, err)
 	}
 	r.spread(100, 1)
 	r.want("100", r.drain(worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
 		for range 5 {
 			command := messages.StateCommand{Command: commands[random.IntN(len(commands))], Key: "k"}
 			if command.Command.SetsTTL() {
-				command.Value, command.TTL = messages.JSON(strconv.Itoa(random.IntN(9))), messages.Duration(time.Duration(1+random.IntN(8))*time.Hour)
+				command.Value = messages.JSON(strconv.Itoa(random.IntN(9)))
+				command.TTL = messages.Duration(time.Duration(1+random.IntN(8)) * time.Hour)
 			}
 			result, err := direct.State(ctx, command)
 			if result.Success && random.IntN(3) == 0 {
@@ -89,7 +91,13 @@ func TestAMissingTTLFailsATurnThatIgnoresIt(t *testing.T) {
 }
 
 func TestAWriteThatTheTurnSawSucceedCannotFailQuietly(t *testing.T) {
-	write := messages.StateCommand{Command: messages.TryAdd, Key: "k", Value: messages.JSON("1"), TTL: messages.Duration(time.Second), Throw: new(false)}
+	write := messages.StateCommand{
+		Command: messages.TryAdd,
+		Key:     "k",
+		Value:   messages.JSON("1"),
+		TTL:     messages.Duration(time.Second),
+		Throw:   new(false),
+	}
 	r := newRig(t)
 	r.post("run", "")
 	r.post("staged", "")

@@ -37,7 +37,13 @@ func expiring() *worker.Worker[int] {
 func TestATTLFollowsTheState(t *testing.T) {
 	r := newRig(t)
 	workers := parleytest.Workers{"s": expiring()}
-	later := map[string]string{"read": "", "changed": "x", "renewed": "renew", "lasting": "0123456789", "cleared": "clear"}
+	later := map[string]string{
+		"read":    "",
+		"changed": "x",
+		"renewed": "renew",
+		"lasting": "0123456789",
+		"cleared": "clear",
+	}
 	for group := range later {
 		r.post(group, "x")
 	}

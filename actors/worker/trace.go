@@ -117,7 +117,8 @@ func (s *spans) start(ctx context.Context, c *client.Client, delivery *messages.
 	if s.tracer == nil {
 		return ctx
 	}
-	ctx, s.turn = s.tracer.StartTurn(ctx, TurnStart{Broker: string(c.Subjects()), Service: c.Name(), Delivery: *delivery})
+	start := TurnStart{Broker: string(c.Subjects()), Service: c.Name(), Delivery: *delivery}
+	ctx, s.turn = s.tracer.StartTurn(ctx, start)
 	s.trace = s.turn.Trace()
 	return ctx
 }

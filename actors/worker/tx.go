@@ -176,7 +176,8 @@ func (tx *Tx) failure() error {
 func (tx *Tx) finishUpTo(count int) {
 	for ; tx.finished < count; tx.finished++ {
 		message := &tx.Delivery.Messages[tx.finished]
-		if last := message.Type == messages.TypeEnd || message.Type == messages.TypeError; last && !tx.changed().ended[message.Handle] {
+		endsDialog := message.Type == messages.TypeEnd || message.Type == messages.TypeError
+		if endsDialog && !tx.changed().ended[message.Handle] {
 			tx.On(message.Handle).End()
 		}
 		tx.passTraceOn(tx.finished)

@@ -177,7 +177,12 @@ func TestAKeyKeepsTheFieldsThatItsTypeLacks(t *testing.T) {
 		return errors.Join(err, key.AddOrUpdate(ctx, store, order))
 	}
 	kept := strings.Replace(stored, "1", "2", 1)
-	wanted := map[string]string{"write": kept, "stage": kept, "replace": stored, "remove": `{"N":2,"Lines":[{"SKU":"a"}]}`}
+	wanted := map[string]string{
+		"write":   kept,
+		"stage":   kept,
+		"replace": stored,
+		"remove":  `{"N":2,"Lines":[{"SKU":"a"}]}`,
+	}
 	for how := range wanted {
 		r.check(raw.At(how).AddOrUpdate(ctx, c, json.RawMessage(stored)))
 		r.check(raw.At(how+" in a turn").AddOrUpdate(ctx, c, json.RawMessage(stored)))

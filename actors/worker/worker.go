@@ -33,7 +33,9 @@ func New[S any]() *Worker[S] { return &Worker[S]{} }
 
 // On handles the messages of a type. One whose body does not decode as a T fails its turn, as an
 // unknown type does, since a newer worker may be able to read it.
-func On[S, T any](w *Worker[S], messageType client.Type[T], handler func(ctx context.Context, t *Turn[S], body T) error) {
+func On[S, T any](
+	w *Worker[S], messageType client.Type[T], handler func(ctx context.Context, t *Turn[S], body T) error,
+) {
 	register(&w.types, "type", string(messageType), func(ctx context.Context, t *Turn[S]) error {
 		body, err := messageType.Read(t.Message)
 		if err != nil {
@@ -115,7 +117,10 @@ func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
 	handlers := w.types
 	handler := handlers[name]
 	if name == messages.TypeTimer && handler == nil {
-		kind, name, handlers, handler = "timer", t.Message.Name, w.timers, w.forTimer(t.Message.Name)
+		kind = "timer"
+		name = t.Message.Name
+		handlers = w.timers
+		handler = w.forTimer(name)
 	}
 	switch {
 	case handler != nil:
@@ -127,7 +132,8 @@ func (w *Worker[S]) dispatch(ctx context.Context, t *Turn[S]) error {
 	case w.other != nil:
 		return w.other(ctx, t)
 	}
-	return fmt.Errorf("%w for %s %s%s", ErrUnhandled, kind, messages.Quote(name), messages.Suggest(name, slices.Collect(maps.Keys(handlers))))
+	suggestion := messages.Suggest(name, slices.Collect(maps.Keys(handlers)))
+	return fmt.Errorf("%w for %s %s%s", ErrUnhandled, kind, messages.Quote(name), suggestion)
 }
 
 func (w *Worker[S]) forTimer(name string) handle[S] {
@@ -145,7 +151,10 @@ func unhandledError(tx *Tx, message *messages.Message) error {
 	fault, _ := faults.Read(message) // The broker wrote it.
 	err := fmt.Errorf("%w for the error %d on dialog %s with %s: %w",
 		ErrUnhandled, fault.Code, message.Dialog, messages.Quote(message.From), body)
-	if !slices.ContainsFunc(tx.listed(), func(e messages.Endpoint) bool { return e.Handle == message.Handle && e.Role == messages.Target }) {
+	begunByPeer := slices.ContainsFunc(tx.listed(), func(e messages.Endpoint) bool {
+		return e.Handle == message.Handle && e.Role == messages.Target
+	})
+	if !begunByPeer {
 		return err
 	}
 	tx.Logger().Warn("a caller's dialog has failed", "error", messages.ForLog(err))

@@ -19,7 +19,8 @@ import (
 func TestLinksNoServer(t *testing.T) {
 	t.Parallel()
 	out, err := exec.Command("go", "list", "-deps", ".", "../../messages/client").CombinedOutput()
-	if err != nil || !bytes.Contains(out, []byte("nats.go")) || bytes.Contains(out, []byte("nats-server")) || bytes.Contains(out, []byte("protoactor")) {
+	links := func(library string) bool { return bytes.Contains(out, []byte(library)) }
+	if err != nil || !links("nats.go") || links("nats-server") || links("protoactor") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 }
@@ -72,17 +73,27 @@ func TestFailuresRollBackWithTheirReason(t *testing.T) {
 		}
 		return nil
 	})
-	reasons := map[string]string{"panic": "panic: boom", "later": "rate limit", "never": "no such card", "refused": "unknown_service", "label": `label "missing"`, "error": "plain"}
+	reasons := map[string]string{
+		"panic":   "panic: boom",
+		"later":   "rate limit",
+		"never":   "no such card",
+		"refused": "unknown_service",
+		"label":   `label "missing"`,
+		"error":   "plain",
+	}
 	for text := range reasons {
 		r.post(text, text)
 	}
 	r.Post("s", client.Text("notes", ""), client.ToGroup("type"))
 	r.Post("s", client.Text("note", "{"), client.ToGroup("body"))
 	r.Do("s", func(ops *client.Ops) { ops.SetTimer("bell", 0, client.Group("timer")) })
-	reasons["type"], reasons["body"], reasons["timer"] = `no handler for type "notes"; did you mean "note"?`, "decode a message", `no handler for timer "bell"`
+	reasons["type"] = `no handler for type "notes"; did you mean "note"?`
+	reasons["body"] = "decode a message"
+	reasons["timer"] = `no handler for timer "bell"`
 	r.want("9", r.drain(w))
 	for group, reason := range reasons {
-		if head := r.head(group); head.Attempt != 2 || !strings.Contains(head.LastFailure, reason) || r.state(group) != 0 {
+		head := r.head(group)
+		if head.Attempt != 2 || !strings.Contains(head.LastFailure, reason) || r.state(group) != 0 {
 			t.Errorf("%s: attempt %d after %q", group, head.Attempt, head.LastFailure)
 		}
 	}
@@ -145,7 +156,8 @@ func TestDialogsAreFoundAndTracesPassedOn(t *testing.T) {
 		return nil
 	})
 	r.Do("caller", func(ops *client.Ops) {
-		ops.Begin("s").Send(note.New("start").WithHeader("Traceparent", "p").WithHeader("tracestate", "s").WithHeader("other", "x"))
+		traced := note.New("start").WithHeader("Traceparent", "p").WithHeader("tracestate", "s")
+		ops.Begin("s").Send(traced.WithHeader("other", "x"))
 	})
 	r.drain(w)
 	got := r.Receive("callee")
@@ -221,7 +233,9 @@ func TestAPublishCarriesTheTrace(t *testing.T) {
 	ops, err := worker.Rerun(t.Context(), onNote(func(_ context.Context, t *turn, text string) error {
 		t.Publish("events.seen", note.New(text))
 		return nil
-	}), worker.Recording{Delivery: messages.Delivery{Messages: []messages.Message{{Type: "note", Headers: messages.Headers{"traceparent": "p"}}}}})
+	}), worker.Recording{Delivery: messages.Delivery{
+		Messages: []messages.Message{{Type: "note", Headers: messages.Headers{"traceparent": "p"}}},
+	}})
 	rig{t: t}.check(err)
 	rig{t: t}.want("publish map[traceparent:p]", ops[0].Kind, ops[0].Headers)
 }
@@ -263,7 +277,8 @@ func TestSeveralMessagesInATurn(t *testing.T) {
 func TestBadSettingsAreRefused(t *testing.T) {
 	r := newRig(t)
 	w := worker.New[int]()
-	if err := w.Serve(t.Context(), r.Client("s"), worker.MaxReaders(0)); err == nil || !strings.Contains(err.Error(), "MaxReaders is 0") {
+	err := w.Serve(t.Context(), r.Client("s"), worker.MaxReaders(0))
+	if err == nil || !strings.Contains(err.Error(), "MaxReaders is 0") {
 		t.Error(err)
 	}
 	if err := w.Serve(t.Context(), r.Client("missing")); !errors.Is(err, messages.UnknownService) {

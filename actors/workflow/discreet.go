@@ -24,7 +24,8 @@ func sendDiscreetly(actor.SenderFunc) actor.SenderFunc {
 		process, found := c.ActorSystem().ProcessRegistry.Get(target)
 		switch {
 		case !found:
-			process.SendUserMessage(target, &actor.MessageEnvelope{Message: redact(envelope.Message), Sender: envelope.Sender})
+			redacted := &actor.MessageEnvelope{Message: redact(envelope.Message), Sender: envelope.Sender}
+			process.SendUserMessage(target, redacted)
 		case envelope.Sender == nil && envelope.Header == nil:
 			// An envelope would hide its markers, such as NotInfluenceReceiveTimeout.
 			process.SendUserMessage(target, envelope.Message)

@@ -106,7 +106,8 @@ func TestNoBodyOrStateReachesALog(t *testing.T) {
 			t.Parallel()
 			log := &record{lines: make(chan string, 1000)}
 			logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-			system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }))
+			withLogger := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger })
+			system := actor.NewActorSystem(withLogger)
 			// So that it shows what a program's own subscriber would see.
 			system.EventStream.Subscribe(func(event any) {
 				if letter, dead := event.(*actor.DeadLetterEvent); dead {

@@ -80,7 +80,8 @@ func (all *seats[S]) drop(s *seat[S]) {
 	case s.host == nil:
 		delete(all.byGroup, s.id)
 	default:
-		s.idle, s.idleSince = all.idle.PushBack(s), time.Now()
+		s.idle = all.idle.PushBack(s)
+		s.idleSince = time.Now()
 		all.evict()
 	}
 }

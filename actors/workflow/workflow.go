@@ -96,14 +96,18 @@ func New[S any](config Config[S]) *Workflow[S] {
 	typed := worker.New[S]()
 	typed.StateTTL(config.StateTTL)
 	return &Workflow[S]{config: config, typed: typed, seats: seats[S]{
-		maxIdle: cmp.Or(config.MaxIdle, DefaultMaxIdle), timeout: cmp.Or(config.IdleTimeout, DefaultIdleTimeout), byGroup: map[groupID]*seat[S]{},
+		maxIdle: cmp.Or(config.MaxIdle, DefaultMaxIdle),
+		timeout: cmp.Or(config.IdleTimeout, DefaultIdleTimeout),
+		byGroup: map[groupID]*seat[S]{},
 	}}
 }
 
 // Accept has the actors receive the messages of these types as a T.
 func Accept[S, T any](w *Workflow[S], types ...client.Type[T]) {
 	for _, messageType := range types {
-		worker.On(w.typed, messageType, func(ctx context.Context, t *worker.Turn[S], body T) error { return w.tell(ctx, t, body) })
+		worker.On(w.typed, messageType, func(ctx context.Context, t *worker.Turn[S], body T) error {
+			return w.tell(ctx, t, body)
+		})
 	}
 }
 

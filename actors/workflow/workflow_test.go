@@ -79,7 +79,8 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) process(config workflow.Config[int]) parleytest.Workers {
-	config.System, config.Producer = r.system, func(turn *workflow.Turn[int]) actor.Actor {
+	config.System = r.system
+	config.Producer = func(turn *workflow.Turn[int]) actor.Actor {
 		r.made.Add(1)
 		return &counter{Turn: turn, rig: r}
 	}
@@ -135,13 +136,14 @@ func TestATurnIsLeftToAnotherWorker(t *testing.T) {
 func TestTheFieldsThatAStateLacksAreKept(t *testing.T) {
 	r := newRig(t)
 	type state struct{ N int }
-	flow := workflow.New(workflow.Config[state]{System: r.system, Producer: func(turn *workflow.Turn[state]) actor.Actor {
+	producer := func(turn *workflow.Turn[state]) actor.Actor {
 		return actor.ReceiveFunc(func(c actor.Context) {
 			if _, told := c.Message().(string); told {
 				turn.State.N++
 			}
 		})
-	}})
+	}
+	flow := workflow.New(workflow.Config[state]{System: r.system, Producer: producer})
 	defer flow.Close()
 	workflow.Accept(flow, command)
 	r.Do("counters", func(ops *client.Ops) { ops.SetState(map[string]int{"N": 1, "Newer": 7}, client.Group("g")) })

@@ -127,11 +127,13 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 			`{"N":0,"Next":{"ID":1,"x":1}}`, func(o *order) { o.Next = &line{ID: 2} }, refused,
 		},
 
-		"emptied":           {`{"N":0,"Count":3,"x":1}`, func(o *order) { o.Count = 0 }, `{"N":0,"x":1}`},
-		"empty, kept":       {`{"N":0,"Count":0,"Lines":[]}`, add, `{"N":1,"Count":0,"Lines":[]}`},
-		"empty, then set":   {`{"N":0,"count":0}`, func(o *order) { o.Count = 2 }, `{"N":0,"count":2}`},
-		"in a zero struct":  {`{"N":0,"Inner":{"x":1}}`, add, `{"N":1,"Inner":{"x":1}}`},
-		"zero struct, set":  {`{"N":0,"Inner":{"x":1}}`, func(o *order) { o.Inner.N = 1 }, `{"N":0,"Inner":{"N":1,"x":1}}`},
+		"emptied":          {`{"N":0,"Count":3,"x":1}`, func(o *order) { o.Count = 0 }, `{"N":0,"x":1}`},
+		"empty, kept":      {`{"N":0,"Count":0,"Lines":[]}`, add, `{"N":1,"Count":0,"Lines":[]}`},
+		"empty, then set":  {`{"N":0,"count":0}`, func(o *order) { o.Count = 2 }, `{"N":0,"count":2}`},
+		"in a zero struct": {`{"N":0,"Inner":{"x":1}}`, add, `{"N":1,"Inner":{"x":1}}`},
+		"zero struct, set": {
+			`{"N":0,"Inner":{"x":1}}`, func(o *order) { o.Inner.N = 1 }, `{"N":0,"Inner":{"N":1,"x":1}}`,
+		},
 		"another case":      {`{"n":1,"next":{"n":7,"x":1}}`, add, `{"n":2,"next":{"n":7,"x":1}}`},
 		"its case, emptied": {`{"N":0,"count":3}`, func(o *order) { o.Count = 0 }, `{"N":0}`},
 		"both cases":        {`{"N":1,"n":7}`, add, refused},
@@ -149,7 +151,8 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 			`{"N":0,"ByID":{"2":` + a + `}}`,
 		},
 		"swapped": {
-			`{"N":0,"ByID":{"1":` + a + `,"2":` + b + `}}`, func(o *order) { o.ByID[1], o.ByID[2] = o.ByID[2], o.ByID[1] },
+			`{"N":0,"ByID":{"1":` + a + `,"2":` + b + `}}`,
+			func(o *order) { o.ByID[1], o.ByID[2] = o.ByID[2], o.ByID[1] },
 			refused,
 		},
 
@@ -160,8 +163,10 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 		},
 		"reordered": {lines, func(o *order) { slices.Reverse(o.Lines) }, `{"N":0,"Lines":[` + b + `,` + a + `]}`},
 		"removed":   {lines, func(o *order) { o.Lines = o.Lines[1:] }, `{"N":0,"Lines":[` + b + `]}`},
-		"changed":   {lines, func(o *order) { o.Lines[0].N++ }, `{"N":0,"Lines":[{"SKU":"a","N":2,"x":"A"},` + b + `]}`},
-		"replaced":  {lines, func(o *order) { o.Lines[0] = line{SKU: "c", N: 1} }, refused},
+		"changed": {
+			lines, func(o *order) { o.Lines[0].N++ }, `{"N":0,"Lines":[{"SKU":"a","N":2,"x":"A"},` + b + `]}`,
+		},
+		"replaced": {lines, func(o *order) { o.Lines[0] = line{SKU: "c", N: 1} }, refused},
 		"one out, one in": {
 			lines, func(o *order) { o.Lines = append(o.Lines[1:], line{SKU: "a", N: 2}) }, refused,
 		},
@@ -177,7 +182,9 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 			`{"N":0,"Lines":[{"N":1,"x":1},{"N":1,"x":2}]}`, func(o *order) { o.Lines = o.Lines[1:] }, refused,
 		},
 		"only empty fields, which stop nothing": {
-			`{"N":0,"Lines":[{"SKU":"a","Note":""}]}`, func(o *order) { o.Lines[0].SKU = "b" }, `{"N":0,"Lines":[{"SKU":"b"}]}`,
+			`{"N":0,"Lines":[{"SKU":"a","Note":""}]}`,
+			func(o *order) { o.Lines[0].SKU = "b" },
+			`{"N":0,"Lines":[{"SKU":"b"}]}`,
 		},
 		"moved to another list": {
 			lines, func(o *order) {
@@ -209,15 +216,21 @@ func TestWhatATypeLacksIsCarried(t *testing.T) {
 			`{"N":0,"Any":[9007199254740993]}`, func(o *order) { o.Any = []any{1, float64(9007199254740993)} },
 			`{"N":0,"Any":[1,9007199254740993]}`,
 		},
-		"a time's spelling": {`{"N":0,"At":"2030-01-01T00:00:00.000Z"}`, add, `{"N":1,"At":"2030-01-01T00:00:00.000Z"}`},
-		"a newer name":      {`{"N":0,"Level":"top"}`, add, `{"N":1,"Level":"top"}`},
+		"a time's spelling": {
+			`{"N":0,"At":"2030-01-01T00:00:00.000Z"}`, add, `{"N":1,"At":"2030-01-01T00:00:00.000Z"}`,
+		},
+		"a newer name": {`{"N":0,"Level":"top"}`, add, `{"N":1,"Level":"top"}`},
 		"a type that migrates": {
-			`{"N":0,"Person":{"Name":"a","x":1}}`, func(o *order) { o.Person.Full = "b" }, `{"N":0,"Person":{"Full":"b","x":1}}`,
+			`{"N":0,"Person":{"Name":"a","x":1}}`,
+			func(o *order) { o.Person.Full = "b" },
+			`{"N":0,"Person":{"Full":"b","x":1}}`,
 		},
 		"another shape":          {`{"N":0,"Money":{"Cents":1,"x":1}}`, add, `{"N":1,"Money":{"Cents":1,"x":1}}`},
 		"another shape, changed": {`{"N":0,"Money":{"Cents":1,"x":1}}`, func(o *order) { o.Money.cents++ }, refused},
-		"another shape, whole":   {`{"N":0,"Money":{"Cents":1}}`, func(o *order) { o.Money.cents++ }, `{"N":0,"Money":"2"}`},
-		"dropped on purpose":     {`{"N":0,"retired":{"a":1},"x":1}`, add, `{"N":1,"x":1}`},
+		"another shape, whole": {
+			`{"N":0,"Money":{"Cents":1}}`, func(o *order) { o.Money.cents++ }, `{"N":0,"Money":"2"}`,
+		},
+		"dropped on purpose": {`{"N":0,"retired":{"a":1},"x":1}`, add, `{"N":1,"x":1}`},
 	} {
 		if got := rewrite(t, test.stored, test.change); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)

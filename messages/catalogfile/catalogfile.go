@@ -107,12 +107,15 @@ func (f *File) Locate(err error) error {
 	case mistake.Mark.Line == 0:
 		return fmt.Errorf("%s: %s", f.name, mistake.Message)
 	case strings.Contains(mistake.Message, "cannot start any token"):
-		return fmt.Errorf("%s:%d: %s; indent with spaces, not tabs, and quote text that starts with a sign such as @ or `", f.name, mistake.Mark.Line, mistake.Message)
+		const advice = "indent with spaces, not tabs, and quote text that starts with a sign such as @ or `"
+		return fmt.Errorf("%s:%d: %s; %s", f.name, mistake.Mark.Line, mistake.Message, advice)
 	case strings.HasPrefix(mistake.Message, "unknown anchor"), strings.Contains(mistake.ContextMsg, "an alias"):
-		const advice = `to YAML, * starts an alias, so quote text that starts with it, such as the cron line "*/5 * * * *"`
+		const advice = `to YAML, * starts an alias, ` +
+			`so quote text that starts with it, such as the cron line "*/5 * * * *"`
 		return fmt.Errorf("%s:%d: %s; %s", f.name, mistake.Mark.Line, mistake.Message, advice)
 	case mistake.ContextMsg != "":
-		return fmt.Errorf("%s:%d: %s, %s from line %d", f.name, mistake.Mark.Line, mistake.Message, mistake.ContextMsg, mistake.ContextMark.Line)
+		within := fmt.Sprintf("%s from line %d", mistake.ContextMsg, mistake.ContextMark.Line)
+		return fmt.Errorf("%s:%d: %s, %s", f.name, mistake.Mark.Line, mistake.Message, within)
 	default:
 		return fmt.Errorf("%s:%d: %s", f.name, mistake.Mark.Line, mistake.Message)
 	}
@@ -126,8 +129,10 @@ func (f *File) line(path string) int {
 		if node.Kind == yaml.AliasNode {
 			node = node.Alias
 		}
-		if index, err := strconv.Atoi(token); node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
-			node, line = node.Content[index], node.Content[index].Line
+		index, err := strconv.Atoi(token)
+		if node.Kind == yaml.SequenceNode && err == nil && index >= 0 && index < len(node.Content) {
+			node = node.Content[index]
+			line = node.Line
 			continue
 		}
 		// What is not a mapping has no members.

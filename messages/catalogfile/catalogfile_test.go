@@ -38,8 +38,9 @@ func TestSavedFormsReadAlike(t *testing.T) {
 		"UTF-16BE": utf16(unicode.BigEndian),
 		"markers":  "# top\n---\n" + clean + "---\n# nothing more\n",
 		"merge":    "services:\n  café: &a {max_attempts: 3}\n  no: {<<: *a, lifetime: 1h}\n",
-		"override": "x-base: &a {max_attempts: 9}\nx-more: &b {lifetime: 1h}\nservices:\n  café: {max_attempts: &n 3, <<: *a}\n  no: {<<: [*a, *b], max_attempts: *n}\n",
-		"JSON":     "\uFEFF" + strings.NewReplacer("{", "{\r\n\t", "é", `\u00e9`).Replace(want),
+		"override": "x-base: &a {max_attempts: 9}\nx-more: &b {lifetime: 1h}\n" +
+			"services:\n  café: {max_attempts: &n 3, <<: *a}\n  no: {<<: [*a, *b], max_attempts: *n}\n",
+		"JSON": "\uFEFF" + strings.NewReplacer("{", "{\r\n\t", "é", `\u00e9`).Replace(want),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got, err := messages.EncodeSorted(parse(t, content)); err != nil || string(got) != want {
@@ -84,13 +85,17 @@ func TestMistakesHaveALine(t *testing.T) {
 		runaway += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", level, strings.Repeat(fmt.Sprintf("*a%d, ", level-1), 8))
 	}
 	for content, want := range map[string]string{
-		"# nothing\n":                                           "c.yaml: it declares nothing",
-		"\n- a\n":                                               "c.yaml:2: expected the sections",
-		"services: {}\n---\nservices: {}\n":                     "c.yaml:2: a second document",
-		"services: {}\nservises:\n  a: {}\n":                    `c.yaml:2: bad_request: unknown field "servises"; did you mean "services"?`,
-		"services:\n  a: {}\n  a: {}\n":                         `c.yaml:3: "a" is already given on line 2`,
-		"services:\n\ta: {}\n":                                  "c.yaml:2: found character that cannot start any token; indent with spaces",
-		"services:\n  a/b~:\n    lifetime: 60\n":                `c.yaml:3: bad_request: field "lifetime" must be a duration`,
+		"# nothing\n":                       "c.yaml: it declares nothing",
+		"\n- a\n":                           "c.yaml:2: expected the sections",
+		"services: {}\n---\nservices: {}\n": "c.yaml:2: a second document",
+		"services:\n  a: {}\n  a: {}\n":     `c.yaml:3: "a" is already given on line 2`,
+
+		"services: {}\nservises:\n  a: {}\n": `c.yaml:2: bad_request: unknown field "servises"; ` +
+			`did you mean "services"?`,
+		"services:\n\ta: {}\n": "c.yaml:2: found character that cannot start any token; indent with spaces",
+
+		"services:\n  a/b~:\n    lifetime: 60\n": `c.yaml:3: bad_request: field "lifetime" must be a duration`,
+
 		"services:\n  a:\n    max_attempts: 010\n":              `c.yaml:3: "010" could be octal`,
 		"services:\n  a:\n    max_attempts: .inf\n":             `c.yaml:3: ".inf" is not a number`,
 		"services:\n  a:\n    lifetime: !env X\n":               `c.yaml:3: the tag "!env"`,
@@ -114,7 +119,8 @@ func TestACronLineThatReadsAsAnAliasIsToBeQuoted(t *testing.T) {
 		for _, schedule := range []string{"\n    cron: %s\n    to: a\n", "\n    {cron: %s, to: a}\n"} {
 			content := "schedules:\n  s:" + fmt.Sprintf(schedule, line)
 			_, err := catalogfile.Parse("c.yaml", []byte(content))
-			if err == nil || !strings.HasPrefix(err.Error(), "c.yaml:3: ") || !strings.Contains(err.Error(), "so quote text") {
+			hasLine := err != nil && strings.HasPrefix(err.Error(), "c.yaml:3: ")
+			if !hasLine || !strings.Contains(err.Error(), "so quote text") {
 				t.Errorf("%q: got %v", content, err)
 			}
 		}
@@ -172,7 +178,8 @@ func TestJSONEscapes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, content := range []string{clean, "\uFEFF" + clean, utf16} {
-		if got, want := string(parse(t, content).MessageTypes["t"].Schema), `{"const":"😀 \\ud83d /"}`; got != want {
+		const want = `{"const":"😀 \\ud83d /"}`
+		if got := string(parse(t, content).MessageTypes["t"].Schema); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -180,14 +187,16 @@ func TestJSONEscapes(t *testing.T) {
 
 func TestFormatReadsBack(t *testing.T) {
 	for _, text := range []string{
-		"", "null", "~", "<<", "true", "no", "1", "010", "1e3", "0x1F", ".inf", "1h", "2024-01-02", "a: b", "#a", "- a", "*a", "!a", "x-a",
-		"//example.com/Orders", " a ", "a\nb\n", "\x00\x1b\u0085\u2028\uFEFF", "😀", `"'\`, strings.Repeat("long name ", 200),
+		"", "null", "~", "<<", "true", "no", "1", "010", "1e3", "0x1F", ".inf", "1h", "2024-01-02",
+		"a: b", "#a", "- a", "*a", "!a", "x-a", "//example.com/Orders", " a ", "a\nb\n",
+		"\x00\x1b\u0085\u2028\uFEFF", "😀", `"'\`, strings.Repeat("long name ", 200),
 	} {
 		quoted, err := messages.Encode(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		schema := fmt.Appendf(nil, `{"z":[1.50,1e400,-0,123456789012345678901234567890,null,true,{},[]],%s:%[1]s}`, quoted)
+		const shape = `{"z":[1.50,1e400,-0,123456789012345678901234567890,null,true,{},[]],%s:%[1]s}`
+		schema := fmt.Appendf(nil, shape, quoted)
 		catalog := messages.Catalog{MessageTypes: map[string]messages.MessageType{text: {Schema: schema}}}
 		written, err := catalogfile.Format(&catalog)
 		if err != nil {

@@ -153,18 +153,21 @@ func scalarJSON(node *yaml.Node) (messages.JSON, error) {
 	case "!!str", "!!timestamp", "!!merge":
 		return messages.Encode(node.Value)
 	default:
-		return nil, mistakeAt(node, "the tag %s has no meaning in a catalog; put text that starts with ! in quotes", messages.Quote(tag))
+		const text = "the tag %s has no meaning in a catalog; put text that starts with ! in quotes"
+		return nil, mistakeAt(node, text, messages.Quote(tag))
 	}
 }
 
 // numberJSON respells a number that JSON cannot spell as it is, such as .5 or 0x1F.
 func numberJSON(node *yaml.Node) (messages.JSON, error) {
 	if leadingZero.MatchString(node.Value) {
-		return nil, mistakeAt(node, "%s could be octal, decimal or text; leave out the leading zero, or put it in quotes", messages.Quote(node.Value))
+		const text = "%s could be octal, decimal or text; leave out the leading zero, or put it in quotes"
+		return nil, mistakeAt(node, text, messages.Quote(node.Value))
 	}
 	number, ok := new(big.Rat).SetString(node.Value)
 	if !ok {
-		return nil, mistakeAt(node, "%s is not a number that JSON can hold; put it in quotes if it is text", messages.Quote(node.Value))
+		const text = "%s is not a number that JSON can hold; put it in quotes if it is text"
+		return nil, mistakeAt(node, text, messages.Quote(node.Value))
 	}
 	digits, _ := number.FloatPrec()
 	return messages.JSON(number.FloatString(digits)), nil

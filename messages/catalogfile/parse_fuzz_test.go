@@ -10,8 +10,10 @@ import (
 )
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte("\uFEFFx-base: &base {max_attempts: 3} # shared\r\nservices:\r\n  a:\r\n    <<: *base\r\n    lifetime: 1h\r\n  'b c':\r\n"))
-	f.Add([]byte("message_types:\n  t: {schema: {enum: [1.50, 0x10, 2001-01-01, null, \"\\u00e9\"]}}\npriorities:\n  - {local: a, level: 8}\nsinks: [\"e.>\"]\n"))
+	f.Add([]byte("\uFEFFx-base: &base {max_attempts: 3} # shared\r\n" +
+		"services:\r\n  a:\r\n    <<: *base\r\n    lifetime: 1h\r\n  'b c':\r\n"))
+	f.Add([]byte("message_types:\n  t: {schema: {enum: [1.50, 0x10, 2001-01-01, null, \"\\u00e9\"]}}\n" +
+		"priorities:\n  - {local: a, level: 8}\nsinks: [\"e.>\"]\n"))
 	f.Add([]byte(`{"contracts":{"c":{"t":"any"}},"state":{"max_ttl":"never"}}`))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		file, err := catalogfile.Parse("file", content)

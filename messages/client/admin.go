@@ -58,7 +58,8 @@ func (a *Admin) DeadLetter(ctx context.Context, id uint64) (*messages.DeadLetter
 	letter, err := ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id}, reading)
 	for err == nil && letter.Binary != nil && len(letter.Binary) < letter.Size {
 		var part *messages.DeadLetter
-		part, err = ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, messages.DeadShow{ID: id, Offset: uint64(len(letter.Binary))}, reading)
+		rest := messages.DeadShow{ID: id, Offset: uint64(len(letter.Binary))}
+		part, err = ask[messages.DeadLetter](ctx, a, messages.VerbDeadShow, rest, reading)
 		if err == nil {
 			letter.Binary = append(letter.Binary, part.Binary...)
 		}
@@ -145,7 +146,9 @@ type asker interface {
 
 func (a *Admin) route(verb messages.Verb) (*link, string) { return a.link, a.link.subjects.Admin(verb) }
 
-func ask[Reply, Request any](ctx context.Context, a asker, verb messages.Verb, request Request, kind effect) (*Reply, error) {
+func ask[Reply, Request any](
+	ctx context.Context, a asker, verb messages.Verb, request Request, kind effect,
+) (*Reply, error) {
 	answer, err := askRaw(ctx, a, verb, request, kind)
 	if err != nil {
 		return nil, err
@@ -154,7 +157,9 @@ func ask[Reply, Request any](ctx context.Context, a asker, verb messages.Verb, r
 	return reply, readReply(answer, reply)
 }
 
-func askRaw[Request any](ctx context.Context, a asker, verb messages.Verb, request Request, kind effect) ([]byte, error) {
+func askRaw[Request any](
+	ctx context.Context, a asker, verb messages.Verb, request Request, kind effect,
+) ([]byte, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

@@ -139,7 +139,8 @@ func (c command[Request]) run(ctx context.Context, a *Admin, p placement) (*mess
 
 func (c command[Request]) runAt(ctx context.Context, a *Admin, p placement, broker string, page messages.Page,
 ) (*messages.Affected, error) {
-	affected, err := ask[messages.Affected](ctx, a.via(broker), c.verb, c.request(broker, page), c.kind.unless(c.dryRun))
+	request := c.request(broker, page)
+	affected, err := ask[messages.Affected](ctx, a.via(broker), c.verb, request, c.kind.unless(c.dryRun))
 	if err != nil {
 		return nil, err
 	}

@@ -59,12 +59,14 @@ func TestAScheduleIsPausedResumedAndFiredOnce(t *testing.T) {
 		sent.Add(1)
 		pass()
 		_ = request.RespondMsg(&nats.Msg{
-			Header: nats.Header{messages.HeaderErrorCode: {"500"}}, Data: []byte(`{"error":{"code":"internal","message":""}}`),
+			Header: nats.Header{messages.HeaderErrorCode: {"500"}},
+			Data:   []byte(`{"error":{"code":"internal","message":""}}`),
 		})
 	}))
 	_, fireErr := unsure.FireSchedule(r.ctx, messages.ScheduleFire{Name: "s"})
 	_, endErr := unsure.End(r.ctx, messages.EndDialogs{DialogsQuery: messages.DialogsQuery{Service: "b"}, All: true})
-	_, removeErr := unsure.Remove(r.ctx, messages.RemoveGroups{GroupFilter: messages.GroupFilter{Service: "b", All: true}})
+	all := messages.GroupFilter{Service: "b", All: true}
+	_, removeErr := unsure.Remove(r.ctx, messages.RemoveGroups{GroupFilter: all})
 	for _, err := range []error{fireErr, endErr, removeErr} {
 		if !errors.Is(err, client.ErrOutcomeUnknown) {
 			t.Errorf("a command whose answer is lost gives %v", err)

@@ -152,7 +152,7 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 		failure := a.failure
 		switch {
 		case failure != nil:
-		case a.foundNothingAtOnce() && !retrying.doubtSince.IsZero():
+		case a.foundNothingAtOnce() && retrying.isInDoubt():
 			// An earlier attempt may have held the groups. Its late answer came first, and released them.
 			retrying.doubtSince = time.Time{}
 			a = newAttempt(a.call)
@@ -162,7 +162,7 @@ func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error)
 			reply := a.reply
 			a.recycle()
 			return reply, nil
-		case a.verb == messages.VerbRollback && a.reply.Error.Code == messages.LockLost && !retrying.doubtSince.IsZero():
+		case a.verb == messages.VerbRollback && a.reply.Error.Code == messages.LockLost && retrying.isInDoubt():
 			// An earlier attempt, or a restart, has done what was asked.
 			return messages.Reply{}, nil
 		case !a.reply.Error.Code.Retryable():

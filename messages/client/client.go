@@ -167,7 +167,8 @@ func (c *Client) Renew(ctx context.Context, renew messages.Renew) error {
 // it was given; the broker keeps it without spacing.
 func (c *Client) State(ctx context.Context, command messages.StateCommand) (messages.StateResult, error) {
 	// These return the value that they were given, which need not travel back.
-	echoes := command.Command == messages.AddOrUpdate || command.Command == messages.TryAdd || command.Command == messages.TryUpdate
+	echoes := command.Command == messages.AddOrUpdate ||
+		command.Command == messages.TryAdd || command.Command == messages.TryUpdate
 	reply, err := c.request(ctx, messages.Request{State: &messages.State{StateCommand: command, Quiet: echoes}})
 	if err != nil {
 		return messages.StateResult{}, err

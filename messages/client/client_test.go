@@ -18,7 +18,12 @@ import (
 )
 
 func write(key string, value messages.JSON) messages.Request {
-	command := messages.StateCommand{Command: messages.AddOrUpdate, Key: key, Value: value, TTL: messages.Duration(time.Hour)}
+	command := messages.StateCommand{
+		Command: messages.AddOrUpdate,
+		Key:     key,
+		Value:   value,
+		TTL:     messages.Duration(time.Hour),
+	}
 	return messages.Request{State: &messages.State{StateCommand: command}}
 }
 
@@ -40,7 +45,8 @@ func TestRequestsShareAMessageAndNotTheirFate(t *testing.T) {
 	replies, err := client.New(r.conn, "a", counted).Batch(r.ctx, requests)
 	r.check(err)
 	for i, reply := range replies {
-		if refused := i == 7 || i == 8; refused != (reply.Error != nil) || !refused && string(reply.Value) != strconv.Itoa(i) {
+		refused := i == 7 || i == 8
+		if refused != (reply.Error != nil) || !refused && string(reply.Value) != strconv.Itoa(i) {
 			t.Errorf("request %d got %+v", i, reply)
 		}
 	}
@@ -56,7 +62,8 @@ func TestRepliesTooLargeForOneBatchAllArrive(t *testing.T) {
 	r.check(client.Key[string]{Name: "large", TTL: time.Hour}.AddOrUpdate(r.ctx, a, large))
 	reads := make([]messages.Request, 12)
 	for i := range reads {
-		reads[i].State = &messages.State{StateCommand: messages.StateCommand{Command: messages.TryGetValue, Key: "large"}}
+		command := messages.StateCommand{Command: messages.TryGetValue, Key: "large"}
+		reads[i].State = &messages.State{StateCommand: command}
 	}
 	replies, err := a.Batch(r.ctx, reads)
 	r.check(err)
@@ -65,7 +72,8 @@ func TestRepliesTooLargeForOneBatchAllArrive(t *testing.T) {
 			t.Errorf("read %d: %v", i, reply.Error)
 		}
 	}
-	if err := (client.Key[string]{Name: "larger", TTL: time.Hour}).AddOrUpdate(r.ctx, a, strings.Repeat(large, 9)); !errors.Is(err, messages.TooLarge) {
+	larger := client.Key[string]{Name: "larger", TTL: time.Hour}
+	if err := larger.AddOrUpdate(r.ctx, a, strings.Repeat(large, 9)); !errors.Is(err, messages.TooLarge) {
 		t.Errorf("a value above max_payload gave %v", err)
 	}
 }
@@ -129,7 +137,8 @@ func TestPagesReachesEveryItem(t *testing.T) {
 		r.post("b", "hello")
 	}
 	var sizes []int
-	for page, err := range client.Pages(r.ctx, r.admin.Groups, messages.GroupsQuery{Service: "b", Page: messages.Page{Limit: 2}}) {
+	query := messages.GroupsQuery{Service: "b", Page: messages.Page{Limit: 2}}
+	for page, err := range client.Pages(r.ctx, r.admin.Groups, query) {
 		r.check(err)
 		sizes = append(sizes, len(page.Groups))
 	}
@@ -146,7 +155,8 @@ func TestABatchRefusesARequestWithoutExactlyOneVerb(t *testing.T) {
 	post := &messages.Commit{Ops: []messages.Op{{Kind: messages.OpPost, To: "b"}}}
 	before := r.status().Position
 	for _, bad := range []messages.Request{{}, {Commit: post, Receive: &messages.Receive{}}} {
-		if _, err := client.New(r.conn, "a").Batch(r.ctx, []messages.Request{{Commit: post}, bad}); !errors.Is(err, messages.BadRequest) {
+		_, err := client.New(r.conn, "a").Batch(r.ctx, []messages.Request{{Commit: post}, bad})
+		if !errors.Is(err, messages.BadRequest) {
 			t.Errorf("%+v gave %v", bad, err)
 		}
 	}
@@ -191,9 +201,16 @@ func TestAWriteReturnsItsValue(t *testing.T) {
 	for _, step := range []struct {
 		command messages.Command
 		want    string
-	}{{messages.TryUpdate, ""}, {messages.TryAdd, `{"a":1}`}, {messages.TryAdd, ""}, {messages.TryUpdate, `{"a":1}`}, {messages.AddOrUpdate, `{"a":1}`}} {
+	}{
+		{messages.TryUpdate, ""},
+		{messages.TryAdd, `{"a":1}`},
+		{messages.TryAdd, ""},
+		{messages.TryUpdate, `{"a":1}`},
+		{messages.AddOrUpdate, `{"a":1}`},
+	} {
 		command.Command = step.command
-		if result, err := client.New(r.conn, "a").State(r.ctx, command); err != nil || string(result.Value) != step.want {
+		result, err := client.New(r.conn, "a").State(r.ctx, command)
+		if err != nil || string(result.Value) != step.want {
 			t.Errorf("%s gave %+v, %v", step.command, result, err)
 		} else if result.Success && &result.Value[0] == &command.Value[0] {
 			t.Errorf("%s returns the caller's own bytes", step.command)
@@ -203,7 +220,9 @@ func TestAWriteReturnsItsValue(t *testing.T) {
 
 func TestAContractCanBeChosen(t *testing.T) {
 	r := newRig(t)
-	_, err := client.New(r.conn, "a").Do(r.ctx, func(ops *client.Ops) { ops.Post("b", client.Content{}, client.Contract("gold")) })
+	_, err := client.New(r.conn, "a").Do(r.ctx, func(ops *client.Ops) {
+		ops.Post("b", client.Content{}, client.Contract("gold"))
+	})
 	if err == nil || !strings.Contains(err.Error(), `"gold"`) {
 		t.Errorf("a contract that is not declared gave %v", err)
 	}

@@ -24,7 +24,8 @@ func Example() {
 	ctx := context.Background()
 	dir := must(os.MkdirTemp("", "parley-"))
 	defer func() { _ = os.RemoveAll(dir) }()
-	broker := must(actors.Start(ctx, actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
+	config := actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	broker := must(actors.Start(ctx, config))
 	defer func() { _ = broker.Stop() }()
 	conn := must(broker.Connect())
 	services := map[string]messages.Service{"shop": {}, "orders": {}}

@@ -53,7 +53,8 @@ type flight struct {
 
 func newLink(conn *nats.Conn, options []Option) *link {
 	l := &link{conn: conn, inbox: conn.NewInbox() + ".", flights: map[uint64]*flight{}}
-	for _, option := range append([]Option{WithBroker(messages.DefaultBroker), WithInstance(thisInstance())}, options...) {
+	defaults := []Option{WithBroker(messages.DefaultBroker), WithInstance(thisInstance())}
+	for _, option := range append(defaults, options...) {
 		option(&l.settings)
 	}
 	l.roamer = &roamer{cluster: messages.ClusterPrefix + l.broker}
@@ -68,7 +69,15 @@ func (l *link) send(message *nats.Msg, patience time.Duration, waits bool, land 
 		l.learnEpoch()
 	}
 	now := time.Now()
-	number, err := l.register(&flight{subject: message.Subject, sent: now, deadline: now.Add(patience), reconnects: l.conn.Stats().Reconnects, waits: waits, oldErr: l.conn.LastError(), land: land})
+	number, err := l.register(&flight{
+		subject:    message.Subject,
+		sent:       now,
+		deadline:   now.Add(patience),
+		reconnects: l.conn.Stats().Reconnects,
+		waits:      waits,
+		oldErr:     l.conn.LastError(),
+		land:       land,
+	})
 	if err != nil {
 		land(nil, err)
 		return
@@ -97,12 +106,14 @@ func (l *link) register(f *flight) (uint64, error) {
 			return 0, refusal
 		}
 		if !strings.HasPrefix(l.inbox, messages.InboxMark) {
-			return 0, messages.Forbidden.Errorf("the broker answers only to an inbox prefix that starts with %s, such as _INBOX_shop", messages.InboxMark)
+			const text = "the broker answers only to an inbox prefix that starts with %s, such as _INBOX_shop"
+			return 0, messages.Forbidden.Errorf(text, messages.InboxMark)
 		}
 		subscription, err := l.conn.Subscribe(l.inbox+"*", l.arrive)
 		if err == nil {
 			// What can arrive is bounded by the requests in flight.
-			l.subscription, err = subscription, subscription.SetPendingLimits(-1, -1)
+			err = subscription.SetPendingLimits(-1, -1)
+			l.subscription = subscription
 		}
 		if err != nil {
 			return 0, l.explain(err, 0)
@@ -117,7 +128,8 @@ func (l *link) register(f *flight) (uint64, error) {
 func (l *link) explain(err error, size int) error {
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
-		return messages.TooLarge.Errorf("the request is %d bytes long; the limit is half of the NATS server's max_payload, which is %d", size, l.conn.MaxPayload())
+		const text = "the request is %d bytes long; the limit is half of the NATS server's max_payload, which is %d"
+		return messages.TooLarge.Errorf(text, size, l.conn.MaxPayload())
 	case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrConnectionDraining):
 		return fmt.Errorf("%w: %w", ErrClosed, err)
 	default:

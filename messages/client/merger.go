@@ -87,7 +87,8 @@ func (m *merger) sendAll() {
 func (m *merger) landed(count int) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.inFlight, m.flying = m.inFlight-1, m.flying-count
+	m.inFlight--
+	m.flying -= count
 	m.startSending()
 }
 

@@ -49,7 +49,10 @@ func (o *Ops) Add(op messages.Op, options ...OpOption) {
 }
 
 func (o *Ops) addContent(op messages.Op, content Content, options []OpOption) {
-	op.Type, op.Body, op.Headers, o.err = content.Type, content.Body, content.Headers, cmp.Or(o.err, content.err)
+	op.Type = content.Type
+	op.Body = content.Body
+	op.Headers = content.Headers
+	o.err = cmp.Or(o.err, content.err)
 	o.Add(op, options...)
 }
 

@@ -21,9 +21,10 @@ type guarded struct {
 }
 
 func guardedOptions(permissions *server.Permissions) *server.Options {
-	return &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, Users: []*server.User{
+	users := []*server.User{
 		{Username: "broker", Password: "x"}, {Username: "service", Password: "x", Permissions: permissions},
-	}}
+	}
+	return &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, Users: users}
 }
 
 func newGuarded(t *testing.T, permissions *server.Permissions, handler func(*guarded, *nats.Msg)) *guarded {
@@ -41,12 +42,14 @@ func newGuarded(t *testing.T, permissions *server.Permissions, handler func(*gua
 		t.Fatal("NATS did not start")
 	}
 	connect := func(user string) *nats.Conn {
-		conn, err := nats.Connect(g.server.ClientURL(), nats.UserInfo(user, "x"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+		conn, err := nats.Connect(g.server.ClientURL(), nats.UserInfo(user, "x"), quiet)
 		g.check(err)
 		t.Cleanup(conn.Close)
 		return conn
 	}
-	g.client, g.conn = client.New(connect("service"), "a"), connect("broker")
+	g.client = client.New(connect("service"), "a")
+	g.conn = connect("broker")
 	_, err = g.conn.Subscribe("parley.>", func(request *nats.Msg) { handler(g, request) })
 	g.check(errors.Join(err, g.conn.Flush()))
 	return g
@@ -66,7 +69,8 @@ func (g *guarded) commit() error {
 func denyAll() *server.SubjectPermission { return &server.SubjectPermission{Deny: []string{">"}} }
 
 func TestMendedPermissionsLetRequestsThrough(t *testing.T) {
-	for name, denied := range map[string]*server.Permissions{"publish": {Publish: denyAll()}, "inbox": {Subscribe: denyAll()}} {
+	denials := map[string]*server.Permissions{"publish": {Publish: denyAll()}, "inbox": {Subscribe: denyAll()}}
+	for name, denied := range denials {
 		t.Run(name, func(t *testing.T) {
 			// Answers wait for a probe, so that the watcher has seen each request.
 			var held []*nats.Msg
@@ -81,7 +85,9 @@ func TestMendedPermissionsLetRequestsThrough(t *testing.T) {
 			})
 			for range 2 {
 				// A request whose answer cannot be heard has still gone out.
-				if err := g.commit(); !errors.Is(err, messages.Forbidden) || errors.Is(err, client.ErrOutcomeUnknown) != (name == "inbox") {
+				err := g.commit()
+				inDoubt := errors.Is(err, client.ErrOutcomeUnknown)
+				if !errors.Is(err, messages.Forbidden) || inDoubt != (name == "inbox") {
 					t.Fatalf("without permission: %v", err)
 				}
 			}

@@ -118,7 +118,11 @@ func (c *Call) headers(yield func(name, value string) bool) {
 }
 
 func readAnswer(answer *nats.Msg) *messages.Message {
-	message := &messages.Message{Type: answer.Header.Get(messages.HeaderType), Body: messages.Body{Binary: answer.Data}, Headers: messages.Headers{}}
+	message := &messages.Message{
+		Type:    answer.Header.Get(messages.HeaderType),
+		Body:    messages.Body{Binary: answer.Data},
+		Headers: messages.Headers{},
+	}
 	for name, values := range answer.Header {
 		if name != messages.HeaderType {
 			message.Headers[name] = strings.Join(values, ", ")

@@ -120,7 +120,8 @@ func TestAReaderWaitsWhileTheBrokerIsBusy(t *testing.T) {
 			return
 		}
 		_ = request.RespondMsg(&nats.Msg{
-			Header: nats.Header{messages.HeaderErrorCode: {"503"}}, Data: []byte(`{"error":{"code":"busy","message":""}}`),
+			Header: nats.Header{messages.HeaderErrorCode: {"503"}},
+			Data:   []byte(`{"error":{"code":"busy","message":""}}`),
 		})
 	})
 	states := client.StatesOf[account](client.NewReader(r.conn, "a", building))
@@ -132,7 +133,8 @@ func TestAReaderWaitsWhileTheBrokerIsBusy(t *testing.T) {
 func TestAReadersNameIsNoPattern(t *testing.T) {
 	r := newRig(t)
 	for _, name := range []string{"", "*", "a b", "a.>"} {
-		if _, err := client.NewReader(r.conn, name).Keys(r.ctx, messages.ReadKeys{}); !errors.Is(err, messages.BadRequest) {
+		_, err := client.NewReader(r.conn, name).Keys(r.ctx, messages.ReadKeys{})
+		if !errors.Is(err, messages.BadRequest) {
 			t.Errorf("%q gives %v", name, err)
 		}
 	}

@@ -51,11 +51,14 @@ type retry struct {
 
 // doubt notes that an attempt sent at this time may have taken effect.
 func (r *retry) doubt(sent time.Time) {
-	if r.doubtSince.IsZero() {
+	if !r.isInDoubt() {
 		// Without its monotonic part, so that time for which the machine slept counts.
 		r.doubtSince = sent.Round(0)
 	}
 }
+
+// isInDoubt reports whether an attempt may have taken effect.
+func (r *retry) isInDoubt() bool { return !r.doubtSince.IsZero() }
 
 // again returns nil when it is time for the next attempt, or else the request's error.
 func (r *retry) again(ctx context.Context, sent time.Time, failure error) error {
@@ -67,7 +70,7 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 	switch {
 	case errors.Is(failure, ErrNoBroker):
 		isImpatient := r.link.impatient || ctx.Value(impatientKey{}) != nil
-		if isImpatient && r.doubtSince.IsZero() {
+		if isImpatient && !r.isInDoubt() {
 			return failure
 		}
 	case errors.Is(failure, errUnanswered), errors.Is(failure, messages.Timeout):
@@ -83,12 +86,13 @@ func (r *retry) again(ctx context.Context, sent time.Time, failure error) error 
 	default:
 		return r.giveUp(nil)
 	}
-	if r.once && !r.doubtSince.IsZero() {
+	if r.once && r.isInDoubt() {
 		return r.giveUp(nil)
 	}
 	pause(ctx, r.pause)
 	r.pause = min(max(2*r.pause, firstPause), lastPause)
-	if expired := r.changes && !r.doubtSince.IsZero() && time.Since(r.doubtSince) > retryWindow; expired || ctx.Err() != nil {
+	expired := r.changes && r.isInDoubt() && time.Since(r.doubtSince) > retryWindow
+	if expired || ctx.Err() != nil {
 		return r.giveUp(context.Cause(ctx))
 	}
 	return nil
@@ -103,7 +107,7 @@ func (r *retry) giveUp(reason error) error {
 	case reason != nil:
 		err = fmt.Errorf("%w (%w)", err, reason)
 	}
-	if r.changes && !r.doubtSince.IsZero() && !errors.Is(err, ErrOutcomeUnknown) {
+	if r.changes && r.isInDoubt() && !errors.Is(err, ErrOutcomeUnknown) {
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return err

@@ -107,7 +107,8 @@ func TestADeliveryThatNobodyAwaitsIsReleased(t *testing.T) {
 		_, _ = sent.NextMsgWithContext(r.ctx)
 		abandon()
 	}()
-	if _, err := b.Receive(abandoned, messages.Receive{Wait: messages.MaxWait}); !errors.Is(err, context.Canceled) || errors.Is(err, client.ErrOutcomeUnknown) {
+	_, err = b.Receive(abandoned, messages.Receive{Wait: messages.MaxWait})
+	if !errors.Is(err, context.Canceled) || errors.Is(err, client.ErrOutcomeUnknown) {
 		t.Fatalf("the abandoned receive gave %v", err)
 	}
 	r.post("b", "hello")
@@ -159,7 +160,8 @@ func TestErrorsTellWhetherAChangeMayHaveHappened(t *testing.T) {
 
 	swallowed, giveUp := context.WithCancel(r.ctx)
 	silent := r.relay(func(*nats.Msg, func() []byte) { giveUp() })
-	if _, err := counter.Increment(swallowed, client.New(r.conn, "a", silent), 1); !errors.Is(err, client.ErrOutcomeUnknown) {
+	_, err = counter.Increment(swallowed, client.New(r.conn, "a", silent), 1)
+	if !errors.Is(err, client.ErrOutcomeUnknown) {
 		t.Errorf("without an answer: %v", err)
 	}
 
@@ -186,7 +188,8 @@ func TestAnOperatorsCommandIsNotRepeatedInDoubt(t *testing.T) {
 		<-arrived
 		_ = r.conn.ForceReconnect()
 	}()
-	_, err := client.NewAdmin(r.conn, silent).Skip(r.ctx, messages.Skip{GroupFilter: messages.GroupFilter{Service: "b", All: true}})
+	skipAll := messages.Skip{GroupFilter: messages.GroupFilter{Service: "b", All: true}}
+	_, err := client.NewAdmin(r.conn, silent).Skip(r.ctx, skipAll)
 	if !errors.Is(err, client.ErrOutcomeUnknown) || seen.Load() != 1 {
 		t.Errorf("got %v after %d attempts; want an unknown outcome after 1", err, seen.Load())
 	}
@@ -197,7 +200,8 @@ func TestAnOperatorsCommandIsNotRepeatedAfterAFault(t *testing.T) {
 	var seen atomic.Int32
 	faulty := r.relay(func(request *nats.Msg, _ func() []byte) {
 		seen.Add(1)
-		_ = request.RespondMsg(&nats.Msg{Header: nats.Header{messages.HeaderErrorCode: {"500"}}, Data: []byte(internalFault)})
+		header := nats.Header{messages.HeaderErrorCode: {"500"}}
+		_ = request.RespondMsg(&nats.Msg{Header: header, Data: []byte(internalFault)})
 	})
 	_, err := client.NewAdmin(r.conn, faulty).AdvanceClock(r.ctx, messages.ClockAdvance{By: 1})
 	if !errors.Is(err, client.ErrOutcomeUnknown) || seen.Load() != 1 {

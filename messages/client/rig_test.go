@@ -29,7 +29,8 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	r := &rig{t: t, ctx: ctx, config: actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}}
+	config := actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	r := &rig{t: t, ctx: ctx, config: config}
 	r.start()
 	t.Cleanup(func() { r.check(r.broker.Stop()) })
 	r.config.Listen = strings.TrimPrefix(r.broker.URL(), "nats://")
@@ -38,7 +39,8 @@ func newRig(t *testing.T) *rig {
 	r.check(err)
 	t.Cleanup(r.conn.Close)
 	r.admin = client.NewAdmin(r.conn)
-	_, err = r.admin.Apply(ctx, messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"a": {}, "b": {}}}})
+	catalog := messages.Catalog{Services: map[string]messages.Service{"a": {}, "b": {}}}
+	_, err = r.admin.Apply(ctx, messages.Apply{Catalog: catalog})
 	r.check(err)
 	return r
 }
@@ -76,7 +78,8 @@ func (r *rig) relay(handler func(request *nats.Msg, pass func() []byte)) client.
 	r.t.Helper()
 	_, err := r.conn.Subscribe("parley.relayed.>", func(request *nats.Msg) {
 		pass := func() []byte {
-			answer, err := r.conn.RequestWithContext(r.ctx, strings.Replace(request.Subject, "relayed", "main", 1), request.Data)
+			subject := strings.Replace(request.Subject, "relayed", "main", 1)
+			answer, err := r.conn.RequestWithContext(r.ctx, subject, request.Data)
 			if err != nil {
 				return nil
 			}

@@ -59,6 +59,7 @@ func Bytes(messageType string, body []byte) Content {
 func (c Content) WithHeader(name, value string) Content {
 	headers := messages.Headers{}
 	maps.Copy(headers, c.Headers)
-	headers[name], c.Headers = value, headers
+	headers[name] = value
+	c.Headers = headers
 	return c
 }

@@ -38,7 +38,10 @@ func (l *link) startWatching() {
 }
 
 func (l *link) watch() {
-	now, reconnects, closed, lastErr := time.Now(), l.conn.Stats().Reconnects, l.conn.IsClosed(), l.conn.LastError()
+	now := time.Now()
+	reconnects := l.conn.Stats().Reconnects
+	closed := l.conn.IsClosed()
+	lastErr := l.conn.LastError()
 	slow := false
 	interval := probeAfter
 	deaf := l.dropDeniedInbox(lastErr)
@@ -80,7 +83,8 @@ func (l *link) watch() {
 
 // denies reads the only word that NATS gives of a missing permission, if that is newer than old.
 func denies(err, old error, subject string) bool {
-	return errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, old) && strings.Contains(err.Error(), strconv.Quote(subject))
+	isNewViolation := errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, old)
+	return isNewViolation && strings.Contains(err.Error(), strconv.Quote(subject))
 }
 
 func forbidden(violation error) error {
@@ -139,7 +143,8 @@ func (l *link) probe(first bool) {
 	l.mutex.Unlock()
 	l.send(&nats.Msg{Subject: l.probeSubject}, replyPatience, false, func(answer *nats.Msg, err error) {
 		var reply messages.BatchReply
-		if !errors.Is(err, ErrNoBroker) && (err != nil || messages.Decode(answer.Data, &reply) != nil || reply.Error != nil) {
+		isAnswered := err == nil && messages.Decode(answer.Data, &reply) == nil && reply.Error == nil
+		if !isAnswered && !errors.Is(err, ErrNoBroker) {
 			return
 		}
 		l.mutex.Lock()

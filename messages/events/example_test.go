@@ -25,7 +25,8 @@ func Example() {
 		}
 		for _, event := range entry.Events {
 			if queued := event.GetMessageQueued(); queued != nil && queued.Body != 0 {
-				fmt.Println(event.Name, events.DialogName(event.Dialog()), queued.Message.Type, string(entry.Bodies[queued.Body-1]))
+				body := entry.Bodies[queued.Body-1]
+				fmt.Println(event.Name, events.DialogName(event.Dialog()), queued.Message.Type, string(body))
 			}
 		}
 	}

@@ -120,7 +120,8 @@ func (o *Operation) Op(entry *Entry) (messages.Op, error) {
 	op.Handle = o.Handle
 	op.Type = o.Type
 	op.Headers = o.Headers
-	op.To, op.ToGroup = o.To, o.ToGroup
+	op.To = o.To
+	op.ToGroup = o.ToGroup
 	op.Command = messages.Command(o.Command)
 	op.Key = o.Key
 	op.TTL = messages.Duration(o.Ttl)

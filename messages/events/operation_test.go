@@ -74,7 +74,9 @@ func TestAnOperationAddsNoCopyOfItsContent(t *testing.T) {
 	const content = `"some content"`
 	set := messages.StateCommand{Command: messages.TryAdd, Value: messages.JSON(content)}
 	for _, op := range []messages.Op{
-		{Body: messages.Body{JSON: messages.JSON(content)}}, {Body: messages.Body{Text: new(content)}}, {StateCommand: set},
+		{Body: messages.Body{JSON: messages.JSON(content)}},
+		{Body: messages.Body{Text: new(content)}},
+		{StateCommand: set},
 	} {
 		if count := bytes.Count(commit(&op, []byte(content)), []byte(content)); count != 1 {
 			t.Errorf("the entry of %+v has its content %d times", op, count)

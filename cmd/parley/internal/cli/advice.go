@@ -86,7 +86,8 @@ func DescribeClock(g *Globals, status *messages.Status) []string {
 	if gap == nil {
 		return nil
 	}
-	finding := "CLOCK: the broker's time is " + display.Instant(status.Time) + ", and its host's " + display.Instant(gap.HostTime) + ". "
+	finding := "CLOCK: the broker's time is " + display.Instant(status.Time) +
+		", and its host's " + display.Instant(gap.HostTime) + ". "
 	if gap.DoubtedFor > 0 {
 		finding += "The host's has leapt, and will be believed if that lasts another " + gap.DoubtedFor.String() + "."
 	} else {

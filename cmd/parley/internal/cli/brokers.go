@@ -91,7 +91,8 @@ func NoteOtherBrokers(ctx context.Context, g *Globals, advice string) error {
 		others = append(others[:mostNamed], fmt.Sprintf("%d more", len(others)-mostNamed))
 	}
 	if len(others) > 0 {
-		g.Note("This is broker %s alone, and its catalog also names %s. %s", g.Broker, strings.Join(others, ", "), advice)
+		const text = "This is broker %s alone, and its catalog also names %s. %s"
+		g.Note(text, g.Broker, strings.Join(others, ", "), advice)
 	}
 	return nil
 }

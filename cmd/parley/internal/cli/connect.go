@@ -77,11 +77,13 @@ func (g *Globals) explainConnect(err error, servers []string) error {
 	case errors.Is(err, nats.ErrNoServers) && g.ForServing:
 		return fmt.Errorf("%w at %s: start that NATS server, or correct --nats", ErrNoServer, redact(servers))
 	case errors.Is(err, nats.ErrNoServers) && !g.WithoutSelectedContext:
-		return fmt.Errorf("%w at %s: start a broker with `parley serve`, or give its address with --server", ErrNoServer, redact(servers))
+		const text = "%w at %s: start a broker with `parley serve`, or give its address with --server"
+		return fmt.Errorf(text, ErrNoServer, redact(servers))
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("connect to %s: %w; if no NATS server is there, %s", redact(servers), err, giveNATSAddress)
 	case errors.Is(err, nats.ErrAuthorization) && !g.WithoutSelectedContext:
-		return fmt.Errorf("%s refused the credentials: give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
+		return fmt.Errorf("%s refused the credentials: "+
+			"give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
 	}
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		err = malformed.Err // The whole of it repeats the URL, with any password.

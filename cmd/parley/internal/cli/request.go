@@ -49,7 +49,10 @@ func (g *Globals) BrokerOptions() []client.Option {
 
 // Within runs a request under --timeout, plus the time for which the broker may hold it. If it
 // fails, the error names the cause and the next step.
-func Within[Reply any](ctx context.Context, g *Globals, conn *nats.Conn, wait messages.Duration, request func(context.Context) (Reply, error)) (Reply, error) {
+func Within[Reply any](
+	ctx context.Context, g *Globals, conn *nats.Conn, wait messages.Duration,
+	request func(context.Context) (Reply, error),
+) (Reply, error) {
 	if ctx.Err() != nil {
 		return *new(Reply), interrupt.Err
 	}
@@ -138,7 +141,9 @@ func failuresByBroker(g *Globals, err error) (failures []*client.BrokerError) {
 }
 
 // Ask connects for one request.
-func Ask[Reply any](ctx context.Context, g *Globals, request func(context.Context, *nats.Conn) (Reply, error)) (reply Reply, err error) {
+func Ask[Reply any](
+	ctx context.Context, g *Globals, request func(context.Context, *nats.Conn) (Reply, error),
+) (reply Reply, err error) {
 	conn, err := g.Connect()
 	if err != nil {
 		return reply, err
@@ -148,7 +153,9 @@ func Ask[Reply any](ctx context.Context, g *Globals, request func(context.Contex
 }
 
 // AskAdmin calls one method of [client.Admin].
-func AskAdmin[Query, Reply any](ctx context.Context, g *Globals, method func(*client.Admin, context.Context, Query) (Reply, error), query Query) (Reply, error) {
+func AskAdmin[Query, Reply any](
+	ctx context.Context, g *Globals, method func(*client.Admin, context.Context, Query) (Reply, error), query Query,
+) (Reply, error) {
 	return Ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (Reply, error) {
 		return method(client.NewAdmin(conn, g.ClientOptions()...), ctx, query)
 	})
