@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 
@@ -160,9 +159,6 @@ func ask[Reply, Request any](
 func askRaw[Request any](
 	ctx context.Context, a asker, verb messages.Verb, request Request, kind effect,
 ) ([]byte, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
 	data, err := messages.Encode(request)
 	if err != nil {
 		return nil, unencodable(err)
@@ -172,33 +168,10 @@ func askRaw[Request any](
 		patience = bulkPatience
 	}
 	via, subject := a.route(verb)
-	for retrying := (retry{link: via, changes: kind == repeatable || kind == once, once: kind == once}); ; {
-		sent := time.Now()
-		answer, failure := via.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
-		if failure == nil {
-			failure = refusalIn(answer)
-			if failure == nil {
-				return answer.Data, nil
-			}
-		}
-		if answer == nil && !errors.Is(failure, ErrNoBroker) && ctx.Err() != nil {
-			retrying.doubt(sent)
-			return nil, retrying.giveUp(failure)
-		}
-		if err := retrying.again(ctx, sent, failure); err != nil {
-			return nil, err
-		}
+	retrying := retry{link: via, changes: kind == repeatable || kind == once, once: kind == once}
+	answer, err := retrying.request(ctx, &nats.Msg{Subject: subject, Data: data}, patience)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// refusalIn returns the refusal that an answer holds, if it holds one.
-func refusalIn(answer *nats.Msg) error {
-	if answer.Header.Get(messages.HeaderErrorCode) == "" {
-		return nil
-	}
-	var refusal messages.Refusal
-	if err := readReply(answer.Data, &refusal); err != nil || refusal.Error == nil {
-		return errors.Join(errors.New(answer.Header.Get(messages.HeaderError)), err)
-	}
-	return refusal.Error
+	return answer.Data, nil
 }

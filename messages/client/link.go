@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -181,20 +180,18 @@ func (l *link) close() {
 	l.giveUpOn(func(uint64, *flight) error { return inDoubtError{ErrClosed} })
 }
 
-// request sends one message, and waits for its first outcome. It may keep the message's content.
-func (l *link) request(ctx context.Context, message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
-	type outcome struct {
-		answer  *nats.Msg
-		failure error
-	}
+// landing is the answer to a flight, or its failure.
+type landing struct {
+	answer  *nats.Msg
+	failure error
+}
+
+// sendInBackground sends a copy of a message on a goroutine of its own, since a stalled socket would
+// hold the caller past its context. It may keep the message's content.
+func (l *link) sendInBackground(message *nats.Msg, patience time.Duration) <-chan landing {
 	// There is room for a failure and the late answer.
-	outcomes := make(chan outcome, 2)
-	// On a goroutine of its own, since a stalled socket would hold this one past its context.
-	go l.send(&nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}, patience, false, func(answer *nats.Msg, failure error) { outcomes <- outcome{answer, failure} })
-	select {
-	case first := <-outcomes:
-		return first.answer, first.failure
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	landings := make(chan landing, 2)
+	copied := &nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}
+	go l.send(copied, patience, false, func(answer *nats.Msg, failure error) { landings <- landing{answer, failure} })
+	return landings
 }

@@ -43,35 +43,17 @@ func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error)
 }
 
 func (c *Client) callHere(ctx context.Context, call Call) (*messages.Message, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
 	request, err := call.message(c.link)
 	if err != nil {
 		return nil, err
 	}
 	patience := cmp.Or(call.Timeout, time.Duration(messages.DefaultCallTimeout)) + replyPatience
-	for retrying := (retry{link: c.link, changes: true}); ; {
-		sent := time.Now()
-		answer, failure := c.link.request(ctx, request, patience)
-		if failure == nil {
-			failure = refusalIn(answer)
-			if failure == nil {
-				return readAnswer(answer), nil
-			}
-		}
-		switch {
-		case answer != nil && !errors.Is(failure, messages.Busy) && !errors.Is(failure, messages.Internal):
-			// All attempts have one id, so the broker's word holds for them all.
-			return nil, failure
-		case answer == nil && ctx.Err() != nil:
-			retrying.doubt(sent)
-			return nil, retrying.giveUp(failure)
-		}
-		if err := retrying.again(ctx, sent, failure); err != nil {
-			return nil, err
-		}
+	retrying := retry{link: c.link, changes: true, trustsRefusals: true}
+	answer, err := retrying.request(ctx, request, patience)
+	if err != nil {
+		return nil, err
 	}
+	return readAnswer(answer), nil
 }
 
 func (c *Call) message(l *link) (*nats.Msg, error) {

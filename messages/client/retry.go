@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/parley/parley/messages"
 )
 
@@ -41,12 +43,47 @@ type retry struct {
 	// changes is false for a request that leaves nothing behind.
 	changes bool
 	// once is for a request that must not be sent again when it may have taken effect.
-	once  bool
+	once bool
+	// trustsRefusals is for a request whose refusal holds for all its attempts, since they have one id.
+	trustsRefusals bool
+
 	pause time.Duration
 	// doubtSince is when the first attempt that may have taken effect was sent.
 	doubtSince time.Time
 	faults     int
 	last       error
+}
+
+// request sends a message that cannot join a batch, as often as it takes, and returns its answer.
+// Each attempt may go unanswered for as long as patience.
+func (r *retry) request(ctx context.Context, message *nats.Msg, patience time.Duration) (*nats.Msg, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	for {
+		sent := time.Now()
+		var got landing
+		select {
+		case got = <-r.link.sendInBackground(message, patience):
+		case <-ctx.Done():
+			r.doubt(sent)
+			return nil, r.giveUp(context.Cause(ctx))
+		}
+		failure := got.failure
+		if failure == nil {
+			failure = refusalIn(got.answer)
+			if failure == nil {
+				return got.answer, nil
+			}
+			isTemporary := errors.Is(failure, messages.Busy) || errors.Is(failure, messages.Internal)
+			if r.trustsRefusals && !isTemporary {
+				return nil, failure
+			}
+		}
+		if err := r.again(ctx, sent, failure); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // doubt notes that an attempt sent at this time may have taken effect.
@@ -111,4 +148,16 @@ func (r *retry) giveUp(reason error) error {
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return err
+}
+
+// refusalIn returns the refusal that an answer holds, if it holds one.
+func refusalIn(answer *nats.Msg) error {
+	if answer.Header.Get(messages.HeaderErrorCode) == "" {
+		return nil
+	}
+	var refusal messages.Refusal
+	if err := readReply(answer.Data, &refusal); err != nil || refusal.Error == nil {
+		return errors.Join(errors.New(answer.Header.Get(messages.HeaderError)), err)
+	}
+	return refusal.Error
 }

@@ -209,6 +209,18 @@ func TestAnOperatorsCommandIsNotRepeatedAfterAFault(t *testing.T) {
 	}
 }
 
+// An errgroup ends its context with the error of another request, which says nothing of this one.
+func TestACommandStaysInDoubtWhateverEndsItsContext(t *testing.T) {
+	r := newRig(t)
+	swallowed, giveUp := context.WithCancelCause(r.ctx)
+	defer giveUp(nil)
+	silent := r.relay(func(*nats.Msg, func() []byte) { giveUp(client.ErrNoBroker) })
+	_, err := client.NewAdmin(r.conn, silent).Pause(swallowed, messages.Pause{Service: "b"})
+	if !errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Errorf("got %v; want an unknown outcome", err)
+	}
+}
+
 const internalFault = `{"error":{"code":"internal","message":"lost"}}`
 
 func TestCloseLeavesInDoubtOnlyWhatWasSent(t *testing.T) {
