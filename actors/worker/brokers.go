@@ -5,10 +5,14 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/parley/parley/actors/internal/host/background"
 	"github.com/parley/parley/messages/client"
 )
+
+// locateInterval is the time between two looks at where the catalog puts the service.
+const locateInterval = time.Second
 
 // errMoved ends the loops of a service whose brokers have changed.
 var errMoved = errors.New("the service's brokers have changed")
@@ -51,7 +55,7 @@ func run(ctx context.Context, c *client.Client, handler Handler, options []Optio
 // awaitMove returns when a service is no longer on these brokers, or the context ends.
 func awaitMove(ctx context.Context, c *client.Client, brokers []string) {
 	for ctx.Err() == nil {
-		background.Pause(ctx, probeInterval)
+		background.Pause(ctx, locateInterval)
 		now, err := c.Brokers(ctx)
 		if err == nil && !slices.Equal(now, brokers) {
 			return

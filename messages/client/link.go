@@ -24,7 +24,7 @@ type link struct {
 	subjects messages.Subjects
 	header   nats.Header
 	inbox    string
-	// probeSubject takes an empty batch; see watch.
+	// probeSubject takes an empty batch, which changes nothing and needs only a worker's permissions.
 	probeSubject string
 	roamer       *roamer
 	locator
@@ -34,7 +34,7 @@ type link struct {
 	closed       bool
 	flights      map[uint64]*flight
 	lastFlight   uint64
-	watcher
+	sweeper
 }
 
 // flight is a message that has not been answered.
@@ -120,7 +120,7 @@ func (l *link) register(f *flight) (uint64, error) {
 	}
 	l.lastFlight++
 	l.flights[l.lastFlight] = f
-	l.startWatching()
+	l.scheduleSweep()
 	return l.lastFlight, nil
 }
 

@@ -72,7 +72,7 @@ func TestMendedPermissionsLetRequestsThrough(t *testing.T) {
 	denials := map[string]*server.Permissions{"publish": {Publish: denyAll()}, "inbox": {Subscribe: denyAll()}}
 	for name, denied := range denials {
 		t.Run(name, func(t *testing.T) {
-			// Answers wait for a probe, so that the watcher has seen each request.
+			// Answers wait for a probe, so that the sweeper has seen each request.
 			var held []*nats.Msg
 			g := newGuarded(t, denied, func(_ *guarded, request *nats.Msg) {
 				if len(request.Data) > 0 {

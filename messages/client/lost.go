@@ -12,72 +12,75 @@ import (
 )
 
 const (
-	watchInterval = 100 * time.Millisecond
-	// probeAfter is how long a request that waits may go unanswered before the broker is asked for
-	// its epoch. Others get less: NATS drops without a word what is on its way at a handover.
-	probeAfter, probeSoonAfter = 500 * time.Millisecond, 150 * time.Millisecond
+	// sweepInterval is the time between two looks at the flights.
+	sweepInterval = 100 * time.Millisecond
+	// A request that is unanswered for so long has the broker asked for its epoch. One that does not wait
+	// gets less time: NATS drops without a word what is on its way at a handover.
+	overdueIfWaiting, overdueOtherwise = 500 * time.Millisecond, 150 * time.Millisecond
 	// lateWindow is how long the answer to a lost request is still taken.
 	lateWindow = 2 * time.Duration(messages.MaxWait)
 )
 
-// watcher finds the requests that will never be answered.
-type watcher struct {
-	watching bool
-	probed   time.Time
-	// epoch is the broker's, as of the last probe.
-	epoch uint64
+// sweeper finds the requests that will never be answered, so that they can be sent again. That need not
+// be an [Outage]: a handover or a reconnect loses requests while a broker is there all the time.
+type sweeper struct {
+	sweepIsDue bool
+	// epoch is the broker's, as of the question that was sent at epochAskedAt or an earlier one.
+	epoch        uint64
+	epochAskedAt time.Time
 	// inboxErr is the last refusal of the inbox that has been acted on.
 	inboxErr error
 }
 
-func (l *link) startWatching() {
-	if !l.watching {
-		l.watching = true
-		time.AfterFunc(watchInterval, l.watch)
+func (l *link) scheduleSweep() {
+	if !l.sweepIsDue {
+		l.sweepIsDue = true
+		time.AfterFunc(sweepInterval, l.sweep)
 	}
 }
 
-func (l *link) watch() {
+// sweep fails the flights that are known to be lost, and checks the broker's epoch if others are overdue.
+func (l *link) sweep() {
 	now := time.Now()
 	reconnects := l.conn.Stats().Reconnects
 	closed := l.conn.IsClosed()
 	lastErr := l.conn.LastError()
-	slow := false
-	interval := probeAfter
-	deaf := l.dropDeniedInbox(lastErr)
+	anyOverdue := false
+	checkInterval := overdueIfWaiting
+	inboxDenied := l.dropDeniedInbox(lastErr)
 	l.giveUpOn(func(_ uint64, f *flight) error {
 		switch {
 		case closed:
 			return inDoubtError{ErrClosed}
-		case deaf:
+		case inboxDenied:
 			return inDoubtError{forbidden(lastErr)}
 		case denies(lastErr, f.oldErr, f.subject):
 			return forbidden(lastErr)
 		case f.reconnects != reconnects || now.After(f.deadline):
 			return errUnanswered
 		}
-		if !f.waits && now.Sub(f.sent) > probeSoonAfter {
-			slow = true
-			interval = probeSoonAfter
+		if !f.waits && now.Sub(f.sent) > overdueOtherwise {
+			anyOverdue = true
+			checkInterval = overdueOtherwise
 		}
-		slow = slow || now.Sub(f.sent) > probeAfter
+		anyOverdue = anyOverdue || now.Sub(f.sent) > overdueIfWaiting
 		return nil
 	})
 	l.mutex.Lock()
-	probe := slow && l.probeSubject != "" && now.Sub(l.probed) > interval
+	needsCheck := anyOverdue && l.probeSubject != "" && now.Sub(l.epochAskedAt) > checkInterval
 	for number, f := range l.flights {
 		if f.lost && (closed || l.closed || now.Sub(f.sent) > lateWindow) {
 			delete(l.flights, number)
 		}
 	}
-	l.watching = false
+	l.sweepIsDue = false
 	if len(l.flights) > 0 {
-		l.startWatching()
+		l.scheduleSweep()
 	}
 	l.mutex.Unlock()
-	if probe {
+	if needsCheck {
 		l.roamer.unanswered(l.conn)
-		l.probe(false)
+		l.checkEpoch(false)
 	}
 }
 
@@ -124,21 +127,21 @@ func (l *link) giveUpOn(judge func(number uint64, f *flight) error) {
 	}
 }
 
-// learnEpoch gives later probes something to compare with.
+// learnEpoch gives later checks something to compare with.
 func (l *link) learnEpoch() {
 	l.mutex.Lock()
-	stale := time.Since(l.probed) > 4*probeAfter
+	stale := time.Since(l.epochAskedAt) > 4*overdueIfWaiting
 	l.mutex.Unlock()
 	if stale {
-		l.probe(true)
+		l.checkEpoch(true)
 	}
 }
 
-// probe asks for the broker's epoch. If there is another broker now, or none, the requests sent
-// before the probe went to one that is gone.
-func (l *link) probe(first bool) {
+// checkEpoch asks for the broker's epoch. If there is another broker now, or none, the requests sent
+// before the question went to one that is gone. While learning, an epoch that was unknown is no change.
+func (l *link) checkEpoch(learning bool) {
 	l.mutex.Lock()
-	l.probed = time.Now()
+	l.epochAskedAt = time.Now()
 	before := l.lastFlight
 	l.mutex.Unlock()
 	l.send(&nats.Msg{Subject: l.probeSubject}, replyPatience, false, func(answer *nats.Msg, err error) {
@@ -148,7 +151,7 @@ func (l *link) probe(first bool) {
 			return
 		}
 		l.mutex.Lock()
-		same := reply.Epoch != 0 && (reply.Epoch == l.epoch || first && l.epoch == 0)
+		same := reply.Epoch != 0 && (reply.Epoch == l.epoch || learning && l.epoch == 0)
 		l.epoch = reply.Epoch
 		l.mutex.Unlock()
 		l.giveUpOn(func(number uint64, _ *flight) error {
