@@ -2,7 +2,6 @@ package cli
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,18 +9,6 @@ import (
 	"github.com/parley/parley/cmd/parley/internal/shell"
 	"github.com/parley/parley/messages"
 )
-
-var userInfo = regexp.MustCompile(`(^|[, ]|://)[^, /]*@`)
-
-// WithoutCredentials takes the users, passwords and tokens out of a list of URLs.
-func WithoutCredentials(urls string) string {
-	stripped := userInfo.ReplaceAllString(urls, "$1")
-	// A password with a slash in it has escaped the pattern.
-	if strings.Contains(stripped, "@") {
-		return redact([]string{stripped})
-	}
-	return stripped
-}
 
 // Suggest spells a command that reaches the same broker as this one, less any credentials. The
 // argument is a user's text, or empty; the flags are already quoted.

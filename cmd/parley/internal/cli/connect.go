@@ -75,20 +75,20 @@ func (g *Globals) explainConnect(err error, servers []string) error {
 	case servers == nil:
 		return fmt.Errorf("read the connection settings: %w", err)
 	case errors.Is(err, nats.ErrNoServers) && g.ForServing:
-		return fmt.Errorf("%w at %s: start that NATS server, or correct --nats", ErrNoServer, redact(servers))
+		return fmt.Errorf("%w at %s: start that NATS server, or correct --nats", ErrNoServer, listServers(servers))
 	case errors.Is(err, nats.ErrNoServers) && !g.WithoutSelectedContext:
 		const text = "%w at %s: start a broker with `parley serve`, or give its address with --server"
-		return fmt.Errorf(text, ErrNoServer, redact(servers))
+		return fmt.Errorf(text, ErrNoServer, listServers(servers))
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("connect to %s: %w; if no NATS server is there, %s", redact(servers), err, giveNATSAddress)
+		return fmt.Errorf("connect to %s: %w; if no NATS server is there, %s", listServers(servers), err, giveNATSAddress)
 	case errors.Is(err, nats.ErrAuthorization) && !g.WithoutSelectedContext:
 		return fmt.Errorf("%s refused the credentials: "+
-			"give valid ones with --creds, --user and --password, --token, --nkey or --context", redact(servers))
+			"give valid ones with --creds, --user and --password, --token, --nkey or --context", listServers(servers))
 	}
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		err = malformed.Err // The whole of it repeats the URL, with any password.
 	}
-	return fmt.Errorf("connect to %s: %w", redact(servers), err)
+	return fmt.Errorf("connect to %s: %w", listServers(servers), err)
 }
 
 // contextName returns the context that was asked for, if any: its name, or its file's absolute path.
@@ -169,15 +169,6 @@ func forgetCredentials(o *nats.Options) error {
 	o.UserJWT = nil
 	o.SignatureCB = nil
 	return nil
-}
-
-// redact lists servers without the passwords and tokens that their URLs may hold.
-func redact(servers []string) string {
-	hosts := make([]string, len(servers))
-	for i, server := range servers {
-		hosts[i] = server[strings.LastIndex(server, "@")+1:]
-	}
-	return strings.Join(hosts, ", ")
 }
 
 // ConnectForGood opens a connection that the broker keeps through any outage.
