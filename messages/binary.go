@@ -3,7 +3,6 @@ package messages
 import (
 	"slices"
 
-	fast "github.com/goccy/go-json"
 	"github.com/tinylib/msgp/msgp"
 )
 
@@ -59,7 +58,7 @@ func AppendBinaryReply[T APIReply](to []byte, reply T) []byte {
 // fields, which a newer broker may send.
 func DecodeReply[T APIReply](data []byte, into T) error {
 	if !IsBinary(data) {
-		return fast.Unmarshal(data, into)
+		return unmarshal(data, into, encoding)
 	}
 	_, err := into.readBinary(data[1:])
 	return err

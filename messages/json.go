@@ -129,7 +129,7 @@ func atMostOf[T any](left int) *json.Unmarshalers {
 		if left < 0 {
 			return errTooMany
 		}
-		return errors.ErrUnsupported // Decode it as usual.
+		return errors.ErrUnsupported // The library decodes it.
 	})
 }
 

@@ -109,7 +109,7 @@ func TestBothLibrariesAgree(t *testing.T) {
 		encodesAlike[Renew](t)
 		encoded := encodesAlike[BatchReply](t)
 		var strictly, quickly BatchReply
-		if err := errors.Join(reference.Unmarshal(encoded, &strictly), DecodeFrequent(encoded, &quickly)); err != nil {
+		if err := errors.Join(reference.Unmarshal(encoded, &strictly), DecodeReply(encoded, &quickly)); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(strictly, quickly); diff != "" {

@@ -16,6 +16,7 @@ import (
 //
 // The library has one option for these escapes and for bytes that are not UTF-8, and under it
 // changes both to U+FFFD in a Go string. Two keys would become one, so strings are checked here.
+// Those checks make reading a third slower and writing five times as slow, so only JSON that needs them gets them.
 
 var errLoneSurrogate = errors.New(`holds half of a character, a lone surrogate such as \ud83d, so it is not text`)
 
@@ -26,7 +27,7 @@ var (
 		json.WithMarshalers(json.MarshalToFunc(checkText)))
 )
 
-func unmarshal[T any](data []byte, into *T, options json.Options) error {
+func unmarshal[Pointer any](data []byte, into Pointer, options json.Options) error {
 	if nextLoneSurrogate(data) < 0 || !utf8.Valid(data) {
 		return json.Unmarshal(data, into, options)
 	}
@@ -37,7 +38,7 @@ func unmarshal[T any](data []byte, into *T, options json.Options) error {
 	return json.Unmarshal(data, into, options, readingSurrogates)
 }
 
-// marshal takes the slower options only for a value that the usual ones refuse.
+// marshal allows lone surrogates in a second try, since only the first finds out whether a value has any.
 func marshal[T any](value T, options json.Options) ([]byte, error) {
 	data, strictErr := json.Marshal(value, options)
 	if strictErr == nil {
@@ -52,7 +53,7 @@ func marshal[T any](value T, options json.Options) ([]byte, error) {
 
 func readText(decoder *jsontext.Decoder, text *string) error {
 	if decoder.PeekKind() != '"' {
-		return errors.ErrUnsupported // Decode it as usual.
+		return errors.ErrUnsupported // The library decodes it.
 	}
 	quoted, err := decoder.ReadValue()
 	if err != nil {
@@ -70,7 +71,7 @@ func checkText(_ *jsontext.Encoder, text string) error {
 	if !utf8.ValidString(text) {
 		return errors.New("it is not UTF-8 text")
 	}
-	return errors.ErrUnsupported // Encode it as usual.
+	return errors.ErrUnsupported // The library encodes it.
 }
 
 // ReplaceLoneSurrogates returns JSON in which a character for private use stands for each lone

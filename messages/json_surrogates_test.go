@@ -28,7 +28,7 @@ func TestLoneSurrogatesInValuesAreKeptAsSpelled(t *testing.T) {
 			}
 		}
 		reply := []byte(`{"value":` + value + `}`)
-		for _, decode := range []func([]byte, *Reply) error{Decode[Reply], DecodeFrequent[Reply]} {
+		for _, decode := range []func([]byte, *Reply) error{Decode[Reply], DecodeReply[*Reply]} {
 			var decoded Reply
 			if err := decode(reply, &decoded); err != nil || string(decoded.Value) != value {
 				t.Errorf("%s is not kept: %v", reply, err)
