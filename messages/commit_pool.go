@@ -13,7 +13,7 @@ const pooledOps = 4
 var opsPool = sync.Pool{New: func() any { return new([pooledOps]Op) }}
 
 // UnmarshalJSONFrom only gives the commit room that [Commit.Recycle] has given back. The library
-// then decodes it as usual.
+// then decodes it.
 func (c *Commit) UnmarshalJSONFrom(*jsontext.Decoder) error {
 	room, _ := opsPool.Get().(*[pooledOps]Op)
 	c.Ops = room[:0]

@@ -38,7 +38,7 @@ func ParseDuration(text string) (Duration, error) {
 	return Duration(24*hoursForDays + remainder), nil
 }
 
-// String returns the shortest usual spelling, such as 30d or 1h30m.
+// String returns the shortest common spelling, such as 30d or 1h30m.
 func (d Duration) String() string {
 	span := time.Duration(d)
 	switch {

@@ -50,7 +50,7 @@ func (tx *Tx) FindHandle(handle string) (dialog client.Dialog, found bool) {
 	here := changed.arrived[handle] || handle == tx.Delivery.Messages[max(0, tx.taken-1)].Handle
 	switch {
 	case handle == "" || changed.gone(handle):
-		return nowhere(), false
+		return noDialog(), false
 	case here:
 		return tx.On(handle), true
 	}
@@ -73,7 +73,7 @@ func (tx *Tx) find(matches func(*messages.Endpoint) bool) (client.Dialog, bool) 
 	}
 	if handle == "" {
 		tx.needAllEndpoints()
-		return nowhere(), false
+		return noDialog(), false
 	}
 	return tx.On(handle), true
 }
@@ -89,8 +89,8 @@ func (tx *Tx) firstOf(endpoints []messages.Endpoint, matches func(*messages.Endp
 	return ""
 }
 
-// nowhere returns a dialog whose operations join no commit.
-func nowhere() client.Dialog { return new(client.Ops).On("") }
+// noDialog returns a dialog whose operations join no commit.
+func noDialog() client.Dialog { return new(client.Ops).On("") }
 
 // setEndpointsAside keeps a list that comes only with some deliveries from handlers that would count on it.
 func (tx *Tx) setEndpointsAside() {
@@ -106,7 +106,7 @@ func (tx *Tx) listed() []messages.Endpoint {
 		tx.Delivery.Endpoints = tx.brought
 	}
 	if tx.Delivery.Endpoints == nil && tx.err == nil {
-		listing, err := tx.setting.outside.endpoints(tx.ctx, &tx.Delivery)
+		listing, err := tx.env.outside.endpoints(tx.ctx, &tx.Delivery)
 		if err != nil {
 			tx.fail(fmt.Errorf("list the group's endpoints: %w", err))
 		}

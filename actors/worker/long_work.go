@@ -92,7 +92,7 @@ func (tx *Tx) guardsRead(op *messages.Op) bool {
 }
 
 // Limits returns the sizes that the turn's commit must keep to. In a [Rerun] they are the built-in server's.
-func (tx *Tx) Limits() messages.Limits { return tx.setting.outside.limits() }
+func (tx *Tx) Limits() messages.Limits { return tx.env.outside.limits() }
 
 func (r *reader) limits() messages.Limits { return r.client.Limits() }
 
@@ -104,8 +104,10 @@ func (recorded) limits() messages.Limits {
 // asks the broker for a page at a time, and stops after an error. See [client.Ops.Append].
 func (tx *Tx) Records(ctx context.Context, from uint64) iter.Seq2[messages.Record, error] {
 	return func(yield func(messages.Record, error) bool) {
-		for next, more := from, from < tx.Delivery.NextRecord; more; {
-			page, err := tx.setting.outside.records(ctx, &tx.Delivery, next)
+		next := from
+		more := from < tx.Delivery.NextRecord
+		for more {
+			page, err := tx.env.outside.records(ctx, &tx.Delivery, next)
 			if err != nil {
 				yield(messages.Record{}, fmt.Errorf("read the group's records: %w", err))
 				return

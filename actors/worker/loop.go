@@ -16,17 +16,18 @@ import (
 const (
 	// receiveWait also bounds how long the broker counts a stopped worker as a reader.
 	receiveWait = messages.Duration(20 * time.Second)
-	// lookAgain is how often a drain looks for work while some of its readers are busy.
-	lookAgain = 50 * time.Millisecond
+	// drainInterval is how often a drain looks for work while some of its readers are busy.
+	drainInterval = 50 * time.Millisecond
 	// troublePause follows a failure that is not the handler's.
 	troublePause = time.Second
-	// lastCalls is how long commits and releases may take once handlers have been cancelled.
-	lastCalls = 2 * time.Second
+	// stopGrace is how long commits and releases may take once handlers have been cancelled.
+	stopGrace = 2 * time.Second
 	// readerIdle is how long a reader waits for more work. A new one would have to grow its stack and buffer again.
 	readerIdle = time.Second
 	// Deliveries bring a group's oldest few endpoints along, so that a turn finds its dialogs with no request.
+	endpointsBrought = 32
 	// That stops while so many turns in a row have looked for none.
-	endpointsBrought, endpointsUnusedFor = 32, 1000
+	endpointsUnusedFor = 1000
 	// It stops sooner if no turn has ever looked, since listing those of a cold group reads the broker's disk.
 	endpointsNeverUsedFor = 64
 )
@@ -45,7 +46,8 @@ type loop struct {
 	// endpointsUsedAt is the count of deliveries when a turn last looked for a dialog.
 	endpointsUsedAt atomic.Int64
 
-	// Stopping ends the taking of work; calling, later, the talking to the broker.
+	// stopping ends when no more work is to be taken. calling ends later, when the last commits and
+	// releases have had their time.
 	stopping, calling         context.Context
 	stopCalling, stopRenewing func()
 	// Values never ends, so that a turn's context need not register with it. Leases cancel those.
@@ -72,11 +74,19 @@ func newLoop(stopping context.Context, c, receiver *client.Client, handler Handl
 	values := context.WithoutCancel(stopping)
 	calling, stopCalling := context.WithCancel(values)
 	l := &loop{
-		settings: settings, client: c, receiver: receiver, handler: handler, freed: make(chan struct{}, 1),
-		raised: settings.limit.raised, stopCalling: stopCalling,
-		stopping: stopping, calling: calling, values: values, offers: make(chan []messages.Delivery),
-		next:   messages.Receive{Endpoints: settings.listsEndpoints},
-		leases: leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
+		settings:    settings,
+		client:      c,
+		receiver:    receiver,
+		handler:     handler,
+		next:        messages.Receive{Endpoints: settings.listsEndpoints},
+		stopping:    stopping,
+		calling:     calling,
+		stopCalling: stopCalling,
+		values:      values,
+		offers:      make(chan []messages.Delivery),
+		freed:       make(chan struct{}, 1),
+		leases:      leases{client: c, lockFor: settings.lockFor, all: map[*lease]bool{}},
+		raised:      settings.limit.raised,
 	}
 	// Defaults stay off the wire, where every turn would pay for them.
 	if l.maxMessages > 1 {
@@ -101,7 +111,7 @@ func (l *loop) stop() {
 	defer l.stopCalling()
 	defer l.stopRenewing()
 	defer time.AfterFunc(l.stopTimeout, l.leases.stopTurns).Stop()
-	defer time.AfterFunc(l.stopTimeout+lastCalls, l.stopCalling).Stop()
+	defer time.AfterFunc(l.stopTimeout+stopGrace, l.stopCalling).Stop()
 	l.receiver.Close()
 	l.readers.Wait()
 }
@@ -119,13 +129,14 @@ func (l *loop) drain() error {
 	for l.awaitRoom() {
 		// Before the receive, since a turn that ends during it may have made more work.
 		idle := l.busy.Load() == 0
-		switch empty, err := l.receive(0); {
+		empty, err := l.receive(0)
+		switch {
 		case err != nil || empty && idle:
 			return err
 		case empty:
 			select {
 			case <-l.freed:
-			case <-time.After(lookAgain):
+			case <-time.After(drainInterval):
 			case <-l.stopping.Done():
 			}
 		}

@@ -66,8 +66,8 @@ func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logge
 
 // OnFailure adds a function that is told of each failed turn, before its rollback. Many readers may
 // call it at once.
-func OnFailure(tell func(Failure)) Option {
-	return func(s *settings) { s.onFailure = append(s.onFailure, tell) }
+func OnFailure(notify func(Failure)) Option {
+	return func(s *settings) { s.onFailure = append(s.onFailure, notify) }
 }
 
 // WithClock sets the source of [Tx.Now], by default [time.Now] or, on a fork, the fork's clock. Locks

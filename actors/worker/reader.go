@@ -13,7 +13,7 @@ import (
 // reader runs turns, one after another.
 type reader struct {
 	*loop
-	setting setting
+	env environment
 	// committing ends with the loop's calling. Hundreds of readers would contend for the channel of that.
 	committing context.Context
 	lease      lease
@@ -27,7 +27,7 @@ type reader struct {
 // runReader works on a delivery, and on those that the loop offers, until none has come for a while.
 func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
-	r.setting = setting{
+	r.env = environment{
 		service: l.client.Name(), broker: l.client.Broker(),
 		outside: r, logger: l.logger, spans: spans{tracer: l.tracer},
 	}
@@ -75,8 +75,8 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 		cancel(ErrStopped)
 	}
 	defer r.lease.end()
-	ctx = r.setting.spans.start(ctx, r.client, &delivery)
-	defer r.setting.spans.end()
+	ctx = r.env.spans.start(ctx, r.client, &delivery)
+	defer r.env.spans.end()
 	received := len(delivery.Messages)
 	collided := newRound(&delivery)
 	// A run that builds on a write which then fails would have to be repeated.
@@ -87,7 +87,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 		tx := &Tx{
 			Ops:       r.client.OpsIn(ctx, r.buffer),
 			Delivery:  delivery,
-			setting:   &r.setting,
+			env:       &r.env,
 			time:      r.timeOf(&delivery),
 			continued: delivery.Tx == r.continuedTx,
 		}
@@ -151,14 +151,14 @@ func (r *reader) countAttempt(tx *Tx, err error, refused bool) {
 	first := &tx.Delivery.Messages[0]
 	tx.Logger().Warn("turn failed", "type", first.Type, "dialog", first.Dialog, "attempt", first.Attempt,
 		"error", messages.ForLog(err), "see", "parley why SERVICE GROUP")
-	for _, tell := range r.onFailure {
-		tell(Failure{Service: tx.Service(), Group: tx.Group(), Type: first.Type, Attempt: first.Attempt, Err: err})
+	for _, notify := range r.onFailure {
+		notify(Failure{Service: tx.Service(), Group: tx.Group(), Type: first.Type, Attempt: first.Attempt, Err: err})
 	}
 	rollback := rollbackFor(tx, err)
 	if refused {
 		rollback.Refused = checksum(withoutTraces(r.buffer))
 	}
-	r.setting.spans.outcome.Position = r.rollBack(rollback)
+	r.env.spans.outcome.Position = r.rollBack(rollback)
 }
 
 // isTrouble reports whether a commit failed for a reason that is not its turn's.
@@ -193,7 +193,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 	} else {
 		r.leaveGate(tx)
 	}
-	r.setting.spans.outcome = SpanEnd{Position: reply.Position, Err: err}
+	r.env.spans.outcome = SpanEnd{Position: reply.Position, Err: err}
 	r.continuedTx = ""
 	if tx.continuesAt != nil && len(reply.Deliveries) > 0 {
 		r.continuedTx = reply.Deliveries[0].Tx
@@ -203,7 +203,7 @@ func (r *reader) turn(ctx context.Context, tx *Tx, received int) (next []message
 	if refused {
 		r.gates.noteRefusal(tx.ops(), err)
 	}
-	if panicked := tx.conclude(reply, err); panicked != nil {
+	if panicked := tx.runFinalizers(reply, err); panicked != nil {
 		tx.Logger().Error("a function given to Finally panicked", "error", messages.ForLog(panicked))
 	}
 	// A turn that was wrongly kept must not write into the next.

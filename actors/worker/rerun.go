@@ -43,7 +43,7 @@ func (tx *Tx) Recording() Recording {
 		delivery.Endpoints = tx.brought
 		delivery.MoreEndpoints = tx.brought != nil
 	}
-	return Recording{Service: tx.setting.service, Time: tx.time, Delivery: delivery, Reads: slices.Clone(tx.reads)}
+	return Recording{Service: tx.env.service, Time: tx.time, Delivery: delivery, Reads: slices.Clone(tx.reads)}
 }
 
 // Rerun runs a handler on a recorded turn, with no broker, and returns the operations that it would
@@ -56,11 +56,12 @@ func Rerun(ctx context.Context, handler Handler, recording Recording) ([]message
 	for _, read := range recording.Reads {
 		keys[keyID{read.Key, read.Global}] = read
 	}
-	replayed := &setting{service: recording.Service, outside: keys, logger: slog.Default()}
+	replayed := &environment{service: recording.Service, outside: keys, logger: slog.Default()}
 	for runsAgain := 0; ; runsAgain++ {
-		tx := &Tx{Delivery: recording.Delivery, setting: replayed, time: recording.Time}
+		tx := &Tx{Delivery: recording.Delivery, env: replayed, time: recording.Time}
 		err := tx.run(ctx, handler)
-		err = errors.Join(err, tx.conclude(messages.Reply{}, errors.Join(err, errors.New("a rerun commits nothing"))))
+		notCommitted := errors.Join(err, errors.New("a rerun commits nothing"))
+		err = errors.Join(err, tx.runFinalizers(messages.Reply{}, notCommitted))
 		switch {
 		case err == nil:
 			return tx.List()

@@ -103,7 +103,8 @@ func DecodeCase(name string, source io.Reader) ([]PastTurn, error) {
 	var turns []PastTurn
 	for decoder := messages.NewDecoder(text); ; {
 		value, err := decoder.ReadValue()
-		switch syntax, malformed := errors.AsType[*jsontext.SyntacticError](err); {
+		syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
+		switch {
 		case malformed:
 			return nil, at(syntax.ByteOffset, fmt.Errorf("not valid JSON: %w", syntax.Err))
 		case err != nil && len(turns) == 0:

@@ -55,15 +55,16 @@ func (t PastTurn) Rerun(ctx context.Context, handler Handler) Comparison {
 	if c.Err != nil {
 		now = "failed: " + firstLine(messages.Clip(c.Err.Error(), messages.MaxReasonBytes))
 	}
-	gone, come := t.differ(recorded, effects)
+	removed, added := t.differ(recorded, effects)
 	// An edit elsewhere in the file moves a panic to another line.
 	if panicLine.ReplaceAllString(then, "$1") != panicLine.ReplaceAllString(now, "$1") {
-		gone, come = withOutcome(gone, then), withOutcome(come, now)
+		removed = withOutcome(removed, then)
+		added = withOutcome(added, now)
 	}
-	for _, line := range gone {
+	for _, line := range removed {
 		c.Differences = append(c.Differences, "- "+line)
 	}
-	for _, line := range come {
+	for _, line := range added {
 		c.Differences = append(c.Differences, "+ "+line)
 	}
 	return c
@@ -118,7 +119,7 @@ func withOutcome(lines []string, failure string) []string {
 
 // differ returns the effects that only one side has and, if the rest come in another order, those
 // that have moved.
-func (t *PastTurn) differ(then, now []effect) (gone, come []string) {
+func (t *PastTurn) differ(then, now []effect) (removed, added []string) {
 	if t.OpsKept == "" {
 		// Such a case names the group that a dialog joined, unless that was the turn's.
 		for _, side := range [][]effect{then, now} {
@@ -140,8 +141,8 @@ func (t *PastTurn) differ(then, now []effect) (gone, come []string) {
 	lastOf := map[string]int{}
 	for _, p := range pairs {
 		target := now[p.now].target()
-		inTurn := !now[p.now].isWrite() || lastOf[target] <= p.then
-		keptThen[p.then], keptNow[p.now] = inTurn, inTurn
+		inOrder := !now[p.now].isWrite() || lastOf[target] <= p.then
+		keptThen[p.then], keptNow[p.now] = inOrder, inOrder
 		lastOf[target] = p.then
 	}
 	for i, p := range ordered {

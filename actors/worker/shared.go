@@ -64,7 +64,7 @@ func (tx *Tx) SharedState(ctx context.Context, command messages.StateCommand) (m
 	id := keyID{command.Key, command.Global}
 	view := tx.changed().key(id)
 	valueOnly := client.IsValueOnly(ctx) && command.Command != messages.GetTTL && command.IfVersion == nil
-	guard, err := tx.look(ctx, &command, view, valueOnly)
+	guard, err := tx.fillView(ctx, &command, view, valueOnly)
 	if err != nil {
 		return messages.StateResult{}, err
 	}
@@ -93,8 +93,11 @@ type guard struct {
 	value   messages.JSON
 }
 
-// look fills in a key's view as far as a command needs. It returns the guard that the command has to carry, if any.
-func (tx *Tx) look(ctx context.Context, command *messages.StateCommand, view *keyView, valueOnly bool) (guard, error) {
+// fillView fills in a key's view as far as a command needs. It returns the guard that the command has to
+// carry, if any.
+func (tx *Tx) fillView(
+	ctx context.Context, command *messages.StateCommand, view *keyView, valueOnly bool,
+) (guard, error) {
 	id := keyID{command.Key, command.Global}
 	first := command
 	if len(view.pending) > 0 {
@@ -137,7 +140,7 @@ func (tx *Tx) look(ctx context.Context, command *messages.StateCommand, view *ke
 }
 
 func (tx *Tx) read(ctx context.Context, id keyID, valueOnly bool) (reading, error) {
-	found, err := tx.setting.outside.read(ctx, id, valueOnly)
+	found, err := tx.env.outside.read(ctx, id, valueOnly)
 	if err != nil {
 		return found, fmt.Errorf("read key %s: %w", messages.Quote(id.name), err)
 	}

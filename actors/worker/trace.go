@@ -49,7 +49,7 @@ func WithTracer(tracer Tracer) Option { return func(s *settings) { s.tracer = tr
 func (tx *Tx) Trace() messages.Trace { return tx.traceAfter(max(0, tx.taken-1)) }
 
 func (tx *Tx) traceAfter(message int) messages.Trace {
-	if own := tx.setting.spans.trace; own.Parent != "" {
+	if own := tx.env.spans.trace; own.Parent != "" {
 		return own
 	}
 	return tx.Delivery.Messages[message].Headers.Trace()
@@ -58,7 +58,7 @@ func (tx *Tx) traceAfter(message int) messages.Trace {
 // StartStep begins a span within the turn, if that is traced. The operations that are added until done
 // is called carry its context on. Attempt counts from 1. Call both on the turn's goroutine.
 func (tx *Tx) StartStep(ctx context.Context, name string, attempt int) (_ context.Context, done func(error)) {
-	spans := &tx.setting.spans
+	spans := &tx.env.spans
 	if spans.tracer == nil {
 		return ctx, func(error) {}
 	}
@@ -77,7 +77,7 @@ func (tx *Tx) StartStep(ctx context.Context, name string, attempt int) (_ contex
 func (tx *Tx) passTraceOn(message int) {
 	ops := tx.ops()
 	// The broker itself gives timers and ends the context of a turn's only message.
-	brokerKnows := len(tx.Delivery.Messages) == 1 && tx.setting.spans.trace.Parent == ""
+	brokerKnows := len(tx.Delivery.Messages) == 1 && tx.env.spans.trace.Parent == ""
 	passTrace(tx.traceAfter(message), ops[tx.traced:], !brokerKnows)
 	tx.traced = len(ops)
 }

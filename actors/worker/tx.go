@@ -38,13 +38,13 @@ type Tx struct {
 	// it as it is.
 	Delivery messages.Delivery
 
-	setting *setting
-	ctx     context.Context
-	time    time.Time
+	env  *environment
+	ctx  context.Context
+	time time.Time
 	// err fails the turn whatever the handler returns.
 	err error
 	// finally has the functions of [Tx.Finally] and [Tx.After], in order.
-	finally []ending
+	finally []finalizer
 
 	// taken counts the messages that Messages has handed out, and finished those that are done with.
 	taken, finished int
@@ -64,8 +64,8 @@ type Tx struct {
 	timed bool
 }
 
-// setting is what all the turns of a reader have in common.
-type setting struct {
+// environment is what all the turns of a reader have in common.
+type environment struct {
 	service string
 	broker  string
 	outside outside
@@ -73,8 +73,8 @@ type setting struct {
 	spans   spans
 }
 
-// ending has one of its functions.
-type ending struct {
+// finalizer is a function given to [Tx.Finally] or to [Tx.After]. One of its fields is set.
+type finalizer struct {
 	withReply    func(messages.Reply, error)
 	withPosition func(uint64, error)
 }
@@ -106,33 +106,33 @@ func (tx *Tx) timeUsed() *time.Time {
 }
 
 // Service returns the name of the service whose turn it is.
-func (tx *Tx) Service() string { return tx.setting.service }
+func (tx *Tx) Service() string { return tx.env.service }
 
 // Broker returns the one that holds the group, or "" in a [Rerun]. To use a spread service's generated handle or
 // group outside its turns, join it to this with [client.JoinName].
-func (tx *Tx) Broker() string { return tx.setting.broker }
+func (tx *Tx) Broker() string { return tx.env.broker }
 
 // Group returns the name of the conversation group.
 func (tx *Tx) Group() string { return tx.Delivery.Group }
 
 // Logger returns the worker's logger, with the service and the group.
-func (tx *Tx) Logger() *slog.Logger { return tx.setting.logger.With("group", tx.Delivery.Group) }
+func (tx *Tx) Logger() *slog.Logger { return tx.env.logger.With("group", tx.Delivery.Group) }
 
 // Finally calls done when this run of the handler has its outcome: the commit's reply, or the error
 // for which it was not committed. After [client.ErrOutcomeUnknown] it may have been. The process
 // may die first, so work that must follow a commit belongs in a message.
 func (tx *Tx) Finally(done func(reply messages.Reply, err error)) {
-	tx.finally = append(tx.finally, ending{withReply: done})
+	tx.finally = append(tx.finally, finalizer{withReply: done})
 }
 
 // After is [Tx.Finally] for a function that needs only the commit's position. It is quicker, since the
 // broker then neither sends nor remembers the results of the operations.
 func (tx *Tx) After(done func(position uint64, err error)) {
-	tx.finally = append(tx.finally, ending{withPosition: done})
+	tx.finally = append(tx.finally, finalizer{withPosition: done})
 }
 
 func (tx *Tx) needsResults() bool {
-	return slices.ContainsFunc(tx.finally, func(e ending) bool { return e.withReply != nil })
+	return slices.ContainsFunc(tx.finally, func(f finalizer) bool { return f.withReply != nil })
 }
 
 // Messages yields the delivery's messages in order. It stops before one that the turn has
@@ -191,8 +191,8 @@ func (tx *Tx) ops() []messages.Op {
 
 func (tx *Tx) fail(err error) { tx.err = cmp.Or(tx.err, err) }
 
-// conclude calls the functions given to Finally and After, and returns the panic of one, if any.
-func (tx *Tx) conclude(reply messages.Reply, failure error) (panicked error) {
+// runFinalizers calls the functions given to Finally and After, and returns the panic of one, if any.
+func (tx *Tx) runFinalizers(reply messages.Reply, failure error) (panicked error) {
 	for _, done := range tx.finally {
 		func() {
 			defer Recover(&panicked)

@@ -25,7 +25,7 @@ type seat[S any] struct {
 	idleSince time.Time
 }
 
-func (s *seat[S]) vacate() {
+func (s *seat[S]) stopActor() {
 	if s.host != nil {
 		s.host.stop()
 		s.host = nil
@@ -116,7 +116,7 @@ func (all *seats[S]) oldest() *seat[S] {
 func (all *seats[S]) remove(s *seat[S]) {
 	all.idle.Remove(s.idle)
 	delete(all.byGroup, s.id)
-	s.vacate()
+	s.stopActor()
 }
 
 func (all *seats[S]) clear() {

@@ -106,7 +106,7 @@ func New[S any](config Config[S]) *Workflow[S] {
 func Accept[S, T any](w *Workflow[S], types ...client.Type[T]) {
 	for _, messageType := range types {
 		worker.On(w.typed, messageType, func(ctx context.Context, t *worker.Turn[S], body T) error {
-			return w.tell(ctx, t, body)
+			return w.deliver(ctx, t, body)
 		})
 	}
 }
@@ -114,7 +114,9 @@ func Accept[S, T any](w *Workflow[S], types ...client.Type[T]) {
 // AcceptTimers has the actors receive a [Timer] for these names; the empty one is for dialogs' timers.
 func (w *Workflow[S]) AcceptTimers(names ...string) {
 	for _, name := range names {
-		w.typed.OnTimer(name, func(ctx context.Context, t *worker.Turn[S]) error { return w.tell(ctx, t, Timer{name}) })
+		w.typed.OnTimer(name, func(ctx context.Context, t *worker.Turn[S]) error {
+			return w.deliver(ctx, t, Timer{name})
+		})
 	}
 }
 
@@ -123,20 +125,20 @@ func (w *Workflow[S]) AcceptTimers(names ...string) {
 func (w *Workflow[S]) AcceptTimerPrefixes(prefixes ...string) {
 	for _, prefix := range prefixes {
 		w.typed.OnTimerPrefix(prefix, func(ctx context.Context, t *worker.Turn[S], _ string) error {
-			return w.tell(ctx, t, Timer{t.Message.Name})
+			return w.deliver(ctx, t, Timer{t.Message.Name})
 		})
 	}
 }
 
 // AcceptEnds has the actors receive [Ended]. This side of the dialog is ended in any case.
 func (w *Workflow[S]) AcceptEnds() {
-	w.typed.OnEnd(func(ctx context.Context, t *worker.Turn[S]) error { return w.tell(ctx, t, Ended{}) })
+	w.typed.OnEnd(func(ctx context.Context, t *worker.Turn[S]) error { return w.deliver(ctx, t, Ended{}) })
 }
 
 // AcceptErrors has the actors receive [Failed]. This side of the dialog is then ended.
 func (w *Workflow[S]) AcceptErrors() {
 	w.typed.OnError(func(ctx context.Context, t *worker.Turn[S], fault messages.DialogError) error {
-		return w.tell(ctx, t, Failed(fault))
+		return w.deliver(ctx, t, Failed(fault))
 	})
 }
 
@@ -158,12 +160,12 @@ func (w *Workflow[S]) Handle(ctx context.Context, tx *worker.Tx) error {
 		return err
 	}
 	if s.version != tx.Delivery.Version {
-		s.vacate()
+		s.stopActor()
 	}
 	tx.After(func(position uint64, err error) {
 		s.version = versionAfter(tx, position)
 		if err != nil {
-			s.vacate()
+			s.stopActor()
 		}
 		w.seats.leave(s)
 	})
@@ -185,7 +187,7 @@ func versionAfter(tx *worker.Tx, position uint64) uint64 {
 	return version
 }
 
-func (w *Workflow[S]) tell(ctx context.Context, t *worker.Turn[S], message any) error {
+func (w *Workflow[S]) deliver(ctx context.Context, t *worker.Turn[S], message any) error {
 	s, _ := ctx.Value(seatKey{}).(*seat[S])
 	for {
 		if s.host == nil {
@@ -195,7 +197,7 @@ func (w *Workflow[S]) tell(ctx context.Context, t *worker.Turn[S], message any) 
 		if received, err := s.host.ask(ctx, t, message); received {
 			return err
 		}
-		s.vacate()
+		s.stopActor()
 		if ctx.Err() != nil || w.config.System.IsStopped() {
 			return cmp.Or(context.Cause(ctx), errSystemStopped)
 		}

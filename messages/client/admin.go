@@ -34,12 +34,12 @@ func (a *Admin) Close() {
 
 // Apply creates or replaces objects of the catalog, all or nothing.
 func (a *Admin) Apply(ctx context.Context, request messages.Apply) (*messages.CatalogChanges, error) {
-	return ask[messages.CatalogChanges](ctx, a, messages.VerbApply, request, repeatable.unless(request.DryRun))
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbApply, request, repeatable.orTrial(request.DryRun))
 }
 
 // Drop removes one object from the catalog.
 func (a *Admin) Drop(ctx context.Context, request messages.Drop) (*messages.CatalogChanges, error) {
-	return ask[messages.CatalogChanges](ctx, a, messages.VerbDrop, request, once.unless(request.DryRun))
+	return ask[messages.CatalogChanges](ctx, a, messages.VerbDrop, request, once.orTrial(request.DryRun))
 }
 
 // Catalog returns the catalog, with its defaults filled in.
@@ -128,7 +128,8 @@ const (
 	trial
 )
 
-func (e effect) unless(dryRun bool) effect {
+// orTrial returns the effect of a command that may be a dry run.
+func (e effect) orTrial(dryRun bool) effect {
 	if dryRun {
 		return trial
 	}

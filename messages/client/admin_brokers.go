@@ -137,10 +137,11 @@ func (c command[Request]) run(ctx context.Context, a *Admin, p placement) (*mess
 	return total, errors.Join(failures...)
 }
 
-func (c command[Request]) runAt(ctx context.Context, a *Admin, p placement, broker string, page messages.Page,
+func (c command[Request]) runAt(
+	ctx context.Context, a *Admin, p placement, broker string, page messages.Page,
 ) (*messages.Affected, error) {
 	request := c.request(broker, page)
-	affected, err := ask[messages.Affected](ctx, a.via(broker), c.verb, request, c.kind.unless(c.dryRun))
+	affected, err := ask[messages.Affected](ctx, a.via(broker), c.verb, request, c.kind.orTrial(c.dryRun))
 	if err != nil {
 		return nil, err
 	}
@@ -152,19 +153,19 @@ func (c command[Request]) runAt(ctx context.Context, a *Admin, p placement, brok
 
 // runPage takes one broker after another, a page of one at a time.
 func (c command[Request]) runPage(ctx context.Context, a *Admin, p placement) (*messages.Affected, error) {
-	step := func(asking context.Context, broker string, page messages.Page) (sheet[*messages.Affected], error) {
+	step := func(asking context.Context, broker string, page messages.Page) (brokerPage[*messages.Affected], error) {
 		// A change must not be given up half way, so only a question finds out whether its broker is away.
 		if page.After == "" {
 			_, err := a.via(broker).Status(asking, messages.StatusQuery{Page: messages.Page{Limit: 1}})
 			if isAway(ctx, err) {
-				return sheet[*messages.Affected]{}, err
+				return brokerPage[*messages.Affected]{}, err
 			}
 		}
 		affected, err := c.runAt(ctx, a, p, broker, messages.Page{Limit: c.page.Limit, After: page.After})
 		if err != nil {
-			return sheet[*messages.Affected]{}, err
+			return brokerPage[*messages.Affected]{}, err
 		}
-		return sheet[*messages.Affected]{[]*messages.Affected{affected}, page.Limit, affected.Next}, nil
+		return brokerPage[*messages.Affected]{[]*messages.Affected{affected}, page.Limit, affected.Next}, nil
 	}
 	parts, paged, err := lister[*messages.Affected](step).inTurn(ctx, p, c.page)
 	if err != nil {

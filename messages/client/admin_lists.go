@@ -14,17 +14,17 @@ func (a *Admin) Groups(ctx context.Context, query messages.GroupsQuery) (*messag
 		return nil, err
 	}
 	p = p.narrowByPrefix(&query.Prefix)
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.Group], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.Group], error) {
 		part := query
 		part.Page = page
 		got, err := ask[messages.Groups](ctx, a.via(broker), messages.VerbGroups, part, reading)
 		if err != nil {
-			return sheet[messages.Group]{}, err
+			return brokerPage[messages.Group]{}, err
 		}
 		for i := range got.Groups {
 			p.mark(broker, &got.Groups[i].Name)
 		}
-		return sheetOf(got.Groups, got.Paged), nil
+		return brokerPageOf(got.Groups, got.Paged), nil
 	}
 	if query.ByFailure {
 		groups, paged, err := lister[messages.Group](list).inTurn(ctx, p, query.Page)
@@ -53,15 +53,15 @@ func (a *Admin) Keys(ctx context.Context, query messages.KeysQuery) (*messages.K
 func listKeys(ctx context.Context, p placement, page messages.Page,
 	askAt func(context.Context, string, messages.Page) (*messages.Keys, error),
 ) (*messages.Keys, error) {
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.Key], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.Key], error) {
 		got, err := askAt(ctx, broker, page)
 		if err != nil {
-			return sheet[messages.Key]{}, err
+			return brokerPage[messages.Key]{}, err
 		}
 		for i := range got.Keys {
 			got.Keys[i].Broker = p.foreign(broker)
 		}
-		return sheetOf(got.Keys, got.Paged), nil
+		return brokerPageOf(got.Keys, got.Paged), nil
 	}
 	nameOf := func(key *messages.Key) string { return key.Key }
 	keys, paged, err := lister[messages.Key](list).byName(ctx, p, page, nameOf)
@@ -75,12 +75,12 @@ func (a *Admin) Peek(ctx context.Context, query messages.PeekQuery) (*messages.P
 		return nil, err
 	}
 	p = p.narrow(&query.Group)
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.PeekedGroup], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.PeekedGroup], error) {
 		part := query
 		part.Page = page
 		got, err := ask[messages.Peeked](ctx, a.via(broker), messages.VerbPeek, part, reading)
 		if err != nil {
-			return sheet[messages.PeekedGroup]{}, err
+			return brokerPage[messages.PeekedGroup]{}, err
 		}
 		size := 0
 		for i := range got.Groups {
@@ -88,7 +88,7 @@ func (a *Admin) Peek(ctx context.Context, query messages.PeekQuery) (*messages.P
 			p.markMessages(broker, got.Groups[i].Messages)
 			size += len(got.Groups[i].Messages)
 		}
-		return sheet[messages.PeekedGroup]{got.Groups, size, got.Next}, nil
+		return brokerPage[messages.PeekedGroup]{got.Groups, size, got.Next}, nil
 	}
 	groups, paged, err := lister[messages.PeekedGroup](list).inTurn(ctx, p, query.Page)
 	return unlessFailed(&messages.Peeked{Groups: groups, Paged: paged}, err)
@@ -101,12 +101,12 @@ func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*mes
 	if err != nil {
 		return nil, err
 	}
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.DeadLetter], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.DeadLetter], error) {
 		part := query
 		part.Page = page
 		got, err := ask[messages.DeadLetters](ctx, a.via(broker), messages.VerbDeadList, part, reading)
 		if err != nil {
-			return sheet[messages.DeadLetter]{}, err
+			return brokerPage[messages.DeadLetter]{}, err
 		}
 		for i := range got.DeadLetters {
 			letter := &got.DeadLetters[i]
@@ -114,7 +114,7 @@ func (a *Admin) DeadLetters(ctx context.Context, query messages.DeadQuery) (*mes
 			p.mark(broker, &letter.Group)
 			p.markDialog(broker, &letter.Dialog)
 		}
-		return sheetOf(got.DeadLetters, got.Paged), nil
+		return brokerPageOf(got.DeadLetters, got.Paged), nil
 	}
 	letters, paged, err := lister[messages.DeadLetter](list).inTurn(ctx, p, query.Page)
 	return unlessFailed(&messages.DeadLetters{DeadLetters: letters, Paged: paged}, err)
@@ -126,17 +126,17 @@ func (a *Admin) Dialogs(ctx context.Context, query messages.DialogsQuery) (*mess
 	if err != nil {
 		return nil, err
 	}
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.PlacedEndpoint], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.PlacedEndpoint], error) {
 		part := p.dialogsAt(broker, query, page)
 		got, err := ask[messages.Dialogs](ctx, a.via(broker), messages.VerbDialogs, part, reading)
 		if err != nil {
-			return sheet[messages.PlacedEndpoint]{}, err
+			return brokerPage[messages.PlacedEndpoint]{}, err
 		}
 		for i := range got.Endpoints {
 			p.mark(broker, &got.Endpoints[i].Group)
 			p.markEndpoint(broker, &got.Endpoints[i].Endpoint)
 		}
-		return sheetOf(got.Endpoints, got.Paged), nil
+		return brokerPageOf(got.Endpoints, got.Paged), nil
 	}
 	endpoints, paged, err := lister[messages.PlacedEndpoint](list).inTurn(ctx, p, query.Page)
 	return unlessFailed(&messages.Dialogs{Endpoints: endpoints, Paged: paged}, err)
@@ -194,8 +194,8 @@ func (a *Admin) narrowToDialog(ctx context.Context, p placement, query messages.
 	return p, nil
 }
 
-func sheetOf[Row any](rows []Row, paged messages.Paged) sheet[Row] {
-	return sheet[Row]{rows: rows, size: len(rows), next: paged.Next}
+func brokerPageOf[Row any](rows []Row, paged messages.Paged) brokerPage[Row] {
+	return brokerPage[Row]{rows: rows, size: len(rows), next: paged.Next}
 }
 
 func unlessFailed[Listing any](listing *Listing, err error) (*Listing, error) {

@@ -134,7 +134,8 @@ func (l *link) informants() []string {
 }
 
 // askAny puts a question that changes nothing to one informant after another, until one is there.
-func askAny[Answer any](ctx context.Context, l *link, ask func(context.Context, string) (Answer, error),
+func askAny[Answer any](
+	ctx context.Context, l *link, ask func(context.Context, string) (Answer, error),
 ) (Answer, error) {
 	informants := l.informants()
 	if len(informants) == 1 {

@@ -1,198 +1,114 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"sync"
-	"sync/atomic"
+	"maps"
+	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/parley/parley/messages"
 )
 
-// call is a request of the API, encoded once for all its attempts.
-type call struct {
-	verb   messages.Verb
-	data   []byte
-	weight int
-	// slot is the id that the client gave it, if any.
-	slot    messages.Identity
-	changes bool
-	wait    time.Duration
-	// extends marks a receive whose delivery belongs to a transaction that the caller still holds.
-	extends bool
-	// alone keeps it out of batches.
-	alone bool
+// Call is a request to a service that waits for its first answer.
+type Call struct {
+	To string
+	Content
+	// Contract defaults to the target's first, and ToGroup to a new group.
+	Contract, ToGroup string
+	// Timeout is the dialog's lifetime, by default 30 seconds.
+	Timeout time.Duration
+	// ID makes the call safe to repeat from another process too, for ten minutes.
+	ID string
 }
 
-// attempt is one sending of a call.
-type attempt struct {
-	call
-	// over is set by whichever comes first: an outcome, or the caller's giving up.
-	over atomic.Bool
-	// done is signalled once the fields below are set.
-	done    chan struct{}
-	sent    time.Time
-	reply   messages.Reply
-	failure error
-}
-
-// spareAttempts are those whose caller has had their reply. Nothing else can still point to them.
-var spareAttempts = sync.Pool{New: func() any { return newAttempt(call{}) }}
-
-func newAttempt(c call) *attempt { return &attempt{call: c, done: make(chan struct{}, 1)} }
-
-func (a *attempt) recycle() {
-	*a = attempt{call: call{data: a.data[:0]}, done: a.done}
-	spareAttempts.Put(a)
-}
-
-// prepare returns the first attempt of a request.
-func (c *Client) prepare(ctx context.Context, request *messages.Request) (*attempt, error) {
-	if c.invalid != nil || ctx.Err() != nil {
-		return nil, errors.Join(c.invalid, context.Cause(ctx))
+// Call opens a dialog, and returns the service's first answer, whose body is in Binary. The service
+// sees it as from parley/call, and the broker ends that side. If the service ends first, the error
+// matches [messages.DialogClosed]; if the time runs out, [messages.Timeout]. After either, the
+// service may have done the work.
+func (c *Client) Call(ctx context.Context, call Call) (*messages.Message, error) {
+	answer, err := c.callHere(ctx, call)
+	refusal, isRefusal := errors.AsType[*messages.Error](err)
+	if !isRefusal || refusal.Code != messages.WrongBroker || refusal.Broker == "" || c.link.oneBroker {
+		return answer, err
 	}
-	if refusal := request.CheckOneVerb(); refusal != nil {
+	// The call is a repeat, and its answer is at the broker that the first entered.
+	answer, err = c.via(refusal.Broker).callHere(ctx, call)
+	return answer, c.link.placement().blame(refusal.Broker, err)
+}
+
+func (c *Client) callHere(ctx context.Context, call Call) (*messages.Message, error) {
+	request, err := call.message(c.link)
+	if err != nil {
+		return nil, err
+	}
+	patience := cmp.Or(call.Timeout, time.Duration(messages.DefaultCallTimeout)) + replyPatience
+	retrying := retry{link: c.link, changes: true, trustsRefusals: true}
+	answer, err := retrying.request(ctx, request, patience)
+	if err != nil {
+		return nil, err
+	}
+	return readAnswer(answer), nil
+}
+
+func (c *Call) message(l *link) (*nats.Msg, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	if refusal := messages.CheckServiceName("to", c.To); refusal != nil {
 		return nil, refusal
 	}
-	a, _ := spareAttempts.Get().(*attempt)
-	a.weight = request.Weight()
-	// The caller's request is left as it is.
-	identified := *request
-	switch {
-	case request.Commit != nil:
-		commit := *request.Commit
-		c.identify(&a.call, &commit.Identity)
-		identified.Commit = &commit
-	case request.State != nil:
-		state := *request.State
-		if command, _ := messages.ParseCommand(string(state.Command)); command.Writes() {
-			c.identify(&a.call, &state.Identity)
+	id := c.ID
+	if id == "" {
+		id = rand.Text()
+	} else if refusal := messages.CheckNATSHeader("id", id); refusal != nil {
+		return nil, refusal
+	}
+	header := nats.Header{messages.HeaderID: {id}, messages.HeaderClient: l.header[messages.HeaderClient]}
+	for name, value := range c.headers {
+		if refusal := messages.CheckNATSHeader(name, value); refusal != nil {
+			return nil, refusal
 		}
-		identified.State = &state
-	case request.Receive != nil:
-		a.wait = time.Duration(min(request.Receive.Wait, messages.MaxWait))
-		a.extends = request.Receive.Tx != ""
-		a.alone = a.wait != 0
+		header.Set(name, value)
 	}
-	a.verb = request.Verb()
-	if !c.link.speaksJSON {
-		a.data = messages.AppendBinaryRequest(a.data, &identified)
-		return a, nil
-	}
-	var err error
-	a.data, err = encodeJSON(&identified)
-	if err != nil {
-		c.slots.put(a.slot)
-		return nil, unencodable(err)
-	}
-	return a, nil
+	return &nats.Msg{Subject: l.subjects.Call(c.To), Data: bytes.Clone(c.Bytes()), Header: header}, nil
 }
 
-// encodeJSON encodes copies, so that no binary request has to move to the heap for its sake.
-func encodeJSON(request *messages.Request) ([]byte, error) {
-	switch {
-	case request.Commit != nil:
-		return messages.EncodeFrequent(new(*request.Commit))
-	case request.State != nil:
-		return messages.EncodeFrequent(new(*request.State))
-	case request.Receive != nil:
-		return messages.EncodeFrequent(new(*request.Receive))
-	case request.Rollback != nil:
-		return messages.EncodeFrequent(new(*request.Rollback))
-	default:
-		return messages.EncodeFrequent(new(*request.Renew))
+// headers yields those that the call's fields stand for, and then its own, which outrank them.
+func (c *Call) headers(yield func(name, value string) bool) {
+	var timeout, contentType string
+	if c.Timeout != 0 {
+		timeout = messages.Duration(c.Timeout).String()
 	}
-}
-
-func unencodable(err error) error {
-	return messages.BadRequest.Errorf("the request is not valid JSON: %v", err)
-}
-
-// identify makes a change safe to send again.
-func (c *Client) identify(change *call, identity *messages.Identity) {
-	change.changes = true
-	if identity.ID == "" {
-		change.slot = c.slots.take()
-		*identity = change.slot
+	if c.JSON == nil && messages.CheckJSON(c.Bytes()) == nil {
+		contentType = "text/plain"
 	}
-}
-
-// await reports false if the context ends before the attempt has an outcome.
-func (a *attempt) await(ctx context.Context) bool {
-	// Most of a batch's outcomes are there by the time that they are looked at.
-	if !a.over.Load() {
-		select {
-		case <-a.done:
-			return true
-		case <-ctx.Done():
-			if !a.over.Swap(true) {
-				return false
-			}
+	for _, header := range [...]struct{ name, value string }{
+		{messages.HeaderType, c.Type}, {messages.HeaderContract, c.Contract}, {messages.HeaderGroup, c.ToGroup},
+		{messages.HeaderTimeout, timeout}, {messages.HeaderContentType, contentType},
+	} {
+		if header.value != "" && !yield(header.name, header.value) {
+			return
 		}
 	}
-	<-a.done
-	return true
+	maps.All(c.Headers)(yield)
 }
 
-// foundNothingAtOnce is true of a receive that does not wait, and was answered with no delivery.
-func (a *attempt) foundNothingAtOnce() bool {
-	return a.verb == messages.VerbReceive && a.wait == 0 && a.reply.Error == nil && len(a.reply.Deliveries) == 0
-}
-
-// finish sees a call through, from its first attempt. A refusal is also in the reply.
-func (c *Client) finish(ctx context.Context, a *attempt) (messages.Reply, error) {
-	defer c.slots.put(a.slot)
-	retrying := retry{link: c.link, changes: a.changes}
-	for {
-		if !a.await(ctx) {
-			retrying.doubt(time.Now())
-			return messages.Reply{}, retrying.giveUp(context.Cause(ctx))
-		}
-		failure := a.failure
-		switch {
-		case failure != nil:
-		case a.foundNothingAtOnce() && retrying.isInDoubt():
-			// An earlier attempt may have held the groups. Its late answer came first, and released them.
-			retrying.doubtSince = time.Time{}
-			a = newAttempt(a.call)
-			c.merger.submit(a)
-			continue
-		case a.reply.Error == nil:
-			reply := a.reply
-			a.recycle()
-			return reply, nil
-		case a.verb == messages.VerbRollback && a.reply.Error.Code == messages.LockLost && retrying.isInDoubt():
-			// An earlier attempt, or a restart, has done what was asked.
-			return messages.Reply{}, nil
-		case !a.reply.Error.Code.Retryable():
-			return messages.Reply{Error: a.reply.Error}, a.reply.Error
-		default:
-			failure = a.reply.Error
-		}
-		if err := retrying.again(ctx, a.sent, failure); err != nil {
-			return messages.Reply{}, err
-		}
-		a = newAttempt(a.call)
-		// A batch's reply may have had no room for it.
-		a.alone = a.alone || errors.Is(failure, messages.Busy)
-		c.merger.submit(a)
+func readAnswer(answer *nats.Msg) *messages.Message {
+	message := &messages.Message{
+		Type:    answer.Header.Get(messages.HeaderType),
+		Body:    messages.Body{Binary: answer.Data},
+		Headers: messages.Headers{},
 	}
-}
-
-// settle gives an attempt its outcome. If nobody awaits it any more, its groups are set free.
-func (c *Client) settle(a *attempt, sent time.Time, reply *messages.Reply, failure error) {
-	switch {
-	case !a.over.Swap(true):
-		a.sent = sent
-		a.reply = *reply
-		a.failure = failure
-		a.done <- struct{}{}
-	case !a.extends:
-		for _, delivery := range reply.Deliveries {
-			// If this fails, the lock lapses by itself.
-			release, _ := messages.Encode(messages.Rollback{Tx: delivery.Tx, Release: true})
-			_ = c.link.conn.Publish(c.subject(messages.VerbRollback), release)
+	for name, values := range answer.Header {
+		if name != messages.HeaderType {
+			message.Headers[name] = strings.Join(values, ", ")
 		}
 	}
+	return message
 }

@@ -29,11 +29,11 @@ import (
 // Client acts under one name. It is safe for concurrent use, and the more goroutines
 // share one, the larger its batches.
 type Client struct {
-	name   string
-	link   *link
-	slots  slots
-	merger merger
-	partly *partlyRead
+	name    string
+	link    *link
+	slots   slots
+	batcher batcher
+	partly  *partlyRead
 
 	siblings siblings[*Client]
 	rotation rotation
@@ -55,7 +55,7 @@ func New(conn *nats.Conn, name string, options ...Option) *Client {
 		c.invalid = refusal
 	}
 	c.link.probeSubject = c.subject(messages.VerbBatch)
-	c.merger.client = c
+	c.batcher.client = c
 	c.open, c.shut = context.WithCancel(context.Background())
 	return c
 }
@@ -135,7 +135,7 @@ func (c *Client) Receive(ctx context.Context, receive messages.Receive) ([]messa
 	// One that waits travels alone, so a busy client first looks as part of a batch. But whoever waits on
 	// one dialog has mostly just sent on it, and would find nothing yet.
 	look := receive
-	if look.Wait > 0 && look.Wait <= messages.MaxWait && look.Handle == "" && c.merger.busy() {
+	if look.Wait > 0 && look.Wait <= messages.MaxWait && look.Handle == "" && c.batcher.busy() {
 		look.Wait = 0
 		if deliveries, err := c.Receive(ctx, look); err != nil || len(deliveries) > 0 {
 			return deliveries, err
@@ -196,7 +196,7 @@ func (c *Client) Batch(ctx context.Context, requests []messages.Request) (replie
 	}
 	for first, i := 0, 1; first < len(attempts); i++ {
 		if i == len(attempts) || senders[i] != senders[first] {
-			senders[first].merger.submit(attempts[first:i]...)
+			senders[first].batcher.submit(attempts[first:i]...)
 			first = i
 		}
 	}
@@ -227,7 +227,7 @@ func (c *Client) send(ctx context.Context, request messages.Request) (messages.R
 	if err != nil {
 		return messages.Reply{}, err
 	}
-	c.merger.submit(first)
+	c.batcher.submit(first)
 	return c.finish(ctx, first)
 }
 

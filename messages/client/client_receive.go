@@ -53,7 +53,8 @@ func (r *rotation) noteSilence(broker string) {
 }
 
 // receiveAnywhere returns the deliveries of the first broker that has any.
-func (c *Client) receiveAnywhere(ctx context.Context, p placement, receive messages.Receive,
+func (c *Client) receiveAnywhere(
+	ctx context.Context, p placement, receive messages.Receive,
 ) ([]messages.Delivery, error) {
 	until := time.Now().Add(time.Duration(receive.Wait))
 	for {
@@ -86,7 +87,8 @@ func (c *Client) receiveAnywhere(ctx context.Context, p placement, receive messa
 	}
 }
 
-func (c *Client) receiveBriefly(ctx context.Context, p placement, broker string, receive messages.Receive,
+func (c *Client) receiveBriefly(
+	ctx context.Context, p placement, broker string, receive messages.Receive,
 ) ([]messages.Delivery, error) {
 	asking, cancel := briefly(ctx)
 	defer cancel()

@@ -44,7 +44,8 @@ func (k Key[T]) id() keyID { return keyID{k.Name, k.Global} }
 func (k Key[T]) read(ctx context.Context, store Store, name messages.Command, given *T) (T, bool, error) {
 	result, err := k.run(ctx, store, name, given)
 	value, found, err := decode[T](result, err)
-	switch remembering, ok := store.(memory); {
+	remembering, ok := store.(memory)
+	switch {
 	case !ok || err != nil:
 	case hasFields(result.Value):
 		remembering.noteRead(k.id(), result.Value, func() bool { return carry.Lacks(result.Value, &value) })
@@ -103,8 +104,8 @@ const maxPartlyRead = 100_000
 // partlyRead is the keys in which a client has met fields that its types lack. It keeps no values,
 // which may be large and grow stale, so a write to one of them first reads it again.
 type partlyRead struct {
-	// any spares the usual client the mutex.
-	any atomic.Bool
+	// inUse is false until the first key, which spares most clients the mutex.
+	inUse atomic.Bool
 
 	mutex      sync.Mutex
 	keys       map[keyID]bool
@@ -118,7 +119,7 @@ func (c *Client) noteRead(key keyID, _ messages.JSON, lacks func() bool) {
 	p := c.partly
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if !p.any.Swap(true) {
+	if !p.inUse.Swap(true) {
 		p.keys = map[keyID]bool{}
 	}
 	if len(p.keys) < maxPartlyRead {
@@ -137,7 +138,7 @@ func (c *Client) valueRead(ctx context.Context, key keyID) (messages.JSON, error
 }
 
 func (c *Client) forget(key keyID) {
-	if p := c.partly; p.any.Load() {
+	if p := c.partly; p.inUse.Load() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		delete(p.keys, key)
@@ -145,7 +146,7 @@ func (c *Client) forget(key keyID) {
 }
 
 func (p *partlyRead) has(key keyID) bool {
-	if !p.any.Load() {
+	if !p.inUse.Load() {
 		return false
 	}
 	p.mutex.Lock()

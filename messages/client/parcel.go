@@ -16,7 +16,7 @@ import (
 type parcel struct {
 	client   *Client
 	attempts []*attempt
-	// counted tells that the merger counts it as in flight.
+	// counted tells that the batcher counts it as in flight.
 	counted bool
 	sent    time.Time
 
@@ -68,8 +68,11 @@ func joinJSON(data []byte, attempts []*attempt) []byte {
 	}
 	data = append(data, `{"requests":[`...)
 	for _, a := range attempts {
-		data = append(append(append(data, `{"`...), a.verb...), `":`...)
-		data = append(append(data, a.data...), `},`...)
+		data = append(data, `{"`...)
+		data = append(data, a.verb...)
+		data = append(data, `":`...)
+		data = append(data, a.data...)
+		data = append(data, `},`...)
 	}
 	return append(data[:len(data)-1], `]}`...)
 }
@@ -85,7 +88,7 @@ func (p *parcel) land(answer *nats.Msg, failure error) {
 		return
 	}
 	if isFirst && p.counted {
-		p.client.merger.landed(len(p.attempts))
+		p.client.batcher.landed(len(p.attempts))
 	}
 	batch, _ := answers.Get().(*messages.BatchReply)
 	if failure == nil {

@@ -16,7 +16,7 @@ func TestAFailureAndALateAnswerDoNotShareAParcel(t *testing.T) {
 	for range 50 {
 		p := &parcel{client: &Client{}}
 		for range count {
-			p.attempts = append(p.attempts, newAttempt(call{}))
+			p.attempts = append(p.attempts, newAttempt(encodedRequest{}))
 		}
 		// The failure stalls at the first attempt, until there is room for its signal.
 		first := p.attempts[0]

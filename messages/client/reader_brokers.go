@@ -21,7 +21,8 @@ func (r *Reader) learn(from string, brokers []string) {
 	}
 }
 
-func readAt[Reply, Query any](ctx context.Context, r *Reader, broker string, verb messages.Verb, query Query,
+func readAt[Reply, Query any](
+	ctx context.Context, r *Reader, broker string, verb messages.Verb, query Query,
 ) (*Reply, error) {
 	reply, err := read[Reply](ctx, r.via(broker), verb, query)
 	r.link.learnFrom(err)
@@ -29,7 +30,8 @@ func readAt[Reply, Query any](ctx context.Context, r *Reader, broker string, ver
 }
 
 // whereItLives reads at the brokers that are known, and again if their answers have named others.
-func whereItLives[Reply any](ctx context.Context, r *Reader, readFrom func(context.Context, placement) (*Reply, error),
+func whereItLives[Reply any](
+	ctx context.Context, r *Reader, readFrom func(context.Context, placement) (*Reply, error),
 ) (*Reply, error) {
 	const maxReads = 3
 	if r.link.oneBroker {
@@ -67,22 +69,23 @@ func readGroup[Reply, Query any](ctx context.Context, r *Reader, verb messages.V
 	})
 }
 
-func (r *Reader) listGroups(ctx context.Context, p placement, query messages.ReadGroups,
+func (r *Reader) listGroups(
+	ctx context.Context, p placement, query messages.ReadGroups,
 ) (*messages.GroupStates, error) {
 	p = p.narrowByPrefix(&query.Prefix)
 	query.After = localName(query.After)
-	list := func(ctx context.Context, broker string, page messages.Page) (sheet[messages.NamedGroupState], error) {
+	list := func(ctx context.Context, broker string, page messages.Page) (brokerPage[messages.NamedGroupState], error) {
 		part := query
 		part.Page = page
 		got, err := readAt[messages.GroupStates](ctx, r, broker, messages.VerbGroups, part)
 		if err != nil {
-			return sheet[messages.NamedGroupState]{}, err
+			return brokerPage[messages.NamedGroupState]{}, err
 		}
 		r.learn(broker, got.Brokers)
 		for i := range got.Groups {
 			p.mark(broker, &got.Groups[i].Group)
 		}
-		return sheetOf(got.Groups, got.Paged), nil
+		return brokerPageOf(got.Groups, got.Paged), nil
 	}
 	nameOf := func(group *messages.NamedGroupState) string { return localName(group.Group) }
 	groups, paged, err := lister[messages.NamedGroupState](list).byName(ctx, p, query.Page, nameOf)

@@ -125,8 +125,11 @@ func (o *Operation) Op(entry *Entry) (messages.Op, error) {
 	op.Command = messages.Command(o.Command)
 	op.Key = o.Key
 	op.TTL = messages.Duration(o.Ttl)
-	op.IfVersion, op.Global, op.Value = o.IfVersion, o.Global, entry.Body(o.Value)
-	op.Name, op.After = o.Name, (*messages.Duration)(o.After)
+	op.IfVersion = o.IfVersion
+	op.Global = o.Global
+	op.Value = entry.Body(o.Value)
+	op.Name = o.Name
+	op.After = (*messages.Duration)(o.After)
 	if !o.BodyOmitted {
 		op.Body = BodyForm(o.Form).Body(entry.Body(o.Body))
 	}

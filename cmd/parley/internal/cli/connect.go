@@ -80,7 +80,8 @@ func (g *Globals) explainConnect(err error, servers []string) error {
 		const text = "%w at %s: start a broker with `parley serve`, or give its address with --server"
 		return fmt.Errorf(text, ErrNoServer, listServers(servers))
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("connect to %s: %w; if no NATS server is there, %s", listServers(servers), err, giveNATSAddress)
+		const text = "connect to %s: %w; if no NATS server is there, %s"
+		return fmt.Errorf(text, listServers(servers), err, giveNATSAddress)
 	case errors.Is(err, nats.ErrAuthorization) && !g.WithoutSelectedContext:
 		return fmt.Errorf("%s refused the credentials: "+
 			"give valid ones with --creds, --user and --password, --token, --nkey or --context", listServers(servers))

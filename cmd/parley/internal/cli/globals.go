@@ -35,7 +35,7 @@ type Globals struct {
 	Stdout *os.File `kong:"-"`
 	Stderr *os.File `kong:"-"`
 
-	// WithoutSelectedContext is for a connection that has nothing to do with the user's usual one.
+	// WithoutSelectedContext is for a connection that has nothing to do with the user's selected context.
 	WithoutSelectedContext bool `kong:"-"`
 	// ForServing is for the connection that serve makes to --nats.
 	ForServing bool `kong:"-"`

@@ -64,8 +64,8 @@ func Postponed(page messages.Listing) (brokers []string, areNext bool) {
 	return c.paged().Away, len(c.away) > 0 && len(c.brokers) == 0
 }
 
-// sheet is one broker's page.
-type sheet[Row any] struct {
+// brokerPage is one broker's page.
+type brokerPage[Row any] struct {
 	rows []Row
 	// size is what it counts as against a page's limit.
 	size int
@@ -73,15 +73,16 @@ type sheet[Row any] struct {
 }
 
 // lister asks one broker for a page.
-type lister[Row any] func(ctx context.Context, broker string, page messages.Page) (sheet[Row], error)
+type lister[Row any] func(ctx context.Context, broker string, page messages.Page) (brokerPage[Row], error)
 
-func (list lister[Row]) briefly(ctx context.Context, broker string, page messages.Page) (sheet[Row], error) {
+func (list lister[Row]) briefly(ctx context.Context, broker string, page messages.Page) (brokerPage[Row], error) {
 	asking, cancel := briefly(ctx)
 	defer cancel()
 	return list(asking, broker, page)
 }
 
-func (list lister[Row]) at(ctx context.Context, p placement, broker string, page messages.Page,
+func (list lister[Row]) at(
+	ctx context.Context, p placement, broker string, page messages.Page,
 ) ([]Row, messages.Paged, error) {
 	got, err := list(ctx, broker, page)
 	return got.rows, messages.Paged{Next: got.next}, p.blame(broker, err)
@@ -133,7 +134,8 @@ func (list lister[Row]) inTurn(ctx context.Context, p placement, page messages.P
 }
 
 // byName merges listings that go by name, and whose cursor is the name at which they go on.
-func (list lister[Row]) byName(ctx context.Context, p placement, page messages.Page, nameOf func(*Row) string,
+func (list lister[Row]) byName(
+	ctx context.Context, p placement, page messages.Page, nameOf func(*Row) string,
 ) ([]Row, messages.Paged, error) {
 	if len(p.all()) == 1 || page.Limit < 0 || page.Limit > messages.MaxPage {
 		return list.at(ctx, p, p.all()[0], page)
@@ -143,7 +145,7 @@ func (list lister[Row]) byName(ctx context.Context, p placement, page messages.P
 		return list.catchUp(ctx, c, page.Limit)
 	}
 	limit := cmp.Or(page.Limit, messages.DefaultPage)
-	sheets, failures := list.fromAll(ctx, c, limit)
+	pages, failures := list.fromAll(ctx, c, limit)
 
 	rows := []Row{}
 	var answered []string
@@ -158,8 +160,8 @@ func (list lister[Row]) byName(ctx context.Context, p placement, page messages.P
 			return nil, messages.Paged{}, p.blame(broker, failures[i])
 		}
 		answered = append(answered, broker)
-		rows = append(rows, sheets[i].rows...)
-		horizon = earlier(horizon, sheets[i].next)
+		rows = append(rows, pages[i].rows...)
+		horizon = earlier(horizon, pages[i].next)
 	}
 	slices.SortStableFunc(rows, func(a, b Row) int { return strings.Compare(nameOf(&a), nameOf(&b)) })
 	rows, c.after = cutPage(rows, limit, horizon, nameOf)
@@ -171,17 +173,17 @@ func (list lister[Row]) byName(ctx context.Context, p placement, page messages.P
 }
 
 // fromAll asks each broker for twice its share of a page, since the hash deals names out evenly.
-func (list lister[Row]) fromAll(ctx context.Context, c cursor, limit int) ([]sheet[Row], []error) {
+func (list lister[Row]) fromAll(ctx context.Context, c cursor, limit int) ([]brokerPage[Row], []error) {
 	const slack = 8
 	page := messages.Page{Limit: min(limit, 2*limit/len(c.brokers)+slack), After: c.after}
-	sheets := make([]sheet[Row], len(c.brokers))
+	pages := make([]brokerPage[Row], len(c.brokers))
 	failures := make([]error, len(c.brokers))
 	var asking sync.WaitGroup
 	for i, broker := range c.brokers {
-		asking.Go(func() { sheets[i], failures[i] = list.briefly(ctx, broker, page) })
+		asking.Go(func() { pages[i], failures[i] = list.briefly(ctx, broker, page) })
 	}
 	asking.Wait()
-	return sheets, failures
+	return pages, failures
 }
 
 // cutPage never parts rows of one name, which several brokers may have. If the first name alone has
