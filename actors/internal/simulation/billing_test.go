@@ -37,7 +37,9 @@ func (w *world) openBilling(catalog *messages.Catalog) {
 		{Concurrent: pick(w, 1, 4), Rate: rate(8)},
 		{Concurrent: pick(w, 1, 2), Rate: rate(3), PerHeader: merchantHeader},
 	}
-	w.schedule = pick(w, messages.Schedule{Cron: "* * * * *"}, messages.Schedule{Every: messages.Duration(45 * time.Second)})
+	w.schedule = pick(w,
+		messages.Schedule{Cron: "* * * * *"},
+		messages.Schedule{Every: messages.Duration(45 * time.Second)})
 	w.period = cmp.Or(time.Duration(w.schedule.Every), time.Minute)
 	w.schedule.Missed = pick(w, messages.MissedAll, messages.MissedOne, messages.MissedNone)
 	w.schedule.To = "due"

@@ -104,7 +104,8 @@ func (w *world) checkAcknowledged(e *exchange, reply *messages.Reply) {
 	case codeOf(reply) == messages.Internal:
 		w.failf("%v", reply.Error)
 	case !w.stored(reply.Position):
-		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d", reply.Position, w.read.Position)
+		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d",
+			reply.Position, w.read.Position)
 	case e.request.Commit == nil || reply.Error != nil:
 	case e.position != 0 && e.position != reply.Position:
 		w.failf("exactly once: one commit was acknowledged at positions %d and %d", e.position, reply.Position)
@@ -140,7 +141,8 @@ func (w *world) checkOrders(b *broker.Broker) {
 	b.Lead(uint64(w.read.Epoch) + 1)
 	do := func(name string, request messages.Request) (reply messages.Reply) {
 		var work broker.Work
-		b.Handle(&broker.Request{Caller: broker.Caller{Name: name, ReplyTo: "audit"}, Items: []broker.Item{{Request: request}}})
+		caller := broker.Caller{Name: name, ReplyTo: "audit"}
+		b.Handle(&broker.Request{Caller: caller, Items: []broker.Item{{Request: request}}})
 		b.Take(&work)
 		data, err := work.Outgoing[0].Payload.Encode()
 		err = cmp.Or(err, messages.Decode(data, &reply))
@@ -150,7 +152,11 @@ func (w *world) checkOrders(b *broker.Broker) {
 		return reply
 	}
 	group := func(service, name string, most int) messages.Delivery {
-		return append(do(service, messages.Request{Receive: &messages.Receive{Group: name, Max: &most}}).Deliveries, messages.Delivery{})[0]
+		reply := do(service, messages.Request{Receive: &messages.Receive{Group: name, Max: &most}})
+		if len(reply.Deliveries) == 0 {
+			return messages.Delivery{}
+		}
+		return reply.Deliveries[0]
 	}
 	if w.company == withBilling {
 		var listed messages.Schedules
@@ -159,13 +165,16 @@ func (w *world) checkOrders(b *broker.Broker) {
 			w.failf("read back the schedule: %v", err)
 			return
 		}
-		waiting := func(service, name string) []messages.Message { return group(service, name, messages.MaxHeld).Messages }
+		waiting := func(service, name string) []messages.Message {
+			return group(service, name, messages.MaxHeld).Messages
+		}
 		w.checkTicks(waiting, &listed.Schedules[0])
 	}
 	for _, c := range w.customers {
 		expect := func(what string, value messages.JSON) {
 			if count, _ := strconv.Atoi(string(value)); count != c.placed { // What is absent counts as 0.
-				w.failf("none lost, none in part: customer %s placed %d orders, but %s is %d", c.name, c.placed, what, count)
+				w.failf("none lost, none in part: customer %s placed %d orders, but %s is %d",
+					c.name, c.placed, what, count)
 			}
 		}
 		ledger := group("ledger", c.name, messages.MaxHeld).Messages
@@ -178,7 +187,8 @@ func (w *world) checkOrders(b *broker.Broker) {
 		expect("the number acknowledged to workers", integer(c.handled))
 		for _, service := range []string{"shop", "orders"} {
 			expect("the group state of "+service, group(service, c.name, 0).State)
-			if key := do(service, messages.Request{State: &messages.State{StateCommand: messages.StateCommand{Command: messages.TryGetValue, Key: c.name}}}); key.StateResult != nil {
+			read := &messages.State{StateCommand: messages.StateCommand{Command: messages.TryGetValue, Key: c.name}}
+			if key := do(service, messages.Request{State: read}); key.StateResult != nil {
 				expect("the key of "+service, key.Value)
 			}
 		}

@@ -43,7 +43,8 @@ func (w *world) stirCrowd(p *process) {
 		case draw == 10:
 			run = w.scanAndQuery()
 		case draw < 3:
-			run = w.crowdRequest(messages.Request{Commit: &messages.Commit{Identity: w.identity(crowdName), Ops: w.crowdOps()}})
+			commit := &messages.Commit{Identity: w.identity(crowdName), Ops: w.crowdOps()}
+			run = w.crowdRequest(messages.Request{Commit: commit})
 		case draw < 5:
 			run = w.crowdAdmin(w.crowdCommand())
 		case draw < 8 && len(w.delivered) > 0:
@@ -121,7 +122,10 @@ func (w *world) crowdCommand() (messages.Verb, string) {
 		command{messages.VerbRemove, `{"service":"crowd","prefix":"g1"}`},
 		command{messages.VerbRemove, `{"service":"crowd","idle_for":"1s","status":"ready","limit":20}`},
 		command{messages.VerbDeadRedrive, fmt.Sprintf(`{"ids":[%d],"body":"mended"}`, max(1, w.lastLetter))},
-		command{pick(w, messages.VerbSchedulePause, messages.VerbScheduleResume, messages.VerbScheduleFire), `{"name":"crowd"}`},
+		command{
+			pick(w, messages.VerbSchedulePause, messages.VerbScheduleResume, messages.VerbScheduleFire),
+			`{"name":"crowd"}`,
+		},
 	)
 	return picked.verb, picked.request
 }
@@ -142,7 +146,8 @@ func (w *world) crowdOps() (ops []messages.Op) {
 		body := messages.Body{JSON: integer(i)}
 		switch {
 		case kind == 0:
-			post := pick(w, messages.Op{}, messages.Op{Delay: -soon}, messages.Op{Delay: soon}, messages.Op{At: &moment})
+			post := pick(w,
+				messages.Op{}, messages.Op{Delay: -soon}, messages.Op{Delay: soon}, messages.Op{At: &moment})
 			ops = append(ops, messages.Op{
 				Kind: messages.OpPost, To: crowdName, ToGroup: pick(w, group, group, ""), Body: body,
 				Delay: post.Delay, At: post.At, Headers: messages.Headers{merchantHeader: pick(w, "a", "a", name)},
@@ -158,7 +163,8 @@ func (w *world) crowdOps() (ops []messages.Op) {
 			ops = append(ops, messages.Op{Kind: messages.OpSend, Handle: handles[0], Body: body, BestEffort: i%2 == 0})
 		case kind == 3:
 			due := pick(w, messages.Op{After: &soon}, messages.Op{At: &moment})
-			ops = append(ops, messages.Op{Kind: messages.OpTimer, Group: group, Name: name, After: due.After, At: due.At})
+			timer := messages.Op{Kind: messages.OpTimer, Group: group, Name: name, After: due.After, At: due.At}
+			ops = append(ops, timer)
 		case kind == 4:
 			ops = append(ops, messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
 				Command: messages.AddOrUpdate, Key: name, Value: integer(i), TTL: messages.DefaultMinTTL + soon,
@@ -221,7 +227,8 @@ func (w *world) hearCrowd(from *process, message sent) {
 	case reply.Error != nil && reply.Error.Code == messages.Internal && !from.store.Load().failed.Load():
 		w.failf("%v", reply.Error)
 	case !w.stored(reply.Position):
-		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d", reply.Position, w.read.Position)
+		w.failf("acknowledged means stored: position %d was told, but the disk ends at %d",
+			reply.Position, w.read.Position)
 	}
 	w.note(string(message.data), from.id)
 	var letters []messages.DeadLetter

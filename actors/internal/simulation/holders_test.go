@@ -66,7 +66,8 @@ func (p *process) checkLimits(c *requestCopy, delivery *messages.Delivery) {
 	now := *delivery.Now
 	for _, limit := range p.limits {
 		value := valueOf(&delivery.Messages[0], limit.PerHeader)
-		if slices.ContainsFunc(delivery.Messages, func(m messages.Message) bool { return valueOf(&m, limit.PerHeader) != value }) {
+		differs := func(m messages.Message) bool { return valueOf(&m, limit.PerHeader) != value }
+		if slices.ContainsFunc(delivery.Messages, differs) {
 			p.failf("limits: delivery %s holds more than one value", delivery.Tx)
 		}
 		if value == exempt {
@@ -108,7 +109,8 @@ func (p *process) checkOtherLeaders(c *requestCopy, led, span time.Duration) {
 			p.failf("limits: epoch %s delivered after epoch %s had begun", p.epoch, other.epoch)
 		case isLater || other == p || len(other.holders) == 0:
 		case led < span:
-			p.failf("limits: epoch %s delivered %s after its start, within a rate's span of epoch %s", p.epoch, led, other.epoch)
+			p.failf("limits: epoch %s delivered %s after its start, within a rate's span of epoch %s",
+				p.epoch, led, other.epoch)
 		default:
 			p.tally["rate waited out"]++
 		}

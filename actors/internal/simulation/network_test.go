@@ -59,7 +59,8 @@ func (w *world) resend() {
 		}
 		for _, p := range w.processes {
 			if p.engine != nil {
-				w.packets, e.resendAt = append(w.packets, packet{exchange: e, to: p}), now.Add(resendAfter)
+				w.packets = append(w.packets, packet{exchange: e, to: p})
+				e.resendAt = now.Add(resendAfter)
 			}
 		}
 	}

@@ -23,7 +23,11 @@ import (
 
 var (
 	quiet = slog.New(slog.DiscardHandler)
-	core  = broker.Config{Name: "main", Limits: messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}, Logger: quiet}
+	core  = broker.Config{
+		Name:   "main",
+		Limits: messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes},
+		Logger: quiet,
+	}
 )
 
 // engineStep names the call with which an engine waits for its turn.
@@ -214,7 +218,8 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	p.claim("a restart", inspect(state.Broker))
 	p.state = state
 	state.Tail.Add(nil, 0, writer.Cursor())
-	p.broker, p.epoch = state.Broker, strconv.Itoa(int(writer.Epoch()))
+	p.broker = state.Broker
+	p.epoch = strconv.Itoa(int(writer.Epoch()))
 	p.epochNumber = uint64(writer.Epoch())
 	p.ledAt = time.Now()
 	p.leaders = append(p.leaders, p)
@@ -227,8 +232,13 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 		Free: func(context.Context) (uint64, bool) { return 0, false },
 	}, state)
 	p.engine = engine.Start(engine.Config{
-		Broker: p.broker, State: state,
-		Journal: writer, RecordBytes: p.journal.MaxRecordBytes(), Clock: &turnClock{process: p}, Shared: true, Stored: p.noteStored,
+		Broker:      p.broker,
+		State:       state,
+		Journal:     writer,
+		RecordBytes: p.journal.MaxRecordBytes(),
+		Clock:       &turnClock{process: p},
+		Shared:      true,
+		Stored:      p.noteStored,
 		Prepare: func(out *broker.Outgoing) func() {
 			data, err := out.Payload.Encode()
 			message := sent{out.To.ReplyTo, data, err}

@@ -30,7 +30,8 @@ func (w *world) scanAndQuery() func(*broker.Broker) {
 	return func(b *broker.Broker) {
 		field := strings.TrimPrefix(b.Catalog().Declared().Services[crowdName].Indexes["i"], "/")
 		b.HandleAdmin(&broker.Caller{Name: crowdName, ReplyTo: scanSubject}, scan)
-		b.HandleAdmin(&broker.Caller{Name: crowdName, ReplyTo: fmt.Sprintf(`%s"%s":%d`, querySubject, field, value)}, query)
+		replyTo := fmt.Sprintf(`%s"%s":%d`, querySubject, field, value)
+		b.HandleAdmin(&broker.Caller{Name: crowdName, ReplyTo: replyTo}, query)
 	}
 }
 
@@ -53,7 +54,9 @@ func (p *process) hearRead(message sent) {
 		p.scanned = reply.Groups
 		return
 	}
-	want := slices.DeleteFunc(p.scanned, func(g messages.NamedGroupState) bool { return !strings.Contains(string(g.State), wanted) })
+	want := slices.DeleteFunc(p.scanned, func(g messages.NamedGroupState) bool {
+		return !strings.Contains(string(g.State), wanted)
+	})
 	if !reflect.DeepEqual(reply.Groups, want) {
 		p.failf("an index answers as a scan does: for %s it has %v, and the scan %v", wanted, reply.Groups, want)
 	}

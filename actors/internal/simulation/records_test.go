@@ -17,7 +17,8 @@ func (w *world) crowdRecords(group string) []messages.Op {
 	state := messages.StateCommand{Value: w.crowdState()}
 	ops := []messages.Op{{Kind: messages.OpSetState, Group: group, StateCommand: state}}
 	for range pick(w, 1, 1, 3, 2*messages.EraseStep) {
-		record := messages.StateCommand{Value: messages.JSON(strconv.Quote(strings.Repeat("r", pick(w, 1, 1, 1, 2000))))}
+		text := strings.Repeat("r", pick(w, 1, 1, 1, 2000))
+		record := messages.StateCommand{Value: messages.JSON(strconv.Quote(text))}
 		ops = append(ops, messages.Op{Kind: messages.OpAppend, Group: group, StateCommand: record})
 	}
 	return ops

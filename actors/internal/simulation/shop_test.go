@@ -14,7 +14,8 @@ const (
 	ordersPerDialog = 3
 	workers         = 3
 	year            = messages.Duration(365 * 24 * time.Hour)
-	shopCatalog     = `{"services":{"shop":{},"ledger":{},"orders":{"max_attempts":1000,"retry_delay":"1ms"}},"state":{"max_ttl":"never"}}`
+	shopCatalog     = `{"services":{"shop":{},"ledger":{},"orders":{"max_attempts":1000,"retry_delay":"1ms"}},` +
+		`"state":{"max_ttl":"never"}}`
 )
 
 // shop is customers who send numbered orders on dialogs, and workers who pass them on to a ledger.
@@ -74,7 +75,9 @@ func (w *world) served() bool {
 // identity draws either kind: an id of its own, or the next seq of the client's.
 func (w *world) identity(client string) messages.Identity {
 	w.lastID++
-	return pick(w, messages.Identity{ID: client, Seq: w.lastID}, messages.Identity{ID: fmt.Sprint("request ", w.lastID)})
+	return pick(w,
+		messages.Identity{ID: client, Seq: w.lastID},
+		messages.Identity{ID: fmt.Sprint("request ", w.lastID)})
 }
 
 // place sends orders for as long as the storm lasts.
@@ -87,19 +90,25 @@ func (w *world) place(c *customer) {
 	handle := fmt.Sprint(c.name, "/", number/ordersPerDialog)
 	ops := []messages.Op{increment(c.name, 1)}
 	if number%ordersPerDialog == 0 {
-		ops = append(ops, messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name})
+		begin := messages.Op{Kind: messages.OpBegin, Handle: handle, Group: c.name, To: "orders", ToGroup: c.name}
+		ops = append(ops, begin)
 	}
 	send := messages.Op{Kind: messages.OpSend, Handle: handle, Body: messages.Body{JSON: integer(number)}}
 	send.Headers = messages.Headers{merchantHeader: c.name}
-	ops = append(ops, send, setState(c.name, number+1),
-		// Nothing reads these two. They give the clock something to do.
-		pick(w, messages.Op{Kind: messages.OpTimer, Group: c.name, Name: "reminder", After: new(messages.Duration(time.Second))},
-			messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.AddOrUpdate, Key: handle, Value: integer(number), TTL: messages.DefaultMinTTL}}))
+	// Nothing reads these two. They give the clock something to do.
+	timer := messages.Op{
+		Kind: messages.OpTimer, Group: c.name, Name: "reminder", After: new(messages.Duration(time.Second)),
+	}
+	expiringKey := messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{
+		Command: messages.AddOrUpdate, Key: handle, Value: integer(number), TTL: messages.DefaultMinTTL,
+	}}
+	ops = append(ops, send, setState(c.name, number+1), pick(w, timer, expiringKey))
 	if number%ordersPerDialog == ordersPerDialog-1 {
 		ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: handle})
 		sends = 2
 	}
-	w.ask("shop", messages.Request{Commit: &messages.Commit{Identity: w.identity(c.name), Ops: ops}}, func(reply *messages.Reply) {
+	commit := &messages.Commit{Identity: w.identity(c.name), Ops: ops}
+	w.ask("shop", messages.Request{Commit: commit}, func(reply *messages.Reply) {
 		if reply.Error != nil || string(reply.Results[0].Value) != strconv.Itoa(number+1) {
 			w.failf("exactly once: order %d of customer %s is refused or miscounted: %v", number, c.name, reply.Error)
 		}
@@ -110,7 +119,11 @@ func (w *world) place(c *customer) {
 }
 
 func (w *world) receive(worker string) {
-	receive := &messages.Receive{Max: new(1 + w.random.IntN(4)), Wait: messages.Duration(resendAfter / 2), LockFor: messages.Duration(time.Second + w.upTo(4*time.Second))}
+	receive := &messages.Receive{
+		Max:     new(1 + w.random.IntN(4)),
+		Wait:    messages.Duration(resendAfter / 2),
+		LockFor: messages.Duration(time.Second + w.upTo(4*time.Second)),
+	}
 	w.ask("orders", messages.Request{Receive: receive}, func(reply *messages.Reply) {
 		if reply.Error != nil {
 			w.failf("a receive is refused: %v", reply.Error)
@@ -152,7 +165,8 @@ func (w *world) handle(worker string, delivery *messages.Delivery) {
 	case draw == 0:
 		send(messages.Request{Rollback: &messages.Rollback{Tx: delivery.Tx, Release: pick(w, true, false)}}, "", next)
 	case draw == 1:
-		send(messages.Request{Renew: &messages.Renew{Tx: delivery.Tx, LockFor: messages.Duration(time.Second)}}, "", again)
+		renew := &messages.Renew{Tx: delivery.Tx, LockFor: messages.Duration(time.Second)}
+		send(messages.Request{Renew: renew}, "", again)
 	default:
 		// Its last operation fails, so all before it must be undone. Without an id, a late copy is refused alike.
 		commit.Identity = messages.Identity{}
@@ -169,10 +183,12 @@ func (w *world) passOn(delivery *messages.Delivery) (ops []messages.Op, orders i
 		case message.Type == messages.TypeEnd && message.Seq == ordersPerDialog:
 			ops = append(ops, messages.Op{Kind: messages.OpEnd, Handle: message.Handle})
 		case string(message.JSON) == strconv.Itoa(want) && message.Seq == int64(want%ordersPerDialog):
-			ops = append(ops, messages.Op{Kind: messages.OpPost, To: "ledger", ToGroup: delivery.Group, Body: message.Body})
+			post := messages.Op{Kind: messages.OpPost, To: "ledger", ToGroup: delivery.Group, Body: message.Body}
+			ops = append(ops, post)
 			orders++
 		default:
-			w.failf("order: group %s expects order %d, but got %s %s with seq %d", delivery.Group, want, message.Type, message.JSON, message.Seq)
+			w.failf("order: group %s expects order %d, but got %s %s with seq %d",
+				delivery.Group, want, message.Type, message.JSON, message.Seq)
 		}
 	}
 	return append(ops, setState(delivery.Group, first+orders), increment(delivery.Group, orders)), orders
@@ -192,5 +208,6 @@ func setState(group string, n int) messages.Op {
 }
 
 func increment(key string, by int) messages.Op {
-	return messages.Op{Kind: messages.OpState, StateCommand: messages.StateCommand{Command: messages.Increment, Key: key, Value: integer(by), TTL: year}}
+	command := messages.StateCommand{Command: messages.Increment, Key: key, Value: integer(by), TTL: year}
+	return messages.Op{Kind: messages.OpState, StateCommand: command}
 }

@@ -17,7 +17,8 @@ var (
 
 // mustHappen keeps the simulation from passing because its faults no longer reach the broker.
 var mustHappen = []string{
-	"order placed", "commit undone", "lock lost", "the live state", "crash", "rival", "fenced", "clock back", "clock forward",
+	"order placed", "commit undone", "lock lost", "the live state",
+	"crash", "rival", "fenced", "clock back", "clock forward",
 	"append lost", "append unanswered", "append late", "append repeated", "append lands late",
 	"request lost", "request repeated", "reply lost", "reply repeated", "trim", "start from a snapshot",
 	"start from a store", "store kept", "store lost", "store put back older", "store of another process",

@@ -180,7 +180,8 @@ func (w *world) calmUntil(otherwise string, done func() bool) {
 		w.settle()
 		switch {
 		case w.step > end:
-			w.failf("the faults have stopped, but the work does not end: %s (last failed start: %v)", otherwise, w.failedStart)
+			w.failf("the faults have stopped, but the work does not end: %s (last failed start: %v)",
+				otherwise, w.failedStart)
 		case w.advance():
 		case done():
 			return

@@ -10,7 +10,7 @@ import (
 // It bounds the memory that checks take.
 const callersAtOnce = 4
 
-// Sender is what tells whose a request may be.
+// Sender identifies the caller of a request, as far as NATS lets the broker know it.
 type Sender struct {
 	// Inbox is what a caller's reply subjects have in common. Requests without one cannot be told
 	// apart, so they count as one caller's.
@@ -26,7 +26,7 @@ type Size struct{ Requests, Bytes int }
 // Line holds requests until their jobs are done, and passes each on after those that came before it
 // and may be from the same caller.
 type Line struct {
-	// most is what one caller may have in the line, and half of what all may.
+	// most is what one caller may have in the line. All callers together may have twice that.
 	most  Size
 	cores int
 	// running has a token for each job that runs.
@@ -52,14 +52,14 @@ type job struct {
 	run   func()
 }
 
-// Place is that of one request.
+// Place is one request's place in a line.
 type Place struct {
 	line   *Line
 	from   Sender
 	caller *caller
 	bytes  int
 	pass   func()
-	// awaited counts its jobs, the places that it follows, and a hold until Release.
+	// awaited counts what it waits for: its jobs, the places that it follows, and the call of Release.
 	awaited   int
 	followers []*Place
 }
@@ -86,7 +86,7 @@ func (l *Line) Holds(from Sender) bool {
 	return len(l.ahead(from)) > 0
 }
 
-// HasRoom reports whether a request is within the limits. A caller's only one is never too large for it.
+// HasRoom reports whether a request is within the limits. The limit for one caller never refuses its only request.
 func (l *Line) HasRoom(from Sender, bytes int) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -97,7 +97,7 @@ func (l *Line) HasRoom(from Sender, bytes int) bool {
 	return own == nil || own.held.Requests < l.most.Requests && own.held.Bytes+bytes <= l.most.Bytes
 }
 
-// ahead returns the places that a new one must follow. They follow all others that it must.
+// ahead returns the places that a new request must follow directly. Through them it follows all the earlier ones.
 func (l *Line) ahead(from Sender) (places []*Place) {
 	if own := l.callers[from.Inbox]; own != nil {
 		places = append(places, own.last)
@@ -132,7 +132,7 @@ func (l *Line) Enter(from Sender, bytes int, pass func()) *Place {
 	p.caller.last = p
 	p.caller.held.Requests++
 	p.caller.held.Bytes += bytes
-	// One without an inbox follows all under its name, and so stands for them.
+	// A request without an inbox follows all others under its name, so later ones need only follow it.
 	if l.latest[from.Name] == nil || from.Inbox == "" {
 		l.latest[from.Name] = map[*caller]*Place{}
 	}
@@ -186,7 +186,7 @@ func (l *Line) work(own *caller) {
 	}
 }
 
-// nextJob ends the worker if there is none.
+// nextJob takes a caller's next job. If there is none, it counts the worker as ended.
 func (l *Line) nextJob(own *caller) (_ job, found bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -200,8 +200,8 @@ func (l *Line) nextJob(own *caller) (_ job, found bool) {
 	return next, true
 }
 
-// Release tells that the request gets no further jobs, unless from one that it has. It may pass on this
-// request and those behind it.
+// Release declares that only the request's own jobs may add further jobs. It may pass on this request and those
+// behind it.
 func (p *Place) Release() {
 	l := p.line
 	l.mutex.Lock()

@@ -12,7 +12,9 @@ import (
 // mayBeOneCaller is the rule, put plainly.
 func mayBeOneCaller(earlier, later Sender) bool {
 	unknown := earlier.Inbox == "" || later.Inbox == ""
-	return earlier.Inbox == later.Inbox || unknown && earlier.Name == later.Name || earlier.Inbox == "" && later.Name == ""
+	return earlier.Inbox == later.Inbox ||
+		unknown && earlier.Name == later.Name ||
+		earlier.Inbox == "" && later.Name == ""
 }
 
 func TestARequestWaitsForItsOwnCallerAndNoOther(t *testing.T) {
@@ -25,7 +27,9 @@ func TestARequestWaitsForItsOwnCallerAndNoOther(t *testing.T) {
 		}
 		var all []*request
 		waits := func(from Sender, earlier []*request) bool {
-			return slices.ContainsFunc(earlier, func(r *request) bool { return !r.passed && mayBeOneCaller(r.from, from) })
+			return slices.ContainsFunc(earlier, func(r *request) bool {
+				return !r.passed && mayBeOneCaller(r.from, from)
+			})
 		}
 		release := func(r *request) {
 			if !r.released {

@@ -53,8 +53,10 @@ func (g *Gateway) admit(message *nats.Msg) {
 	if isInbound && g.admitToSpool(rest, caller, message) {
 		return
 	}
-	if area == "admin" && len(message.Data) <= g.Limits().RequestBytes() && g.admitAside(messages.Verb(rest), caller, message) {
-		return
+	if area == "admin" && len(message.Data) <= g.Limits().RequestBytes() {
+		if g.admitAside(messages.Verb(rest), caller, message) {
+			return
+		}
 	}
 	var run action
 	task := engine.Task{Run: func(b *broker.Broker) { run(b) }, Bytes: footprint(area, message.Data)}
@@ -81,8 +83,8 @@ func (g *Gateway) admit(message *nats.Msg) {
 	}
 }
 
-// footprint is about the memory that a request takes while it waits. A short operation takes ten times
-// its text once it is decoded. They are counted unread, as a large request is decoded only once admitted.
+// footprint estimates the memory that a request takes while it waits. A short operation takes ten times its text
+// once it is decoded. Operations are counted without decoding, since a large request is decoded only once admitted.
 func footprint(area string, data []byte) int {
 	if area != "api" {
 		return len(data)
@@ -90,7 +92,7 @@ func footprint(area string, data []byte) int {
 	return len(data) + min(messages.CountOperations(data), messages.MaxOps)*operationBytes
 }
 
-// settleAfter tallies a post without a reply subject once its task has run.
+// settleAfter makes a post without a reply subject count as settled once its task has run.
 func (g *Gateway) settleAfter(task *engine.Task) {
 	run := task.Run
 	task.Run = func(core *broker.Broker) {
@@ -99,7 +101,7 @@ func (g *Gateway) settleAfter(task *engine.Task) {
 	}
 }
 
-// submit refuses a request when too many are waiting. One with nobody to tell waits its turn.
+// submit refuses a request when too many are waiting. A request without a reply subject cannot be refused, so it waits.
 func (g *Gateway) submit(caller *broker.Caller, task engine.Task) bool {
 	if caller.ReplyTo == "" {
 		return g.submitInTurn(task)
@@ -111,7 +113,7 @@ func (g *Gateway) submit(caller *broker.Caller, task engine.Task) bool {
 	return submitted
 }
 
-// submitInTurn waits for room, and reports whether the engine still runs.
+// submitInTurn waits until the engine takes the task. It returns false if the engine has stopped.
 func (g *Gateway) submitInTurn(task engine.Task) bool {
 	for !g.engine.Submit(task) {
 		if g.engine.Do(context.Background(), func(*broker.Broker) {}) != nil {
@@ -154,7 +156,8 @@ func (g *Gateway) decodeArea(
 		run = func(b *broker.Broker) { handle(b, in) }
 		unchecked = withChecksLeft(nil, &in.Item)
 	case len(message.Data) > limit:
-		refusal = messages.TooLarge.Errorf("the request is %d bytes long; the limit is %d, half of max_payload", len(message.Data), limit)
+		refusal = messages.TooLarge.Errorf("the request is %d bytes long; the limit is %d, half of max_payload",
+			len(message.Data), limit)
 	case area == "api":
 		verb, name, _ := strings.Cut(rest, ".")
 		caller.Name = name
@@ -214,7 +217,9 @@ func (g *Gateway) safeReply(subject string) string {
 	}
 	if !isSafeSubject(subject) || g.relay.Covers(subject) {
 		g.unsafeReplies.Do(func() {
-			g.Logger.Warn("a request gets no reply: its reply subject must start with _, and lie outside sources and sinks", "subject", messages.Clip(subject, messages.MaxNameBytes))
+			const warning = "a request gets no reply: " +
+				"its reply subject must start with _, and lie outside sources and sinks"
+			g.Logger.Warn(warning, "subject", messages.Clip(subject, messages.MaxNameBytes))
 		})
 		return ""
 	}

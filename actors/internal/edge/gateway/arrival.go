@@ -15,24 +15,27 @@ type arrival struct {
 	// message has the reply subject only if that is safe.
 	message nats.Msg
 	at      time.Time
-	// brokenHeaders is kept apart, since only the message from the wire can tell.
+	// brokenHeaders is stored, since it can be detected only on the message as it came from the wire.
 	brokenHeaders bool
 }
 
-// appendHead spells all of an arrival but its payload, which follows in its record.
+// appendHead encodes all of an arrival but its payload, which follows in its record.
 func appendHead(head []byte, message *nats.Msg, replyTo string, at time.Time) []byte {
 	var broken byte
 	if inbound.CheckHeadersWhole(message) != nil {
 		broken = 1
 	}
-	head = binary.AppendUvarint(append(head, broken), uint64(at.UnixNano()))
-	head = appendText(appendText(head, message.Subject), replyTo)
+	head = append(head, broken)
+	head = binary.AppendUvarint(head, uint64(at.UnixNano()))
+	head = appendText(head, message.Subject)
+	head = appendText(head, replyTo)
 	for name, values := range message.Header {
 		for _, value := range values {
-			head = appendText(appendText(head, name), value)
+			head = appendText(head, name)
+			head = appendText(head, value)
 		}
 	}
-	// No header has an empty name.
+	// An empty name ends the headers, since no header has one.
 	return appendText(head, "")
 }
 

@@ -18,8 +18,8 @@ type SideVerb func(ctx context.Context, request []byte) (reply []byte, refusal *
 // sidePatience ends a side verb whose caller has long given up.
 const sidePatience = 30 * time.Second
 
-// admitAside takes out of the line the admin requests that wait for I/O, and reports whether this
-// is one.
+// admitAside runs the admin requests that wait for I/O on goroutines of their own, so that they hold up no others.
+// It reports whether this request is one of those.
 func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message *nats.Msg) bool {
 	var run func()
 	var apply messages.Apply
@@ -31,18 +31,19 @@ func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message 
 	default:
 		return false
 	}
-	runInTurn := func() {
+	runInTurn := func() *messages.Error {
 		// It must not overtake requests that are being checked. The wait fails only if the engine has stopped.
 		if !g.line.IsEmpty() {
 			_ = g.awaitLine(context.Background())
 		}
 		run()
+		return nil
 	}
 	select {
 	case g.aside <- struct{}{}:
 		go func() {
 			defer func() { <-g.aside }()
-			if failure := inbound.Guard(g.Logger, func() *messages.Error { runInTurn(); return nil }); failure != nil {
+			if failure := inbound.Guard(g.Logger, runInTurn); failure != nil {
 				g.refuseNow(caller, failure)
 			}
 		}()

@@ -15,7 +15,7 @@ import (
 )
 
 func newLine(config *Config) *checks.Line {
-	// Each caller may have half of what all may.
+	// One caller may hold half of the bytes that all callers together may.
 	bytes := min(cmp.Or(config.UnreadBytes, messages.MaxAdmittedBytes), messages.MaxAdmittedBytes) / 2
 	return checks.NewLine(checks.Size{Requests: messages.MaxAdmitted, Bytes: bytes})
 }
@@ -57,14 +57,14 @@ func (g *Gateway) admitToLine(caller *broker.Caller, message *nats.Msg, task eng
 	bytes := task.Bytes
 	switch {
 	case caller.ReplyTo == "" && (area == "post" || area == "call"):
-		// These have a bound of their own, past which they wait in the spool.
+		// The backlog bounds these: beyond its limit they wait in the spool.
 		bytes = 0
 	case g.line.HasRoom(from, bytes):
 	case caller.ReplyTo != "":
 		g.refuseNow(caller, tooBusy())
 		return
 	default:
-		// It has nobody to refuse. The wait fails only if the engine has stopped.
+		// Without a reply subject it cannot be refused, so it waits. That fails only if the engine has stopped.
 		_ = g.awaitLine(context.Background())
 	}
 	place := g.line.Enter(from, bytes, func() { g.submit(caller, task) })
@@ -79,7 +79,7 @@ func (g *Gateway) admitToLine(caller *broker.Caller, message *nats.Msg, task eng
 	})
 }
 
-// withChecksLeft adds an item to a list if it has any.
+// withChecksLeft adds an item to a list if the item has checks left.
 func withChecksLeft(items []*broker.Item, item *broker.Item) []*broker.Item {
 	if item.Verdicts.Unfinished() || item.Verdicts.NeedsTypes() {
 		return append(items, item)
@@ -99,7 +99,7 @@ func (g *Gateway) checkInPlace(place *checks.Place, service string, items []*bro
 	}
 	findTypes := func(b *broker.Broker) {
 		b.FindSendTypes(service, items)
-		// The release may submit, for which the engine's own goroutine must not wait.
+		// Releasing the place may submit a task, which the engine's own goroutine must never wait for.
 		place.Go(start)
 	}
 	needsTypes := slices.ContainsFunc(items, func(item *broker.Item) bool { return item.Verdicts.NeedsTypes() })

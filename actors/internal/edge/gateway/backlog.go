@@ -25,13 +25,13 @@ const (
 	stepPosts, stepBytes = 1024, 2 << 20
 )
 
-// backlog holds the posts that come faster than the broker stores them. They cannot be refused, as
-// nobody would hear, and the subscription cannot wait, as workers' commits share it.
+// backlog holds the posts that come faster than the broker stores them. They cannot be refused, as they have no
+// reply subject, and the subscription cannot wait, as workers' commits share it.
 //
 // A service's posts and calls keep their order: while one is in the spool, later ones follow it.
 type backlog struct {
 	spool *spool.Spool
-	// bell rings when something has been added.
+	// bell is signalled when something has been added.
 	bell chan struct{}
 	// added, submitted and stored count what has entered the spool, has gone on to the engine, and
 	// is on disk.
@@ -39,8 +39,8 @@ type backlog struct {
 	// burst and burstSize measure the posts that went straight to the engine, and have not run.
 	burst, burstSize atomic.Int64
 
-	// Only the subscription's goroutine uses these. Services whose names hash alike share a place
-	// in latest, which is the count of added after their last.
+	// Only the subscription's goroutine uses these. latest has, for each service, the value of added after its last
+	// spooled message. Services whose names hash alike share a slot.
 	latest [4096]int64
 	seed   maphash.Seed
 	head   []byte
@@ -50,13 +50,13 @@ func newBacklog(config spool.Config) *backlog {
 	return &backlog{spool: spool.New(config), bell: make(chan struct{}, 1), seed: maphash.MakeSeed()}
 }
 
-// overrun reports whether posts are ahead of the engine, or of their decoding.
+// overrun reports whether more posts wait for the engine, or to be decoded, than a burst may have.
 func (b *backlog) overrun(subscription *nats.Subscription) bool {
 	pending, pendingSize, _ := subscription.Pending() // One that has closed has none.
 	return int(b.burst.Load())+pending > burstPosts || int(b.burstSize.Load())+pendingSize > burstBytes
 }
 
-// countInBurst makes a task count until it runs.
+// countInBurst counts a task in the burst until it runs.
 func (b *backlog) countInBurst(task *engine.Task) {
 	run := task.Run
 	size := int64(task.Bytes)
@@ -74,7 +74,9 @@ func (g *Gateway) admitToSpool(service string, caller *broker.Caller, message *n
 	b := g.backlog
 	unanswered := caller.ReplyTo == ""
 	latest := &b.latest[maphash.String(b.seed, service)%uint64(len(b.latest))]
-	if *latest <= b.submitted.Load() && (!unanswered || !b.overrun(message.Sub)) {
+	followsSpooled := *latest > b.submitted.Load()
+	mustWait := followsSpooled || unanswered && b.overrun(message.Sub)
+	if !mustWait {
 		return false
 	}
 	b.head = appendHead(b.head[:0], message, caller.ReplyTo, caller.Arrived)
@@ -94,7 +96,7 @@ func (g *Gateway) admitToSpool(service string, caller *broker.Caller, message *n
 // step is what has left the spool since the last wait for the disk.
 type step struct {
 	count, size int
-	// inLine has a signal for each that waits for checks, which is closed once it is submitted.
+	// inLine has a channel for each message that waits for checks, which is closed once the message is submitted.
 	inLine []<-chan struct{}
 }
 
@@ -146,7 +148,7 @@ func (g *Gateway) feed(ctx context.Context) {
 	}
 }
 
-// submitRecord reports whether the engine still runs.
+// submitRecord passes one record of the spool to the engine. It returns false if the engine has stopped.
 func (g *Gateway) submitRecord(record []byte, current *step) bool {
 	task := engine.Task{Bytes: len(record)}
 	var waited *arrival
@@ -177,7 +179,7 @@ func (g *Gateway) submitRecord(record []byte, current *step) bool {
 	return true
 }
 
-// loseInSpool counts what cannot be read as having had no reply subject, which is likely.
+// loseInSpool counts records that cannot be read as lost posts. Most likely they had no reply subject.
 func (g *Gateway) loseInSpool(count int, cause error) {
 	g.losses.add("", lostInSpool, count, cause)
 	g.unanswered.settle(count, 0)

@@ -6,7 +6,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// decodeAPI returns a request, and what gives up its memory once it has run.
+// decodeAPI returns a request, and a function that recycles its memory once it has run.
 func (g *Gateway) decodeAPI(
 	verb messages.Verb, caller broker.Caller, data []byte,
 ) (_ *broker.Request, recycle func(), _ *messages.Error) {
@@ -36,14 +36,15 @@ func (g *Gateway) decodeAPI(
 	return request, decoded.Recycle, nil
 }
 
-// checkApplySize comes before decoding, which takes a hundred times the memory of a short spelling.
+// checkApplySize comes before decoding, since a decoded catalog can take a hundred times the memory of its text.
 func (g *Gateway) checkApplySize(verb messages.Verb, data []byte) *messages.Error {
 	limit := g.Limits().CatalogBytes()
 	if verb != messages.VerbApply || len(data) <= limit {
 		return nil
 	}
 	if size := messages.CompactSize(data); size > limit {
-		return messages.TooLarge.Errorf("the catalog is %d bytes long; the limit is %d, an eighth of max_payload", size, limit)
+		return messages.TooLarge.Errorf("the catalog is %d bytes long; the limit is %d, an eighth of max_payload",
+			size, limit)
 	}
 	return nil
 }
@@ -60,7 +61,7 @@ func checkBatchSize(requests []messages.Request, limits messages.Limits) *messag
 	return nil
 }
 
-// check does for an item all that needs none of the broker's state.
+// check validates an item and computes its digest, which needs none of the broker's state.
 func (g *Gateway) check(item *broker.Item, limits messages.Limits, budget *catalog.Budget) {
 	if item.Refusal != nil {
 		return

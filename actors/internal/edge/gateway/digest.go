@@ -25,12 +25,14 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 	sum := outline(0).add(nil, commit.Tx)
 	for i := range commit.Ops {
 		op := &commit.Ops[i]
-		sum = sum.add(op.Bytes(), string(op.Kind), op.Handle, op.Group, op.To, op.ToGroup, op.Type, op.Name).addState(&op.StateCommand)
+		sum = sum.add(op.Bytes(), string(op.Kind), op.Handle, op.Group, op.To, op.ToGroup, op.Type, op.Name)
+		sum = sum.addState(&op.StateCommand)
 	}
 	return sum.bytes(), nil
 }
 
-// inUTC spells each at as the binary encoding does. A commit's now keeps its offset, as in stored digests.
+// inUTC converts each operation's At to UTC, as the binary encoding does. A commit's Now keeps its offset, because
+// stored digests were made with it.
 func inUTC(ops []messages.Op) []messages.Op {
 	if !slices.ContainsFunc(ops, func(op messages.Op) bool { return op.At != nil }) {
 		return ops

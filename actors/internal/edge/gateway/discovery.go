@@ -15,10 +15,19 @@ import (
 // also subscribe to each endpoint, which loses the order between them.
 func (g *Gateway) discovery() map[string]nats.MsgHandler {
 	const name, protocolVersion = "parley", "1.0.0"
-	identity := micro.ServiceIdentity{Name: name, ID: rand.Text(), Version: protocolVersion, Metadata: map[string]string{"broker": g.Broker}}
+	identity := micro.ServiceIdentity{
+		Name:     name,
+		ID:       rand.Text(),
+		Version:  protocolVersion,
+		Metadata: map[string]string{"broker": g.Broker},
+	}
 	started := time.Now().UTC()
 	handlers := map[string]nats.MsgHandler{}
-	info := micro.Info{ServiceIdentity: identity, Type: micro.InfoResponseType, Description: "Parley broker " + g.Broker + ": dialogs and shared state"}
+	info := micro.Info{
+		ServiceIdentity: identity,
+		Type:            micro.InfoResponseType,
+		Description:     "Parley broker " + g.Broker + ": dialogs and shared state",
+	}
 	for _, stats := range g.endpointStats() {
 		info.Endpoints = append(info.Endpoints, micro.EndpointInfo{Name: stats.Name, Subject: stats.Subject})
 	}
@@ -28,7 +37,12 @@ func (g *Gateway) discovery() map[string]nats.MsgHandler {
 		},
 		micro.InfoVerb: func() ([]byte, error) { return json.Marshal(info) },
 		micro.StatsVerb: func() ([]byte, error) {
-			return json.Marshal(micro.Stats{ServiceIdentity: identity, Type: micro.StatsResponseType, Started: started, Endpoints: g.endpointStats()})
+			return json.Marshal(micro.Stats{
+				ServiceIdentity: identity,
+				Type:            micro.StatsResponseType,
+				Started:         started,
+				Endpoints:       g.endpointStats(),
+			})
 		},
 	} {
 		for _, scope := range [][2]string{{}, {name}, {name, identity.ID}} {
@@ -47,8 +61,11 @@ func (g *Gateway) endpointStats() (all []*micro.EndpointStats) {
 	for i, verb := range verbs[1:] {
 		counts := &g.Stats.counts[i+1]
 		stats := &micro.EndpointStats{
-			Name: verb.name, Subject: g.prefix + verb.area + ".>",
-			NumRequests: int(counts.requests.Load()), NumErrors: int(counts.refusals.Load()), ProcessingTime: time.Duration(counts.nanoseconds.Load()),
+			Name:           verb.name,
+			Subject:        g.prefix + verb.area + ".>",
+			NumRequests:    int(counts.requests.Load()),
+			NumErrors:      int(counts.refusals.Load()),
+			ProcessingTime: time.Duration(counts.nanoseconds.Load()),
 		}
 		if verb.area == "api" {
 			stats.Subject = messages.Subjects(g.Broker).API(messages.Verb(verb.name), ">")

@@ -30,22 +30,28 @@ func excesses() []excess {
 		return `{` + text.String() + `"-":` + value + `}`
 	}
 	const commit, apply, post = "api.commit.a", "admin.apply", `{"ops":[{"op":"post","to":"a",`
+	longCommit := `{"commit":{"ops":[` + strings.Repeat("{},", 9000) + `{}]}},`
 	return []excess{
 		{"long request", commit, fill("x") + fill("x"), messages.TooLarge},
 		{"long body", commit, post + `"body_text":"` + fill("x") + `"}]}`, messages.TooLarge},
 		{"long post", "post.a", fill("x") + fill("x"), messages.TooLarge},
-		{"long integer", "api.state.a", `{"command":"Increment","key":"k","ttl":"1h","value":` + fill("9") + `}`, messages.BadRequest},
+		{"long integer", "api.state.a",
+			`{"command":"Increment","key":"k","ttl":"1h","value":` + fill("9") + `}`, messages.BadRequest},
 		{"long duration", "api.receive.a", `{"wait":"` + fill("1s") + `"}`, messages.BadRequest},
 		{"long field name", commit, `{"` + fill("x") + `":1}`, messages.BadRequest},
 		{"deep body", commit, post + `"body":` + nest("[", "]", messages.MaxDepth) + `}]}`, messages.TooLarge},
 		{"endless nesting", commit, post + `"body":` + fill("["), messages.BadRequest},
-		{"endless nesting in a batch", "api.batch.a", `{"requests":[{"state":{"value":` + fill(`{"a":`), messages.BadRequest},
-		{"deep schema", apply, `{"message_types":{"t":{"schema":` + nest(`{"not":`, "}", 9000) + `}}}`, messages.BadRequest},
+		{"endless nesting in a batch", "api.batch.a",
+			`{"requests":[{"state":{"value":` + fill(`{"a":`), messages.BadRequest},
+		{"deep schema", apply,
+			`{"message_types":{"t":{"schema":` + nest(`{"not":`, "}", 9000) + `}}}`, messages.BadRequest},
 		{"many operations", commit, `{"ops":[` + fill("{},") + `{}]}`, messages.TooLarge},
 		{"many requests", "api.batch.a", `{"requests":[` + fill("{},") + `{}]}`, messages.TooLarge},
 		{"many requests after a mistake", "api.batch.a", `{"requests":[` + fill("1,") + `1]}`, messages.TooLarge},
-		{"many operations after a mistake", "api.batch.a", `{"requests":[1,` + fill(`{"commit":{"ops":[`+strings.Repeat("{},", 9000)+`{}]}},`) + `1]}`, messages.TooLarge},
-		{"one long commit after a mistake", "api.batch.a", `{"requests":[1,{"commit":{"ops":[` + fill("{},") + `{}]}}]}`, messages.TooLarge},
+		{"many operations after a mistake", "api.batch.a",
+			`{"requests":[1,` + fill(longCommit) + `1]}`, messages.TooLarge},
+		{"one long commit after a mistake", "api.batch.a",
+			`{"requests":[1,{"commit":{"ops":[` + fill("{},") + `{}]}}]}`, messages.TooLarge},
 		{"many costly bodies", commit, costlyCommit(messages.MaxOps), messages.InvalidBody},
 		{"many handles", commit, `{"ops":[{"op":"send","handles":[` + fill(`"",`) + `""]}]}`, messages.TooLarge},
 		{"many headers", commit, post + `"headers":` + members(`""`) + `}]}`, messages.TooLarge},

@@ -32,9 +32,9 @@ type Config struct {
 	Stats  *Stats
 	// Side has the admin verbs that run beside the broker.
 	Side map[messages.Verb]SideVerb
-	// Epoch is that of the gateway's term.
+	// Epoch is the one in which this process leads. A gateway serves only one.
 	Epoch uint64
-	// Stored returns the end of the term's journal.
+	// Stored returns the end of the journal.
 	Stored      func() persistence.Cursor
 	ReadJournal rebuild.Reading
 	Spool       spool.Config
@@ -42,7 +42,7 @@ type Config struct {
 	UnreadBytes int
 	// NoCourier keeps the broker from all other brokers, as a fork must be.
 	NoCourier bool
-	// Lookout and Permissions outlive the term.
+	// Lookout and Permissions belong to the process, and outlive the gateway.
 	Lookout     *Lookout
 	Permissions *Permissions
 }
@@ -60,20 +60,20 @@ type Gateway struct {
 	losses     losses
 	onLost     func(service string)
 	unanswered tally
-	// unread is the subscription to requests, for those that must not wait for the mutex.
+	// unread is the subscription to requests. It is kept here too for readers that must not wait for the mutex.
 	unread   atomic.Pointer[nats.Subscription]
 	stopWork func()
-	// aside holds a place for each request that runs beside the broker.
+	// aside is a semaphore for the requests that run beside the broker.
 	aside chan struct{}
 	// These keep a caller from flooding the log.
 	unsafeReplies, badPackets rate.Sometimes
 
 	mutex         sync.Mutex
 	subscriptions map[string]*nats.Subscription
-	// dropped is how many requests that nats.go has dropped are among the losses.
+	// dropped is how many of the requests that nats.go has dropped are already counted as losses.
 	dropped int
 	closing bool
-	// told is the latest progress that the standbys have had.
+	// told is the latest progress that was published to the standbys.
 	told   progress
 	toldAt time.Time
 }
@@ -81,10 +81,15 @@ type Gateway struct {
 // New returns a gateway that can send, and does not listen yet.
 func New(config Config) *Gateway {
 	g := &Gateway{
-		Config: config, prefix: messages.Subjects(config.Broker).Prefix(), gone: newGoneSubjects(config.Conn),
-		backlog: newBacklog(config.Spool), losses: losses{pending: map[lossKind]*broker.LostPosts{}},
-		aside: make(chan struct{}, messages.MaxSideRequests), unsafeReplies: rate.Sometimes{Interval: time.Minute},
-		subscriptions: map[string]*nats.Subscription{}, badPackets: rate.Sometimes{Interval: time.Minute},
+		Config:        config,
+		prefix:        messages.Subjects(config.Broker).Prefix(),
+		gone:          newGoneSubjects(config.Conn),
+		backlog:       newBacklog(config.Spool),
+		losses:        losses{pending: map[lossKind]*broker.LostPosts{}},
+		aside:         make(chan struct{}, messages.MaxSideRequests),
+		unsafeReplies: rate.Sometimes{Interval: time.Minute},
+		badPackets:    rate.Sometimes{Interval: time.Minute},
+		subscriptions: map[string]*nats.Subscription{},
 	}
 	g.line = newLine(&config)
 	g.onLost = g.loseToFullBroker
@@ -146,7 +151,7 @@ func (g *Gateway) Close() {
 	}
 }
 
-// FlushReplies gives the last replies time to reach the server. Without one they are lost anyway.
+// FlushReplies gives the last replies time to reach the server. Without a connection they are lost anyway.
 func (g *Gateway) FlushReplies() {
 	if g.Conn.IsConnected() {
 		_ = g.Conn.FlushTimeout(time.Second)

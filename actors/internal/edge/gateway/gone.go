@@ -35,12 +35,14 @@ func newGoneSubjects(conn *nats.Conn) goneSubjects {
 func (s goneSubjects) wildcard() string { return s.prefix + "*" }
 
 func (s goneSubjects) subject(tokens broker.Tokens) string {
-	block := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, aes.BlockSize), tokens.After), tokens.Last)
+	block := make([]byte, 0, aes.BlockSize)
+	block = binary.BigEndian.AppendUint64(block, tokens.After)
+	block = binary.BigEndian.AppendUint64(block, tokens.Last)
 	s.cipher.Encrypt(block, block)
 	return s.prefix + hex.EncodeToString(block)
 }
 
-// tokens rejects a made-up subject, which deciphers to a run far longer than any reply's.
+// tokens rejects a made-up subject, which deciphers to a range of tokens far wider than any reply has.
 func (s goneSubjects) tokens(subject string) (broker.Tokens, bool) {
 	block, err := hex.DecodeString(strings.TrimPrefix(subject, s.prefix))
 	if err != nil || len(block) != aes.BlockSize {

@@ -34,7 +34,8 @@ func TestTheNextLeaderCountsThePostsThatNoLeaderTook(t *testing.T) {
 	b := newBench(t)
 	conn := connectToNewNATS(b)
 	newLookout := func() *Lookout {
-		lookout, err := NewLookout(LookoutConfig{Conn: conn, Broker: "main", Dir: filepath.Join(t.TempDir(), "spool"), Shared: true})
+		dir := filepath.Join(t.TempDir(), "spool")
+		lookout, err := NewLookout(LookoutConfig{Conn: conn, Broker: "main", Dir: dir, Shared: true})
 		b.must(err)
 		return lookout
 	}
@@ -82,7 +83,9 @@ func TestAPanicOutsideTheCoreIsARefusal(t *testing.T) {
 	// A gateway without an engine panics wherever it looks at the catalog.
 	g := New(Config{
 		Conn: conn, Broker: "main", Limits: b.Limits, Logger: slog.New(slog.DiscardHandler), Stats: &Stats{},
-		Side: map[messages.Verb]SideVerb{"side": func(context.Context, []byte) ([]byte, *messages.Error) { panic("side") }},
+		Side: map[messages.Verb]SideVerb{
+			"side": func(context.Context, []byte) ([]byte, *messages.Error) { panic("side") },
+		},
 	})
 	replies, err := conn.SubscribeSync(conn.NewInbox())
 	b.must(err)

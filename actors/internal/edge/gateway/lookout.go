@@ -27,10 +27,9 @@ type LookoutConfig struct {
 	Shared bool
 }
 
-// Lookout counts the posts without a reply subject that no leader takes. While its process does
-// not lead, it listens to them too, and starts from zero whenever the leader tells its progress.
-// If this process is the next to lead, it reports what is left. No other does, so nothing is
-// counted twice.
+// Lookout counts the posts without a reply subject that no leader takes. While its process does not lead, it
+// subscribes to posts too, and resets its count whenever the leader publishes its progress. If this process is the
+// next to lead, it reports the count as lost. No other process does, so nothing is counted twice.
 type Lookout struct {
 	LookoutConfig
 
@@ -46,7 +45,7 @@ type Lookout struct {
 func NewLookout(config LookoutConfig) (*Lookout, error) {
 	l := &Lookout{LookoutConfig: config}
 	if note, err := os.ReadFile(l.notePath()); err == nil {
-		_ = messages.Decode(note, &l.leader) // A note that a crash has cut short tells nothing.
+		_ = messages.Decode(note, &l.leader) // A file that a crash has cut short counts as zero.
 	}
 	l.noted = l.leader.Waiting
 	if err := spool.Prepare(l.Dir); err != nil {
@@ -61,7 +60,7 @@ func (l *Lookout) progressSubject() string {
 	return messages.Subjects(l.Broker).Prefix() + progressArea
 }
 
-// Listen starts the listening, unless it is on. A term ends it.
+// Listen subscribes, unless the lookout listens already. It stops when a gateway opens.
 func (l *Lookout) Listen() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -107,25 +106,25 @@ func (l *Lookout) hear(message *nats.Msg) {
 	}
 }
 
-// turnAway gives a post the "no responders" that NATS would, if the lookout did not listen. That
-// promises that the post was not taken, which no process can know if another may lead.
+// turnAway gives a post the "no responders" that NATS would send if the lookout did not listen. That answer promises
+// that nobody took the post, so it is not given where another process may lead.
 func (l *Lookout) turnAway(replyTo string) {
 	// The catalog has not been loaded, so any subject but an inbox may be a source's or a sink's.
 	isInbox := strings.HasPrefix(replyTo, strings.TrimSuffix(nats.InboxPrefix, ".")) && isSafeSubject(replyTo)
 	if l.Shared || !isInbox {
 		return
 	}
-	// nats.go takes the first header for a status. To a client that does not, the others are a refusal.
+	// nats.go reads the first header as a status. A client that does not sees a refusal in the others.
 	answer := &nats.Msg{Subject: replyTo, Header: nats.Header{
 		statusHeader:             {noResponders},
 		messages.HeaderError:     {"the broker is starting; send this post again"},
 		messages.HeaderErrorCode: {strconv.Itoa(messages.Busy.Status())},
 	}}
-	_ = l.Conn.PublishMsg(answer) // Without it, the sender's own timeout tells.
+	_ = l.Conn.PublishMsg(answer) // If this fails, the sender times out.
 }
 
-// SeeLeader takes word that another process leads. One that has told no progress, as an older
-// release does not, is taken to have heard all posts so far.
+// SeeLeader records that another process leads. A leader that has published no progress, such as an older release,
+// is assumed to have received all posts so far.
 func (l *Lookout) SeeLeader(epoch uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -146,8 +145,8 @@ func (l *Lookout) handOver(subscribe func()) vacancy {
 	return left
 }
 
-// keep holds on to this process's progress as a leader, for its own next term. While posts are in
-// the spool, that includes its next start, in case it crashes.
+// keep holds this process's progress as a leader, in case it is also the next to lead. While posts are in the spool
+// it saves the progress to disk, so that the next start can count them after a crash.
 func (l *Lookout) keep(own progress, spooling bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -159,7 +158,7 @@ func (l *Lookout) keep(own progress, spooling bool) {
 	}
 }
 
-// tell passes on this process's progress to its standbys.
+// tell sends this process's progress to its standbys.
 func (l *Lookout) tell(own progress) {
 	if l.Shared {
 		data, _ := messages.Encode(own)               // Numbers always encode.
@@ -167,7 +166,7 @@ func (l *Lookout) tell(own progress) {
 	}
 }
 
-// note keeps on disk a count, and never a body.
+// note writes the count of waiting posts to disk. It never writes a body.
 func (l *Lookout) note(latest progress) {
 	if latest.Waiting == l.noted {
 		return
@@ -183,7 +182,7 @@ func (l *Lookout) note(latest progress) {
 // Stop ends the listening, once all that NATS has sent is counted.
 func (l *Lookout) Stop() { l.stopThen(func() {}) }
 
-// stopThen calls next as soon as the end of the listening is on its way to NATS.
+// stopThen unsubscribes, and calls next without waiting for NATS to confirm that.
 func (l *Lookout) stopThen(next func()) {
 	l.mutex.Lock()
 	subscriptions := l.subscriptions

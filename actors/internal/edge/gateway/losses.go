@@ -18,23 +18,24 @@ const (
 	lostToFullBroker lossCause = "the broker was full, and had no room for them even as dead letters"
 	lostInSpool      lossCause = "they could not be read from the spool"
 	lostUnread       lossCause = "requests came faster than they could be read; the count is of all kinds"
-	lostToOutage     lossCause = "the connection to NATS broke while they came; how many is unknown, so they count as one"
-	lostUnled        lossCause = "they came while no node led"
-	lostWithLeader   lossCause = "they were waiting to be stored when their leader ended"
+	lostToOutage     lossCause = "the connection to NATS broke while they came; " +
+		"how many is unknown, so they count as one"
+	lostUnled      lossCause = "they came while no node led"
+	lostWithLeader lossCause = "they were waiting to be stored when their leader ended"
 )
 
 const (
-	// watchInterval is how often a leader looks for losses, and tells its standbys how far it is.
+	// watchInterval is how often a leader looks for losses, and publishes its progress.
 	watchInterval = 20 * time.Millisecond
-	// reportInterval keeps a flood of losses from being one of advisories.
+	// reportInterval keeps a flood of losses from causing a flood of advisories.
 	reportInterval = time.Second
 )
 
-// losses gathers lost posts until the broker has time to hear of them.
+// losses gathers lost posts between two reports to the broker.
 type losses struct {
 	mutex   sync.Mutex
 	pending map[lossKind]*broker.LostPosts
-	// uncounted is those of them that the broker did not lose, and count, itself.
+	// uncounted is how many of them the broker has yet to count. It has counted those that it lost itself.
 	uncounted int
 }
 
@@ -43,7 +44,7 @@ type lossKind struct {
 	cause   lossCause
 }
 
-// add takes a declared service or none, which bounds the kinds. The detail may be nil.
+// add takes a declared service or "", so that the number of kinds is bounded. The detail may be nil.
 func (l *losses) add(service string, cause lossCause, count int, detail error) {
 	if count <= 0 {
 		return
@@ -87,8 +88,7 @@ func (g *Gateway) loseToFullBroker(service string) {
 	g.losses.add(g.declared(service), lostToFullBroker, 1, nil)
 }
 
-// reportLosses has the broker count and announce what has been lost. It logs what the broker,
-// having stopped, cannot.
+// reportLosses has the broker count and announce what has been lost. If the broker has stopped, it logs the losses.
 func (g *Gateway) reportLosses() {
 	all, uncounted := g.losses.take()
 	if len(all) == 0 {
@@ -107,7 +107,7 @@ func (g *Gateway) reportLosses() {
 	}
 }
 
-// watch looks for the losses that pass through no code of the gateway's.
+// watch looks for posts that were lost before they reached the gateway, in NATS or in nats.go.
 func (g *Gateway) watch(ctx context.Context) {
 	var lastPost time.Time
 	var posts int64

@@ -20,7 +20,7 @@ const (
 	// probeName ends the subjects of probes. It is reserved, so no service has it.
 	probeName     = messages.ReservedPrefix + "probe"
 	probeInterval = time.Second
-	// probePatience bounds the wait for the server's verdict. Without one, the last stands.
+	// probePatience bounds the wait for the server's answer. Without an answer, the last result stands.
 	probePatience = 5 * time.Second
 )
 
@@ -43,8 +43,8 @@ type Permissions struct {
 type right struct {
 	what string
 	try  func() error
-	// sign, if set, is part of an error that casts doubt on this right. Its trial publishes, so it
-	// is repeated only after such an error or a reconnect.
+	// sign, if set, is text in a NATS error that suggests that this right is gone. Trying such a right publishes a
+	// message, so it is tried again only after such an error or a reconnect.
 	sign    string
 	doubted bool
 }
@@ -74,7 +74,8 @@ func WatchPermissions(conn *nats.Conn, broker string, logger *slog.Logger) (_ *P
 
 func (p *Permissions) listRights(subjects messages.Subjects) {
 	listen := func(what, subject string) {
-		p.rights = append(p.rights, &right{what: "subscribe to " + what, try: func() error { return p.trySubscribe(subject) }})
+		try := func() error { return p.trySubscribe(subject) }
+		p.rights = append(p.rights, &right{what: "subscribe to " + what, try: try})
 	}
 	// This wildcard matches nothing that is sent, and is allowed only if the whole prefix is.
 	listen(p.prefix+">", p.prefix+probeName+".>")
@@ -102,7 +103,7 @@ const (
 	advisoryProbe   = `{"kind":"` + string(messages.AdvisoryProbe) + `","service":"` + probeName + `","position":0}`
 )
 
-// verdict returns the server's refusal of what do sends about a subject, or why there is no verdict.
+// verdict runs do, and returns the server's denial of the subject, or the error that kept the server from answering.
 func verdict(conn *nats.Conn, subject string, do func() error) error {
 	before := conn.LastError()
 	if err := do(); err != nil {

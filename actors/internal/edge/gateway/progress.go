@@ -12,25 +12,25 @@ import (
 )
 
 const (
-	// progressArea is the third token of the subject on which a leader tells its progress.
+	// progressArea is the third token of the subject on which a leader publishes its progress.
 	progressArea = "progress"
-	// repeatInterval is how often a leader tells the same again. A post can reach a standby after the
+	// repeatInterval is how often a leader repeats unchanged progress. A post can reach a standby after the
 	// progress that includes it, and would count as lost until the next.
 	repeatInterval = time.Second
 )
 
-// progress is what a leader tells of the posts that have no reply subject.
+// progress is how far a leader has come with the posts that have no reply subject.
 type progress struct {
 	Epoch uint64 `json:"epoch"`
-	// Heard counts those of its term, and Waiting those of them that the broker has yet to run.
+	// Heard counts those received in its epoch, and Waiting those of them that the broker has yet to run.
 	Heard   int64 `json:"heard"`
 	Waiting int64 `json:"waiting"`
-	// Those, and all later ones, will be stored after Position, and after Stored.
+	// The waiting posts, and all later ones, will be stored after Position, and after Stored.
 	Position uint64             `json:"position"`
 	Stored   persistence.Cursor `json:"stored"`
 }
 
-// tally counts the posts and calls of a term that came without a reply subject.
+// tally counts the posts and calls that came to this gateway without a reply subject.
 type tally struct {
 	heard atomic.Int64
 
@@ -49,7 +49,7 @@ func (t *tally) settle(count int, position uint64) {
 }
 
 func (g *Gateway) progress() progress {
-	// In this order, no post that counts as waiting can lie before either place.
+	// The cursor is read before the counts, so that no post that counts as waiting is stored before it.
 	own := progress{Epoch: g.Epoch, Stored: g.Stored()}
 	g.unanswered.mutex.Lock()
 	defer g.unanswered.mutex.Unlock()
@@ -65,7 +65,7 @@ func (g *Gateway) tellProgress() {
 	own := g.progress()
 	g.Lookout.keep(own, g.Spooled() > 0)
 	isNews := own.Heard != g.told.Heard || own.Waiting != g.told.Waiting
-	// Progress tells a standby that all posts so far have been heard, so it ends with the listening.
+	// A standby takes progress to mean that all posts so far were received, so a gateway that is closing sends none.
 	if g.closing || !isNews && time.Since(g.toldAt) < repeatInterval {
 		return
 	}
@@ -74,7 +74,7 @@ func (g *Gateway) tellProgress() {
 	g.Lookout.tell(own)
 }
 
-// vacancy is what a lookout knows of the time since a leader last told its progress.
+// vacancy is what a lookout knows of the time since a leader last published its progress.
 type vacancy struct {
 	leader progress
 	// unled counts the posts that it has heard since. It has heard them all if unbroken is set.
@@ -82,7 +82,7 @@ type vacancy struct {
 	unbroken bool
 }
 
-// addTo takes off the posts that the leader went on to store before it ended.
+// addTo counts the vacancy's losses, less the posts that the leader went on to store before it ended.
 func (v vacancy) addTo(losses *losses, stored int) {
 	waiting := int(v.leader.Waiting) - stored
 	unled := v.unled
@@ -93,7 +93,7 @@ func (v vacancy) addTo(losses *losses, stored int) {
 	losses.add("", lostUnled, unled, nil)
 }
 
-// reportVacancy counts what was lost before this term.
+// reportVacancy counts what was lost before this process began to lead.
 func (g *Gateway) reportVacancy(ctx context.Context, before vacancy) {
 	if before.leader.Waiting == 0 && before.unled == 0 {
 		return
@@ -104,13 +104,13 @@ func (g *Gateway) reportVacancy(ctx context.Context, before vacancy) {
 
 var errLaterEpoch = errors.New("a later epoch begins here")
 
-// storedSince counts in the journal the posts that a leader stored after telling its progress.
+// storedSince counts in the journal the posts that a leader stored after publishing its progress.
 func (g *Gateway) storedSince(ctx context.Context, told progress) (count int) {
 	const patience = 10 * time.Second
 	if told.Stored.Sequence == 0 {
 		return 0
 	}
-	// The count is needed even if this term is short.
+	// The count is needed even if this process stops leading meanwhile.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	err := rebuild.Each(ctx, g.ReadJournal, told.Stored, func(record rebuild.Decoded) error {

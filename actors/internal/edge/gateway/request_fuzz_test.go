@@ -16,8 +16,10 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-const benchCatalog = `{"message_types":{"order":{"schema":{"type":"object","required":["sku"]}},"page":{"validation":"xml"}},
-"contracts":{"ordering":{"order":"initiator","page":"any"}},"services":{"a":{"max_attempts":1},"b":{"contracts":["ordering"]}},
+const benchCatalog = `{
+"message_types":{"order":{"schema":{"type":"object","required":["sku"]}},"page":{"validation":"xml"}},
+"contracts":{"ordering":{"order":"initiator","page":"any"}},
+"services":{"a":{"max_attempts":1},"b":{"contracts":["ordering"]}},
 "priorities":[{"local":"a","level":8}],"state":{"min_ttl":"1s"},"sinks":["events.>"]}`
 
 // bench is a gateway's decoding in front of a real engine and broker, with a journal in memory.
@@ -47,15 +49,27 @@ func (b *bench) AppendBatch(_ context.Context, batch *persistence.Batch) error {
 
 func newBench(tb testing.TB) *bench {
 	limits := messages.Limits{PayloadBytes: messages.EmbeddedMaxPayloadBytes}
-	b := &bench{Gateway: &Gateway{Config: Config{Limits: func() messages.Limits { return limits }}}, tb: tb, core: broker.Config{Name: "main", Limits: limits, Logger: slog.New(slog.NewTextHandler(tb.Output(), nil))}}
+	b := &bench{
+		Gateway: &Gateway{Config: Config{Limits: func() messages.Limits { return limits }}},
+		tb:      tb,
+		core:    broker.Config{Name: "main", Limits: limits, Logger: slog.New(slog.NewTextHandler(tb.Output(), nil))},
+	}
 	live := broker.New(b.core)
 	live.Lead(1)
-	b.engine = engine.Start(engine.Config{Broker: live, Journal: b, RecordBytes: persistence.MaxMessageBytes, Clock: stoppedClock{}, Prepare: b.checkReply})
+	b.engine = engine.Start(engine.Config{
+		Broker:      live,
+		Journal:     b,
+		RecordBytes: persistence.MaxMessageBytes,
+		Clock:       stoppedClock{},
+		Prepare:     b.checkReply,
+	})
 	tb.Cleanup(func() { b.must(b.engine.Stop()) })
 	for _, step := range [][2]string{
 		{"admin.apply", benchCatalog},
-		{"api.commit.a", `{"ops":[{"op":"begin","to":"a","handle":"h","to_group":"g"},{"op":"send","body":1},{"op":"send","body":2},
-			{"op":"state","command":"TryAdd","key":"k","value":1,"ttl":"1h"},{"op":"begin","to":"nobody"},{"op":"send"}]}`},
+		{"api.commit.a", `{"ops":[
+			{"op":"begin","to":"a","handle":"h","to_group":"g"},{"op":"send","body":1},{"op":"send","body":2},
+			{"op":"state","command":"TryAdd","key":"k","value":1,"ttl":"1h"},
+			{"op":"begin","to":"nobody"},{"op":"send"}]}`},
 		{"api.receive.a", `{"group":"g"}`},
 	} {
 		if refusal := b.send(step[0], &nats.Msg{Data: []byte(step[1])}); refusal != nil {
@@ -75,7 +89,9 @@ func (b *bench) must(err error) {
 func (b *bench) checkReply(out *broker.Outgoing) func() {
 	data, err := out.Payload.Encode()
 	_, raw := out.Payload.(broker.Raw)
-	if err != nil || len(data) > b.Limits().PayloadBytes || !raw && !messages.JSON(data).IsValid() || strings.Contains(string(data), `{"code":"internal","message":"the broker failed`) {
+	malformed := !raw && !messages.JSON(data).IsValid()
+	panicked := strings.Contains(string(data), `{"code":"internal","message":"the broker failed`)
+	if err != nil || len(data) > b.Limits().PayloadBytes || malformed || panicked {
 		b.tb.Errorf("the broker answers %.300q (%v)", data, err)
 	}
 	if out.To.ReplyTo == "inbox" {
@@ -124,14 +140,21 @@ func survive(t *testing.T, subject string, message *nats.Msg) {
 
 func FuzzRequest(f *testing.F) {
 	for _, seed := range [][2]string{
-		{"api.commit.a", `{"id":"x","tx":"1.1","consume":1,"ops":[{"op":"send","handle":"~t1","body_text":"é"},{"op":"set_state","value":{"n":1}},{"op":"end","handle":"~t1","error":{"code":1,"description":"d"}}],"next":{"max":2}}`},
-		{"api.commit.a", `{"id":"x","seq":2,"ops":[{"op":"begin","to":"b","lifetime":"1m","label":"l","related":"h"},{"op":"send","type":"order","body":{"sku":1}},{"op":"send","type":"page","body_text":"<a/>"}]}`},
-		{"api.commit.a", `{"ops":[{"op":"timer","handle":"h","after":"1s"},{"op":"move","handle":"h","group":"m"},{"op":"send","handles":["h"]},{"op":"post","to":"a","delay":"1s","body_base64":"AA=="},{"op":"publish","subject":"events.x","headers":{"A":"b"}}]}`},
+		{"api.commit.a", `{"id":"x","tx":"1.1","consume":1,"ops":[` +
+			`{"op":"send","handle":"~t1","body_text":"é"},{"op":"set_state","value":{"n":1}},` +
+			`{"op":"end","handle":"~t1","error":{"code":1,"description":"d"}}],"next":{"max":2}}`},
+		{"api.commit.a", `{"id":"x","seq":2,"ops":[{"op":"begin","to":"b","lifetime":"1m","label":"l","related":"h"},` +
+			`{"op":"send","type":"order","body":{"sku":1}},{"op":"send","type":"page","body_text":"<a/>"}]}`},
+		{"api.commit.a", `{"ops":[{"op":"timer","handle":"h","after":"1s"},{"op":"move","handle":"h","group":"m"},` +
+			`{"op":"send","handles":["h"]},{"op":"post","to":"a","delay":"1s","body_base64":"AA=="},` +
+			`{"op":"publish","subject":"events.x","headers":{"A":"b"}}]}`},
 		{"api.receive.a", `{"tx":"1.1","max":5,"lock_for":"1s","endpoints":true,"wait":"1s"}`},
 		{"api.rollback.a", `{"tx":"1.1","reason":"r","delay":"1s","give_up":true}`},
 		{"api.renew.a", `{"tx":"1.1","lock_for":"1.5h"}`},
-		{"api.state.a", `{"command":"increment","key":"k","value":9007199254740993,"ttl":"30d","min":0,"if_version":2,"secret":true}`},
-		{"api.batch.a", `{"requests":[{"state":{"command":"GetTTL","key":"k"}},{"receive":{"groups":2}},{"commit":{"tx":"1.1"}},{}]}`},
+		{"api.state.a", `{"command":"increment","key":"k","value":9007199254740993,` +
+			`"ttl":"30d","min":0,"if_version":2,"secret":true}`},
+		{"api.batch.a", `{"requests":[` +
+			`{"state":{"command":"GetTTL","key":"k"}},{"receive":{"groups":2}},{"commit":{"tx":"1.1"}},{}]}`},
 		{"admin.status", `{}`},
 		{"admin.peek", `{"service":"a","group":"g","limit":1,"after":"0/g"}`},
 		{"admin.groups", `{"service":"a","limit":1}`},
@@ -161,12 +184,15 @@ func FuzzInbound(f *testing.F) {
 
 func FuzzCatalog(f *testing.F) {
 	f.Add([]byte(benchCatalog))
-	f.Add([]byte(`{"message_types":{"order":{"schema":{"$defs":{"n":{"multipleOf":0.5}},"properties":{"sku":{"anyOf":[{"$ref":"#/$defs/n"},{"pattern":"^a+"}]}}}}}}`))
-	f.Add([]byte(`{"services":{"a":{"lifetime":"1h","retry_delay":"1s","on_poison":"fail"}},"sources":{"s":{"stream":"S","subjects":["s.*"],"to":"a","group_pointer":"/id"}}}`))
+	f.Add([]byte(`{"message_types":{"order":{"schema":{"$defs":{"n":{"multipleOf":0.5}},` +
+		`"properties":{"sku":{"anyOf":[{"$ref":"#/$defs/n"},{"pattern":"^a+"}]}}}}}}`))
+	f.Add([]byte(`{"services":{"a":{"lifetime":"1h","retry_delay":"1s","on_poison":"fail"}},` +
+		`"sources":{"s":{"stream":"S","subjects":["s.*"],"to":"a","group_pointer":"/id"}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b := newBench(t)
 		if b.send("admin.apply", &nats.Msg{Data: data}) == nil {
-			_ = b.send("post.b", &nats.Msg{Header: nats.Header{messages.HeaderType: {"order"}}, Data: []byte(`{"sku":[1.5,"a"]}`)}) // Either verdict will do.
+			order := &nats.Msg{Header: nats.Header{messages.HeaderType: {"order"}}, Data: []byte(`{"sku":[1.5,"a"]}`)}
+			_ = b.send("post.b", order) // Either verdict will do.
 		}
 		b.checkRebuilds()
 	})

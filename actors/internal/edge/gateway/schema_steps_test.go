@@ -18,7 +18,8 @@ func costlyCatalog() string {
 	for level := range levels {
 		fmt.Fprintf(&defs, `"d%d":{"allOf":[{"$ref":"#/$defs/d%[2]d"},{"$ref":"#/$defs/d%[2]d"}]},`, level, level+1)
 	}
-	return fmt.Sprintf(`{"message_types":{"costly":{"schema":{"$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}}}}`, &defs, levels)
+	const catalog = `{"message_types":{"costly":{"schema":{"$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}}}}`
+	return fmt.Sprintf(catalog, &defs, levels)
 }
 
 func newCostlyBench(tb testing.TB) *bench {
@@ -39,7 +40,8 @@ func TestABatchOutOfSchemaStepsBlamesNoBody(t *testing.T) {
 	t.Parallel()
 	b := newCostlyBench(t)
 	item := `{"commit":` + costlyCommit(1) + `}`
-	request, _, refusal := b.decodeAPI(messages.VerbBatch, broker.Caller{Name: "a"}, []byte(`{"requests":[`+strings.Repeat(item+",", 999)+item+`]}`))
+	batch := []byte(`{"requests":[` + strings.Repeat(item+",", 999) + item + `]}`)
+	request, _, refusal := b.decodeAPI(messages.VerbBatch, broker.Caller{Name: "a"}, batch)
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
@@ -49,7 +51,9 @@ func TestABatchOutOfSchemaStepsBlamesNoBody(t *testing.T) {
 	verdict := func(item *broker.Item) *messages.Error {
 		return b.engine.Catalog().CheckOp(&item.Commit.Ops[0], "costly", item.Verdicts)
 	}
-	if first, last := verdict(&request.Items[0]), verdict(&request.Items[999]); first != nil || last == nil || last.Code != messages.Busy {
+	first := verdict(&request.Items[0])
+	last := verdict(&request.Items[999])
+	if first != nil || last == nil || last.Code != messages.Busy {
 		t.Errorf("the first commit got %v, and the last %v", first, last)
 	}
 }

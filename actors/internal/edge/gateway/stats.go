@@ -13,7 +13,8 @@ import (
 
 // verbs are the kinds of request. The first stands for none, as for an announcement.
 var verbs = [...]struct{ area, name string }{
-	{}, {"api", "commit"}, {"api", "batch"}, {"api", "receive"}, {"api", "state"}, {"api", "rollback"}, {"api", "renew"},
+	{},
+	{"api", "commit"}, {"api", "batch"}, {"api", "receive"}, {"api", "state"}, {"api", "rollback"}, {"api", "renew"},
 	{"post", "post"}, {"call", "call"}, {"admin", "admin"}, {"read", "read"},
 }
 
@@ -40,7 +41,7 @@ func (s *Stats) Requests() *metrics.Requests {
 	return s.requests
 }
 
-// verbIndex returns a request's place in verbs.
+// verbIndex returns the index of a request's kind in verbs.
 func verbIndex(area, rest string) int {
 	name, _, _ := strings.Cut(rest, ".")
 	for i, verb := range verbs {
@@ -62,7 +63,9 @@ func (s *Stats) answer(to *broker.Caller, refusal *messages.Error, batch []messa
 	if to.Verb == 0 {
 		return
 	}
-	counts, name, took := &s.counts[to.Verb], verbs[to.Verb].name, time.Since(to.Arrived)
+	counts := &s.counts[to.Verb]
+	name := verbs[to.Verb].name
+	took := time.Since(to.Arrived)
 	counts.nanoseconds.Add(int64(took))
 	s.Requests().Answer(name, took)
 	for i := range batch {

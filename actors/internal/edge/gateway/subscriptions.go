@@ -60,15 +60,15 @@ func (g *Gateway) subscribe(subject string, handler nats.MsgHandler) error {
 	return subscription.SetPendingLimits(g.unreadLimits())
 }
 
-// Behind reports whether an eighth as much is unread as would make nats.go drop requests.
+// Behind reports whether the unread requests exceed an eighth of the limit at which nats.go drops them.
 func (g *Gateway) Behind() bool {
-	count, size, _ := g.unread.Load().Pending() // Without a subscription, nothing is.
+	count, size, _ := g.unread.Load().Pending() // Without a subscription, nothing is unread.
 	mostCount, mostSize := g.unreadLimits()
 	return count > mostCount/8 || size > mostSize/8
 }
 
 // renewSubscriptions subscribes again where the server has ended a subscription, as it does when its
-// permissions are reloaded. nats.go takes such a one for alive.
+// permissions are reloaded. nats.go does not notice that.
 func (g *Gateway) renewSubscriptions() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()

@@ -84,7 +84,8 @@ func readHeaders(in *broker.Inbound, route *messages.Source, headers nats.Header
 		value := strings.Join(values, ", ")
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
 			refusal = messages.BadRequest.Errorf("header %s is not UTF-8 text", messages.Quote(name))
-			name, value = strings.ToValidUTF8(name, "\uFFFD"), strings.ToValidUTF8(value, "\uFFFD")
+			name = strings.ToValidUTF8(name, "\uFFFD")
+			value = strings.ToValidUTF8(value, "\uFFFD")
 		}
 		is := func(known string) bool { return strings.EqualFold(name, known) }
 		switch {
@@ -112,8 +113,8 @@ func readHeaders(in *broker.Inbound, route *messages.Source, headers nats.Header
 	return cmp.Or(refusal, messages.CheckID(messages.HeaderID, in.Commit.ID))
 }
 
-// isForTheStream reports whether a header served only to store its message. So does an id: a
-// stream may take one twice, and two streams the same. The cursor alone tells what is new.
+// isForTheStream reports whether a header served only to store its message. That includes the id: a stream may
+// store one id twice, and two streams may have the same id. Only the source's cursor decides what is new.
 func isForTheStream(header string) bool {
 	switch header {
 	case "Nats-Batch-Id", "Nats-Batch-Sequence", "Nats-Batch-Commit":

@@ -90,10 +90,12 @@ func TestHowAMessageIsAddressed(t *testing.T) {
 
 		{route: byPointer, body: `{"id":7.0}`, want: "7|||"},
 		{route: byPointer, body: `{"note":"cut \ud83d","id":7}`, want: "7|||"},
-		{route: byPointer, body: `{"id":7}`, lines: strings.Repeat("Content-Type: application/json\r\n", 2), want: "7|||"},
+		{route: byPointer, body: `{"id":7}`, lines: strings.Repeat("Content-Type: application/json\r\n", 2),
+			want: "7|||"},
 		{route: byPointer, body: `{"id":"\ud83d"}`, want: "lone surrogate"},
 		{route: byPointer, body: `{"id":7,}`, want: "not valid JSON at byte 8"},
-		{route: byPointer, body: `{"id":7}`, lines: "Content-Type: text/plain\r\n", want: `Content-Type is "text/plain"`},
+		{route: byPointer, body: `{"id":7}`, lines: "Content-Type: text/plain\r\n",
+			want: `Content-Type is "text/plain"`},
 		{route: byPointer, body: `{"ID":7}`, want: "no string or number at /id"},
 	} {
 		c.route.To = "a"

@@ -26,7 +26,8 @@ func NewRequests(verbs []string) *Requests {
 			Name: "parley_refusals_total", Help: "Refusals sent, those inside batches too.",
 		}, []string{"verb", "code"}),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "parley_request_duration_seconds", Help: "Time from arrival to reply, with the wait of a receive or a call.",
+			Name:    "parley_request_duration_seconds",
+			Help:    "Time from arrival to reply, with the wait of a receive or a call.",
 			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
 		}, []string{"verb"}),
 	}

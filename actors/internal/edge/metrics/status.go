@@ -21,7 +21,7 @@ type Reading struct {
 	Traffic map[string]broker.Traffic
 }
 
-// Describe tells nothing ahead, since which figures there are depends on the broker's role.
+// Describe declares no metrics, since which ones there are depends on the broker's role.
 func (Status) Describe(chan<- *prometheus.Desc) {}
 
 // Collect is for [prometheus.Collector].
@@ -72,7 +72,8 @@ func (f figures) totals(status *messages.Status) {
 	f.gauge("epoch", "Rises at each start and each change of leader.", float64(status.Epoch))
 	f.gauge("position", "Position of the latest change in the journal.", float64(status.Position))
 	f.gauge("full", "1 if new work is refused for lack of disk.", flag(status.Full != ""))
-	f.gauge("clock_gap_seconds", "How far the broker's time is ahead of its host's; below 0 if behind.", clockGap(status))
+	f.gauge("clock_gap_seconds", "How far the broker's time is ahead of its host's; below 0 if behind.",
+		clockGap(status))
 	f.gauge("transactions", "Open transactions.", float64(status.Transactions))
 	f.gauge("keys", "Keys of shared state.", float64(status.Keys))
 	f.gauge("remembered_ids", "Request ids whose replies are remembered.", float64(status.RememberedIDs))
@@ -90,7 +91,8 @@ func (f figures) resources(used *messages.Resources) {
 	if used.FreeDisk != nil {
 		f.gauge("disk_free_bytes", "Room for the journal; on a cluster, what two nodes have.", float64(*used.FreeDisk))
 	}
-	f.gauge("disk_min_free_bytes", "Free room below which new work is refused.", float64(used.MinFreeDisk+used.ReservedDisk))
+	f.gauge("disk_min_free_bytes", "Free room below which new work is refused.",
+		float64(used.MinFreeDisk+used.ReservedDisk))
 	f.gauge("disk_reserved_bytes", "Free room kept for snapshots, the store and a drain.", float64(used.ReservedDisk))
 	f.gauge("snapshots", "Snapshots kept.", float64(used.Snapshots))
 	f.gauge("snapshot_position", "Position of the latest snapshot.", float64(used.SnapshotPosition))
@@ -125,7 +127,8 @@ func (f figures) service(service *messages.ServiceStatus) {
 		f.gauge("service_max_depth", "Depth at which new dialogs and posts are refused.", float64(service.MaxDepth))
 	}
 	f.state("service_state_bytes", service.State)
-	f.gauge("service_oldest_wait_seconds", "Age of the oldest unconsumed message.", time.Duration(service.OldestWait).Seconds())
+	f.gauge("service_oldest_wait_seconds", "Age of the oldest unconsumed message.",
+		time.Duration(service.OldestWait).Seconds())
 	f.gauge("service_readers", "Waiting receives.", float64(service.Readers))
 	f.gauge("service_paused", "1 if the queue delivers nothing.", flag(service.Paused))
 	f.gauge("service_groups", "Conversation groups.", float64(service.Groups))
@@ -135,7 +138,8 @@ func (f figures) service(service *messages.ServiceStatus) {
 	f.gauge("service_retrying_groups", "Groups that wait out a retry delay.", float64(service.Retrying))
 	f.gauge("service_parked_groups", "Groups that wait for an operator.", float64(service.Parked))
 	f.gauge("service_endpoints", "Sides of dialogs that have not ended.", float64(service.Endpoints))
-	f.gauge("service_stale_dialogs", "Dialogs that have waited over an hour for the service to end its side.", float64(half.UnderDay+half.Older))
+	f.gauge("service_stale_dialogs", "Dialogs that have waited over an hour for the service to end its side.",
+		float64(half.UnderDay+half.Older))
 	f.gauge("service_dead_letters", "Dead letters.", float64(service.DeadLetters))
 }
 

@@ -27,7 +27,7 @@ type Visit struct {
 	Waited bool
 }
 
-// Admit returns nil if the node may join, [ErrUndecided], or why it is a stranger.
+// Admit returns nil if the node may join, [ErrUndecided] if it must wait, and otherwise why it may not.
 func (v Visit) Admit() error {
 	const otherNodes = 2
 	if v.hasNamesake() {
@@ -55,7 +55,8 @@ func (v Visit) Admit() error {
 	return fmt.Errorf("%w: a first start takes exactly three nodes, and the others are %q", ErrUndecided, Names(others))
 }
 
-// hasNamesake passes over a visitor with an empty directory, which gives way to one with a journal.
+// hasNamesake reports whether another running node has this one's name. A visitor with an empty directory does not
+// count against a node with a journal.
 func (v Visit) hasNamesake() bool {
 	if slices.ContainsFunc(v.Members, func(member Heard) bool { return member.Node == v.Own.Node }) {
 		return true
@@ -76,8 +77,8 @@ func (v Visit) others() (others []Heard) {
 	return others
 }
 
-// roster returns the most trustworthy that the others give: JetStream's, one that agrees with this
-// node's, a member's, or a visitor's.
+// roster returns the most trustworthy roster that is known. In order: JetStream's, one that agrees with this node's,
+// a member's, a visitor's.
 func (v Visit) roster() embedded.Roster {
 	if v.Located.Group != "" {
 		return v.Located
@@ -94,7 +95,8 @@ func (v Visit) roster() embedded.Roster {
 	return first
 }
 
-// refuseForeign waits if it is one visitor's word against another's.
+// refuseForeign refuses a node with another cluster's journal. If the only other node is a visitor too, either could
+// be the foreign one, so the verdict waits.
 func (v Visit) refuseForeign() error {
 	if others := v.others(); len(v.Members) == 0 && len(others) == 1 {
 		return fmt.Errorf("%w: %s has the journal of another cluster", ErrUndecided, others[0].Node)

@@ -30,12 +30,14 @@ func TestAdmit(t *testing.T) {
 		want  string
 		visit Visit
 	}{
-		"alone":          {undecided, Visit{Own: used("n3", ours), Waited: true}},
-		"first start":    {admitted, Visit{Own: empty("n3"), Visitors: heard(empty("n1"), empty("n2"))}},
-		"last to join":   {admitted, Visit{Own: empty("n3"), Members: heard(empty("n1"), empty("n2"))}},
-		"first of two":   {undecided, Visit{Own: empty("n3"), Visitors: heard(empty("n1")), Waited: true}},
-		"first of four":  {undecided, Visit{Own: empty("n4"), Visitors: heard(empty("n1"), empty("n2"), empty("n3"))}},
-		"one node twice": {undecided, Visit{Own: empty("n3"), Members: heard(empty("n1")), Visitors: heard(empty("n1"))}},
+		"alone":         {undecided, Visit{Own: used("n3", ours), Waited: true}},
+		"first start":   {admitted, Visit{Own: empty("n3"), Visitors: heard(empty("n1"), empty("n2"))}},
+		"last to join":  {admitted, Visit{Own: empty("n3"), Members: heard(empty("n1"), empty("n2"))}},
+		"first of two":  {undecided, Visit{Own: empty("n3"), Visitors: heard(empty("n1")), Waited: true}},
+		"first of four": {undecided, Visit{Own: empty("n4"), Visitors: heard(empty("n1"), empty("n2"), empty("n3"))}},
+		"one node twice": {
+			undecided, Visit{Own: empty("n3"), Members: heard(empty("n1")), Visitors: heard(empty("n1"))},
+		},
 
 		"restart":            {admitted, Visit{Own: used("n3", ours), Members: members}},
 		"restart of two":     {admitted, Visit{Own: used("n3", ours), Visitors: members[:1], Waited: true}},

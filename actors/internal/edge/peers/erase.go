@@ -29,7 +29,7 @@ type Eraser func(context.Context, Erasure) []messages.Unreached
 // erasurePatience is longer than [Silence], since a node that erases is busy.
 const erasurePatience = 5 * Silence
 
-// eraseSubject has the process in it, since a node's name may be no token, and may have a namesake.
+// eraseSubject names the process, since a node's name may not be valid in a subject, and two nodes may share it.
 func (p *Peers) eraseSubject(process string) string { return p.memberSubject + ".ERASE." + process }
 
 // erasureAnswer tells how an erasure stands.

@@ -66,7 +66,7 @@ type Heard struct {
 // Alive reports whether the node has been heard from lately.
 func (h Heard) Alive() bool { return time.Since(h.At) < Silence }
 
-// Names returns those of some nodes.
+// Names returns the names of some nodes.
 func Names(nodes []Heard) (names []string) {
 	for _, node := range nodes {
 		names = append(names, node.Node)
@@ -74,7 +74,7 @@ func Names(nodes []Heard) (names []string) {
 	return names
 }
 
-// Peers is one node's view of the others. It is safe for concurrent use.
+// Peers is what one node knows of the others. It is safe for concurrent use.
 type Peers struct {
 	conn    *nats.Conn
 	process string
@@ -156,7 +156,8 @@ func (p *Peers) Visitors() []Heard {
 func (p *Peers) hearMember(beat Beat) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if before := p.heard[beat.Node]; before.Epoch != beat.Epoch || before.Role != beat.Role || before.Successor != beat.Successor {
+	before := p.heard[beat.Node]
+	if before.Epoch != beat.Epoch || before.Role != beat.Role || before.Successor != beat.Successor {
 		background.Signal(p.News)
 		maps.DeleteFunc(p.heard, func(_ string, h Heard) bool { return time.Since(h.At) > forgetAfter })
 	}

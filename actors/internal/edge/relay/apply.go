@@ -56,8 +56,11 @@ func (r *Relay) prepare(
 	case existing == nil:
 		return err
 	}
-	if err := checkSubjects(&existing.info.Config, source.Subjects); err != nil || dryRun || !existing.removesOnAck() {
+	if err := checkSubjects(&existing.info.Config, source.Subjects); err != nil {
 		return err
+	}
+	if dryRun || !existing.removesOnAck() {
+		return nil
 	}
 	// Until the consumer is there, an interest stream drops what it is given.
 	_, err = existing.ensureDurable(ctx, r.durableConfig(existing, name, source))

@@ -48,13 +48,13 @@ type puller struct {
 	replyTo      string
 	messagesLeft int
 	bytesLeft    int
-	// oversize tells that the next message alone exceeds a pull's bytes, and holdsOversize that such
-	// a one has been pulled, and may still be in memory.
+	// oversize tells that the next message is larger than a pull may be. holdsOversize tells that such a message
+	// has been pulled, and may still be in memory.
 	oversize, holdsOversize bool
 	askedBytes              int
 
 	delivered uint64
-	// pending is how many more messages the consumer had when it last told.
+	// pending is how many more messages the consumer had at its last report.
 	pending uint64
 }
 
@@ -97,7 +97,7 @@ func (p *puller) next(ctx context.Context) (deliveries []delivery, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		// Only its reply subject tells a stored message, which can have any headers.
+		// Only a reply subject marks a stored message, since that can have any headers.
 		if message.Reply != "" {
 			delivered, err := p.accept(message)
 			if err != nil {
@@ -201,7 +201,7 @@ func (p *puller) endPull(status *nats.Msg) (expired bool, _ error) {
 	return false, fmt.Errorf("the server refused a pull: %s %s", code, description)
 }
 
-// check makes sure that a consumer is silent only for want of messages.
+// check makes sure that a silent consumer is healthy, and just has no messages.
 func (p *puller) check(ctx context.Context) error {
 	info, err := p.consumer.Info(ctx)
 	switch {

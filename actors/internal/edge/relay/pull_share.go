@@ -17,7 +17,7 @@ const (
 type pullShare struct {
 	bytes   int
 	sources func() int
-	// oversize holds a place for each pull of one message that is larger than its source's part.
+	// oversize is a semaphore for the pulls of one message that is larger than its source's share.
 	oversize chan struct{}
 }
 

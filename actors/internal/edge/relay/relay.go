@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// requestTimeout bounds each question to JetStream.
+	// requestTimeout bounds each request to JetStream.
 	requestTimeout = 5 * time.Second
 	firstPause     = 20 * time.Millisecond
 	lastPause      = time.Second
@@ -108,7 +108,7 @@ func (r *Relay) follow(ctx context.Context) {
 	sinks.match(ctx, nil, nil)
 }
 
-// crew is goroutines by name, each with the definition that it was started for.
+// crew holds goroutines by name, each with the definition that it was started for.
 type crew[Definition any] map[string]member[Definition]
 
 type member[Definition any] struct {
@@ -116,31 +116,40 @@ type member[Definition any] struct {
 	stop       func()
 }
 
-func (c crew[Definition]) match(ctx context.Context, wanted map[string]Definition, run func(context.Context, string, Definition)) {
-	for name, running := range c {
+// match stops the goroutines whose definition has changed or gone, and starts those that are missing.
+func (r crew[Definition]) match(
+	ctx context.Context, wanted map[string]Definition, run func(context.Context, string, Definition),
+) {
+	for name, running := range r {
 		if definition, found := wanted[name]; !found || !reflect.DeepEqual(definition, running.definition) {
 			running.stop()
-			delete(c, name)
+			delete(r, name)
 		}
 	}
 	for name, definition := range wanted {
-		if _, running := c[name]; !running {
-			c[name] = member[Definition]{definition, background.Spawn(ctx, func(ctx context.Context) { run(ctx, name, definition) })}
+		if _, running := r[name]; !running {
+			stop := background.Spawn(ctx, func(ctx context.Context) { run(ctx, name, definition) })
+			r[name] = member[Definition]{definition, stop}
 		}
 	}
 }
 
-// persist takes step again and again until the context ends. A failure shows in status, and is
-// followed by a pause.
-func (r *Relay) persist(ctx context.Context, kind messages.ObjectKind, name string, step func() (behind uint64, err error)) {
+// persist calls step until the context ends. A failure shows in status, and is followed by a pause.
+func (r *Relay) persist(
+	ctx context.Context, kind messages.ObjectKind, name string, step func() (behind uint64, err error),
+) {
 	var shown broker.Report
 	show := func(report broker.Report) {
-		if report != shown && r.Engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.Report(kind, name, report) }}) {
-			if report.Problem != "" && report.Problem != shown.Problem {
-				r.Logger.Warn("a "+string(kind)+" is held up", "name", name, "problem", report.Problem)
-			}
-			shown = report
+		if report == shown {
+			return
 		}
+		if !r.Engine.Submit(engine.Task{Run: func(b *broker.Broker) { b.Report(kind, name, report) }}) {
+			return
+		}
+		if report.Problem != "" && report.Problem != shown.Problem {
+			r.Logger.Warn("a "+string(kind)+" is held up", "name", name, "problem", report.Problem)
+		}
+		shown = report
 	}
 	defer func() { show(broker.Report{}) }()
 	for pause := firstPause; ; {

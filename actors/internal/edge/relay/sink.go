@@ -27,7 +27,7 @@ type sink struct {
 	targets map[streamName]*target
 	// flowing tells that all of the last page was stored.
 	flowing bool
-	// ahead brings the next page, if that was asked for while the last was published.
+	// ahead delivers the next page, if that was read while the last was being published.
 	ahead chan page
 }
 
@@ -89,8 +89,8 @@ func (s *sink) nextPage(ctx context.Context) page {
 	return s.readPage(ctx, s.stored, s.stored, messages.SweepStep)
 }
 
-// mayRunAhead reports whether much may be stored before the broker records it. That is for streams
-// which keep their messages, since only they tell after a crash how far the sink came.
+// mayRunAhead reports whether the sink may publish many messages before the broker records them as published. That
+// needs streams that keep their messages, since only those show after a crash how far the sink came.
 func (s *sink) mayRunAhead() bool {
 	for _, known := range s.targets {
 		if !known.keepsMessages() {
@@ -100,8 +100,8 @@ func (s *sink) mayRunAhead() bool {
 	return s.flowing
 }
 
-// readPage records what has been stored, and returns the messages after an id. That it returns shows
-// that this broker still leads.
+// readPage records what has been stored, and returns the messages after an id. Its success proves that this broker
+// still leads.
 func (s *sink) readPage(ctx context.Context, stored, after uint64, most int) page {
 	read := page{asked: time.Now(), runsAhead: most > messages.SweepStep}
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {

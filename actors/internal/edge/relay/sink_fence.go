@@ -24,9 +24,9 @@ const (
 // errOvertaken means that a stream has stored something since the sink last looked.
 var errOvertaken = errors.New("the stream has moved on")
 
-// fence makes a publish hold only if the stream has taken nothing since the sink last looked. A
-// leader that froze or was cut off cannot know that another has gone on, but the stream does. Nor
-// can a sink know whether a window that got no answer is still on its way.
+// fence adds a condition to a publish: the stream must have stored nothing since the sink last looked. A leader that
+// froze or was cut off cannot know that another has gone on, but the stream does. The condition also covers a window
+// that got no answer, and may still be on its way.
 func (s *sink) fence(ctx context.Context, to *target, outgoing *nats.Msg, message *content.Loaded) error {
 	switch {
 	case !s.needsFence(to, message):
@@ -74,7 +74,7 @@ func isFenced(err error) bool {
 		isAPIError(err, server.JSStreamWrongLastSequenceConstantErr)
 }
 
-// giveWay looks at who has overtaken a message: another leader, or some other publisher.
+// giveWay finds out who has overtaken a message: another leader, or some other publisher.
 func (s *sink) giveWay(ctx context.Context, to *target, message *content.Loaded) error {
 	s.tried = max(s.tried, message.Id)
 	if err := s.resume(ctx, to, message); err != nil || s.stored >= message.Id {

@@ -17,11 +17,11 @@ import (
 
 var errNotStored = errors.New("the stream takes it for a duplicate, but has not stored it")
 
-// publish sends one window of the waiting messages, and returns how many of the first are stored.
-// After a window that was refused in part, the rest can be sent again at once. It then comes to a
-// window of one, whose refusal is that message's own.
+// publish sends one window of the waiting messages, and returns how many are stored, counted from the first. A window
+// that was refused in part is no error: the rest is sent again in smaller windows. Only a window of one message
+// returns its refusal.
 func (s *sink) publish(ctx context.Context, to *target, waiting []*content.Loaded) (stored int, _ error) {
-	// A window that is under way is seen through, so that a clean stop knows its fate.
+	// A window that is under way is not cancelled, so that a clean stop knows what was stored.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	to.forgetOldRaces()
@@ -72,7 +72,7 @@ type answers struct {
 	confirmed int
 	// sequence is the highest that was confirmed.
 	sequence uint64
-	// refusal is the first.
+	// refusal is the first that came.
 	refusal error
 	// irregular tells that another stream answered, or that a message was stored after a refused one,
 	// as when another leader had stored that.
@@ -111,8 +111,8 @@ func (s *sink) exchange(to *target, w *window, outgoing *nats.Msg) (answers, err
 	return got, err
 }
 
-// await gives up when the stream has been silent for a while. For a message that is alone, any stream
-// may answer, since a mapping can lead it to another.
+// await gives up when the stream has been silent for a while. With anyStream it takes the answers of other streams
+// too. That is for a single message, since a subject mapping can lead it to another stream.
 func (t *target) await(replies <-chan *nats.Msg, awaited int, alone bool) (got answers, _ error) {
 	silence := time.NewTicker(requestTimeout)
 	defer silence.Stop()
@@ -137,7 +137,10 @@ func (t *target) await(replies <-chan *nats.Msg, awaited int, alone bool) (got a
 		}
 		answer.Stream = ""
 		answer.Error = nil
-		if json.Unmarshal(reply.Data, &answer) != nil || answer.Stream == "" || answer.Stream != t.name && !alone {
+		if json.Unmarshal(reply.Data, &answer) != nil || answer.Stream == "" {
+			continue
+		}
+		if answer.Stream != t.name && !alone {
 			continue
 		}
 		awaited--

@@ -24,11 +24,14 @@ type publishID struct {
 
 func idOf(message *content.Loaded) publishID { return publishID{message.Id, message.SentAt} }
 
-// spell must never change, since messages that earlier releases published are found by it.
+// spell must never change, since messages that earlier releases published are found by this text.
 func (id publishID) spell(broker string) string {
-	spelled := append(append(make([]byte, 0, 64), "parley."...), broker...)
-	spelled = strconv.AppendUint(append(spelled, '.'), id.message, 10)
-	return string(strconv.AppendInt(append(spelled, '.'), id.sentAt, 10))
+	text := make([]byte, 0, 64)
+	text = append(text, "parley."...)
+	text = append(text, broker...)
+	text = strconv.AppendUint(append(text, '.'), id.message, 10)
+	text = strconv.AppendInt(append(text, '.'), id.sentAt, 10)
+	return string(text)
 }
 
 func parsePublishID(broker, spelled string) (id publishID, ours bool) {

@@ -27,7 +27,7 @@ type target struct {
 	*stream
 	// checked is the sequence up to which the sink knows what the stream holds.
 	checked uint64
-	// current is false while the stream may hold, after that, a message that still waits.
+	// current is false while the stream may hold, beyond checked, a message that still waits in the outbox.
 	current bool
 	// foundBy is the subject that last led here, and empty after a failure.
 	foundBy string

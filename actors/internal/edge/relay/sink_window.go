@@ -100,7 +100,7 @@ func (t *target) windowOf(waiting []*content.Loaded) window {
 	return w
 }
 
-// address makes outgoing the message at an index. It must have held the one before, if there is one.
+// address fills outgoing with the message at an index. If there is a message before that, outgoing must still hold it.
 func (w *window) address(outgoing *nats.Msg, index int, broker string) {
 	message := w.messages[index]
 	header := outgoing.Header
@@ -125,7 +125,7 @@ func (w *window) address(outgoing *nats.Msg, index int, broker string) {
 	}
 }
 
-// answers returns for how many of the last messages the stream is asked to answer.
+// answers returns how many messages, counted from the end, ask the stream for an answer.
 func (w *window) answers() int {
 	if w.terse {
 		return 1
@@ -133,8 +133,8 @@ func (w *window) answers() int {
 	return len(w.messages)
 }
 
-// pace sizes windows. All that follows a refused message was sent in vain, so they stay small
-// where other publishers keep breaking in.
+// pace chooses the size of windows. All that follows a refused message was sent in vain, so windows stay small where
+// other publishers keep breaking in.
 type pace struct {
 	size     int
 	brokenAt time.Time
@@ -142,7 +142,7 @@ type pace struct {
 
 func (p *pace) isCalm() bool { return time.Since(p.brokenAt) > time.Second }
 
-// note takes the outcome of a window.
+// note adjusts the size to the outcome of a window.
 func (p *pace) note(sent, stored int, took time.Duration) {
 	switch {
 	case stored < sent:

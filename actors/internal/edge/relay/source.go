@@ -28,7 +28,7 @@ type source struct {
 	stream     *stream
 	// filter is for the cursor, and zero unless the stream is a work queue.
 	filter uint64
-	// pull is nil until the stream has been opened, and after any doubt.
+	// pull is nil until the stream has been opened, and after any error.
 	pull   *puller
 	behind uint64
 }
@@ -167,7 +167,8 @@ func (s *source) ingest(ctx context.Context, steps []broker.Sourced) error {
 func (s *source) ingestAtOnce(ctx context.Context, steps []broker.Sourced) error {
 	outcome := make(chan *messages.Error, 1)
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
-		if declared, found := b.Catalog().Declared().Sources[s.name]; found && reflect.DeepEqual(declared, s.definition) {
+		declared, found := b.Catalog().Declared().Sources[s.name]
+		if found && reflect.DeepEqual(declared, s.definition) {
 			outcome <- b.Ingest(&s.definition, steps)
 		} else {
 			outcome <- messages.Conflict.Errorf("the source has been changed or dropped")

@@ -17,7 +17,7 @@ import (
 
 var unfitForNames = regexp.MustCompile(`[^\w-]`)
 
-// consumerName returns that of a source's durable consumer, which must never change.
+// consumerName returns the name of a source's durable consumer. It must never change.
 func (r *Relay) consumerName(source string) string {
 	readable := unfitForNames.ReplaceAllString(r.Broker+"_"+source, "-")
 	return fmt.Sprintf("parley_%.64s_%016x", readable, xxhash.Sum64String(r.Broker+" "+source))
@@ -32,8 +32,10 @@ func (s *source) open(ctx context.Context) error {
 	s.cursor = <-stored
 	err := s.attach(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return fmt.Errorf("stream %s does not exist; make it, or apply the source with its subjects", s.definition.Stream)
-	} else if err != nil {
+		return fmt.Errorf("stream %s does not exist; make it, or apply the source with its subjects",
+			s.definition.Stream)
+	}
+	if err != nil {
 		return fmt.Errorf("open stream %s: %w", s.definition.Stream, err)
 	}
 	return nil

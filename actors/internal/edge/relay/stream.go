@@ -61,7 +61,7 @@ func (r *Relay) openStream(ctx context.Context, name streamName) (*stream, error
 
 var errNoJetStream = errors.New("the broker's NATS, or its account there, has no JetStream")
 
-// explainAbsence puts it in words if a question failed because no JetStream is there.
+// explainAbsence gives a clearer error for a request that failed because no JetStream is there.
 func explainAbsence(domain string, err error) error {
 	absent := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) ||
 		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
@@ -132,7 +132,7 @@ func (s *stream) removeEphemeral(ctx context.Context, name string) {
 	_ = s.handle.DeleteConsumer(ctx, name)
 }
 
-// removeLeftovers frees the places of consumers that were made with this prefix before a crash.
+// removeLeftovers deletes the consumers with this prefix that a crash has left, since they count against a limit.
 func (s *stream) removeLeftovers(ctx context.Context, prefix string) error {
 	names := s.handle.ConsumerNames(ctx)
 	for name := range names.Name() {

@@ -71,7 +71,8 @@ func (c Contents) Scan(ctx context.Context, span persistence.Span, each func(uin
 		cancel()
 		if errors.Is(err, persistence.ErrAbsent) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		record, rest, whole := unframe(rest)

@@ -26,7 +26,9 @@ type server struct {
 func Verbs(journal *persistence.Reader, limits func() messages.Limits, hold func()) map[messages.Verb]gateway.SideVerb {
 	s := server{journal.Contents, journal, limits, hold}
 	return map[messages.Verb]gateway.SideVerb{
-		messages.VerbStoreExtent: verb(s.extent), messages.VerbStoreRecords: verb(s.records), messages.VerbStorePart: verb(s.part),
+		messages.VerbStoreExtent:  verb(s.extent),
+		messages.VerbStoreRecords: verb(s.records),
+		messages.VerbStorePart:    verb(s.part),
 	}
 }
 
@@ -83,12 +85,13 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 		return s.index(ctx, read), nil
 	}
 	if next := read.First; read.Last > next && read.Offset == 0 {
-		err = s.contents.Scan(ctx, persistence.Span{First: next, Last: read.Last, Bytes: s.room()}, func(sequence uint64, record []byte) bool {
+		span := persistence.Span{First: next, Last: read.Last, Bytes: s.room()}
+		err = s.contents.Scan(ctx, span, func(sequence uint64, record []byte) bool {
 			if sequence != next {
 				return false
 			}
 			answer = frame(answer, record)
-			next = next + 1
+			next++
 			return len(answer) < s.room()
 		})
 	}

@@ -67,8 +67,8 @@ type file struct {
 	blocks int
 }
 
-// Prepare makes a folder for spools, and removes any file that a crash has left its name. It leaves
-// all else alone, since the folder may be a mount, or have been there before.
+// Prepare makes a folder for spools, and removes the spool files that a crash has left there. It touches nothing
+// else, since the folder may be a mount, or have been there before.
 func Prepare(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("make the spool's folder: %w", err)

@@ -111,7 +111,8 @@ func TestALifetimeRunsOutOnBothSidesOfACutLink(t *testing.T) {
 func TestDeadlinesCrossOnAClockNearTheEndOfStoredTime(t *testing.T) {
 	rule(t, plainCatalog, func(a, b, _ *site) {
 		a.now = a.now.AddDate(170, 0, 0)
-		a.do("till", `{"op":"begin","to":"orders"},{"op":"send","body":1},{"op":"post","to":"orders","delay":"1h","body":3},
+		a.do("till", `{"op":"begin","to":"orders"},{"op":"send","body":1},
+			{"op":"post","to":"orders","delay":"1h","body":3},
 			{"op":"begin","to":"orders","lifetime":"36500d"},{"op":"send","body":2}`)
 		b.gets("orders", "1", "2")
 		a.pass(time.Hour)

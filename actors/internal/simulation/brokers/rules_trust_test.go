@@ -42,7 +42,9 @@ func (s *site) redriveAll() {
 
 func TestABodyThatLacksItsFormReachesNoReply(t *testing.T) {
 	for form, content := range map[events.BodyForm]string{
-		events.BodyForm_BODY_JSON: `1,"from":"pricing"`, events.BodyForm_BODY_TEXT: "\xff", events.BodyForm_BODY_NONE: "1",
+		events.BodyForm_BODY_JSON: `1,"from":"pricing"`,
+		events.BodyForm_BODY_TEXT: "\xff",
+		events.BodyForm_BODY_NONE: "1",
 	} {
 		rule(t, guardedCatalog, func(_, b, c *site) {
 			c.postAltered("orders", func(item *events.RouteItem, body *[]byte) {
@@ -160,7 +162,8 @@ func TestTheLongestListOfBrokersLeavesRoomInTheSmallestPacket(t *testing.T) {
 		a.apply(`{"services":{"` + service + `":{"brokers":[` + strings.Join(names, ",") + `]}}}`)
 		group := groupsOn(a.core.Catalog().Brokers(service)...)[0]
 		post := `{"op":"post","to":"` + service + `","to_group":"` + group + `","body_text":"%s"}`
-		a.do(strings.Repeat("t", messages.MaxNameBytes), fmt.Sprintf(post+","+post, strings.Repeat("x", 4<<10), "small"))
+		sender := strings.Repeat("t", messages.MaxNameBytes)
+		a.do(sender, fmt.Sprintf(post+","+post, strings.Repeat("x", 4<<10), "small"))
 		a.hasDead("does not fit the max_payload")
 		a.equal("the route", a.route(), messages.RouteStatus{Broker: "b", Service: service, Sent: 2})
 	})

@@ -79,7 +79,8 @@ func BenchmarkBacklog(b *testing.B) {
 		read("miss", func(id int) error { return get(append(indexKey(id), 0)) })
 		read("scan", func(id int) error {
 			group := id % benchGroups
-			return s.Scan(rowKey(indexTable, group), rowKey(indexTable, group+1), func(_, _ []byte) bool { return true })
+			from, to := rowKey(indexTable, group), rowKey(indexTable, group+1)
+			return s.Scan(from, to, func(_, _ []byte) bool { return true })
 		})
 		measure("delete", *benchMessages, func() { writeBacklog(b, s, 0) })
 	}

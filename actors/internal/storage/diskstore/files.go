@@ -16,8 +16,8 @@ import (
 const (
 	// compactionPause is how long compactions rest after one found the disk full.
 	compactionPause = 2 * time.Second
-	// A compaction leaves journalBytes of the disk, since the journal halts if it finds none even for a
-	// moment. It looks each time that it has written lookBytes.
+	// A compaction leaves journalBytes of the disk free, since the journal halts if it finds none even for a
+	// moment. It checks the free space each time that it has written lookBytes.
 	journalBytes, lookBytes = 4 << 20, 256 << 10
 )
 
@@ -104,7 +104,7 @@ type file struct {
 	system    *fileSystem
 	compacted bool
 	name      string
-	// unlooked is how much has been written since the last look at the disk.
+	// unlooked is how much has been written since the last check of the free space.
 	unlooked int
 }
 

@@ -74,8 +74,9 @@ func (s *Store) Snapshot() table.Snapshot {
 	return taken
 }
 
-// freeze prefers to keep the present files. A snapshot of the other kind shares the latest files, so its
-// scans step over all that is written later, again and again. But compactions then free no disk.
+// freeze prefers Pebble's file-only snapshot, which keeps the present files. An ordinary snapshot reads the latest
+// files, so its scans step over all that is written later, again and again. But while a file-only snapshot is open,
+// compactions free no disk, so it is taken only if much is free.
 func (s *Store) freeze() pebble.Reader {
 	const timesTheStore, leastFreeBytes = 4, 1 << 30
 	usage, err := s.files.GetDiskUsage(s.dir)

@@ -115,7 +115,8 @@ func (w *fileWriter) add(key, value []byte) error {
 		return w.write(key, value)
 	}
 	w.held = append(w.held, heldChange{len(key), len(value)})
-	w.heldBytes = append(append(w.heldBytes, key...), value...)
+	w.heldBytes = append(w.heldBytes, key...)
+	w.heldBytes = append(w.heldBytes, value...)
 	if len(w.heldBytes) < ownFileBytes {
 		return nil
 	}

@@ -27,7 +27,7 @@ func newSteadyClock(clock Clock) steadyClock {
 	return steadyClock{clock: clock, reading: clock.Now().Round(0), ring: make(chan struct{}, 1)}
 }
 
-// after returns the time, given the broker's last. While the clock is behind, it runs a tenth slow.
+// after returns the broker's next time, given its last. While the clock is behind, the broker's time runs a tenth slow.
 func (c *steadyClock) after(last time.Time) time.Time {
 	before := c.reading
 	c.reading = c.clock.Now().Round(0)
@@ -45,7 +45,8 @@ func (c *steadyClock) ringAt(due, now time.Time) <-chan struct{} {
 		c.signal()
 	case c.cancel == nil || due.Before(c.armed):
 		c.disarm()
-		c.armed, c.cancel = due, c.clock.At(c.reading.Add(due.Sub(now)), c.signal)
+		c.armed = due
+		c.cancel = c.clock.At(c.reading.Add(due.Sub(now)), c.signal)
 	}
 	return c.ring
 }

@@ -37,13 +37,13 @@ type Config struct {
 	Clock                        Clock
 	// Limits, if set, returns the present ones, which follow the max_payload of the clients' NATS.
 	Limits func() messages.Limits
-	// Pressure, if set, is asked before each step how the disk stands.
+	// Pressure, if set, is called before each step, and tells how full the disk is.
 	Pressure func(*broker.Broker) broker.Pressure
 	// Shared tells that another leader is possible. Then a read waits for an append, an empty one
 	// if need be, which shows that this broker still leads.
 	Shared bool
-	// Stored, if set, hears of each record once it is on disk and its replies have left. It must not
-	// keep the notes.
+	// Stored, if set, is called for each record once it is on disk and its replies have left. It must not keep the
+	// notes.
 	Stored func(notes *index.Notes, bytes int, end persistence.Cursor)
 	// Prepare encodes a message while its entries are being stored, and returns what sends it.
 	Prepare func(*broker.Outgoing) (send func())
@@ -58,7 +58,7 @@ type Task struct {
 	Bytes int
 	// released is called once all work up to this task has been stored and sent.
 	released func()
-	// cut is called when a record ends with the work up to this task, before Stored hears of the next.
+	// cut is called when a record ends with the work up to this task, before Stored is called for the next.
 	cut func()
 }
 
@@ -84,9 +84,14 @@ type Engine struct {
 // Start runs a broker that leads its journal.
 func Start(config Config) *Engine {
 	e := &Engine{
-		broker: config.Broker, limits: config.Limits, clock: newSteadyClock(config.Clock), store: startStore(config),
-		tasks: make(chan Task, messages.MaxAdmitted), changed: make(chan struct{}, 1),
-		stopping: make(chan struct{}, 1), done: make(chan struct{}),
+		broker:   config.Broker,
+		limits:   config.Limits,
+		clock:    newSteadyClock(config.Clock),
+		store:    startStore(config),
+		tasks:    make(chan Task, messages.MaxAdmitted),
+		changed:  make(chan struct{}, 1),
+		stopping: make(chan struct{}, 1),
+		done:     make(chan struct{}),
 	}
 	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
 	e.broker.FollowDisk(config.Pressure)
@@ -112,7 +117,7 @@ func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
 // CatalogChanged is signalled after the catalog has changed. It has one reader.
 func (e *Engine) CatalogChanged() <-chan struct{} { return e.changed }
 
-// Submit queues a task, unless too many are waiting. One alone is never too large.
+// Submit queues a task, unless too many are waiting. If no other bytes wait, a task is never too large.
 func (e *Engine) Submit(task Task) bool {
 	admitted := e.admitted.Add(int64(task.Bytes))
 	isAlone := admitted == int64(task.Bytes)
@@ -212,7 +217,7 @@ func (e *Engine) await() (task Task, stopping bool) {
 			case <-e.bell:
 			}
 		}
-		// The next step meets an error again.
+		// If this fails, the next step meets the same error, and returns it.
 		if e.hand(Task{}) != nil {
 			return Task{}, false
 		}
@@ -248,6 +253,7 @@ func (e *Engine) due() bool {
 	return !due.IsZero() && !due.After(e.broker.Now())
 }
 
+// hand passes the broker's work to the committer, with a write-back if one is due.
 func (e *Engine) hand(task Task) error {
 	if err := e.broker.Err(); err != nil {
 		return fmt.Errorf("the broker halted on an internal fault, and nothing acknowledged is lost: %w", err)
@@ -259,10 +265,10 @@ func (e *Engine) hand(task Task) error {
 	if task.cut != nil {
 		e.state.WantWriteBack()
 	}
-	// Rows follow whichever record holds this work. They end none, and cost no step, so the journal is
-	// the same whatever the size of the cache.
+	// A write-back waits for whichever record holds this work. It neither ends a record nor takes a step, so the
+	// journal is the same whatever the size of the cache.
 	e.store.take(e.broker, task, e.state.BeginWriteBack())
-	// They are abandoned when an append fails, which is then the error to tell.
+	// A write-back is abandoned when an append fails. The append's error is then the one to report.
 	if err := e.state.Err(); !errors.Is(err, rebuild.ErrAbandoned) {
 		return err
 	}

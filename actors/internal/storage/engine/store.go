@@ -44,7 +44,7 @@ func (b *batch) reset() {
 	*b = batch{Work: b.Work, records: b.records[:0], stored: b.stored}
 }
 
-// store is the group commit: nothing leaves before the entries ahead of it are on disk.
+// store does the group commit: no reply leaves before the entries ahead of it are on disk.
 type store struct {
 	config Config
 
@@ -64,8 +64,15 @@ type store struct {
 }
 
 func startStore(config Config) *store {
-	s := &store{config: config, leaving: make(chan *batch, 1), spare: make(chan *batch, 2), failed: make(chan struct{}), done: make(chan struct{})}
-	s.changed.L, s.filling = &s.mutex, s.newBatch()
+	s := &store{
+		config:  config,
+		leaving: make(chan *batch, 1),
+		spare:   make(chan *batch, 2),
+		failed:  make(chan struct{}),
+		done:    make(chan struct{}),
+	}
+	s.changed.L = &s.mutex
+	s.filling = s.newBatch()
 	s.recorder.recordBytes = config.RecordBytes
 	config.Broker.RecordTo(s.recorder.add)
 	go s.appendAll()
@@ -111,13 +118,13 @@ func (s *store) abandon(failed *rebuild.WriteBack) {
 	s.shut()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	// Only one at a time waits for the journal.
+	// Only one write-back at a time waits for the journal.
 	if rows := cmp.Or(failed, s.filling.rows); rows != nil {
 		rows.Abandon()
 	}
 }
 
-// next returns nil when the store is closed and empty.
+// next waits for a batch. It returns nil when the committer is closed and empty.
 func (s *store) next() *batch {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -210,7 +217,7 @@ func (s *store) sendAll() {
 	}
 }
 
-// finish does what follows from a batch being on disk, and what no reply needs to wait for.
+// finish runs a batch's callbacks once it is on disk. Its replies have left, since they need not wait for these.
 func (s *store) finish(stored *batch) {
 	if s.config.Stored != nil {
 		for _, record := range stored.records {

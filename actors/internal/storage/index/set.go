@@ -9,9 +9,9 @@ import (
 // maxSetTerms bounds the memory of a [Set]. With so many, nearly every stretch has one by chance.
 const maxSetTerms = 1 << 16
 
-// Set is terms of which any will do. One that grows too large has every term. The zero value is empty.
+// Set is the terms that a search looks for. A set that grows too large matches every term. The zero value is empty.
 type Set struct {
-	// maybe spares most terms of an index the look-up in the map.
+	// maybe is a bit filter, which spares most terms of an index the look-up in the map.
 	maybe [1 << 12]uint64
 	terms map[Term]bool
 }

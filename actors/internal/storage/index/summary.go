@@ -10,11 +10,11 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// revision is that of the terms.
+// revision rises when entries get new kinds of term.
 const revision = 1
 
-// Describe gives the draft of a snapshot what lets history read only a part of it: a summary of each
-// entry of its state, and a note on its index. latest returns the entry that the state gave last.
+// Describe adds to the draft of a snapshot what lets a replay read only a part of it: a summary of each entry of its
+// state, and a note on its index. latest returns the entry that the draft's state yielded last.
 func Describe(draft persistence.Draft, latest func() *events.Entry) persistence.Draft {
 	var found finder
 	draft.Summary = func() []byte {

@@ -51,7 +51,7 @@ type Tail struct {
 
 	// open is the weight of the last stretch.
 	open int
-	// recent spares the last stretch most repeats of a term.
+	// recent has terms of the last stretch, so that most repeats are not added to it again.
 	recent [1 << 12]Term
 	notes  Notes
 }
@@ -73,7 +73,10 @@ func (t *Tail) AddNoted(notes *Notes, bytes int, end persistence.Cursor) {
 	t.dropForgotten()
 	if len(t.Stretches) == 0 || t.open >= stretchWeight {
 		t.Stretches = append(t.Stretches, &events.Stretch{
-			AfterSequence: t.End.Sequence, AfterPosition: uint64(t.End.Position), AfterEpoch: uint64(t.End.Epoch), AfterChecksum: t.End.Checksum,
+			AfterSequence: t.End.Sequence,
+			AfterPosition: uint64(t.End.Position),
+			AfterEpoch:    uint64(t.End.Epoch),
+			AfterChecksum: t.End.Checksum,
 		})
 		t.open = 0
 		clear(t.recent[:])
@@ -93,8 +96,8 @@ func (t *Tail) AddNoted(notes *Notes, bytes int, end persistence.Cursor) {
 	stretch.LastSequence = end.Sequence
 	stretch.LastPosition = uint64(end.Position)
 	t.End = end
-	t.Weight = t.Weight + weight
-	t.open = t.open + weight
+	t.Weight += weight
+	t.open += weight
 }
 
 // Seal makes the next record start a stretch, so that those so far never change again.

@@ -65,13 +65,13 @@ type finder struct {
 	dialog              uint64
 }
 
-// recalled is a text, or none.
+// recalled is the text that was seen last, if any.
 type recalled struct {
 	text string
 	set  bool
 }
 
-// changesTo reports whether a text is another than the one before.
+// changesTo remembers a text, and reports whether it differs from the one before.
 func (r *recalled) changesTo(text string) bool {
 	if r.set && r.text == text {
 		return false

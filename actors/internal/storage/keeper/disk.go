@@ -19,8 +19,8 @@ const (
 // ErrNoRoom means that something else has taken the room that was kept for the next snapshot.
 var ErrNoRoom = errors.New("the disk has no room for a snapshot")
 
-// Pressure is for [engine.Config]. It follows the state and the journal between two looks at the
-// disk, in which a flood could fill a small one.
+// Pressure is for [engine.Config]. It accounts for the growth of the state and the journal since the last measurement,
+// because a flood could fill a small disk before the next.
 func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
 	stateBytes := core.StateBytes()
 	k.stateBytes.Store(stateBytes)
@@ -30,7 +30,7 @@ func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
 // Reserve returns how much of the free disk is kept for the present state, beyond MinFreeBytes.
 func (k *Keeper) Reserve() uint64 { return uint64(k.room.Load().reserve(float64(k.stateBytes.Load()))) }
 
-// measure looks at the disk. If that gives no answer, the last look stands.
+// measure reads the free space of the disk. If that is unknown just now, the last measurement stands.
 func (k *Keeper) measure(ctx context.Context) *room {
 	k.measuring.Lock()
 	defer k.measuring.Unlock()
@@ -47,8 +47,8 @@ func (k *Keeper) measure(ctx context.Context) *room {
 	return now
 }
 
-// recount measures the disk with the snapshots that stand. What has been written of one counts as
-// part of the reserve until then, so that it may first replace another.
+// recount measures the disk with the snapshots that exist now. Until then, the written part of a new snapshot counts
+// as part of the reserve, so that a trim can first remove the snapshot that it replaces.
 func (k *Keeper) recount(ctx context.Context) {
 	k.latestBytes.Store(new(latestSizes(k.snapshots)))
 	k.written.Store(0)
@@ -62,7 +62,7 @@ func latestSizes(snapshots []*persistence.Snapshot) (sizes [2]uint64) {
 	return sizes
 }
 
-// watchDisk measures the disk, and tells when new work is refused.
+// watchDisk measures the disk, and logs when new work starts or stops being refused.
 func (k *Keeper) watchDisk(ctx context.Context) {
 	var toldFull bool
 	var told time.Time

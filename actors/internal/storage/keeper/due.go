@@ -50,10 +50,11 @@ func (k *Keeper) hasAged() bool {
 	return k.Now().Sub(since).Abs() >= max(k.History/snapshotsPerWindow, time.Minute)
 }
 
-// exposed tells that the loss of a snapshot has left the latest without a stand-in.
+// exposed tells that a snapshot has been lost, and no other could take the place of the latest.
 func (k *Keeper) exposed() bool {
 	count := len(k.snapshots)
-	return (count >= 2 || k.extent.First > 1 && count > 0) && !apart(k.snapshots[max(0, count-2):])
+	needsTwo := count >= 2 || k.extent.First > 1 && count > 0
+	return needsTwo && !apart(k.snapshots[max(0, count-2):])
 }
 
 func (k *Keeper) lastTwoMatch() bool {

@@ -61,8 +61,8 @@ func (k *Keeper) GiveUpHistory(ctx context.Context) (start persistence.Cursor, e
 	return start, ctx.Err()
 }
 
-// needsAnother tells whether the two snapshots that stay still know of what came before so many were
-// taken. The index of the first has hashes of the names and keys in the records before it.
+// needsAnother tells whether, after so many new snapshots, the two that stay still hold traces of history. The index
+// of the first new one has hashes of the names and keys in the records before it.
 func (k *Keeper) needsAnother(taken int) bool {
 	count := len(k.snapshots)
 	return taken < 2 || count < 2 || taken == 2 && k.snapshots[count-2].HasIndex()

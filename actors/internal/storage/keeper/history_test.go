@@ -24,7 +24,8 @@ func (s *site) postNoise(group string, count int) {
 	body := make([]byte, bodyBytes)
 	for range count {
 		_, _ = rand.Read(body) // It never fails.
-		must(s.a.Do(s.t.Context(), func(ops *client.Ops) { ops.Post("a", client.Bytes("", body), client.ToGroup(group)) }))
+		post := func(ops *client.Ops) { ops.Post("a", client.Bytes("", body), client.ToGroup(group)) }
+		must(s.a.Do(s.t.Context(), post))
 	}
 }
 
@@ -72,7 +73,8 @@ func TestTheSizeOfHistoryLeavesOutTheTwoSnapshotsThatMustStay(t *testing.T) {
 		}
 	}
 	s.check(s.Snapshot(t.Context()))
-	if got := s.resources(); got.OldestPosition == 0 || got.History > 100*bodyBytes || got.LatestSnapshots < 80*bodyBytes {
+	got := s.resources()
+	if got.OldestPosition == 0 || got.History > 100*bodyBytes || got.LatestSnapshots < 80*bodyBytes {
 		t.Fatalf("past its size, history has %+v", *got)
 	}
 }

@@ -57,14 +57,14 @@ type Keeper struct {
 	latest  atomic.Uint64
 	figures atomic.Pointer[messages.Resources]
 
-	// running ends at the keeper's stop, which then waits for those who share attended.
+	// running ends when the keeper stops. The stop then waits until no caller of Attend holds attended.
 	running  context.Context
 	attended sync.RWMutex
 
-	// measuring keeps a slow look at the disk from replacing a later one.
+	// measuring keeps a slow measurement of the disk from replacing a later one.
 	measuring sync.Mutex
 	room      atomic.Pointer[room]
-	// latestBytes and written are for the next look; see [room].
+	// latestBytes and written are for the next measurement; see [room].
 	latestBytes atomic.Pointer[[2]uint64]
 	written     atomic.Uint64
 
@@ -77,19 +77,19 @@ type Keeper struct {
 	listed  bool
 	// failure is that of the last round.
 	failure error
-	// extent is the journal's at the last look.
+	// extent is the journal's, as it was last read.
 	extent persistence.Extent
 	// snapshots are oldest first.
 	snapshots []*persistence.Snapshot
-	// bad are those that are known to be, and have yet to be removed.
+	// bad names the snapshots that are known to be damaged, and have yet to be removed.
 	bad []string
 	// sound is the latest snapshot that this process has written or loaded.
 	sound string
 	// unsaved tells that the tail has been cut for a snapshot that failed.
 	unsaved bool
-	// owed counts the snapshots that damage has called for.
+	// owed counts the snapshots that must be taken because of damage.
 	owed int
-	// since is what the age for the first snapshot counts from.
+	// since is when the wait for the first snapshot began.
 	since time.Time
 }
 
@@ -104,7 +104,7 @@ func New(config Config, state *rebuild.State) *Keeper {
 		k.since = events.Time(min(state.Tail.FirstTime, events.Nanos(k.since)))
 	}
 	k.weight.Store(int64(state.Tail.Weight))
-	// The size of the records since the latest snapshot is not kept. Their weight is more.
+	// The size of the records since the latest snapshot is not kept. Their weight is an upper bound.
 	k.journaled.Store(uint64(state.Tail.Weight))
 	k.stateBytes.Store(state.Broker.StateBytes())
 	k.figures.Store(&messages.Resources{})
@@ -127,7 +127,7 @@ func (k *Keeper) Stored(notes *index.Notes, bytes int, end persistence.Cursor) {
 // Start looks after an engine's store until stop is called.
 func (k *Keeper) Start(driven *engine.Engine) (stop func()) {
 	k.engine = driven
-	// The first look comes before any request.
+	// The first measurement comes before any request.
 	k.measure(context.Background())
 	running, cancel := context.WithCancel(context.Background())
 	k.running = running
@@ -146,7 +146,7 @@ func (k *Keeper) makeRounds(ctx context.Context) {
 		switch {
 		case err == nil, ctx.Err() != nil, errors.Is(err, engine.ErrStopped):
 		case errors.Is(err, ErrNoRoom):
-			// The log has told of the disk.
+			// watchDisk has logged that the disk is full.
 			background.Pause(ctx, roundInterval)
 		default:
 			k.Logger.Error("the store could not be looked after; trying again", "error", err)
@@ -190,19 +190,19 @@ func (k *Keeper) round(ctx context.Context, force bool, keep retention) (err err
 	if !disk.fitsSnapshot(k.stateBytes.Load(), k.extent.Bytes) {
 		return ErrNoRoom
 	}
-	// A large snapshot takes long.
+	// A large snapshot takes long, so status gets the figures first.
 	k.publish()
 	defer k.recount(ctx)
 	if err := k.snapshot(ctx); err != nil {
 		return err
 	}
 	k.owed = max(0, k.owed-1)
-	// Making room may take another.
+	// Freeing space may take another snapshot.
 	background.Signal(k.due)
 	return cmp.Or(trimErr, k.trim(ctx, keep))
 }
 
-// publish tells status how the store stands.
+// publish updates the figures that status shows.
 func (k *Keeper) publish() {
 	figures := messages.Resources{Snapshots: len(k.snapshots), History: historyBytes(k.extent, k.snapshots)}
 	for i, snapshot := range k.snapshots {

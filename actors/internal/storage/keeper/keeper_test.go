@@ -36,11 +36,14 @@ type site struct {
 }
 
 func newSite(t *testing.T, config actors.Config) *site {
-	config.DataDir, config.Listen, config.Logger = t.TempDir(), "127.0.0.1:0", slog.New(slog.DiscardHandler)
+	config.DataDir = t.TempDir()
+	config.Listen = "127.0.0.1:0"
+	config.Logger = slog.New(slog.DiscardHandler)
 	s := &site{t: t, config: config}
 	s.start()
 	t.Cleanup(func() { s.check(s.Stop()) })
-	must(s.admin.Apply(t.Context(), messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"a": {}}}}))
+	catalog := messages.Catalog{Services: map[string]messages.Service{"a": {}}}
+	must(s.admin.Apply(t.Context(), messages.Apply{Catalog: catalog}))
 	return s
 }
 
@@ -54,7 +57,8 @@ func (s *site) check(err error) {
 func (s *site) start() {
 	s.Broker = must(actors.Start(s.t.Context(), s.config))
 	conn := must(s.Connect())
-	s.admin, s.a = client.NewAdmin(conn), client.New(conn, "a")
+	s.admin = client.NewAdmin(conn)
+	s.a = client.New(conn, "a")
 }
 
 func (s *site) resources() *messages.Resources {
@@ -141,7 +145,8 @@ func TestABadSnapshotFallsBackToTheOneBefore(t *testing.T) {
 	}
 	before := must(s.Fingerprint(t.Context()))
 	s.check(s.Stop())
-	block := filepath.Join(s.config.DataDir, "journal", "jetstream", "$G", "streams", "PARLEY_SNAPSHOTS_A_main", "msgs", "1.blk")
+	streams := filepath.Join(s.config.DataDir, "journal", "jetstream", "$G", "streams")
+	block := filepath.Join(streams, "PARLEY_SNAPSHOTS_A_main", "msgs", "1.blk")
 	content := must(os.ReadFile(filepath.Clean(block)))
 	content[bytes.LastIndex(content, []byte(mark))] ^= 1
 	s.check(os.WriteFile(block, content, 0o600))
@@ -153,7 +158,8 @@ func TestABadSnapshotFallsBackToTheOneBefore(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); s.resources().Snapshots < 2 && time.Now().Before(deadline); {
 		s.check(s.Settle(t.Context()))
 	}
-	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots != 2 {
+	found := must(store.Connect(s.admin, "main").Verify(t.Context()))
+	if len(found.Problems) > 0 || found.Snapshots != 2 {
 		t.Fatalf("the bad snapshot was not replaced: %+v", found)
 	}
 }
@@ -187,7 +193,8 @@ func TestASnapshotAmidRequestsEqualsTheJournal(t *testing.T) {
 	}
 	stop()
 	s.check(load.Wait())
-	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.Snapshots != snapshots {
+	found := must(store.Connect(s.admin, "main").Verify(t.Context()))
+	if len(found.Problems) > 0 || found.Snapshots != snapshots {
 		t.Fatalf("found %+v", found)
 	}
 }

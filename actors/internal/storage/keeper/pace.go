@@ -15,8 +15,8 @@ const (
 	longestRest = 50 * time.Millisecond
 )
 
-// pacedJournal is for writing one snapshot. While requests are being stored, that rests as long as it
-// works, unless the disk waits for it. It is given up before it would fill the disk.
+// pacedJournal returns a journal for writing one snapshot. While requests are being stored, it rests as long as it
+// works, unless the disk is low and needs the snapshot soon. It fails before the snapshot would fill the disk.
 func (k *Keeper) pacedJournal() *persistence.Journal {
 	rested := time.Now()
 	journaled := k.journaled.Load()

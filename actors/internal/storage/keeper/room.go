@@ -4,18 +4,18 @@ import (
 	"github.com/parley/parley/actors/internal/core/broker"
 )
 
-// Disk is the room in one place.
+// Disk is the free space of one disk.
 type Disk struct {
 	Free, MinFree uint64
 	Known         bool
 }
 
-// room is how the disk stood at one look. From that and the size of the state follows what may be
-// taken in, so that whatever has been taken in can be drained.
+// room is one measurement of the disk. With the size of the state, it decides how much new work the broker may
+// accept, so that all that it has accepted can still be drained.
 //
-// Two snapshots must stay, and a third must fit before the older can go. So the reserve is three
-// snapshots of the present state, less what the latest two take already, and room for the store to
-// grow. A snapshot then never takes from what is spare, and adds the records that it lets go.
+// Two snapshots must stay, and a third must fit before the older can go. So the reserve is three snapshots of the
+// present state, less what the latest two take already, plus space for the store to grow. A snapshot then never uses
+// up spare space, and frees the records before it.
 //
 // Sizes are floats, since MinFree may be as large as its type.
 type room struct {
@@ -89,15 +89,15 @@ func pressureAt(spare float64, minFree uint64, state float64) broker.Pressure {
 	return broker.Exhausted
 }
 
-// isLow tells when history gives way, which is before sources wait.
+// isLow tells that history must be given up to free space. That happens before sources have to wait.
 func (r *room) isLow(stateBytes uint64) bool {
 	state := float64(stateBytes)
 	minFree := r.journal.MinFree
 	return r.journal.Known && r.spare(state, r.journaled) < headroom(minFree, state)+float64(minFree)/2
 }
 
-// isWorthReclaiming tells whether two more snapshots would free enough, of records and of snapshots
-// of a larger state. The shorter the disk, the less is enough.
+// isWorthReclaiming tells whether two more snapshots would free enough space, by replacing records and the snapshots
+// of a larger state. The fuller the disk, the less is enough.
 func (r *room) isWorthReclaiming(stateBytes, recordBytes uint64) bool {
 	state := float64(stateBytes)
 	gain := float64(recordBytes)
@@ -118,7 +118,7 @@ func (r *room) lastResort() uint64 {
 	return min(r.journal.MinFree/8, most)
 }
 
-// isOutdated tells that the journal has grown by much since the look, as it may in a moment on a small disk.
+// isOutdated tells that the journal has grown much since the measurement. That can fill a small disk in a moment.
 func (r *room) isOutdated(journaled uint64) bool {
 	const least = 1 << 20
 	return r.journal.Known && journaled-r.journaled > max(least, r.lastResort())

@@ -47,7 +47,8 @@ func TestWhateverIsTakenInCanBeDrained(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		d := &modelDisk{size: (64 + random.Uint64N(1000)) << 20}
 		// Tiny messages take more to consume, in records, than they free.
-		posting, consuming := step+random.Uint64N(step), random.Uint64N(4*step)
+		posting := step + random.Uint64N(step)
+		consuming := random.Uint64N(4 * step)
 		for range 2 {
 			var sourcesWaitAt uint64
 			for ; d.pressure() < broker.Short; d.tend(t) {

@@ -64,7 +64,9 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 }
 
 // Write stores an image that stands at the end of a record, and returns the work of loading it.
-func Write(ctx context.Context, journal *persistence.Journal, image *broker.Image, tail index.Part, now time.Time) (_ *persistence.Snapshot, weight int, _ error) {
+func Write(
+	ctx context.Context, journal *persistence.Journal, image *broker.Image, tail index.Part, now time.Time,
+) (_ *persistence.Snapshot, weight int, _ error) {
 	var buffer []byte
 	var failure error
 	var latest *events.Entry
@@ -81,8 +83,11 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 		}
 		return buffer
 	}
-	snapshot, err := journal.WriteSnapshot(ctx, index.Describe(persistence.Draft{
-		Cursor: tail.End, Time: image.Time(), Taken: now, Err: func() error { return failure },
+	draft := persistence.Draft{
+		Cursor: tail.End,
+		Time:   image.Time(),
+		Taken:  now,
+		Err:    func() error { return failure },
 		State: func(yield func([]byte) bool) {
 			err := image.Write(func(entry *events.Entry) bool {
 				latest = entry
@@ -96,6 +101,7 @@ func Write(ctx context.Context, journal *persistence.Journal, image *broker.Imag
 			err := tail.Each(func(stretch *events.Stretch) bool { return yield(encode(stretch)) })
 			failure = errors.Join(failure, err)
 		},
-	}, func() *events.Entry { return latest }))
+	}
+	snapshot, err := journal.WriteSnapshot(ctx, index.Describe(draft, func() *events.Entry { return latest }))
 	return snapshot, weight, err
 }

@@ -92,7 +92,9 @@ func (k *Keeper) isHeld() bool {
 // moveStart has history start at the next snapshot, if it may.
 func (k *Keeper) moveStart(ctx context.Context, keep retention) (moved bool, err error) {
 	// next is the first snapshot at which history does not start already.
-	next := slices.IndexFunc(k.snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence >= k.extent.First })
+	next := slices.IndexFunc(k.snapshots, func(s *persistence.Snapshot) bool {
+		return s.Cursor.Sequence >= k.extent.First
+	})
 	if next < 0 || !apart(k.snapshots[next:]) {
 		return false, nil
 	}
@@ -112,12 +114,12 @@ func (k *Keeper) moveStart(ctx context.Context, keep retention) (moved bool, err
 	return true, k.Journal.BeginTrim(ctx, k.snapshots[next])
 }
 
-// apart tells whether one of the snapshots would outlast any one bad byte.
+// apart tells whether no single damaged byte could ruin all of the snapshots.
 func apart(snapshots []*persistence.Snapshot) bool {
 	return slices.ContainsFunc(snapshots, func(s *persistence.Snapshot) bool { return !s.SharesFiles(snapshots[0]) })
 }
 
-// removeBehind removes the snapshots before the one at which the records start, but leaves two that are apart.
+// removeBehind removes the snapshots before the one at which the records start, but leaves two in separate files.
 func (k *Keeper) removeBehind(ctx context.Context, first uint64) error {
 	for len(k.snapshots) > 2 && apart(k.snapshots[1:]) && k.snapshots[1].Cursor.Sequence < first {
 		if err := k.Journal.RemoveSnapshot(ctx, k.snapshots[0].Name); err != nil {

@@ -27,8 +27,10 @@ func Kept(ctx context.Context, reader *persistence.Reader) (h History, err error
 		return h, err
 	}
 	// Those before the first record are left from a trim. If all are, records have been lost.
-	h.Snapshots = h.Snapshots[max(0, slices.IndexFunc(h.Snapshots, func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 >= h.First })):]
-	// So is the older of two at the start, once two others stand.
+	reachesRecords := func(s *persistence.Snapshot) bool { return s.Cursor.Sequence+1 >= h.First }
+	first := slices.IndexFunc(h.Snapshots, reachesRecords)
+	h.Snapshots = h.Snapshots[max(0, first):]
+	// If two snapshots stand at the start, the older is left from a trim too, provided that two others remain.
 	for len(h.Snapshots) > 2 && h.Snapshots[1].Cursor.Sequence < h.First {
 		h.Snapshots = h.Snapshots[1:]
 	}

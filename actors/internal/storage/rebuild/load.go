@@ -13,7 +13,7 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// placeVersion changes with the layout of a place or of the tail's rows.
+// placeVersion changes with the layout of a checkpoint or of the tail's rows.
 const placeVersion = 1
 
 var (
@@ -24,8 +24,8 @@ var (
 // place is where in the journal a store's rows stand. It is written with them.
 type place struct {
 	Layout [2]uint64
-	// The rows hold all up to Before, and perhaps more, up to the tail's end. A leader takes them
-	// between two requests, when it is not yet known where the record will end.
+	// The rows hold all entries up to Before, and perhaps more, up to the tail's end. A leader copies the rows
+	// between two requests, when it does not know yet where the record will end.
 	Before persistence.Cursor
 	Tail   index.Summary
 	Purged uint64
@@ -103,7 +103,7 @@ func (b Builder) resume(ctx context.Context, store table.Store, history History)
 	}
 	damage, damaged := errors.AsType[*persistence.DamageError](err)
 	latest := history.Latest()
-	// A snapshot may stand beyond the trouble. And a record that cannot be applied casts doubt on the rows.
+	// A rebuild helps if a snapshot stands beyond the damage, or if a record cannot be applied to these rows.
 	bypassed := damaged && latest != nil && latest.Cursor.Sequence > damage.LastGood.Sequence
 	doubted := s.Spoiled && !errors.Is(err, broker.ErrUnknownEvent) && !errors.Is(err, table.ErrStore)
 	if bypassed || doubted || errors.Is(err, persistence.ErrTrimmed) {
@@ -112,7 +112,7 @@ func (b Builder) resume(ctx context.Context, store table.Store, history History)
 	return nil, errors.Join(err, s.Close())
 }
 
-// placeOf returns where a store stands, if it is of use there.
+// placeOf returns a store's checkpoint, or why the store cannot be used.
 func (b Builder) placeOf(ctx context.Context, store table.Store, history History) (at place, err error) {
 	encoded, err := store.Get(placeKey)
 	if err != nil {

@@ -11,8 +11,8 @@ const (
 	shortestPause, longestPause = time.Millisecond, 8 * time.Millisecond
 )
 
-// pacer slows a driver that changes rows faster than the store takes them. Many short pauses, each
-// after the step that earned it, take the place of one long wait at the end of the room.
+// pacer slows a driver that changes rows faster than the store takes them. Many short pauses, each after the step
+// that caused it, take the place of one long wait when the backlog is full.
 type pacer struct {
 	backlog float64
 	owed    time.Duration

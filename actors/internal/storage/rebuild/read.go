@@ -22,9 +22,14 @@ type Decoded struct {
 
 // Decode reads a record's entries, which then share nothing with it.
 func Decode(record persistence.Record) (Decoded, error) {
-	decoded := Decoded{First: uint64(record.First), Entries: make([]*events.Entry, len(record.Entries)), End: record.End}
+	decoded := Decoded{
+		First:   uint64(record.First),
+		Entries: make([]*events.Entry, len(record.Entries)),
+		End:     record.End,
+	}
 	for i, stored := range record.Entries {
-		decoded.Entries[i], decoded.Bytes = &events.Entry{}, decoded.Bytes+len(stored)
+		decoded.Entries[i] = &events.Entry{}
+		decoded.Bytes += len(stored)
 		if err := decoded.Entries[i].UnmarshalVT(stored); err != nil {
 			return decoded, fmt.Errorf("decode the entry at position %d: %w", decoded.First+uint64(i), err)
 		}
@@ -32,8 +37,10 @@ func Decode(record persistence.Record) (Decoded, error) {
 	return decoded, nil
 }
 
-// Reading is [persistence.Reader.Read], or one of its kin.
-type Reading func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error)
+// Reading reads the records after a cursor, as [persistence.Reader.Read] does.
+type Reading func(
+	ctx context.Context, after persistence.Cursor, each func(persistence.Record) error,
+) (persistence.Cursor, error)
 
 // Each passes on the records of a reading, decoded on another goroutine. Those that were read
 // before an error are passed on too.
@@ -51,7 +58,9 @@ func Each(ctx context.Context, read Reading, after persistence.Cursor, each func
 }
 
 // ahead lets produce run a little ahead of consume, which runs on the caller's goroutine.
-func ahead(ctx context.Context, produce func(context.Context, func(Decoded) error) error, consume func(Decoded) error) error {
+func ahead(
+	ctx context.Context, produce func(context.Context, func(Decoded) error) error, consume func(Decoded) error,
+) error {
 	// A record can be 32 MiB, so their number alone bounds too little.
 	const depth, mostBytes = 8, 16 << 20
 	room := semaphore.NewWeighted(mostBytes)

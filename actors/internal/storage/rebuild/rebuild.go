@@ -58,7 +58,13 @@ func (b Builder) open(store table.Store) (*State, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	return &State{Broker: core, Tail: &index.Tail{}, store: store, hasRoom: b.HasRoom, bell: make(chan struct{}, 1)}, nil
+	return &State{
+		Broker:  core,
+		Tail:    &index.Tail{},
+		store:   store,
+		hasRoom: b.HasRoom,
+		bell:    make(chan struct{}, 1),
+	}, nil
 }
 
 // Latest loads the newest of a history's snapshots that is good. If none is, it starts from

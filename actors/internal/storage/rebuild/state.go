@@ -51,6 +51,7 @@ func (s *State) Replay(entries []*events.Entry) error {
 	return s.afterUnplaced(s.Broker.Replay(entries))
 }
 
+// afterUnplaced follows entries that came without their record. A write-back of those has no checkpoint.
 func (s *State) afterUnplaced(err error) error {
 	if err != nil {
 		s.Spoiled = true
@@ -112,7 +113,7 @@ func (s *State) writeBackIfDue() error {
 func (s *State) Save() error {
 	s.storing.Wait()
 	s.WantWriteBack()
-	_ = s.writeBackIfDue() // It is asked for again below.
+	_ = s.writeBackIfDue() // Err returns its error below.
 	s.storing.Wait()
 	return s.Err()
 }

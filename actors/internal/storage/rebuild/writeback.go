@@ -143,7 +143,7 @@ func (s *State) isSmall() bool {
 	return !s.stored && s.Broker.Position() < smallStateEntries && s.Broker.Tables().UnwrittenBytes() < smallStateBytes
 }
 
-// waitsForRoom keeps rows in memory while the disk is full, since a write that fails ends the term.
+// waitsForRoom keeps rows in memory while the disk is full, since a write that fails stops the leader.
 // Memory is bounded too, so at twice the cache's size the write is tried all the same.
 func (s *State) waitsForRoom() bool {
 	tables := s.Broker.Tables()
@@ -156,8 +156,8 @@ func (s *State) waitsForRoom() bool {
 	return unwritten <= max(2*tables.Stats().Limit, smallStateBytes) || !tables.WriteBackDue()
 }
 
-// Confirm starts the writing. It is for the goroutine that adds to the tail, once that has the records
-// with all that the rows hold. The rows may lack some entries of the records after the place before.
+// Confirm starts the writing. The goroutine that adds to the tail calls it, once the tail has every entry that the
+// rows hold. The rows hold all entries up to before, and may lack some of the later ones.
 func (w *WriteBack) Confirm(before persistence.Cursor) {
 	s := w.state
 	saving, err := s.Tail.Save(s.store)
@@ -169,7 +169,7 @@ func (w *WriteBack) Confirm(before persistence.Cursor) {
 	w.start(saving, place{Layout: layout, Before: before, Tail: saving.Summary, Purged: s.Purged.Load()})
 }
 
-// start writes the rows in the background. Without a tail they have no place in the journal.
+// start writes the rows in the background. Without a tail they get no checkpoint.
 func (w *WriteBack) start(tail *index.Saving, at place) {
 	s := w.state
 	// It is counted first, since the driver may wait for it as soon as it is confirmed.
