@@ -54,7 +54,7 @@ func (g *Gateway) admit(message *nats.Msg) {
 		return
 	}
 	if area == "admin" && len(message.Data) <= g.Limits().RequestBytes() {
-		if g.admitAside(messages.Verb(rest), caller, message) {
+		if g.admitSideRequest(messages.Verb(rest), caller, message) {
 			return
 		}
 	}
@@ -104,7 +104,7 @@ func (g *Gateway) settleAfter(task *engine.Task) {
 // submit refuses a request when too many are waiting. A request without a reply subject cannot be refused, so it waits.
 func (g *Gateway) submit(caller *broker.Caller, task engine.Task) bool {
 	if caller.ReplyTo == "" {
-		return g.submitInTurn(task)
+		return g.submitOrWait(task)
 	}
 	submitted := g.engine.Submit(task)
 	if !submitted {
@@ -113,8 +113,8 @@ func (g *Gateway) submit(caller *broker.Caller, task engine.Task) bool {
 	return submitted
 }
 
-// submitInTurn waits until the engine takes the task. It returns false if the engine has stopped.
-func (g *Gateway) submitInTurn(task engine.Task) bool {
+// submitOrWait waits until the engine takes the task. It returns false if the engine has stopped.
+func (g *Gateway) submitOrWait(task engine.Task) bool {
 	for !g.engine.Submit(task) {
 		if g.engine.Do(context.Background(), func(*broker.Broker) {}) != nil {
 			return false

@@ -31,8 +31,8 @@ const (
 // A service's posts and calls keep their order: while one is in the spool, later ones follow it.
 type backlog struct {
 	spool *spool.Spool
-	// bell is signalled when something has been added.
-	bell chan struct{}
+	// wakeup is signalled when something has been added.
+	wakeup chan struct{}
 	// added, submitted and stored count what has entered the spool, has gone on to the engine, and
 	// is on disk.
 	added, submitted, stored atomic.Int64
@@ -47,7 +47,7 @@ type backlog struct {
 }
 
 func newBacklog(config spool.Config) *backlog {
-	return &backlog{spool: spool.New(config), bell: make(chan struct{}, 1), seed: maphash.MakeSeed()}
+	return &backlog{spool: spool.New(config), wakeup: make(chan struct{}, 1), seed: maphash.MakeSeed()}
 }
 
 // overrun reports whether more posts wait for the engine, or to be decoded, than a burst may have.
@@ -83,9 +83,9 @@ func (g *Gateway) admitToSpool(service string, caller *broker.Caller, message *n
 	switch err := b.spool.Add(b.head, message.Data); {
 	case err == nil:
 		*latest = b.added.Add(1)
-		background.Signal(b.bell)
+		background.Signal(b.wakeup)
 	case unanswered:
-		g.losses.add(g.declared(service), lostToFullSpool, 1, err)
+		g.losses.add(g.nameIfDeclared(service), lostToFullSpool, 1, err)
 		g.unanswered.settle(1, 0)
 	default:
 		g.refuseNow(caller, tooBusy())
@@ -141,7 +141,7 @@ func (g *Gateway) feed(ctx context.Context) {
 			endStep()
 		default:
 			select {
-			case <-b.bell:
+			case <-b.wakeup:
 			case <-ctx.Done():
 			}
 		}
@@ -188,10 +188,10 @@ func (g *Gateway) loseInSpool(count int, cause error) {
 // CatchUp returns when all that is in the spool now has been stored, and all that waits for checks
 // has gone on to the engine.
 func (g *Gateway) CatchUp(ctx context.Context) error {
-	const lookInterval = 2 * time.Millisecond
+	const pollInterval = 2 * time.Millisecond
 	for goal := g.backlog.added.Load(); g.backlog.stored.Load() < goal; {
 		select {
-		case <-time.After(lookInterval):
+		case <-time.After(pollInterval):
 		case <-g.engine.Done():
 			return engine.ErrStopped
 		case <-ctx.Done():

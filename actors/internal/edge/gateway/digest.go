@@ -22,7 +22,7 @@ func commitDigest(commit *messages.Commit) ([]byte, *messages.Error) {
 		content.Ops = inUTC(content.Ops)
 		return digest(&messages.Request{Commit: &content})
 	}
-	sum := outline(0).add(nil, commit.Tx)
+	sum := quickDigest(0).add(nil, commit.Tx)
 	for i := range commit.Ops {
 		op := &commit.Ops[i]
 		sum = sum.add(op.Bytes(), string(op.Kind), op.Handle, op.Group, op.To, op.ToGroup, op.Type, op.Name)
@@ -53,7 +53,7 @@ func stateDigest(state *messages.State) ([]byte, *messages.Error) {
 	case state.Seq == 0:
 		return digest(&messages.Request{State: state})
 	}
-	return outline(0).addState(&state.StateCommand).bytes(), nil
+	return quickDigest(0).addState(&state.StateCommand).bytes(), nil
 }
 
 // digest is the same for requests that differ only in spacing or in the order of their fields.
@@ -67,26 +67,26 @@ func digest(request *messages.Request) ([]byte, *messages.Error) {
 	return sum[:keptBytes], nil
 }
 
-// outline is a checksum of what a request does, to what, and with which content. A seq tells
+// quickDigest is a checksum of what a request does, to what, and with which content. A seq tells
 // requests apart by itself, so this cheap check only has to catch a client that reuses one.
-type outline uint32
+type quickDigest uint32
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func (o outline) add(content []byte, names ...string) outline {
+func (o quickDigest) add(content []byte, names ...string) quickDigest {
 	// FNV's step is quicker than a call to crc32 for texts this short.
 	const prime = 16777619
 	for _, name := range names {
 		for i := range len(name) {
-			o = (o ^ outline(name[i])) * prime
+			o = (o ^ quickDigest(name[i])) * prime
 		}
 		o = (o + 1) * prime
 	}
-	return outline(crc32.Update(uint32(o), castagnoli, content))
+	return quickDigest(crc32.Update(uint32(o), castagnoli, content))
 }
 
-func (o outline) addState(command *messages.StateCommand) outline {
+func (o quickDigest) addState(command *messages.StateCommand) quickDigest {
 	return o.add(command.Value, string(command.Command), command.Key)
 }
 
-func (o outline) bytes() []byte { return binary.LittleEndian.AppendUint32(nil, uint32(o)) }
+func (o quickDigest) bytes() []byte { return binary.LittleEndian.AppendUint32(nil, uint32(o)) }

@@ -17,14 +17,14 @@ type excess struct {
 }
 
 func excesses() []excess {
-	const room = messages.EmbeddedMaxPayloadBytes/2 - 256
-	fill := func(item string) string { return strings.Repeat(item, room/len(item)) }
+	const mostBytes = messages.EmbeddedMaxPayloadBytes/2 - 256
+	fill := func(item string) string { return strings.Repeat(item, mostBytes/len(item)) }
 	nest := func(opening, closing string, depth int) string {
 		return strings.Repeat(opening, depth) + "{}" + strings.Repeat(closing, depth)
 	}
 	members := func(value string) string {
 		var text strings.Builder
-		for i := 0; text.Len() < room; i++ {
+		for i := 0; text.Len() < mostBytes; i++ {
 			text.WriteString(`"` + strconv.FormatInt(int64(i), 36) + `":` + value + ",")
 		}
 		return `{` + text.String() + `"-":` + value + `}`

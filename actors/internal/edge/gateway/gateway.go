@@ -51,7 +51,7 @@ type Config struct {
 type Gateway struct {
 	Config
 	prefix  string
-	gone    goneSubjects
+	bounces bounceSubjects
 	engine  *engine.Engine
 	relay   *relay.Relay
 	backlog *backlog
@@ -59,12 +59,12 @@ type Gateway struct {
 	line       *checks.Line
 	losses     losses
 	onLost     func(service string)
-	unanswered tally
+	unanswered postCounts
 	// unread is the subscription to requests. It is kept here too for readers that must not wait for the mutex.
 	unread   atomic.Pointer[nats.Subscription]
 	stopWork func()
-	// aside is a semaphore for the requests that run beside the broker.
-	aside chan struct{}
+	// sideRequests is a semaphore for the requests that run beside the broker.
+	sideRequests chan struct{}
 	// These keep a caller from flooding the log.
 	unsafeReplies, badPackets rate.Sometimes
 
@@ -73,9 +73,9 @@ type Gateway struct {
 	// dropped is how many of the requests that nats.go has dropped are already counted as losses.
 	dropped int
 	closing bool
-	// told is the latest progress that was published to the standbys.
-	told   progress
-	toldAt time.Time
+	// published is the latest progress that was published to the standbys.
+	published   progress
+	publishedAt time.Time
 }
 
 // New returns a gateway that can send, and does not listen yet.
@@ -83,10 +83,10 @@ func New(config Config) *Gateway {
 	g := &Gateway{
 		Config:        config,
 		prefix:        messages.Subjects(config.Broker).Prefix(),
-		gone:          newGoneSubjects(config.Conn),
+		bounces:       newBounceSubjects(config.Conn),
 		backlog:       newBacklog(config.Spool),
 		losses:        losses{pending: map[lossKind]*broker.LostPosts{}},
-		aside:         make(chan struct{}, messages.MaxSideRequests),
+		sideRequests:  make(chan struct{}, messages.MaxSideRequests),
 		unsafeReplies: rate.Sometimes{Interval: time.Minute},
 		badPackets:    rate.Sometimes{Interval: time.Minute},
 		subscriptions: map[string]*nats.Subscription{},
@@ -129,7 +129,7 @@ func (g *Gateway) Close() {
 	// the connection is gone, and what is then left is counted below.
 	_ = g.CatchUp(context.Background())
 	g.countDropped()
-	g.tellProgress()
+	g.publishProgress()
 	g.drainAll()
 	if g.Conn.IsConnected() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -145,7 +145,7 @@ func (g *Gateway) Close() {
 	}
 	g.reportLosses()
 	// The next leader or start counts what is left.
-	g.tellProgress()
+	g.publishProgress()
 	if left := g.progress().Waiting; left > 0 {
 		broker.LostPosts{Reason: string(lostWithLeader), Count: int(left)}.Log(g.Logger)
 	}

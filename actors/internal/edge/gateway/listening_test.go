@@ -48,14 +48,17 @@ func TestTheNextLeaderCountsThePostsThatNoLeaderTook(t *testing.T) {
 	leader.Stop()
 	// Of 4 posts that wait and 7 that come later, the leader goes on to store some.
 	for stored, want := range map[int]map[lossCause]int{
-		0: {lostWithLeader: 4, lostUnled: 7}, 1: {lostWithLeader: 3, lostUnled: 7}, 6: {lostUnled: 5}, 11: {},
+		0:  {lostWithLeader: 4, lostWithoutLeader: 7},
+		1:  {lostWithLeader: 3, lostWithoutLeader: 7},
+		6:  {lostWithoutLeader: 5},
+		11: {},
 	} {
 		standby := newLookout()
 		post(9, "")
-		leader.tell(progress{Epoch: 1, Heard: 10, Waiting: 4})
+		leader.publish(progress{Epoch: 1, Heard: 10, Waiting: 4})
 		// This one has been overtaken by the progress that includes it.
 		post(1, "")
-		leader.tell(progress{Epoch: 1, Heard: 10, Waiting: 4})
+		leader.publish(progress{Epoch: 1, Heard: 10, Waiting: 4})
 		post(7, "")
 		post(2, "_INBOX.caller")
 
@@ -90,8 +93,8 @@ func TestAPanicOutsideTheCoreIsARefusal(t *testing.T) {
 	replies, err := conn.SubscribeSync(conn.NewInbox())
 	b.must(err)
 	caller := &broker.Caller{ReplyTo: replies.Subject}
-	g.admitAside("side", caller, &nats.Msg{})
-	g.admitAside(messages.VerbApply, caller, &nats.Msg{Data: []byte(`{"sources":{"s":{"stream":"S","to":"a"}}}`)})
+	g.admitSideRequest("side", caller, &nats.Msg{})
+	g.admitSideRequest(messages.VerbApply, caller, &nats.Msg{Data: []byte(`{"sources":{"s":{"stream":"S","to":"a"}}}`)})
 	g.Prepare(&broker.Outgoing{To: caller, Payload: panickingPayload{}})()
 	for _, subject := range []string{"api.commit.a", "post.a"} {
 		area, rest, _ := strings.Cut(subject, ".")

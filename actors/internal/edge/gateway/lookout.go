@@ -37,24 +37,24 @@ type Lookout struct {
 	subscriptions []*nats.Subscription
 	stopHearing   func()
 	vacancy
-	// noted is the count in the file.
-	noted int64
+	// savedCount is the count in the file.
+	savedCount int64
 }
 
 // NewLookout starts to listen. It knows what was in the spool when the last process here ended.
 func NewLookout(config LookoutConfig) (*Lookout, error) {
 	l := &Lookout{LookoutConfig: config}
-	if note, err := os.ReadFile(l.notePath()); err == nil {
-		_ = messages.Decode(note, &l.leader) // A file that a crash has cut short counts as zero.
+	if saved, err := os.ReadFile(l.countPath()); err == nil {
+		_ = messages.Decode(saved, &l.leader) // A file that a crash has cut short counts as zero.
 	}
-	l.noted = l.leader.Waiting
+	l.savedCount = l.leader.Waiting
 	if err := spool.Prepare(l.Dir); err != nil {
 		return nil, err
 	}
 	return l, l.Listen()
 }
 
-func (l *Lookout) notePath() string { return filepath.Join(l.Dir, "count.json") }
+func (l *Lookout) countPath() string { return filepath.Join(l.Dir, "count.json") }
 
 func (l *Lookout) progressSubject() string {
 	return messages.Subjects(l.Broker).Prefix() + progressArea
@@ -74,7 +74,7 @@ func (l *Lookout) Listen() error {
 		for ctx.Err() == nil || len(heard) > 0 {
 			select {
 			case message := <-heard:
-				l.hear(message)
+				l.handleMessage(message)
 			case <-ctx.Done():
 			}
 		}
@@ -89,26 +89,26 @@ func (l *Lookout) Listen() error {
 	return nil
 }
 
-func (l *Lookout) hear(message *nats.Msg) {
+func (l *Lookout) handleMessage(message *nats.Msg) {
 	if message.Reply != "" {
-		l.turnAway(message.Reply)
+		l.answerNoResponders(message.Reply)
 		return
 	}
-	var told progress
-	isProgress := message.Subject == l.progressSubject() && messages.Decode(message.Data, &told) == nil
+	var reported progress
+	isProgress := message.Subject == l.progressSubject() && messages.Decode(message.Data, &reported) == nil
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	switch {
 	case !isProgress:
-		l.unled++
-	case told.Epoch >= l.leader.Epoch:
-		l.vacancy = vacancy{leader: told, unbroken: true}
+		l.leaderless++
+	case reported.Epoch >= l.leader.Epoch:
+		l.vacancy = vacancy{leader: reported, heardAll: true}
 	}
 }
 
-// turnAway gives a post the "no responders" that NATS would send if the lookout did not listen. That answer promises
-// that nobody took the post, so it is not given where another process may lead.
-func (l *Lookout) turnAway(replyTo string) {
+// answerNoResponders gives a post the "no responders" that NATS would send if the lookout did not listen. That answer
+// promises that nobody took the post, so it is not given where another process may lead.
+func (l *Lookout) answerNoResponders(replyTo string) {
 	// The catalog has not been loaded, so any subject but an inbox may be a source's or a sink's.
 	isInbox := strings.HasPrefix(replyTo, strings.TrimSuffix(nats.InboxPrefix, ".")) && isSafeSubject(replyTo)
 	if l.Shared || !isInbox {
@@ -130,7 +130,7 @@ func (l *Lookout) SeeLeader(epoch uint64) {
 	defer l.mutex.Unlock()
 	if epoch > l.leader.Epoch {
 		l.vacancy = vacancy{leader: progress{Epoch: l.leader.Epoch}}
-		l.note(progress{})
+		l.saveCount(progress{})
 	}
 }
 
@@ -145,37 +145,37 @@ func (l *Lookout) handOver(subscribe func()) vacancy {
 	return left
 }
 
-// keep holds this process's progress as a leader, in case it is also the next to lead. While posts are in the spool
+// remember holds this process's progress as a leader, in case it is also the next to lead. While posts are in the spool
 // it saves the progress to disk, so that the next start can count them after a crash.
-func (l *Lookout) keep(own progress, spooling bool) {
+func (l *Lookout) remember(own progress, spooling bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.vacancy = vacancy{leader: own}
 	if spooling {
-		l.note(own)
+		l.saveCount(own)
 	} else {
-		l.note(progress{})
+		l.saveCount(progress{})
 	}
 }
 
-// tell sends this process's progress to its standbys.
-func (l *Lookout) tell(own progress) {
+// publish sends this process's progress to its standbys.
+func (l *Lookout) publish(own progress) {
 	if l.Shared {
 		data, _ := messages.Encode(own)               // Numbers always encode.
 		_ = l.Conn.Publish(l.progressSubject(), data) // The next makes up for it.
 	}
 }
 
-// note writes the count of waiting posts to disk. It never writes a body.
-func (l *Lookout) note(latest progress) {
-	if latest.Waiting == l.noted {
+// saveCount writes the count of waiting posts to disk. It never writes a body.
+func (l *Lookout) saveCount(latest progress) {
+	if latest.Waiting == l.savedCount {
 		return
 	}
-	l.noted = latest.Waiting
+	l.savedCount = latest.Waiting
 	data, _ := messages.Encode(latest) // Numbers always encode.
 	// On a full disk this fails, which costs only the count after a crash.
-	if os.WriteFile(l.notePath()+".new", data, 0o600) == nil {
-		_ = os.Rename(l.notePath()+".new", l.notePath())
+	if os.WriteFile(l.countPath()+".new", data, 0o600) == nil {
+		_ = os.Rename(l.countPath()+".new", l.countPath())
 	}
 }
 

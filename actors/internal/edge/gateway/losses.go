@@ -20,8 +20,8 @@ const (
 	lostUnread       lossCause = "requests came faster than they could be read; the count is of all kinds"
 	lostToOutage     lossCause = "the connection to NATS broke while they came; " +
 		"how many is unknown, so they count as one"
-	lostUnled      lossCause = "they came while no node led"
-	lostWithLeader lossCause = "they were waiting to be stored when their leader ended"
+	lostWithoutLeader lossCause = "they came while no node led"
+	lostWithLeader    lossCause = "they were waiting to be stored when their leader ended"
 )
 
 const (
@@ -76,8 +76,8 @@ func (l *losses) take() (all []broker.LostPosts, uncounted int) {
 	return all, uncounted
 }
 
-// declared returns the name of a service that is in the catalog, and otherwise nothing.
-func (g *Gateway) declared(service string) string {
+// nameIfDeclared returns the name of a service that is in the catalog, and otherwise nothing.
+func (g *Gateway) nameIfDeclared(service string) string {
 	if g.engine.Catalog().HasService(service) {
 		return service
 	}
@@ -85,7 +85,7 @@ func (g *Gateway) declared(service string) string {
 }
 
 func (g *Gateway) loseToFullBroker(service string) {
-	g.losses.add(g.declared(service), lostToFullBroker, 1, nil)
+	g.losses.add(g.nameIfDeclared(service), lostToFullBroker, 1, nil)
 }
 
 // reportLosses has the broker count and announce what has been lost. If the broker has stopped, it logs the losses.
@@ -125,7 +125,7 @@ func (g *Gateway) watch(ctx context.Context) {
 		}
 		reconnects = latest
 		g.countDropped()
-		g.tellProgress()
+		g.publishProgress()
 	})
 }
 

@@ -43,10 +43,10 @@ type Permissions struct {
 type right struct {
 	what string
 	try  func() error
-	// sign, if set, is text in a NATS error that suggests that this right is gone. Trying such a right publishes a
+	// errorText, if set, is text in a NATS error that suggests that this right is gone. Trying such a right publishes a
 	// message, so it is tried again only after such an error or a reconnect.
-	sign    string
-	doubted bool
+	errorText string
+	doubted   bool
 }
 
 // WatchPermissions fails if a right is missing now. Stop gives the connection its own error handler back.
@@ -60,7 +60,7 @@ func WatchPermissions(conn *nats.Conn, broker string, logger *slog.Logger) (_ *P
 	}
 	ownHandler := conn.ErrorHandler()
 	conn.SetErrorHandler(func(conn *nats.Conn, subscription *nats.Subscription, err error) {
-		p.hear(err)
+		p.handleError(err)
 		if ownHandler != nil {
 			ownHandler(conn, subscription, err)
 		}
@@ -89,11 +89,11 @@ func (p *Permissions) listRights(subjects messages.Subjects) {
 	}
 	advisory := subjects.Advisory(messages.AdvisoryProbe, probeName)
 	p.rights = append(p.rights,
-		&right{what: "publish to " + subjects.Activation(">"), sign: `Publish to "` + subjects.Activation(""),
+		&right{what: "publish to " + subjects.Activation(">"), errorText: `Publish to "` + subjects.Activation(""),
 			try: func() error { return p.tryPublish(subjects.Activation(probeName), "", activationProbe) }},
-		&right{what: "publish to its callers' inboxes", sign: `Publish to "` + messages.InboxMark,
+		&right{what: "publish to its callers' inboxes", errorText: `Publish to "` + messages.InboxMark,
 			try: func() error { return p.tryReply(subjects.Activation(probeName)) }},
-		&right{what: "publish to " + p.prefix + "advisory.>", sign: `Publish to "` + p.prefix + "advisory.",
+		&right{what: "publish to " + p.prefix + "advisory.>", errorText: `Publish to "` + p.prefix + "advisory.",
 			try: func() error { return p.tryPublish(advisory, "", advisoryProbe) }},
 	)
 }
@@ -103,8 +103,8 @@ const (
 	advisoryProbe   = `{"kind":"` + string(messages.AdvisoryProbe) + `","service":"` + probeName + `","position":0}`
 )
 
-// verdict runs do, and returns the server's denial of the subject, or the error that kept the server from answering.
-func verdict(conn *nats.Conn, subject string, do func() error) error {
+// checkAllowed runs do, and returns the server's denial of the subject, or the error that kept it from answering.
+func checkAllowed(conn *nats.Conn, subject string, do func() error) error {
 	before := conn.LastError()
 	if err := do(); err != nil {
 		return err
@@ -122,7 +122,7 @@ func verdict(conn *nats.Conn, subject string, do func() error) error {
 }
 
 func (p *Permissions) trySubscribe(subject string) error {
-	return verdict(p.conn, subject, func() error {
+	return checkAllowed(p.conn, subject, func() error {
 		// SubscribeSync would allocate half a megabyte, for each right and each second.
 		subscription, err := p.conn.Subscribe(subject, func(*nats.Msg) {})
 		if err != nil {
@@ -134,7 +134,7 @@ func (p *Permissions) trySubscribe(subject string) error {
 
 func (p *Permissions) tryPublish(subject, reply, payload string) error {
 	message := &nats.Msg{Subject: subject, Reply: reply, Data: []byte(payload)}
-	return verdict(p.conn, subject, func() error { return p.conn.PublishMsg(message) })
+	return checkAllowed(p.conn, subject, func() error { return p.conn.PublishMsg(message) })
 }
 
 // tryReply answers a request of its own, since a user may have the right to answer and no other.
@@ -151,14 +151,14 @@ func (p *Permissions) tryReply(subject string) error {
 	return p.tryPublish(inbox, "", "")
 }
 
-func (p *Permissions) hear(err error) {
+func (p *Permissions) handleError(err error) {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for _, right := range p.rights {
-		if right.sign != "" && strings.Contains(err.Error(), right.sign) {
+		if right.errorText != "" && strings.Contains(err.Error(), right.errorText) {
 			right.doubted = true
 		}
 	}
@@ -213,7 +213,7 @@ func (p *Permissions) check(doubtAll bool) {
 
 func (p *Permissions) try(right *right) error {
 	p.mutex.Lock()
-	due := right.sign == "" || right.doubted
+	due := right.errorText == "" || right.doubted
 	p.mutex.Unlock()
 	if !due {
 		return nil

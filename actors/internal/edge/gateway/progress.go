@@ -30,8 +30,8 @@ type progress struct {
 	Stored   persistence.Cursor `json:"stored"`
 }
 
-// tally counts the posts and calls that came to this gateway without a reply subject.
-type tally struct {
+// postCounts counts the posts and calls that came to this gateway without a reply subject.
+type postCounts struct {
 	heard atomic.Int64
 
 	mutex sync.Mutex
@@ -41,7 +41,7 @@ type tally struct {
 }
 
 // settle takes the position after posts that have run, and 0 for those that are lost.
-func (t *tally) settle(count int, position uint64) {
+func (t *postCounts) settle(count int, position uint64) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.settled += int64(count)
@@ -59,43 +59,43 @@ func (g *Gateway) progress() progress {
 	return own
 }
 
-func (g *Gateway) tellProgress() {
+func (g *Gateway) publishProgress() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	own := g.progress()
-	g.Lookout.keep(own, g.Spooled() > 0)
-	isNews := own.Heard != g.told.Heard || own.Waiting != g.told.Waiting
+	g.Lookout.remember(own, g.Spooled() > 0)
+	isNews := own.Heard != g.published.Heard || own.Waiting != g.published.Waiting
 	// A standby takes progress to mean that all posts so far were received, so a gateway that is closing sends none.
-	if g.closing || !isNews && time.Since(g.toldAt) < repeatInterval {
+	if g.closing || !isNews && time.Since(g.publishedAt) < repeatInterval {
 		return
 	}
-	g.told = own
-	g.toldAt = time.Now()
-	g.Lookout.tell(own)
+	g.published = own
+	g.publishedAt = time.Now()
+	g.Lookout.publish(own)
 }
 
 // vacancy is what a lookout knows of the time since a leader last published its progress.
 type vacancy struct {
 	leader progress
-	// unled counts the posts that it has heard since. It has heard them all if unbroken is set.
-	unled    int
-	unbroken bool
+	// leaderless counts the posts that it has heard since. It has heard them all if heardAll is set.
+	leaderless int
+	heardAll   bool
 }
 
 // addTo counts the vacancy's losses, less the posts that the leader went on to store before it ended.
 func (v vacancy) addTo(losses *losses, stored int) {
 	waiting := int(v.leader.Waiting) - stored
-	unled := v.unled
-	if v.unbroken && waiting < 0 {
-		unled += waiting
+	leaderless := v.leaderless
+	if v.heardAll && waiting < 0 {
+		leaderless += waiting
 	}
 	losses.add("", lostWithLeader, waiting, nil)
-	losses.add("", lostUnled, unled, nil)
+	losses.add("", lostWithoutLeader, leaderless, nil)
 }
 
 // reportVacancy counts what was lost before this process began to lead.
 func (g *Gateway) reportVacancy(ctx context.Context, before vacancy) {
-	if before.leader.Waiting == 0 && before.unled == 0 {
+	if before.leader.Waiting == 0 && before.leaderless == 0 {
 		return
 	}
 	before.addTo(&g.losses, g.storedSince(ctx, before.leader))
@@ -105,20 +105,20 @@ func (g *Gateway) reportVacancy(ctx context.Context, before vacancy) {
 var errLaterEpoch = errors.New("a later epoch begins here")
 
 // storedSince counts in the journal the posts that a leader stored after publishing its progress.
-func (g *Gateway) storedSince(ctx context.Context, told progress) (count int) {
+func (g *Gateway) storedSince(ctx context.Context, reported progress) (count int) {
 	const patience = 10 * time.Second
-	if told.Stored.Sequence == 0 {
+	if reported.Stored.Sequence == 0 {
 		return 0
 	}
 	// The count is needed even if this process stops leading meanwhile.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	err := rebuild.Each(ctx, g.ReadJournal, told.Stored, func(record rebuild.Decoded) error {
-		if record.End.Epoch != told.Stored.Epoch {
+	err := rebuild.Each(ctx, g.ReadJournal, reported.Stored, func(record rebuild.Decoded) error {
+		if record.End.Epoch != reported.Stored.Epoch {
 			return errLaterEpoch
 		}
 		for i, entry := range record.Entries {
-			if entry.Cause.GetUnanswered() && record.First+uint64(i) > told.Position {
+			if entry.Cause.GetUnanswered() && record.First+uint64(i) > reported.Position {
 				count++
 			}
 		}

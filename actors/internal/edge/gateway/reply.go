@@ -38,7 +38,7 @@ func (g *Gateway) Prepare(out *broker.Outgoing) (send func()) {
 	}
 	tokens := out.Tokens
 	if tokens.Last > tokens.After {
-		message.Reply = g.gone.subject(tokens)
+		message.Reply = g.bounces.subject(tokens)
 	}
 	return func() {
 		g.Stats.answer(out.To, out.Refusal, out.BatchReplies())

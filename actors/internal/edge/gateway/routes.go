@@ -27,7 +27,7 @@ func (g *Gateway) runCourier(ctx context.Context) {
 	}
 	needed := make(chan struct{})
 	needsTicks := sync.OnceFunc(func() { close(needed) })
-	if !g.submitInTurn(engine.Task{Run: func(b *broker.Broker) { b.StartCourier(needsTicks) }}) {
+	if !g.submitOrWait(engine.Task{Run: func(b *broker.Broker) { b.StartCourier(needsTicks) }}) {
 		return
 	}
 	select {

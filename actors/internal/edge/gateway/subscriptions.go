@@ -27,7 +27,7 @@ func (g *Gateway) subscribeAll() (seen vacancy, err error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	before := g.Conn.LastError()
-	err = verdict(g.Conn, g.requests(), func() (err error) {
+	err = checkAllowed(g.Conn, g.requests(), func() (err error) {
 		seen = g.Lookout.handOver(func() { err = g.subscribe(g.requests(), g.admit) })
 		return err
 	})
@@ -38,7 +38,7 @@ func (g *Gateway) subscribeAll() (seen vacancy, err error) {
 		return seen, fmt.Errorf("the broker must be allowed to subscribe to %s: %w", g.requests(), err)
 	}
 	handlers := g.discovery()
-	handlers[g.gone.wildcard()] = g.noticeGone
+	handlers[g.bounces.wildcard()] = g.handleBounce
 	for subject, handler := range handlers {
 		if err := g.subscribe(subject, handler); err != nil {
 			return seen, fmt.Errorf("subscribe to %s: %w", subject, err)
@@ -72,7 +72,8 @@ func (g *Gateway) Behind() bool {
 func (g *Gateway) renewSubscriptions() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	for subject, handler := range map[string]nats.MsgHandler{g.requests(): g.admit, g.gone.wildcard(): g.noticeGone} {
+	handlers := map[string]nats.MsgHandler{g.requests(): g.admit, g.bounces.wildcard(): g.handleBounce}
+	for subject, handler := range handlers {
 		ended := g.subscriptions[subject]
 		if !g.Permissions.mayRenew(subject) || g.closing {
 			continue

@@ -31,7 +31,7 @@ func (r *Relay) MakeStreams(sources map[string]messages.Source, dryRun bool) *me
 	}
 	for _, name := range slices.Sorted(maps.Keys(catalog.SourcesOf(sources, r.Broker))) {
 		source := sources[name]
-		if err := r.prepare(ctx, name, &source, widest(subjects[streamOf(&source)]), dryRun); err != nil {
+		if err := r.prepare(ctx, name, &source, withoutCovered(subjects[streamOf(&source)]), dryRun); err != nil {
 			refusal := messages.BadRequest.Errorf("stream %s of source %s: %v",
 				messages.Quote(source.Stream), messages.Quote(name), r.explainSilence(err))
 			refusal.Path = messages.Pointer("sources", name, "stream")
@@ -96,8 +96,8 @@ func (r *Relay) makeStream(ctx context.Context, name streamName, subjects []stri
 	return err
 }
 
-// widest sorts subjects, and leaves out those that another covers, which JetStream would refuse.
-func widest(subjects []string) []string {
+// withoutCovered sorts subjects, and leaves out those that another covers, which JetStream would refuse.
+func withoutCovered(subjects []string) []string {
 	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
 	return slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
 		return slices.ContainsFunc(subjects, func(other string) bool {

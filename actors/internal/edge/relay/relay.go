@@ -22,8 +22,8 @@ import (
 const (
 	// requestTimeout bounds each request to JetStream.
 	requestTimeout = 5 * time.Second
-	firstPause     = 20 * time.Millisecond
-	lastPause      = time.Second
+	shortestPause  = 20 * time.Millisecond
+	longestPause   = time.Second
 )
 
 // Config holds the parts of a relay.
@@ -86,8 +86,8 @@ func (r *Relay) Covers(subject string) bool {
 
 // follow keeps a goroutine for each source and sink in the catalog.
 func (r *Relay) follow(ctx context.Context) {
-	sources := crew[messages.Source]{}
-	sinks := crew[struct{}]{}
+	sources := runners[messages.Source]{}
+	sinks := runners[struct{}]{}
 	for {
 		var declared *messages.Catalog
 		if r.Engine.Do(ctx, func(b *broker.Broker) { declared = b.Catalog().Declared() }) != nil {
@@ -97,27 +97,27 @@ func (r *Relay) follow(ctx context.Context) {
 		for _, sink := range declared.Sinks {
 			wanted[sink] = struct{}{}
 		}
-		sources.match(ctx, catalog.SourcesOf(declared.Sources, r.Broker), r.runSource)
-		sinks.match(ctx, wanted, func(ctx context.Context, name string, _ struct{}) { r.runSink(ctx, name) })
+		sources.reconcile(ctx, catalog.SourcesOf(declared.Sources, r.Broker), r.runSource)
+		sinks.reconcile(ctx, wanted, func(ctx context.Context, name string, _ struct{}) { r.runSink(ctx, name) })
 		select {
 		case <-r.Engine.CatalogChanged():
 		case <-ctx.Done():
 		}
 	}
-	sources.match(ctx, nil, nil)
-	sinks.match(ctx, nil, nil)
+	sources.reconcile(ctx, nil, nil)
+	sinks.reconcile(ctx, nil, nil)
 }
 
-// crew holds goroutines by name, each with the definition that it was started for.
-type crew[Definition any] map[string]member[Definition]
+// runners holds goroutines by name, each with the definition that it was started for.
+type runners[Definition any] map[string]runner[Definition]
 
-type member[Definition any] struct {
+type runner[Definition any] struct {
 	definition Definition
 	stop       func()
 }
 
-// match stops the goroutines whose definition has changed or gone, and starts those that are missing.
-func (r crew[Definition]) match(
+// reconcile stops the goroutines whose definition has changed or gone, and starts those that are missing.
+func (r runners[Definition]) reconcile(
 	ctx context.Context, wanted map[string]Definition, run func(context.Context, string, Definition),
 ) {
 	for name, running := range r {
@@ -129,13 +129,13 @@ func (r crew[Definition]) match(
 	for name, definition := range wanted {
 		if _, running := r[name]; !running {
 			stop := background.Spawn(ctx, func(ctx context.Context) { run(ctx, name, definition) })
-			r[name] = member[Definition]{definition, stop}
+			r[name] = runner[Definition]{definition, stop}
 		}
 	}
 }
 
-// persist calls step until the context ends. A failure shows in status, and is followed by a pause.
-func (r *Relay) persist(
+// runWithRetries calls step until the context ends. A failure shows in status, and is followed by a pause.
+func (r *Relay) runWithRetries(
 	ctx context.Context, kind messages.ObjectKind, name string, step func() (behind uint64, err error),
 ) {
 	var shown broker.Report
@@ -152,18 +152,18 @@ func (r *Relay) persist(
 		shown = report
 	}
 	defer func() { show(broker.Report{}) }()
-	for pause := firstPause; ; {
+	for pause := shortestPause; ; {
 		behind, err := step()
 		switch {
 		case ctx.Err() != nil, errors.Is(err, engine.ErrStopped):
 			return
 		case err == nil:
-			pause = firstPause
+			pause = shortestPause
 			show(broker.Report{Behind: behind})
 			continue
 		}
 		show(broker.Report{Problem: r.explainSilence(err).Error(), Behind: shown.Behind})
 		background.Pause(ctx, pause)
-		pause = min(2*pause, lastPause)
+		pause = min(2*pause, longestPause)
 	}
 }

@@ -21,15 +21,15 @@ const (
 	scanPrefix = "parley_scan"
 )
 
-// stored is what a scan tells of a message.
-type stored struct {
+// scanned is what a scan tells of a message.
+type scanned struct {
 	sequence uint64
 	storedAt time.Time
 	id       string
 }
 
 // scan visits, in order, the messages on these subjects from one sequence to another.
-func (s *stream) scan(ctx context.Context, subjects string, from, through uint64, visit func(stored)) error {
+func (s *stream) scan(ctx context.Context, subjects string, from, through uint64, visit func(scanned)) error {
 	// A leaf node drops its connection at a message that, encoded in an answer, exceeds max_payload.
 	// A consumer can leave the bodies out.
 	if !s.removesOnAck() && (s.domain != "" || through-from >= shortScan) {
@@ -56,7 +56,7 @@ func (s *stream) scan(ctx context.Context, subjects string, from, through uint64
 }
 
 func (s *stream) scanConsumer(
-	ctx context.Context, consumer jetstream.Consumer, through uint64, visit func(stored),
+	ctx context.Context, consumer jetstream.Consumer, through uint64, visit func(scanned),
 ) error {
 	defer s.removeEphemeral(ctx, consumer.CachedInfo().Name)
 	pull, err := newPuller(s, consumer)
@@ -69,7 +69,7 @@ func (s *stream) scanConsumer(
 			if message.sequence > through {
 				return false, nil
 			}
-			visit(stored{message.sequence, message.storedAt, message.Header.Get(messages.HeaderID)})
+			visit(scanned{message.sequence, message.storedAt, message.Header.Get(messages.HeaderID)})
 		}
 		return true, nil
 	})
@@ -77,29 +77,29 @@ func (s *stream) scanConsumer(
 
 // get returns a message, or the zero value if there is none. The library's GetMsg would not do: it
 // fails on some headers, and may ask a replica that is behind.
-func (s *stream) get(ctx context.Context, request server.JSApiMsgGetRequest) (stored, error) {
+func (s *stream) get(ctx context.Context, request server.JSApiMsgGetRequest) (scanned, error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
-		return stored{}, err
+		return scanned{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	answer, err := s.conn.RequestWithContext(ctx, s.apiSubject("STREAM.MSG.GET"), encoded)
 	if err != nil {
-		return stored{}, explainAbsence(s.domain, err)
+		return scanned{}, explainAbsence(s.domain, err)
 	}
 	var reply struct {
 		Error   *jetstream.APIError `json:"error"`
 		Message server.StoredMsg    `json:"message"`
 	}
 	if err := json.Unmarshal(answer.Data, &reply); err != nil {
-		return stored{}, err
+		return scanned{}, err
 	}
 	if reply.Error != nil && !errors.Is(reply.Error, jetstream.ErrMsgNotFound) {
-		return stored{}, reply.Error
+		return scanned{}, reply.Error
 	}
 	header, _ := nats.DecodeHeadersMsg(reply.Message.Header) // Headers that cannot be read hold no id of ours.
-	return stored{reply.Message.Sequence, reply.Message.Time, header.Get(messages.HeaderID)}, nil
+	return scanned{reply.Message.Sequence, reply.Message.Time, header.Get(messages.HeaderID)}, nil
 }
 
 // lastStoredBy returns the sequence after which all messages were stored later than a time.

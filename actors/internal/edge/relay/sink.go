@@ -18,17 +18,17 @@ const settingsLifetime = time.Second
 // sink publishes the messages of one outbox.
 type sink struct {
 	*Relay
-	name string
-	bell chan struct{}
+	name   string
+	wakeup chan struct{}
 	// stored is the id of the last message that its stream is known to hold.
 	stored uint64
 	// tried is the highest id that this leader, or an earlier one, may have published.
 	tried   uint64
 	targets map[streamName]*target
-	// flowing tells that all of the last page was stored.
-	flowing bool
-	// ahead delivers the next page, if that was read while the last was being published.
-	ahead chan page
+	// lastPageStored tells that all of the last page was stored.
+	lastPageStored bool
+	// prefetched delivers the next page, if that was read while the last was being published.
+	prefetched chan page
 }
 
 // page is messages from the front of an outbox, all of which are on disk.
@@ -44,11 +44,11 @@ type page struct {
 }
 
 func (r *Relay) runSink(ctx context.Context, name string) {
-	s := &sink{Relay: r, name: name, bell: make(chan struct{}, 1), targets: map[streamName]*target{}}
+	s := &sink{Relay: r, name: name, wakeup: make(chan struct{}, 1), targets: map[streamName]*target{}}
 	if r.Engine.Do(ctx, func(b *broker.Broker) { s.tried = b.LastInOutbox(name) }) != nil {
 		return
 	}
-	r.persist(ctx, messages.KindSink, name, func() (uint64, error) { return 0, s.step(ctx) })
+	r.runWithRetries(ctx, messages.KindSink, name, func() (uint64, error) { return 0, s.step(ctx) })
 	// This spares the next leader a search of the stream.
 	_ = r.Engine.Do(context.WithoutCancel(ctx), func(b *broker.Broker) { b.Published(name, s.stored) })
 }
@@ -62,7 +62,7 @@ func (s *sink) step(ctx context.Context) error {
 		}
 		if len(current.waiting) == 0 {
 			select {
-			case <-s.bell:
+			case <-s.wakeup:
 			case <-ctx.Done():
 			}
 			return nil
@@ -75,11 +75,11 @@ func (s *sink) step(ctx context.Context) error {
 }
 
 func (s *sink) nextPage(ctx context.Context) page {
-	ahead := s.ahead
-	s.ahead = nil
-	if ahead != nil {
+	prefetched := s.prefetched
+	s.prefetched = nil
+	if prefetched != nil {
 		// An empty one means that an operator has skipped the rest. What was stored has yet to be recorded.
-		if next := <-ahead; len(next.waiting) > 0 {
+		if next := <-prefetched; len(next.waiting) > 0 {
 			return next
 		}
 	}
@@ -97,7 +97,7 @@ func (s *sink) mayRunAhead() bool {
 			return false
 		}
 	}
-	return s.flowing
+	return s.lastPageStored
 }
 
 // readPage records what has been stored, and returns the messages after an id. Its success proves that this broker
@@ -106,7 +106,7 @@ func (s *sink) readPage(ctx context.Context, stored, after uint64, most int) pag
 	read := page{asked: time.Now(), runsAhead: most > messages.SweepStep}
 	if err := s.Engine.Do(ctx, func(b *broker.Broker) {
 		b.Published(s.name, stored)
-		read.waiting, read.more = b.Outbox(s.name, after, most, func() { background.Signal(s.bell) })
+		read.waiting, read.more = b.Outbox(s.name, after, most, func() { background.Signal(s.wakeup) })
 	}); err != nil {
 		return page{err: err}
 	}
@@ -117,15 +117,15 @@ func (s *sink) readPage(ctx context.Context, stored, after uint64, most int) pag
 func (s *sink) publishPage(ctx context.Context, current page) error {
 	stored := s.stored
 	last := current.waiting[len(current.waiting)-1].Id
-	var ahead chan page
+	var prefetched chan page
 	if current.more && s.mayRunAhead() {
-		ahead = make(chan page, 1)
-		go func() { ahead <- s.readPage(ctx, stored, last, largestWindow) }()
+		prefetched = make(chan page, 1)
+		go func() { prefetched <- s.readPage(ctx, stored, last, largestWindow) }()
 	}
 	err := s.publishAll(ctx, current)
-	s.flowing = err == nil && s.stored == last
-	if s.flowing {
-		s.ahead = ahead
+	s.lastPageStored = err == nil && s.stored == last
+	if s.lastPageStored {
+		s.prefetched = prefetched
 	}
 	return err
 }
@@ -141,12 +141,12 @@ func (s *sink) publishAll(ctx context.Context, current page) error {
 		if err != nil {
 			return err
 		}
-		if !to.current {
+		if !to.upToDate {
 			return s.resume(ctx, to, first)
 		}
 		if len(waiting) > 1 && time.Since(to.openedAt) > settingsLifetime {
 			if err := s.reopen(ctx, to); err != nil {
-				to.distrust()
+				to.invalidate()
 				return fmt.Errorf("open stream %s: %w", to.name, err)
 			}
 		}
@@ -160,10 +160,10 @@ func (s *sink) publishAll(ctx context.Context, current page) error {
 			waiting = waiting[stored:]
 		}
 		if errors.Is(err, errOvertaken) {
-			return s.giveWay(ctx, to, first)
+			return s.handleOvertaken(ctx, to, first)
 		}
 		if err != nil {
-			to.distrust()
+			to.invalidate()
 			return fmt.Errorf("publish to %q: %w", first.Subject, err)
 		}
 	}

@@ -74,8 +74,8 @@ func isFenced(err error) bool {
 		isAPIError(err, server.JSStreamWrongLastSequenceConstantErr)
 }
 
-// giveWay finds out who has overtaken a message: another leader, or some other publisher.
-func (s *sink) giveWay(ctx context.Context, to *target, message *content.Loaded) error {
+// handleOvertaken finds out who has overtaken a message: another leader, or some other publisher.
+func (s *sink) handleOvertaken(ctx context.Context, to *target, message *content.Loaded) error {
 	s.tried = max(s.tried, message.Id)
 	if err := s.resume(ctx, to, message); err != nil || s.stored >= message.Id {
 		return err

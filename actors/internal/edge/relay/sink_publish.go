@@ -31,7 +31,7 @@ func (s *sink) publish(ctx context.Context, to *target, waiting []*content.Loade
 	}
 	w := to.windowOf(waiting)
 	outgoing := &nats.Msg{Header: nats.Header{}}
-	w.address(outgoing, 0, s.Broker)
+	w.fill(outgoing, 0, s.Broker)
 	if err := s.fence(ctx, to, outgoing, waiting[0]); err != nil {
 		return 0, err
 	}
@@ -44,14 +44,14 @@ func (s *sink) publish(ctx context.Context, to *target, waiting []*content.Loade
 	got, err := s.exchange(to, &w, outgoing)
 	to.settled = err == nil
 	stored = got.confirmed
-	if w.terse {
+	if w.answerLastOnly {
 		stored *= len(w.messages)
 	}
-	to.pace.note(len(w.messages), stored, time.Since(began))
+	to.pace.adjust(len(w.messages), stored, time.Since(began))
 	switch {
-	case err != nil, got.irregular, w.terse && w.binding == chained && stored == 0:
+	case err != nil, got.irregular, w.answerLastOnly && w.binding == chained && stored == 0:
 		// More may be stored than was counted.
-		to.distrust()
+		to.invalidate()
 	case stored > 0:
 		to.checked = got.sequence
 	}
@@ -83,7 +83,7 @@ type answers struct {
 func (s *sink) exchange(to *target, w *window, outgoing *nats.Msg) (answers, error) {
 	// Plain subscribers, and the streams of other domains, may answer too.
 	const answerers = 4
-	replies := make(chan *nats.Msg, answerers*(w.answers()+1))
+	replies := make(chan *nats.Msg, answerers*(w.answerCount()+1))
 	inbox, err := s.Conn.ChanSubscribe(s.Conn.NewInbox(), replies)
 	if err != nil {
 		return answers{}, err
@@ -93,9 +93,9 @@ func (s *sink) exchange(to *target, w *window, outgoing *nats.Msg) (answers, err
 	var unsent error
 	for i := range w.messages {
 		if i > 0 {
-			w.address(outgoing, i, s.Broker)
+			w.fill(outgoing, i, s.Broker)
 		}
-		if i == len(w.messages)-w.answers() {
+		if i == len(w.messages)-w.answerCount() {
 			outgoing.Reply = inbox.Subject
 		}
 		unsent = s.Conn.PublishMsg(outgoing)
@@ -113,7 +113,7 @@ func (s *sink) exchange(to *target, w *window, outgoing *nats.Msg) (answers, err
 
 // await gives up when the stream has been silent for a while. With anyStream it takes the answers of other streams
 // too. That is for a single message, since a subject mapping can lead it to another stream.
-func (t *target) await(replies <-chan *nats.Msg, awaited int, alone bool) (got answers, _ error) {
+func (t *target) await(replies <-chan *nats.Msg, awaited int, anyStream bool) (got answers, _ error) {
 	silence := time.NewTicker(requestTimeout)
 	defer silence.Stop()
 	var answer struct {
@@ -140,7 +140,7 @@ func (t *target) await(replies <-chan *nats.Msg, awaited int, alone bool) (got a
 		if json.Unmarshal(reply.Data, &answer) != nil || answer.Stream == "" {
 			continue
 		}
-		if answer.Stream != t.name && !alone {
+		if answer.Stream != t.name && !anyStream {
 			continue
 		}
 		awaited--
@@ -171,7 +171,7 @@ func (s *sink) publishUnanswered(
 		return 0, err
 	}
 	before := to.checked
-	for pause := time.Millisecond; pause < lastPause; pause *= 2 {
+	for pause := time.Millisecond; pause < longestPause; pause *= 2 {
 		if err := s.catchUp(ctx, to, message, func(id publishID) bool { return id == idOf(message) }); err != nil {
 			return 0, err
 		}

@@ -24,8 +24,8 @@ type publishID struct {
 
 func idOf(message *content.Loaded) publishID { return publishID{message.Id, message.SentAt} }
 
-// spell must never change, since messages that earlier releases published are found by this text.
-func (id publishID) spell(broker string) string {
+// format must never change, since messages that earlier releases published are found by this text.
+func (id publishID) format(broker string) string {
 	text := make([]byte, 0, 64)
 	text = append(text, "parley."...)
 	text = append(text, broker...)
@@ -34,8 +34,8 @@ func (id publishID) spell(broker string) string {
 	return string(text)
 }
 
-func parsePublishID(broker, spelled string) (id publishID, ours bool) {
-	numbers, ours := strings.CutPrefix(spelled, "parley."+broker+".")
+func parsePublishID(broker, text string) (id publishID, ours bool) {
+	numbers, ours := strings.CutPrefix(text, "parley."+broker+".")
 	if !ours {
 		return id, false
 	}
@@ -52,7 +52,7 @@ func (s *sink) resume(ctx context.Context, to *target, first *content.Loaded) er
 	}
 	backlog := <-found
 	defer backlog.Close()
-	to.brokerLead = time.Until(backlog.Now)
+	to.clockOffset = time.Until(backlog.Now)
 	var unreadable error
 	waits := func(id publishID) bool {
 		held, err := backlog.Holds(id.message, id.sentAt)
@@ -65,10 +65,10 @@ func (s *sink) resume(ctx context.Context, to *target, first *content.Loaded) er
 		to.checked = checked
 	}
 	if err := cmp.Or(err, unreadable); err != nil {
-		to.distrust()
+		to.invalidate()
 		return fmt.Errorf("read stream %s, to see what it holds: %w", to.name, err)
 	}
-	to.current = true
+	to.upToDate = true
 	return nil
 }
 
@@ -85,7 +85,7 @@ func (s *sink) catchUp(ctx context.Context, to *target, first *content.Loaded, w
 	}
 	subjects := to.storedUnder(s.name)
 	// No message is stored before it is sent, whichever of the two clocks is right.
-	serverLag := time.Now().Add(to.brokerLead).Sub(to.info.TimeStamp)
+	serverLag := time.Now().Add(to.clockOffset).Sub(to.info.TimeStamp)
 	earliest := time.Unix(0, first.SentAt).Add(-max(serverLag, 0) - clockMargin)
 	oldest := max(to.checked+1, state.FirstSeq)
 	// The search goes back from the end in growing spans, since the answer is mostly near it.
@@ -93,7 +93,7 @@ func (s *sink) catchUp(ctx context.Context, to *target, first *content.Loaded, w
 	through := state.LastSeq
 	for span := uint64(1); !done && through >= oldest; span *= 8 {
 		from := through + 1 - min(span, through+1-oldest)
-		err := to.scan(ctx, subjects, from, through, func(message stored) {
+		err := to.scan(ctx, subjects, from, through, func(message scanned) {
 			id, ours := parsePublishID(s.Broker, message.id)
 			held := ours && waits(id)
 			if held {

@@ -27,12 +27,12 @@ type target struct {
 	*stream
 	// checked is the sequence up to which the sink knows what the stream holds.
 	checked uint64
-	// current is false while the stream may hold, beyond checked, a message that still waits in the outbox.
-	current bool
+	// upToDate is false while the stream may hold, beyond checked, a message that still waits in the outbox.
+	upToDate bool
 	// foundBy is the subject that last led here, and empty after a failure.
 	foundBy string
-	// brokerLead is how far the broker's clock is ahead of this host's.
-	brokerLead time.Duration
+	// clockOffset is how far the broker's clock is ahead of this host's.
+	clockOffset time.Duration
 
 	// settled is false while a publish of unknown fate may still be on its way.
 	settled bool
@@ -43,9 +43,9 @@ type target struct {
 	racingSince     time.Time
 }
 
-// distrust has the stream looked up and read again before the next publish.
-func (t *target) distrust() {
-	t.current = false
+// invalidate has the stream looked up and read again before the next publish.
+func (t *target) invalidate() {
+	t.upToDate = false
 	t.foundBy = ""
 	t.pace.size = 1
 }

@@ -64,8 +64,8 @@ func (t *target) binding() binding {
 type window struct {
 	messages []*content.Loaded
 	binding  binding
-	// terse windows have only their last message answered.
-	terse bool
+	// answerLastOnly tells that only the last message asks for an answer.
+	answerLastOnly bool
 	// batch is the id of an atomic one.
 	batch string
 }
@@ -91,17 +91,17 @@ func (t *target) windowOf(waiting []*content.Loaded) window {
 		w.binding = unbound
 	case w.binding == atomic:
 		w.batch = rand.Text()
-		w.terse = true
+		w.answerLastOnly = true
 	default:
 		// Answers cost as much as the rest of a publish. Without them, a chain that breaks must be looked
 		// for in the stream, or be known by its ids if the stream has dropped it.
-		w.terse = t.pace.isCalm() && t.info.Config.Duplicates >= time.Minute
+		w.answerLastOnly = t.pace.isCalm() && t.info.Config.Duplicates >= time.Minute
 	}
 	return w
 }
 
-// address fills outgoing with the message at an index. If there is a message before that, outgoing must still hold it.
-func (w *window) address(outgoing *nats.Msg, index int, broker string) {
+// fill sets outgoing to the message at an index. If there is a message before that, outgoing must still hold it.
+func (w *window) fill(outgoing *nats.Msg, index int, broker string) {
 	message := w.messages[index]
 	header := outgoing.Header
 	previousID := header[messages.HeaderID]
@@ -109,7 +109,7 @@ func (w *window) address(outgoing *nats.Msg, index int, broker string) {
 	for name, value := range message.Headers {
 		header.Set(name, value)
 	}
-	header[messages.HeaderID] = []string{idOf(message).spell(broker)}
+	header[messages.HeaderID] = []string{idOf(message).format(broker)}
 	outgoing.Subject = message.Subject
 	outgoing.Data = message.Body
 
@@ -125,9 +125,9 @@ func (w *window) address(outgoing *nats.Msg, index int, broker string) {
 	}
 }
 
-// answers returns how many messages, counted from the end, ask the stream for an answer.
-func (w *window) answers() int {
-	if w.terse {
+// answerCount returns how many messages, counted from the end, ask the stream for an answer.
+func (w *window) answerCount() int {
+	if w.answerLastOnly {
 		return 1
 	}
 	return len(w.messages)
@@ -142,8 +142,8 @@ type pace struct {
 
 func (p *pace) isCalm() bool { return time.Since(p.brokenAt) > time.Second }
 
-// note adjusts the size to the outcome of a window.
-func (p *pace) note(sent, stored int, took time.Duration) {
+// adjust sets the next size from the outcome of a window.
+func (p *pace) adjust(sent, stored int, took time.Duration) {
 	switch {
 	case stored < sent:
 		p.size = max(1, stored, sent/4)

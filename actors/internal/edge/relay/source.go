@@ -49,7 +49,7 @@ func (r *Relay) runSource(ctx context.Context, name string, definition messages.
 }
 
 func (s *source) run(ctx context.Context) {
-	s.persist(ctx, messages.KindSource, s.name, func() (uint64, error) {
+	s.runWithRetries(ctx, messages.KindSource, s.name, func() (uint64, error) {
 		err := s.step(ctx)
 		if err != nil {
 			s.close(ctx)
@@ -110,7 +110,7 @@ func (s *source) take(ctx context.Context, deliveries []delivery) error {
 		steps = append(steps, broker.Sourced{Cursor: s.cursor, Message: s.read(message.Msg)})
 	}
 	checks.FinishAll(s.Logger, steps)
-	if err := s.ingestAsRoomComes(ctx, steps); err != nil || !s.stream.removesOnAck() {
+	if err := s.ingestWithinQuota(ctx, steps); err != nil || !s.stream.removesOnAck() {
 		return err
 	}
 	return acknowledge(ctx, deliveries)
@@ -132,9 +132,9 @@ func (s *source) moveCursor(sequence uint64, storedAt time.Time) {
 	}
 }
 
-// ingestAsRoomComes keeps pace with the workers of a service that is at its quota. Only a refusal that
+// ingestWithinQuota keeps pace with the workers of a service that is at its quota. Only a refusal that
 // lasts is returned, since that shows as a problem and has the stream opened again after a pause.
-func (s *source) ingestAsRoomComes(ctx context.Context, steps []broker.Sourced) error {
+func (s *source) ingestWithinQuota(ctx context.Context, steps []broker.Sourced) error {
 	const leastPause, mostPause = 2 * time.Millisecond, 256 * time.Millisecond
 	for pause := leastPause; ; pause *= 2 {
 		err := s.ingest(ctx, steps)

@@ -23,7 +23,7 @@ import (
 func (r *Relay) durableConfig(on *stream, name string, definition *messages.Source) jetstream.ConsumerConfig {
 	return jetstream.ConsumerConfig{
 		Durable: r.consumerName(name), Description: on.owner, AckPolicy: jetstream.AckExplicitPolicy,
-		FilterSubjects: widest(definition.Subjects),
+		FilterSubjects: withoutCovered(definition.Subjects),
 	}
 }
 
@@ -88,7 +88,7 @@ func (s *source) locateDurable(ctx context.Context, consumer jetstream.Consumer)
 	}
 	readThrough := min(old.Sequence, s.stream.info.State.LastSeq)
 	if floor := consumer.CachedInfo().AckFloor.Stream; floor < readThrough {
-		_, firstUnread, err := s.settle(ctx, floor)
+		_, firstUnread, err := s.ackStored(ctx, floor)
 		if err != nil {
 			return nil, err
 		}
@@ -107,19 +107,19 @@ func (s *source) locateDurable(ctx context.Context, consumer jetstream.Consumer)
 // That takes nothing twice, once all that has been read has left the queue.
 func (s *source) widen(ctx context.Context, consumer jetstream.Consumer) ([]broker.Sourced, error) {
 	for again := filterOf(&consumer.CachedInfo().Config) == s.cursor.Filter; again; {
-		settled, _, err := s.settle(ctx, 0)
+		acknowledged, _, err := s.ackStored(ctx, 0)
 		if err != nil {
 			return nil, err
 		}
-		again = settled > 0
+		again = acknowledged > 0
 	}
 	s.moveCursor(0, time.Time{})
 	return []broker.Sourced{{Cursor: s.cursor}}, nil
 }
 
-// settle acknowledges the messages after a sequence that the broker has stored already, which a
+// ackStored acknowledges the messages after a sequence that the broker has stored already, which a
 // work queue would keep. It tells how many there were, and which message follows them, if any.
-func (s *source) settle(ctx context.Context, after uint64) (settled int, firstUnread uint64, _ error) {
+func (s *source) ackStored(ctx context.Context, after uint64) (acknowledged int, firstUnread uint64, _ error) {
 	consumer, err := s.reset(ctx, after)
 	if err != nil {
 		return 0, 0, err
@@ -138,10 +138,10 @@ func (s *source) settle(ctx context.Context, after uint64) (settled int, firstUn
 			firstUnread = deliveries[unread].sequence
 			deliveries = deliveries[:unread]
 		}
-		settled += len(deliveries)
+		acknowledged += len(deliveries)
 		return unread < 0, acknowledge(ctx, deliveries)
 	})
-	return settled, firstUnread, err
+	return acknowledged, firstUnread, err
 }
 
 // reset makes the source's consumer go on after a sequence.

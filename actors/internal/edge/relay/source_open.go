@@ -116,7 +116,7 @@ func (s *source) checkHistory(ctx context.Context) ([]broker.Sourced, error) {
 	if old.StoredAt != 0 && old.Sequence != 0 {
 		// The last message read tells best: a restored stream is new, and has the same history.
 		// After a gap or a move back, the one at the cursor is older than that.
-		err := s.stream.scan(ctx, allSubjects, old.Sequence, old.Sequence, func(last stored) {
+		err := s.stream.scan(ctx, allSubjects, old.Sequence, old.Sequence, func(last scanned) {
 			same = last.storedAt.Equal(readUpTo) || same && last.storedAt.Before(readUpTo)
 		})
 		if err != nil {

@@ -121,7 +121,7 @@ func (s *stream) purge(ctx context.Context, subjects []string, through uint64) e
 	if coversAll(subjects, s.info.Config.Subjects) {
 		return s.handle.Purge(ctx, before)
 	}
-	for _, subject := range widest(subjects) {
+	for _, subject := range withoutCovered(subjects) {
 		if err := s.handle.Purge(ctx, before, jetstream.WithPurgeSubject(subject)); err != nil {
 			return err
 		}

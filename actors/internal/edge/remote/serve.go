@@ -32,8 +32,8 @@ func Verbs(journal *persistence.Reader, limits func() messages.Limits, hold func
 	}
 }
 
-// room returns the most bytes in one answer.
-func (s server) room() int { return min(answerBytes, s.limits().ReplyBytes()) }
+// maxAnswerBytes returns the most bytes in one answer.
+func (s server) maxAnswerBytes() int { return min(answerBytes, s.limits().ReplyBytes()) }
 
 func verb[Request any](answer func(context.Context, *Request) ([]byte, error)) gateway.SideVerb {
 	return func(ctx context.Context, data []byte) ([]byte, *messages.Error) {
@@ -85,14 +85,14 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 		return s.index(ctx, read), nil
 	}
 	if next := read.First; read.Last > next && read.Offset == 0 {
-		span := persistence.Span{First: next, Last: read.Last, Bytes: s.room()}
+		span := persistence.Span{First: next, Last: read.Last, Bytes: s.maxAnswerBytes()}
 		err = s.contents.Scan(ctx, span, func(sequence uint64, record []byte) bool {
 			if sequence != next {
 				return false
 			}
 			answer = frame(answer, record)
 			next++
-			return len(answer) < s.room()
+			return len(answer) < s.maxAnswerBytes()
 		})
 	}
 	if err == nil && len(answer) == 0 {
@@ -108,7 +108,7 @@ func (s server) index(ctx context.Context, read *messages.StoreRead) (answer []b
 	page, _ := s.tail.IndexAfter(ctx, read.First-1, read.Brief) // Without it, the reader reads the records.
 	for _, stretch := range page {
 		longer := frame(answer, stretch)
-		if len(longer) > s.room() {
+		if len(longer) > s.maxAnswerBytes() {
 			break
 		}
 		answer = longer
@@ -134,5 +134,5 @@ func frame(answer, content []byte) []byte {
 
 func (s server) cut(answer []byte, read *messages.StoreRead) []byte {
 	answer = answer[min(read.Offset, uint64(len(answer))):]
-	return answer[:min(len(answer), s.room())]
+	return answer[:min(len(answer), s.maxAnswerBytes())]
 }

@@ -17,8 +17,8 @@ const (
 	// compactionPause is how long compactions rest after one found the disk full.
 	compactionPause = 2 * time.Second
 	// A compaction leaves journalBytes of the disk free, since the journal halts if it finds none even for a
-	// moment. It checks the free space each time that it has written lookBytes.
-	journalBytes, lookBytes = 4 << 20, 256 << 10
+	// moment. It checks the free space each time that it has written checkBytes.
+	journalBytes, checkBytes = 4 << 20, 256 << 10
 )
 
 // stagedRows marks the files of a write.
@@ -104,17 +104,17 @@ type file struct {
 	system    *fileSystem
 	compacted bool
 	name      string
-	// unlooked is how much has been written since the last check of the free space.
-	unlooked int
+	// unchecked is how much has been written since the last check of the free space.
+	unchecked int
 }
 
 // leavesRoom reports whether the disk can spare so many more bytes.
 func (f *file) leavesRoom(bytes int) bool {
-	f.unlooked += bytes
-	if f.unlooked < lookBytes {
+	f.unchecked += bytes
+	if f.unchecked < checkBytes {
 		return true
 	}
-	f.unlooked = 0
+	f.unchecked = 0
 	usage, err := f.system.GetDiskUsage(filepath.Dir(f.name))
 	return err != nil || usage.AvailBytes >= uint64(journalBytes+bytes)
 }

@@ -66,7 +66,7 @@ func (s *Store) Snapshot() table.Snapshot {
 	// If the store has failed, so will the snapshot's reads.
 	_ = s.using(func() error {
 		if s.db != nil {
-			taken.rows = s.freeze()
+			taken.rows = s.takeSnapshot()
 			s.snapshots.Store(taken, nil)
 		}
 		return nil
@@ -74,10 +74,10 @@ func (s *Store) Snapshot() table.Snapshot {
 	return taken
 }
 
-// freeze prefers Pebble's file-only snapshot, which keeps the present files. An ordinary snapshot reads the latest
-// files, so its scans step over all that is written later, again and again. But while a file-only snapshot is open,
-// compactions free no disk, so it is taken only if much is free.
-func (s *Store) freeze() pebble.Reader {
+// takeSnapshot prefers Pebble's file-only snapshot, which keeps the present files. An ordinary snapshot reads the
+// latest files, so its scans step over all that is written later, again and again. But while a file-only snapshot is
+// open, compactions free no disk, so it is taken only if much is free.
+func (s *Store) takeSnapshot() pebble.Reader {
 	const timesTheStore, leastFreeBytes = 4, 1 << 30
 	usage, err := s.files.GetDiskUsage(s.dir)
 	if err != nil || usage.AvailBytes < leastFreeBytes+timesTheStore*s.db.Metrics().DiskSpaceUsage() {

@@ -9,8 +9,8 @@ import (
 // Clock is a broker's source of time.
 type Clock interface {
 	Now() time.Time
-	// At calls ring once the time has come, or earlier, unless cancel is called first.
-	At(when time.Time, ring func()) (cancel func())
+	// At calls alarm once the time has come, or earlier, unless cancel is called first.
+	At(when time.Time, alarm func()) (cancel func())
 }
 
 // steadyClock keeps the broker's time moving when the clock is set back. Standing still until the
@@ -18,13 +18,13 @@ type Clock interface {
 type steadyClock struct {
 	clock   Clock
 	reading time.Time
-	ring    chan struct{}
+	alarm   chan struct{}
 	armed   time.Time
 	cancel  func()
 }
 
 func newSteadyClock(clock Clock) steadyClock {
-	return steadyClock{clock: clock, reading: clock.Now().Round(0), ring: make(chan struct{}, 1)}
+	return steadyClock{clock: clock, reading: clock.Now().Round(0), alarm: make(chan struct{}, 1)}
 }
 
 // after returns the broker's next time, given its last. While the clock is behind, the broker's time runs a tenth slow.
@@ -37,8 +37,8 @@ func (c *steadyClock) after(last time.Time) time.Time {
 	return last.Add(max(0, c.reading.Sub(before)) / 10 * 9)
 }
 
-// ringAt returns a channel that is signalled by due at the latest, given the broker's time.
-func (c *steadyClock) ringAt(due, now time.Time) <-chan struct{} {
+// alarmAt returns a channel that is signalled by due at the latest, given the broker's time.
+func (c *steadyClock) alarmAt(due, now time.Time) <-chan struct{} {
 	switch {
 	case due.IsZero():
 	case !due.After(now):
@@ -48,10 +48,10 @@ func (c *steadyClock) ringAt(due, now time.Time) <-chan struct{} {
 		c.armed = due
 		c.cancel = c.clock.At(c.reading.Add(due.Sub(now)), c.signal)
 	}
-	return c.ring
+	return c.alarm
 }
 
-func (c *steadyClock) signal() { background.Signal(c.ring) }
+func (c *steadyClock) signal() { background.Signal(c.alarm) }
 
 func (c *steadyClock) disarm() {
 	if c.cancel != nil {

@@ -70,7 +70,7 @@ type Engine struct {
 	bell        <-chan struct{}
 	clock       steadyClock
 	limits      func() messages.Limits
-	store       *store
+	committer   *committer
 	tasks       chan Task
 	admitted    atomic.Int64
 	maxAdmitted int64
@@ -84,14 +84,14 @@ type Engine struct {
 // Start runs a broker that leads its journal.
 func Start(config Config) *Engine {
 	e := &Engine{
-		broker:   config.Broker,
-		limits:   config.Limits,
-		clock:    newSteadyClock(config.Clock),
-		store:    startStore(config),
-		tasks:    make(chan Task, messages.MaxAdmitted),
-		changed:  make(chan struct{}, 1),
-		stopping: make(chan struct{}, 1),
-		done:     make(chan struct{}),
+		broker:    config.Broker,
+		limits:    config.Limits,
+		clock:     newSteadyClock(config.Clock),
+		committer: startCommitter(config),
+		tasks:     make(chan Task, messages.MaxAdmitted),
+		changed:   make(chan struct{}, 1),
+		stopping:  make(chan struct{}, 1),
+		done:      make(chan struct{}),
 	}
 	e.maxAdmitted = int64(cmp.Or(config.AdmittedBytes, messages.MaxAdmittedBytes))
 	e.broker.FollowDisk(config.Pressure)
@@ -103,7 +103,7 @@ func Start(config Config) *Engine {
 	go func() {
 		defer close(e.done)
 		defer e.clock.disarm()
-		e.err = errors.Join(e.loop(), e.store.close())
+		e.err = errors.Join(e.loop(), e.committer.close())
 		if e.err != nil && e.state != nil {
 			e.state.Spoiled = true
 		}
@@ -120,8 +120,8 @@ func (e *Engine) CatalogChanged() <-chan struct{} { return e.changed }
 // Submit queues a task, unless too many are waiting. If no other bytes wait, a task is never too large.
 func (e *Engine) Submit(task Task) bool {
 	admitted := e.admitted.Add(int64(task.Bytes))
-	isAlone := admitted == int64(task.Bytes)
-	if admitted <= e.maxAdmitted || isAlone {
+	isOnlyTask := admitted == int64(task.Bytes)
+	if admitted <= e.maxAdmitted || isOnlyTask {
 		select {
 		case e.tasks <- task:
 			return true
@@ -182,11 +182,11 @@ func (e *Engine) loop() error {
 		default:
 			if stopping {
 				e.broker.Resign()
-				return e.hand(Task{})
+				return e.handOff(Task{})
 			}
 			task, stopping = e.await()
 		}
-		if err := e.step(task); err != nil || e.store.hasFailed() {
+		if err := e.step(task); err != nil || e.committer.hasFailed() {
 			return err
 		}
 	}
@@ -205,12 +205,12 @@ func (e *Engine) await() (task Task, stopping bool) {
 			select {
 			case task = <-e.tasks:
 				return task, false
-			case <-e.clock.ringAt(e.broker.Due(), e.broker.Now()):
+			case <-e.clock.alarmAt(e.broker.Due(), e.broker.Now()):
 				e.clock.disarm()
 				// A long run of sweeps would make each hop of a request wait out a time slice.
 				runtime.Gosched()
 				return Task{}, false
-			case <-e.store.failed:
+			case <-e.committer.failed:
 				return Task{}, false
 			case <-e.stopping:
 				return Task{}, true
@@ -218,7 +218,7 @@ func (e *Engine) await() (task Task, stopping bool) {
 			}
 		}
 		// If this fails, the next step meets the same error, and returns it.
-		if e.hand(Task{}) != nil {
+		if e.handOff(Task{}) != nil {
 			return Task{}, false
 		}
 	}
@@ -245,7 +245,7 @@ func (e *Engine) step(task Task) error {
 			background.Signal(e.changed)
 		}
 	}
-	return e.hand(task)
+	return e.handOff(task)
 }
 
 func (e *Engine) due() bool {
@@ -253,13 +253,13 @@ func (e *Engine) due() bool {
 	return !due.IsZero() && !due.After(e.broker.Now())
 }
 
-// hand passes the broker's work to the committer, with a write-back if one is due.
-func (e *Engine) hand(task Task) error {
+// handOff passes the broker's work to the committer, with a write-back if one is due.
+func (e *Engine) handOff(task Task) error {
 	if err := e.broker.Err(); err != nil {
 		return fmt.Errorf("the broker halted on an internal fault, and nothing acknowledged is lost: %w", err)
 	}
 	if e.state == nil {
-		e.store.take(e.broker, task, nil)
+		e.committer.take(e.broker, task, nil)
 		return nil
 	}
 	if task.cut != nil {
@@ -267,7 +267,7 @@ func (e *Engine) hand(task Task) error {
 	}
 	// A write-back waits for whichever record holds this work. It neither ends a record nor takes a step, so the
 	// journal is the same whatever the size of the cache.
-	e.store.take(e.broker, task, e.state.BeginWriteBack())
+	e.committer.take(e.broker, task, e.state.BeginWriteBack())
 	// A write-back is abandoned when an append fails. The append's error is then the one to report.
 	if err := e.state.Err(); !errors.Is(err, rebuild.ErrAbandoned) {
 		return err

@@ -10,7 +10,7 @@ import (
 // Notes is what a [Tail] needs to know of one record's entries, so that those need not be kept until it
 // is stored. The zero value is for a record without any.
 type Notes struct {
-	found               finder
+	found               termCollector
 	events              int
 	firstTime, lastTime int64
 	secrets             map[uint64]uint64

@@ -16,7 +16,7 @@ const revision = 1
 // Describe adds to the draft of a snapshot what lets a replay read only a part of it: a summary of each entry of its
 // state, and a note on its index. latest returns the entry that the draft's state yielded last.
 func Describe(draft persistence.Draft, latest func() *events.Entry) persistence.Draft {
-	var found finder
+	var found termCollector
 	draft.Summary = func() []byte {
 		encoded, _ := summarize(latest(), &found).MarshalVT() // Numbers and bytes cannot fail.
 		return encoded
@@ -56,7 +56,7 @@ func NoteOf(snapshot *persistence.Snapshot, after uint64) *events.IndexNote {
 	return note
 }
 
-func summarize(entry *events.Entry, found *finder) *events.Summary {
+func summarize(entry *events.Entry, found *termCollector) *events.Summary {
 	summary := &events.Summary{}
 	found.reset()
 	for _, event := range entry.Events {

@@ -18,8 +18,8 @@ func stretchKey(after uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte{table.Reserved, 'i'}, after)
 }
 
-// Summary is what is saved of a tail beside its stretches.
-type Summary struct {
+// TailHeader is what is saved of a tail beside its stretches.
+type TailHeader struct {
 	// Start is the sequence of the snapshot that the tail follows.
 	Start     uint64
 	End       persistence.Cursor
@@ -30,9 +30,9 @@ type Summary struct {
 	LastWeight int64
 }
 
-// Saving is what has changed in a tail since it was last saved. Any goroutine may use it.
-type Saving struct {
-	Summary
+// TailChanges is what has changed in a tail since it was last saved. Any goroutine may use it.
+type TailChanges struct {
+	TailHeader
 	store table.Reader
 	rows  []Row
 }
@@ -40,12 +40,12 @@ type Saving struct {
 // Row is a change to a store. A nil value deletes.
 type Row struct{ Key, Value []byte }
 
-// Save returns what is to be written to a store. The saving before must have been written.
-func (t *Tail) Save(store table.Reader) (*Saving, error) {
+// Save returns what is to be written to a store. The changes before must have been written.
+func (t *Tail) Save(store table.Reader) (*TailChanges, error) {
 	t.dropForgotten()
 	t.store = store
 	t.dropBefore(t.savedTo)
-	saving := &Saving{store: store, Summary: Summary{
+	changes := &TailChanges{store: store, TailHeader: TailHeader{
 		Start: t.start, End: t.End, Weight: int64(t.Weight + t.cutWeight), FirstTime: t.FirstTime,
 	}}
 	for _, stretch := range t.Stretches {
@@ -53,17 +53,17 @@ func (t *Tail) Save(store table.Reader) (*Saving, error) {
 		if err != nil {
 			return nil, err
 		}
-		saving.rows = append(saving.rows, Row{stretchKey(stretch.AfterSequence), value})
+		changes.rows = append(changes.rows, Row{stretchKey(stretch.AfterSequence), value})
 		// The last one may still grow, so it is saved again the next time.
 		t.savedTo = stretch.AfterSequence
-		saving.Last = stretch.AfterSequence
-		saving.LastWeight = int64(t.open)
+		changes.Last = stretch.AfterSequence
+		changes.LastWeight = int64(t.open)
 	}
-	return saving, nil
+	return changes, nil
 }
 
 // Rows returns the changes in the order of their keys. They delete the stretches that are forgotten.
-func (s *Saving) Rows() ([]Row, error) {
+func (s *TailChanges) Rows() ([]Row, error) {
 	var rows []Row
 	err := s.store.Scan(stretchKey(0), stretchKey(s.Start), func(key, _ []byte) bool {
 		rows = append(rows, Row{Key: append([]byte(nil), key...)})
@@ -73,7 +73,7 @@ func (s *Saving) Rows() ([]Row, error) {
 }
 
 // LoadTail returns a tail as it was saved.
-func LoadTail(store table.Reader, saved Summary) (*Tail, error) {
+func LoadTail(store table.Reader, saved TailHeader) (*Tail, error) {
 	t := &Tail{
 		End: saved.End, Weight: int(saved.Weight), FirstTime: saved.FirstTime,
 		start: saved.Start, store: store, savedTo: saved.Last, open: int(saved.LastWeight),

@@ -56,47 +56,47 @@ func Kept(message uint64) Term { return term(11, message, 0) }
 // Secret is the hash under which a stretch notes that a key was secret. The global scope's name is empty.
 func Secret(scope, key string) uint64 { return xxhash.Sum64String(scope + " " + key) }
 
-// finder collects what entries are about. Neighbouring events and entries mostly share their names, which
+// termCollector finds the terms of entries. Neighbouring events and entries mostly share their names, which
 // it then need not hash again. Some terms are still found several times.
-type finder struct {
+type termCollector struct {
 	terms []Term
 	// These have been found last.
-	name, client, group recalled
+	name, client, group lastSeen
 	dialog              uint64
 }
 
-// recalled is the text that was seen last, if any.
-type recalled struct {
+// lastSeen is the text that was seen last, if any.
+type lastSeen struct {
 	text string
 	set  bool
 }
 
 // changesTo remembers a text, and reports whether it differs from the one before.
-func (r *recalled) changesTo(text string) bool {
+func (r *lastSeen) changesTo(text string) bool {
 	if r.set && r.text == text {
 		return false
 	}
-	*r = recalled{text, true}
+	*r = lastSeen{text, true}
 	return true
 }
 
-func (f *finder) reset() { *f = finder{terms: f.terms[:0]} }
+func (f *termCollector) reset() { *f = termCollector{terms: f.terms[:0]} }
 
-func (f *finder) add(term Term) { f.terms = append(f.terms, term) }
+func (f *termCollector) add(term Term) { f.terms = append(f.terms, term) }
 
-func (f *finder) addName(name string) {
+func (f *termCollector) addName(name string) {
 	if f.name.changesTo(name) {
 		f.add(Name(name))
 	}
 }
 
-func (f *finder) addGroup(group string) {
+func (f *termCollector) addGroup(group string) {
 	if f.group.changesTo(group) {
 		f.add(Group(group))
 	}
 }
 
-func (f *finder) addEntry(entry *events.Entry) {
+func (f *termCollector) addEntry(entry *events.Entry) {
 	if entry.Cause != nil {
 		f.addCause(entry.Cause)
 	}
@@ -116,7 +116,7 @@ func (f *finder) addEntry(entry *events.Entry) {
 	}
 }
 
-func (f *finder) addCause(cause *events.Cause) {
+func (f *termCollector) addCause(cause *events.Cause) {
 	f.addName(cause.Name)
 	if f.client.changesTo(cause.Client) {
 		f.add(Client(cause.Client))
@@ -130,7 +130,7 @@ func (f *finder) addCause(cause *events.Cause) {
 }
 
 // addPlace adds the group or key that an event changes, or else what stands for that.
-func (f *finder) addPlace(event *events.Event) {
+func (f *termCollector) addPlace(event *events.Event) {
 	if event.Group != "" {
 		f.addGroup(event.Group)
 	} else if key := event.Key(); key != "" {
@@ -144,7 +144,7 @@ func (f *finder) addPlace(event *events.Event) {
 }
 
 // addContent adds the dialog, dead letter and message that an event is about.
-func (f *finder) addContent(event *events.Event) {
+func (f *termCollector) addContent(event *events.Event) {
 	if dialog := event.Dialog(); dialog != 0 && dialog != f.dialog {
 		f.dialog = dialog
 		f.add(Dialog(dialog))

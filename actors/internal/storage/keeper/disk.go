@@ -24,26 +24,28 @@ var ErrNoRoom = errors.New("the disk has no room for a snapshot")
 func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
 	stateBytes := core.StateBytes()
 	k.stateBytes.Store(stateBytes)
-	return k.room.Load().pressure(stateBytes, k.journaled.Load())
+	return k.usage.Load().pressure(stateBytes, k.journaled.Load())
 }
 
 // Reserve returns how much of the free disk is kept for the present state, beyond MinFreeBytes.
-func (k *Keeper) Reserve() uint64 { return uint64(k.room.Load().reserve(float64(k.stateBytes.Load()))) }
+func (k *Keeper) Reserve() uint64 {
+	return uint64(k.usage.Load().reserve(float64(k.stateBytes.Load())))
+}
 
 // measure reads the free space of the disk. If that is unknown just now, the last measurement stands.
-func (k *Keeper) measure(ctx context.Context) *room {
+func (k *Keeper) measure(ctx context.Context) *diskUsage {
 	k.measuring.Lock()
 	defer k.measuring.Unlock()
-	now := &room{latest: *k.latestBytes.Load(), written: k.written.Load(), journaled: k.journaled.Load()}
+	now := &diskUsage{latest: *k.latestBytes.Load(), written: k.written.Load(), journaled: k.journaled.Load()}
 	now.journal.MinFree = k.MinFreeBytes
 	now.journal.Free, now.journal.Known = k.Free(ctx)
 	if k.Store != nil {
 		now.storeBytes, now.store = k.Store()
 	}
-	if before := k.room.Load(); before.journal.Known && !now.journal.Known {
+	if before := k.usage.Load(); before.journal.Known && !now.journal.Known {
 		now.journal = before.journal
 	}
-	k.room.Store(now)
+	k.usage.Store(now)
 	return now
 }
 
@@ -64,8 +66,8 @@ func latestSizes(snapshots []*persistence.Snapshot) (sizes [2]uint64) {
 
 // watchDisk measures the disk, and logs when new work starts or stops being refused.
 func (k *Keeper) watchDisk(ctx context.Context) {
-	var toldFull bool
-	var told time.Time
+	var loggedFull bool
+	var loggedAt time.Time
 	for ticks := time.Tick(diskInterval); wait(ctx, ticks, nil); {
 		now := k.measure(ctx)
 		state := k.stateBytes.Load()
@@ -74,11 +76,11 @@ func (k *Keeper) watchDisk(ctx context.Context) {
 		}
 
 		full := now.pressure(state, now.journaled) >= broker.Short
-		if full == toldFull || time.Since(told) < logInterval {
+		if full == loggedFull || time.Since(loggedAt) < logInterval {
 			continue
 		}
-		toldFull = full
-		told = time.Now()
+		loggedFull = full
+		loggedAt = time.Now()
 		if full {
 			k.Logger.Error("the disk is nearly full, so new work is refused",
 				"free", now.journal.Free, "reserved", uint64(now.reserve(float64(state))), "min_free", k.MinFreeBytes)

@@ -26,7 +26,7 @@ func (k *Keeper) journalOutweighsState() bool {
 	return k.journaled.Load()-before >= k.stateBytes.Load()
 }
 
-func (k *Keeper) snapshotDue(disk *room) bool {
+func (k *Keeper) snapshotDue(disk *diskUsage) bool {
 	changed := k.weight.Load() > 0
 	state := k.stateBytes.Load()
 	// A full broker writes nothing that would bring on the two snapshots that a trim needs.
@@ -38,7 +38,7 @@ func (k *Keeper) snapshotDue(disk *room) bool {
 	if k.hasAged() && (changed || !k.atRest()) {
 		return true
 	}
-	return k.journalOutweighsState() || k.unsaved || k.owed > 0 || k.exposed()
+	return k.journalOutweighsState() || k.unsaved || k.snapshotsOwed > 0 || k.lacksFallback()
 }
 
 func (k *Keeper) hasAged() bool {
@@ -50,11 +50,11 @@ func (k *Keeper) hasAged() bool {
 	return k.Now().Sub(since).Abs() >= max(k.History/snapshotsPerWindow, time.Minute)
 }
 
-// exposed tells that a snapshot has been lost, and no other could take the place of the latest.
-func (k *Keeper) exposed() bool {
+// lacksFallback tells that a snapshot has been lost, and no other could take the place of the latest.
+func (k *Keeper) lacksFallback() bool {
 	count := len(k.snapshots)
 	needsTwo := count >= 2 || k.extent.First > 1 && count > 0
-	return needsTwo && !apart(k.snapshots[max(0, count-2):])
+	return needsTwo && !inSeparateFiles(k.snapshots[max(0, count-2):])
 }
 
 func (k *Keeper) lastTwoMatch() bool {

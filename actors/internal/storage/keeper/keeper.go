@@ -36,7 +36,7 @@ type Config struct {
 	// Free returns the room left for the journal, if that is known.
 	Free func(context.Context) (bytes uint64, known bool)
 	// Store, if set, returns the size of the state's store and, if the journal is elsewhere, its disk.
-	Store  func() (bytes uint64, apart Disk)
+	Store  func() (bytes uint64, ownDisk Disk)
 	Now    func() time.Time
 	Logger *slog.Logger
 }
@@ -63,8 +63,8 @@ type Keeper struct {
 
 	// measuring keeps a slow measurement of the disk from replacing a later one.
 	measuring sync.Mutex
-	room      atomic.Pointer[room]
-	// latestBytes and written are for the next measurement; see [room].
+	usage     atomic.Pointer[diskUsage]
+	// latestBytes and written are for the next measurement; see [diskUsage].
 	latestBytes atomic.Pointer[[2]uint64]
 	written     atomic.Uint64
 
@@ -83,12 +83,12 @@ type Keeper struct {
 	snapshots []*persistence.Snapshot
 	// bad names the snapshots that are known to be damaged, and have yet to be removed.
 	bad []string
-	// sound is the latest snapshot that this process has written or loaded.
-	sound string
+	// trusted is the latest snapshot that this process has written or loaded.
+	trusted string
 	// unsaved tells that the tail has been cut for a snapshot that failed.
 	unsaved bool
-	// owed counts the snapshots that must be taken because of damage.
-	owed int
+	// snapshotsOwed counts the snapshots that must be taken because of damage.
+	snapshotsOwed int
 	// since is when the wait for the first snapshot began.
 	since time.Time
 }
@@ -97,7 +97,7 @@ type Keeper struct {
 func New(config Config, state *rebuild.State) *Keeper {
 	k := &Keeper{Config: config, tail: state.Tail, due: make(chan struct{}, 1), bad: state.Bad, since: config.Now()}
 	if state.Base != nil {
-		k.sound = state.Base.Name
+		k.trusted = state.Base.Name
 	}
 	// A broker that is restarted often would otherwise never take its first snapshot, nor trim.
 	if state.Tail.FirstTime != 0 {
@@ -108,7 +108,7 @@ func New(config Config, state *rebuild.State) *Keeper {
 	k.journaled.Store(uint64(state.Tail.Weight))
 	k.stateBytes.Store(state.Broker.StateBytes())
 	k.figures.Store(&messages.Resources{})
-	k.room.Store(&room{})
+	k.usage.Store(&diskUsage{})
 	k.latestBytes.Store(&[2]uint64{})
 	return k
 }
@@ -117,7 +117,7 @@ func New(config Config, state *rebuild.State) *Keeper {
 func (k *Keeper) Stored(notes *index.Notes, bytes int, end persistence.Cursor) {
 	k.tail.AddNoted(notes, bytes, end)
 	k.weight.Store(int64(k.tail.Weight))
-	disk := k.room.Load()
+	disk := k.usage.Load()
 	journaled := k.journaled.Add(uint64(bytes + recordOverheadBytes))
 	if disk.isOutdated(journaled) || k.journalOutweighsState() {
 		background.Signal(k.due)
@@ -131,7 +131,7 @@ func (k *Keeper) Start(driven *engine.Engine) (stop func()) {
 	k.measure(context.Background())
 	running, cancel := context.WithCancel(context.Background())
 	k.running = running
-	stopWork := background.Spawn(running, k.watchDisk, k.makeRounds)
+	stopWork := background.Spawn(running, k.watchDisk, k.runRounds)
 	return func() {
 		cancel()
 		stopWork()
@@ -140,7 +140,7 @@ func (k *Keeper) Start(driven *engine.Engine) (stop func()) {
 	}
 }
 
-func (k *Keeper) makeRounds(ctx context.Context) {
+func (k *Keeper) runRounds(ctx context.Context) {
 	for ticks := time.Tick(roundInterval); ctx.Err() == nil; wait(ctx, ticks, k.due) {
 		err := k.Round(ctx, false)
 		switch {
@@ -183,7 +183,7 @@ func (k *Keeper) round(ctx context.Context, force bool, keep retention) (err err
 	k.recount(ctx)
 	// A trim that makes room comes first. If it fails, a new snapshot may be the cure.
 	trimErr := k.trim(ctx, keep)
-	disk := k.room.Load()
+	disk := k.usage.Load()
 	if !force && !k.snapshotDue(disk) {
 		return trimErr
 	}
@@ -196,7 +196,7 @@ func (k *Keeper) round(ctx context.Context, force bool, keep retention) (err err
 	if err := k.snapshot(ctx); err != nil {
 		return err
 	}
-	k.owed = max(0, k.owed-1)
+	k.snapshotsOwed = max(0, k.snapshotsOwed-1)
 	// Freeing space may take another snapshot.
 	background.Signal(k.due)
 	return cmp.Or(trimErr, k.trim(ctx, keep))
@@ -248,7 +248,7 @@ func (k *Keeper) Describe(resources *messages.Resources) {
 	resources.OldestPosition = figures.OldestPosition
 	resources.Problem = figures.Problem
 
-	disk := k.room.Load()
+	disk := k.usage.Load()
 	resources.StateStore = disk.storeBytes
 	resources.MinFreeDisk = k.MinFreeBytes
 	resources.ReservedDisk = k.Reserve()

@@ -11,6 +11,6 @@ func (k *Keeper) Mend(bad string) {
 		k.bad = append(k.bad, bad)
 		k.listed = false
 	}
-	k.owed = 2
+	k.snapshotsOwed = 2
 	background.Signal(k.due)
 }

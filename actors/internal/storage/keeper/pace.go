@@ -23,7 +23,7 @@ func (k *Keeper) pacedJournal() *persistence.Journal {
 	return k.Journal.Paced(func(ctx context.Context, bytes int) error {
 		// A stream that has found the disk full takes nothing more until the next start.
 		disk := k.measure(ctx)
-		if disk.journal.Known && disk.journal.Free < disk.lastResort()+uint64(bytes) {
+		if disk.journal.Known && disk.journal.Free < disk.minFreeForJournal()+uint64(bytes) {
 			return ErrNoRoom
 		}
 		written := k.written.Add(uint64(bytes))

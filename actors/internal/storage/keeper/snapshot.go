@@ -54,7 +54,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	}
 	k.snapshots = append(k.snapshots, snapshot)
 	slices.SortFunc(k.snapshots, func(a, b *persistence.Snapshot) int { return strings.Compare(a.Name, b.Name) })
-	k.sound = snapshot.Name
+	k.trusted = snapshot.Name
 	k.unsaved = false
 	k.snapshotJournaled.Store(journaled)
 	k.tail.Forget(snapshot.Cursor.Sequence)

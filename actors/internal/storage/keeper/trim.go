@@ -95,10 +95,10 @@ func (k *Keeper) moveStart(ctx context.Context, keep retention) (moved bool, err
 	next := slices.IndexFunc(k.snapshots, func(s *persistence.Snapshot) bool {
 		return s.Cursor.Sequence >= k.extent.First
 	})
-	if next < 0 || !apart(k.snapshots[next:]) {
+	if next < 0 || !inSeparateFiles(k.snapshots[next:]) {
 		return false, nil
 	}
-	low := k.room.Load().isLow(k.stateBytes.Load())
+	low := k.usage.Load().isLow(k.stateBytes.Load())
 	if !low && (k.isHeld() || keep == keepWindow && !k.isPastWindow(next)) {
 		return false, nil
 	}
@@ -114,14 +114,14 @@ func (k *Keeper) moveStart(ctx context.Context, keep retention) (moved bool, err
 	return true, k.Journal.BeginTrim(ctx, k.snapshots[next])
 }
 
-// apart tells whether no single damaged byte could ruin all of the snapshots.
-func apart(snapshots []*persistence.Snapshot) bool {
+// inSeparateFiles tells whether no single damaged byte could ruin all of the snapshots.
+func inSeparateFiles(snapshots []*persistence.Snapshot) bool {
 	return slices.ContainsFunc(snapshots, func(s *persistence.Snapshot) bool { return !s.SharesFiles(snapshots[0]) })
 }
 
 // removeBehind removes the snapshots before the one at which the records start, but leaves two in separate files.
 func (k *Keeper) removeBehind(ctx context.Context, first uint64) error {
-	for len(k.snapshots) > 2 && apart(k.snapshots[1:]) && k.snapshots[1].Cursor.Sequence < first {
+	for len(k.snapshots) > 2 && inSeparateFiles(k.snapshots[1:]) && k.snapshots[1].Cursor.Sequence < first {
 		if err := k.Journal.RemoveSnapshot(ctx, k.snapshots[0].Name); err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func historyBytes(extent persistence.Extent, snapshots []*persistence.Snapshot) 
 // checkWhole reads back the snapshots that a trim would rely on.
 func (k *Keeper) checkWhole(ctx context.Context, snapshots ...*persistence.Snapshot) error {
 	for _, snapshot := range snapshots {
-		if snapshot.Name == k.sound {
+		if snapshot.Name == k.trusted {
 			continue
 		}
 		if err := k.Journal.CheckSnapshot(ctx, snapshot); err != nil {

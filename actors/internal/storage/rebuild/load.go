@@ -13,36 +13,36 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// placeVersion changes with the layout of a checkpoint or of the tail's rows.
-const placeVersion = 1
+// checkpointVersion changes with the layout of a checkpoint or of the tail's rows.
+const checkpointVersion = 1
 
 var (
-	layout   = [2]uint64{placeVersion, broker.Layout}
-	placeKey = []byte{table.Reserved, 'p'}
+	layout        = [2]uint64{checkpointVersion, broker.Layout}
+	checkpointKey = []byte{table.Reserved, 'p'}
 )
 
-// place is where in the journal a store's rows stand. It is written with them.
-type place struct {
+// checkpoint is where in the journal a store's rows stand. It is written with them.
+type checkpoint struct {
 	Layout [2]uint64
 	// The rows hold all entries up to Before, and perhaps more, up to the tail's end. A leader copies the rows
 	// between two requests, when it does not know yet where the record will end.
 	Before persistence.Cursor
-	Tail   index.Summary
+	Tail   index.TailHeader
 	Purged uint64
 }
 
-func (p place) encode() []byte {
+func (p checkpoint) encode() []byte {
 	encoded, _ := binary.Append(nil, binary.LittleEndian, p) // All its fields have a fixed size.
 	return encoded
 }
 
 // Why a store is not used.
 var (
-	errUnusable = errors.New("the state's store cannot be used")
-	errNoPlace  = fmt.Errorf("%w: it is empty or unfinished", errUnusable)
-	errLayout   = fmt.Errorf("%w: another build of Parley wrote it", errUnusable)
-	errOffChain = fmt.Errorf("%w: it stands at a record that this journal does not have", errUnusable)
-	errBehind   = fmt.Errorf("%w: it is too far behind", errUnusable)
+	errUnusable     = errors.New("the state's store cannot be used")
+	errNoCheckpoint = fmt.Errorf("%w: it is empty or unfinished", errUnusable)
+	errLayout       = fmt.Errorf("%w: another build of Parley wrote it", errUnusable)
+	errOffChain     = fmt.Errorf("%w: it stands at a record that this journal does not have", errUnusable)
+	errBehind       = fmt.Errorf("%w: it is too far behind", errUnusable)
 )
 
 // Load returns the state at the journal's end. It goes on from a store that was kept, if that is not
@@ -60,7 +60,7 @@ func (b Builder) Load(ctx context.Context, kept table.Store) (*State, error) {
 		if !callsForRebuild(err) {
 			return state, err
 		}
-		if !errors.Is(err, errNoPlace) {
+		if !errors.Is(err, errNoCheckpoint) {
 			b.Core.Logger.Warn("rebuilding the state from the journal", "reason", err)
 		}
 	}
@@ -89,7 +89,7 @@ func (b Builder) metered(total uint64) Builder {
 
 // resume closes the store if it fails.
 func (b Builder) resume(ctx context.Context, store table.Store, history History) (*State, error) {
-	at, err := b.placeOf(ctx, store, history)
+	at, err := b.checkpointOf(ctx, store, history)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -112,14 +112,14 @@ func (b Builder) resume(ctx context.Context, store table.Store, history History)
 	return nil, errors.Join(err, s.Close())
 }
 
-// placeOf returns a store's checkpoint, or why the store cannot be used.
-func (b Builder) placeOf(ctx context.Context, store table.Store, history History) (at place, err error) {
-	encoded, err := store.Get(placeKey)
+// checkpointOf returns a store's checkpoint, or why the store cannot be used.
+func (b Builder) checkpointOf(ctx context.Context, store table.Store, history History) (at checkpoint, err error) {
+	encoded, err := store.Get(checkpointKey)
 	if err != nil {
 		return at, err
 	}
 	if encoded == nil {
-		return at, errNoPlace
+		return at, errNoCheckpoint
 	}
 	_, err = binary.Decode(encoded, binary.LittleEndian, &at)
 	if err != nil || at.Layout != layout {
@@ -144,7 +144,7 @@ func (b Builder) placeOf(ctx context.Context, store table.Store, history History
 	return at, err
 }
 
-func (b Builder) catchUp(ctx context.Context, s *State, at place, history History) (err error) {
+func (b Builder) catchUp(ctx context.Context, s *State, at checkpoint, history History) (err error) {
 	s.Tail, err = index.LoadTail(s.store, at.Tail)
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (b Builder) catchUp(ctx context.Context, s *State, at place, history Histor
 }
 
 // finishRecords applies the entries that the tail has and the rows lack.
-func (b Builder) finishRecords(ctx context.Context, s *State, at place) error {
+func (b Builder) finishRecords(ctx context.Context, s *State, at checkpoint) error {
 	end := at.Tail.End
 	if s.Broker.Position() == uint64(end.Position) {
 		return nil

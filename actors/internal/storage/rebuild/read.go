@@ -45,7 +45,7 @@ type Reading func(
 // Each passes on the records of a reading, decoded on another goroutine. Those that were read
 // before an error are passed on too.
 func Each(ctx context.Context, read Reading, after persistence.Cursor, each func(Decoded) error) error {
-	return ahead(ctx, func(ctx context.Context, pass func(Decoded) error) error {
+	return pipeline(ctx, func(ctx context.Context, pass func(Decoded) error) error {
 		_, err := read(ctx, after, func(record persistence.Record) error {
 			decoded, err := Decode(record)
 			if err != nil {
@@ -57,13 +57,13 @@ func Each(ctx context.Context, read Reading, after persistence.Cursor, each func
 	}, each)
 }
 
-// ahead lets produce run a little ahead of consume, which runs on the caller's goroutine.
-func ahead(
+// pipeline lets produce run a little ahead of consume, which runs on the caller's goroutine.
+func pipeline(
 	ctx context.Context, produce func(context.Context, func(Decoded) error) error, consume func(Decoded) error,
 ) error {
 	// A record can be 32 MiB, so their number alone bounds too little.
 	const depth, mostBytes = 8, 16 << 20
-	room := semaphore.NewWeighted(mostBytes)
+	queuedBytes := semaphore.NewWeighted(mostBytes)
 	weight := func(record Decoded) int64 { return int64(min(record.Bytes, mostBytes)) }
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -72,7 +72,7 @@ func ahead(
 	producer.Go(func() error {
 		defer close(queue)
 		return produce(ctx, func(next Decoded) error {
-			if err := room.Acquire(ctx, weight(next)); err != nil {
+			if err := queuedBytes.Acquire(ctx, weight(next)); err != nil {
 				return err
 			}
 			select {
@@ -84,7 +84,7 @@ func ahead(
 		})
 	})
 	for next := range queue {
-		room.Release(weight(next))
+		queuedBytes.Release(weight(next))
 		if err := consume(next); err != nil {
 			cancel()
 			_ = producer.Wait() // It has only been told to stop.

@@ -110,7 +110,7 @@ func (b Builder) thaw(ctx context.Context, s *State, snapshot *persistence.Snaps
 		return fmt.Errorf("%w %s: %w", persistence.ErrBadSnapshot, snapshot.Name, problem)
 	}
 	position := uint64(snapshot.Cursor.Position)
-	err := ahead(ctx, func(ctx context.Context, pass func(Decoded) error) error {
+	err := pipeline(ctx, func(ctx context.Context, pass func(Decoded) error) error {
 		return b.Reader.ReadSnapshot(ctx, snapshot, persistence.State, func(stored [][]byte) error {
 			decoded, err := Decode(persistence.Record{First: snapshot.Cursor.Position, Entries: stored})
 			if err != nil {

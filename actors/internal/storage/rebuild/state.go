@@ -42,23 +42,23 @@ type State struct {
 
 // Thaw takes entries of a snapshot at a position.
 func (s *State) Thaw(position uint64, entries []*events.Entry) error {
-	return s.afterUnplaced(s.Broker.Thaw(position, entries))
+	return s.afterLooseEntries(s.Broker.Thaw(position, entries))
 }
 
 // Replay takes entries without their record. The tail stays where it is, and no later start can
 // use the store.
 func (s *State) Replay(entries []*events.Entry) error {
-	return s.afterUnplaced(s.Broker.Replay(entries))
+	return s.afterLooseEntries(s.Broker.Replay(entries))
 }
 
-// afterUnplaced follows entries that came without their record. A write-back of those has no checkpoint.
-func (s *State) afterUnplaced(err error) error {
+// afterLooseEntries follows entries that came without their record. A write-back of those has no checkpoint.
+func (s *State) afterLooseEntries(err error) error {
 	if err != nil {
 		s.Spoiled = true
 		return err
 	}
 	if w := s.BeginWriteBack(); w != nil {
-		w.start(nil, place{})
+		w.start(nil, checkpoint{})
 	}
 	return s.Err()
 }

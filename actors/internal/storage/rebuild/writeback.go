@@ -160,17 +160,17 @@ func (s *State) waitsForRoom() bool {
 // rows hold. The rows hold all entries up to before, and may lack some of the later ones.
 func (w *WriteBack) Confirm(before persistence.Cursor) {
 	s := w.state
-	saving, err := s.Tail.Save(s.store)
+	changes, err := s.Tail.Save(s.store)
 	if err != nil {
 		s.Fail(err)
 		w.Abandon()
 		return
 	}
-	w.start(saving, place{Layout: layout, Before: before, Tail: saving.Summary, Purged: s.Purged.Load()})
+	w.start(changes, checkpoint{Layout: layout, Before: before, Tail: changes.TailHeader, Purged: s.Purged.Load()})
 }
 
 // start writes the rows in the background. Without a tail they get no checkpoint.
-func (w *WriteBack) start(tail *index.Saving, at place) {
+func (w *WriteBack) start(tail *index.TailChanges, at checkpoint) {
 	s := w.state
 	// It is counted first, since the driver may wait for it as soon as it is confirmed.
 	s.storing.Add(1)
@@ -189,15 +189,15 @@ func (w *WriteBack) start(tail *index.Saving, at place) {
 	}()
 }
 
-func (w *WriteBack) store(tail *index.Saving, at place) error {
-	own := []index.Row{{Key: placeKey}}
+func (w *WriteBack) store(tail *index.TailChanges, at checkpoint) error {
+	own := []index.Row{{Key: checkpointKey}}
 	if tail != nil {
 		stretches, err := tail.Rows()
 		if err != nil {
 			w.rows.Abandon()
 			return err
 		}
-		own = slices.Concat(stretches, []index.Row{{Key: placeKey, Value: at.encode()}})
+		own = slices.Concat(stretches, []index.Row{{Key: checkpointKey, Value: at.encode()}})
 	}
 	return w.rows.Store(func(yield func(key, value []byte) bool) {
 		for _, row := range own {

@@ -18,9 +18,9 @@ type SideVerb func(ctx context.Context, request []byte) (reply []byte, refusal *
 // sidePatience ends a side verb whose caller has long given up.
 const sidePatience = 30 * time.Second
 
-// admitAside runs the admin requests that wait for I/O on goroutines of their own, so that they hold up no others.
-// It reports whether this request is one of those.
-func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message *nats.Msg) bool {
+// admitSideRequest runs the admin requests that wait for I/O on goroutines of their own, so that they hold up no
+// others. It reports whether this request is one of those.
+func (g *Gateway) admitSideRequest(verb messages.Verb, caller *broker.Caller, message *nats.Msg) bool {
 	var run func()
 	var apply messages.Apply
 	switch side := g.Side[verb]; {
@@ -40,9 +40,9 @@ func (g *Gateway) admitAside(verb messages.Verb, caller *broker.Caller, message 
 		return nil
 	}
 	select {
-	case g.aside <- struct{}{}:
+	case g.sideRequests <- struct{}{}:
 		go func() {
-			defer func() { <-g.aside }()
+			defer func() { <-g.sideRequests }()
 			if failure := inbound.Guard(g.Logger, runInTurn); failure != nil {
 				g.refuseNow(caller, failure)
 			}

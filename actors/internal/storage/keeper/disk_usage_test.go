@@ -21,9 +21,9 @@ func (d *modelDisk) used() uint64 {
 	return d.snapshots[0] + d.snapshots[1] + d.between + d.since + d.store
 }
 
-func (d *modelDisk) room() *room {
+func (d *modelDisk) room() *diskUsage {
 	free := Disk{Free: d.size - d.used(), MinFree: d.size / 10, Known: true}
-	return &room{journal: free, storeBytes: d.store, latest: d.snapshots}
+	return &diskUsage{journal: free, storeBytes: d.store, latest: d.snapshots}
 }
 
 func (d *modelDisk) pressure() broker.Pressure { return d.room().pressure(d.state, 0) }
@@ -79,7 +79,7 @@ func TestWhateverIsTakenInCanBeDrained(t *testing.T) {
 func TestAStoreOnAnotherDiskThanTheJournalHasItsOwnLimit(t *testing.T) {
 	const state = 100 << 20
 	for free, want := range map[uint64]broker.Pressure{200 << 20: broker.Roomy, 158 << 20: broker.Short} {
-		r := room{store: Disk{Free: free, MinFree: 10 << 20, Known: true}}
+		r := diskUsage{store: Disk{Free: free, MinFree: 10 << 20, Known: true}}
 		if got := r.pressure(state, 0); got != want {
 			t.Errorf("with %d bytes free, the pressure is %d; want %d", free, got, want)
 		}

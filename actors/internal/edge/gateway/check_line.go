@@ -108,17 +108,17 @@ func (g *Gateway) checkInPlace(place *checks.Place, service string, items []*bro
 	}
 }
 
-// submitSpooled is submitInTurn for a post or call from the spool. It is counted in its step until it is submitted.
+// submitSpooled is submitOrWait for a post or call from the spool. It is counted in its step until it is submitted.
 func (g *Gateway) submitSpooled(task engine.Task, waited *arrival, item *broker.Item, current *step) bool {
 	if !item.Verdicts.Unfinished() && g.line.IsEmpty() {
-		return g.submitInTurn(task)
+		return g.submitOrWait(task)
 	}
 	area, service := g.split(waited.message.Subject)
 	submitted := make(chan struct{})
 	current.inLine = append(current.inLine, submitted)
 	place := g.line.Enter(senderOf(area, service, waited.message.Reply), 0, func() {
 		defer close(submitted)
-		g.submitInTurn(task)
+		g.submitOrWait(task)
 	})
 	g.checkInPlace(place, service, withChecksLeft(nil, item))
 	return true

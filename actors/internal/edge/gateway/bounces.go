@@ -15,26 +15,26 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// goneSubjects makes the reply subjects that deliveries carry. If nobody is there to take a
+// bounceSubjects makes the reply subjects that deliveries carry. If nobody is there to take a
 // delivery, NATS says so on that subject at once, and its groups need not wait for their locks to
 // lapse. The subject holds the delivery's tokens enciphered, so no caller can name another's.
-type goneSubjects struct {
+type bounceSubjects struct {
 	prefix string
 	cipher cipher.Block
 }
 
-func newGoneSubjects(conn *nats.Conn) goneSubjects {
+func newBounceSubjects(conn *nats.Conn) bounceSubjects {
 	var key [16]byte
 	_, _ = rand.Read(key[:])          // It never fails.
 	block, _ := aes.NewCipher(key[:]) // Nor does this, with a key of this size.
 	// Callers see this prefix, and from one inbox of a process its others can be guessed.
 	inbox := conn.NewInbox()
-	return goneSubjects{prefix: inbox[:strings.LastIndex(inbox, ".")+1] + rand.Text() + ".", cipher: block}
+	return bounceSubjects{prefix: inbox[:strings.LastIndex(inbox, ".")+1] + rand.Text() + ".", cipher: block}
 }
 
-func (s goneSubjects) wildcard() string { return s.prefix + "*" }
+func (s bounceSubjects) wildcard() string { return s.prefix + "*" }
 
-func (s goneSubjects) subject(tokens broker.Tokens) string {
+func (s bounceSubjects) subject(tokens broker.Tokens) string {
 	block := make([]byte, 0, aes.BlockSize)
 	block = binary.BigEndian.AppendUint64(block, tokens.After)
 	block = binary.BigEndian.AppendUint64(block, tokens.Last)
@@ -43,7 +43,7 @@ func (s goneSubjects) subject(tokens broker.Tokens) string {
 }
 
 // tokens rejects a made-up subject, which deciphers to a range of tokens far wider than any reply has.
-func (s goneSubjects) tokens(subject string) (broker.Tokens, bool) {
+func (s bounceSubjects) tokens(subject string) (broker.Tokens, bool) {
 	block, err := hex.DecodeString(strings.TrimPrefix(subject, s.prefix))
 	if err != nil || len(block) != aes.BlockSize {
 		return broker.Tokens{}, false
@@ -56,8 +56,8 @@ func (s goneSubjects) tokens(subject string) (broker.Tokens, bool) {
 // NATS tells by this status that nobody has taken a request.
 const statusHeader, noResponders = "Status", "503"
 
-func (g *Gateway) noticeGone(message *nats.Msg) {
-	if tokens, ours := g.gone.tokens(message.Subject); ours && message.Header.Get(statusHeader) == noResponders {
+func (g *Gateway) handleBounce(message *nats.Msg) {
+	if tokens, ours := g.bounces.tokens(message.Subject); ours && message.Header.Get(statusHeader) == noResponders {
 		g.release(tokens)
 	}
 }

@@ -44,8 +44,8 @@ func (b *batch) reset() {
 	*b = batch{Work: b.Work, records: b.records[:0], stored: b.stored}
 }
 
-// store does the group commit: no reply leaves before the entries ahead of it are on disk.
-type store struct {
+// committer does the group commit: no reply leaves before the entries ahead of it are on disk.
+type committer struct {
 	config Config
 
 	mutex   sync.Mutex
@@ -53,7 +53,7 @@ type store struct {
 	filling *batch
 	closed  bool
 
-	leaving chan *batch
+	sending chan *batch
 	spare   chan *batch
 	failed  chan struct{}
 	done    chan struct{}
@@ -63,26 +63,26 @@ type store struct {
 	recorder recorder
 }
 
-func startStore(config Config) *store {
-	s := &store{
+func startCommitter(config Config) *committer {
+	c := &committer{
 		config:  config,
-		leaving: make(chan *batch, 1),
+		sending: make(chan *batch, 1),
 		spare:   make(chan *batch, 2),
 		failed:  make(chan struct{}),
 		done:    make(chan struct{}),
 	}
-	s.changed.L = &s.mutex
-	s.filling = s.newBatch()
-	s.recorder.recordBytes = config.RecordBytes
-	config.Broker.RecordTo(s.recorder.add)
-	go s.appendAll()
-	go s.sendAll()
-	return s
+	c.changed.L = &c.mutex
+	c.filling = c.newBatch()
+	c.recorder.recordBytes = config.RecordBytes
+	config.Broker.RecordTo(c.recorder.add)
+	go c.appendAll()
+	go c.sendAll()
+	return c
 }
 
-func (s *store) newBatch() *batch {
+func (c *committer) newBatch() *batch {
 	select {
-	case spare := <-s.spare:
+	case spare := <-c.spare:
 		return spare
 	default:
 		return &batch{stored: make(chan error, 1)}
@@ -90,138 +90,138 @@ func (s *store) newBatch() *batch {
 }
 
 // take adds the broker's work to the next record, and holds the broker up if the disk is behind.
-func (s *store) take(from *broker.Broker, task Task, rows *rebuild.WriteBack) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	from.Take(&s.filling.Work)
-	s.filling.records = s.recorder.take(s.filling.records)
-	if rows != nil && s.closed {
+func (c *committer) take(from *broker.Broker, task Task, rows *rebuild.WriteBack) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	from.Take(&c.filling.Work)
+	c.filling.records = c.recorder.take(c.filling.records)
+	if rows != nil && c.closed {
 		rows.Abandon()
 	} else if rows != nil {
-		s.filling.rows = rows
+		c.filling.rows = rows
 	}
 	if task.released != nil {
-		s.filling.released = append(s.filling.released, task.released)
-		s.filling.cut = task.cut
+		c.filling.released = append(c.filling.released, task.released)
+		c.filling.cut = task.cut
 	}
-	if !s.filling.empty() {
-		s.changed.Broadcast()
+	if !c.filling.empty() {
+		c.changed.Broadcast()
 	}
-	mostBytes := cmp.Or(s.config.UnstoredBytes, messages.MaxUnstoredBytes)
-	for (s.filling.Bytes > mostBytes || s.filling.cut != nil) && !s.closed {
-		s.changed.Wait()
+	mostBytes := cmp.Or(c.config.UnstoredBytes, messages.MaxUnstoredBytes)
+	for (c.filling.Bytes > mostBytes || c.filling.cut != nil) && !c.closed {
+		c.changed.Wait()
 	}
 }
 
 // abandon gives up the rows that follow an append which has failed.
-func (s *store) abandon(failed *rebuild.WriteBack) {
-	s.shut()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
+func (c *committer) abandon(failed *rebuild.WriteBack) {
+	c.markClosed()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	// Only one write-back at a time waits for the journal.
-	if rows := cmp.Or(failed, s.filling.rows); rows != nil {
+	if rows := cmp.Or(failed, c.filling.rows); rows != nil {
 		rows.Abandon()
 	}
 }
 
 // next waits for a batch. It returns nil when the committer is closed and empty.
-func (s *store) next() *batch {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for s.filling.empty() {
-		if s.closed {
+func (c *committer) next() *batch {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for c.filling.empty() {
+		if c.closed {
 			return nil
 		}
-		s.changed.Wait()
+		c.changed.Wait()
 	}
-	full := s.filling
-	s.filling = s.newBatch()
-	s.changed.Broadcast()
+	full := c.filling
+	c.filling = c.newBatch()
+	c.changed.Broadcast()
 	return full
 }
 
-func (s *store) hasFailed() bool {
+func (c *committer) hasFailed() bool {
 	select {
-	case <-s.failed:
+	case <-c.failed:
 		return true
 	default:
 		return false
 	}
 }
 
-func (s *store) shut() {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.closed = true
-	s.changed.Broadcast()
+func (c *committer) markClosed() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.closed = true
+	c.changed.Broadcast()
 }
 
-func (s *store) close() error {
-	s.shut()
-	<-s.done
-	return s.err
+func (c *committer) close() error {
+	c.markClosed()
+	<-c.done
+	return c.err
 }
 
-func (s *store) appendAll() {
-	defer close(s.leaving)
-	for next := s.next(); next != nil; next = s.next() {
+func (c *committer) appendAll() {
+	defer close(c.sending)
+	for next := c.next(); next != nil; next = c.next() {
 		// Once it is stored, the batch is no longer this goroutine's.
 		rows := next.rows
-		s.leaving <- next
-		err := s.append(next)
+		c.sending <- next
+		err := c.append(next)
 		next.stored <- err
 		if err != nil {
-			s.err = fmt.Errorf("store in the journal: %w", err)
-			close(s.failed)
-			s.abandon(rows)
+			c.err = fmt.Errorf("store in the journal: %w", err)
+			close(c.failed)
+			c.abandon(rows)
 			return
 		}
 	}
 }
 
-func (s *store) append(next *batch) error {
-	next.before = s.config.Journal.Cursor()
-	mustConfirm := s.config.Shared && (next.Tells || len(next.released) > 0)
+func (c *committer) append(next *batch) error {
+	next.before = c.config.Journal.Cursor()
+	mustConfirm := c.config.Shared && (next.Tells || len(next.released) > 0)
 	if mustConfirm && len(next.records) == 0 {
 		next.records = append(next.records, newRecord())
 	}
 	for _, record := range next.records {
-		if err := s.config.Journal.AppendBatch(context.Background(), &record.entries); err != nil {
+		if err := c.config.Journal.AppendBatch(context.Background(), &record.entries); err != nil {
 			return err
 		}
-		record.end = s.config.Journal.Cursor()
+		record.end = c.config.Journal.Cursor()
 	}
 	return nil
 }
 
-func (s *store) sendAll() {
-	defer close(s.done)
+func (c *committer) sendAll() {
+	defer close(c.done)
 	var sends []func()
-	for next := range s.leaving {
+	for next := range c.sending {
 		for i := range next.Outgoing {
-			sends = append(sends, s.config.Prepare(&next.Outgoing[i]))
+			sends = append(sends, c.config.Prepare(&next.Outgoing[i]))
 		}
 		if err := <-next.stored; err == nil {
 			for _, send := range sends {
 				send()
 			}
-			s.finish(next)
+			c.finish(next)
 		}
 		clear(sends)
 		sends = sends[:0]
 		next.reset()
 		select {
-		case s.spare <- next:
+		case c.spare <- next:
 		default:
 		}
 	}
 }
 
 // finish runs a batch's callbacks once it is on disk. Its replies have left, since they need not wait for these.
-func (s *store) finish(stored *batch) {
-	if s.config.Stored != nil {
+func (c *committer) finish(stored *batch) {
+	if c.config.Stored != nil {
 		for _, record := range stored.records {
-			s.config.Stored(&record.notes, record.entries.Bytes(), record.end)
+			c.config.Stored(&record.notes, record.entries.Bytes(), record.end)
 		}
 	}
 	if stored.cut != nil {
