@@ -82,7 +82,8 @@ func TestAClockThatIsBrieflyWrongExpiresNothing(t *testing.T) {
 
 	s = startOnHost(t, dir, host)
 	wantDoubt(s.pass(2*time.Second, year))
-	if status := s.pass(time.Second, 0); status.Keys != 1 || status.Clock != nil || !status.Time.Equal(host.trueTime()) {
+	status := s.pass(time.Second, 0)
+	if status.Keys != 1 || status.Clock != nil || !status.Time.Equal(host.trueTime()) {
 		t.Fatalf("once the clock is right, the status is %+v", status)
 	}
 }

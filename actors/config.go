@@ -1,18 +1,12 @@
 package actors
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/parley/parley/actors/internal/host/hostclock"
 	"github.com/parley/parley/actors/internal/host/memory"
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )
 
@@ -95,59 +89,3 @@ type OutsideJournal struct {
 // ProcessBytes returns the resident size within which a process can run this broker. The broker leaves
 // Go's collector alone, so a program that wants to keep to it sets GOMEMLIMIT, somewhat lower.
 func (c *Config) ProcessBytes() uint64 { return memory.Share(c.MaxMemoryBytes).ProcessBytes() }
-
-// shared reports whether another process may lead.
-func (c *Config) shared() bool { return c.Cluster != nil || c.Journal != nil }
-
-func (c *Config) node() string {
-	switch {
-	case c.Cluster != nil:
-		return c.Cluster.Node
-	case c.Journal != nil && c.Journal.Node != "":
-		return c.Journal.Node
-	}
-	host, _ := os.Hostname() // Without it, the rest still helps.
-	return fmt.Sprintf("%s:%d", host, os.Getpid())
-}
-
-func (c *Config) layout() embedded.Layout {
-	layout := embedded.Layout{Broker: c.Broker, Outside: c.Journal != nil}
-	if c.Cluster != nil {
-		layout.Node = c.Cluster.Node
-	}
-	return layout
-}
-
-func (c *Config) complete() error {
-	c.Broker, c.Logger = cmp.Or(c.Broker, messages.DefaultBroker), cmp.Or(c.Logger, slog.Default())
-	c.History, c.HistoryBytes = cmp.Or(c.History, time.Duration(messages.DefaultHistory)), cmp.Or(c.HistoryBytes, messages.DefaultHistoryBytes)
-	if c.Clock == nil {
-		c.Clock = hostclock.New(hostclock.System{}, c.Logger)
-	}
-	c.memory = memory.Share(c.MaxMemoryBytes)
-	if c.MaxMemoryBytes != 0 && c.MaxMemoryBytes < memory.MinBytes {
-		c.Logger.Warn("the memory for caches and buffers is raised to the least that works",
-			"given_bytes", c.MaxMemoryBytes, "used_bytes", memory.MinBytes)
-	}
-	c.MaxMemoryBytes = uint64(c.memory.Total)
-	if refusal := messages.CheckBrokerName(c.Broker); refusal != nil {
-		return errors.New(refusal.Message)
-	}
-	switch {
-	case c.DataDir == "":
-		return errors.New("the broker needs a data directory")
-	case c.History < 0:
-		return errors.New("the history cannot be shorter than nothing")
-	case c.NATS != nil && c.Listen+c.NATSConfig+c.Account != "":
-		return errors.New("a broker on an outside NATS starts none of its own, so it takes no address, configuration or account for one")
-	case c.Cluster != nil && c.Journal != nil:
-		return errors.New("the journal is either on a cluster of Parley's nodes or outside, not both")
-	case c.Journal != nil && c.Journal.Conn == nil:
-		return errors.New("an outside journal needs a connection")
-	case c.Journal != nil && c.Journal.Domain != "" && c.Journal.APIPrefix != "":
-		return errors.New("an outside journal takes a JetStream domain or an API prefix, not both")
-	case c.Cluster != nil:
-		return c.Cluster.Check()
-	}
-	return nil
-}

@@ -25,8 +25,9 @@ func ExampleStart() {
 	defer func() { _ = os.RemoveAll(dir) }()
 	runs := client.Key[int]{Name: "runs", TTL: time.Hour}
 
+	config := actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
 	for range 2 {
-		broker := must(actors.Start(ctx, actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
+		broker := must(actors.Start(ctx, config))
 		// Other programs connect to broker.URL().
 		app := client.New(must(broker.Connect()), "app")
 		fmt.Println(must(runs.Increment(ctx, app, 1)), broker.Stop())

@@ -12,11 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/parley/parley/actors/internal/core/broker"
-	"github.com/parley/parley/actors/internal/host/background"
-	"github.com/parley/parley/actors/internal/storage/engine"
 	"github.com/parley/parley/actors/store"
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence/embedded"
 )
 
@@ -67,56 +63,6 @@ func Fork(ctx context.Context, from *store.Store, config ForkConfig) (*Broker, e
 	if err != nil {
 		return nil, errors.Join(err, dir.Remove())
 	}
-	b.closers = append(closers{dir.Remove}, b.closers...)
+	b.process.AfterStop(dir.Remove)
 	return b, nil
-}
-
-// ageHolds runs locks and waits down in real time. Under a clock that stands, a receive would never
-// be answered, and a worker that has died would hold its group for good.
-func ageHolds(e *engine.Engine) (stop func()) {
-	const step = 50 * time.Millisecond
-	return background.Spawn(context.Background(), func(ctx context.Context) {
-		last := time.Now()
-		background.Every(ctx, step, func() {
-			passed := time.Since(last)
-			if e.Submit(engine.Task{Run: func(core *broker.Broker) { core.ShiftHolds(-passed) }}) {
-				last = last.Add(passed)
-			}
-		})
-	})
-}
-
-// advanceClock is the admin verb.
-func (b *Broker) advanceClock(ctx context.Context, data []byte) ([]byte, *messages.Error) {
-	// Stored times end in 2262, and timers must fit before that.
-	const lastYear = 2150
-	var request messages.ClockAdvance
-	if refusal := messages.DecodeRequest(data, &request); refusal != nil {
-		return nil, refusal
-	}
-	clock, manual := b.config.Clock.(*ManualClock)
-	by := time.Duration(request.By)
-	switch {
-	case !manual:
-		return nil, messages.Forbidden.Errorf("this broker goes by the real clock; only that of a fork can be moved")
-	case by < 0 || clock.Now().Add(by).Year() > lastYear:
-		return nil, messages.BadRequest.Errorf("the clock goes only forward, and not past the year %d", lastYear)
-	}
-	t, err := b.leading()
-	if err == nil {
-		err = t.engine.Do(ctx, func(core *broker.Broker) {
-			if b.config.forked {
-				core.ShiftHolds(by)
-			}
-			clock.Advance(by)
-		})
-	}
-	if err == nil {
-		err = t.engine.Settle(ctx)
-	}
-	if err != nil {
-		return nil, messages.Internal.Errorf("the clock may have moved, but not all that fell due has taken effect: %v", err)
-	}
-	reply, _ := messages.Encode(messages.ClockReading{Now: clock.Now().UTC()}) // Its year has been checked.
-	return reply, nil
 }

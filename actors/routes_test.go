@@ -135,8 +135,8 @@ func TestACostlyBodyOnARouteHoldsUpNoOtherService(t *testing.T) {
 	for level := range levels {
 		fmt.Fprintf(&defs, `"d%d":{"allOf":[{"$ref":"#/$defs/d%[2]d"},{"$ref":"#/$defs/d%[2]d"}]},`, level, level+1)
 	}
-	costly := fmt.Sprintf(`"message_types":{"text":{"schema":{"type":"array","$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}}}`,
-		&defs, levels)
+	schema := fmt.Sprintf(`{"type":"array","$ref":"#/$defs/d0","$defs":{%s"d%d":{}}}`, &defs, levels)
+	costly := `"message_types":{"text":{"schema":` + schema + `}}`
 	const services = `"services":{"orders":{"brokers":["hq"]},"mail":{"brokers":["hq"]}}`
 	shop := startBroker(t, Config{DataDir: t.TempDir(), Broker: "shop", Listen: "127.0.0.1:0"})
 	w := twoBrokers{t, connectTo(t, shop)}

@@ -50,31 +50,70 @@ func packages(t *testing.T) (all []*listedPackage) {
 	return all
 }
 
-func TestImportRules(t *testing.T) {
-	const (
-		core    = "actors/internal/core"
-		storage = "actors/internal/storage"
-		edge    = "actors/internal/edge"
-		host    = "actors/internal/host"
-	)
-	for _, rule := range []struct {
-		why         string
-		from, never []string
-		// direct lets a library have them.
-		direct bool
-	}{
-		{why: "imports run one way", from: []string{"messages"}, never: []string{"persistence", "actors", "cmd", "scenarios"}},
-		{why: "it stores opaque bytes", from: []string{"persistence"}, never: []string{"messages/events", "actors", "cmd", "scenarios"}},
-		{why: "imports run one way", from: []string{"actors"}, never: []string{"cmd", "scenarios"}},
-		{why: "the product links no test code", from: []string{"cmd"}, never: []string{"scenarios", "testing"}},
+const (
+	core    = "actors/internal/core"
+	storage = "actors/internal/storage"
+	edge    = "actors/internal/edge"
+	host    = "actors/internal/host"
+	process = "actors/internal/process"
+)
+
+var importRules = []struct {
+	why         string
+	from, never []string
+	// direct lets a library have them.
+	direct bool
+}{
+	{
+		why:   "imports run one way",
+		from:  []string{"messages"},
+		never: []string{"persistence", "actors", "cmd", "scenarios"},
+	},
+	{
+		why:   "it stores opaque bytes",
+		from:  []string{"persistence"},
+		never: []string{"messages/events", "actors", "cmd", "scenarios"},
+	},
+	{why: "imports run one way", from: []string{"actors"}, never: []string{"cmd", "scenarios"}},
+	{why: "the product links no test code", from: []string{"cmd"}, never: []string{"scenarios", "testing"}},
+	{
+		why:  "the core has no network or disk",
+		from: []string{core},
 		// The catalog does take the rules for subjects from nats-server.
-		{why: "the core has no network or disk", from: []string{core}, never: []string{storage, edge, host, "persistence", "messages/client", "github.com/nats-io/nats.go"}},
-		{why: "the core is deterministic", from: []string{core}, never: []string{"os", "net", "math/rand", "crypto/rand"}, direct: true},
-		{why: "the broker imports its children", from: []string{core}, never: []string{core + "/broker"}},
-		{why: "storage does not know where requests come from", from: []string{storage}, never: []string{edge}},
-		{why: "it knows nothing of a broker", from: []string{host}, never: []string{core, storage, edge}},
-		{why: "a service stays small", from: []string{"messages/client", "actors/worker", "actors/durable"}, never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"}},
-	} {
+		never: []string{storage, edge, host, "persistence", "messages/client", "github.com/nats-io/nats.go"},
+	},
+	{
+		why:    "the core is deterministic",
+		from:   []string{core},
+		never:  []string{"os", "net", "math/rand", "crypto/rand"},
+		direct: true,
+	},
+	{why: "the broker imports its children", from: []string{core}, never: []string{core + "/broker"}},
+	{why: "storage does not know where requests come from", from: []string{storage}, never: []string{edge}},
+	{why: "it knows nothing of a broker", from: []string{host}, never: []string{core, storage, edge}},
+	{why: "a process puts the parts together", from: []string{core, storage, edge, host}, never: []string{process}},
+	{
+		why: "a leader and a standby both use it",
+		from: []string{
+			process + "/clients", process + "/clock", process + "/cluster", process + "/diskspace",
+			process + "/erasure", process + "/journal", process + "/localstate", process + "/outside",
+		},
+		never: []string{process + "/leader"},
+	},
+	{
+		why:   "a leader does not decide when to lead",
+		from:  []string{process + "/leader"},
+		never: []string{process + "/node", process + "/standalone", process + "/cluster"},
+	},
+	{
+		why:   "a service stays small",
+		from:  []string{"messages/client", "actors/worker", "actors/durable"},
+		never: []string{"github.com/nats-io/nats-server", "github.com/asynkron", "persistence"},
+	},
+}
+
+func TestImportRules(t *testing.T) {
+	for _, rule := range importRules {
 		held := 0
 		for _, p := range packages(t) {
 			if !p.isIn(rule.from...) {
@@ -97,6 +136,8 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
+func hasOutput(example *doc.Example) bool { return example.Output != "" }
+
 func TestPublicPackagesHaveDocsAndACheckedExample(t *testing.T) {
 	for _, p := range packages(t) {
 		onlyTests := len(p.GoFiles) == 0 || slices.Equal(p.GoFiles, []string{"doc.go"})
@@ -105,10 +146,11 @@ func TestPublicPackagesHaveDocsAndACheckedExample(t *testing.T) {
 		}
 		checked := slices.ContainsFunc(p.XTestGoFiles, func(name string) bool {
 			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, name), nil, parser.ParseComments)
-			return err == nil && slices.ContainsFunc(doc.Examples(file), func(e *doc.Example) bool { return e.Output != "" })
+			return err == nil && slices.ContainsFunc(doc.Examples(file), hasOutput)
 		})
 		if p.Doc == "" || !checked {
-			t.Errorf("%s needs a package comment and an example with its output, or belongs under internal", p.ImportPath)
+			t.Errorf("%s needs a package comment and an example with its output, or belongs under internal",
+				p.ImportPath)
 		}
 	}
 }

@@ -33,8 +33,10 @@ func TestALeapIsBelievedOnlyOnceItHasLasted(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"ahead for two seconds":  {{wrongBy: year}, {pass: 2 * time.Second, wrongBy: year}, {}, {pass: time.Hour}},
 		"behind for two seconds": {{wrongBy: -year}, {pass: 2 * time.Second, wrongBy: -year}, {}, {pass: time.Hour}},
-		"ahead for good":         {{wrongBy: year}, {pass: almost, wrongBy: year}, {pass: time.Second, wrongBy: year, want: year}},
-		"ahead twice":            {{wrongBy: year}, {pass: almost}, {wrongBy: year}, {pass: almost, wrongBy: year}},
+		"ahead for good": {
+			{wrongBy: year}, {pass: almost, wrongBy: year}, {pass: time.Second, wrongBy: year, want: year},
+		},
+		"ahead twice": {{wrongBy: year}, {pass: almost}, {wrongBy: year}, {pass: almost, wrongBy: year}},
 		"ahead by another amount": {
 			{wrongBy: time.Hour}, {pass: almost, wrongBy: year}, {pass: almost, wrongBy: year},
 		},
