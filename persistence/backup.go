@@ -56,7 +56,9 @@ func (w *backupWriter) addRecord(_ context.Context, _ uint64, record []byte) err
 }
 
 func (w *backupWriter) PutPart(_ context.Context, snapshot string, part int, data []byte) error {
-	w.table = appendEntry(binary.AppendUvarint(binary.AppendUvarint(w.table, uint64(len(data))<<1|1), uint64(part)), []byte(snapshot))
+	w.table = binary.AppendUvarint(w.table, uint64(len(data))<<1|1)
+	w.table = binary.AppendUvarint(w.table, uint64(part))
+	w.table = appendEntry(w.table, []byte(snapshot))
 	_, err := w.out.Write(data)
 	return err
 }
@@ -134,7 +136,8 @@ func (b *Backup) readTable() error {
 }
 
 func (b *Backup) parseTable(table fields, end int64) error {
-	b.Broker, b.extent.First = table.text(), table.number()
+	b.Broker = table.text()
+	b.extent.First = table.number()
 	at := int64(len(BackupMagic))
 	for len(table.rest) > 0 && !table.bad {
 		head := table.number()
@@ -208,7 +211,9 @@ func (b *Backup) Scan(ctx context.Context, span Span, each func(uint64, []byte) 
 	if span.Last == 0 {
 		<-ctx.Done() // Nothing will ever be appended.
 	}
-	for sequence := max(span.First, b.extent.First); sequence <= min(span.Last, b.extent.Last) && ctx.Err() == nil; sequence++ {
+	first := max(span.First, b.extent.First)
+	last := min(span.Last, b.extent.Last)
+	for sequence := first; sequence <= last && ctx.Err() == nil; sequence++ {
 		if record, err := b.Load(ctx, sequence); err != nil || !each(sequence, record) {
 			return err
 		}
@@ -218,7 +223,8 @@ func (b *Backup) Scan(ctx context.Context, span Span, each func(uint64, []byte) 
 
 // Shelved implements [Contents].
 func (b *Backup) Shelved(context.Context) ([]string, error) {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(b.parts)), func(name string) bool { return name == tailIndexName }), nil
+	names := slices.Collect(maps.Keys(b.parts))
+	return slices.DeleteFunc(names, func(name string) bool { return name == tailIndexName }), nil
 }
 
 // Part implements [Contents].

@@ -29,7 +29,9 @@ type destination interface {
 func (r *Reader) copyTo(ctx context.Context, to destination, selection Selection) (at Cursor, err error) {
 	at = selection.Start
 	copyRecords := func(last uint64) (err error) {
-		at, err = r.ReadTo(ctx, at, last, func(record Record) error { return to.addRecord(ctx, record.End.Sequence, record.Stored) })
+		at, err = r.ReadTo(ctx, at, last, func(record Record) error {
+			return to.addRecord(ctx, record.End.Sequence, record.Stored)
+		})
 		return err
 	}
 	for _, snapshot := range selection.Snapshots {

@@ -29,7 +29,8 @@ func (s sealedParts) Part(_ context.Context, name string, part int) ([]byte, err
 }
 
 func exampleSnapshot() (manifest, part []byte) {
-	return (&Snapshot{parts: [sections]int{1, 0}}).encodeManifest(), s2.Encode(nil, appendEntry(nil, bytes.Repeat([]byte("entry"), 9)))
+	snapshot := &Snapshot{parts: [sections]int{1, 0}}
+	return snapshot.encodeManifest(), s2.Encode(nil, appendEntry(nil, bytes.Repeat([]byte("entry"), 9)))
 }
 
 func readSnapshots(ctx context.Context, contents Contents) error {
@@ -47,10 +48,12 @@ func FuzzSnapshot(f *testing.F) {
 	manifest, part := exampleSnapshot()
 	f.Add(manifest, part)
 	f.Fuzz(func(t *testing.T, manifest, part []byte) {
-		if err := readSnapshots(t.Context(), sealedParts{contents: [][]byte{manifest, part}}); err != nil && !errors.Is(err, ErrBadSnapshot) {
+		err := readSnapshots(t.Context(), sealedParts{contents: [][]byte{manifest, part}})
+		if err != nil && !errors.Is(err, ErrBadSnapshot) {
 			t.Fatalf("%v would not make a start fall back to the snapshot before", err)
 		}
-		if snapshot, err := decodeManifest("s", manifest); err == nil && !bytes.Equal(snapshot.encodeManifest(), manifest) {
+		snapshot, err := decodeManifest("s", manifest)
+		if err == nil && !bytes.Equal(snapshot.encodeManifest(), manifest) {
 			t.Fatalf("the manifest reads as %+v, which is written otherwise", snapshot)
 		}
 	})
@@ -59,7 +62,8 @@ func FuzzSnapshot(f *testing.F) {
 func TestAPartThatClaimsGigabytesIsRefused(t *testing.T) {
 	t.Parallel()
 	manifest, _ := exampleSnapshot()
-	if err := readSnapshots(t.Context(), sealedParts{contents: [][]byte{manifest, binary.AppendUvarint(nil, 2<<30)}}); !errors.Is(err, ErrBadSnapshot) {
+	parts := sealedParts{contents: [][]byte{manifest, binary.AppendUvarint(nil, 2<<30)}}
+	if err := readSnapshots(t.Context(), parts); !errors.Is(err, ErrBadSnapshot) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -76,7 +80,8 @@ func FuzzBackup(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "backup")
 	f.Fuzz(func(t *testing.T, body, table []byte, lengthError int64) {
 		table, _ = seal(bytes.Clone(table))
-		file := binary.LittleEndian.AppendUint64(slices.Concat([]byte(BackupMagic), body, table), uint64(int64(len(table))+lengthError))
+		file := slices.Concat([]byte(BackupMagic), body, table)
+		file = binary.LittleEndian.AppendUint64(file, uint64(int64(len(table))+lengthError))
 		if err := os.WriteFile(path, file, 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -93,7 +98,8 @@ func FuzzBackup(f *testing.F) {
 		})
 		for _, err := range []error{err, readSnapshots(t.Context(), backup)} {
 			_, damaged := errors.AsType[*DamageError](err)
-			if err != nil && !damaged && !errors.Is(err, ErrBadSnapshot) && !errors.Is(err, ErrTrimmed) && !errors.Is(err, ErrUnknownFormat) {
+			known := errors.Is(err, ErrBadSnapshot) || errors.Is(err, ErrTrimmed) || errors.Is(err, ErrUnknownFormat)
+			if err != nil && !damaged && !known {
 				t.Fatalf("a good table leads to %v", err)
 			}
 		}

@@ -28,7 +28,12 @@ func Example() {
 	defer func() { _ = dir.Unlock() }()
 	server := must(embedded.StartJournal(dir, quiet))
 	defer server.Stop()
-	journal := must(persistence.Open(ctx, persistence.Config{JetStream: must(server.JetStream()), Broker: "main", MarkFile: dir.Path("mark"), Logger: quiet}))
+	journal := must(persistence.Open(ctx, persistence.Config{
+		JetStream: must(server.JetStream()),
+		Broker:    "main",
+		MarkFile:  dir.Path("mark"),
+		Logger:    quiet,
+	}))
 	show := func(record persistence.Record) error {
 		fmt.Printf("epoch %d: %q\n", record.Epoch, record.Entries)
 		return nil

@@ -21,16 +21,21 @@ const (
 type jetStream struct {
 	Config
 	// Each is nil while its stream is absent.
-	records jetstream.Stream
-	shelves [len(shelfLetters)]jetstream.Stream
+	records   jetstream.Stream
+	snapshots [len(streamLetters)]jetstream.Stream
 }
 
 func (s *jetStream) recordSubject() string { return "$PARLEY.JOURNAL." + s.Broker }
 
 func (s *jetStream) recordsConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: "PARLEY_JOURNAL_" + s.Broker, Description: "The journal of a Parley broker", Subjects: []string{s.recordSubject()},
-		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, DenyDelete: true, Replicas: s.Replicas,
+		Name:        "PARLEY_JOURNAL_" + s.Broker,
+		Description: "The journal of a Parley broker",
+		Subjects:    []string{s.recordSubject()},
+		Storage:     jetstream.FileStorage,
+		Discard:     jetstream.DiscardNew,
+		DenyDelete:  true,
+		Replicas:    s.Replicas,
 	}
 }
 
@@ -39,7 +44,8 @@ func (s *jetStream) find(ctx context.Context) (err error) {
 	open := func(name string) (jetstream.Stream, error) {
 		stream, err := s.JetStream.Stream(ctx, name)
 		if err == nil {
-			if err = checkSettings(stream.CachedInfo().Config); err != nil {
+			err = checkSettings(stream.CachedInfo().Config)
+			if err != nil {
 				err = fmt.Errorf("%w: %w", ErrUnfit, err)
 			}
 		}
@@ -49,9 +55,9 @@ func (s *jetStream) find(ctx context.Context) (err error) {
 		return stream, nil
 	}
 	s.records, err = open(s.recordsConfig().Name)
-	for shelf := range s.shelves {
+	for parity := range s.snapshots {
 		if err == nil {
-			s.shelves[shelf], err = open(s.shelfConfig(shelf).Name)
+			s.snapshots[parity], err = open(s.snapshotsConfig(parity).Name)
 		}
 	}
 	return err
@@ -62,9 +68,9 @@ func (s *jetStream) create(ctx context.Context, records jetstream.StreamConfig) 
 	if s.records == nil {
 		s.records, err = s.JetStream.CreateStream(ctx, records)
 	}
-	for shelf, stream := range s.shelves {
+	for parity, stream := range s.snapshots {
 		if stream == nil && err == nil {
-			s.shelves[shelf], err = s.JetStream.CreateStream(ctx, s.shelfConfig(shelf))
+			s.snapshots[parity], err = s.JetStream.CreateStream(ctx, s.snapshotsConfig(parity))
 		}
 	}
 	if err != nil {
@@ -134,7 +140,9 @@ func content(message *jetstream.RawStreamMsg, err error) ([]byte, error) {
 	return message.Data, nil
 }
 
-func (s *jetStream) state(ctx context.Context, stream jetstream.Stream, subjects string) (jetstream.StreamState, error) {
+func (s *jetStream) state(
+	ctx context.Context, stream jetstream.Stream, subjects string,
+) (jetstream.StreamState, error) {
 	info, err := s.info(ctx, stream, subjects)
 	return info.State, err
 }

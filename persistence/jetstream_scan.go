@@ -72,7 +72,9 @@ func (s *jetStream) checkPull(ctx context.Context, span Span) error {
 // pull passes one batch to each, and says whether to ask for another. Pulls do
 // not overlap: the library's iterator splits its byte limit over several, and
 // stalls on a record that fits none of them.
-func pull(ctx context.Context, consumer jetstream.Consumer, span *Span, each func(uint64, []byte) bool) (more bool, err error) {
+func pull(
+	ctx context.Context, consumer jetstream.Consumer, span *Span, each func(uint64, []byte) bool,
+) (more bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	count := min(pullRecords, span.Last-span.First+1)
@@ -81,7 +83,8 @@ func pull(ctx context.Context, consumer jetstream.Consumer, span *Span, each fun
 		count = pullRecords
 		patience = followPatience
 	}
-	batch, err := consumer.Fetch(int(count), jetstream.FetchMaxBytes(cmp.Or(span.Bytes, pullBytes)), jetstream.FetchContext(ctx))
+	maxBytes := jetstream.FetchMaxBytes(cmp.Or(span.Bytes, pullBytes))
+	batch, err := consumer.Fetch(int(count), maxBytes, jetstream.FetchContext(ctx))
 	if err != nil {
 		return false, err
 	}

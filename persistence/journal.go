@@ -63,7 +63,8 @@ func Open(ctx context.Context, config Config) (*Journal, error) {
 	}
 	switch {
 	case storage.records == nil && mark.exists:
-		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records", config.Broker, config.MarkFile)
+		return nil, damage(Cursor{}, "the stream of broker %q is gone, but %s shows that it had records",
+			config.Broker, config.MarkFile)
 	case storage.restoring():
 		return nil, ErrRestoring
 	}

@@ -33,7 +33,8 @@ func TestEntriesSurviveARestart(t *testing.T) {
 	})
 	check(t, err)
 	wantEqual(t, len(records), 2)
-	wantEqual(t, records[1], persistence.Record{Epoch: 1, First: 4, Entries: record("d"), End: first.Cursor(), Stored: records[1].Stored})
+	want := persistence.Record{Epoch: 1, First: 4, Entries: record("d"), End: first.Cursor(), Stored: records[1].Stored}
+	wantEqual(t, records[1], want)
 	wantEqual(t, second.Epoch(), 2)
 	check(t, second.Append(t.Context(), record("e")))
 	wantEqual(t, second.Cursor().Position, 5)
@@ -97,7 +98,9 @@ type deaf struct {
 	drop bool
 }
 
-func (d *deaf) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+func (d *deaf) Publish(
+	ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt,
+) (*jetstream.PubAck, error) {
 	ack, err := d.JetStream.Publish(ctx, subject, data, options...)
 	if d.drop {
 		d.drop = false

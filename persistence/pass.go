@@ -24,7 +24,8 @@ func (r *pass) readToEnd(ctx context.Context) error {
 		return err
 	}
 	if extent.Last < r.cursor.Sequence {
-		return damage(r.cursor, "its stream ends at record %d, but record %d was read before", extent.Last, r.cursor.Sequence)
+		return damage(r.cursor, "its stream ends at record %d, but record %d was read before",
+			extent.Last, r.cursor.Sequence)
 	}
 	if err := r.checkMark(r.cursor); err != nil {
 		return err
@@ -68,7 +69,8 @@ func (r *pass) readTo(ctx context.Context, last uint64) error {
 
 // scan reads up to record last, or to the first one that does not arrive.
 func (r *pass) scan(ctx context.Context, last uint64) (refused, failure error) {
-	failure = r.Contents.Scan(ctx, Span{First: r.cursor.Sequence + 1, Last: last}, func(sequence uint64, data []byte) bool {
+	span := Span{First: r.cursor.Sequence + 1, Last: last}
+	failure = r.Contents.Scan(ctx, span, func(sequence uint64, data []byte) bool {
 		if sequence != r.cursor.Sequence+1 {
 			return false
 		}

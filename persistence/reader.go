@@ -84,7 +84,8 @@ func (r *Reader) Follow(ctx context.Context, after Cursor, each func(Record) err
 		if err == nil {
 			reading := pass{Reader: r, cursor: after, each: each}
 			refused, failure := reading.scan(ctx, 0)
-			after, err = reading.cursor, cmp.Or(refused, ctx.Err(), failure)
+			after = reading.cursor
+			err = cmp.Or(refused, ctx.Err(), failure)
 		}
 	}
 	return after, err

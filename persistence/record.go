@@ -153,7 +153,8 @@ func decodeRecord(sealed []byte, after Cursor) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return Record{Epoch: epoch, First: first, Entries: entries, End: after.next(epoch, len(entries), checksum), Stored: sealed}, nil
+	end := after.next(epoch, len(entries), checksum)
+	return Record{Epoch: epoch, First: first, Entries: entries, End: end, Stored: sealed}, nil
 }
 
 func splitEntries(data []byte) ([][]byte, error) {

@@ -26,7 +26,10 @@ func TestFormatFiveDoesNotChange(t *testing.T) {
 		want string
 	}{
 		{record, "05" + exampleFields + "9983f2ed"},
-		{encodeSlot(nil, end), "05" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "9983f2ed" + "b4092114"},
+		{
+			encodeSlot(nil, end),
+			"05" + "0800000000000000" + "0b00000000000000" + "0300000000000000" + "9983f2ed" + "b4092114",
+		},
 	} {
 		if got := hex.EncodeToString(test.got); got != test.want {
 			t.Errorf("got %s, want %s", got, test.want)
@@ -47,7 +50,8 @@ func TestEarlierFormatsAreStillRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := Cursor{Sequence: 8, Position: 11, Epoch: 3, Checksum: checksum}
-		if got, err := decodeRecord(stored, exampleStart); err != nil || got.End != want || string(got.Entries[0]) != "hi" {
+		got, err := decodeRecord(stored, exampleStart)
+		if err != nil || got.End != want || string(got.Entries[0]) != "hi" {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}

@@ -47,12 +47,12 @@ func (r *Restoration) origin() string { return fmt.Sprintf("%d.%08x", r.End.Sequ
 // journal has been restored from the same history before, [ErrRestoring] if another is at it, and
 // otherwise [ErrExists] if there is a journal.
 func (r *Restoration) Copy(ctx context.Context, config Config) (done bool, err error) {
-	to := &restoring{jetStream: &jetStream{Config: config}}
+	to := &restoreWriter{jetStream: &jetStream{Config: config}}
 	if done, err := r.claim(ctx, to.jetStream); done || err != nil {
 		return done, err
 	}
 	end, err := r.From.copyTo(ctx, to, r.Selection)
-	err = errors.Join(err, to.settle(ctx))
+	err = errors.Join(err, to.awaitAcks(ctx))
 	if err == nil && end != r.End {
 		err = errors.New("the history changed while it was copied")
 	}
@@ -83,14 +83,17 @@ func (r *Restoration) claim(ctx context.Context, s *jetStream) (done bool, err e
 		s.records = nil
 	}
 	records := s.recordsConfig()
-	records.FirstSeq, records.Metadata = r.Selection.Start.Sequence+1, map[string]string{restoringKey: r.By, restoredKey: r.origin()}
-	if err := s.create(ctx, records); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+	records.FirstSeq = r.Selection.Start.Sequence + 1
+	records.Metadata = map[string]string{restoringKey: r.By, restoredKey: r.origin()}
+	err = s.create(ctx, records)
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return false, ErrRestoring
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
-	for _, shelf := range s.shelves {
-		err = errors.Join(err, shelf.Purge(ctx))
+	for _, stream := range s.snapshots {
+		err = errors.Join(err, stream.Purge(ctx))
 	}
 	return false, err
 }
@@ -126,27 +129,28 @@ func (r *Restoration) Finish(ctx context.Context, config Config) error {
 	return New(s, config.MarkFile, config.Logger).Note(writer.Cursor())
 }
 
-// restoring keeps many appends in flight, which is safe as nobody else writes.
-type restoring struct {
+// restoreWriter keeps many appends in flight, which is safe as nobody else writes.
+type restoreWriter struct {
 	*jetStream
 	pending []jetstream.PubAckFuture
 	bytes   int
 }
 
-func (r *restoring) addRecord(ctx context.Context, sequence uint64, record []byte) error {
+func (r *restoreWriter) addRecord(ctx context.Context, sequence uint64, record []byte) error {
 	const mostRecords, mostBytes = 1024, 8 << 20
 	future, err := r.JetStream.PublishAsync(r.recordSubject(), record, jetstream.WithExpectLastSequence(sequence-1))
 	if err != nil {
 		return fmt.Errorf("store record %d: %w", sequence, err)
 	}
-	r.pending, r.bytes = append(r.pending, future), r.bytes+len(record)
+	r.pending = append(r.pending, future)
+	r.bytes += len(record)
 	if len(r.pending) < mostRecords && r.bytes < mostBytes {
 		return nil
 	}
-	return r.settle(ctx)
+	return r.awaitAcks(ctx)
 }
 
-func (r *restoring) settle(ctx context.Context) error {
+func (r *restoreWriter) awaitAcks(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
 	defer cancel()
 	pending := r.pending

@@ -28,11 +28,13 @@ func (r *Reader) Snapshots(ctx context.Context) (whole []*Snapshot, broken []str
 			if errors.Is(err, ErrBadSnapshot) {
 				broken = append(broken, name)
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, nil, err
 			}
 		}
-		found[name], whole = snapshot, append(whole, snapshot)
+		found[name] = snapshot
+		whole = append(whole, snapshot)
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -64,7 +66,9 @@ func (r *Reader) part(ctx context.Context, name string, part int) (sealed, conte
 
 // ReadSnapshot passes the entries of one section to each, some at a time. They share a buffer that
 // is never reused. A lost or altered part gives [ErrBadSnapshot].
-func (r *Reader) ReadSnapshot(ctx context.Context, snapshot *Snapshot, section Section, each func(entries [][]byte) error) error {
+func (r *Reader) ReadSnapshot(
+	ctx context.Context, snapshot *Snapshot, section Section, each func(entries [][]byte) error,
+) error {
 	for part := range snapshot.Parts(section) {
 		entries, err := r.ReadPart(ctx, snapshot, part)
 		if err != nil {

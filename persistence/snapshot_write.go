@@ -31,11 +31,14 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 	if err != nil {
 		return nil, err
 	}
-	own := label{sequence: draft.Cursor.Sequence}
+	own := nameFields{sequence: draft.Cursor.Sequence}
 	if count := len(earlier); count > 0 {
-		own.number = labelOf(earlier[count-1].Name).number + 1
+		own.number = parseName(earlier[count-1].Name).number + 1
 	}
-	w := snapshotWriter{journal: j, Snapshot: &Snapshot{Name: own.newName(), Cursor: draft.Cursor, Time: draft.Time, Taken: draft.Taken}}
+	w := snapshotWriter{
+		journal:  j,
+		Snapshot: &Snapshot{Name: own.newName(), Cursor: draft.Cursor, Time: draft.Time, Taken: draft.Taken},
+	}
 	err = w.write(ctx, State, draft.State, draft.Summary)
 	if err == nil {
 		err = w.write(ctx, Index, draft.Index, nil)
@@ -88,7 +91,9 @@ type snapshotWriter struct {
 	summaries []byte
 }
 
-func (w *snapshotWriter) write(ctx context.Context, section Section, entries iter.Seq[[]byte], summary func() []byte) error {
+func (w *snapshotWriter) write(
+	ctx context.Context, section Section, entries iter.Seq[[]byte], summary func() []byte,
+) error {
 	for entry := range entries {
 		if summary != nil {
 			w.summarize(summary())

@@ -47,7 +47,11 @@ func longHistory(tb testing.TB, mebibytes int) (*persistence.Journal, *persisten
 	for record := range slices.Chunk(entries, 1) {
 		require(writer.Append(tb.Context(), record))
 	}
-	draft := persistence.Draft{Cursor: writer.Cursor(), State: slices.Values(entries), Index: slices.Values(entries[:0])}
+	draft := persistence.Draft{
+		Cursor: writer.Cursor(),
+		State:  slices.Values(entries),
+		Index:  slices.Values(entries[:0]),
+	}
 	snapshot, err := journal.WriteSnapshot(tb.Context(), draft)
 	require(err)
 	return journal, writer, snapshot

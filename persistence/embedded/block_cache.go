@@ -20,7 +20,7 @@ var errNoCacheSetting = errors.New("this version of NATS keeps the setting elsew
 func (s *Server) expireBlocksAfter(lifetime time.Duration) {
 	// Streams come and go, on a cluster without this process being asked.
 	const interval = 250 * time.Millisecond
-	s.chores.repeat(interval, "cannot limit the journal's cache", func(context.Context) error {
+	s.upkeep.repeat(interval, "cannot limit the journal's cache", func(context.Context) error {
 		return eachCacheLifetime(s.nats.Load(), func(setting *time.Duration) { *setting = lifetime })
 	})
 }

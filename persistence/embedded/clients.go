@@ -58,14 +58,16 @@ func StartClients(config ClientsConfig) (*Server, error) {
 	options.Host = cmp.Or(options.Host, loopback)
 	options.SyncAlways = true
 	options.MaxPayload = cmp.Or(options.MaxPayload, messages.EmbeddedMaxPayloadBytes)
-	compressLeavesLightly(&options.LeafNode)
+	compressLeafNodesLightly(&options.LeafNode)
 	if config.Listen != "" {
 		host, portText, addressErr := net.SplitHostPort(config.Listen)
 		port, portErr := strconv.ParseUint(portText, 10, 16)
 		if addressErr != nil || portErr != nil {
-			return nil, fmt.Errorf("cannot listen on %q: expected HOST:PORT, with a port from 0 to 65535", config.Listen)
+			return nil, fmt.Errorf("cannot listen on %q: expected HOST:PORT, with a port from 0 to 65535",
+				config.Listen)
 		}
-		options.Host, options.Port = host, cmp.Or(int(port), server.RANDOM_PORT)
+		options.Host = host
+		options.Port = cmp.Or(int(port), server.RANDOM_PORT)
 	}
 	if config.Cluster != nil {
 		if err := config.Cluster.join(options, config.ClusterName, 1); err != nil {

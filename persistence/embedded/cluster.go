@@ -48,7 +48,9 @@ func (c *Cluster) Check() error {
 		}
 		exposed = exposed || c.Secret == "" && !IsLoopback(host)
 	}
-	switch others := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.Peers))), func(peer string) bool { return peer == c.Listen }); {
+	distinct := slices.Compact(slices.Sorted(slices.Values(c.Peers)))
+	others := slices.DeleteFunc(distinct, func(peer string) bool { return peer == c.Listen })
+	switch {
 	case len(others) < 2:
 		return errors.New("a cluster has three nodes, so it needs the addresses of two peers")
 	case exposed:
@@ -85,19 +87,30 @@ func (c *Cluster) join(options *server.Options, name string, offset int) error {
 	secret := hex.EncodeToString([]byte(cmp.Or(c.Secret, "loopback")))
 	options.ServerName = c.Node
 	options.Cluster = server.ClusterOpts{
-		Name: name, Host: cmp.Or(host, "0.0.0.0"), Port: port + offset, Username: user, Password: secret, PingInterval: pingInterval, MaxPingsOut: pingsOut,
+		Name:         name,
+		Host:         cmp.Or(host, "0.0.0.0"),
+		Port:         port + offset,
+		Username:     user,
+		Password:     secret,
+		PingInterval: pingInterval,
+		MaxPingsOut:  pingsOut,
 	}
 	for _, peer := range c.Peers {
 		host, port, err = splitAddress(peer)
 		if err != nil {
 			return err
 		}
-		options.Routes = append(options.Routes, &url.URL{Scheme: "nats-route", User: url.UserPassword(user, secret), Host: net.JoinHostPort(host, strconv.Itoa(port+offset))})
+		options.Routes = append(options.Routes, &url.URL{
+			Scheme: "nats-route",
+			User:   url.UserPassword(user, secret),
+			Host:   net.JoinHostPort(host, strconv.Itoa(port+offset)),
+		})
 	}
 	if c.CertFile == "" {
 		return nil
 	}
-	config, err := server.GenTLSConfig(&server.TLSConfigOpts{CertFile: c.CertFile, KeyFile: c.KeyFile, CaFile: c.CAFile})
+	files := &server.TLSConfigOpts{CertFile: c.CertFile, KeyFile: c.KeyFile, CaFile: c.CAFile}
+	config, err := server.GenTLSConfig(files)
 	if err != nil {
 		return fmt.Errorf("read the cluster's TLS files: %w", err)
 	}

@@ -75,7 +75,8 @@ func TestStoresAreSyncedAndPrivate(t *testing.T) {
 	journal, err := StartJournal(dir, quiet)
 	check(t, err)
 	defer journal.Stop()
-	clients, err := startClients(t, dir, freePort, `jetstream { sync_interval: "1h", store_dir: "`+filepath.ToSlash(t.TempDir())+`" }`)
+	settings := `jetstream { sync_interval: "1h", store_dir: "` + filepath.ToSlash(t.TempDir()) + `" }`
+	clients, err := startClients(t, dir, freePort, settings)
 	check(t, err)
 	for name, s := range map[string]*Server{"journal": journal, "clients": clients} {
 		info, err := s.nats.Load().Jsz(nil)

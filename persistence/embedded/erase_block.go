@@ -145,8 +145,8 @@ func (e erasure) eraseTorn() (err error) {
 	return err
 }
 
-// removeDrafts removes the copies of blocks that JetStream was writing when it was killed.
-func removeDrafts(store string) error {
+// removeTempFiles removes the copies of blocks that JetStream was writing when it was killed.
+func removeTempFiles(store string) error {
 	return eachBlocksFolder(store, func(folder string) error {
 		files, err := os.ReadDir(folder)
 		for _, file := range files {

@@ -106,8 +106,8 @@ func TestAStartErasesWhatAPurgeHasLeft(t *testing.T) {
 	}
 	content, err := os.ReadFile(b.path())
 	check(t, err)
-	for _, draft := range []string{"1.blk.tmp", "1.new"} {
-		check(t, os.WriteFile(filepath.Join(b.folder, draft), content, 0o600))
+	for _, temp := range []string{"1.blk.tmp", "1.new"} {
+		check(t, os.WriteFile(filepath.Join(b.folder, temp), content, 0o600))
 	}
 	wantOnlyKept(t, dir)
 	wantOnlyKept(t, dir)
@@ -154,7 +154,8 @@ func TestAMessageWithADamagedSequenceIsNotErased(t *testing.T) {
 	}))
 	check(t, err)
 	check(t, file.Close())
-	_, err = erasure{store: dir.Path(JournalFolder), block: b, before: firstKept}.run(func() uint64 { return firstKept })
+	erasing := erasure{store: dir.Path(JournalFolder), block: b, before: firstKept}
+	_, err = erasing.run(func() uint64 { return firstKept })
 	wantErrorWith(t, err, "damaged")
 	if found := onDisk(t, dir); !slices.Equal(found, []uint64{9, 10, 11, 12}) {
 		t.Errorf("the files hold messages %v", found)

@@ -27,19 +27,22 @@ func checkExposure(options *server.Options, asksForCredentials bool) error {
 	leaf := &options.LeafNode
 	cluster := &options.Cluster
 	gateway := &options.Gateway
+	socketGuarded := socket.NoAuthUser == "" && (guarded || socket.Username+socket.Token != "")
+	mqttGuarded := mqtt.NoAuthUser == "" && (guarded || mqtt.Username+mqtt.Token != "")
 	for _, listener := range []struct {
 		kind, host  string
 		on, guarded bool
 	}{
 		{"clients", options.Host, true, guarded},
-		{"websocket clients", socket.Host, socket.Port != 0, socket.NoAuthUser == "" && (guarded || socket.Username+socket.Token != "")},
-		{"MQTT clients", mqtt.Host, mqtt.Port != 0, mqtt.NoAuthUser == "" && (guarded || mqtt.Username+mqtt.Token != "")},
+		{"websocket clients", socket.Host, socket.Port != 0, socketGuarded},
+		{"MQTT clients", mqtt.Host, mqtt.Port != 0, mqttGuarded},
 		{"leaf nodes", leaf.Host, leaf.Port != 0, guarded || leaf.Username+leaf.Nkey != "" || len(leaf.Users) > 0},
 		{"routes", cluster.Host, cluster.Port != 0, cluster.Username != "" || cluster.TLSConfig != nil},
 		{"gateways", gateway.Host, gateway.Port != 0, gateway.Username != "" || gateway.TLSConfig != nil},
 	} {
 		if listener.on && !listener.guarded && !IsLoopback(listener.host) {
-			return fmt.Errorf("will not listen for %s on %s: %w", listener.kind, cmp.Or(listener.host, "every address"), ErrExposed)
+			host := cmp.Or(listener.host, "every address")
+			return fmt.Errorf("will not listen for %s on %s: %w", listener.kind, host, ErrExposed)
 		}
 	}
 	return nil

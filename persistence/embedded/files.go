@@ -47,7 +47,7 @@ func (f *journalFiles) recover() error {
 	defer f.eraser.mutex.Unlock()
 	clear(f.eraser.erased)
 	clear(f.eraser.pending)
-	return errors.Join(finishErasure(f.server.store()), removeDrafts(f.server.store()))
+	return errors.Join(finishErasure(f.server.store()), removeTempFiles(f.server.store()))
 }
 
 // finish erases what was trimmed just before a stop.

@@ -20,7 +20,7 @@ const checkLifetime = 10 * time.Second
 // wholeCheckShare bounds the time, one part in so many, that checks of a whole stream take.
 const wholeCheckShare = 20
 
-// guard mends the leaps in a running server's blocks before JetStream loads them.
+// guard mends the gaps in a running server's blocks before JetStream loads them.
 type guard struct {
 	log *slog.Logger
 
@@ -148,7 +148,7 @@ func (g *guard) checkBlock(b block) (size int64, err error) {
 	if known && last.file.Size() == info.Size() && last.file.ModTime().Equal(info.ModTime()) {
 		return info.Size(), nil
 	}
-	mended, err := b.mendLeaps()
+	mended, err := b.mendGaps()
 	if ignoreAbsence(err) != nil {
 		return 0, fmt.Errorf("check the store's files: %w", err)
 	}

@@ -45,7 +45,7 @@ func (f *journalFiles) joinGuards() error {
 	}
 	count := func() int { return f.server.nats.Load().NumRemotes() }
 	f.peers = &peerGuards{conn: conn, count: count, asked: map[checkRequest]time.Time{}}
-	f.server.chores.repeat(patrolInterval, "cannot check the store's files", func(ctx context.Context) error {
+	f.server.upkeep.repeat(patrolInterval, "cannot check the store's files", func(ctx context.Context) error {
 		return f.guard.checkStore(f.server.store(), ctx.Err)
 	})
 	_, err = conn.Subscribe(checkSubject, func(asking *nats.Msg) {

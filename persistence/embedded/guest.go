@@ -13,5 +13,6 @@ func (s *Server) ConnectGuest(options ...nats.Option) (*nats.Conn, error) {
 	if s.options.TLSVerify {
 		return nil, errors.New("NATS asks each client for a certificate, which a guest cannot show")
 	}
-	return nats.Connect("", append([]nats.Option{nats.InProcessServer(dialer{&s.nats}), nats.NoReconnect()}, options...)...)
+	defaults := []nats.Option{nats.InProcessServer(dialer{&s.nats}), nats.NoReconnect()}
+	return nats.Connect("", append(defaults, options...)...)
 }

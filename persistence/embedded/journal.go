@@ -29,7 +29,7 @@ func StartJournal(dir *Directory, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.tended()
+	return s.startUpkeep()
 }
 
 // InspectJournal is like [StartJournal], for a reader of all history. It erases nothing.
@@ -40,9 +40,9 @@ func InspectJournal(dir *Directory, log *slog.Logger) (*Server, error) {
 	return start(JournalFolder, journalOptions(), dir, log)
 }
 
-// tended has a journal's server that has started erase what is trimmed, and on a cluster check its
+// startUpkeep has a journal's server that has started erase what is trimmed, and on a cluster check its
 // blocks for the other nodes. If that fails, it stops the server.
-func (s *Server) tended() (*Server, error) {
+func (s *Server) startUpkeep() (*Server, error) {
 	if s.options.Cluster.Port != 0 {
 		if err := s.files.joinGuards(); err != nil {
 			s.Stop()
@@ -50,7 +50,7 @@ func (s *Server) tended() (*Server, error) {
 		}
 	}
 	s.files.erasing = true
-	s.chores.repeat(choreInterval, "trimmed history is still on the disk", s.files.eraser.eraseTrimmed)
+	s.upkeep.repeat(upkeepInterval, "trimmed history is still on the disk", s.files.eraser.eraseTrimmed)
 	return s, nil
 }
 
@@ -78,7 +78,10 @@ func StartJournalNode(
 	options.Cluster.WriteDeadline = memory.LinkPatience
 	// NATS makes no links until it listens for clients, so it does, and has no user for them.
 	owner := newOwner(nil)
-	options.DontListen, options.Host, options.Port, options.Users = false, loopback, server.RANDOM_PORT, []*server.User{owner}
+	options.DontListen = false
+	options.Host = loopback
+	options.Port = server.RANDOM_PORT
+	options.Users = []*server.User{owner}
 	options.Cluster.NoAdvertise = true
 	started, err := startVisitor(JournalFolder, options, dir, log)
 	if err != nil {
@@ -88,7 +91,7 @@ func StartJournalNode(
 	if memory.BlockLifetime != 0 {
 		started.expireBlocksAfter(memory.BlockLifetime)
 	}
-	return started.tended()
+	return started.startUpkeep()
 }
 
 // FillJournal runs fill on the journal's server with fsync off, and then syncs all its files. That

@@ -85,7 +85,8 @@ func (d *Directory) claim(wanted Layout) error {
 	case err == nil && layout != wanted && !d.used():
 		// A start that failed early has stored nothing, so it binds nobody.
 	case err == nil && layout != wanted:
-		return fmt.Errorf("data directory %s is for %s, not for %s; start it as before, or back it up and restore into a new directory", d.path, layout, wanted)
+		return fmt.Errorf("data directory %s is for %s, not for %s; "+
+			"start it as before, or back it up and restore into a new directory", d.path, layout, wanted)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

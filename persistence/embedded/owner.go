@@ -20,7 +20,8 @@ func admitOwner(options *server.Options, accountName string) (nats.Option, error
 	case len(options.TrustedOperators) > 0 || len(options.TrustedKeys) > 0 || options.TLSMap:
 		return nil, errors.New("with an operator or verify_and_map the broker cannot give itself a user; " + useOwnNATS)
 	case strings.HasPrefix(options.Authorization, "$2"):
-		return nil, errors.New("the broker cannot connect with a hashed token; give users in its place, or " + useOwnNATS)
+		return nil, errors.New("the broker cannot connect with a hashed token; " +
+			"give users in its place, or " + useOwnNATS)
 	case options.Authorization != "":
 		return nats.Token(options.Authorization), nil
 	case options.Username != "":

@@ -63,7 +63,7 @@ func MakeForOwner(dir string) error {
 type foreignFolder struct {
 	root   *os.Root
 	owner  fileOwner
-	chores *chores
+	upkeep *upkeep
 }
 
 func openForeign(path string, owner fileOwner) (*foreignFolder, error) {
@@ -72,7 +72,7 @@ func openForeign(path string, owner fileOwner) (*foreignFolder, error) {
 		return nil, err
 	}
 	// The last return of the files reports what has gone wrong.
-	return &foreignFolder{root: root, owner: owner, chores: newChores(slog.New(slog.DiscardHandler))}, nil
+	return &foreignFolder{root: root, owner: owner, upkeep: newUpkeep(slog.New(slog.DiscardHandler))}, nil
 }
 
 // borrow returns nil unless the caller is root and a data directory is somebody else's. That goes by
@@ -92,7 +92,7 @@ func borrow(dir string) (*foreignFolder, error) {
 	if err := folder.eachOwnFile(folder.refuseLink); err != nil {
 		return nil, errors.Join(err, folder.root.Close())
 	}
-	folder.chores.repeat(returnInterval, "", func(context.Context) error { return folder.returnFiles() })
+	folder.upkeep.repeat(returnInterval, "", func(context.Context) error { return folder.returnFiles() })
 	return folder, nil
 }
 
@@ -105,7 +105,7 @@ func (f *foreignFolder) refuseLink(name string, info fs.FileInfo) error {
 }
 
 func (f *foreignFolder) giveBack() error {
-	f.chores.stop()
+	f.upkeep.stop()
 	if err := errors.Join(f.returnFiles(), f.root.Close()); err != nil {
 		return fmt.Errorf("give the data directory's files to its owner: %w", err)
 	}
@@ -173,5 +173,5 @@ func isOwnName(name string) bool {
 		// Other packages make these.
 		"console-token", "last-seen", "spool",
 	}
-	return slices.Contains(names, strings.TrimSuffix(name, draftSuffix)) || strings.HasPrefix(name, DamagedPrefix)
+	return slices.Contains(names, strings.TrimSuffix(name, tempSuffix)) || strings.HasPrefix(name, DamagedPrefix)
 }

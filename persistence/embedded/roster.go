@@ -100,7 +100,7 @@ func (s *Server) removePeer(ctx context.Context, raftID string) error {
 	}
 	options.Cluster.Port = server.RANDOM_PORT
 	options.Cluster.NoAdvertise = true
-	visitor := &Server{name: s.name, options: options, log: s.log, chores: newChores(s.log)}
+	visitor := &Server{name: s.name, options: options, log: s.log, upkeep: newUpkeep(s.log)}
 	if err := visitor.launch(options.Clone()); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ type Server struct {
 	log  *slog.Logger
 	// credentials is nil if the server asks for none.
 	credentials nats.Option
-	chores      *chores
+	upkeep      *upkeep
 	// files is nil unless the server is the journal's.
 	files *journalFiles
 
@@ -64,7 +64,7 @@ func newServer(name string, options *server.Options, dir *Directory, log *slog.L
 	options.StoreDir = dir.Path(name)
 	options.NoSigs = true
 	s := &Server{name: name, options: options, log: cmp.Or(log, slog.Default()).With("nats", name)}
-	s.chores = newChores(s.log)
+	s.upkeep = newUpkeep(s.log)
 	if name == JournalFolder {
 		s.files = newJournalFiles(s)
 	}
@@ -97,7 +97,7 @@ func (s *Server) launch(options *server.Options) error {
 	// A server that does not sync has its files synced when it has stopped.
 	if first && options.SyncAlways {
 		folders := &folderSyncer{root: s.store()}
-		s.chores.repeat(choreInterval, "cannot sync the store's folders", folders.syncChanged)
+		s.upkeep.repeat(upkeepInterval, "cannot sync the store's folders", folders.syncChanged)
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (s *Server) URLWithToken() string {
 // Stop closes the server and its connections, and returns when its store is
 // closed. Stopping again does nothing.
 func (s *Server) Stop() {
-	s.chores.stop()
+	s.upkeep.stop()
 	if s.files != nil {
 		s.files.finish()
 	}

@@ -37,19 +37,19 @@ func makeFolder(path string) error {
 
 // writeDurably replaces a file in one step.
 func writeDurably(path string, content []byte) error {
-	draft := path + draftSuffix
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	temp := path + tempSuffix
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(draft))
+		return errors.Join(err, os.Remove(temp))
 	}
-	return errors.Join(os.Rename(draft, path), persistence.SyncFolder(filepath.Dir(path)))
+	return errors.Join(os.Rename(temp, path), persistence.SyncFolder(filepath.Dir(path)))
 }
 
-const draftSuffix = ".new"
+const tempSuffix = ".new"
 
 // syncUpTo syncs a folder, and those above it up to and with top.
 func syncUpTo(folder, top string) error {

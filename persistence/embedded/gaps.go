@@ -15,12 +15,12 @@ import (
 // The rest are left to a [guard], so that a start takes no longer with a long history.
 const startBlocks = 16
 
-// guardBlocks drops the index of each stream that has a leap. The server must not be running.
+// guardBlocks drops the index of each stream that has a gap. The server must not be running.
 func guardBlocks(store string, newest int) error {
 	err := eachBlocksFolder(store, func(folder string) error {
 		blocks, err := listBlocks(folder)
 		for _, b := range blocks[max(0, len(blocks)-newest):] {
-			found, err := b.hasLeap()
+			found, err := b.hasGap()
 			if err != nil {
 				return err
 			}
@@ -36,55 +36,55 @@ func guardBlocks(store string, newest int) error {
 	return nil
 }
 
-// leap is a message whose sequence skips further than any removal explains.
-type leap struct {
+// gap is found at a message whose sequence skips further than any removal explains.
+type gap struct {
 	slot
 	expected uint64
 }
 
-func findLeaps(file *os.File) (leaps []leap, err error) {
+func findGaps(file *os.File) (gaps []gap, err error) {
 	const mostSkipped = 1 << 23
 	var last uint64
 	err = eachSlot(file, func(next slot) bool {
 		if last != 0 && next.sequence > last+mostSkipped {
 			last++
-			leaps = append(leaps, leap{next, last})
+			gaps = append(gaps, gap{next, last})
 		} else {
 			last = max(last, next.sequence)
 		}
 		return true
 	})
-	return leaps, err
+	return gaps, err
 }
 
-func (b block) hasLeap() (bool, error) {
+func (b block) hasGap() (bool, error) {
 	file, err := os.Open(b.path())
 	if err != nil {
 		return false, err
 	}
-	leaps, err := findLeaps(file)
-	return len(leaps) > 0, errors.Join(err, file.Close())
+	gaps, err := findGaps(file)
+	return len(gaps) > 0, errors.Join(err, file.Close())
 }
 
-// mendLeaps gives each damaged leap the sequence that its place calls for, which is safe while the
+// mendGaps gives the damaged message at each gap the sequence that its place calls for, which is safe while the
 // server runs. If that was all the damage, the message is whole again. Otherwise its checksum still
 // fails, and JetStream treats it as any bad message.
-func (b block) mendLeaps() (mended int, err error) {
+func (b block) mendGaps() (mended int, err error) {
 	file, err := os.OpenFile(b.path(), os.O_RDWR, 0)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	leaps, err := findLeaps(file)
-	if err != nil || len(leaps) == 0 {
+	gaps, err := findGaps(file)
+	if err != nil || len(gaps) == 0 {
 		return 0, err
 	}
-	for _, found := range leaps {
+	for _, found := range gaps {
 		stored := make(message, found.length)
 		if _, err := file.ReadAt(stored, found.offset); err != nil {
 			return mended, err
 		}
-		// JetStream wrote this leap itself, so the sequences that were expected after it are wrong.
+		// JetStream wrote this gap itself, so the sequences that were expected after it are wrong.
 		if stored.isIntact(b.newHash()) {
 			break
 		}

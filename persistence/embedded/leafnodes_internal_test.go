@@ -13,7 +13,7 @@ func TestOnlyLinksWithNoCompressionOfTheirOwnGetTheLightOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	leaves := &options.LeafNode
-	compressLeavesLightly(leaves)
+	compressLeafNodesLightly(leaves)
 	for _, got := range []server.CompressionOpts{leaves.Compression, leaves.Remotes[0].Compression} {
 		// Each threshold allows one more level, and the second is the fast one.
 		if got.Mode != server.CompressionS2Auto || len(got.RTTThresholds) != 2 {

@@ -13,22 +13,26 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-func (s *jetStream) partSubject(shelf int, snapshot, part string) string {
-	return fmt.Sprintf("$PARLEY.SNAPSHOT.%s.%c.%s.%s", s.Broker, shelfLetters[shelf], snapshot, part)
+func (s *jetStream) partSubject(parity int, snapshot, part string) string {
+	return fmt.Sprintf("$PARLEY.SNAPSHOT.%s.%c.%s.%s", s.Broker, streamLetters[parity], snapshot, part)
 }
 
-func (s *jetStream) shelfConfig(shelf int) jetstream.StreamConfig {
+func (s *jetStream) snapshotsConfig(parity int) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: fmt.Sprintf("PARLEY_SNAPSHOTS_%c_%s", shelfLetters[shelf], s.Broker), Description: "Every other snapshot of a Parley broker",
-		Subjects: []string{s.partSubject(shelf, "*", "*")},
-		Storage:  jetstream.FileStorage, Discard: jetstream.DiscardNew, AllowDirect: true, Replicas: s.Replicas,
+		Name:        fmt.Sprintf("PARLEY_SNAPSHOTS_%c_%s", streamLetters[parity], s.Broker),
+		Description: "Every other snapshot of a Parley broker",
+		Subjects:    []string{s.partSubject(parity, "*", "*")},
+		Storage:     jetstream.FileStorage,
+		Discard:     jetstream.DiscardNew,
+		AllowDirect: true,
+		Replicas:    s.Replicas,
 	}
 }
 
 func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
-	for shelf, stream := range s.shelves {
+	for parity, stream := range s.snapshots {
 		// A crash or damage can leave any of the parts.
-		state, err := s.state(ctx, stream, s.partSubject(shelf, "*", "*"))
+		state, err := s.state(ctx, stream, s.partSubject(parity, "*", "*"))
 		if err != nil {
 			return nil, err
 		}
@@ -42,20 +46,20 @@ func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
 }
 
 func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
-	shelf := shelfOf(snapshot)
-	if s.shelves[shelf] == nil {
+	parity := parityOf(snapshot)
+	if s.snapshots[parity] == nil {
 		return nil, ErrAbsent
 	}
-	if err := s.checkBlocks(ctx, s.shelves[shelf], Span{}); err != nil {
+	if err := s.checkBlocks(ctx, s.snapshots[parity], Span{}); err != nil {
 		return nil, err
 	}
-	subject := s.partSubject(shelf, snapshot, strconv.Itoa(part))
-	data, err := content(s.shelves[shelf].GetLastMsgForSubject(ctx, subject))
+	subject := s.partSubject(parity, snapshot, strconv.Itoa(part))
+	data, err := content(s.snapshots[parity].GetLastMsgForSubject(ctx, subject))
 	if !errors.Is(err, ErrAbsent) {
 		return data, err
 	}
 	// Any replica may have answered, and only the leader's no is final.
-	leader := apiSubject(s.JetStream, "STREAM.MSG.GET."+s.shelfConfig(shelf).Name)
+	leader := apiSubject(s.JetStream, "STREAM.MSG.GET."+s.snapshotsConfig(parity).Name)
 	answer, err := s.JetStream.Conn().RequestWithContext(ctx, leader, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
 	if err != nil {
 		return nil, err
@@ -76,19 +80,19 @@ func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte
 }
 
 func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
-	shelf := shelfOf(snapshot)
-	if _, err := s.JetStream.Publish(ctx, s.partSubject(shelf, snapshot, strconv.Itoa(part)), data); err != nil {
+	parity := parityOf(snapshot)
+	if _, err := s.JetStream.Publish(ctx, s.partSubject(parity, snapshot, strconv.Itoa(part)), data); err != nil {
 		return err
 	}
-	return s.syncNames(s.shelves[shelf])
+	return s.syncNames(s.snapshots[parity])
 }
 
 func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
 	// JetStream loads what it purges, so a large snapshot would take longer than a request may.
 	const stepParts = 64
-	shelf := shelfOf(snapshot)
-	stream := s.shelves[shelf]
-	all := s.partSubject(shelf, snapshot, "*")
+	parity := parityOf(snapshot)
+	stream := s.snapshots[parity]
+	all := s.partSubject(parity, snapshot, "*")
 	if err := s.checkBlocks(ctx, stream, Span{}); err != nil {
 		return err
 	}
@@ -98,11 +102,12 @@ func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
 	}
 	if parts := uint64(len(before.Subjects)); parts > stepParts {
 		// The manifest goes first, or a crash would leave a snapshot that looks whole.
-		manifest := s.partSubject(shelf, snapshot, strconv.Itoa(manifestPart))
+		manifest := s.partSubject(parity, snapshot, strconv.Itoa(manifestPart))
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(manifest)); err != nil {
 			return err
 		}
-		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(all), jetstream.WithPurgeKeep(parts-stepParts)); err != nil {
+		keep := jetstream.WithPurgeKeep(parts - stepParts)
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(all), keep); err != nil {
 			return err
 		}
 		// JetStream goes on listing what it has cut from a damaged block, so a step may remove nothing.

@@ -6,9 +6,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// compressLeavesLightly is for the links whose compression the configuration leaves open. Past a round trip
+// compressLeafNodesLightly is for the links whose compression the configuration leaves open. Past a round trip
 // of 100 ms, NATS would choose its best, with which one core carries only a few megabytes a second.
-func compressLeavesLightly(leaves *server.LeafNodeOpts) {
+func compressLeafNodesLightly(leaves *server.LeafNodeOpts) {
 	choose := func(compression *server.CompressionOpts) {
 		if compression.Mode == "" {
 			// None up to the first round trip, and the fast kind beyond.
