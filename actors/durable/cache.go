@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// runKey has the broker, since those of a spread service generate the same names.
+// runKey includes the broker, since the brokers of a spread service generate the same names.
 type runKey struct{ broker, service, name string }
 
 // cache has the runs that are between turns. A turn takes its run out, so no two can share one.
@@ -16,7 +16,7 @@ type cache struct {
 
 	mutex sync.Mutex
 	byKey map[runKey]*list.Element
-	// line has a [cached] for each, the one that has waited longest first.
+	// line has a [cached] for each run, the one that has waited longest first.
 	line  list.List
 	bytes int
 	// sweeper is set while its timer runs.

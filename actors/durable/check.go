@@ -260,7 +260,8 @@ func (c *check) noteNew(r *Run, asked request) {
 	case asked.kind == runs.KindStep:
 		c.note(NewStep, asked.id.name, fmt.Sprintf("the step %s would run", messages.Quote(asked.id.name)))
 	case asked.kind != runs.KindRace:
-		c.note(NewStep, asked.id.name, fmt.Sprintf("the %s %s would be added", asked.kind, messages.Quote(asked.id.name)))
+		text := fmt.Sprintf("the %s %s would be added", asked.kind, messages.Quote(asked.id.name))
+		c.note(NewStep, asked.id.name, text)
 	}
 }
 

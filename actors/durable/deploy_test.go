@@ -72,8 +72,8 @@ func TestAConflictParksOneRunUntilTheCodeFits(t *testing.T) {
 	t.Parallel()
 	charge := func(amount int) func(*run) error {
 		return func(run *run) error {
-			_, err := durable.Step(run, "charge", func(context.Context, *attempt) (string, error) { return "paid", nil },
-				durable.Input(amount))
+			pay := func(context.Context, *attempt) (string, error) { return "paid", nil }
+			_, err := durable.Step(run, "charge", pay, durable.Input(amount))
 			return err
 		}
 	}
@@ -92,7 +92,9 @@ func TestAConflictParksOneRunUntilTheCodeFits(t *testing.T) {
 		reason        string
 	}{
 		{charge(10), charge(11), `conflict at "charge": the run has recorded a step with the input `},
-		{charge(10), func(run *run) error { return durable.Sleep(run, "charge", 0).Wait() }, "the code asks for a sleep"},
+		{charge(10), func(run *run) error {
+			return durable.Sleep(run, "charge", 0).Wait()
+		}, "the code asks for a sleep"},
 		{charge(10), func(run *run) error {
 			_, err := durable.Step(run, "charge", func(context.Context, *attempt) (int, error) { return 0, nil })
 			return err
@@ -242,7 +244,8 @@ func TestUndosAreFoundBehindWhatNewCodeHasPutAhead(t *testing.T) {
 	inEachMode(t, func(_ *testing.T, r *rig) {
 		reserve := func(run *run) error {
 			_, err := durable.Loop(run, "items", 0, func(int) (int, bool, error) {
-				shelf, _ := durable.Step(run, "reserve", func(context.Context, *attempt) (string, error) { return "7", nil })
+				reserve := func(context.Context, *attempt) (string, error) { return "7", nil }
+				shelf, _ := durable.Step(run, "reserve", reserve)
 				durable.Undo(run, "release", r.effect("release "+shelf))
 				return 0, false, durable.Receive(run, note).Wait()
 			})
@@ -263,7 +266,8 @@ func TestUndosAreFoundBehindWhatNewCodeHasPutAhead(t *testing.T) {
 			durable.Value(run, "draw", func() int { return 1 })
 			answer := durable.Call(run, "ask", "callee", note.New("hello"), note)
 			_, raceErr := durable.First(run, "race", answer, durable.Sleep(run, "nap", time.Hour))
-			_, loopErr := durable.Loop(run, "poll", 0, func(int) (int, bool, error) { return 0, true, r.do(run, "poll") })
+			poll := func(int) (int, bool, error) { return 0, true, r.do(run, "poll") }
+			_, loopErr := durable.Loop(run, "poll", 0, poll)
 			if err := errors.Join(raceErr, loopErr, answer.Wait(), r.do(run, "undo never", "never")); err != nil {
 				return "", err
 			}

@@ -27,7 +27,7 @@ type Error = runs.Error
 // the run's callers with that code.
 func Fail(code int64, text string) error { return &Error{Code: code, Text: text} }
 
-// Code returns that of the [Error] in an error's chain, or 0 if there is none.
+// Code returns the code of the [Error] in an error's chain, or 0 if there is none.
 func Code(err error) int64 {
 	if coded, is := errors.AsType[*Error](err); is {
 		return coded.Code

@@ -84,7 +84,8 @@ func New[In, Out any](body func(r *Run, input In) (Out, error), config Config) *
 		return err
 	}
 	f.body = func(r *Run) (messages.JSON, error) {
-		input := valueOf[In](r, &step{id: stepID{stepName: stepName{name: runs.TypeStart}}, value: r.history.start.Value})
+		start := &step{id: stepID{stepName: stepName{name: runs.TypeStart}}, value: r.history.start.Value}
+		input := valueOf[In](r, start)
 		result, err := body(r, input)
 		if err != nil {
 			return nil, err
@@ -136,7 +137,8 @@ func (e *engine) isWorthKeeping(r *Run) bool {
 		return false
 	}
 	waited := r.turn.wait.steps
-	isAsleep := len(waited) == 1 && waited[0].kind == runs.KindSleep && r.turn.tx.Delivery.NextRecord <= waited[0].number
+	isAsleep := len(waited) == 1 && waited[0].kind == runs.KindSleep &&
+		r.turn.tx.Delivery.NextRecord <= waited[0].number
 	return !isAsleep || r.trail != nil || waited[0].until.Sub(r.turn.now()) <= e.cache.timeout
 }
 
@@ -188,8 +190,8 @@ func (e *engine) stateOf(stored messages.JSON, isInConflict bool) (runs.State, e
 	case state.Status.Ended() || state.Status == runs.Pending:
 		return state, nil
 	case state.Version > e.config.Version && !isInConflict:
-		return state, worker.NotForMe(fmt.Errorf("version %d of the function has worked on the run, and this is version %d",
-			state.Version, e.config.Version))
+		const text = "version %d of the function has worked on the run, and this is version %d"
+		return state, worker.NotForMe(fmt.Errorf(text, state.Version, e.config.Version))
 	}
 	state.Version = max(state.Version, e.config.Version)
 	return state, nil
@@ -227,7 +229,7 @@ func (r *Run) catchUp(ctx context.Context, tx *worker.Tx) bool {
 		return true
 	}
 	if r.isFinishing {
-		// Other code may have added to what its end has to see to.
+		// Another worker's code may have added steps or undos that the finishing run does not know of.
 		return false
 	}
 	last := h.next - 1

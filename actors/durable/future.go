@@ -126,7 +126,7 @@ func (r *Run) call(name, to string, content client.Content, answerType string, o
 	})
 }
 
-// handleOf returns that of a call's dialog.
+// handleOf returns the handle of a call's dialog.
 func (r *Run) handleOf(call *step) string {
 	return r.state.Instance + "." + strconv.FormatUint(call.number, 10)
 }
@@ -224,8 +224,9 @@ func (f *future) wrongAnswer() error {
 	s := f.step
 	text := "the service has ended the dialog without an answer"
 	if s.answerType != messages.TypeEnd {
+		body := messages.Clip(string(s.value), messages.MaxNameBytes)
 		text = fmt.Sprintf("the answer is of the type %s, not %s: %s",
-			messages.Quote(s.answerType), messages.Quote(f.answerType), messages.Clip(string(s.value), messages.MaxNameBytes))
+			messages.Quote(s.answerType), messages.Quote(f.answerType), body)
 	}
 	return &Error{Code: runs.CodeWrongAnswer, Step: s.id.name, Text: text}
 }
@@ -298,7 +299,8 @@ func First(r *Run, name string, futures ...Awaitable) (winner Awaitable, err err
 		if !first.step.status.Ended() {
 			first.takeSignal()
 		}
-		r.begin(asked, runs.Record{From: &first.step.number, Value: r.encode("the winner of", name, first.step.id.name)})
+		winnerName := r.encode("the winner of", name, first.step.id.name)
+		r.begin(asked, runs.Record{From: &first.step.number, Value: winnerName})
 	}
 }
 

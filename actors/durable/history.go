@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// keptFailures are the first of a step. Of the later ones only the latest stays, so that a step which is
-	// retried for weeks does not grow.
+	// keptFailures is how many of a step's first failures keep their records. Of the later ones only the latest
+	// stays, so that a step which is retried for weeks does not grow.
 	keptFailures = 10
 	// recordOverhead is about what a record takes in memory, beside its value.
 	recordOverhead = 300
@@ -35,7 +35,7 @@ type history struct {
 	signals map[string][]signal
 	// newest is the step that was begun last.
 	newest *step
-	// undos has all that are pending and have not been asked for, among others.
+	// undos includes every undo that is pending and has not been asked for. It may hold others too.
 	undos []*step
 	// garbage are the numbers of records that are no longer needed, and have yet to be dropped.
 	garbage []uint64
@@ -241,7 +241,8 @@ func (h *history) dropInside(loop *step) {
 		h.dropInside(s)
 		s.dropped = true
 		h.size -= s.size
-		h.garbage = append(append(h.garbage, s.number), s.later...)
+		h.garbage = append(h.garbage, s.number)
+		h.garbage = append(h.garbage, s.later...)
 		delete(h.byID, s.id)
 		delete(h.byNumber, s.number)
 	}

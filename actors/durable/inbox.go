@@ -167,8 +167,8 @@ func (r *Run) takeStart(message *messages.Message) {
 	if len(r.state.Callers) > 0 && message.From != messages.FromCall {
 		r.state.Parent = r.state.Callers[0]
 	}
-	// Keys rest on the start. These two can be lost with their turn: a parent's cancel withdraws its start, and
-	// under a rate a turn cannot look behind an error.
+	// Idempotency keys derive from the start, so it is committed first where it could be lost with its turn: a
+	// parent's cancel withdraws its start, and under a rate limit a turn cannot look behind an error.
 	if r.state.Parent != "" || !message.OneWay && r.turn.tx.Delivery.Rated {
 		r.turn.commitBeforeStep()
 	}
@@ -191,7 +191,7 @@ func (r *Run) takeCaller(message *messages.Message) {
 	}
 }
 
-// takeLeave takes the end or the failure of a dialog that another has begun.
+// takeLeave takes the end or the failure of a dialog that another service has begun.
 func (r *Run) takeLeave(message *messages.Message) {
 	if r.isCancel(message) {
 		r.cancel("its caller has cancelled the call")

@@ -115,7 +115,8 @@ func TestACachedRunIsNotTakenForALaterOneOfItsName(t *testing.T) {
 	code := func(run *run, input string) (string, error) { return input, durable.Receive(run, note).Wait() }
 	stale := r.deploy(code)
 	r.start("x")
-	_, err := r.Admin().Remove(t.Context(), messages.RemoveGroups{GroupFilter: messages.GroupFilter{Service: "flows", Group: "x"}})
+	filter := messages.GroupFilter{Service: "flows", Group: "x"}
+	_, err := r.Admin().Remove(t.Context(), messages.RemoveGroups{GroupFilter: filter})
 	r.must(err)
 	r.deploy(code)
 	r.post("x", flows.StartMessage("later"))

@@ -88,7 +88,8 @@ func (r *Run) SetProgress(value any) {
 	}
 	progress := r.encode("the progress", "", value)
 	if len(progress) > messages.MaxRunProgressBytes {
-		r.park(fmt.Errorf("the progress is %d bytes long; the limit is %d", len(progress), messages.MaxRunProgressBytes))
+		const text = "the progress is %d bytes long; the limit is %d"
+		r.park(fmt.Errorf(text, len(progress), messages.MaxRunProgressBytes))
 	}
 	r.progress = progress
 }

@@ -19,7 +19,7 @@ type search struct {
 
 // findUndos adds the pending undos that the code has not asked for, as far as it has them.
 func (r *Run) findUndos() {
-	// An undo may be on the way that a failure takes, so failures stand at first.
+	// An undo may be registered on the path that a failure takes, so the first search keeps the recorded failures.
 	for _, passesFailures := range []bool{false, true} {
 		if r.history.missingUndo() == nil {
 			return

@@ -38,7 +38,8 @@ type work func(ctx context.Context, attempt *Attempt) (result any, err error)
 func Step[T any](
 	r *Run, name string, do func(ctx context.Context, attempt *Attempt) (T, error), options ...Option,
 ) (result T, err error) {
-	s, err := r.step(name, options, func(ctx context.Context, attempt *Attempt) (any, error) { return do(ctx, attempt) })
+	untyped := func(ctx context.Context, attempt *Attempt) (any, error) { return do(ctx, attempt) }
+	s, err := r.step(name, options, untyped)
 	if err != nil {
 		return result, err
 	}
@@ -225,16 +226,21 @@ func stepError(err error) *Error {
 // keyOf rests on names and not on the numbers of records, which an attempt that is cut short has yet to get.
 // Changing it would repeat the effects of the steps that are under way at an upgrade.
 func (r *Run) keyOf(asked request) string {
-	text := appendID(append(make([]byte, 0, 128), r.state.Instance...), asked.id)
+	text := append(make([]byte, 0, 128), r.state.Instance...)
+	text = appendID(text, asked.id)
 	for round := asked.scope; round.loop != nil; round = round.parent {
-		text = binary.AppendUvarint(appendID(text, round.loop.id), round.round)
+		text = appendID(text, round.loop.id)
+		text = binary.AppendUvarint(text, round.round)
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }
 
 func appendID(text []byte, id stepID) []byte {
-	text = append(append(text, 0), id.family...)
-	text = binary.AppendUvarint(append(text, 0), uint64(len(id.name)))
-	return binary.AppendVarint(append(text, id.name...), int64(id.occurrence))
+	text = append(text, 0)
+	text = append(text, id.family...)
+	text = append(text, 0)
+	text = binary.AppendUvarint(text, uint64(len(id.name)))
+	text = append(text, id.name...)
+	return binary.AppendVarint(text, int64(id.occurrence))
 }

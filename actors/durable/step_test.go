@@ -194,9 +194,11 @@ func TestMisuseParksTheRunAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	nothing := func(context.Context, *attempt) error { return nil }
 	for reason, code := range map[string]func(*run) error{
-		"needs a name":               func(run *run) error { return durable.Do(run, "", nothing) },
-		"Attempts must be 1 or more": func(run *run) error { return durable.Do(run, "a", nothing, durable.Attempts(0)) },
-		"are not signals":            func(run *run) error { return durable.Receive(run, client.Type[int]("cancel")).Wait() },
+		"needs a name": func(run *run) error { return durable.Do(run, "", nothing) },
+		"Attempts must be 1 or more": func(run *run) error {
+			return durable.Do(run, "a", nothing, durable.Attempts(0))
+		},
+		"are not signals": func(run *run) error { return durable.Receive(run, client.Type[int]("cancel")).Wait() },
 		"a step has used its Run": func(run *run) error {
 			return durable.Do(run, "a", func(context.Context, *attempt) error { return durable.Do(run, "b", nothing) })
 		},

@@ -48,7 +48,7 @@ type turn struct {
 	// mayStep is false once the turn has recorded something that might come out otherwise if the turn were
 	// repeated. A step's effects must not rest on that before it is on disk.
 	mayStep bool
-	// bytes counts the values in the operations, which stop at room.
+	// bytes counts the values in the operations. The turn is full when its size reaches maxBytes.
 	bytes, room int
 	// isSealed keeps the function from adding to the commit.
 	isSealed bool
@@ -119,12 +119,13 @@ func (t *turn) append(record []byte) {
 	t.bytes += len(record)
 }
 
-// dialog returns one that is still there.
+// dialog returns the dialog with a handle, unless it has ended.
 func (t *turn) dialog(handle string) (_ client.Dialog, found bool) {
 	if _, isEnded := t.ended[handle]; isEnded || t.tx == nil {
 		return client.Dialog{}, false
 	}
-	// An operator can end a dialog, and the run is not told. Looking costs a request, so it waits for a refusal.
+	// An operator can end a dialog, and the run is not told. Checking costs a request, so it is done only after a
+	// refusal.
 	if strings.Contains(t.tx.Delivery.Messages[0].LastFailure, string(messages.UnknownHandle)) {
 		return t.tx.FindHandle(handle)
 	}

@@ -18,13 +18,13 @@ func newRoom(bytes int64) *room {
 	return r
 }
 
-// share is the part of a room that one body has.
+// share is the part of a budget that one body holds.
 type share struct {
 	room  *room
 	bytes int64
 }
 
-// growTo reports false if the room is used up.
+// growTo reports false if the budget is used up.
 func (s *share) growTo(size int) bool {
 	if size <= smallBytes {
 		return true
@@ -40,7 +40,7 @@ func (s *share) growTo(size int) bool {
 
 func (s *share) release() { s.room.free.Add(s.bytes) }
 
-// readBody takes room as the body arrives, so that a length that is only declared holds none.
+// readBody grows its share as the body arrives, so that a length that is only declared holds no memory.
 func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		refusal := messages.BadRequest.Errorf("send the body as it is, and not as %s", messages.Quote(encoding))

@@ -69,7 +69,7 @@ func (c *connections) forget(conn net.Conn) bool {
 	return isOpen
 }
 
-// drop closes a connection without the farewell of TLS, which can wait for the peer.
+// drop closes a connection without TLS's close_notify, which can wait for the peer.
 func drop(conn net.Conn) {
 	if secured, isTLS := conn.(*tls.Conn); isTLS {
 		conn = secured.NetConn()

@@ -19,7 +19,8 @@ var (
 	contentHeaders = []string{messages.HeaderContentType, messages.HeaderTraceParent, messages.HeaderTraceState}
 	// addressHeaders are those that the broker reads in a post or call.
 	addressHeaders = []string{
-		messages.HeaderType, messages.HeaderContract, messages.HeaderGroup, messages.HeaderTimeout, messages.HeaderClient,
+		messages.HeaderType, messages.HeaderContract, messages.HeaderGroup,
+		messages.HeaderTimeout, messages.HeaderClient,
 	}
 	// privateHeaders hold credentials, or belong to one HTTP exchange.
 	privateHeaders = []string{
@@ -29,7 +30,7 @@ var (
 	clientHeader = headerList{}.with(messages.HeaderClient)
 )
 
-// headerList has the headers that travel: by the name as HTTP spells it, the name in a message.
+// headerList has the headers that travel with a message. It maps HTTP's canonical name to the name in the message.
 type headerList map[string]string
 
 // listHeaders returns the headers that a user has named, and those that always travel.

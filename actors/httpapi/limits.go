@@ -3,7 +3,7 @@ package httpapi
 import "time"
 
 const (
-	// smallBytes is the size up to which a body needs no room, as the bound on connections covers it.
+	// smallBytes is the size up to which a body counts against no budget, as the bound on connections covers it.
 	smallBytes = 16 << 10
 	// maxLoginsAtOnce bounds the processor time that strangers can have NATS spend on hashing passwords.
 	maxLoginsAtOnce = 2

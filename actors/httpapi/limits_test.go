@@ -41,7 +41,9 @@ func TestBodiesAreBounded(t *testing.T) {
 	for range 4 {
 		r.dial(head("/v1/post/a", most))
 	}
-	r.await("a large post has room", func() bool { return strings.HasPrefix(r.post("/v1/post/a", largest).text, "200") })
+	r.await("a large post has room", func() bool {
+		return strings.HasPrefix(r.post("/v1/post/a", largest).text, "200")
+	})
 	slow := r.dial(head("/v1/post/a", most) + strings.Repeat("x", most-1))
 	r.await("the slow body fills the room", func() bool { return !r.hasRoom(2 << 20) })
 	if line := r.dial(head("/v1/post/a", most) + largest[:1<<20]).firstLine(); !strings.Contains(line, "503") {

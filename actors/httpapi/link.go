@@ -25,7 +25,7 @@ type link struct {
 	// flights are by reply subject.
 	flights    map[string]*flight
 	lastFlight uint64
-	// unsent are the flights that wait for their publisher, which is the caller of the first.
+	// unsent wait to be published. The goroutine that added the first publishes them all.
 	unsent []*flight
 }
 
@@ -44,14 +44,20 @@ func openLink(connect func(...nats.Option) (*nats.Conn, error), who login) (*lin
 		return nil, failed
 	}
 	l := &link{closed: make(chan struct{}), flights: map[string]*flight{}}
-	conn, err := connect(append(options, nats.Name("parley HTTP API"), nats.NoReconnect(), nats.ErrorHandler(l.deny),
-		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }))...)
+	options = append(options,
+		nats.Name("parley HTTP API"),
+		nats.NoReconnect(),
+		nats.ErrorHandler(l.deny),
+		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }))
+	conn, err := connect(options...)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) && who == login{}:
 		return nil, unauthorized("give a NATS user and its password, or a token, in Authorization")
-	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+	case errors.Is(err, nats.ErrAuthorization),
+		errors.Is(err, nats.ErrAuthExpired),
+		errors.Is(err, nats.ErrAuthRevoked):
 		return nil, unauthorized("NATS refused the credentials")
-	case err != nil && strings.Contains(err.Error(), "maximum control line exceeded"): // The client has no error for it.
+	case err != nil && strings.Contains(err.Error(), "maximum control line exceeded"): // nats.go has no error for it.
 		return nil, unauthorized("the credentials are longer than NATS's max_control_line allows")
 	case err != nil:
 		return nil, unreachable(err)
@@ -103,7 +109,7 @@ func (l *link) arrive(reply *nats.Msg) {
 	}
 }
 
-// deny reads the only word that NATS gives of a missing permission.
+// deny fails the requests whose subject NATS has denied. This error is all that NATS tells of a missing permission.
 func (l *link) deny(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return
@@ -126,7 +132,7 @@ func (f *flight) land(reply *nats.Msg) {
 	}
 }
 
-// register gives a request its reply subject. That of one which may lock groups is outside the shared subscription.
+// register gives a request its reply subject. One that may lock groups gets a subject outside the shared subscription.
 func (l *link) register(request *request) *flight {
 	f := &flight{request: &request.Msg, replies: make(chan *nats.Msg, 1)}
 	l.mutex.Lock()
@@ -232,7 +238,8 @@ func (l *link) read(f *flight, reply *nats.Msg) (*nats.Msg, *failure) {
 }
 
 func unanswered(why string) *failure {
-	return refuse(messages.Internal.Errorf("%s, so the outcome is unknown; send the request again, with the same id", why))
+	const rule = "%s, so the outcome is unknown; send the request again, with the same id"
+	return refuse(messages.Internal.Errorf(rule, why))
 }
 
 // callerLeft is still read by a caller that has closed only its own half of the connection.

@@ -30,7 +30,8 @@ func readLogin(r *http.Request) (login, *failure) {
 	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") && token != "" {
 		return login{token: strings.TrimSpace(token)}, nil
 	}
-	return login{}, unauthorized("Authorization must be Basic, with a NATS user and its password, or Bearer, with a token")
+	const rule = "Authorization must be Basic, with a NATS user and its password, or Bearer, with a token"
+	return login{}, unauthorized(rule)
 }
 
 func unauthorized(why string) *failure {

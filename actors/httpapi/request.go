@@ -56,17 +56,17 @@ func (s *Server) address(r *http.Request) (*request, *failure) {
 	hasVerb := q.verb != "" && !strings.Contains(string(q.verb), ".")
 	switch {
 	case !isVersioned || q.name == "" || !q.isMessage() && !hasVerb:
-		return nil, refuse(messages.NotFound.Errorf(
-			"there is nothing at %s; the paths are /v1/post/SERVICE, /v1/call/SERVICE, "+
-				"/v1/api/VERB/NAME, /v1/read/VERB/NAME, /v1/webhook/NAME and %s", messages.Quote(r.URL.Path), documentPath))
+		const rule = "there is nothing at %s; the paths are /v1/post/SERVICE, /v1/call/SERVICE, " +
+			"/v1/api/VERB/NAME, /v1/read/VERB/NAME, /v1/webhook/NAME and %s"
+		return nil, refuse(messages.NotFound.Errorf(rule, messages.Quote(r.URL.Path), documentPath))
 	case r.Method != http.MethodPost:
 		return nil, wrongMethod(r, http.MethodPost)
 	case len(tail) > messages.MaxIDBytes:
 		return nil, refuse(messages.TooLarge.Errorf(
 			"the path is too long; a name has at most %d bytes", messages.MaxNameBytes))
 	case !messages.IsLiteralSubject(tail):
-		return nil, refuse(messages.BadRequest.Errorf(
-			"%s cannot end a NATS subject: leave out spaces, wildcards and dots with nothing between", messages.Quote(tail)))
+		const rule = "%s cannot end a NATS subject: leave out spaces, wildcards and dots with nothing between"
+		return nil, refuse(messages.BadRequest.Errorf(rule, messages.Quote(tail)))
 	case r.URL.RawQuery != "":
 		return nil, refuse(messages.BadRequest.Errorf("the API takes no query; give options in the body or in headers"))
 	case !q.isMessage() && r.Header[headerIdempotencyKey] != nil:
@@ -85,7 +85,7 @@ func (s *Server) address(r *http.Request) (*request, *failure) {
 	return q, nil
 }
 
-// setBody takes JSON for what it is if it comes under the type of a form, which curl gives it unasked.
+// setBody drops the content type of a form from a JSON body, since curl sends that type by default.
 func (q *request) setBody(body []byte) {
 	q.Data = body
 	mediaType, _, _ := strings.Cut(q.Header.Get(messages.HeaderContentType), ";")

@@ -50,7 +50,7 @@ type Server struct {
 	webhooks                      map[string]*webhook
 	links                         *linkPool
 	connections                   *connections
-	// The sender of a signed body is unknown until all of it is read, so those cannot use up the callers' room.
+	// The sender of a signed body is unknown until all of it is read, so signed bodies have a budget of their own.
 	requestRoom, signedRoom, replyRoom *room
 	origins                            http.CrossOriginProtection
 	web                                http.Server

@@ -122,7 +122,8 @@ func TestCallersAtOnceEachGetTheirOwnReply(t *testing.T) {
 		callers.Go(func() {
 			for round := range 10 {
 				value := fmt.Sprintf(`"value":"%d/%d"`, caller, round)
-				r.expect(r.post("/v1/api/state/a", `{"command":"AddOrUpdate","key":"k","ttl":"1h",`+value+`}`), 200, value)
+				command := `{"command":"AddOrUpdate","key":"k","ttl":"1h",` + value + `}`
+				r.expect(r.post("/v1/api/state/a", command), 200, value)
 			}
 		})
 	}

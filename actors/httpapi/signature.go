@@ -137,7 +137,8 @@ func (v *verifier) verify(header http.Header, body []byte, now time.Time) *messa
 	if len(c.signatures) == 0 {
 		return messages.Forbidden.Errorf("the request has no signature of the expected form in %s", c.header)
 	}
-	if !slices.ContainsFunc(v.keys, func(key []byte) bool { return c.isSignedWith(hmac.New(hashes[v.Hash], key), body) }) {
+	signsWith := func(key []byte) bool { return c.isSignedWith(hmac.New(hashes[v.Hash], key), body) }
+	if !slices.ContainsFunc(v.keys, signsWith) {
 		return messages.Forbidden.Errorf("the signature in %s is not that of this request", c.header)
 	}
 	if v.Scheme == SchemeBody {

@@ -48,7 +48,8 @@ func (s *Server) takeWebhook(w http.ResponseWriter, r *http.Request, name string
 	if failed != nil && failed.status < http.StatusInternalServerError {
 		// Otherwise only the sender would know of a wrong secret or pointer. The message may quote the body.
 		hook.warnings.Do(func() {
-			s.logger.Warn("a webhook has refused a request", "webhook", name, "status", failed.status, "code", failed.Code)
+			s.logger.Warn("a webhook has refused a request",
+				"webhook", name, "status", failed.status, "code", failed.Code)
 		})
 	}
 	return failed
@@ -89,7 +90,9 @@ func (s *Server) linkOf(hook *webhook, r *http.Request) (*pooledLink, *failure) 
 	through, failed := s.links.borrow(hook.login)
 	if failed != nil {
 		// The fault is not the sender's, which should try again and need not learn more.
-		s.warnings.Do(func() { s.logger.Warn("a webhook cannot reach NATS", "webhook", hook.name, "error", failed.Message) })
+		s.warnings.Do(func() {
+			s.logger.Warn("a webhook cannot reach NATS", "webhook", hook.name, "error", failed.Message)
+		})
 		return nil, refuse(messages.Busy.Errorf("the webhook cannot reach the broker; send the request again"))
 	}
 	return through, nil

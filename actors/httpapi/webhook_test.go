@@ -119,8 +119,8 @@ pointers: {to: a, id_pointer: /id, group_pointer: /order/number, type: default, 
 headers: {to: a, id_header: x-delivery, group_header: X-Order, type_header: X-Event}`)
 	const body = "\uFEFF" + `{"id":"1","order":{"number":7.0}}`
 	for range 2 {
-		r.expect(r.post("/v1/webhook/pointers?from=shop", body,
-			"X-Event: paid", "Parley-Group: chosen", "Cookie: c", "Traceparent: p", "Tracestate: s"), 200, `"dialog":"~d1"`)
+		headers := []string{"X-Event: paid", "Parley-Group: chosen", "Cookie: c", "Traceparent: p", "Tracestate: s"}
+		r.expect(r.post("/v1/webhook/pointers?from=shop", body, headers...), 200, `"dialog":"~d1"`)
 	}
 	delivery := r.receive()
 	want := messages.Headers{"X-Event": "paid", "traceparent": "p", "tracestate": "s"}
@@ -128,7 +128,8 @@ headers: {to: a, id_header: x-delivery, group_header: X-Order, type_header: X-Ev
 		t.Errorf("got %+v", delivery)
 	}
 	// Another webhook's id is another id.
-	r.expect(r.post("/v1/webhook/headers", "a=1", "X-Delivery: 1", "X-Order: 8", "X-Event: paid"), 200, `"dialog":"~d2"`)
+	byHeaders := r.post("/v1/webhook/headers", "a=1", "X-Delivery: 1", "X-Order: 8", "X-Event: paid")
+	r.expect(byHeaders, 200, `"dialog":"~d2"`)
 	if delivery := r.receive(); delivery.Group != "8" || delivery.Messages[0].Type != "paid" {
 		t.Errorf("got %+v", delivery)
 	}
@@ -182,7 +183,8 @@ func TestRefusedEventsAreLoggedWithoutAFlood(t *testing.T) {
 		r.expect(r.post("/v1/webhook/pointed", `{"group":"private "}`), 400, "")
 	}
 	logged := string(must(os.ReadFile(log.Name())))
-	for text, want := range map[string]int{"webhook=signed status=403": 1, "webhook=pointed status=400": 1, "private": 0} {
+	counts := map[string]int{"webhook=signed status=403": 1, "webhook=pointed status=400": 1, "private": 0}
+	for text, want := range counts {
 		if strings.Count(logged, text) != want {
 			t.Errorf("the log should have %q %d times:\n%s", text, want, logged)
 		}

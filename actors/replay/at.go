@@ -40,7 +40,8 @@ func ParseAt(text string, now time.Time) (At, error) {
 	if ago, err := messages.ParseDuration(strings.TrimPrefix(text, "-")); err == nil && ago != messages.Never {
 		return AtTime(now.Add(-time.Duration(ago))), nil
 	}
-	return At{}, messages.BadRequest.Errorf("%s is not a position (1042), a time (2027-01-31T09:30:00Z), a time ago (-10m) or now", messages.Quote(text))
+	const rule = "%s is not a position (1042), a time (2027-01-31T09:30:00Z), a time ago (-10m) or now"
+	return At{}, messages.BadRequest.Errorf(rule, messages.Quote(text))
 }
 
 // IsZero reports whether it is the latest moment.
@@ -58,7 +59,7 @@ func (a At) String() string {
 	}
 }
 
-// resolve finds a moment. One by position is not given its time.
+// resolve returns the point of a moment. For a moment given by position, it leaves the time empty.
 func (v *view) resolve(ctx context.Context, at At) (Point, error) {
 	oldest := v.oldest()
 	switch {
@@ -77,10 +78,13 @@ func (v *view) resolve(ctx context.Context, at At) (Point, error) {
 		return Point{}, &TrimmedError{fmt.Sprint("position ", position), oldest}
 	}
 	if position > uint64(v.segments[len(v.segments)-1].after.Position) {
-		if _, latest, err := v.end(ctx); err != nil {
+		_, latest, err := v.end(ctx)
+		if err != nil {
 			return Point{}, err
-		} else if position > latest.Position {
-			return Point{}, messages.NotFound.Errorf("there is no position %d yet; the latest is %d", position, latest.Position)
+		}
+		if position > latest.Position {
+			const rule = "there is no position %d yet; the latest is %d"
+			return Point{}, messages.NotFound.Errorf(rule, position, latest.Position)
 		}
 	}
 	return Point{Position: position}, nil

@@ -8,10 +8,10 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// positionAt returns that of the last entry up to a time, or the oldest.
+// positionAt returns the position of the last entry up to a time, or the oldest that is kept.
 //
 // Times rise with positions, but a clock that was set back passes some times twice. The later
-// passing is the true one, so the search goes backwards.
+// pass is the true one, so the search goes backwards.
 func (v *view) positionAt(ctx context.Context, t time.Time) (uint64, error) {
 	_, latest, err := v.end(ctx)
 	if err != nil {
@@ -35,7 +35,8 @@ func (v *view) positionAt(ctx context.Context, t time.Time) (uint64, error) {
 
 // passingIn returns the position after which the clock last passed a time, in one of the segments.
 func (v *view) passingIn(ctx context.Context, segment int, t int64) (position uint64, passed bool, err error) {
-	s, before := v.segments[segment], events.Nanos(v.startOf(segment).Time)
+	s := v.segments[segment]
+	before := events.Nanos(v.startOf(segment).Time)
 	if note := s.note(); note != nil && !note.SetsClockBack && (t < before || t >= events.Nanos(s.snapshot.Time)) {
 		return 0, false, nil
 	}
@@ -62,7 +63,7 @@ func (v *view) passingIn(ctx context.Context, segment int, t int64) (position ui
 	return position, passed, err
 }
 
-// timeOf returns that of the entry at a position.
+// timeOf returns the time of the entry at a position.
 func (v *view) timeOf(ctx context.Context, position uint64) (found time.Time, _ error) {
 	for i := range v.segments {
 		if start := v.startOf(i); start.Position == position {

@@ -30,8 +30,11 @@ func fillLong(r *rig) {
 	due := messages.SnapshotWeight
 	for i := 0; i < liveGroups || r.Position() < *benchEntries || r.tail.Weight < due*95/100; i++ {
 		r.Advance(r.Now().Add(time.Millisecond))
-		r.commit("shop", "", `{"op":"begin","to":"orders","to_group":"customer-%d"},{"op":"send","type":"order","body":{"sku":"a-%d","count":2}}`, i%liveGroups, i)
-		r.turn("orders", `{"op":"set_state","value":{"last":%[2]d}},{"op":"state","command":"Increment","key":"spent/%[3]d","ttl":"30d"},{"op":"end","handle":%[1]q}`, i, i%liveGroups)
+		r.commit("shop", "", `{"op":"begin","to":"orders","to_group":"customer-%d"},`+
+			`{"op":"send","type":"order","body":{"sku":"a-%d","count":2}}`, i%liveGroups, i)
+		r.turn("orders", `{"op":"set_state","value":{"last":%[2]d}},`+
+			`{"op":"state","command":"Increment","key":"spent/%[3]d","ttl":"30d"},`+
+			`{"op":"end","handle":%[1]q}`, i, i%liveGroups)
 		r.turn("shop", `{"op":"end","handle":%[1]q}`)
 		if len(r.work.Entries) >= recordEntries {
 			r.flush()
@@ -84,7 +87,8 @@ func BenchmarkLongHistory(b *testing.B) {
 		{"trace open throughout", trace(1)},
 		{"state just before a snapshot", func(h *replay.History) {
 			moment := must(h.At(ctx, replay.AtPosition(uint64(snapshots[len(snapshots)-1].Cursor.Position)-1)))
-			if status := must(moment.Status(ctx, messages.StatusQuery{})); status.Groups < liveGroups || status.Keys < liveGroups {
+			status := must(moment.Status(ctx, messages.StatusQuery{}))
+			if status.Groups < liveGroups || status.Keys < liveGroups {
 				b.Fatalf("the state has only %+v", status.Totals)
 			}
 		}},

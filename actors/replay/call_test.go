@@ -11,7 +11,10 @@ import (
 )
 
 func (r *rig) call(to string) {
-	in := &broker.Inbound{Caller: broker.Caller{Name: messages.FromCall, ReplyTo: "_INBOX.x"}, Timeout: messages.DefaultCallTimeout}
+	in := &broker.Inbound{
+		Caller:  broker.Caller{Name: messages.FromCall, ReplyTo: "_INBOX.x"},
+		Timeout: messages.DefaultCallTimeout,
+	}
 	in.Commit = &messages.Commit{Ops: []messages.Op{{Kind: messages.OpPost, To: to, ToGroup: "g"}}}
 	r.HandleCall(in)
 	r.step()
@@ -22,7 +25,8 @@ func TestWhyTellsOfAnUnansweredCall(t *testing.T) {
 		r.call("orders")
 		r.turn("orders", "")
 		why := must(replay.Why(t.Context(), must(r.history().At(t.Context(), replay.At{})), "orders", "g"))
-		if first := why.Findings[0]; first.Obstacle != replay.OwesAnswer || first.Text != "orders g owes an answer to the call on ~d1." {
+		first := why.Findings[0]
+		if first.Obstacle != replay.OwesAnswer || first.Text != "orders g owes an answer to the call on ~d1." {
 			t.Errorf("got %+v", why.Findings)
 		}
 	})

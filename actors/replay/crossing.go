@@ -29,7 +29,7 @@ func crossingOf(queued *events.RouteQueued, sender string) crossing {
 	return crossing{sender, queued.Item.Dialog}
 }
 
-// parseCrossing takes an id without its ~ too, which a shell would expand. One that names no broker is of here.
+// parseCrossing also takes an id without its ~, which a shell would expand. An id that names no broker is a local one.
 func parseCrossing(id, here string) (crossing, error) {
 	number, origin := events.ParseDialogAt(messages.GeneratedPrefix + strings.TrimPrefix(id, messages.GeneratedPrefix))
 	if number == 0 {

@@ -89,8 +89,13 @@ type thing struct {
 }
 
 func (t thing) compare(other thing) int {
-	return cmp.Or(cmp.Compare(t.service, other.service), cmp.Compare(t.group, other.group), cmp.Compare(t.noun, other.noun),
-		cmp.Compare(t.name, other.name), cmp.Compare(t.number, other.number))
+	return cmp.Or(
+		cmp.Compare(t.service, other.service),
+		cmp.Compare(t.group, other.group),
+		cmp.Compare(t.noun, other.noun),
+		cmp.Compare(t.name, other.name),
+		cmp.Compare(t.number, other.number),
+	)
 }
 
 func (t thing) String() string {
@@ -106,7 +111,7 @@ func (t thing) String() string {
 	}
 }
 
-// identify returns a thing without a noun for an event of an image that is bookkeeping.
+// identify returns what an event of an image is about. For mere bookkeeping, the noun is empty.
 func identify(event *events.Event) (t thing) {
 	t.service, t.group = event.Place()
 	switch fact := event.Fact.(type) {
@@ -125,24 +130,30 @@ func identify(event *events.Event) (t thing) {
 		t.noun = "dialog"
 		t.number = fact.EndpointHalted.Endpoint
 	case *events.Event_TimerSet:
-		t.noun, t.name = "timer", fact.TimerSet.Timer
+		t.noun = "timer"
+		t.name = fact.TimerSet.Timer
 		if t.name == "" {
 			t.noun = "timer of"
 			t.number = fact.TimerSet.Endpoint
 		}
 	case *events.Event_MessageQueued:
-		t.noun, t.number = "message", event.Message().Id
+		t.noun = "message"
+		t.number = event.Message().Id
 	case *events.Event_DeadLettered, *events.Event_UnreadSetAside:
 		// What is set aside to be discarded is as good as gone.
 		if (&content.Message{Message: event.Message()}).LeavesLetter(event.Death()) || event.GetDeadLettered() != nil {
-			t.noun, t.number = "dead letter", event.Message().Id
+			t.noun = "dead letter"
+			t.number = event.Message().Id
 		}
 	case *events.Event_PublishQueued:
-		t.noun, t.number = "unpublished message", event.Message().Id
+		t.noun = "unpublished message"
+		t.number = event.Message().Id
 	case *events.Event_KeySet:
-		t.noun, t.name = "key", fact.KeySet.Key
+		t.noun = "key"
+		t.name = fact.KeySet.Key
 	case *events.Event_SourceAdvanced:
-		t.noun, t.name = "source", fact.SourceAdvanced.Source
+		t.noun = "source"
+		t.name = fact.SourceAdvanced.Source
 	case *events.Event_ScheduleSet:
 		t.noun = "schedule"
 		t.name = fact.ScheduleSet.Schedule
@@ -154,7 +165,7 @@ func identify(event *events.Event) (t thing) {
 	return t
 }
 
-// holding is a thing as an image has it.
+// holding is a thing as it stands in one state.
 type holding struct {
 	entry  *events.Entry
 	event  *events.Event

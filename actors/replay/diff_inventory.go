@@ -75,14 +75,15 @@ func bodyKey(side int, id uint64) []byte {
 // thingKey ends in the side, and in whether the event is a dialog's halt, which follows its opening.
 func thingKey(t thing, side int, event *events.Event) []byte {
 	key := fmt.Appendf([]byte{thingRow}, "%q%q%q%q", t.service, t.group, t.noun, t.name)
-	key = append(binary.BigEndian.AppendUint64(key, t.number), byte(side), 0)
+	key = binary.BigEndian.AppendUint64(key, t.number)
+	key = append(key, byte(side), 0)
 	if event.GetEndpointHalted() != nil {
 		key[len(key)-1] = 1
 	}
 	return key
 }
 
-// encodeAlone returns an entry with only one of another's events, and its body.
+// encodeAlone encodes an entry that holds just one event of another entry, with that event's body.
 func encodeAlone(entry *events.Entry, event *events.Event) []byte {
 	alone := &events.Entry{Events: []*events.Event{event}}
 	if field := event.BodyField(); field != nil && *field != 0 {
@@ -144,7 +145,8 @@ func (inv *inventory) changed(ctx context.Context) ([]*comparison, error) {
 	return slices.DeleteFunc(found, func(c *comparison) bool { return c.held[0].equal(c.held[1]) }), nil
 }
 
-// candidates also has the states and records whose values are shared bodies, which cannot be read during a scan.
+// candidates returns the things that differ, and the states and records whose values are shared bodies. Those are
+// compared later, since a body cannot be read during a scan.
 func (inv *inventory) candidates(ctx context.Context) (found []*comparison, failure error) {
 	last := &comparison{}
 	finish := func() {
@@ -179,7 +181,7 @@ func (h *holding) hasSharedValue() bool {
 	return h != nil && (h.event.GetStateSet() != nil || h.event.GetRecordAppended() != nil) && len(h.entry.Shared) > 0
 }
 
-// fillBody puts in a shared body. It takes and leaves it in bodies, so that it is in memory once.
+// fillBody loads a thing's shared body. bodies caches them, so that each is in memory once.
 func (inv *inventory) fillBody(side int, held *holding, bodies map[string][]byte) (err error) {
 	if held == nil || len(held.entry.Shared) == 0 {
 		return nil

@@ -152,13 +152,17 @@ func (f *Fact) Place() string {
 
 // describe puts an entry into words, with the facts of the events that keep accepts. It also returns
 // the event of each fact.
-func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Event) bool) (Entry, []*events.Event, error) {
+func (v *view) describe(
+	ctx context.Context, stored Stored, keep func(*events.Event) bool,
+) (Entry, []*events.Event, error) {
 	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
 	// A turn that reads a key and then writes it has looked twice.
 	seen := map[messages.KeyRead]bool{}
 	for _, read := range stored.Cause.GetReads() {
-		if found := (messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version}); !seen[found] {
-			seen[found], entry.Reads = true, append(entry.Reads, found)
+		found := messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version}
+		if !seen[found] {
+			seen[found] = true
+			entry.Reads = append(entry.Reads, found)
 		}
 	}
 	teller, err := v.teller(ctx, stored)
@@ -179,7 +183,7 @@ func (v *view) describe(ctx context.Context, stored Stored, keep func(*events.Ev
 
 func (s Stored) point() Point { return Point{s.Position, events.Time(s.Time)} }
 
-// teller returns what words an entry's events. Later secrets are looked for only if it sets a key.
+// teller returns the describer of an entry. It looks for later secrets only if the entry sets a key.
 func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) {
 	t.Stored = stored
 	t.broker = v.core.Name
@@ -191,8 +195,15 @@ func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) 
 
 func describeCause(entry *events.Entry) Cause {
 	stored := entry.GetCause()
-	cause := Cause{By: stored.GetName(), Verb: stored.GetVerb(), Client: stored.GetClient(), Group: stored.GetGroup(), Received: stored.GetReceived()}
-	who, where := word(cause.By), ""
+	cause := Cause{
+		By:       stored.GetName(),
+		Verb:     stored.GetVerb(),
+		Client:   stored.GetClient(),
+		Group:    stored.GetGroup(),
+		Received: stored.GetReceived(),
+	}
+	who := word(cause.By)
+	var where string
 	if cause.Group != "" {
 		where = " in " + word(cause.Group)
 	}
@@ -221,11 +232,15 @@ func describeCause(entry *events.Entry) Cause {
 		cause.Text = "source " + word(cause.Client) + " read its stream"
 		return cause
 	default:
-		cause.Text = cmp.Or(map[messages.Verb]string{
-			messages.VerbCommit: who + " committed", messages.VerbRollback: who + " rolled back", messages.VerbLapse: who + " let its lock lapse",
-			messages.VerbState: who + " ran a state command", messages.VerbPost: "a post came in",
-			messages.VerbSink: "a sink published",
-		}[verb], who+" ran "+cause.Verb) + where
+		texts := map[messages.Verb]string{
+			messages.VerbCommit:   who + " committed",
+			messages.VerbRollback: who + " rolled back",
+			messages.VerbLapse:    who + " let its lock lapse",
+			messages.VerbState:    who + " ran a state command",
+			messages.VerbPost:     "a post came in",
+			messages.VerbSink:     "a sink published",
+		}
+		cause.Text = cmp.Or(texts[verb], who+" ran "+cause.Verb) + where
 	}
 	if cause.Client != "" {
 		cause.Text += " (client " + word(cause.Client) + ")"

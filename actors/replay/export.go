@@ -32,7 +32,7 @@ func (h *History) Export(ctx context.Context, query ExportQuery) iter.Seq2[worke
 	})
 }
 
-// export reads the turns twice: for what they used, and then while that is rebuilt.
+// export reads the turns twice: first to learn which parts of the state they used, and then to rebuild those parts.
 type export struct {
 	ExportQuery
 	pass func(worker.PastTurn) error
@@ -50,11 +50,17 @@ func (e *export) isTurn(stored Stored) bool {
 func (e *export) survey(ctx context.Context, h *History) error {
 	// With more keys than this it takes their whole scopes, which are kept on disk.
 	const mostKeys = 10_000
-	e.used = subject{service: e.Service, group: e.Group, endpoints: map[events.EndpointID]bool{}, keys: map[scopedKey]bool{}}
+	e.used = subject{
+		service:   e.Service,
+		group:     e.Group,
+		endpoints: map[events.EndpointID]bool{},
+		keys:      map[scopedKey]bool{},
+	}
 	picked := Query{Filter: Filter{Service: e.Service, Group: e.Group}, Since: e.Since, Until: e.Until}
 	return h.scan(ctx, picked, func(_ *view, _ *matcher, stored Stored) error {
 		if e.isTurn(stored) {
-			e.first, e.last = cmp.Or(e.first, stored.Position), stored.Position
+			e.first = cmp.Or(e.first, stored.Position)
+			e.last = stored.Position
 			for _, read := range keysUsed(stored) {
 				if len(e.used.keys) < mostKeys {
 					e.used.keys[scopedKey{read.Scope(stored.Cause), read.Key}] = true
@@ -90,11 +96,12 @@ func (e *export) replay(ctx context.Context, v *view) error {
 	})
 }
 
-// pastTurn takes the state before the turn's entry.
+// pastTurn returns the turn of an entry, given the state before that entry.
 func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (worker.PastTurn, error) {
 	cause := stored.Cause
 	turn := worker.PastTurn{Position: stored.Position, Outcome: worker.Committed, Refused: cause.Refused}
-	turn.Service, turn.Time = cause.Name, events.Time(cmp.Or(cause.HandlerTime, stored.Time))
+	turn.Service = cause.Name
+	turn.Time = events.Time(cmp.Or(cause.HandlerTime, stored.Time))
 	var handled []uint64
 	if stored.KeptMessage() != 0 {
 		handled = cause.Received
@@ -135,7 +142,9 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 }
 
 // keyFound returns a key as a turn found it, or nil if that is not kept. An absent one is empty.
-func (v *view) keyFound(ctx context.Context, stored Stored, before *state, read *events.Read, outcome worker.Outcome) (*messages.Key, error) {
+func (v *view) keyFound(
+	ctx context.Context, stored Stored, before *state, read *events.Read, outcome worker.Outcome,
+) (*messages.Key, error) {
 	scope := read.Scope(stored.Cause)
 	key, err := before.LookAtKey(scope, read.Key)
 	if key == nil || events.Due(events.Nanos(key.ExpiresAt), stored.Time) {
@@ -172,7 +181,13 @@ func keysUsed(stored Stored) []*events.Read {
 }
 
 func shownRead(mask Mask, cause *events.Cause, read *events.Read, key *messages.Key) worker.Read {
-	shown := worker.Read{Key: read.Key, Global: read.Global, Value: key.Value, Version: key.Version, ExpiresAt: key.ExpiresAt}
+	shown := worker.Read{
+		Key:       read.Key,
+		Global:    read.Global,
+		Value:     key.Value,
+		Version:   key.Version,
+		ExpiresAt: key.ExpiresAt,
+	}
 	if key.Version != 0 && (key.Secret || mask.Hides(read.Scope(cause), read.Key, key.Version)) {
 		shown.Value = nil
 		shown.Masked = true
@@ -185,7 +200,8 @@ func (v *view) keyAt(ctx context.Context, name scopedKey, position uint64) (*mes
 	s, err := v.rebuild(ctx, keySubject(name.scope, name.key), position, nil)
 	if errors.Is(err, persistence.ErrTrimmed) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer s.close()

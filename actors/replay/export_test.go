@@ -47,7 +47,8 @@ func TestATurnFromAnOlderParleyIsNotSaidToBeUnchanged(t *testing.T) {
 func TestTheValueOfACommandThatFailsIsNotJournalled(t *testing.T) {
 	story(t, func(r *rig) {
 		r.commit("shop", "", `{"op":"post","to":"orders"}`)
-		r.turn("orders", `{"op":"state","command":"TryUpdate","key":"absent","value":"hunter2","ttl":"1h","throw":false}`)
+		r.turn("orders",
+			`{"op":"state","command":"TryUpdate","key":"absent","value":"hunter2","ttl":"1h","throw":false}`)
 		for _, stored := range all(r.history().Scan(t.Context(), replay.Query{})) {
 			if bytes.Contains(must(stored.MarshalVT()), []byte("hunter2")) {
 				t.Errorf("position %d has the value", stored.Position)

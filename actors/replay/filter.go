@@ -82,14 +82,15 @@ func (m *matcher) notePosts(entry *events.Entry) {
 func (m *matcher) picks(entry *events.Entry) bool {
 	cause := entry.Cause
 	some := func(meets func(*events.Event) bool) bool { return slices.ContainsFunc(entry.Events, meets) }
+	readsKey := func(read *events.Read) bool { return read.Key == m.Key }
 	return matches(m.Client, cause.GetClient()) &&
 		(m.Dialog == "" || some(m.aboutDialog)) &&
 		(matches(m.Service, cause.GetName()) && matches(m.Group, cause.GetGroup()) || some(m.aboutPlace)) &&
-		(m.Key == "" || some(m.aboutKey) || slices.ContainsFunc(cause.GetReads(), func(read *events.Read) bool { return read.Key == m.Key })) &&
+		(m.Key == "" || some(m.aboutKey) || slices.ContainsFunc(cause.GetReads(), readsKey)) &&
 		(len(m.Headers) == 0 || some(m.aboutHeaders))
 }
 
-// about reports whether one event meets all that an event can.
+// about reports whether an event meets all the conditions that apply to single events.
 func (m *matcher) about(event *events.Event) bool {
 	return m.aboutDialog(event) && m.aboutPlace(event) && m.aboutKey(event) && m.aboutHeaders(event)
 }

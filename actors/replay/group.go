@@ -56,8 +56,9 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 		return nil, err
 	}
 	if summary == nil {
-		return nil, messages.NotFound.Errorf("service %s had no group %s at position %d; a group lasts only while it has state, a dialog or a timer",
-			messages.Quote(service), messages.Quote(name), m.Position)
+		const rule = "service %s had no group %s at position %d; " +
+			"a group lasts only while it has state, a dialog or a timer"
+		return nil, messages.NotFound.Errorf(rule, messages.Quote(service), messages.Quote(name), m.Position)
 	}
 	peeked, err := m.Peek(ctx, messages.PeekQuery{Service: service, Group: name})
 	if err != nil {
@@ -70,7 +71,15 @@ func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error
 		return nil, err
 	}
 	held := peeked.Groups[0]
-	group := &Group{Point: m.Point, Service: service, Summary: *summary, State: held.State, Version: held.Version, Messages: held.Messages, Timers: []Timer{}}
+	group := &Group{
+		Point:    m.Point,
+		Service:  service,
+		Summary:  *summary,
+		State:    held.State,
+		Version:  held.Version,
+		Messages: held.Messages,
+		Timers:   []Timer{},
+	}
 	for _, timer := range timers {
 		group.Timers = append(group.Timers, Timer{timer.Timer, events.Time(timer.DueAt)})
 	}
@@ -108,13 +117,16 @@ func findGroup(ctx context.Context, asked Broker, service, name string) (*messag
 }
 
 // endpointsOf returns the oldest of a group's endpoints.
-func endpointsOf(ctx context.Context, asked Broker, service string, group *messages.Group) ([]messages.PlacedEndpoint, error) {
+func endpointsOf(
+	ctx context.Context, asked Broker, service string, group *messages.Group,
+) ([]messages.PlacedEndpoint, error) {
 	found := []messages.PlacedEndpoint{}
 	wanted := min(group.Endpoints, messages.DefaultPage)
 	if wanted == 0 {
 		return found, nil
 	}
-	for page, err := range client.Pages(ctx, asked.Dialogs, messages.DialogsQuery{Service: service, Group: group.Name}) {
+	query := messages.DialogsQuery{Service: service, Group: group.Name}
+	for page, err := range client.Pages(ctx, asked.Dialogs, query) {
 		if err != nil {
 			return nil, err
 		}

@@ -52,11 +52,16 @@ func NewIn(room Room, reader *persistence.Reader, brokerName string) *History {
 	return &History{
 		reader: reader,
 		room:   room,
-		core:   broker.Config{Name: brokerName, Limits: messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes}, Logger: slog.New(slog.DiscardHandler)},
-
-		indexing: semaphore.NewWeighted(1), scanned: map[uint64]*scan{},
-		wide: newStateCache(keptWide), narrow: newStateCache(keptNarrow),
-		secrets: secrets{until: map[uint64]uint64{}, noted: map[string]bool{}},
+		core: broker.Config{
+			Name:   brokerName,
+			Limits: messages.Limits{PayloadBytes: 4 * messages.MaxEntryBytes},
+			Logger: slog.New(slog.DiscardHandler),
+		},
+		indexing: semaphore.NewWeighted(1),
+		scanned:  map[uint64]*scan{},
+		wide:     newStateCache(keptWide),
+		narrow:   newStateCache(keptNarrow),
+		secrets:  secrets{until: map[uint64]uint64{}, noted: map[string]bool{}},
 	}
 }
 
@@ -99,14 +104,17 @@ type TrimmedError struct {
 }
 
 func (e *TrimmedError) Error() string {
-	return fmt.Sprintf("%s has been trimmed from history; the oldest position kept is %d, at %s", e.What, e.Oldest.Position, spellTime(e.Oldest.Time))
+	return fmt.Sprintf("%s has been trimmed from history; the oldest position kept is %d, at %s",
+		e.What, e.Oldest.Position, spellTime(e.Oldest.Time))
 }
 
 // Unwrap returns [persistence.ErrTrimmed].
 func (e *TrimmedError) Unwrap() error { return persistence.ErrTrimmed }
 
-// viewing answers one question, and explains a trim that overtakes it.
-func viewing[Answer any](ctx context.Context, h *History, ask func(*view) (Answer, error)) (answer Answer, err error) {
+// viewing answers one question in a search of its own. If a trim overtakes that, it returns a [TrimmedError].
+func viewing[Answer any](
+	ctx context.Context, h *History, ask func(*view) (Answer, error),
+) (answer Answer, err error) {
 	v, err := h.view(ctx)
 	if err != nil {
 		return answer, err

@@ -39,9 +39,11 @@ func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) i
 			}
 			return nil
 		}
-		err := h.scan(ctx, Query{Filter: Filter{Key: key}, Until: until, Backward: true}, func(v *view, _ *matcher, stored Stored) error {
+		query := Query{Filter: Filter{Key: key}, Until: until, Backward: true}
+		err := h.scan(ctx, query, func(v *view, _ *matcher, stored Stored) error {
 			changes, err := v.keyChanges(ctx, stored, scope, key)
-			last, batch = v, append(batch, changes...)
+			last = v
+			batch = append(batch, changes...)
 			if err != nil || len(batch) < batchChanges {
 				return err
 			}
@@ -65,7 +67,8 @@ func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string)
 			// A command that finds the key expired is not what made it expire.
 			changes = append(changes, KeyChange{Point: entry.Point, Cause: describeCause(nil), Change: fact})
 		case KeySet, KeyExtended, KeyRemoved:
-			changes = append(changes, KeyChange{Point: entry.Point, Cause: entry.Cause, Change: fact, On: append([]Fact(nil), consumed...)})
+			on := append([]Fact(nil), consumed...)
+			changes = append(changes, KeyChange{Point: entry.Point, Cause: entry.Cause, Change: fact, On: on})
 		default:
 		}
 	}
@@ -90,7 +93,8 @@ func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error 
 	if len(missing) == 0 {
 		return nil
 	}
-	return v.walk(ctx, walk{last: newestFirst[0].Position, backward: true, wants: anyOf(&terms), each: func(stored Stored) error {
+	w := walk{last: newestFirst[0].Position, backward: true, wants: anyOf(&terms)}
+	w.each = func(stored Stored) error {
 		for _, event := range stored.Events {
 			id := max(event.GetMessageQueued().GetMessage().GetId(), event.GetDelayEnded().GetId())
 			for _, fact := range missing[id] {
@@ -102,5 +106,6 @@ func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error 
 			return errEnough
 		}
 		return nil
-	}})
+	}
+	return v.walk(ctx, w)
 }

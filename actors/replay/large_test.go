@@ -49,7 +49,8 @@ func TestAStateBeyondItsMemoryGoesToDiskUntilItIsClosed(t *testing.T) {
 
 		hasDisk = false
 		moment := must(history.At(ctx, replay.At{}))
-		if _, err := moment.Status(ctx, messages.StatusQuery{}); !strings.HasSuffix(fmt.Sprint(err), "backup elsewhere") {
+		_, err := moment.Status(ctx, messages.StatusQuery{})
+		if !strings.HasSuffix(fmt.Sprint(err), "backup elsewhere") {
 			t.Errorf("without disk, the whole state gave %v", err)
 		}
 		must(moment.Group(ctx, "orders", "g7"))
@@ -64,7 +65,8 @@ func TestTheLatestRecordsAreIndexedWhereverTheyAreRead(t *testing.T) {
 	dir := t.TempDir()
 	backup := filepath.Join(t.TempDir(), "backup")
 	start := func() (*actors.Broker, *client.Admin) {
-		broker := must(actors.Start(ctx, actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}))
+		config := actors.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+		broker := must(actors.Start(ctx, config))
 		return broker, client.NewAdmin(must(broker.Connect()))
 	}
 	// bytesRead asks about a group near the start.
@@ -81,7 +83,8 @@ func TestTheLatestRecordsAreIndexedWhereverTheyAreRead(t *testing.T) {
 	}
 
 	broker, admin := start()
-	must(admin.Apply(ctx, messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"orders": {}}}}))
+	catalog := messages.Catalog{Services: map[string]messages.Service{"orders": {}}}
+	must(admin.Apply(ctx, messages.Apply{Catalog: catalog}))
 	shop := client.New(must(broker.Connect()), "shop")
 	noise := make([]byte, bodyBytes)
 	for i := range posts {

@@ -56,7 +56,7 @@ func (h *History) Scan(ctx context.Context, query Query) iter.Seq2[Stored, error
 	})
 }
 
-// each turns a reading into a sequence.
+// each turns a function that passes items to a callback into an iterator.
 func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		wanted := true
@@ -126,7 +126,8 @@ func (v *view) findPosts(ctx context.Context, m *matcher, first, last uint64) er
 func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
 	oldest := v.oldest()
 	since := query.Since
-	first, last = oldest.Position+1, noEnd
+	first = oldest.Position + 1
+	last = noEnd
 	switch {
 	case since.following != 0 && since.following <= oldest.Position:
 		return 0, 0, &TrimmedError{fmt.Sprint("position ", since), oldest}
@@ -182,7 +183,7 @@ func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopp
 	}
 }
 
-// beforeBirth returns a position at or shortly before which a dialog was begun. Their numbers only rise.
+// beforeBirth returns a position at or shortly before the one where a dialog was begun. Dialogs' numbers only rise.
 func (v *view) beforeBirth(ctx context.Context, dialog uint64) (uint64, error) {
 	low, high := 0, len(v.segments)-1
 	for low < high {

@@ -8,7 +8,8 @@ import (
 
 // rank counts the conditions that an event meets. A filter can pick an entry although no event meets all.
 func (m *matcher) rank(event *events.Event) (met int) {
-	for _, meets := range [...]bool{m.aboutDialog(event), m.aboutPlace(event), m.aboutKey(event), m.aboutHeaders(event)} {
+	conditions := [...]bool{m.aboutDialog(event), m.aboutPlace(event), m.aboutKey(event), m.aboutHeaders(event)}
+	for _, meets := range conditions {
 		if meets {
 			met++
 		}
@@ -17,7 +18,7 @@ func (m *matcher) rank(event *events.Event) (met int) {
 }
 
 // cutShort leaves an entry that has too many facts with the first of those that meet the filter best.
-// The facts are those of told, in turn.
+// told has the event of each fact.
 func (m *matcher) cutShort(entry *Entry, told []*events.Event, most int) {
 	if most <= 0 || len(entry.Facts) <= most {
 		return

@@ -38,12 +38,14 @@ func (h *History) At(ctx context.Context, at At) (*Moment, error) {
 	})
 }
 
-// focused returns the moment for a caller whose questions name more than the subject that it cares about.
+// focused returns a moment that rebuilds only one subject, even for questions that would name more.
 func (m *Moment) focused(on subject) *Moment {
 	return &Moment{Point: m.Point, history: m.history, focus: cmp.Or(m.focus, &on)}
 }
 
-func look[Answer any](ctx context.Context, m *Moment, of subject, at func(*state) (Answer, error)) (answer Answer, err error) {
+func look[Answer any](
+	ctx context.Context, m *Moment, of subject, at func(*state) (Answer, error),
+) (answer Answer, err error) {
 	err = m.history.withState(ctx, *cmp.Or(m.focus, &of), m.Point, func(s *state) (err error) {
 		answer, err = at(s)
 		return err
@@ -51,8 +53,10 @@ func look[Answer any](ctx context.Context, m *Moment, of subject, at func(*state
 	return answer, err
 }
 
-// ask puts a query, which names this service or none.
-func ask[Reply, Query any](ctx context.Context, m *Moment, of subject, verb messages.Verb, service string, query Query) (*Reply, error) {
+// ask runs an operator's query on the past state. service is the one that the query names, if any.
+func ask[Reply, Query any](
+	ctx context.Context, m *Moment, of subject, verb messages.Verb, service string, query Query,
+) (*Reply, error) {
 	request, err := messages.Encode(query)
 	if err != nil {
 		return nil, err
@@ -60,7 +64,8 @@ func ask[Reply, Query any](ctx context.Context, m *Moment, of subject, verb mess
 	answer, err := look(ctx, m, of, func(s *state) ([]byte, error) { return s.Look(verb, request) })
 	if errors.Is(err, messages.UnknownService) {
 		return nil, m.undeclared(ctx, service)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	reply := new(Reply)
@@ -168,7 +173,7 @@ func (m *Moment) Key(ctx context.Context, scope, key string) (*messages.Key, err
 	return &keys[0], m.hide(ctx, scope, keys)
 }
 
-// hide takes out the values of keys that became secret later, and all if that cannot be told.
+// hide takes out the values of keys that became secret later. If it cannot find out which, it takes out all.
 func (m *Moment) hide(ctx context.Context, scope string, keys []messages.Key) error {
 	if len(keys) == 0 {
 		return nil

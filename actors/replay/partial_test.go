@@ -26,7 +26,8 @@ func (r *run) actInBulk(service string) {
 	handle := fmt.Sprint("h", r.random.IntN(4))
 	large := strings.Repeat("x", 300<<10+r.random.IntN(100))
 	_ = r.try(service, "", "%s", pick(r,
-		fmt.Sprintf(`{"op":"begin","to":%q,"to_group":"a","group":%q,"handle":%q},{"op":"begin","to":%[1]q,"to_group":"b"},
+		fmt.Sprintf(`{"op":"begin","to":%q,"to_group":"a","group":%q,"handle":%q},
+			{"op":"begin","to":%[1]q,"to_group":"b"},
 			{"op":"send","handles":["~op0","~op1"],"body_text":%[4]q}`, peer, group, handle, large),
 		fmt.Sprintf(`{"op":"post","to":%q,"to_group":%q,"body_text":%q}`, peer, group, large),
 		fmt.Sprintf(`{"op":"post","to":%q,"to_group":%q,"delay":"20m","body_text":%q}`, peer, group, large),

@@ -47,7 +47,8 @@ func (r *run) op(handle string) string {
 	key := pick(r, "k", "l", "m")
 	n := r.random.IntN(4)
 	return pick(r,
-		fmt.Sprintf(`{"op":"begin","to":%q,"to_group":%q,"lifetime":"9m"},{"op":"send","handle":"~op0","body":%d}`, service, group, n),
+		fmt.Sprintf(`{"op":"begin","to":%q,"to_group":%q,"lifetime":"9m"},{"op":"send","handle":"~op0","body":%d}`,
+			service, group, n),
 		fmt.Sprintf(`{"op":"post","to":%q,"to_group":%q,"delay":"%dm","headers":{"h":"%d"}}`, service, group, n/3, n),
 		fmt.Sprintf(`{"op":"send","handle":%q,"body_text":"x"}`, handle),
 		fmt.Sprintf(`{"op":"end","handle":%q}`, handle),
@@ -76,7 +77,8 @@ func (r *run) act() {
 	case roll < 78:
 		r.fail(service, "no luck")
 	case roll < 84:
-		r.operate(pick(r, messages.VerbResume, messages.VerbSkip, messages.VerbDeadRedrive), fmt.Sprintf(`{"service":%q,"all":true}`, service))
+		verb := pick(r, messages.VerbResume, messages.VerbSkip, messages.VerbDeadRedrive)
+		r.operate(verb, fmt.Sprintf(`{"service":%q,"all":true}`, service))
 	case roll == 99:
 		r.operate(messages.VerbRemove, fmt.Sprintf(`{"service":%q,"prefix":%q}`, service, pick(r, "a", "b", "c")))
 	case roll == 98:
@@ -106,7 +108,8 @@ func forRuns(t *testing.T, manner manner, examine func(*testing.T, *run)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withRig(t, t.TempDir(), func(rig *rig) {
-				r := &run{rig: rig, random: rand.New(rand.NewPCG(seed, 0)), fingerprints: map[uint64]string{}, manner: manner}
+				random := rand.New(rand.NewPCG(seed, 0))
+				r := &run{rig: rig, random: random, fingerprints: map[uint64]string{}, manner: manner}
 				r.stepped = func() {
 					if r.fingerprints[r.Position()] == "" && !r.bulky {
 						r.fingerprints[r.Position()] = must(r.Freeze().Fingerprint())
@@ -170,7 +173,8 @@ func TestStateAtEveryPositionIsWhatTheLiveBrokerHad(t *testing.T) {
 		if r.oldest > 1 {
 			for _, at := range []replay.At{replay.AtPosition(r.oldest - 1), replay.AtTime(dawn)} {
 				_, err := history.At(t.Context(), at)
-				if !errors.Is(err, persistence.ErrTrimmed) || !strings.Contains(err.Error(), fmt.Sprintf("the oldest position kept is %d,", r.oldest)) {
+				want := fmt.Sprintf("the oldest position kept is %d,", r.oldest)
+				if !errors.Is(err, persistence.ErrTrimmed) || !strings.Contains(err.Error(), want) {
 					t.Errorf("%s, which is trimmed, gave %v", at, err)
 				}
 			}
@@ -189,11 +193,13 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 	forRandomRuns(t, func(t *testing.T, r *run) {
 		history := r.history()
 		everything := all(history.Scan(t.Context(), replay.Query{}))
-		if last := everything[len(everything)-1].Position; last != r.Position() || last-everything[0].Position+1 != uint64(len(everything)) {
+		last := everything[len(everything)-1].Position
+		if last != r.Position() || last-everything[0].Position+1 != uint64(len(everything)) {
 			t.Fatalf("a full reading gave %v", positionsOf(everything))
 		}
 		expect := func(query replay.Query, meets func(replay.Stored) bool) {
-			want := positionsOf(slices.DeleteFunc(slices.Clone(everything), func(entry replay.Stored) bool { return !meets(entry) }))
+			fails := func(entry replay.Stored) bool { return !meets(entry) }
+			want := positionsOf(slices.DeleteFunc(slices.Clone(everything), fails))
 			for range 2 {
 				if diff := cmp.Diff(want, positionsOf(all(history.Scan(t.Context(), query)))); diff != "" {
 					t.Errorf("%+v:\n%s", query, diff)
@@ -203,7 +209,9 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 			}
 		}
 		expectEvent := func(filter replay.Filter, meets func(*events.Event) bool) {
-			expect(replay.Query{Filter: filter}, func(entry replay.Stored) bool { return slices.ContainsFunc(entry.Events, meets) })
+			expect(replay.Query{Filter: filter}, func(entry replay.Stored) bool {
+				return slices.ContainsFunc(entry.Events, meets)
+			})
 		}
 		for dialog := range everything[len(everything)-1].LastDialog {
 			carriers := []uint64{dialog + 1}
@@ -218,19 +226,25 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 				return slices.Contains(carriers, event.Dialog())
 			})
 		}
-		expectEvent(replay.Filter{Headers: messages.Headers{"h": "1"}}, func(event *events.Event) bool { return event.Message().GetHeaders()["h"] == "1" })
+		expectEvent(replay.Filter{Headers: messages.Headers{"h": "1"}}, func(event *events.Event) bool {
+			return event.Message().GetHeaders()["h"] == "1"
+		})
 		expectEvent(replay.Filter{Service: "shop", Group: "a"}, func(event *events.Event) bool {
 			death := event.GetDeadLettered().GetDeath()
 			return event.Name == "shop" && event.Group == "a" || death.GetService() == "shop" && death.GetGroup() == "a"
 		})
-		expect(replay.Query{Filter: replay.Filter{Client: "orders-1"}}, func(entry replay.Stored) bool { return entry.Cause.GetName() == "orders" })
+		expect(replay.Query{Filter: replay.Filter{Client: "orders-1"}}, func(entry replay.Stored) bool {
+			return entry.Cause.GetName() == "orders"
+		})
 		for range 10 {
 			from, to := pick(r, everything[1:]...), pick(r, everything...)
 			expect(replay.Query{Since: replay.AtPosition(from.Position), Until: replay.AtPosition(to.Position)},
 				func(entry replay.Stored) bool {
 					return from.Position <= entry.Position && entry.Position <= to.Position
 				})
-			expect(replay.Query{Since: replay.AtTime(events.Time(from.Time)), Until: replay.AtTime(events.Time(to.Time))},
+			since := replay.AtTime(events.Time(from.Time))
+			until := replay.AtTime(events.Time(to.Time))
+			expect(replay.Query{Since: since, Until: until},
 				func(entry replay.Stored) bool { return from.Time <= entry.Time && entry.Time <= to.Time })
 		}
 	})

@@ -20,7 +20,7 @@ const (
 type piece[Content any] struct {
 	// bytes is what it holds in memory while it waits.
 	bytes int
-	// wanted may be nil, for always. Its answer at the piece's turn counts, as earlier pieces can change it.
+	// wanted may be nil, for always. It is asked again at the piece's turn, as earlier pieces can change its answer.
 	wanted func() bool
 	// read runs on another goroutine, and tells how many bytes it has read.
 	read func(context.Context) (Content, int, error)
@@ -53,8 +53,8 @@ type readAhead[Content any] struct {
 	reads, mostReads int
 }
 
-// readInOrder uses the wanted pieces among those that list adds. It stops at the first error. One of
-// list's own comes after the pieces that were added.
+// readInOrder uses the wanted pieces among those that list adds. It stops at the first error. An error of list itself
+// is returned only after the pieces that it had added are used.
 func readInOrder[Content any](ctx context.Context, list func(add func(*piece[Content]) error) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	ahead := &readAhead[Content]{mostReads: 1}

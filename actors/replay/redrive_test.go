@@ -11,7 +11,8 @@ import (
 
 func TestATraceFollowsARedriveAndNotTheRestOfItsDialog(t *testing.T) {
 	story(t, func(r *rig) {
-		r.commit("shop", "", `{"op":"begin","to":"orders","group":"cart","to_group":"ann"},{"op":"send","type":"hello"}`)
+		r.commit("shop", "", `{"op":"begin","to":"orders","group":"cart","to_group":"ann"},
+			{"op":"send","type":"hello"}`)
 		r.turn("orders", `{"op":"set_state","value":"greeted"}`)
 		r.commit("billing", "", `{"op":"post","to":"orders","to_group":"ann","type":"paid"}`)
 		r.turn("orders", `{"op":"send","handle":"~t1","type":"receipt"}`)
@@ -62,10 +63,12 @@ func TestATraceFollowsUnreadMessagesThatWereSetAside(t *testing.T) {
 		r.operate(messages.VerbDeadRedrive, `{"ids":[2]}`)
 		r.turn("orders", `{"op":"set_state","value":"handled"}`)
 		var told []string
-		for _, step := range must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1", MaxSteps: 2 * unread})).Steps {
+		trace := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1", MaxSteps: 2 * unread}))
+		for _, step := range trace.Steps {
 			told = append(told, step.Label)
 		}
-		for _, want := range []string{fmt.Sprintf("became %d dead letters", unread), "redrove dead letter 2", `"handled"`} {
+		wanted := []string{fmt.Sprintf("became %d dead letters", unread), "redrove dead letter 2", `"handled"`}
+		for _, want := range wanted {
 			if !strings.Contains(strings.Join(told, "\n"), want) {
 				t.Errorf("the trace lacks %q; it ends in %q", want, told[unread:])
 			}

@@ -36,7 +36,8 @@ func steps(trace *replay.Trace) (lines []string) {
 
 // order leaves billing parked on a charge that the order ~d1 caused, with an unrelated post beside it.
 func order(r *rig) {
-	r.commit("shop", "", `{"op":"begin","to":"orders","group":"cart","to_group":"ann"},{"op":"send","type":"order","body":1},
+	r.commit("shop", "", `{"op":"begin","to":"orders","group":"cart","to_group":"ann"},
+		{"op":"send","type":"order","body":1},
 		{"op":"post","to":"shop","delay":"1000h"}`)
 	r.turn("orders", `{"op":"begin","to":"billing","to_group":"card"},{"op":"send","handle":"~op0","type":"charge"},
 		{"op":"timer","name":"remind","after":"1m"},{"op":"state","command":"Increment","key":"open","ttl":"1h"}`)
@@ -49,7 +50,8 @@ func TestATraceFollowsCausesAndNothingElse(t *testing.T) {
 		r.snapshot()
 		r.commit("orders", "", `{"op":"set_state","group":"ann","value":"unrelated"}`)
 		r.pass(time.Minute)
-		r.turn("orders", `{"op":"set_state","value":"reminded"},{"op":"end","handle":"~t1"},{"op":"end","handle":"~i3"}`)
+		r.turn("orders", `{"op":"set_state","value":"reminded"},
+			{"op":"end","handle":"~t1"},{"op":"end","handle":"~i3"}`)
 		r.operate(messages.VerbSkip, `{"service":"billing","all":true}`)
 		r.turn("shop", `{"op":"end","handle":%[1]q}`)
 		r.turn("billing", `{"op":"end","handle":%[1]q}`)
@@ -91,7 +93,8 @@ orders>billing message 8 on ~d4: charge
 		if got := fmt.Sprint(len(early.Steps), early.CausedBy, early.Open); got != "3 [~d1] [~d3]" {
 			t.Errorf("steps, causes and open dialogs of the charge are %s", got)
 		}
-		if cut := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1", MaxSteps: 4})); !cut.Cut || len(cut.Steps) != 4 {
+		cut := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1", MaxSteps: 4}))
+		if !cut.Cut || len(cut.Steps) != 4 {
 			t.Errorf("a trace of 4 steps is %+v", cut)
 		}
 	})
@@ -142,7 +145,8 @@ func TestWhyFollowsDialogsAsTheyWere(t *testing.T) {
 	story(t, func(r *rig) {
 		order(r)
 		var lines []string
-		for _, finding := range must(replay.Why(t.Context(), must(r.history().At(t.Context(), replay.At{})), "shop", "cart")).Findings {
+		latest := must(r.history().At(t.Context(), replay.At{}))
+		for _, finding := range must(replay.Why(t.Context(), latest, "shop", "cart")).Findings {
 			lines = append(lines, fmt.Sprint(finding.Depth, " ", finding.Text, finding.Remedies))
 		}
 		expectLines(t, lines, `
@@ -159,8 +163,10 @@ func TestAMomentByTimeJudgesRetriesFromThatTime(t *testing.T) {
 		r.fail("orders", "")
 		history := r.history()
 		for _, after := range []time.Duration{time.Hour, time.Millisecond, time.Second} {
-			group := must(must(history.At(t.Context(), replay.AtTime(dawn.Add(after)))).Group(t.Context(), "orders", "g")).Summary
-			if (group.Status == messages.GroupRetrying) != (after == time.Millisecond) || group.OldestWait != messages.Duration(after) {
+			moment := must(history.At(t.Context(), replay.AtTime(dawn.Add(after))))
+			group := must(moment.Group(t.Context(), "orders", "g")).Summary
+			isRetrying := group.Status == messages.GroupRetrying
+			if isRetrying != (after == time.Millisecond) || group.OldestWait != messages.Duration(after) {
 				t.Errorf("after %s the group is %+v", after, group)
 			}
 		}
@@ -201,7 +207,8 @@ func TestSecretsAreMaskedInEveryVersionAndAnswer(t *testing.T) {
 		r.commit("orders", "", write, "hush-later", false)
 		// Its receipt holds the value.
 		r.request("orders", messages.Request{State: &messages.State{
-			Identity: messages.Identity{ID: "once"}, StateCommand: messages.StateCommand{Command: messages.TryRemove, Key: "token"},
+			Identity:     messages.Identity{ID: "once"},
+			StateCommand: messages.StateCommand{Command: messages.TryRemove, Key: "token"},
 		}})
 		r.commit("orders", "", write, "plain-anew", false)
 
@@ -221,7 +228,8 @@ func TestSecretsAreMaskedInEveryVersionAndAnswer(t *testing.T) {
 			if strings.Contains(answer, "hush") || !strings.Contains(answer, `"secret":true`) {
 				t.Errorf("%s does not mask the secret: %s", name, answer)
 			}
-			if name == "log" && (!strings.Contains(answer, "plain-elsewhere") || !strings.Contains(answer, "plain-anew")) {
+			showsPlain := strings.Contains(answer, "plain-elsewhere") && strings.Contains(answer, "plain-anew")
+			if name == "log" && !showsPlain {
 				t.Errorf("the log masks too much: %s", answer)
 			}
 		}
@@ -235,7 +243,8 @@ func TestUsersTextStaysTextInMermaid(t *testing.T) {
 		r.fail("billing", "one\nNote over p0: two")
 		source := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "d1"})).Mermaid()
 		const safe = `([\w .,/~-]|#\d+;)+\n`
-		shape := `^sequenceDiagram\n( +participant p\d as ` + safe + `){2} +p0->>p1: ` + safe + ` +Note over p1: ` + safe + `$`
+		shape := `^sequenceDiagram\n( +participant p\d as ` + safe + `){2}` +
+			` +p0->>p1: ` + safe + ` +Note over p1: ` + safe + `$`
 		if !regexp.MustCompile(shape).MatchString(source) {
 			t.Errorf("the diagram is:\n%s", source)
 		}
@@ -270,7 +279,8 @@ func TestALogFollowsTellsProgressAndCanBeCancelled(t *testing.T) {
 func TestParseAt(t *testing.T) {
 	for text, want := range map[string]string{
 		"0": "0", "1042": "1042", "now": "now", "-10m": "2029-12-31T23:50:00Z", "1d": "2029-12-31T00:00:00Z",
-		"2030-01-01T02:00:00+02:00": "2030-01-01T00:00:00Z", "-5": "", "never": "", "9999-01-01T00:00:00Z": "", "2030-01-01": "",
+		"2030-01-01T02:00:00+02:00": "2030-01-01T00:00:00Z",
+		"-5":                        "", "never": "", "9999-01-01T00:00:00Z": "", "2030-01-01": "",
 	} {
 		if at, err := replay.ParseAt(text, dawn); (err != nil) != (want == "") || err == nil && at.String() != want {
 			t.Errorf("%q gave %s, %v; want %q", text, at, err, want)
@@ -284,7 +294,8 @@ func TestMaxFactsCutsOnlyLongerEntries(t *testing.T) {
 		r.commit("shop", "", set+","+set, "a", "b")
 		r.commit("shop", "", set+","+set+","+set, "c", "d", "e")
 		var got []string
-		for _, entry := range all(r.history().Log(t.Context(), replay.Query{Filter: replay.Filter{Service: "shop"}, Backward: true, MaxFacts: 2}))[:2] {
+		query := replay.Query{Filter: replay.Filter{Service: "shop"}, Backward: true, MaxFacts: 2}
+		for _, entry := range all(r.history().Log(t.Context(), query))[:2] {
 			got = append(got, fmt.Sprint(len(entry.Facts), entry.MoreFacts))
 		}
 		expectLines(t, got, "2 true\n2 false")

@@ -61,13 +61,17 @@ func withRig(t testing.TB, path string, use func(*rig)) {
 	defer func() { check(dir.Unlock()) }()
 	check(dir.Claim(embedded.Layout{Broker: "main"}))
 	check(embedded.FillJournal(dir, quiet, func(server *embedded.Server) error {
-		r := &rig{t: t, Broker: broker.New(broker.Config{Name: "main", Limits: limits, Logger: quiet}), tail: &index.Tail{}}
-		r.journal = must(persistence.Open(t.Context(), persistence.Config{JetStream: must(server.JetStream()), Broker: "main", MarkFile: dir.MarkFile(), Logger: quiet}))
+		core := broker.New(broker.Config{Name: "main", Limits: limits, Logger: quiet})
+		r := &rig{t: t, Broker: core, tail: &index.Tail{}}
+		r.journal = must(persistence.Open(t.Context(), persistence.Config{
+			JetStream: must(server.JetStream()), Broker: "main", MarkFile: dir.MarkFile(), Logger: quiet,
+		}))
 		r.writer = must(r.journal.Lead(t.Context(), persistence.Cursor{}, nil))
 		r.tail.Add(nil, 0, r.writer.Cursor())
 		r.Lead(1)
 		r.Advance(dawn)
-		r.operate(messages.VerbApply, `{"services":{"shop":{},"orders":{"max_attempts":2},"billing":{"max_attempts":1}}}`)
+		r.operate(messages.VerbApply,
+			`{"services":{"shop":{},"orders":{"max_attempts":2},"billing":{"max_attempts":1}}}`)
 		use(r)
 		r.flush()
 		return r.writer.Close()
@@ -117,7 +121,8 @@ func (r *rig) operate(verb messages.Verb, text string) {
 
 func (r *rig) request(name string, request messages.Request) broker.Outgoing {
 	item := broker.Item{Request: request, Refusal: request.Validate(limits)}
-	r.Handle(&broker.Request{Caller: broker.Caller{Name: name, Client: name + "-1", ReplyTo: "inbox"}, Items: []broker.Item{item}})
+	caller := broker.Caller{Name: name, Client: name + "-1", ReplyTo: "inbox"}
+	r.Handle(&broker.Request{Caller: caller, Items: []broker.Item{item}})
 	return r.step()
 }
 
@@ -138,7 +143,8 @@ func (r *rig) commit(name, tx, ops string, args ...any) {
 // receive returns the token and the handle of the next message, or nothing.
 func (r *rig) receive(service string) (tx, handle string) {
 	var reply messages.Reply
-	check(messages.Decode(must(r.request(service, messages.Request{Receive: &messages.Receive{}}).Payload.Encode()), &reply))
+	out := r.request(service, messages.Request{Receive: &messages.Receive{}})
+	check(messages.Decode(must(out.Payload.Encode()), &reply))
 	if len(reply.Deliveries) == 0 {
 		return "", ""
 	}

@@ -55,8 +55,8 @@ type guardedStore struct {
 
 func (s guardedStore) Write(changes iter.Seq2[[]byte, []byte]) error {
 	if s.room.HasDisk != nil && !s.room.HasDisk() {
-		return fmt.Errorf("%w: the disk at %s has no room to spare for so large a past state; ask about one group or key, "+
-			"or run parley console on a backup elsewhere", table.ErrStore, s.room.Dir)
+		return fmt.Errorf("%w: the disk at %s has no room to spare for so large a past state; "+
+			"ask about one group or key, or run parley console on a backup elsewhere", table.ErrStore, s.room.Dir)
 	}
 	return s.Store.Write(changes)
 }

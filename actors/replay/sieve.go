@@ -20,8 +20,8 @@ type sieve struct {
 	sorted []events.EndpointID
 	// left holds the endpoints that have left the subject's group. They are followed, as they may come back.
 	left map[events.EndpointID]bool
-	// strangers are the endpoints that have joined the group with a past that was not picked. Once there
-	// is one the state is wrong, and has to be rebuilt for a subject that has them.
+	// strangers are the endpoints that have joined the group, and whose earlier events were not picked. Once there
+	// is one the state is wrong, and has to be rebuilt for a subject that includes them.
 	strangers map[events.EndpointID]bool
 	// closed is the endpoint whose close was picked last, and aside holds those whose messages were set aside.
 	closed events.EndpointID

@@ -42,7 +42,7 @@ func (s *state) close() {
 	_ = s.rows.Close() // The next scratch store removes what this leaves.
 }
 
-// apply takes an entry of a snapshot or of the journal. A part of the state skips positions.
+// apply takes an entry of a snapshot or of the journal. A state for less than the whole broker skips positions.
 func (s *state) apply(position uint64, entry *events.Entry) error {
 	return withoutStack(s.rows.Thaw(position, []*events.Entry{entry}))
 }
@@ -72,8 +72,8 @@ func (s *state) isLetter(id uint64) bool {
 // errStrangers means that a state's sieve has met endpoints whose past it has not picked.
 var errStrangers = errors.New("an endpoint has come from another group")
 
-// rebuild returns a subject's state at a position, which the caller must close. It goes on from an
-// earlier state if that is less work than a snapshot, and else closes it. That may be nil.
+// rebuild returns a subject's state at a position, which the caller must close. earlier may be nil. rebuild goes on
+// from that state if this is less work than loading a snapshot, and otherwise closes it.
 func (v *view) rebuild(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
 	for {
 		s, err := v.nearest(ctx, of, position, earlier)
@@ -114,7 +114,7 @@ func (v *view) advance(ctx context.Context, s *state, position uint64, before fu
 			}
 		}
 		s.sieve.sift(stored.Entry, s.isLetter)
-		// After one stranger it reads on only to find the others.
+		// After the first such endpoint, it reads on only to find the others.
 		if len(s.sieve.strangers) > 0 || len(stored.Events) == 0 && stored.Position < position {
 			return nil
 		}

@@ -19,7 +19,7 @@ func newStateCache(most int) *stateCache {
 	return &stateCache{most: most, lock: semaphore.NewWeighted(1)}
 }
 
-// withState lends a state that has a subject, as it was at a point.
+// withState calls use with a state that covers a subject, as it was at a point.
 func (h *History) withState(ctx context.Context, of subject, at Point, use func(*state) error) error {
 	// A question about one group does not wait for a whole state.
 	cache := h.narrow

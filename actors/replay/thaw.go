@@ -17,7 +17,7 @@ type thawing struct {
 	reader   *persistence.Reader
 	snapshot *persistence.Snapshot
 	state    *state
-	// part is the number of the one that was read last, and entries are its.
+	// part is the number of the part that was read last, and entries are its entries.
 	part    int
 	entries [][]byte
 	shared  sharedBodies

@@ -64,7 +64,9 @@ func (t *thawing) bringBody(ctx context.Context, id uint64) error {
 	// The state counts on from the highest id for its other large bodies, so each gets one far above the last.
 	const idGap = 1 << 32
 	missing := t.bad(errors.New("it lacks a body that it refers to"))
-	run, _ := slices.BinarySearchFunc(t.shared.runs, id, func(run bodyRun, id uint64) int { return cmp.Compare(run.last, id) })
+	run, _ := slices.BinarySearchFunc(t.shared.runs, id, func(run bodyRun, id uint64) int {
+		return cmp.Compare(run.last, id)
+	})
 	if run == len(t.shared.runs) {
 		return missing
 	}
@@ -72,7 +74,9 @@ func (t *thawing) bringBody(ctx context.Context, id uint64) error {
 	if err != nil {
 		return err
 	}
-	entry.Events = slices.DeleteFunc(entry.Events, func(event *events.Event) bool { return event.GetBodyShared().GetId() != id })
+	entry.Events = slices.DeleteFunc(entry.Events, func(event *events.Event) bool {
+		return event.GetBodyShared().GetId() != id
+	})
 	if len(entry.Events) == 0 {
 		return missing
 	}

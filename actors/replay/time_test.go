@@ -38,7 +38,8 @@ func (r *rig) changes(from uint64) (lines []string) {
 		}
 		return item.Text
 	}
-	for _, change := range must(r.history().Diff(r.t.Context(), replay.AtPosition(from), replay.At{}, replay.Filter{})).Changes {
+	diff := must(r.history().Diff(r.t.Context(), replay.AtPosition(from), replay.At{}, replay.Filter{}))
+	for _, change := range diff.Changes {
 		lines = append(lines, change.Place+" "+change.What+": "+text(change.Before)+" > "+text(change.After))
 	}
 	return lines
@@ -84,7 +85,8 @@ orders>shop message 2 on ~d2: default
 orders>shop message 3 on ~d3 through topic placed: default
 orders>billing message 4 on ~d4 through topic placed: default
 orders>shop message 5 on ~d5: default`)
-		if causes := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "~d4"})).CausedBy; !slices.Equal(causes, []string{"~d1"}) {
+		causes := must(r.history().Trace(t.Context(), replay.TraceQuery{Dialog: "~d4"})).CausedBy
+		if !slices.Equal(causes, []string{"~d1"}) {
 			t.Errorf("the copy was caused by %q", causes)
 		}
 	})
@@ -122,7 +124,8 @@ func TestWhyTellsOfASideThatGoesByItself(t *testing.T) {
 		r.snapshot()
 		expectLines(t, r.why("shop", "cart"), `
 shop cart has not ended its side of ~d1, which has been over since 2030-01-01T01:00:00Z.
-shop cart has until 2030-01-08T01:00:00Z to end its side of ~d1. Then that goes by itself, and leaves what is unread as dead letters.`)
+shop cart has until 2030-01-08T01:00:00Z to end its side of ~d1. `+
+			`Then that goes by itself, and leaves what is unread as dead letters.`)
 		r.pass(time.Duration(messages.Linger))
 		expectLines(t, r.why("orders", "ann"), `
 orders ann does not exist: it has finished, or nothing has reached it.
@@ -157,7 +160,8 @@ func TestATraceKeepsATimerWhoseClockIsSetBack(t *testing.T) {
 
 func TestAPastStateNamesTheLimitsOfItsService(t *testing.T) {
 	story(t, func(r *rig) {
-		r.operate(messages.VerbApply, `{"services":{"pay":{"limits":[{"concurrent":20},{"concurrent":2,"rate":"5/s","per_header":"merchant"}]}}}`)
+		r.operate(messages.VerbApply, `{"services":{"pay":{"limits":[
+			{"concurrent":20},{"concurrent":2,"rate":"5/s","per_header":"merchant"}]}}}`)
 		r.commit("shop", "", `{"op":"post","to":"pay","to_group":"a"}`)
 		expectLines(t, r.why("pay", "a")[1:],
 			`pay a may have waited for a limit of its service: 20 at once; 2 at once and 5/s for each merchant.`)

@@ -72,16 +72,25 @@ type Step struct {
 	Fact   Fact   `json:"fact"`
 }
 
-// newTracer returns one for a broker's part of a trace. Root is 0 unless the dialog asked about began there.
+// newTracer returns the tracer of one broker's part of a trace. root is 0 unless the dialog asked about began there.
 func newTracer(broker string, root uint64, page TraceQuery, leads map[lead]bool) *tracer {
 	t := &tracer{
-		root: root, skipSteps: page.SkipSteps, maxSteps: page.MaxSteps, lookAhead: page.LookAhead,
-		dialogs: map[uint64]*tracedDialog{}, messages: map[uint64]uint64{}, letters: map[uint64]bool{},
-		timers: map[groupTimer]bool{},
-		runs:   map[runName]bool{}, senders: map[uint64]string{},
+		root:      root,
+		skipSteps: page.SkipSteps,
+		maxSteps:  page.MaxSteps,
+		lookAhead: page.LookAhead,
+		dialogs:   map[uint64]*tracedDialog{},
+		messages:  map[uint64]uint64{},
+		letters:   map[uint64]bool{},
+		timers:    map[groupTimer]bool{},
+		runs:      map[runName]bool{},
+		senders:   map[uint64]string{},
 		crossings: crossings{
-			broker: broker, given: map[crossing][]lead{}, found: map[string]map[lead]bool{},
-			known: map[uint64]crossing{}, awaited: map[uint64]map[source]bool{},
+			broker:  broker,
+			given:   map[crossing][]lead{},
+			found:   map[string]map[lead]bool{},
+			known:   map[uint64]crossing{},
+			awaited: map[uint64]map[source]bool{},
 		},
 	}
 	if root != 0 {
@@ -236,13 +245,22 @@ func (t *tracer) concerns(event *events.Event) bool {
 	if _, followed := t.messages[id]; followed {
 		return true
 	}
-	name := cmp.Or(event.GetMessageQueued().GetTimer(), event.GetTimerSet().GetTimer(), event.GetTimerCancelled().GetTimer())
+	name := cmp.Or(
+		event.GetMessageQueued().GetTimer(),
+		event.GetTimerSet().GetTimer(),
+		event.GetTimerCancelled().GetTimer(),
+	)
 	return name != "" && t.timers[groupTimer{event.Name, event.Group, name}]
 }
 
 // referred returns the waiting message that an event is about, or nil.
 func referred(event *events.Event) *events.MessageRef {
-	return cmp.Or(event.GetMessageConsumed(), event.GetMessageRemoved(), event.GetMessageFailed().GetMessage(), event.GetMessageResumed().GetMessage())
+	return cmp.Or(
+		event.GetMessageConsumed(),
+		event.GetMessageRemoved(),
+		event.GetMessageFailed().GetMessage(),
+		event.GetMessageResumed().GetMessage(),
+	)
 }
 
 // track starts or stops following what an event of the trace makes or ends.
@@ -255,7 +273,8 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		}
 		if isInitiator(event) || fact.EndpointOpened.OneWay || t.dialogs[id.Dialog()] != nil {
 			dialog := t.follow(id.Dialog())
-			dialog.sides[id&1], dialog.sides[id.Peer()&1] = event.Name, fact.EndpointOpened.Peer
+			dialog.sides[id&1] = event.Name
+			dialog.sides[id.Peer()&1] = fact.EndpointOpened.Peer
 			dialog.open++
 		}
 	case *events.Event_EndpointClosed:
@@ -348,7 +367,9 @@ func (t *tracer) forgetEnded(stored Stored) {
 }
 
 func buries(stored Stored, dialog uint64) bool {
-	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.Death() != nil && event.Dialog() == dialog })
+	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool {
+		return event.Death() != nil && event.Dialog() == dialog
+	})
 }
 
 func (t *tracer) consumedDialogs(stored Stored) (names []string) {
@@ -365,7 +386,13 @@ func (t *tracer) consumedDialogs(stored Stored) (names []string) {
 const brokerName = messages.ReservedPrefix + "broker"
 
 func (t *tracer) step(stored Stored, event *events.Event, fact Fact) Step {
-	step := Step{Point: stored.point(), To: cmp.Or(fact.Service, stored.Cause.GetName(), brokerName), Label: fact.Text, Client: stored.Cause.GetClient(), Fact: fact}
+	step := Step{
+		Point:  stored.point(),
+		To:     cmp.Or(fact.Service, stored.Cause.GetName(), brokerName),
+		Label:  fact.Text,
+		Client: stored.Cause.GetClient(),
+		Fact:   fact,
+	}
 	switch fact.Kind {
 	case Queued, Delayed:
 		endpoint := events.EndpointID(max(event.GetMessageQueued().GetEndpoint(), event.GetTimerSet().GetEndpoint()))

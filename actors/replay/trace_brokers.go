@@ -46,8 +46,8 @@ func (h *History) Trace(ctx context.Context, query TraceQuery) (*Trace, error) {
 	return j.join()
 }
 
-// journey is a trace over all the brokers that it leads to. Each has a leg, which is made anew whenever
-// another has found more for it to follow.
+// journey is a trace over all the brokers that it leads to. Each broker's part is a leg, which is traced anew whenever
+// another leg has found more for it to follow.
 type journey struct {
 	query TraceQuery
 	// legPage says which steps each leg keeps.
@@ -92,7 +92,7 @@ func (j *journey) addLead(broker string, found lead) {
 	}
 }
 
-// travel makes a broker's leg. Only a failure at the broker asked ends the journey.
+// travel traces a broker's leg. Only a failure at the broker that was asked fails the whole trace.
 func (j *journey) travel(ctx context.Context, broker string) error {
 	leg, err := j.leg(ctx, broker)
 	if err != nil && (broker == j.entry.core.Name || ctx.Err() != nil) {

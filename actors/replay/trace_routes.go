@@ -5,8 +5,8 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// lead is what a trace has to follow on another broker: a whole dialog or, with a position, only what the
-// entry there at broker from sent on it.
+// lead is what a trace has to follow on another broker. That is a whole dialog or, if position is set, only what one
+// entry sent on it: the entry at that position of the broker named by from.
 type lead struct {
 	dialog   crossing
 	from     string

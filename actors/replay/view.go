@@ -12,7 +12,7 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// view is the history as one question finds it. Only one goroutine may use it.
+// view holds what one question has found out about the history. Only one goroutine may use it.
 type view struct {
 	*History
 	kept rebuild.History
@@ -20,7 +20,7 @@ type view struct {
 	segments []segment
 	// secretsFrom is the first segment from which on the secrets are known.
 	secretsFrom int
-	// latest is nil until [view.end] has found it, and nearEnd.
+	// latest and nearEnd are set by the first call of [view.end].
 	latest  *Point
 	nearEnd persistence.Cursor
 }
@@ -82,7 +82,8 @@ func (v *view) end(ctx context.Context) (persistence.Cursor, Point, error) {
 		return v.nearEnd, *v.latest, nil
 	}
 	last := len(v.segments) - 1
-	cursor, point := v.segments[last].after, v.startOf(last)
+	cursor := v.segments[last].after
+	point := v.startOf(last)
 	err := v.eachStretch(ctx, v.segments[last], withoutTerms, func(stretch *events.Stretch) error {
 		cursor = index.Start(stretch)
 		if stretch.LastPosition > stretch.AfterPosition {
@@ -115,10 +116,10 @@ func (v *view) segmentOf(position uint64) int {
 }
 
 // read passes on the records after a place, up to and with the one whose sequence is last.
-func (h *History) read(ctx context.Context, after persistence.Cursor, last uint64, each func(rebuild.Decoded) error) error {
-	return rebuild.Each(ctx, func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error) {
-		return h.reader.ReadTo(ctx, after, last, each)
-	}, after, each)
+func (h *History) read(
+	ctx context.Context, after persistence.Cursor, last uint64, each func(rebuild.Decoded) error,
+) error {
+	return rebuild.Each(ctx, rebuild.ReadingTo(h.reader, last), after, each)
 }
 
 // firstAfter returns the first entry after a place, or nil.

@@ -129,7 +129,7 @@ func inOrder[Item any](items []Item, backward bool) func(func(int, Item) bool) {
 	return slices.All(items)
 }
 
-// anyOf returns a wish for the stretches that have one of some terms, which may grow.
+// anyOf returns a test for the stretches that have one of some terms. The set may grow later.
 func anyOf(terms *index.Set) func(*events.Stretch) bool {
 	return func(stretch *events.Stretch) bool { return terms.AnyIn(stretch.Terms) }
 }

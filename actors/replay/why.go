@@ -139,7 +139,9 @@ func (q *inquiry) aboutGroup(at Finding) Broker {
 }
 
 func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...Remedy) {
-	at.Obstacle, at.Remedies, at.Text = obstacle, remedies, fmt.Sprintf("%s %s %s", word(at.Service), word(at.Group), text)
+	at.Obstacle = obstacle
+	at.Remedies = remedies
+	at.Text = fmt.Sprintf("%s %s %s", word(at.Service), word(at.Group), text)
 	if at.Broker != "" {
 		at.Text = "At broker " + word(at.Broker) + ", " + at.Text
 	}
@@ -204,14 +206,16 @@ func (q *inquiry) explainQuota(ctx context.Context, at Finding) error {
 	status, err := q.live(at.Broker).Status(ctx, messages.StatusQuery{Service: at.Service})
 	if errors.Is(err, messages.UnknownService) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if len(status.Services) == 0 {
 		return nil
 	}
 	if service := status.Services[0]; service.AtQuota() {
-		const text = "is in a service at its max_depth of %d: new dialogs and posts for it get full, and its sources wait."
+		const text = "is in a service at its max_depth of %d: " +
+			"new dialogs and posts for it get full, and its sources wait."
 		q.find(at, IsAtQuota, fmt.Sprintf(text, service.MaxDepth))
 	}
 	return nil
@@ -225,7 +229,8 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 	service := status.Services[0]
 	var head messages.Message
 	if group.Depth > 0 {
-		peeked, err := q.aboutGroup(at).Peek(ctx, messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}})
+		query := messages.PeekQuery{Service: at.Service, Group: at.Group, Page: messages.Page{Limit: 1}}
+		peeked, err := q.aboutGroup(at).Peek(ctx, query)
 		if err != nil {
 			return err
 		}
@@ -246,7 +251,8 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 	}
 	switch {
 	case group.Status == messages.GroupParked:
-		q.findBecause(at, IsParked, "is parked"+afterAttempts(" ", group.Attempts), group.Reason, ResumeGroup, SkipMessage)
+		text := "is parked" + afterAttempts(" ", group.Attempts)
+		q.findBecause(at, IsParked, text, group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupRetrying:
 		text := "will be tried again at " + spellTime(group.RetryAt)
 		text += afterAttempts(", ", group.Attempts)
@@ -255,7 +261,9 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		}
 		q.findBecause(at, IsRetrying, text, group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupStatusLocked:
-		q.find(at, IsLocked, fmt.Sprintf("is locked by client %s until %s.", messages.Quote(group.LockedBy), spellTime(group.LockedUntil)), UnlockGroup)
+		const text = "is locked by client %s until %s."
+		until := spellTime(group.LockedUntil)
+		q.find(at, IsLocked, fmt.Sprintf(text, messages.Quote(group.LockedBy), until), UnlockGroup)
 	case service.Paused:
 	case group.Status == messages.GroupLimited:
 		ready(IsLimited, " ready, and "+describeLimit(group))
@@ -267,10 +275,12 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 	case service.Readers+service.Locked == 0:
 		ready(HasNoReader, " ready, and no worker is reading the service.", StartWorker)
 	default:
-		ready(IsInLine, fmt.Sprintf(" ready, and waits its turn: workers hold %s, and %d are in line.", counted(service.Locked, "group"), service.Ready), StartWorker)
+		const text = " ready, and waits its turn: workers hold %s, and %d are in line."
+		ready(IsInLine, fmt.Sprintf(text, counted(service.Locked, "group"), service.Ready), StartWorker)
 	}
 	if group.Releases > 0 {
-		text := fmt.Sprintf("has been let go %s since its last turn, which counts no attempt", counted(group.Releases, "time"))
+		times := counted(group.Releases, "time")
+		text := fmt.Sprintf("has been let go %s since its last turn, which counts no attempt", times)
 		q.findBecause(at, IsReleased, text, group.ReleaseReason)
 	}
 	if service.Paused {
@@ -317,13 +327,15 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 	}
 	// A run's timers are those of its steps.
 	if !isRun && !group.Deadline.IsZero() && !isExpiry(group, endpoints) {
-		q.find(at, WaitsForTimer, fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline)))
+		text := fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline))
+		q.find(at, WaitsForTimer, text)
 	}
 	return nil
 }
 
 // findPeers returns the other sides of the dialogs that have yet to be followed, by dialog.
-func (q *inquiry) findPeers(ctx context.Context, at Finding, endpoints []messages.PlacedEndpoint,
+func (q *inquiry) findPeers(
+	ctx context.Context, at Finding, endpoints []messages.PlacedEndpoint,
 ) (map[string]*messages.PlacedEndpoint, error) {
 	var dialogs []string
 	roles := map[string]messages.Role{}
@@ -351,7 +363,7 @@ func (q *inquiry) findPeers(ctx context.Context, at Finding, endpoints []message
 	return peers, nil
 }
 
-// nameDeadline tells what falls due first in a group. What is no endpoint's is the group's own timer.
+// nameDeadline tells what falls due first in a group. A deadline that no endpoint has is a timer of the group itself.
 func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) string {
 	for _, own := range endpoints {
 		switch timed := own.TimerAt.Equal(group.Deadline); {
@@ -370,9 +382,11 @@ func nameDeadline(group *messages.Group, endpoints []messages.PlacedEndpoint) st
 }
 
 func (q *inquiry) explainDialog(ctx context.Context, at Finding, own, peer *messages.PlacedEndpoint) error {
-	at.Dialog, at.Handle = own.Dialog, own.Handle
+	at.Dialog = own.Dialog
+	at.Handle = own.Handle
 	if own.Status != messages.EndpointOpen {
-		q.find(at, HasNotEnded, fmt.Sprintf("has not ended its side of %s, which has been over since %s.", own.Dialog, spellTime(own.Since)), EndDialog)
+		const text = "has not ended its side of %s, which has been over since %s."
+		q.find(at, HasNotEnded, fmt.Sprintf(text, own.Dialog, spellTime(own.Since)), EndDialog)
 		return nil
 	}
 	if own.Peer == messages.FromCall {
@@ -397,14 +411,18 @@ func (q *inquiry) findNoPeer(at Finding, peer string) {
 }
 
 func (q *inquiry) explainDead(ctx context.Context, at Finding) error {
-	query := messages.DeadQuery{DeadFilter: messages.DeadFilter{Service: at.Service, Group: at.Group}, Page: messages.Page{Limit: 1}}
+	query := messages.DeadQuery{
+		DeadFilter: messages.DeadFilter{Service: at.Service, Group: at.Group},
+		Page:       messages.Page{Limit: 1},
+	}
 	for page, err := range client.Pages(ctx, q.aboutGroup(at).DeadLetters, query) {
 		if err != nil {
 			return err
 		}
 		for _, first := range page.DeadLetters {
 			at.Dialog = first.Dialog
-			q.findBecause(at, HasDeadLetters, fmt.Sprintf("has dead letters; the first is %d (%s)", first.ID, first.Cause), first.Reason, Redrive)
+			text := fmt.Sprintf("has dead letters; the first is %d (%s)", first.ID, first.Cause)
+			q.findBecause(at, HasDeadLetters, text, first.Reason, Redrive)
 			return nil
 		}
 	}

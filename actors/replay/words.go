@@ -31,16 +31,17 @@ func preview(content []byte) string {
 	return messages.Clip(string(content[:min(len(content), 2*previewBytes)]), previewBytes)
 }
 
-// teller words the events of one entry.
+// teller puts the events of one entry into words.
 type teller struct {
 	Stored
 	mask Mask
-	// broker is the one whose entry it is. DialogName spells its numbers, by default as local ids.
+	// broker is the one whose entry it is. dialogName, if set, names its dialogs; by default they get local ids.
 	broker     string
 	dialogName func(uint64) string
 }
 
-// fact returns one without a kind for bookkeeping, and for what another event of the entry tells better.
+// fact returns the fact of an event. It has no kind if the event is bookkeeping, or if another event of the entry
+// tells the same better.
 func (t teller) fact(event *events.Event) Fact {
 	f := Fact{Position: t.Position}
 	f.Service, f.Group = event.Place()
@@ -69,7 +70,8 @@ func (t teller) fact(event *events.Event) Fact {
 }
 
 func (f *Fact) say(kind Kind, format string, args ...any) {
-	f.Kind, f.Text = kind, fmt.Sprintf(format, args...)
+	f.Kind = kind
+	f.Text = fmt.Sprintf(format, args...)
 }
 
 func (t teller) aboutGroup(f *Fact, event *events.Event) {
@@ -154,7 +156,7 @@ func (t teller) timerSet(f *Fact, set *events.TimerSet) {
 	f.say(Delayed, "will get a post on %s%s at %s: %s", f.Dialog, f.throughTopic(), f.dueTime(), content)
 }
 
-// firesAt allows for a clock that has been set back, which brings forward the deadline of a moment too.
+// firesAt allows for a clock that was set back. That moves DueAt too, but a timer for a fixed time keeps its time.
 func firesAt(set *events.TimerSet) int64 { return max(set.DueAt, set.NotBefore) }
 
 func (f *Fact) dueTime() string {
@@ -172,7 +174,7 @@ func (f *Fact) lingering(halted *events.EndpointHalted) {
 	}
 }
 
-// closings leaves out that of a post, which goes with its message.
+// closings has the words for each way to close a side. A post's has none, since it goes with its message.
 var closings = map[events.Closing]string{
 	events.Closing_CLOSING_ENDED:            "ended its side of %s",
 	events.Closing_CLOSING_ENDED_WITH_ERROR: "ended its side of %s with an error",
@@ -184,7 +186,8 @@ var closings = map[events.Closing]string{
 }
 
 func (f *Fact) opened(endpoint *events.Endpoint) {
-	f.Peer, f.Due = endpoint.Peer, events.Time(endpoint.ExpiresAt)
+	f.Peer = endpoint.Peer
+	f.Due = events.Time(endpoint.ExpiresAt)
 	switch {
 	case endpoint.OneWay:
 		f.say(Opened, "was posted %s by %s%s", f.Dialog, word(f.Peer), f.throughTopic())
@@ -204,7 +207,10 @@ func (f *Fact) opened(endpoint *events.Endpoint) {
 
 func (f *Fact) failed(failed *events.MessageFailure) {
 	failure := failed.Failure
-	f.Attempts, f.Reason, f.Parked, f.Due = int(failure.Attempts), failure.Reason, failure.Parked, events.Time(failure.RetryAt)
+	f.Attempts = int(failure.Attempts)
+	f.Reason = failure.Reason
+	f.Parked = failure.Parked
+	f.Due = events.Time(failure.RetryAt)
 	if f.Attempts == 0 {
 		f.say(Failed, "is parked at %s: %s", f.refer(failed.Message), headline(f.Reason))
 		return
@@ -216,9 +222,10 @@ func (f *Fact) failed(failed *events.MessageFailure) {
 	f.say(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, headline(f.Reason))
 }
 
-// refer notes and names a message that the event only points to.
+// refer copies a reference to a message into the fact, and returns the words for that message.
 func (f *Fact) refer(ref *events.MessageRef) string {
-	f.Message, f.Timer = ref.Id, ref.Timer
+	f.Message = ref.Id
+	f.Timer = ref.Timer
 	if f.Timer != "" {
 		return fmt.Sprintf("message %d of %s", ref.Id, f.timer())
 	}
@@ -232,14 +239,18 @@ func (f *Fact) timer() string {
 	return "the timer of " + f.Dialog
 }
 
-// carry notes a message, and returns its [Fact.Content].
+// carry copies a message into the fact, and returns its [Fact.Content].
 func (f *Fact) carry(message *events.Message, body []byte) string {
-	f.Message, f.Type, f.Subject, f.Headers, f.Body = message.Id, message.Type, message.Subject, message.Headers, message.Form.Body(body)
+	f.Message = message.Id
+	f.Type = message.Type
+	f.Subject = message.Subject
+	f.Headers = message.Headers
+	f.Body = message.Form.Body(body)
 	f.BestEffort = message.BestEffort
 	return f.Content()
 }
 
-// arrow tells of a message that has arrived.
+// arrow returns the words for a message that has arrived.
 func (f *Fact) arrow() string {
 	return fmt.Sprintf("message %d on %s%s: %s", f.Message, f.Dialog, f.throughTopic(), f.Content())
 }
@@ -287,7 +298,8 @@ func (t teller) aboutKey(f *Fact, event *events.Event) {
 }
 
 func (f *Fact) extended(extended *events.KeyExtended) {
-	f.Secret, f.Due = extended.Secret, events.Time(extended.ExpiresAt)
+	f.Secret = extended.Secret
+	f.Due = events.Time(extended.ExpiresAt)
 	if f.Due.IsZero() {
 		f.say(KeyExtended, "let key %s last for good", word(f.Key))
 	} else {
@@ -299,7 +311,8 @@ func (f *Fact) extended(extended *events.KeyExtended) {
 func (t teller) died(f *Fact, event *events.Event) {
 	death := event.Death()
 	what := "what waited on " + f.Dialog
-	f.Peer, f.Reason = death.From, death.Reason
+	f.Peer = death.From
+	f.Reason = death.Reason
 	if message := event.Message(); message != nil {
 		what = fmt.Sprintf("message %d, %s,", message.Id, f.carry(message, t.Body(*event.BodyField())))
 	}
@@ -333,7 +346,8 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 		}
 	case *events.Event_PublishQueued:
 		queued := fact.PublishQueued
-		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, f.carry(queued.Message, t.Body(queued.Body)))
+		content := f.carry(queued.Message, t.Body(queued.Body))
+		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, content)
 	case *events.Event_PublishesRemoved:
 		if removed := fact.PublishesRemoved; !removed.Skipped {
 			f.Message = removed.Through
@@ -342,7 +356,8 @@ func (t teller) aboutBroker(f *Fact, event *events.Event) {
 		}
 	case *events.Event_SourceAdvanced:
 		cursor := fact.SourceAdvanced
-		f.say(SourceAdvanced, "source %s reached message %d of stream %s", word(cursor.Source), cursor.Sequence, word(cursor.Stream))
+		f.say(SourceAdvanced, "source %s reached message %d of stream %s",
+			word(cursor.Source), cursor.Sequence, word(cursor.Stream))
 	case *events.Event_CatalogChanged:
 		f.Value = fact.CatalogChanged.Json
 		f.say(CatalogChanged, "changed the catalog")

@@ -7,7 +7,7 @@ import (
 	"github.com/parley/parley/messages/events"
 )
 
-// This file words where posts come from: schedules and topics.
+// This file has the words for where posts come from: schedules and topics.
 
 func (f *Fact) scheduleSet(set *events.ScheduleSet) {
 	f.Schedule = set.Schedule

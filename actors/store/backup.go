@@ -81,5 +81,9 @@ func (s *Store) BackupTo(ctx context.Context, to io.Writer, withHistory bool) (E
 	if err != nil {
 		return Extent{}, fmt.Errorf("copy the journal: %w", err)
 	}
-	return Extent{Broker: s.Broker, OldestPosition: uint64(selection.Start.Position), Position: uint64(end.Position)}, nil
+	return Extent{
+		Broker:         s.Broker,
+		OldestPosition: uint64(selection.Start.Position),
+		Position:       uint64(end.Position),
+	}, nil
 }

@@ -42,7 +42,7 @@ func createBackupFile(path string) (*backupFile, error) {
 
 // removeAbandonedBackups removes what backups that were killed have left in a folder.
 func removeAbandonedBackups(folder string) {
-	entries, _ := os.ReadDir(folder) // A folder may take new names and hide the old.
+	entries, _ := os.ReadDir(folder) // A folder may be writable and not readable.
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		if !entry.Type().IsRegular() || !partialName.MatchString(path) || !persistence.IsCutBackup(path) {

@@ -22,7 +22,8 @@ import (
 func TestABackupOfATrimmedBrokerRestoresAllItsState(t *testing.T) {
 	t.Parallel()
 	s := live(t, 12, 16)
-	if found := must(store.Connect(s.admin, "main").Verify(t.Context())); len(found.Problems) > 0 || found.OldestPosition == 0 || found.Snapshots < 8 {
+	found := must(store.Connect(s.admin, "main").Verify(t.Context()))
+	if len(found.Problems) > 0 || found.OldestPosition == 0 || found.Snapshots < 8 {
 		t.Fatalf("found %+v; want a week of history and no problem", found)
 	}
 	for _, withHistory := range []bool{true, false} {
@@ -53,7 +54,8 @@ func TestABackupUnderLoadHoldsAllThatWasAcknowledged(t *testing.T) {
 	trimmed := make(chan struct{})
 	load.Go(func() error {
 		for i, told := 0, false; ctx.Err() == nil; i++ {
-			if _, err := s.a.Do(t.Context(), func(ops *client.Ops) { ops.Post("a", client.Text("", noise(i, 1<<10))) }); err != nil {
+			post := func(ops *client.Ops) { ops.Post("a", client.Text("", noise(i, 1<<10))) }
+			if _, err := s.a.Do(t.Context(), post); err != nil {
 				return err
 			}
 			posted.Add(1)
@@ -136,7 +138,8 @@ func TestACutOrAlteredBackupIsRefused(t *testing.T) {
 			}
 			if backup, err := store.Open(t.Context(), file); err == nil {
 				if plan, err := backup.Restoration(t.Context()); err == nil {
-					if _, err := plan.From.WriteBackup(t.Context(), io.Discard, "main", plan.Selection, anyEnd); err == nil {
+					_, err := plan.From.WriteBackup(t.Context(), io.Discard, "main", plan.Selection, anyEnd)
+					if err == nil {
 						t.Fatalf("a backup that was %s at byte %d can be copied", name, at)
 					}
 				}
@@ -164,10 +167,12 @@ func TestNothingOldIsTakenForNewAfterARestore(t *testing.T) {
 	restored := must(start(t, actors.Config{DataDir: dir}))
 	fresh := []names{use(restored), use(restored)}
 	for _, stale := range old {
-		if _, err := restored.a.Commit(t.Context(), messages.Commit{Tx: stale.tx}); !errors.As(err, new(*messages.Error)) {
+		_, err := restored.a.Commit(t.Context(), messages.Commit{Tx: stale.tx})
+		if !errors.As(err, new(*messages.Error)) {
 			t.Errorf("the token %s gave %v beside %v", stale.tx, err, fresh)
 		}
-		if _, err := restored.a.Do(t.Context(), func(ops *client.Ops) { ops.On(stale.handle).End() }); !errors.As(err, new(*messages.Error)) {
+		_, err = restored.a.Do(t.Context(), func(ops *client.Ops) { ops.On(stale.handle).End() })
+		if !errors.As(err, new(*messages.Error)) {
 			t.Errorf("the handle %s gave %v beside %v", stale.handle, err, fresh)
 		}
 	}

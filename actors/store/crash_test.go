@@ -38,7 +38,8 @@ func TestOneBadByteNeverCostsATrimmedJournalAllItsSnapshots(t *testing.T) {
 		t.Fatalf("the journal is not trimmed: %+v", found)
 	}
 	whole, _ := snapshots(t, s.dir)
-	for name, snapshot := range map[string]*persistence.Snapshot{"base": whole[0], "next": whole[1], "latest": whole[len(whole)-1]} {
+	snapshots := map[string]*persistence.Snapshot{"base": whole[0], "next": whole[1], "latest": whole[len(whole)-1]}
+	for name, snapshot := range snapshots {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := clone(t, s.dir)
@@ -53,7 +54,8 @@ func TestOneBadByteNeverCostsATrimmedJournalAllItsSnapshots(t *testing.T) {
 			if served, err := waiting(t, clone(t, dir)); served != posts || err != nil {
 				t.Fatalf("a start served %d of %d messages, with %v", served, posts, err)
 			}
-			if repaired := must(store.Repair(t.Context(), dir, store.RepairOptions{})); name == "base" && len(repaired.Problems) == 0 {
+			repaired := must(store.Repair(t.Context(), dir, store.RepairOptions{}))
+			if name == "base" && len(repaired.Problems) == 0 {
 				t.Fatalf("nothing was found: %+v", repaired)
 			}
 			wantWaiting(t, dir, posts)
@@ -75,7 +77,8 @@ func TestARemovedSnapshotThatACrashBringsBackIsNoProblem(t *testing.T) {
 	dir := must(embedded.Lock(s.dir))
 	server := must(embedded.StartJournal(dir, quiet))
 	js := must(server.JetStream())
-	journal := must(persistence.Open(t.Context(), persistence.Config{JetStream: js, Broker: "main", MarkFile: dir.MarkFile()}))
+	config := persistence.Config{JetStream: js, Broker: "main", MarkFile: dir.MarkFile()}
+	journal := must(persistence.Open(t.Context(), config))
 	for _, part := range []string{first + ".1", first + ".2", second + ".1", second + ".2"} {
 		must(js.Publish(t.Context(), "$PARLEY.SNAPSHOT.main.A."+part, make([]byte, 3<<20)))
 	}
@@ -84,10 +87,17 @@ func TestARemovedSnapshotThatACrashBringsBackIsNoProblem(t *testing.T) {
 	}
 	// Two later snapshots hold the same state as the second.
 	var entries [][]byte
-	check(t, journal.ReadSnapshot(t.Context(), whole[1], persistence.State, func(some [][]byte) error { entries = append(entries, some...); return nil }))
+	check(t, journal.ReadSnapshot(t.Context(), whole[1], persistence.State, func(some [][]byte) error {
+		entries = append(entries, some...)
+		return nil
+	}))
 	for range 2 {
 		must(journal.WriteSnapshot(t.Context(), persistence.Draft{
-			Cursor: whole[1].Cursor, Time: whole[1].Time, Taken: whole[1].Taken, State: slices.Values(entries), Index: slices.Values(entries[:0]),
+			Cursor: whole[1].Cursor,
+			Time:   whole[1].Time,
+			Taken:  whole[1].Taken,
+			State:  slices.Values(entries),
+			Index:  slices.Values(entries[:0]),
 		}))
 	}
 	server.Stop()

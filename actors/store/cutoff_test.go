@@ -25,7 +25,8 @@ func wantUnfinished(t *testing.T, dir string) {
 
 func setUnfinished(t *testing.T, dir, job string) {
 	t.Helper()
-	check(t, os.WriteFile(filepath.Join(dir, "layout.json"), fmt.Appendf(nil, `{"broker":"main","unfinished":%q}`, job), 0o600))
+	layout := fmt.Appendf(nil, `{"broker":"main","unfinished":%q}`, job)
+	check(t, os.WriteFile(filepath.Join(dir, "layout.json"), layout, 0o600))
 }
 
 func TestARestoreThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
@@ -53,7 +54,10 @@ func TestARestoreThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
 		}
 	}
 	for name, cut := range map[string]func(*testing.T, string){
-		"at once": cutAfter(0), "at the first record": cutAfter(1), "in a snapshot": cutAfter(13), "near the end": cutAfter(35),
+		"at once":             cutAfter(0),
+		"at the first record": cutAfter(1),
+		"in a snapshot":       cutAfter(13),
+		"near the end":        cutAfter(35),
 		"before the last step": func(t *testing.T, dir string) {
 			t.Helper()
 			check(t, restore(t, file, dir))
@@ -65,7 +69,8 @@ func TestARestoreThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
 			dir := t.TempDir()
 			cut(t, dir)
 			wantUnfinished(t, dir)
-			if _, err := store.Repair(t.Context(), dir, store.RepairOptions{}); !errors.Is(err, persistence.ErrRestoring) {
+			_, err := store.Repair(t.Context(), dir, store.RepairOptions{})
+			if !errors.Is(err, persistence.ErrRestoring) {
 				t.Errorf("a repair gave %v", err)
 			}
 			check(t, restore(t, file, dir))
@@ -85,7 +90,8 @@ func TestARepairThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := store.Repair(ctx, s.dir, store.RepairOptions{Progress: func(_, _ uint64) { cancel() }}); !errors.Is(err, context.Canceled) {
+	interrupting := store.RepairOptions{Progress: func(_, _ uint64) { cancel() }}
+	if _, err := store.Repair(ctx, s.dir, interrupting); !errors.Is(err, context.Canceled) {
 		t.Fatalf("an interrupted repair gave %v", err)
 	}
 	foretold := must(store.Repair(t.Context(), s.dir, store.RepairOptions{DryRun: true}))
@@ -116,7 +122,8 @@ func TestARepairThatWasCutOffIsNotServedAndCanRunAgain(t *testing.T) {
 			setUnfinished(t, dir, "repair")
 			wantUnfinished(t, dir)
 			again := must(store.Repair(t.Context(), dir, store.RepairOptions{}))
-			if again.Extent != repaired.Extent || again.Reached != repaired.Reached || len(must(verify(t, again.Copy)).Problems) == 0 {
+			isSame := again.Extent == repaired.Extent && again.Reached == repaired.Reached
+			if !isSame || len(must(verify(t, again.Copy)).Problems) == 0 {
 				t.Errorf("the second run gave %+v", again)
 			}
 			wantWaiting(t, dir, kept)

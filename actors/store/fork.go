@@ -38,12 +38,15 @@ func (s *Store) Fork(ctx context.Context, dataDir string, position uint64, now t
 
 var errReached = errors.New("the position is reached")
 
-func (s *Store) planFork(ctx context.Context, position uint64, now time.Time) (_ *persistence.Restoration, _ time.Time, err error) {
+func (s *Store) planFork(
+	ctx context.Context, position uint64, now time.Time,
+) (_ *persistence.Restoration, _ time.Time, err error) {
 	history, err := rebuild.Kept(ctx, s.Reader)
 	if err != nil {
 		return nil, now, err
 	}
-	history.Snapshots = slices.DeleteFunc(history.Snapshots, func(later *persistence.Snapshot) bool { return uint64(later.Cursor.Position) > position })
+	isLater := func(snapshot *persistence.Snapshot) bool { return uint64(snapshot.Cursor.Position) > position }
+	history.Snapshots = slices.DeleteFunc(history.Snapshots, isLater)
 	builder := s.builder("", history.BytesToRebuild())
 	state, err := builder.Latest(ctx, history)
 	if err != nil {

@@ -19,7 +19,8 @@ type names struct {
 }
 
 func increment(ifVersion *uint64) messages.StateCommand {
-	return messages.StateCommand{Command: messages.Increment, Key: "k", TTL: messages.Duration(time.Hour), IfVersion: ifVersion}
+	const hour = messages.Duration(time.Hour)
+	return messages.StateCommand{Command: messages.Increment, Key: "k", TTL: hour, IfVersion: ifVersion}
 }
 
 // round leaves a key and a group's state changed, and no message waiting.
@@ -32,7 +33,8 @@ func (s *site) round(t *testing.T) names {
 	delivery := must(s.a.Receive(t.Context(), messages.Receive{Group: "g"}))[0]
 	must(s.a.Commit(t.Context(), messages.Commit{Tx: delivery.Tx}))
 	message := delivery.Messages[0]
-	return names{must(s.a.State(t.Context(), increment(nil))).Version, delivery.Version, message.Dialog, message.ID, delivery.Tx}
+	keyVersion := must(s.a.State(t.Context(), increment(nil))).Version
+	return names{keyVersion, delivery.Version, message.Dialog, message.ID, delivery.Tx}
 }
 
 func (n names) sharesAnyWith(other names) bool {
@@ -56,7 +58,8 @@ func TestNoRestoreGivesOutANameAgainWhateverTheBackupsClock(t *testing.T) {
 			fresh := s.round(t)
 			for _, stale := range given {
 				_, err := s.a.State(t.Context(), increment(&stale.keyVersion))
-				if fresh.sharesAnyWith(stale) || fresh.keyVersion < stale.keyVersion || !errors.Is(err, messages.Conflict) {
+				wentBack := fresh.keyVersion < stale.keyVersion
+				if fresh.sharesAnyWith(stale) || wentBack || !errors.Is(err, messages.Conflict) {
 					t.Errorf("in %d, restore %d gives %+v after %+v, whose version gets %v", year, i, fresh, stale, err)
 				}
 			}
@@ -97,8 +100,10 @@ func TestOnlyTheSameMessageHasTheSameIDOnAForkOrAnotherBroker(t *testing.T) {
 	// Each posts a message, and returns the ids of all that wait.
 	post := func(broker *actors.Broker) (ids []string) {
 		conn := must(broker.Connect())
-		must(client.New(conn, "a").Commit(t.Context(), messages.Commit{Ops: []messages.Op{{Kind: messages.OpPost, To: "a", ToGroup: "g"}}}))
-		for _, message := range must(client.NewAdmin(conn).Peek(t.Context(), messages.PeekQuery{Service: "a"})).Groups[0].Messages {
+		post := messages.Op{Kind: messages.OpPost, To: "a", ToGroup: "g"}
+		must(client.New(conn, "a").Commit(t.Context(), messages.Commit{Ops: []messages.Op{post}}))
+		peeked := must(client.NewAdmin(conn).Peek(t.Context(), messages.PeekQuery{Service: "a"}))
+		for _, message := range peeked.Groups[0].Messages {
 			ids = append(ids, message.ID)
 		}
 		return ids
@@ -109,7 +114,8 @@ func TestOnlyTheSameMessageHasTheSameIDOnAForkOrAnotherBroker(t *testing.T) {
 		t.Errorf("two brokers give the id %s", first)
 	}
 	position := must(s.admin.Status(t.Context(), messages.StatusQuery{})).Position
-	fork := must(actors.Fork(t.Context(), store.Connect(s.admin, messages.DefaultBroker), actors.ForkConfig{Position: position, Logger: quiet}))
+	original := store.Connect(s.admin, messages.DefaultBroker)
+	fork := must(actors.Fork(t.Context(), original, actors.ForkConfig{Position: position, Logger: quiet}))
 	defer func() { check(t, fork.Stop()) }()
 	if forked, original := post(fork), post(s.Broker); forked[0] != first || forked[1] == original[1] {
 		t.Errorf("the fork has the ids %v, and the original %v", forked, original)

@@ -80,7 +80,8 @@ func lock(path string) (*embedded.Directory, embedded.Layout, error) {
 	case err != nil:
 		return nil, layout, err
 	case layout != embedded.Layout{Broker: layout.Broker, Unfinished: layout.Unfinished}:
-		return nil, layout, fmt.Errorf("%s is for %s, so its journal can be read only through the running broker", path, layout)
+		const rule = "%s is for %s, so its journal can be read only through the running broker"
+		return nil, layout, fmt.Errorf(rule, path, layout)
 	}
 	dir, err := embedded.Lock(path)
 	if err != nil {
@@ -101,7 +102,11 @@ func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string)
 	if err != nil {
 		return nil, blame(err)
 	}
-	s := &Store{Broker: brokerName, close: func() error { server.Stop(); return nil }}
+	s := &Store{Broker: brokerName}
+	s.close = func() error {
+		server.Stop()
+		return nil
+	}
 	config, err := journalConfig(server, dir, brokerName)
 	if err == nil {
 		s.Reader, err = persistence.Inspect(ctx, config)
@@ -148,7 +153,8 @@ func (s *Store) holding(ctx context.Context) (_ *Store, release func()) {
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				_, _ = contents.Admin.Extent(ctx, messages.StoreQuery{Hold: true}) // The next read tells of any trouble.
+				// If this fails, so does the next read, which reports it.
+				_, _ = contents.Admin.Extent(ctx, messages.StoreQuery{Hold: true})
 			}
 		}
 	}()

@@ -58,7 +58,7 @@ func spool(ctx context.Context, pipe *os.File) (_ *os.File, remove func() error,
 	return copied, remove, nil
 }
 
-// copyBackup stops early at what is no backup, since that may have no end.
+// copyBackup stops early if the input is not a backup, since such input may never end.
 func copyBackup(to io.Writer, from io.Reader) error {
 	start, err := io.ReadAll(io.TeeReader(io.LimitReader(from, int64(len(persistence.BackupMagic))), to))
 	if err == nil && string(start) == persistence.BackupMagic {

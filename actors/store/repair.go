@@ -22,7 +22,8 @@ import (
 const workFolder, outcomeFile = embedded.RepairFolder, "outcome.json"
 
 // ErrUnrecoverable means that a repair has nothing to start from.
-var ErrUnrecoverable = errors.New("no good snapshot is left to start from, so nothing can be recovered; restore a backup")
+var ErrUnrecoverable = errors.New(
+	"no good snapshot is left to start from, so nothing can be recovered; restore a backup")
 
 // Repaired is the outcome of [Repair].
 type Repaired struct {
@@ -63,7 +64,8 @@ func Repair(ctx context.Context, dataDir string, options RepairOptions) (_ Repai
 	aside := dir.Path(embedded.DamagedPrefix + time.Now().UTC().Format("20060102-150405.000"))
 	outcome, err := json.Marshal(Repaired{Findings: findings, Copy: aside})
 	if err == nil {
-		err = errors.Join(os.WriteFile(dir.Path(workFolder, outcomeFile), outcome, 0o600), embedded.SyncTree(dir.Path(workFolder)))
+		writeErr := os.WriteFile(dir.Path(workFolder, outcomeFile), outcome, 0o600)
+		err = errors.Join(writeErr, embedded.SyncTree(dir.Path(workFolder)))
 	}
 	if err != nil {
 		return Repaired{}, errors.Join(err, os.RemoveAll(dir.Path(workFolder)))
@@ -79,7 +81,8 @@ func Repair(ctx context.Context, dataDir string, options RepairOptions) (_ Repai
 // when it opens them.
 func rebuildBeside(ctx context.Context, dir *embedded.Directory, options RepairOptions) (_ Findings, err error) {
 	copied := dir.Path(workFolder, "copy")
-	if err := errors.Join(os.RemoveAll(dir.Path(workFolder)), os.MkdirAll(copied, 0o700), copyStore(dir, copied)); err != nil {
+	err = errors.Join(os.RemoveAll(dir.Path(workFolder)), os.MkdirAll(copied, 0o700), copyStore(dir, copied))
+	if err != nil {
 		return Findings{}, fmt.Errorf("copy the store, which needs as much room again: %w", err)
 	}
 	s, err := Open(ctx, copied)
@@ -162,10 +165,10 @@ func swapIn(dir *embedded.Directory, brokerName string) (repaired Repaired, err 
 		if !exists(dir.Path(workFolder, name)) {
 			continue
 		}
-		if err := errors.Join(move(dir.Path(name), aside.Path(name)), persistence.SyncFolder(aside.Path())); err != nil {
+		if err := moveDurably(dir.Path(name), aside.Path(name)); err != nil {
 			return repaired, err
 		}
-		if err := errors.Join(move(dir.Path(workFolder, name), dir.Path(name)), persistence.SyncFolder(dir.Path())); err != nil {
+		if err := moveDurably(dir.Path(workFolder, name), dir.Path(name)); err != nil {
 			return repaired, err
 		}
 	}
@@ -173,6 +176,11 @@ func swapIn(dir *embedded.Directory, brokerName string) (repaired Repaired, err 
 		return repaired, err
 	}
 	return repaired, os.RemoveAll(dir.Path(workFolder))
+}
+
+// moveDurably is move, followed by a sync of the folder that gets the file.
+func moveDurably(from, to string) error {
+	return errors.Join(move(from, to), persistence.SyncFolder(filepath.Dir(to)))
 }
 
 // move passes over what is not there.

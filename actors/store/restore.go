@@ -34,9 +34,9 @@ func (s *Store) Restore(ctx context.Context, dataDir string) (_ Extent, err erro
 		return Extent{}, err
 	}
 	defer func() { err = errors.Join(err, dir.Unlock()) }()
-	if layout, _ := embedded.ReadLayout(dataDir); layout.Unfinished != restoring && slices.ContainsFunc(storeNames(dir), func(name string) bool {
-		return exists(dir.Path(name))
-	}) {
+	layout, _ := embedded.ReadLayout(dataDir)
+	isThere := func(name string) bool { return exists(dir.Path(name)) }
+	if layout.Unfinished != restoring && slices.ContainsFunc(storeNames(dir), isThere) {
 		return Extent{}, fmt.Errorf("%s: %w; restore into a new directory", dataDir, persistence.ErrExists)
 	}
 	if err := dir.SetLayout(embedded.Layout{Broker: s.Broker, Unfinished: restoring}); err != nil {
@@ -50,7 +50,11 @@ func (s *Store) Restore(ctx context.Context, dataDir string) (_ Extent, err erro
 	if err != nil {
 		return Extent{}, err
 	}
-	extent := Extent{Broker: s.Broker, OldestPosition: uint64(restoration.Selection.Start.Position), Position: uint64(restoration.End.Position)}
+	extent := Extent{
+		Broker:         s.Broker,
+		OldestPosition: uint64(restoration.Selection.Start.Position),
+		Position:       uint64(restoration.End.Position),
+	}
 	return extent, dir.SetLayout(embedded.Layout{Broker: s.Broker})
 }
 
@@ -82,10 +86,17 @@ func (s *Store) RestorationIn(ctx context.Context, folder string) (_ *persistenc
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, state.Close()) }()
-	return s.plan(persistence.Selection{Snapshots: history.Snapshots, Start: history.Start(), Last: state.Tail.End.Sequence}, history.Bytes, state, "backup")
+	selection := persistence.Selection{
+		Snapshots: history.Snapshots,
+		Start:     history.Start(),
+		Last:      state.Tail.End.Sequence,
+	}
+	return s.plan(selection, history.Bytes, state, "backup")
 }
 
-func (s *Store) plan(selection persistence.Selection, recordBytes uint64, state *rebuild.State, from string) (*persistence.Restoration, error) {
+func (s *Store) plan(
+	selection persistence.Selection, recordBytes uint64, state *rebuild.State, from string,
+) (*persistence.Restoration, error) {
 	leap := broker.Leap{Now: time.Now(), Luck: rand.Uint32()}
 	mark, markErr := s.Mark()
 	entry, err := state.Broker.Restored(from, leap).MarshalVT()

@@ -67,7 +67,8 @@ func newSite(t *testing.T, config actors.Config) *site {
 	t.Helper()
 	config.DataDir = filepath.Join(t.TempDir(), "data")
 	s := must(start(t, config))
-	must(s.admin.Apply(t.Context(), messages.Apply{Catalog: messages.Catalog{Services: map[string]messages.Service{"a": {}}}}))
+	catalog := messages.Catalog{Services: map[string]messages.Service{"a": {}}}
+	must(s.admin.Apply(t.Context(), messages.Apply{Catalog: catalog}))
 	return s
 }
 

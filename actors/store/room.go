@@ -13,7 +13,7 @@ import (
 // ErrDiskFull means that the disk, or the user's quota on it, has no room for the job.
 var ErrDiskFull = errors.New("the disk is full")
 
-// noRoom tells by the text, since the journal's server and the library that copies pass on no more.
+// noRoom goes by the error's text, since the journal's server and the library that copies pass on nothing else.
 func noRoom(text string) bool {
 	const onWindows = "not enough space on the disk"
 	causes := []string{syscall.ENOSPC.Error(), syscall.EDQUOT.Error(), onWindows}

@@ -84,12 +84,19 @@ func (v *survey) run(ctx context.Context, scratchParent string) (_ Findings, err
 		return Findings{}, err
 	}
 	mark, err := s.Mark()
-	findings := Findings{Extent: Extent{Broker: s.Broker}, Reached: uint64(mark.Position), Snapshots: len(v.selection.Snapshots), Problems: v.problems}
+	findings := Findings{
+		Extent:    Extent{Broker: s.Broker},
+		Reached:   uint64(mark.Position),
+		Snapshots: len(v.selection.Snapshots),
+		Problems:  v.problems,
+	}
 	findings.Unfinished = len(v.history.Broken) - len(lost)
 	findings.Recoverable = v.state != nil
 	if v.state != nil {
 		v.selection.Last = v.state.Tail.End.Sequence
-		findings.OldestPosition, findings.Position, findings.Time = uint64(v.selection.Start.Position), uint64(v.state.Tail.End.Position), v.state.Broker.Now()
+		findings.OldestPosition = uint64(v.selection.Start.Position)
+		findings.Position = uint64(v.state.Tail.End.Position)
+		findings.Time = v.state.Broker.Now()
 	}
 	for _, snapshot := range v.history.Snapshots {
 		findings.Reached = max(findings.Reached, uint64(snapshot.Cursor.Position))
@@ -105,7 +112,8 @@ func (s *Store) lostManifests(history rebuild.History) (problems []error) {
 	_, running := s.Contents.(remote.Contents)
 	for _, name := range history.Broken {
 		if isBackup || !running && persistence.WasFinished(name, history.Snapshots, history.First) {
-			problems = append(problems, fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name))
+			problem := fmt.Errorf("%w %s: its manifest is lost or altered", persistence.ErrBadSnapshot, name)
+			problems = append(problems, problem)
 		}
 	}
 	return problems
@@ -117,13 +125,13 @@ func (v *survey) walk(ctx context.Context) (err error) {
 		v.state, err = v.builder.From(ctx, nil)
 		v.broken = false
 	case base == nil || base.Cursor.Sequence+1 != v.history.First:
-		v.note(fmt.Errorf("the journal starts at record %d, and no snapshot stands there: its start or that snapshot is gone", v.history.First))
+		const problem = "the journal starts at record %d, and no snapshot stands there: " +
+			"its start or that snapshot is gone"
+		v.note(fmt.Errorf(problem, v.history.First))
 	}
 	for _, snapshot := range v.history.Snapshots {
 		if err == nil {
-			err = v.advance(ctx, func(ctx context.Context, after persistence.Cursor, each func(persistence.Record) error) (persistence.Cursor, error) {
-				return v.builder.Reader.ReadTo(ctx, after, snapshot.Cursor.Sequence, each)
-			})
+			err = v.advance(ctx, rebuild.ReadingTo(v.builder.Reader, snapshot.Cursor.Sequence))
 		}
 		if err == nil {
 			err = v.compare(ctx, snapshot)

@@ -71,7 +71,8 @@ func (s *schemas) paths() map[string]*huma.PathItem {
 		verb, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		addVerb("api", verb, field.Type.Elem(), reflect.TypeFor[messages.Reply]())
 	}
-	addVerb("api", string(messages.VerbBatch), reflect.TypeFor[messages.Batch](), reflect.TypeFor[messages.BatchReply]())
+	addVerb("api", string(messages.VerbBatch),
+		reflect.TypeFor[messages.Batch](), reflect.TypeFor[messages.BatchReply]())
 	for verb, types := range broker.ReadVerbs() {
 		addVerb("read", string(verb), types.Request, types.Reply)
 	}
@@ -119,6 +120,10 @@ func anyBody() map[string]*huma.MediaType {
 
 func parameter(in, name, description string) *huma.Param {
 	return &huma.Param{
-		In: in, Name: name, Description: description, Required: in == "path", Schema: &huma.Schema{Type: huma.TypeString},
+		In:          in,
+		Name:        name,
+		Description: description,
+		Required:    in == "path",
+		Schema:      &huma.Schema{Type: huma.TypeString},
 	}
 }

@@ -29,7 +29,8 @@ func readSources(dirs ...string) (*sources, error) {
 			return nil, err
 		}
 		for _, path := range paths {
-			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments|parser.SkipObjectResolution)
+			const mode = parser.ParseComments | parser.SkipObjectResolution
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, mode)
 			if err != nil {
 				return nil, err
 			}

@@ -42,6 +42,15 @@ type Reading func(
 	ctx context.Context, after persistence.Cursor, each func(persistence.Record) error,
 ) (persistence.Cursor, error)
 
+// ReadingTo returns a reading that ends with the record whose sequence is last.
+func ReadingTo(reader *persistence.Reader, last uint64) Reading {
+	return func(
+		ctx context.Context, after persistence.Cursor, each func(persistence.Record) error,
+	) (persistence.Cursor, error) {
+		return reader.ReadTo(ctx, after, last, each)
+	}
+}
+
 // Each passes on the records of a reading, decoded on another goroutine. Those that were read
 // before an error are passed on too.
 func Each(ctx context.Context, read Reading, after persistence.Cursor, each func(Decoded) error) error {
