@@ -16,8 +16,8 @@ type cache struct {
 
 	mutex sync.Mutex
 	byKey map[runKey]*list.Element
-	// line has a [cached] for each run, the one that has waited longest first.
-	line  list.List
+	// byAge has a [cached] for each run, the one that has waited longest first.
+	byAge list.List
 	bytes int
 	// sweeper is set while its timer runs.
 	sweeper *time.Timer
@@ -50,13 +50,13 @@ func (c *cache) put(key runKey, r *Run) {
 		evicted = append(evicted, c.remove(element))
 	}
 	entry := &cached{key: key, run: r, bytes: r.history.size + len(r.stored), since: time.Now()}
-	for c.line.Len() > 0 && (c.line.Len() >= c.maxRuns || c.bytes+entry.bytes > c.maxBytes) {
-		evicted = append(evicted, c.remove(c.line.Front()))
+	for c.byAge.Len() > 0 && (c.byAge.Len() >= c.maxRuns || c.bytes+entry.bytes > c.maxBytes) {
+		evicted = append(evicted, c.remove(c.byAge.Front()))
 	}
 	if c.byKey == nil {
 		c.byKey = map[runKey]*list.Element{}
 	}
-	c.byKey[key] = c.line.PushBack(entry)
+	c.byKey[key] = c.byAge.PushBack(entry)
 	c.bytes += entry.bytes
 	if c.sweeper == nil {
 		c.sweeper = time.AfterFunc(c.timeout, func() { c.evictOlder(time.Now().Add(-c.timeout)) })
@@ -66,7 +66,7 @@ func (c *cache) put(key runKey, r *Run) {
 }
 
 func (c *cache) remove(element *list.Element) *Run {
-	entry, _ := c.line.Remove(element).(*cached)
+	entry, _ := c.byAge.Remove(element).(*cached)
 	delete(c.byKey, entry.key)
 	c.bytes -= entry.bytes
 	return entry.run
@@ -80,10 +80,10 @@ func (c *cache) evictOlder(moment time.Time) {
 	defer c.sweeping.Unlock()
 	c.mutex.Lock()
 	var evicted []*Run
-	for c.line.Len() > 0 && !c.oldest().since.After(moment) {
-		evicted = append(evicted, c.remove(c.line.Front()))
+	for c.byAge.Len() > 0 && !c.oldest().since.After(moment) {
+		evicted = append(evicted, c.remove(c.byAge.Front()))
 	}
-	if c.line.Len() > 0 {
+	if c.byAge.Len() > 0 {
 		c.sweeper.Reset(c.timeout - time.Since(c.oldest().since))
 	} else if c.sweeper != nil {
 		c.sweeper.Stop()
@@ -94,7 +94,7 @@ func (c *cache) evictOlder(moment time.Time) {
 }
 
 func (c *cache) oldest() *cached {
-	entry, _ := c.line.Front().Value.(*cached)
+	entry, _ := c.byAge.Front().Value.(*cached)
 	return entry
 }
 

@@ -30,7 +30,7 @@ func (r *Run) takeMessages(delivered []messages.Message) int {
 	hasAdvanced := false
 	for i := range delivered {
 		message := &delivered[i]
-		if used >= t.room || t.err != nil {
+		if used >= t.maxBytes || t.err != nil {
 			return i
 		}
 		hasLooked := i == 0 && t.tx.Continued()
@@ -99,7 +99,7 @@ func (r *Run) take(message *messages.Message) {
 	case message.Label != "":
 		r.takeAnswer(message)
 	case message.Type == messages.TypeEnd || message.Type == messages.TypeError:
-		r.takeLeave(message)
+		r.takeDialogEnd(message)
 	case isWithdrawn:
 		// Its caller's cancel has overtaken it.
 	case r.engine.isStart(message.Type) && r.state.Status == runs.Pending:
@@ -191,8 +191,8 @@ func (r *Run) takeCaller(message *messages.Message) {
 	}
 }
 
-// takeLeave takes the end or the failure of a dialog that another service has begun.
-func (r *Run) takeLeave(message *messages.Message) {
+// takeDialogEnd takes the end or the failure of a dialog that another service has begun.
+func (r *Run) takeDialogEnd(message *messages.Message) {
 	if r.isCancel(message) {
 		r.cancel("its caller has cancelled the call")
 	}

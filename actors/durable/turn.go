@@ -49,7 +49,7 @@ type turn struct {
 	// repeated. A step's effects must not rest on that before it is on disk.
 	mayStep bool
 	// bytes counts the values in the operations. The turn is full when its size reaches maxBytes.
-	bytes, room int
+	bytes, maxBytes int
 	// isSealed keeps the function from adding to the commit.
 	isSealed bool
 	// elapsed is how long the attempt has taken.
@@ -74,8 +74,8 @@ type wait struct {
 
 func newTurn(ctx context.Context, tx *worker.Tx) *turn {
 	// If a commit was too large for a small max_payload, a later attempt makes a smaller one.
-	room := max(1, turnBytes>>max(0, tx.Delivery.Messages[0].Attempt-1))
-	return &turn{ctx: ctx, tx: tx, ops: &tx.Ops, mayStep: true, room: room, stateAt: -1}
+	maxBytes := max(1, turnBytes>>max(0, tx.Delivery.Messages[0].Attempt-1))
+	return &turn{ctx: ctx, tx: tx, ops: &tx.Ops, mayStep: true, maxBytes: maxBytes, stateAt: -1}
 }
 
 func (t *turn) fail(err error) { t.err = cmp.Or(t.err, err) }
@@ -89,7 +89,7 @@ func (t *turn) list() []messages.Op {
 
 func (t *turn) size() int { return t.bytes + opBytes*len(t.list()) }
 
-func (t *turn) isFull() bool { return t.tx != nil && (t.isSealed || t.size() >= t.room) }
+func (t *turn) isFull() bool { return t.tx != nil && (t.isSealed || t.size() >= t.maxBytes) }
 
 // sealAttempt has the turn's attempt, if it has made one, committed without what the function does next. A
 // refusal of that would lose the attempt's record, and so repeat it.
@@ -183,7 +183,7 @@ func (r *Run) takeTurn() error {
 		t.wait = wait{forTurn: true}
 	}
 	r.history.takeGarbage(maxDrops, func(from, before uint64) { t.ops.DropRecords(from, before) })
-	r.leaveWakeUp(taken)
+	r.arrangeWakeUp(taken)
 	return r.storeState()
 }
 
@@ -210,8 +210,8 @@ func (r *Run) isOutOfReach() bool {
 	return len(r.history.steps(func(s *step) bool { return isHeld(s, true) })) == 0
 }
 
-// leaveWakeUp sees to it that a message will come, whatever dies after this commit.
-func (r *Run) leaveWakeUp(taken int) {
+// arrangeWakeUp sees to it that a message will come, whatever dies after this commit.
+func (r *Run) arrangeWakeUp(taken int) {
 	t := r.turn
 	delivered := t.tx.Delivery.Messages
 	if s := t.wait.retry; s != nil && s != t.attempted {

@@ -9,19 +9,19 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// room bounds the memory that large bodies take together.
-type room struct{ free atomic.Int64 }
+// byteBudget bounds the memory that large bodies take together.
+type byteBudget struct{ free atomic.Int64 }
 
-func newRoom(bytes int64) *room {
-	r := &room{}
-	r.free.Store(bytes)
-	return r
+func newByteBudget(bytes int64) *byteBudget {
+	b := &byteBudget{}
+	b.free.Store(bytes)
+	return b
 }
 
 // share is the part of a budget that one body holds.
 type share struct {
-	room  *room
-	bytes int64
+	budget *byteBudget
+	bytes  int64
 }
 
 // growTo reports false if the budget is used up.
@@ -30,15 +30,15 @@ func (s *share) growTo(size int) bool {
 		return true
 	}
 	more := int64(size) - s.bytes
-	if s.room.free.Add(-more) < 0 {
-		s.room.free.Add(more)
+	if s.budget.free.Add(-more) < 0 {
+		s.budget.free.Add(more)
 		return false
 	}
 	s.bytes = int64(size)
 	return true
 }
 
-func (s *share) release() { s.room.free.Add(s.bytes) }
+func (s *share) release() { s.budget.free.Add(s.bytes) }
 
 // readBody grows its share as the body arrives, so that a length that is only declared holds no memory.
 func readBody(r *http.Request, limit int, held *share) ([]byte, *failure) {

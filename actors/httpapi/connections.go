@@ -16,9 +16,9 @@ type connections struct {
 	limit int
 
 	mutex sync.Mutex
-	// open has each connection's place in quiet, or nil while it has a request for the broker.
-	open  map[net.Conn]*list.Element
-	quiet list.List
+	// open has each connection's place in idle, or nil while it has a request for the broker.
+	open map[net.Conn]*list.Element
+	idle list.List
 }
 
 func newConnections(limit int) *connections {
@@ -32,10 +32,10 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 		return
 	}
 	if state != http.StateClosed {
-		c.open[conn] = c.quiet.PushBack(conn)
+		c.open[conn] = c.idle.PushBack(conn)
 	}
 	if len(c.open) > c.limit {
-		oldest, _ := c.quiet.Front().Value.(net.Conn)
+		oldest, _ := c.idle.Front().Value.(net.Conn)
 		c.forget(oldest)
 		drop(oldest)
 	}
@@ -54,7 +54,7 @@ func (c *connections) keep(r *http.Request) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if place := c.open[conn]; place != nil {
-		c.quiet.Remove(place)
+		c.idle.Remove(place)
 		c.open[conn] = nil
 	}
 }
@@ -63,7 +63,7 @@ func (c *connections) keep(r *http.Request) {
 func (c *connections) forget(conn net.Conn) bool {
 	place, isOpen := c.open[conn]
 	if place != nil {
-		c.quiet.Remove(place)
+		c.idle.Remove(place)
 	}
 	delete(c.open, conn)
 	return isOpen

@@ -22,14 +22,14 @@ func (s *Server) guard(r *http.Request) *failure {
 		// A site that points its name at this server has no credentials for it.
 		return nil
 	}
-	const wayOut = "if a proxy is meant to reach it, start the broker with --api-proxy"
+	const advice = "if a proxy is meant to reach it, start the broker with --api-proxy"
 	if host := (&url.URL{Host: r.Host}).Hostname(); !namesLoopback(host) {
 		return refuse(messages.Forbidden.Errorf(
-			"the API answers only to localhost, not to %s; %s", messages.Quote(host), wayOut))
+			"the API answers only to localhost, not to %s; %s", messages.Quote(host), advice))
 	}
 	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
 		return refuse(messages.Forbidden.Errorf(
-			"the API answers only this machine, and the request was forwarded; %s", wayOut))
+			"the API answers only this machine, and the request was forwarded; %s", advice))
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func TestBodiesAreBounded(t *testing.T) {
 }
 
 func (r *rig) hasRoom(bytes int64) bool {
-	return r.server.requestRoom.free.Load() >= bytes
+	return r.server.requestBudget.free.Load() >= bytes
 }
 
 func TestSlowClientsAreCutOff(t *testing.T) {

@@ -22,15 +22,15 @@ type link struct {
 	closed chan struct{}
 
 	mutex sync.Mutex
-	// flights are by reply subject.
-	flights    map[string]*flight
-	lastFlight uint64
+	// pending has the requests by reply subject.
+	pending    map[string]*pendingRequest
+	lastNumber uint64
 	// unsent wait to be published. The goroutine that added the first publishes them all.
-	unsent []*flight
+	unsent []*pendingRequest
 }
 
-// flight is a request that has not been answered.
-type flight struct {
+// pendingRequest is a request that has not been answered.
+type pendingRequest struct {
 	request *nats.Msg
 	// replies gets the reply, or nil if the request has not reached the broker.
 	replies chan *nats.Msg
@@ -43,11 +43,11 @@ func openLink(connect func(...nats.Option) (*nats.Conn, error), who login) (*lin
 	if failed != nil {
 		return nil, failed
 	}
-	l := &link{closed: make(chan struct{}), flights: map[string]*flight{}}
+	l := &link{closed: make(chan struct{}), pending: map[string]*pendingRequest{}}
 	options = append(options,
 		nats.Name("parley HTTP API"),
 		nats.NoReconnect(),
-		nats.ErrorHandler(l.deny),
+		nats.ErrorHandler(l.handleDenial),
 		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }))
 	conn, err := connect(options...)
 	switch {
@@ -77,7 +77,7 @@ func unreachable(err error) *failure {
 
 // listen makes sure of the inbox before any request, which would otherwise run and get no reply.
 func (l *link) listen() *failure {
-	subscription, err := l.conn.Subscribe(l.inbox+"*", l.arrive)
+	subscription, err := l.conn.Subscribe(l.inbox+"*", l.handleReply)
 	if err == nil {
 		// What can arrive is bounded by the requests in flight.
 		err = errors.Join(subscription.SetPendingLimits(-1, -1), l.conn.FlushTimeout(loginTime))
@@ -101,16 +101,16 @@ func (l *link) isClosed() bool {
 	}
 }
 
-func (l *link) arrive(reply *nats.Msg) {
+func (l *link) handleReply(reply *nats.Msg) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if f := l.flights[reply.Subject]; f != nil {
-		f.land(reply)
+	if p := l.pending[reply.Subject]; p != nil {
+		p.deliver(reply)
 	}
 }
 
-// deny fails the requests whose subject NATS has denied. This error is all that NATS tells of a missing permission.
-func (l *link) deny(_ *nats.Conn, _ *nats.Subscription, err error) {
+// handleDenial fails the requests whose subject NATS has denied. NATS tells of a missing permission in no other way.
+func (l *link) handleDenial(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return
 	}
@@ -118,45 +118,45 @@ func (l *link) deny(_ *nats.Conn, _ *nats.Subscription, err error) {
 	subject, _ := strconv.Unquote(quoted) // Any other text leaves it empty, and no request has that.
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for _, f := range l.flights {
-		if f.request.Subject == subject {
-			f.land(nil)
+	for _, p := range l.pending {
+		if p.request.Subject == subject {
+			p.deliver(nil)
 		}
 	}
 }
 
-func (f *flight) land(reply *nats.Msg) {
+func (p *pendingRequest) deliver(reply *nats.Msg) {
 	select {
-	case f.replies <- reply:
+	case p.replies <- reply:
 	default:
 	}
 }
 
 // register gives a request its reply subject. One that may lock groups gets a subject outside the shared subscription.
-func (l *link) register(request *request) *flight {
-	f := &flight{request: &request.Msg, replies: make(chan *nats.Msg, 1)}
+func (l *link) register(request *request) *pendingRequest {
+	p := &pendingRequest{request: &request.Msg, replies: make(chan *nats.Msg, 1)}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.lastFlight++
-	request.Reply = l.inbox + strconv.FormatUint(l.lastFlight, 36)
+	l.lastNumber++
+	request.Reply = l.inbox + strconv.FormatUint(l.lastNumber, 36)
 	if request.area == areaAPI {
 		request.Reply += ".api"
 	}
-	l.flights[request.Reply] = f
-	return f
+	l.pending[request.Reply] = p
+	return p
 }
 
 func (l *link) unregister(request *request) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	delete(l.flights, request.Reply)
+	delete(l.pending, request.Reply)
 }
 
 // publish sends the requests of callers that are ready at once in one write. One by one, each would wake every
 // goroutine on the way to the journal, and the journal would sync fewer of them at a time.
-func (l *link) publish(f *flight) {
+func (l *link) publish(p *pendingRequest) {
 	l.mutex.Lock()
-	l.unsent = append(l.unsent, f)
+	l.unsent = append(l.unsent, p)
 	isFirst := len(l.unsent) == 1
 	l.mutex.Unlock()
 	if !isFirst {
@@ -167,29 +167,29 @@ func (l *link) publish(f *flight) {
 	batch := l.unsent
 	l.unsent = nil
 	l.mutex.Unlock()
-	for _, f := range batch {
-		if err := l.conn.PublishMsg(f.request); err != nil {
-			f.err = err
-			f.land(nil)
+	for _, p := range batch {
+		if err := l.conn.PublishMsg(p.request); err != nil {
+			p.err = err
+			p.deliver(nil)
 		}
 	}
 }
 
 // ask sends a request, and returns the broker's reply. Stopping ends only a request that is meant to wait.
 func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct{}) (*nats.Msg, *failure) {
-	f := l.register(request)
+	p := l.register(request)
 	defer l.unregister(request)
 	var own *nats.Subscription
 	if request.area == areaAPI {
 		// Once it is gone, NATS tells the broker that a delivery has reached nobody, and the broker frees its groups.
 		var err error
-		own, err = l.conn.ChanSubscribe(request.Reply, f.replies)
+		own, err = l.conn.ChanSubscribe(request.Reply, p.replies)
 		if err != nil {
 			return nil, unreachable(err)
 		}
 		defer func() { _ = own.Unsubscribe() }() // It fails only if it has ended already.
 	}
-	l.publish(f)
+	l.publish(p)
 
 	wait := request.wait()
 	if wait == 0 {
@@ -199,14 +199,14 @@ func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct
 	defer deadline.Stop()
 	var failed *failure
 	select {
-	case reply := <-f.replies:
-		return l.read(f, reply)
+	case reply := <-p.replies:
+		return l.read(p, reply)
 	case <-ctx.Done():
 		failed = callerLeft()
 	case <-deadline.C:
-		failed = unanswered("the broker did not answer in time")
+		failed = outcomeUnknown("the broker did not answer in time")
 	case <-l.closed:
-		failed = unanswered("the connection to NATS was lost")
+		failed = outcomeUnknown("the connection to NATS was lost")
 	case <-stopping:
 		failed = request.interruption()
 	}
@@ -215,32 +215,32 @@ func (l *link) ask(ctx context.Context, request *request, stopping <-chan struct
 		_ = l.conn.FlushTimeout(stopTime)
 	}
 	select {
-	case reply := <-f.replies:
-		return l.read(f, reply)
+	case reply := <-p.replies:
+		return l.read(p, reply)
 	default:
 		return nil, failed
 	}
 }
 
-func (l *link) read(f *flight, reply *nats.Msg) (*nats.Msg, *failure) {
+func (l *link) read(p *pendingRequest, reply *nats.Msg) (*nats.Msg, *failure) {
 	const noResponders = "503"
 	switch {
-	case reply == nil && errors.Is(f.err, nats.ErrMaxPayload):
+	case reply == nil && errors.Is(p.err, nats.ErrMaxPayload):
 		return nil, tooLarge(int(l.conn.MaxPayload()) / 2)
-	case reply == nil && f.err != nil:
-		return nil, unanswered("the connection to NATS has failed")
+	case reply == nil && p.err != nil:
+		return nil, outcomeUnknown("the connection to NATS has failed")
 	case reply == nil:
-		return nil, refuse(messages.Forbidden.Errorf("this NATS user may not publish to %s", f.request.Subject))
+		return nil, refuse(messages.Forbidden.Errorf("this NATS user may not publish to %s", p.request.Subject))
 	case len(reply.Data) == 0 && reply.Header.Get("Status") == noResponders:
 		return nil, refuse(messages.Busy.Errorf("no broker takes requests just now; send this one again"))
 	}
 	return reply, nil
 }
 
-func unanswered(why string) *failure {
+func outcomeUnknown(why string) *failure {
 	const rule = "%s, so the outcome is unknown; send the request again, with the same id"
 	return refuse(messages.Internal.Errorf(rule, why))
 }
 
 // callerLeft is still read by a caller that has closed only its own half of the connection.
-func callerLeft() *failure { return unanswered("the connection was closed before the reply") }
+func callerLeft() *failure { return outcomeUnknown("the connection was closed before the reply") }

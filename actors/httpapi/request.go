@@ -121,7 +121,7 @@ func (q *request) wait() time.Duration {
 // interruption ends a request that waits while the server stops. Only a call has changed anything by then.
 func (q *request) interruption() *failure {
 	if q.area == areaCall {
-		return unanswered("the broker is stopping")
+		return outcomeUnknown("the broker is stopping")
 	}
 	return refuse(messages.Busy.Errorf("the broker is stopping; ask again"))
 }

@@ -78,7 +78,7 @@ func (s *Server) translate(w http.ResponseWriter, r *http.Request) *failure {
 		return failed
 	}
 	defer s.links.giveBack(through)
-	held := share{room: s.requestRoom}
+	held := share{budget: s.requestBudget}
 	defer held.release()
 	body, failed := readBody(r, int(through.conn.MaxPayload()), &held)
 	if failed != nil {
@@ -107,14 +107,14 @@ func (s *Server) relay(w http.ResponseWriter, r *http.Request, through *link, q 
 	if failed != nil {
 		return failed
 	}
-	held := share{room: s.replyRoom}
+	held := share{budget: s.replyBudget}
 	defer held.release()
 	// After the write, a closed connection would not tell whether the caller had read the reply.
 	switch {
 	case r.Context().Err() != nil:
 		failed = callerLeft()
 	case !held.growTo(len(reply.Data)):
-		failed = unanswered("too many large replies are waiting for their callers")
+		failed = outcomeUnknown("too many large replies are waiting for their callers")
 	case s.writeReply(w, q, reply) == nil:
 		return nil
 	}

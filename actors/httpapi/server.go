@@ -51,9 +51,9 @@ type Server struct {
 	links                         *linkPool
 	connections                   *connections
 	// The sender of a signed body is unknown until all of it is read, so signed bodies have a budget of their own.
-	requestRoom, signedRoom, replyRoom *room
-	origins                            http.CrossOriginProtection
-	web                                http.Server
+	requestBudget, signedBudget, replyBudget *byteBudget
+	origins                                  http.CrossOriginProtection
+	web                                      http.Server
 	// stopping ends the requests that wait for work or for an answer.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -67,16 +67,16 @@ func New(config Config) (*Server, error) { return newServer(config, defaultLimit
 
 func newServer(config Config, bounds limits) (*Server, error) {
 	s := &Server{
-		subjects:    messages.Subjects(cmp.Or(config.Broker, messages.DefaultBroker)),
-		public:      config.Public,
-		webhooks:    map[string]*webhook{},
-		links:       newLinkPool(config.Connect, bounds),
-		connections: newConnections(bounds.connections),
-		requestRoom: newRoom(bounds.heldBytes),
-		signedRoom:  newRoom(bounds.heldBytes),
-		replyRoom:   newRoom(bounds.heldBytes),
-		logger:      cmp.Or(config.Logger, slog.Default()),
-		warnings:    rate.Sometimes{Interval: time.Minute},
+		subjects:      messages.Subjects(cmp.Or(config.Broker, messages.DefaultBroker)),
+		public:        config.Public,
+		webhooks:      map[string]*webhook{},
+		links:         newLinkPool(config.Connect, bounds),
+		connections:   newConnections(bounds.connections),
+		requestBudget: newByteBudget(bounds.heldBytes),
+		signedBudget:  newByteBudget(bounds.heldBytes),
+		replyBudget:   newByteBudget(bounds.heldBytes),
+		logger:        cmp.Or(config.Logger, slog.Default()),
+		warnings:      rate.Sometimes{Interval: time.Minute},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	// HTTP/2 would multiply every bound by the streams of a connection.

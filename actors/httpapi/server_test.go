@@ -164,7 +164,7 @@ func (r *rig) flights() (count int) {
 	defer pool.mutex.Unlock()
 	for _, open := range pool.links {
 		open.mutex.Lock()
-		count += len(open.flights)
+		count += len(open.pending)
 		open.mutex.Unlock()
 	}
 	return count

@@ -61,9 +61,9 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request, hook *webhook
 		return failed
 	}
 	defer s.links.giveBack(through)
-	held := share{room: s.requestRoom}
+	held := share{budget: s.requestBudget}
 	if hook.verifier != nil {
-		held.room = s.signedRoom
+		held.budget = s.signedBudget
 	}
 	defer held.release()
 	body, failed := readBody(r, messages.Limits{PayloadBytes: int(through.conn.MaxPayload())}.BodyBytes(), &held)

@@ -60,16 +60,16 @@ func (a At) String() string {
 }
 
 // resolve returns the point of a moment. For a moment given by position, it leaves the time empty.
-func (v *view) resolve(ctx context.Context, at At) (Point, error) {
-	oldest := v.oldest()
+func (sr *search) resolve(ctx context.Context, at At) (Point, error) {
+	oldest := sr.oldest()
 	switch {
 	case at.IsZero():
-		_, latest, err := v.end(ctx)
+		_, latest, err := sr.end(ctx)
 		return latest, err
 	case at.following == 0:
-		position, err := v.positionAt(ctx, at.time)
+		position, err := sr.positionAt(ctx, at.time)
 		if err == nil && position == oldest.Position && position > 0 && at.time.Before(oldest.Time) {
-			return Point{}, &TrimmedError{"the time " + spellTime(at.time), oldest}
+			return Point{}, &TrimmedError{"the time " + formatTime(at.time), oldest}
 		}
 		return Point{position, at.time.UTC()}, err
 	}
@@ -77,8 +77,8 @@ func (v *view) resolve(ctx context.Context, at At) (Point, error) {
 	if position < oldest.Position {
 		return Point{}, &TrimmedError{fmt.Sprint("position ", position), oldest}
 	}
-	if position > uint64(v.segments[len(v.segments)-1].after.Position) {
-		_, latest, err := v.end(ctx)
+	if position > uint64(sr.segments[len(sr.segments)-1].after.Position) {
+		_, latest, err := sr.end(ctx)
 		if err != nil {
 			return Point{}, err
 		}
@@ -90,4 +90,4 @@ func (v *view) resolve(ctx context.Context, at At) (Point, error) {
 	return Point{Position: position}, nil
 }
 
-func spellTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z07:00") }
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z07:00") }

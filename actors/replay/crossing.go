@@ -48,12 +48,12 @@ func (h *History) localDialog(ctx context.Context, id string) (uint64, error) {
 	if err != nil || wanted.origin == h.core.Name {
 		return wanted.number, err
 	}
-	return viewing(ctx, h, func(v *view) (local uint64, _ error) {
+	return searching(ctx, h, func(sr *search) (local uint64, _ error) {
 		var opening index.Set
 		opening.Add(index.Crossing(wanted.origin, wanted.number))
-		w := walk{first: v.oldest().Position + 1, last: noEnd, backward: true, wants: anyOf(&opening)}
-		w.each = func(stored Stored) error {
-			for _, event := range stored.Events {
+		w := walk{first: sr.oldest().Position + 1, last: noEnd, backward: true, wants: anyOf(&opening)}
+		w.each = func(raw RawEntry) error {
+			for _, event := range raw.Events {
 				if crossingAt(event.GetEndpointOpened().GetRemote()) == wanted {
 					local = event.Dialog()
 					return errEnough
@@ -61,7 +61,7 @@ func (h *History) localDialog(ctx context.Context, id string) (uint64, error) {
 			}
 			return nil
 		}
-		if err := v.walk(ctx, w); err != nil || local != 0 {
+		if err := sr.walk(ctx, w); err != nil || local != 0 {
 			return local, err
 		}
 		const rule = "the history of broker %s does not hold the start of dialog %s; ask broker %s"

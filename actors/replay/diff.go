@@ -101,7 +101,7 @@ func (t thing) compare(other thing) int {
 func (t thing) String() string {
 	switch {
 	case t.name != "":
-		return t.noun + " " + word(t.name)
+		return t.noun + " " + quoteName(t.name)
 	case t.number == 0 && t.noun != "record":
 		return t.noun
 	case t.noun == "dialog" || t.noun == "timer of":
@@ -165,14 +165,14 @@ func identify(event *events.Event) (t thing) {
 	return t
 }
 
-// holding is a thing as it stands in one state.
-type holding struct {
+// thingState is a thing as it stands in one state.
+type thingState struct {
 	entry  *events.Entry
 	event  *events.Event
 	halted *events.EndpointHalted
 }
 
-func (h *holding) equal(other *holding) bool {
+func (h *thingState) equal(other *thingState) bool {
 	if h == nil || other == nil {
 		return h == other
 	}
@@ -199,11 +199,11 @@ func (h *holding) equal(other *holding) bool {
 	}
 }
 
-func (h *holding) item(mask Mask) *Item {
+func (h *thingState) item(mask Mask) *Item {
 	if h == nil {
 		return nil
 	}
-	fact := teller{Stored: Stored{Entry: h.entry}, mask: mask}.fact(h.event)
+	fact := describer{RawEntry: RawEntry{Entry: h.entry}, mask: mask}.fact(h.event)
 	item := &Item{Text: fact.Text, Fact: fact}
 	switch fact.Kind {
 	case StateSet, KeySet:
@@ -213,9 +213,10 @@ func (h *holding) item(mask Mask) *Item {
 	case CatalogChanged:
 		item.Text = counted(len(fact.Value), "byte")
 	case Opened:
-		item.Text = [...]string{"open with ", "ended by ", "failed, with "}[h.halted.GetStatus()] + word(fact.Peer)
+		status := [...]string{"open with ", "ended by ", "failed, with "}[h.halted.GetStatus()]
+		item.Text = status + quoteName(fact.Peer)
 		if goneAt := h.halted.GetGoneAt(); goneAt != 0 {
-			item.Text += ", until " + spellTime(events.Time(goneAt))
+			item.Text += ", until " + formatTime(events.Time(goneAt))
 		}
 	case TimerSet:
 		item.Text = "due at " + fact.dueTime()

@@ -34,7 +34,7 @@ type inventoryRow struct{ key, value []byte }
 // comparison is a thing as each side has it, or nil.
 type comparison struct {
 	thing
-	held [sides]*holding
+	held [sides]*thingState
 }
 
 func (inv *inventory) close() {
@@ -56,7 +56,7 @@ func (inv *inventory) add(ctx context.Context, side int, s *state, m *matcher) e
 			if shared := event.GetBodyShared(); shared != nil {
 				inv.put(bodyKey(side, shared.Id), bytes.Clone(entry.Body(shared.Body)))
 			} else if found := identify(event); found.noun != "" && m.about(event) {
-				inv.put(thingKey(found, side, event), encodeAlone(entry, event))
+				inv.put(thingKey(found, side, event), encodeSingleEvent(entry, event))
 			}
 		}
 		if inv.bytes >= inv.room.share(narrowShare).Rows/2 {
@@ -83,19 +83,19 @@ func thingKey(t thing, side int, event *events.Event) []byte {
 	return key
 }
 
-// encodeAlone encodes an entry that holds just one event of another entry, with that event's body.
-func encodeAlone(entry *events.Entry, event *events.Event) []byte {
-	alone := &events.Entry{Events: []*events.Event{event}}
+// encodeSingleEvent encodes an entry that holds just one event of another entry, with that event's body.
+func encodeSingleEvent(entry *events.Entry, event *events.Event) []byte {
+	single := &events.Entry{Events: []*events.Event{event}}
 	if field := event.BodyField(); field != nil && *field != 0 {
 		index := *field
 		defer func() { *field = index }()
 		*field = 1
-		alone.Bodies = [][]byte{entry.Body(index)}
+		single.Bodies = [][]byte{entry.Body(index)}
 		if id := entry.Shared[index]; id != 0 {
-			alone.Shared = map[uint32]uint64{1: id}
+			single.Shared = map[uint32]uint64{1: id}
 		}
 	}
-	encoded, _ := alone.MarshalVT() // An image's events are whole.
+	encoded, _ := single.MarshalVT() // An image's events are whole.
 	return encoded
 }
 
@@ -169,7 +169,7 @@ func (inv *inventory) candidates(ctx context.Context) (found []*comparison, fail
 		if halted := event.GetEndpointHalted(); halted != nil {
 			last.held[side].halted = halted
 		} else {
-			last.held[side] = &holding{entry: entry, event: event}
+			last.held[side] = &thingState{entry: entry, event: event}
 		}
 		return true
 	})
@@ -177,12 +177,12 @@ func (inv *inventory) candidates(ctx context.Context) (found []*comparison, fail
 	return found, errors.Join(failure, err)
 }
 
-func (h *holding) hasSharedValue() bool {
+func (h *thingState) hasSharedValue() bool {
 	return h != nil && (h.event.GetStateSet() != nil || h.event.GetRecordAppended() != nil) && len(h.entry.Shared) > 0
 }
 
 // fillBody loads a thing's shared body. bodies caches them, so that each is in memory once.
-func (inv *inventory) fillBody(side int, held *holding, bodies map[string][]byte) (err error) {
+func (inv *inventory) fillBody(side int, held *thingState, bodies map[string][]byte) (err error) {
 	if held == nil || len(held.entry.Shared) == 0 {
 		return nil
 	}

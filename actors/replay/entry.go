@@ -144,76 +144,76 @@ func (f *Fact) Place() string {
 	case f.Service == "":
 		return "broker"
 	case f.Group == "":
-		return word(f.Service)
+		return quoteName(f.Service)
 	default:
-		return word(f.Service) + " " + word(f.Group)
+		return quoteName(f.Service) + " " + quoteName(f.Group)
 	}
 }
 
 // describe puts an entry into words, with the facts of the events that keep accepts. It also returns
 // the event of each fact.
-func (v *view) describe(
-	ctx context.Context, stored Stored, keep func(*events.Event) bool,
+func (sr *search) describe(
+	ctx context.Context, raw RawEntry, keep func(*events.Event) bool,
 ) (Entry, []*events.Event, error) {
-	entry := Entry{Point: stored.point(), Cause: describeCause(stored.Entry)}
+	entry := Entry{Point: raw.point(), Cause: describeCause(raw.Entry)}
 	// A turn that reads a key and then writes it has looked twice.
 	seen := map[messages.KeyRead]bool{}
-	for _, read := range stored.Cause.GetReads() {
+	for _, read := range raw.Cause.GetReads() {
 		found := messages.KeyRead{Key: read.Key, Global: read.Global, Version: read.Version}
 		if !seen[found] {
 			seen[found] = true
 			entry.Reads = append(entry.Reads, found)
 		}
 	}
-	teller, err := v.teller(ctx, stored)
+	describer, err := sr.describer(ctx, raw)
 	if err != nil {
 		return entry, nil, err
 	}
-	var told []*events.Event
-	for _, event := range stored.Events {
+	var described []*events.Event
+	for _, event := range raw.Events {
 		if keep(event) {
-			if fact := teller.fact(event); fact.Kind != "" {
+			if fact := describer.fact(event); fact.Kind != "" {
 				entry.Facts = append(entry.Facts, fact)
-				told = append(told, event)
+				described = append(described, event)
 			}
 		}
 	}
-	return entry, told, nil
+	return entry, described, nil
 }
 
-func (s Stored) point() Point { return Point{s.Position, events.Time(s.Time)} }
+func (s RawEntry) point() Point { return Point{s.Position, events.Time(s.Time)} }
 
-// teller returns the describer of an entry. It looks for later secrets only if the entry sets a key.
-func (v *view) teller(ctx context.Context, stored Stored) (t teller, err error) {
-	t.Stored = stored
-	t.broker = v.core.Name
-	if slices.ContainsFunc(stored.Events, func(event *events.Event) bool { return event.GetKeySet() != nil }) {
-		t.mask, err = v.mask(ctx, stored.Position)
+// describer returns the describer of an entry. It looks for later secrets only if the entry sets a key.
+func (sr *search) describer(ctx context.Context, raw RawEntry) (t describer, err error) {
+	t.RawEntry = raw
+	t.broker = sr.core.Name
+	if slices.ContainsFunc(raw.Events, func(event *events.Event) bool { return event.GetKeySet() != nil }) {
+		t.mask, err = sr.mask(ctx, raw.Position)
 	}
 	return t, err
 }
 
 func describeCause(entry *events.Entry) Cause {
-	stored := entry.GetCause()
+	raw := entry.GetCause()
 	cause := Cause{
-		By:       stored.GetName(),
-		Verb:     stored.GetVerb(),
-		Client:   stored.GetClient(),
-		Group:    stored.GetGroup(),
-		Received: stored.GetReceived(),
+		By:       raw.GetName(),
+		Verb:     raw.GetVerb(),
+		Client:   raw.GetClient(),
+		Group:    raw.GetGroup(),
+		Received: raw.GetReceived(),
 	}
-	who := word(cause.By)
+	who := quoteName(cause.By)
 	var where string
 	if cause.Group != "" {
-		where = " in " + word(cause.Group)
+		where = " in " + quoteName(cause.Group)
 	}
 	switch verb := messages.Verb(cause.Verb); {
-	case stored == nil:
+	case raw == nil:
 		cause.Text = "the broker acted on its own"
 	case verb == messages.VerbRoute:
-		cause.FromBroker = stored.Broker
-		cause.FromPosition = stored.Position
-		cause.Text = describeRouting(stored)
+		cause.FromBroker = raw.Broker
+		cause.FromPosition = raw.Position
+		cause.Text = describeRouting(raw)
 		return cause
 	case cause.By == "":
 		cause.Text = "an operator ran " + cause.Verb
@@ -229,7 +229,7 @@ func describeCause(entry *events.Entry) Cause {
 		cause.Text = describeTick(entry)
 		return cause
 	case verb == messages.VerbSource:
-		cause.Text = "source " + word(cause.Client) + " read its stream"
+		cause.Text = "source " + quoteName(cause.Client) + " read its stream"
 		return cause
 	default:
 		texts := map[messages.Verb]string{
@@ -243,7 +243,7 @@ func describeCause(entry *events.Entry) Cause {
 		cause.Text = cmp.Or(texts[verb], who+" ran "+cause.Verb) + where
 	}
 	if cause.Client != "" {
-		cause.Text += " (client " + word(cause.Client) + ")"
+		cause.Text += " (client " + quoteName(cause.Client) + ")"
 	}
 	return cause
 }
@@ -251,7 +251,7 @@ func describeCause(entry *events.Entry) Cause {
 func calledService(entry *events.Entry) string {
 	for _, event := range entry.Events {
 		if opened := event.GetEndpointOpened(); opened != nil && event.Name == messages.FromCall {
-			return word(opened.Peer)
+			return quoteName(opened.Peer)
 		}
 	}
 	return "a service"

@@ -22,12 +22,12 @@ type ExportQuery struct {
 // Export gives a group's turns, failed ones too, oldest first, for [worker.PastTurn.Rerun]. A turn
 // whose transaction held several groups counts for the first, and has only that one's messages.
 func (h *History) Export(ctx context.Context, query ExportQuery) iter.Seq2[worker.PastTurn, error] {
-	return each(func(pass func(worker.PastTurn) error) error {
+	return iterate(func(pass func(worker.PastTurn) error) error {
 		e := &export{ExportQuery: query, pass: pass}
 		if err := e.survey(ctx, h); err != nil || e.first == 0 {
 			return err
 		}
-		_, err := viewing(ctx, h, func(v *view) (none struct{}, _ error) { return none, e.replay(ctx, v) })
+		_, err := searching(ctx, h, func(sr *search) (none struct{}, _ error) { return none, e.replay(ctx, sr) })
 		return unlessEnough(err)
 	})
 }
@@ -41,10 +41,10 @@ type export struct {
 	first, last uint64
 }
 
-func (e *export) isTurn(stored Stored) bool {
-	cause := stored.Cause
+func (e *export) isTurn(raw RawEntry) bool {
+	cause := raw.Cause
 	return cause.GetName() == e.Service && matches(e.Group, cause.GetGroup()) && len(cause.GetReceived()) > 0 &&
-		!events.Time(stored.Time).Before(e.Since.time)
+		!events.Time(raw.Time).Before(e.Since.time)
 }
 
 func (e *export) survey(ctx context.Context, h *History) error {
@@ -57,19 +57,19 @@ func (e *export) survey(ctx context.Context, h *History) error {
 		keys:      map[scopedKey]bool{},
 	}
 	picked := Query{Filter: Filter{Service: e.Service, Group: e.Group}, Since: e.Since, Until: e.Until}
-	return h.scan(ctx, picked, func(_ *view, _ *matcher, stored Stored) error {
-		if e.isTurn(stored) {
-			e.first = cmp.Or(e.first, stored.Position)
-			e.last = stored.Position
-			for _, read := range keysUsed(stored) {
+	return h.scan(ctx, picked, func(_ *search, _ *matcher, raw RawEntry) error {
+		if e.isTurn(raw) {
+			e.first = cmp.Or(e.first, raw.Position)
+			e.last = raw.Position
+			for _, read := range keysUsed(raw) {
 				if len(e.used.keys) < mostKeys {
-					e.used.keys[scopedKey{read.Scope(stored.Cause), read.Key}] = true
+					e.used.keys[scopedKey{read.Scope(raw.Cause), read.Key}] = true
 				} else {
-					e.used.keys[scopedKey{scope: read.Scope(stored.Cause)}] = true
+					e.used.keys[scopedKey{scope: read.Scope(raw.Cause)}] = true
 				}
 			}
 		}
-		for _, event := range stored.Events {
+		for _, event := range raw.Events {
 			if event.GetEndpointJoined() != nil && event.Group == e.Group {
 				e.used.endpoints[event.Endpoint()] = true
 			}
@@ -78,17 +78,17 @@ func (e *export) survey(ctx context.Context, h *History) error {
 	})
 }
 
-func (e *export) replay(ctx context.Context, v *view) error {
-	s, err := v.rebuild(ctx, e.used, e.first-1, nil)
+func (e *export) replay(ctx context.Context, sr *search) error {
+	s, err := sr.rebuild(ctx, e.used, e.first-1, nil)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	return v.advance(ctx, s, e.last, func(stored Stored) error {
-		if !e.isTurn(stored) {
+	return sr.advance(ctx, s, e.last, func(raw RawEntry) error {
+		if !e.isTurn(raw) {
 			return nil
 		}
-		turn, err := v.pastTurn(ctx, stored, s)
+		turn, err := sr.pastTurn(ctx, raw, s)
 		if err != nil || len(turn.Delivery.Messages) == 0 {
 			return err
 		}
@@ -97,16 +97,16 @@ func (e *export) replay(ctx context.Context, v *view) error {
 }
 
 // pastTurn returns the turn of an entry, given the state before that entry.
-func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (worker.PastTurn, error) {
-	cause := stored.Cause
-	turn := worker.PastTurn{Position: stored.Position, Outcome: worker.Committed, Refused: cause.Refused}
+func (sr *search) pastTurn(ctx context.Context, raw RawEntry, before *state) (worker.PastTurn, error) {
+	cause := raw.Cause
+	turn := worker.PastTurn{Position: raw.Position, Outcome: worker.Committed, Refused: cause.Refused}
 	turn.Service = cause.Name
-	turn.Time = events.Time(cmp.Or(cause.HandlerTime, stored.Time))
+	turn.Time = events.Time(cmp.Or(cause.HandlerTime, raw.Time))
 	var handled []uint64
-	if stored.KeptMessage() != 0 {
+	if raw.KeptMessage() != 0 {
 		handled = cause.Received
 	}
-	for _, event := range stored.Events {
+	for _, event := range raw.Events {
 		if consumed := event.GetMessageConsumed(); consumed != nil {
 			handled = append(handled, consumed.Id)
 		} else if failed := event.GetMessageFailed(); failed != nil {
@@ -115,7 +115,7 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 			turn.Failure = failed.Failure.Reason
 		}
 	}
-	mask, err := v.mask(ctx, v.oldest().Position)
+	mask, err := sr.mask(ctx, sr.oldest().Position)
 	if err != nil {
 		return turn, err
 	}
@@ -126,8 +126,8 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 	turn.Delivery = given.Delivery
 	turn.Timers = given.Timers
 	turn.StateExpiresAt = given.StateExpiresAt
-	for _, read := range keysUsed(stored) {
-		key, err := v.keyFound(ctx, stored, before, read, turn.Outcome)
+	for _, read := range keysUsed(raw) {
+		key, err := sr.keyFound(ctx, raw, before, read, turn.Outcome)
 		if err != nil {
 			return turn, err
 		}
@@ -136,18 +136,18 @@ func (v *view) pastTurn(ctx context.Context, stored Stored, before *state) (work
 		}
 	}
 	if turn.Outcome == worker.Committed {
-		err = addOps(&turn, stored, mask)
+		err = addOps(&turn, raw, mask)
 	}
 	return turn, err
 }
 
 // keyFound returns a key as a turn found it, or nil if that is not kept. An absent one is empty.
-func (v *view) keyFound(
-	ctx context.Context, stored Stored, before *state, read *events.Read, outcome worker.Outcome,
+func (sr *search) keyFound(
+	ctx context.Context, raw RawEntry, before *state, read *events.Read, outcome worker.Outcome,
 ) (*messages.Key, error) {
-	scope := read.Scope(stored.Cause)
+	scope := read.Scope(raw.Cause)
 	key, err := before.LookAtKey(scope, read.Key)
-	if key == nil || events.Due(events.Nanos(key.ExpiresAt), stored.Time) {
+	if key == nil || events.Due(events.Nanos(key.ExpiresAt), raw.Time) {
 		key = &messages.Key{}
 	}
 	switch {
@@ -155,25 +155,25 @@ func (v *view) keyFound(
 		return key, err
 	case read.Version == 0:
 		return &messages.Key{}, nil
-	case before.PositionOf(read.Version) < stored.Position:
+	case before.PositionOf(read.Version) < raw.Position:
 		// Nothing keeps a key from changing between a read and a rollback.
-		return v.keyAt(ctx, scopedKey{scope, read.Key}, before.PositionOf(read.Version))
+		return sr.keyAt(ctx, scopedKey{scope, read.Key}, before.PositionOf(read.Version))
 	default:
 		return nil, nil
 	}
 }
 
 // keysUsed returns each key that an entry read or wrote, once.
-func keysUsed(stored Stored) []*events.Read {
-	used := slices.Clone(stored.Cause.Reads)
-	for _, event := range stored.Events {
+func keysUsed(raw RawEntry) []*events.Read {
+	used := slices.Clone(raw.Cause.Reads)
+	for _, event := range raw.Events {
 		if set := event.GetKeySet(); set != nil {
 			used = append(used, &events.Read{Global: event.Name == "", Key: set.Key})
 		}
 	}
 	seen := map[[2]string]bool{}
 	return slices.DeleteFunc(used, func(read *events.Read) bool {
-		id := [2]string{read.Scope(stored.Cause), read.Key}
+		id := [2]string{read.Scope(raw.Cause), read.Key}
 		again := seen[id]
 		seen[id] = true
 		return again
@@ -196,8 +196,8 @@ func shownRead(mask Mask, cause *events.Cause, read *events.Read, key *messages.
 }
 
 // keyAt returns a key as it was at a position, or nil if that is not kept.
-func (v *view) keyAt(ctx context.Context, name scopedKey, position uint64) (*messages.Key, error) {
-	s, err := v.rebuild(ctx, keySubject(name.scope, name.key), position, nil)
+func (sr *search) keyAt(ctx context.Context, name scopedKey, position uint64) (*messages.Key, error) {
+	s, err := sr.rebuild(ctx, keySubject(name.scope, name.key), position, nil)
 	if errors.Is(err, persistence.ErrTrimmed) {
 		return nil, nil
 	}

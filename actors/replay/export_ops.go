@@ -7,21 +7,21 @@ import (
 )
 
 // addOps gives a committed turn, whose reads are filled in, the operations that its entry has.
-func addOps(turn *worker.PastTurn, stored Stored, mask Mask) error {
-	operations, kept, err := stored.Operations()
+func addOps(turn *worker.PastTurn, raw RawEntry, mask Mask) error {
+	operations, kept, err := raw.Operations()
 	if err != nil {
-		return fmt.Errorf("position %d: %w", stored.Position, err)
+		return fmt.Errorf("position %d: %w", raw.Position, err)
 	}
 	if !kept {
 		turn.OpsKept = worker.NoOps
 		return nil
 	}
 	turn.OpsKept = worker.AllOps
-	secret := secretKeys(turn, stored, mask)
+	secret := secretKeys(turn, raw, mask)
 	for _, operation := range operations {
-		op, err := operation.Op(stored.Entry)
+		op, err := operation.Op(raw.Entry)
 		if err != nil {
-			return fmt.Errorf("position %d: %w", stored.Position, err)
+			return fmt.Errorf("position %d: %w", raw.Position, err)
 		}
 		past := worker.PastOp{Op: op}
 		masked := op.Secret || secret[scopedKey{Scope(turn.Service, op.Global), op.Key}]
@@ -42,12 +42,12 @@ func addOps(turn *worker.PastTurn, stored Stored, mask Mask) error {
 }
 
 // secretKeys returns those whose values a turn found or left masked.
-func secretKeys(turn *worker.PastTurn, stored Stored, mask Mask) map[scopedKey]bool {
+func secretKeys(turn *worker.PastTurn, raw RawEntry, mask Mask) map[scopedKey]bool {
 	secret := map[scopedKey]bool{}
 	for _, read := range turn.Reads {
 		secret[scopedKey{Scope(turn.Service, read.Global), read.Key}] = read.Masked
 	}
-	for _, event := range stored.Events {
+	for _, event := range raw.Events {
 		if set := event.GetKeySet(); set != nil && (set.Secret || mask.Hides(event.Name, set.Key, set.Version)) {
 			secret[scopedKey{event.Name, set.Key}] = true
 		}

@@ -80,17 +80,17 @@ type Span struct {
 // Span tells how far the history reaches now. If nothing has been trimmed, Oldest has position 0
 // and the time of the first entry.
 func (h *History) Span(ctx context.Context) (Span, error) {
-	return viewing(ctx, h, func(v *view) (Span, error) {
-		span := Span{Oldest: v.oldest()}
+	return searching(ctx, h, func(sr *search) (Span, error) {
+		span := Span{Oldest: sr.oldest()}
 		if span.Oldest.Position == 0 {
-			first, err := v.firstAfter(ctx, persistence.Cursor{})
+			first, err := sr.firstAfter(ctx, persistence.Cursor{})
 			if err != nil {
 				return span, err
 			}
 			span.Oldest.Time = events.Time(first.GetTime())
 		}
 		var err error
-		_, span.Latest, err = v.end(ctx)
+		_, span.Latest, err = sr.end(ctx)
 		return span, err
 	})
 }
@@ -105,23 +105,23 @@ type TrimmedError struct {
 
 func (e *TrimmedError) Error() string {
 	return fmt.Sprintf("%s has been trimmed from history; the oldest position kept is %d, at %s",
-		e.What, e.Oldest.Position, spellTime(e.Oldest.Time))
+		e.What, e.Oldest.Position, formatTime(e.Oldest.Time))
 }
 
 // Unwrap returns [persistence.ErrTrimmed].
 func (e *TrimmedError) Unwrap() error { return persistence.ErrTrimmed }
 
-// viewing answers one question in a search of its own. If a trim overtakes that, it returns a [TrimmedError].
-func viewing[Answer any](
-	ctx context.Context, h *History, ask func(*view) (Answer, error),
+// searching answers one question in a search of its own. If a trim overtakes that, it returns a [TrimmedError].
+func searching[Answer any](
+	ctx context.Context, h *History, ask func(*search) (Answer, error),
 ) (answer Answer, err error) {
-	v, err := h.view(ctx)
+	sr, err := h.newSearch(ctx)
 	if err != nil {
 		return answer, err
 	}
-	answer, err = ask(v)
+	answer, err = ask(sr)
 	if _, explained := errors.AsType[*TrimmedError](err); !explained && errors.Is(err, persistence.ErrTrimmed) {
-		if now, failure := h.view(ctx); failure == nil {
+		if now, failure := h.newSearch(ctx); failure == nil {
 			err = &TrimmedError{What: "the part being read", Oldest: now.oldest()}
 		}
 	}
@@ -132,12 +132,12 @@ type progressKey struct{}
 
 // WithProgress returns a context under which long readings tell, on the caller's goroutine, how
 // many positions they have covered, and of how many. One question may take several readings.
-func WithProgress(ctx context.Context, tell func(done, total uint64)) context.Context {
-	return context.WithValue(ctx, progressKey{}, tell)
+func WithProgress(ctx context.Context, report func(done, total uint64)) context.Context {
+	return context.WithValue(ctx, progressKey{}, report)
 }
 
 func progress(ctx context.Context, done, total uint64) {
-	if tell, wanted := ctx.Value(progressKey{}).(func(done, total uint64)); wanted {
-		tell(min(done, total), total)
+	if report, wanted := ctx.Value(progressKey{}).(func(done, total uint64)); wanted {
+		report(min(done, total), total)
 	}
 }

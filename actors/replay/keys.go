@@ -22,11 +22,11 @@ type KeyChange struct {
 
 // KeyHistory gives the changes of a key of a [Scope], newest first, up to a moment.
 func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) iter.Seq2[KeyChange, error] {
-	return each(func(pass func(KeyChange) error) error {
+	return iterate(func(pass func(KeyChange) error) error {
 		// The messages of several changes are looked for at once.
 		const batchChanges = 100
 		var batch []KeyChange
-		var last *view
+		var last *search
 		flush := func() error {
 			defer func() { batch = nil }()
 			if err := last.findArrivals(ctx, batch); err != nil {
@@ -40,9 +40,9 @@ func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) i
 			return nil
 		}
 		query := Query{Filter: Filter{Key: key}, Until: until, Backward: true}
-		err := h.scan(ctx, query, func(v *view, _ *matcher, stored Stored) error {
-			changes, err := v.keyChanges(ctx, stored, scope, key)
-			last = v
+		err := h.scan(ctx, query, func(sr *search, _ *matcher, raw RawEntry) error {
+			changes, err := sr.keyChanges(ctx, raw, scope, key)
+			last = sr
 			batch = append(batch, changes...)
 			if err != nil || len(batch) < batchChanges {
 				return err
@@ -56,8 +56,8 @@ func (h *History) KeyHistory(ctx context.Context, scope, key string, until At) i
 	})
 }
 
-func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string) (changes []KeyChange, err error) {
-	entry, _, err := v.describe(ctx, stored, func(event *events.Event) bool {
+func (sr *search) keyChanges(ctx context.Context, raw RawEntry, scope, key string) (changes []KeyChange, err error) {
+	entry, _, err := sr.describe(ctx, raw, func(event *events.Event) bool {
 		return event.GetMessageConsumed() != nil || event.Name == scope && event.Key() == key
 	})
 	consumed := slices.DeleteFunc(slices.Clone(entry.Facts), func(fact Fact) bool { return fact.Kind != Consumed })
@@ -76,7 +76,7 @@ func (v *view) keyChanges(ctx context.Context, stored Stored, scope, key string)
 }
 
 // findArrivals puts the arrival of each message in the place of its consumption.
-func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error {
+func (sr *search) findArrivals(ctx context.Context, newestFirst []KeyChange) error {
 	var terms index.Set
 	missing := map[uint64][]*Fact{}
 	for _, change := range newestFirst {
@@ -94,11 +94,11 @@ func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error 
 		return nil
 	}
 	w := walk{last: newestFirst[0].Position, backward: true, wants: anyOf(&terms)}
-	w.each = func(stored Stored) error {
-		for _, event := range stored.Events {
+	w.each = func(raw RawEntry) error {
+		for _, event := range raw.Events {
 			id := max(event.GetMessageQueued().GetMessage().GetId(), event.GetDelayEnded().GetId())
 			for _, fact := range missing[id] {
-				*fact = teller{Stored: stored}.fact(event)
+				*fact = describer{RawEntry: raw}.fact(event)
 			}
 			delete(missing, id)
 		}
@@ -107,5 +107,5 @@ func (v *view) findArrivals(ctx context.Context, newestFirst []KeyChange) error 
 		}
 		return nil
 	}
-	return v.walk(ctx, w)
+	return sr.walk(ctx, w)
 }

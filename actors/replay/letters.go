@@ -15,23 +15,23 @@ func (h *History) LetterRemoval(ctx context.Context, id uint64, until At) (*Entr
 		removed := event.GetDeadLetterRemoved()
 		return removed != nil && removed.Id == id
 	}
-	return viewing(ctx, h, func(v *view) (found *Entry, err error) {
+	return searching(ctx, h, func(sr *search) (found *Entry, err error) {
 		var terms index.Set
 		terms.Add(index.Letter(id))
-		w := walk{backward: true, wants: anyOf(&terms), each: func(stored Stored) error {
-			if !slices.ContainsFunc(stored.Events, removes) {
+		w := walk{backward: true, wants: anyOf(&terms), each: func(raw RawEntry) error {
+			if !slices.ContainsFunc(raw.Events, removes) {
 				return nil
 			}
-			entry, _, err := v.describe(ctx, stored, removes)
+			entry, _, err := sr.describe(ctx, raw, removes)
 			if err != nil {
 				return err
 			}
 			found = &entry
 			return errEnough
 		}}
-		w.first, w.last, err = v.bounds(ctx, Query{Until: until})
+		w.first, w.last, err = sr.bounds(ctx, Query{Until: until})
 		if err == nil {
-			err = v.walk(ctx, w)
+			err = sr.walk(ctx, w)
 		}
 		return found, err
 	})

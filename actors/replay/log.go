@@ -35,29 +35,29 @@ type Query struct {
 // Log gives entries in plain words. It reads only as far as the caller takes them, and stops after
 // an error. Entries that are mere bookkeeping are left out.
 func (h *History) Log(ctx context.Context, query Query) iter.Seq2[Entry, error] {
-	return each(func(pass func(Entry) error) error {
-		return h.scan(ctx, query, func(v *view, m *matcher, stored Stored) error {
+	return iterate(func(pass func(Entry) error) error {
+		return h.scan(ctx, query, func(sr *search, m *matcher, raw RawEntry) error {
 			// The broker and operators do many unrelated things in one entry; a caller's are one story.
-			keep := func(event *events.Event) bool { return stored.Cause.GetName() != "" || m.about(event) }
-			entry, told, err := v.describe(ctx, stored, keep)
+			keep := func(event *events.Event) bool { return raw.Cause.GetName() != "" || m.about(event) }
+			entry, described, err := sr.describe(ctx, raw, keep)
 			if err != nil || len(entry.Facts) == 0 {
 				return err
 			}
-			m.cutShort(&entry, told, query.MaxFacts)
+			m.cutShort(&entry, described, query.MaxFacts)
 			return pass(entry)
 		})
 	})
 }
 
 // Scan is like [History.Log], and gives entries as they are stored: see [History.Mask].
-func (h *History) Scan(ctx context.Context, query Query) iter.Seq2[Stored, error] {
-	return each(func(pass func(Stored) error) error {
-		return h.scan(ctx, query, func(_ *view, _ *matcher, stored Stored) error { return pass(stored) })
+func (h *History) Scan(ctx context.Context, query Query) iter.Seq2[RawEntry, error] {
+	return iterate(func(pass func(RawEntry) error) error {
+		return h.scan(ctx, query, func(_ *search, _ *matcher, raw RawEntry) error { return pass(raw) })
 	})
 }
 
-// each turns a function that passes items to a callback into an iterator.
-func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, error] {
+// iterate turns a function that passes items to a callback into an iterator.
+func iterate[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		wanted := true
 		err := read(func(item Item) error {
@@ -73,7 +73,7 @@ func each[Item any](read func(pass func(Item) error) error) iter.Seq2[Item, erro
 	}
 }
 
-func (h *History) scan(ctx context.Context, query Query, each func(*view, *matcher, Stored) error) error {
+func (h *History) scan(ctx context.Context, query Query, each func(*search, *matcher, RawEntry) error) error {
 	m, err := query.prepare(ctx, h)
 	if err != nil {
 		return err
@@ -81,50 +81,50 @@ func (h *History) scan(ctx context.Context, query Query, each func(*view, *match
 	if query.Follow && (query.Backward || !query.Until.IsZero()) {
 		return messages.BadRequest.Errorf("a log that is followed goes forward and has no end")
 	}
-	_, err = viewing(ctx, h, func(v *view) (none struct{}, err error) {
+	_, err = searching(ctx, h, func(sr *search) (none struct{}, err error) {
 		w := walk{backward: query.Backward, wants: m.wants}
-		w.first, w.last, err = v.bounds(ctx, query)
+		w.first, w.last, err = sr.bounds(ctx, query)
 		if err != nil {
 			return none, err
 		}
 		if m.dialog != 0 {
-			birth, err := v.beforeBirth(ctx, m.dialog)
+			start, err := sr.beforeDialogStart(ctx, m.dialog)
 			if err != nil {
 				return none, err
 			}
-			w.first = max(w.first, birth)
-			if err := v.findPosts(ctx, m, birth, w.last); err != nil {
+			w.first = max(w.first, start)
+			if err := sr.findPosts(ctx, m, start, w.last); err != nil {
 				return none, err
 			}
 		}
 		var enough error
-		w.each = func(stored Stored) error {
-			m.notePosts(stored.Entry)
-			if m.picks(stored.Entry) && !events.Time(stored.Time).Before(query.Since.time) {
-				enough = each(v, m, stored)
+		w.each = func(raw RawEntry) error {
+			m.notePosts(raw.Entry)
+			if m.picks(raw.Entry) && !events.Time(raw.Time).Before(query.Since.time) {
+				enough = each(sr, m, raw)
 			}
 			return enough
 		}
 		if query.Follow {
-			return none, v.follow(ctx, w, query.Retry, func() bool { return enough != nil })
+			return none, sr.follow(ctx, w, query.Retry, func() bool { return enough != nil })
 		}
-		return none, v.walk(ctx, w)
+		return none, sr.walk(ctx, w)
 	})
 	return err
 }
 
 // findPosts tells a matcher beforehand of its dialog's redrives, which a reading may meet late or never.
-func (v *view) findPosts(ctx context.Context, m *matcher, first, last uint64) error {
+func (sr *search) findPosts(ctx context.Context, m *matcher, first, last uint64) error {
 	var redriven index.Set
 	redriven.Add(index.Redriven(m.dialog))
-	return v.walk(ctx, walk{first: first, last: last, wants: anyOf(&redriven), each: func(stored Stored) error {
-		m.notePosts(stored.Entry)
+	return sr.walk(ctx, walk{first: first, last: last, wants: anyOf(&redriven), each: func(raw RawEntry) error {
+		m.notePosts(raw.Entry)
 		return nil
 	}})
 }
 
-func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
-	oldest := v.oldest()
+func (sr *search) bounds(ctx context.Context, query Query) (first, last uint64, err error) {
+	oldest := sr.oldest()
 	since := query.Since
 	first = oldest.Position + 1
 	last = noEnd
@@ -134,7 +134,7 @@ func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err
 	case since.following != 0:
 		first = since.following - 1
 	case !since.IsZero():
-		first, err = v.positionAt(ctx, since.time.Add(-1))
+		first, err = sr.positionAt(ctx, since.time.Add(-1))
 		if err != nil {
 			return 0, 0, err
 		}
@@ -142,20 +142,20 @@ func (v *view) bounds(ctx context.Context, query Query) (first, last uint64, err
 	if until := query.Until; until.following > first {
 		last = until.following - 1
 	} else if !until.IsZero() {
-		point, err := v.resolve(ctx, until)
+		point, err := sr.resolve(ctx, until)
 		return first, point.Position, err
 	}
 	return first, last, nil
 }
 
 // follow walks to the end, and then goes on with records as they come.
-func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopped func() bool) error {
-	nearEnd, latest, err := v.end(ctx)
+func (sr *search) follow(ctx context.Context, w walk, retry func(error) bool, stopped func() bool) error {
+	nearEnd, latest, err := sr.end(ctx)
 	if err != nil {
 		return err
 	}
 	w.last = latest.Position
-	if err := v.walk(ctx, w); err != nil || stopped() {
+	if err := sr.walk(ctx, w); err != nil || stopped() {
 		return err
 	}
 	take := func(record persistence.Record) error {
@@ -165,10 +165,10 @@ func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopp
 		}
 		fresh := index.Tail{End: persistence.Cursor{Position: record.First - 1}}
 		fresh.Add(decoded.Entries, decoded.Bytes, decoded.End)
-		v.secrets.note(fresh.Stretches[0])
+		sr.secrets.note(fresh.Stretches[0])
 		for i, entry := range decoded.Entries {
 			if position := decoded.First + uint64(i); position > latest.Position && position >= w.first {
-				if err := w.each(Stored{position, entry}); err != nil {
+				if err := w.each(RawEntry{position, entry}); err != nil {
 					return err
 				}
 			}
@@ -176,19 +176,19 @@ func (v *view) follow(ctx context.Context, w walk, retry func(error) bool, stopp
 		return nil
 	}
 	for {
-		nearEnd, err = v.reader.Follow(ctx, nearEnd, take)
+		nearEnd, err = sr.reader.Follow(ctx, nearEnd, take)
 		if stopped() || ctx.Err() != nil || retry == nil || !retry(err) {
 			return unlessEnough(cmp.Or(ctx.Err(), err))
 		}
 	}
 }
 
-// beforeBirth returns a position at or shortly before the one where a dialog was begun. Dialogs' numbers only rise.
-func (v *view) beforeBirth(ctx context.Context, dialog uint64) (uint64, error) {
-	low, high := 0, len(v.segments)-1
+// beforeDialogStart returns the position where a dialog was begun, or one shortly before. Dialogs' numbers only rise.
+func (sr *search) beforeDialogStart(ctx context.Context, dialog uint64) (uint64, error) {
+	low, high := 0, len(sr.segments)-1
 	for low < high {
 		middle := (low + high + 1) / 2
-		first, err := v.firstAfter(ctx, v.segments[middle].after)
+		first, err := sr.firstAfter(ctx, sr.segments[middle].after)
 		if err != nil {
 			return 0, err
 		}
@@ -198,5 +198,5 @@ func (v *view) beforeBirth(ctx context.Context, dialog uint64) (uint64, error) {
 			high = middle - 1
 		}
 	}
-	return uint64(v.segments[low].after.Position) + 1, nil
+	return uint64(sr.segments[low].after.Position) + 1, nil
 }

@@ -18,13 +18,13 @@ func (m *matcher) rank(event *events.Event) (met int) {
 }
 
 // cutShort leaves an entry that has too many facts with the first of those that meet the filter best.
-// told has the event of each fact.
-func (m *matcher) cutShort(entry *Entry, told []*events.Event, most int) {
+// described has the event of each fact.
+func (m *matcher) cutShort(entry *Entry, described []*events.Event, most int) {
 	if most <= 0 || len(entry.Facts) <= most {
 		return
 	}
-	ranks := make([]int, len(told))
-	for i, event := range told {
+	ranks := make([]int, len(described))
+	for i, event := range described {
 		ranks[i] = m.rank(event)
 	}
 	best := slices.Max(ranks)

@@ -26,10 +26,10 @@ type Moment struct {
 
 // At finds a moment. One that is no longer kept gives a [TrimmedError].
 func (h *History) At(ctx context.Context, at At) (*Moment, error) {
-	return viewing(ctx, h, func(v *view) (*Moment, error) {
-		point, err := v.resolve(ctx, at)
+	return searching(ctx, h, func(sr *search) (*Moment, error) {
+		point, err := sr.resolve(ctx, at)
 		if err == nil && point.Time.IsZero() {
-			point.Time, err = v.timeOf(ctx, point.Position)
+			point.Time, err = sr.timeOf(ctx, point.Position)
 		}
 		if err != nil {
 			return nil, err

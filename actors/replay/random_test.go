@@ -182,7 +182,7 @@ func TestStateAtEveryPositionIsWhatTheLiveBrokerHad(t *testing.T) {
 	})
 }
 
-func positionsOf(entries []replay.Stored) (positions []uint64) {
+func positionsOf(entries []replay.RawEntry) (positions []uint64) {
 	for _, entry := range entries {
 		positions = append(positions, entry.Position)
 	}
@@ -197,8 +197,8 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 		if last != r.Position() || last-everything[0].Position+1 != uint64(len(everything)) {
 			t.Fatalf("a full reading gave %v", positionsOf(everything))
 		}
-		expect := func(query replay.Query, meets func(replay.Stored) bool) {
-			fails := func(entry replay.Stored) bool { return !meets(entry) }
+		expect := func(query replay.Query, meets func(replay.RawEntry) bool) {
+			fails := func(entry replay.RawEntry) bool { return !meets(entry) }
 			want := positionsOf(slices.DeleteFunc(slices.Clone(everything), fails))
 			for range 2 {
 				if diff := cmp.Diff(want, positionsOf(all(history.Scan(t.Context(), query)))); diff != "" {
@@ -209,7 +209,7 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 			}
 		}
 		expectEvent := func(filter replay.Filter, meets func(*events.Event) bool) {
-			expect(replay.Query{Filter: filter}, func(entry replay.Stored) bool {
+			expect(replay.Query{Filter: filter}, func(entry replay.RawEntry) bool {
 				return slices.ContainsFunc(entry.Events, meets)
 			})
 		}
@@ -233,19 +233,19 @@ func TestTheIndexFindsWhatAFullReadingFinds(t *testing.T) {
 			death := event.GetDeadLettered().GetDeath()
 			return event.Name == "shop" && event.Group == "a" || death.GetService() == "shop" && death.GetGroup() == "a"
 		})
-		expect(replay.Query{Filter: replay.Filter{Client: "orders-1"}}, func(entry replay.Stored) bool {
+		expect(replay.Query{Filter: replay.Filter{Client: "orders-1"}}, func(entry replay.RawEntry) bool {
 			return entry.Cause.GetName() == "orders"
 		})
 		for range 10 {
 			from, to := pick(r, everything[1:]...), pick(r, everything...)
 			expect(replay.Query{Since: replay.AtPosition(from.Position), Until: replay.AtPosition(to.Position)},
-				func(entry replay.Stored) bool {
+				func(entry replay.RawEntry) bool {
 					return from.Position <= entry.Position && entry.Position <= to.Position
 				})
 			since := replay.AtTime(events.Time(from.Time))
 			until := replay.AtTime(events.Time(to.Time))
 			expect(replay.Query{Since: since, Until: until},
-				func(entry replay.Stored) bool { return from.Time <= entry.Time && entry.Time <= to.Time })
+				func(entry replay.RawEntry) bool { return from.Time <= entry.Time && entry.Time <= to.Time })
 		}
 	})
 }

@@ -58,16 +58,16 @@ func (m Mask) Hides(scope, key string, version uint64) bool {
 // Mask returns the mask for the values that keys had at a position or later. Whoever shows what
 // [History.Scan] gives must use it.
 func (h *History) Mask(ctx context.Context, from uint64) (Mask, error) {
-	return viewing(ctx, h, func(v *view) (Mask, error) { return v.mask(ctx, from) })
+	return searching(ctx, h, func(sr *search) (Mask, error) { return sr.mask(ctx, from) })
 }
 
-func (v *view) mask(ctx context.Context, from uint64) (Mask, error) {
-	for first := v.segmentOf(from); v.secretsFrom > first; v.secretsFrom-- {
-		if s := v.segments[v.secretsFrom-1]; !v.secrets.knows(s) {
-			if err := v.eachStretch(ctx, s, withoutTerms, func(*events.Stretch) error { return nil }); err != nil {
+func (sr *search) mask(ctx context.Context, from uint64) (Mask, error) {
+	for first := sr.segmentOf(from); sr.secretsFrom > first; sr.secretsFrom-- {
+		if s := sr.segments[sr.secretsFrom-1]; !sr.secrets.knows(s) {
+			if err := sr.eachStretch(ctx, s, withoutTerms, func(*events.Stretch) error { return nil }); err != nil {
 				return Mask{}, err
 			}
 		}
 	}
-	return Mask{&v.secrets}, nil
+	return Mask{&sr.secrets}, nil
 }

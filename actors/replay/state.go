@@ -19,8 +19,8 @@ import (
 // state is a broker that has been rebuilt as far as a subject goes, and can move forward.
 type state struct {
 	*broker.Broker
-	rows  *rebuild.State
-	sieve *sieve
+	rows   *rebuild.State
+	filter *eventFilter
 	// standing is the point at which it answers.
 	standing Point
 	cleanup  runtime.Cleanup
@@ -31,7 +31,7 @@ func (h *History) newState(of subject) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &state{Broker: rows.Broker, rows: rows, sieve: newSieve(of)}
+	s := &state{Broker: rows.Broker, rows: rows, filter: newEventFilter(of)}
 	// This is for a history that is dropped without being closed.
 	s.cleanup = runtime.AddCleanup(s, func(rows *rebuild.State) { _ = rows.Close() }, rows)
 	return s, nil
@@ -69,64 +69,64 @@ func (s *state) isLetter(id uint64) bool {
 	return err == nil
 }
 
-// errStrangers means that a state's sieve has met endpoints whose past it has not picked.
-var errStrangers = errors.New("an endpoint has come from another group")
+// errEndpointJoined means that a state's filter has met endpoints whose past it has not picked.
+var errEndpointJoined = errors.New("an endpoint has come from another group")
 
 // rebuild returns a subject's state at a position, which the caller must close. earlier may be nil. rebuild goes on
 // from that state if this is less work than loading a snapshot, and otherwise closes it.
-func (v *view) rebuild(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
+func (sr *search) rebuild(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
 	for {
-		s, err := v.nearest(ctx, of, position, earlier)
+		s, err := sr.nearest(ctx, of, position, earlier)
 		if err != nil {
 			return nil, err
 		}
-		err = v.advance(ctx, s, position, nil)
+		err = sr.advance(ctx, s, position, nil)
 		if err == nil {
 			return s, nil
 		}
 		s.close()
-		if !errors.Is(err, errStrangers) {
+		if !errors.Is(err, errEndpointJoined) {
 			return nil, err
 		}
-		of = s.sieve.with(s.sieve.strangers)
+		of = s.filter.with(s.filter.joined)
 		earlier = nil
 	}
 }
 
 // advance applies the entries up to a position. If before is set, it first sees each that is read.
-func (v *view) advance(ctx context.Context, s *state, position uint64, before func(Stored) error) error {
+func (sr *search) advance(ctx context.Context, s *state, position uint64, before func(RawEntry) error) error {
 	if s.Position() == position {
 		return nil
 	}
 	w := walk{first: s.Position() + 1, last: position, needsSettings: true}
-	if !s.sieve.whole {
+	if !s.filter.whole {
 		// The last entry gives the state its position and its time.
 		w.wants = func(stretch *events.Stretch) bool {
-			return stretch.LastPosition >= position || s.sieve.wantsStretch(stretch)
+			return stretch.LastPosition >= position || s.filter.wantsStretch(stretch)
 		}
 	}
 	var failure error
-	w.each = func(stored Stored) error {
-		if before != nil && len(s.sieve.strangers) == 0 {
-			failure = before(stored)
+	w.each = func(raw RawEntry) error {
+		if before != nil && len(s.filter.joined) == 0 {
+			failure = before(raw)
 			if failure != nil {
 				return failure
 			}
 		}
-		s.sieve.sift(stored.Entry, s.isLetter)
+		s.filter.prune(raw.Entry, s.isLetter)
 		// After the first such endpoint, it reads on only to find the others.
-		if len(s.sieve.strangers) > 0 || len(stored.Events) == 0 && stored.Position < position {
+		if len(s.filter.joined) > 0 || len(raw.Events) == 0 && raw.Position < position {
 			return nil
 		}
-		return s.apply(stored.Position, stored.Entry)
+		return s.apply(raw.Position, raw.Entry)
 	}
-	switch err := v.walk(ctx, w); {
+	switch err := sr.walk(ctx, w); {
 	case err != nil:
 		return err
 	case failure != nil:
 		return failure
-	case len(s.sieve.strangers) > 0:
-		return errStrangers
+	case len(s.filter.joined) > 0:
+		return errEndpointJoined
 	case s.Position() != position:
 		return fmt.Errorf("the journal ends before position %d", position)
 	}
@@ -135,10 +135,10 @@ func (v *view) advance(ctx context.Context, s *state, position uint64, before fu
 
 // nearest returns the state from which a position is reached with least work: the earlier one, or
 // that of the last good snapshot before it.
-func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
-	bases := v.bases(position)
+func (sr *search) nearest(ctx context.Context, of subject, position uint64, earlier *state) (*state, error) {
+	bases := sr.bases(position)
 	if earlier != nil {
-		from := v.oldest().Position
+		from := sr.oldest().Position
 		if len(bases) > 0 && bases[0] != nil {
 			from = uint64(bases[0].Cursor.Position)
 		}
@@ -147,15 +147,15 @@ func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier
 		}
 		earlier.close()
 	}
-	if oldest := v.oldest(); position < oldest.Position {
+	if oldest := sr.oldest(); position < oldest.Position {
 		return nil, &TrimmedError{fmt.Sprint("position ", position), oldest}
 	}
 	for _, base := range bases {
-		s, err := v.newState(of)
+		s, err := sr.newState(of)
 		if err != nil || base == nil {
 			return s, err
 		}
-		err = v.thaw(ctx, s, base)
+		err = sr.thaw(ctx, s, base)
 		if err == nil {
 			return s, nil
 		}
@@ -163,10 +163,10 @@ func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier
 		if !errors.Is(err, persistence.ErrBadSnapshot) {
 			return nil, err
 		}
-		v.badSnapshots.Store(base.Name, true)
+		sr.badSnapshots.Store(base.Name, true)
 	}
 	// A trim may have taken the snapshot just now.
-	if now, err := v.view(ctx); err == nil && position < now.oldest().Position {
+	if now, err := sr.newSearch(ctx); err == nil && position < now.oldest().Position {
 		return nil, persistence.ErrTrimmed
 	}
 	return nil, rebuild.ErrNoBase
@@ -174,13 +174,13 @@ func (v *view) nearest(ctx context.Context, of subject, position uint64, earlier
 
 // bases returns the snapshots from which a position can be reached, newest first. nil is the start
 // of the journal.
-func (v *view) bases(position uint64) (bases []*persistence.Snapshot) {
-	for _, snapshot := range slices.Backward(v.kept.Snapshots) {
-		if _, bad := v.badSnapshots.Load(snapshot.Name); !bad && uint64(snapshot.Cursor.Position) <= position {
+func (sr *search) bases(position uint64) (bases []*persistence.Snapshot) {
+	for _, snapshot := range slices.Backward(sr.kept.Snapshots) {
+		if _, bad := sr.badSnapshots.Load(snapshot.Name); !bad && uint64(snapshot.Cursor.Position) <= position {
 			bases = append(bases, snapshot)
 		}
 	}
-	if v.kept.Base() == nil {
+	if sr.kept.Base() == nil {
 		bases = append(bases, nil)
 	}
 	return bases

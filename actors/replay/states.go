@@ -35,9 +35,9 @@ func (h *History) withState(ctx context.Context, of subject, at Point, use func(
 		cache.shrink(cache.most - 1)
 		earlier := s
 		var err error
-		s, err = viewing(ctx, h, func(v *view) (*state, error) {
+		s, err = searching(ctx, h, func(sr *search) (*state, error) {
 			defer func() { earlier = nil }()
-			return v.rebuild(ctx, of, at.Position, earlier)
+			return sr.rebuild(ctx, of, at.Position, earlier)
 		})
 		if earlier != nil {
 			earlier.close()
@@ -62,7 +62,7 @@ func (h *History) withState(ctx context.Context, of subject, at Point, use func(
 // take takes out the furthest state that has a subject and is not past a position, if there is one.
 func (c *stateCache) take(of subject, position uint64) (best *state) {
 	for _, s := range c.states {
-		if s.sieve.covers(of) && s.Position() <= position && (best == nil || s.Position() > best.Position()) {
+		if s.filter.covers(of) && s.Position() <= position && (best == nil || s.Position() > best.Position()) {
 			best = s
 		}
 	}

@@ -27,12 +27,12 @@ const withTerms, withoutTerms detail = true, false
 
 // eachStretch passes on a segment's index, oldest first: what is stored of it, and then what is found
 // by reading the remaining records. It holds only a page at a time, as an index grows with the state.
-func (v *view) eachStretch(ctx context.Context, s segment, wanted detail, each func(*events.Stretch) error) error {
+func (sr *search) eachStretch(ctx context.Context, s segment, wanted detail, each func(*events.Stretch) error) error {
 	chain := stretchChain{segment: s, covered: s.after.Sequence, each: func(stretch *events.Stretch) error {
-		v.secrets.note(stretch)
+		sr.secrets.note(stretch)
 		return each(stretch)
 	}}
-	if err := v.readStoredIndex(ctx, &chain, wanted); err != nil {
+	if err := sr.readStoredIndex(ctx, &chain, wanted); err != nil {
 		return err
 	}
 	rest := []*events.Stretch{chain.held}
@@ -42,7 +42,7 @@ func (v *view) eachStretch(ctx context.Context, s segment, wanted detail, each f
 			after = index.Start(chain.held)
 		}
 		var err error
-		rest, err = v.scanIndex(ctx, after, s.last)
+		rest, err = sr.scanIndex(ctx, after, s.last)
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (v *view) eachStretch(ctx context.Context, s segment, wanted detail, each f
 			return err
 		}
 	}
-	v.secrets.noteAll(s)
+	sr.secrets.noteAll(s)
 	return nil
 }
 
@@ -84,10 +84,10 @@ func (c *stretchChain) add(page [][]byte) error {
 }
 
 // readStoredIndex stops without an error where an index is damaged or cannot be had.
-func (v *view) readStoredIndex(ctx context.Context, chain *stretchChain, wanted detail) error {
+func (sr *search) readStoredIndex(ctx context.Context, chain *stretchChain, wanted detail) error {
 	if chain.snapshot != nil {
 		for part := range chain.snapshot.Parts(persistence.Index) {
-			page, err := v.reader.ReadPart(ctx, chain.snapshot, part)
+			page, err := sr.reader.ReadPart(ctx, chain.snapshot, part)
 			if errors.Is(err, persistence.ErrBadSnapshot) {
 				return nil
 			}
@@ -99,7 +99,7 @@ func (v *view) readStoredIndex(ctx context.Context, chain *stretchChain, wanted 
 	}
 	for chain.covered < chain.last {
 		before := chain.covered
-		page, _ := v.reader.IndexAfter(ctx, before, wanted == withoutTerms) // The records tell the same.
+		page, _ := sr.reader.IndexAfter(ctx, before, wanted == withoutTerms) // The records tell the same.
 		if err := chain.add(page); err != nil || chain.covered == before {
 			return err
 		}
@@ -115,22 +115,22 @@ type scan struct {
 }
 
 // scanIndex reads what it has not read before of the records from after a place to a sequence.
-func (v *view) scanIndex(ctx context.Context, after persistence.Cursor, last uint64) ([]*events.Stretch, error) {
-	if err := v.indexing.Acquire(ctx, 1); err != nil {
+func (sr *search) scanIndex(ctx context.Context, after persistence.Cursor, last uint64) ([]*events.Stretch, error) {
+	if err := sr.indexing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer v.indexing.Release(1)
-	s := v.scanned[after.Sequence]
+	defer sr.indexing.Release(1)
+	s := sr.scanned[after.Sequence]
 	if s == nil {
-		for len(v.scanned) >= keptScans {
-			delete(v.scanned, slices.Min(slices.Collect(maps.Keys(v.scanned))))
+		for len(sr.scanned) >= keptScans {
+			delete(sr.scanned, slices.Min(slices.Collect(maps.Keys(sr.scanned))))
 		}
 		s = &scan{}
 		s.End = after
-		v.scanned[after.Sequence] = s
+		sr.scanned[after.Sequence] = s
 	}
 	from := s.End.Sequence
-	err := v.read(ctx, s.End, last, func(record rebuild.Decoded) error {
+	err := sr.read(ctx, s.End, last, func(record rebuild.Decoded) error {
 		s.Add(record.Entries, record.Bytes, record.End)
 		s.limitTerms(len(s.Stretches) - 1)
 		progress(ctx, record.End.Sequence-from, last-from)

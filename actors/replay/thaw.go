@@ -26,7 +26,7 @@ type thawing struct {
 func (h *History) thaw(ctx context.Context, s *state, snapshot *persistence.Snapshot) error {
 	t := &thawing{reader: h.reader, snapshot: snapshot, state: s}
 	read := t.readAll
-	if snapshot.HasSummaries() && !s.sieve.whole {
+	if snapshot.HasSummaries() && !s.filter.whole {
 		read = t.readWanted
 	}
 	if err := read(ctx); err != nil {
@@ -98,7 +98,7 @@ type entrySummary struct {
 // pieceOf takes the wanted entries of a part or, without summaries, all.
 func (t *thawing) pieceOf(ctx context.Context, part int, summaries partSummaries) *piece[[][]byte] {
 	p := &piece[[][]byte]{}
-	wanted := func(s entrySummary) bool { return s.Summary == nil || t.state.sieve.wantsSummary(s.Summary) }
+	wanted := func(s entrySummary) bool { return s.Summary == nil || t.state.filter.wantsSummary(s.Summary) }
 	for _, summary := range summaries {
 		p.bytes += len(summary.Terms)
 	}
@@ -159,13 +159,13 @@ func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.E
 func (t *thawing) take(ctx context.Context, at persistence.Location, entry *events.Entry) error {
 	done, total := t.snapshot.StateShare(at)
 	progress(ctx, done, total)
-	if t.state.sieve.whole {
+	if t.state.filter.whole {
 		return t.apply(entry)
 	}
 	for _, event := range entry.Events {
 		t.shared.locate(at, event.GetBodyShared().GetId())
 	}
-	t.state.sieve.sift(entry, t.state.isLetter)
+	t.state.filter.prune(entry, t.state.isLetter)
 	if len(entry.Events) == 0 {
 		return ctx.Err()
 	}

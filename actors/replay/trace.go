@@ -102,23 +102,23 @@ func newTracer(broker string, root uint64, page TraceQuery, leads map[lead]bool)
 
 // traceLeg takes a tracer through the journal. It needs a new one if a trim makes it start again.
 func (h *History) traceLeg(ctx context.Context, create func() *tracer, until At) (*tracer, error) {
-	return viewing(ctx, h, func(v *view) (_ *tracer, err error) {
+	return searching(ctx, h, func(sr *search) (_ *tracer, err error) {
 		t := create()
-		w := walk{wants: anyOf(&t.terms), each: func(stored Stored) error { return t.take(ctx, v, stored) }}
-		w.first, w.last, err = v.bounds(ctx, Query{Until: until})
+		w := walk{wants: anyOf(&t.terms), each: func(raw RawEntry) error { return t.take(ctx, sr, raw) }}
+		w.first, w.last, err = sr.bounds(ctx, Query{Until: until})
 		if err != nil {
 			return nil, err
 		}
 		if len(t.given) == 0 {
-			w.first, err = v.beforeBirth(ctx, t.root)
+			w.first, err = sr.beforeDialogStart(ctx, t.root)
 			if err != nil {
 				return nil, err
 			}
 		}
-		if err := v.walk(ctx, w); err != nil {
+		if err := sr.walk(ctx, w); err != nil {
 			return nil, err
 		}
-		return t, t.finish(ctx, v, until)
+		return t, t.finish(ctx, sr, until)
 	})
 }
 
@@ -133,9 +133,9 @@ type tracer struct {
 	skipSteps, maxSteps, lookAhead int
 	// stepCount includes those that are left out.
 	stepCount int
-	// born tells that the root's beginning has been seen.
-	born  bool
-	terms index.Set
+	// sawRootStart tells that the root's beginning has been seen.
+	sawRootStart bool
+	terms        index.Set
 
 	// These hold what is followed and may yet have effects. A message has the endpoint at which it waits.
 	dialogs  map[uint64]*tracedDialog
@@ -165,38 +165,38 @@ func (t *tracer) follow(dialog uint64) *tracedDialog {
 	return t.dialogs[dialog]
 }
 
-func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
-	t.followArrivals(stored)
-	continues := t.continues(stored)
-	if !continues && !slices.ContainsFunc(stored.Events, t.concerns) {
-		t.forgetEndedRuns(stored)
+func (t *tracer) take(ctx context.Context, sr *search, raw RawEntry) error {
+	t.followArrivals(raw)
+	continues := t.continues(raw)
+	if !continues && !slices.ContainsFunc(raw.Events, t.concerns) {
+		t.forgetEndedRuns(raw)
 		return nil
 	}
-	teller, err := v.teller(ctx, stored)
+	describer, err := sr.describer(ctx, raw)
 	if err != nil {
 		return err
 	}
-	teller.dialogName = t.dialogName
+	describer.dialogName = t.dialogName
 	// All that a turn did follows from the messages that it consumed.
-	turn := continues || slices.ContainsFunc(stored.Events, func(event *events.Event) bool {
+	turn := continues || slices.ContainsFunc(raw.Events, func(event *events.Event) bool {
 		return event.GetMessageConsumed() != nil && t.concerns(event)
 	})
-	t.followRedrives(stored)
-	for _, event := range stored.Events {
+	t.followRedrives(raw)
+	for _, event := range raw.Events {
 		if !t.concerns(event) && (!turn || event.GetMessageConsumed() != nil || event.GetKeyRemoved().GetExpired()) {
 			continue
 		}
-		t.track(stored, event, turn)
-		t.trackCrossing(stored, event)
-		t.trackRun(stored, event)
-		if fact := teller.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
-			if !t.add(t.step(stored, event, fact), stored.Cause) {
+		t.track(raw, event, turn)
+		t.trackCrossing(raw, event)
+		t.trackRun(raw, event)
+		if fact := describer.fact(event); fact.Kind != "" && (fact.Kind != Opened || isInitiator(event)) {
+			if !t.add(t.step(raw, event, fact), raw.Cause) {
 				return errEnough
 			}
 		}
 	}
-	t.forgetEnded(stored)
-	t.forgetEndedRuns(stored)
+	t.forgetEnded(raw)
+	t.forgetEndedRuns(raw)
 	if len(t.dialogs)+len(t.messages)+len(t.letters)+len(t.timers)+len(t.runs)+len(t.given) == 0 {
 		return errEnough
 	}
@@ -205,12 +205,12 @@ func (t *tracer) take(ctx context.Context, v *view, stored Stored) error {
 
 // followRedrives follows the messages that an entry makes of followed dead letters. A dialog that was
 // open before has other messages too, which are no effects of this one.
-func (t *tracer) followRedrives(stored Stored) {
+func (t *tracer) followRedrives(raw RawEntry) {
 	// posts holds the dialogs that the entry opens, and arrivals its messages by id.
 	posts := map[uint64]bool{}
 	arrivals := map[uint64]*events.MessageQueued{}
 	var latest *events.MessageQueued
-	for _, event := range stored.Events {
+	for _, event := range raw.Events {
 		if event.GetEndpointOpened() != nil {
 			posts[event.Dialog()] = true
 		}
@@ -264,12 +264,12 @@ func referred(event *events.Event) *events.MessageRef {
 }
 
 // track starts or stops following what an event of the trace makes or ends.
-func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
+func (t *tracer) track(raw RawEntry, event *events.Event, turn bool) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_EndpointOpened:
 		id := fact.EndpointOpened.Side()
 		if id.Dialog() == t.root && (isInitiator(event) || fact.EndpointOpened.OneWay) {
-			t.noteBirth(stored)
+			t.noteRootStart(raw)
 		}
 		if isInitiator(event) || fact.EndpointOpened.OneWay || t.dialogs[id.Dialog()] != nil {
 			dialog := t.follow(id.Dialog())
@@ -293,7 +293,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 	case *events.Event_MessageConsumed, *events.Event_MessageRemoved:
 		id := referred(event).Id
 		delete(t.messages, id)
-		if event.GetMessageRemoved() != nil && buries(stored, event.Dialog()) {
+		if event.GetMessageRemoved() != nil && makesDeadLetters(raw, event.Dialog()) {
 			t.followLetter(id)
 		}
 	case *events.Event_DeadLettered:
@@ -307,7 +307,7 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 		if timer := (groupTimer{event.Name, event.Group, fact.TimerSet.Timer}); turn && timer.name != "" {
 			t.timers[timer] = true
 			t.terms.Add(index.Group(event.Group))
-		} else if stored.Cause != nil {
+		} else if raw.Cause != nil {
 			// The broker itself only puts a timer off.
 			delete(t.timers, timer)
 		}
@@ -316,12 +316,12 @@ func (t *tracer) track(stored Stored, event *events.Event, turn bool) {
 	}
 }
 
-// noteBirth takes the entry that began the root.
-func (t *tracer) noteBirth(stored Stored) {
-	t.born = true
-	t.CausedBy = t.consumedDialogs(stored)
-	t.Origin = new(describeCause(stored.Entry))
-	fanout := stored.fanoutOf(t.root)
+// noteRootStart takes the entry that began the root.
+func (t *tracer) noteRootStart(raw RawEntry) {
+	t.sawRootStart = true
+	t.CausedBy = t.consumedDialogs(raw)
+	t.Origin = new(describeCause(raw.Entry))
+	fanout := raw.fanoutOf(t.root)
 	if fanout == nil {
 		return
 	}
@@ -344,8 +344,8 @@ func (t *tracer) followLetter(id uint64) {
 }
 
 // forgetEnded stops following the dialogs that an entry ended, and the messages that went with them.
-func (t *tracer) forgetEnded(stored Stored) {
-	for _, event := range stored.Events {
+func (t *tracer) forgetEnded(raw RawEntry) {
+	for _, event := range raw.Events {
 		closed := event.GetEndpointClosed()
 		if closed == nil {
 			continue
@@ -353,27 +353,27 @@ func (t *tracer) forgetEnded(stored Stored) {
 		for id, endpoint := range t.messages {
 			if endpoint == closed.Endpoint {
 				delete(t.messages, id)
-				if buries(stored, event.Dialog()) {
+				if makesDeadLetters(raw, event.Dialog()) {
 					t.followLetter(id)
 				}
 			}
 		}
 		// Without its beginning, the root's sides cannot be counted.
 		dialog := t.dialogs[event.Dialog()]
-		if dialog != nil && dialog.open <= 0 && !dialog.crosses && (t.born || event.Dialog() != t.root) {
+		if dialog != nil && dialog.open <= 0 && !dialog.crosses && (t.sawRootStart || event.Dialog() != t.root) {
 			delete(t.dialogs, event.Dialog())
 		}
 	}
 }
 
-func buries(stored Stored, dialog uint64) bool {
-	return slices.ContainsFunc(stored.Events, func(event *events.Event) bool {
+func makesDeadLetters(raw RawEntry, dialog uint64) bool {
+	return slices.ContainsFunc(raw.Events, func(event *events.Event) bool {
 		return event.Death() != nil && event.Dialog() == dialog
 	})
 }
 
-func (t *tracer) consumedDialogs(stored Stored) (names []string) {
-	for _, event := range stored.Events {
+func (t *tracer) consumedDialogs(raw RawEntry) (names []string) {
+	for _, event := range raw.Events {
 		if event.GetMessageConsumed() != nil && event.Dialog() != 0 {
 			names = append(names, t.dialogName(event.Dialog()))
 		}
@@ -385,12 +385,12 @@ func (t *tracer) consumedDialogs(stored Stored) (names []string) {
 // brokerName is the participant for what no service did.
 const brokerName = messages.ReservedPrefix + "broker"
 
-func (t *tracer) step(stored Stored, event *events.Event, fact Fact) Step {
+func (t *tracer) step(raw RawEntry, event *events.Event, fact Fact) Step {
 	step := Step{
-		Point:  stored.point(),
-		To:     cmp.Or(fact.Service, stored.Cause.GetName(), brokerName),
+		Point:  raw.point(),
+		To:     cmp.Or(fact.Service, raw.Cause.GetName(), brokerName),
 		Label:  fact.Text,
-		Client: stored.Cause.GetClient(),
+		Client: raw.Cause.GetClient(),
 		Fact:   fact,
 	}
 	switch fact.Kind {
@@ -440,11 +440,11 @@ func (t *tracer) add(step Step, cause *events.Cause) bool {
 	return true
 }
 
-func (t *tracer) finish(ctx context.Context, v *view, until At) error {
-	oldest := v.oldest()
+func (t *tracer) finish(ctx context.Context, sr *search, until At) error {
+	oldest := sr.oldest()
 	t.Dialog = t.dialogName(t.root)
 	if t.root != 0 && t.stepCount == 0 {
-		first, err := v.firstAfter(ctx, v.kept.Start())
+		first, err := sr.firstAfter(ctx, sr.kept.Start())
 		if err != nil {
 			return err
 		}
@@ -453,9 +453,9 @@ func (t *tracer) finish(ctx context.Context, v *view, until At) error {
 			return nil
 		}
 	}
-	if t.root != 0 && !t.born {
+	if t.root != 0 && !t.sawRootStart {
 		t.TrimmedAt = &oldest
-		if err := t.findSides(ctx, v.History, until); err != nil {
+		if err := t.findSides(ctx, sr.History, until); err != nil {
 			return err
 		}
 	}

@@ -84,25 +84,25 @@ func (t *tracer) meet(dialog crossing, number uint64) {
 }
 
 // followArrivals takes up the leads that an entry meets.
-func (t *tracer) followArrivals(stored Stored) {
+func (t *tracer) followArrivals(raw RawEntry) {
 	if len(t.given) == 0 {
 		return
 	}
-	cause := source{stored.Cause.GetBroker(), stored.Cause.GetPosition()}
-	for _, event := range stored.Events {
+	cause := source{raw.Cause.GetBroker(), raw.Cause.GetPosition()}
+	for _, event := range raw.Events {
 		remote := event.GetEndpointOpened().GetRemote()
 		if remote != nil && remote.BeganThere() && t.given[crossingAt(remote)] != nil {
 			t.meet(crossingAt(remote), event.Dialog())
 		}
 		if queued := event.GetMessageQueued(); queued != nil && t.awaited[event.Dialog()][cause] {
 			t.messages[queued.Message.Id] = queued.Endpoint
-			t.senders[queued.Message.Id] = stored.Cause.Name
+			t.senders[queued.Message.Id] = raw.Cause.Name
 		}
 	}
 }
 
 // trackCrossing notes where an event of the trace leads on another broker.
-func (t *tracer) trackCrossing(stored Stored, event *events.Event) {
+func (t *tracer) trackCrossing(raw RawEntry, event *events.Event) {
 	if remote := event.GetEndpointOpened().GetRemote(); remote != nil {
 		t.cross(event.Dialog(), crossingAt(remote), remote.Broker)
 	}
@@ -115,14 +115,14 @@ func (t *tracer) trackCrossing(stored Stored, event *events.Event) {
 	if queued.Item.OneWay && dialog.origin == t.broker && queued.Item.Returned == nil {
 		t.follow(dialog.number)
 		if dialog.number == t.root {
-			t.noteBirth(stored)
+			t.noteRootStart(raw)
 		}
 	}
 	if t.dialogs[event.Dialog()] != nil {
 		t.cross(event.Dialog(), dialog, queued.Route.Broker)
 	} else {
 		t.known[event.Dialog()] = dialog
-		t.leadTo(queued.Route.Broker, lead{dialog, t.broker, stored.Position})
+		t.leadTo(queued.Route.Broker, lead{dialog, t.broker, raw.Position})
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// Stored is an entry as the journal has it, with nothing masked.
-type Stored struct {
+// RawEntry is an entry as the journal has it, with nothing masked.
+type RawEntry struct {
 	Position uint64
 	*events.Entry
 }
@@ -28,25 +28,25 @@ type walk struct {
 	// needsSettings tells that wants relies on [index.Setting], which older indexes lack.
 	needsSettings bool
 	// each may return errEnough.
-	each func(Stored) error
+	each func(RawEntry) error
 }
 
 const noEnd = math.MaxUint64
 
-func (v *view) walk(ctx context.Context, w walk) error {
-	for _, s := range inOrder(v.segments[v.segmentOf(w.first):v.segmentOf(max(w.first, w.last))+1], w.backward) {
-		if err := v.walkSegment(ctx, w, s); err != nil {
+func (sr *search) walk(ctx context.Context, w walk) error {
+	for _, s := range inOrder(sr.segments[sr.segmentOf(w.first):sr.segmentOf(max(w.first, w.last))+1], w.backward) {
+		if err := sr.walkSegment(ctx, w, s); err != nil {
 			return unlessEnough(err)
 		}
 	}
 	return nil
 }
 
-func (v *view) walkSegment(ctx context.Context, w walk, s segment) error {
+func (sr *search) walkSegment(ctx context.Context, w walk, s segment) error {
 	selective := w.wants != nil && (!w.needsSettings || s.snapshot == nil || s.note() != nil)
-	return readInOrder(ctx, func(add func(*piece[[]Stored]) error) error {
+	return readInOrder(ctx, func(add func(*piece[[]RawEntry]) error) error {
 		var later []*events.Stretch
-		err := v.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
+		err := sr.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
 			wanted := func() bool { return !selective || len(stretch.Terms) == 0 || w.wants(stretch) }
 			switch {
 			case stretch.AfterPosition >= w.last:
@@ -57,14 +57,14 @@ func (v *view) walkSegment(ctx context.Context, w walk, s segment) error {
 				later = append(later, index.Outline(stretch))
 				return nil
 			default:
-				return add(v.pieceOf(ctx, w, stretch, wanted))
+				return add(sr.pieceOf(ctx, w, stretch, wanted))
 			}
 		})
 		if err != nil && !errors.Is(err, errPastLast) {
 			return err
 		}
 		for _, stretch := range slices.Backward(later) {
-			if err := add(v.pieceOf(ctx, w, stretch, nil)); err != nil {
+			if err := add(sr.pieceOf(ctx, w, stretch, nil)); err != nil {
 				return err
 			}
 		}
@@ -75,11 +75,11 @@ func (v *view) walkSegment(ctx context.Context, w walk, s segment) error {
 // errPastLast ends the reading of an index at the first stretch beyond a walk.
 var errPastLast = errors.New("the stretch is past the walk's last position")
 
-// tellProgress leaves out the tail of a walk without an end, whose length is not known.
-func (v *view) tellProgress(ctx context.Context, w walk, position uint64) {
-	first, last := max(w.first, v.oldest().Position), w.last
+// reportProgress leaves out the tail of a walk without an end, whose length is not known.
+func (sr *search) reportProgress(ctx context.Context, w walk, position uint64) {
+	first, last := max(w.first, sr.oldest().Position), w.last
 	if last == noEnd {
-		last = uint64(v.segments[len(v.segments)-1].after.Position)
+		last = uint64(sr.segments[len(sr.segments)-1].after.Position)
 	}
 	if first >= last {
 		return
@@ -91,28 +91,28 @@ func (v *view) tellProgress(ctx context.Context, w walk, position uint64) {
 	progress(ctx, done, last-first)
 }
 
-func (v *view) pieceOf(ctx context.Context, w walk, stretch *events.Stretch, wanted func() bool) *piece[[]Stored] {
-	read := func(ctx context.Context) ([]Stored, int, error) { return v.entries(ctx, stretch) }
-	use := func(entries []Stored) error {
-		v.tellProgress(ctx, w, stretch.LastPosition)
-		for _, stored := range inOrder(entries, w.backward) {
-			if w.first <= stored.Position && stored.Position <= w.last {
-				if err := w.each(stored); err != nil {
+func (sr *search) pieceOf(ctx context.Context, w walk, stretch *events.Stretch, wanted func() bool) *piece[[]RawEntry] {
+	read := func(ctx context.Context) ([]RawEntry, int, error) { return sr.entries(ctx, stretch) }
+	use := func(entries []RawEntry) error {
+		sr.reportProgress(ctx, w, stretch.LastPosition)
+		for _, raw := range inOrder(entries, w.backward) {
+			if w.first <= raw.Position && raw.Position <= w.last {
+				if err := w.each(raw); err != nil {
 					return err
 				}
 			}
 		}
 		return nil
 	}
-	return &piece[[]Stored]{bytes: len(stretch.Terms), wanted: wanted, read: read, use: use}
+	return &piece[[]RawEntry]{bytes: len(stretch.Terms), wanted: wanted, read: read, use: use}
 }
 
-func (v *view) entries(ctx context.Context, stretch *events.Stretch) (entries []Stored, bytes int, err error) {
-	_, err = v.reader.ReadTo(ctx, index.Start(stretch), stretch.LastSequence, func(record persistence.Record) error {
+func (sr *search) entries(ctx context.Context, stretch *events.Stretch) (entries []RawEntry, bytes int, err error) {
+	_, err = sr.reader.ReadTo(ctx, index.Start(stretch), stretch.LastSequence, func(record persistence.Record) error {
 		decoded, err := rebuild.Decode(record)
 		bytes += decoded.Bytes
 		for i, entry := range decoded.Entries {
-			entries = append(entries, Stored{decoded.First + uint64(i), entry})
+			entries = append(entries, RawEntry{decoded.First + uint64(i), entry})
 		}
 		return err
 	})

@@ -101,7 +101,7 @@ func Why(ctx context.Context, asked Broker, service, group string) (*Explanation
 		return nil, err
 	}
 	if err := q.explain(ctx, start); err != nil {
-		return nil, blame(start.Broker, err)
+		return nil, withBroker(start.Broker, err)
 	}
 	if err := q.markHandles(ctx); err != nil {
 		return nil, err
@@ -141,9 +141,9 @@ func (q *inquiry) aboutGroup(at Finding) Broker {
 func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...Remedy) {
 	at.Obstacle = obstacle
 	at.Remedies = remedies
-	at.Text = fmt.Sprintf("%s %s %s", word(at.Service), word(at.Group), text)
+	at.Text = fmt.Sprintf("%s %s %s", quoteName(at.Service), quoteName(at.Group), text)
 	if at.Broker != "" {
-		at.Text = "At broker " + word(at.Broker) + ", " + at.Text
+		at.Text = "At broker " + quoteName(at.Broker) + ", " + at.Text
 	}
 	q.Findings = append(q.Findings, at)
 }
@@ -254,7 +254,7 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		text := "is parked" + afterAttempts(" ", group.Attempts)
 		q.findBecause(at, IsParked, text, group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupRetrying:
-		text := "will be tried again at " + spellTime(group.RetryAt)
+		text := "will be tried again at " + formatTime(group.RetryAt)
 		text += afterAttempts(", ", group.Attempts)
 		if group.Attempts == 0 {
 			text += ", as a worker asked when it let the group go."
@@ -262,7 +262,7 @@ func (q *inquiry) explainBusy(ctx context.Context, at Finding, group *messages.G
 		q.findBecause(at, IsRetrying, text, group.Reason, ResumeGroup, SkipMessage)
 	case group.Status == messages.GroupStatusLocked:
 		const text = "is locked by client %s until %s."
-		until := spellTime(group.LockedUntil)
+		until := formatTime(group.LockedUntil)
 		q.find(at, IsLocked, fmt.Sprintf(text, messages.Quote(group.LockedBy), until), UnlockGroup)
 	case service.Paused:
 	case group.Status == messages.GroupLimited:
@@ -297,7 +297,7 @@ func (q *inquiry) explainPause(at Finding, waiting string, service *messages.Ser
 		const text = "has paused its queue, as its first message used up its attempts"
 		q.findBecause(at, IsPaused, text, service.PauseReason, ResumeQueue, SkipMessage)
 	default:
-		text := waiting + " in a queue that group " + word(service.PausedBy) + " has paused"
+		text := waiting + " in a queue that group " + quoteName(service.PausedBy) + " has paused"
 		q.findBecause(at, IsPaused, text, service.PauseReason, ResumeQueue)
 	}
 }
@@ -327,7 +327,7 @@ func (q *inquiry) explainIdle(ctx context.Context, at Finding, group *messages.G
 	}
 	// A run's timers are those of its steps.
 	if !isRun && !group.Deadline.IsZero() && !isExpiry(group, endpoints) {
-		text := fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), spellTime(group.Deadline))
+		text := fmt.Sprintf("has %s at %s.", nameDeadline(group, endpoints), formatTime(group.Deadline))
 		q.find(at, WaitsForTimer, text)
 	}
 	return nil
@@ -386,7 +386,7 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own, peer *mess
 	at.Handle = own.Handle
 	if own.Status != messages.EndpointOpen {
 		const text = "has not ended its side of %s, which has been over since %s."
-		q.find(at, HasNotEnded, fmt.Sprintf(text, own.Dialog, spellTime(own.Since)), EndDialog)
+		q.find(at, HasNotEnded, fmt.Sprintf(text, own.Dialog, formatTime(own.Since)), EndDialog)
 		return nil
 	}
 	if own.Peer == messages.FromCall {
@@ -401,13 +401,14 @@ func (q *inquiry) explainDialog(ctx context.Context, at Finding, own, peer *mess
 		q.findNoPeer(at, own.Peer)
 		return nil
 	}
-	q.find(at, WaitsForPeer, fmt.Sprintf("waits for %s %s on %s.", word(peer.Service), word(peer.Group), own.Dialog))
+	text := fmt.Sprintf("waits for %s %s on %s.", quoteName(peer.Service), quoteName(peer.Group), own.Dialog)
+	q.find(at, WaitsForPeer, text)
 	return q.explain(ctx, Finding{Depth: at.Depth + 1, Broker: at.Broker, Service: peer.Service, Group: peer.Group})
 }
 
 func (q *inquiry) findNoPeer(at Finding, peer string) {
 	const text = "has %s open, but %s has no side of it: nothing was sent, or it cleaned up."
-	q.find(at, HasNoPeer, fmt.Sprintf(text, at.Dialog, word(peer)), EndDialog)
+	q.find(at, HasNoPeer, fmt.Sprintf(text, at.Dialog, quoteName(peer)), EndDialog)
 }
 
 func (q *inquiry) explainDead(ctx context.Context, at Finding) error {

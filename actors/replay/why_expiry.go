@@ -20,7 +20,7 @@ func (q *inquiry) explainExpiries(ctx context.Context, at Finding, group *messag
 		return nil
 	}
 	if !group.StateExpiresAt.IsZero() {
-		q.find(at, StateWillExpire, "has state that expires at "+spellTime(group.StateExpiresAt)+".")
+		q.find(at, StateWillExpire, "has state that expires at "+formatTime(group.StateExpiresAt)+".")
 	}
 	endpoints, err := endpointsOf(ctx, q.aboutGroup(at), at.Service, group)
 	if err != nil {
@@ -33,7 +33,7 @@ func (q *inquiry) explainExpiries(ctx context.Context, at Finding, group *messag
 	first := slices.MinFunc(leaving, func(a, b messages.PlacedEndpoint) int { return a.GoneAt.Compare(b.GoneAt) })
 	at.Dialog = first.Dialog
 	at.Handle = first.Handle
-	text := fmt.Sprintf("has until %s to end its side of %s.", spellTime(first.GoneAt), first.Dialog)
+	text := fmt.Sprintf("has until %s to end its side of %s.", formatTime(first.GoneAt), first.Dialog)
 	q.find(at, SideWillGo, text+" Then that goes by itself, and leaves what is unread as dead letters.")
 	return nil
 }
@@ -66,11 +66,11 @@ func (h *History) LookBack(ctx context.Context, explanation *Explanation, until 
 	}
 	q := &inquiry{Explanation: *explanation}
 	if state.Kind == StateExpired {
-		q.find(at, StateHasExpired, "had state, which expired at "+spellTime(state.Time)+".")
+		q.find(at, StateHasExpired, "had state, which expired at "+formatTime(state.Time)+".")
 	}
 	if side.Forced {
 		at.Dialog = side.Dialog
-		q.find(at, SideHasGone, side.Text+", at "+spellTime(side.Time)+".")
+		q.find(at, SideHasGone, side.Text+", at "+formatTime(side.Time)+".")
 	}
 	*explanation = q.Explanation
 	return nil

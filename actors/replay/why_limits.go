@@ -9,7 +9,7 @@ import (
 func describeLimit(group *messages.Group) string {
 	text := "waits for the limit of " + group.Limit + "."
 	if !group.RetryAt.IsZero() {
-		text += " That has room again at " + spellTime(group.RetryAt) + "."
+		text += " That has room again at " + formatTime(group.RetryAt) + "."
 	}
 	return text
 }

@@ -23,8 +23,8 @@ const peerPatience = 3 * time.Second
 
 var errSilentPeer = fmt.Errorf("no answer within %s", peerPatience)
 
-// blame names the broker in an error, unless that is the one asked.
-func blame(broker string, err error) error {
+// withBroker names the broker in an error, unless that is the one asked.
+func withBroker(broker string, err error) error {
 	if broker == "" {
 		return err
 	}
@@ -107,7 +107,7 @@ func dialogKey(at Finding, own *messages.PlacedEndpoint) string {
 func (q *inquiry) explainCrossing(ctx context.Context, at Finding, own *messages.PlacedEndpoint) error {
 	at.Dialog = own.Dialog
 	at.Handle = own.Handle
-	waits := fmt.Sprintf("waits for %s at broker %s on %s", word(own.Peer), word(own.PeerBroker), own.Dialog)
+	waits := fmt.Sprintf("waits for %s at broker %s on %s", quoteName(own.Peer), quoteName(own.PeerBroker), own.Dialog)
 	admin, isLive := q.asked.(*client.Admin)
 	if !isLive {
 		q.find(at, IsElsewhere, waits+". That broker's own history tells the rest.")
@@ -131,7 +131,7 @@ func (q *inquiry) explainCrossing(ctx context.Context, at Finding, own *messages
 		peer := &sides.Endpoints[0]
 		const text = "waits for %s %s at broker %s on %s."
 		q.find(at, WaitsForPeer,
-			fmt.Sprintf(text, word(peer.Service), word(peer.Group), word(own.PeerBroker), own.Dialog))
+			fmt.Sprintf(text, quoteName(peer.Service), quoteName(peer.Group), quoteName(own.PeerBroker), own.Dialog))
 		return q.explain(ctx, Finding{
 			Depth: at.Depth + 1, Broker: q.foreign(own.PeerBroker), Service: peer.Service, Group: peer.Group,
 		})
@@ -172,7 +172,8 @@ func (q *inquiry) explainRoute(ctx context.Context, at Finding, from, to, servic
 			q.routes[key] = true
 			const text = "may wait for the route from broker %s to %s at broker %s, which has held %s for up to %s"
 			age := time.Duration(route.OldestWait).Round(time.Second)
-			held := fmt.Sprintf(text, word(status.Broker), word(service), word(to), counted(route.Depth, "item"), age)
+			items := counted(route.Depth, "item")
+			held := fmt.Sprintf(text, quoteName(status.Broker), quoteName(service), quoteName(to), items, age)
 			if route.Problem == "" {
 				held += "."
 			}

@@ -39,7 +39,7 @@ func (q *inquiry) explainRun(ctx context.Context, at Finding) (isRun bool, _ err
 func (q *inquiry) explainRunState(at Finding, state *runs.State) {
 	switch {
 	case state.Status.Ended():
-		q.find(at, RunHasEnded, "is a run that ended at "+spellTime(state.EndedAt)+". It "+describeRunState(state))
+		q.find(at, RunHasEnded, "is a run that ended at "+formatTime(state.EndedAt)+". It "+describeRunState(state))
 	case state.Status == runs.Pending:
 		q.find(at, WaitsForStep, "is a run that "+describeRunState(state)+".")
 	case state.Status == runs.Undoing:
@@ -48,11 +48,11 @@ func (q *inquiry) explainRunState(at Finding, state *runs.State) {
 }
 
 func (q *inquiry) explainStep(at Finding, step *runs.Step) {
-	name := word(step.Name)
-	since := spellTime(step.BeganAt)
+	name := quoteName(step.Name)
+	since := formatTime(step.BeganAt)
 	if step.Status == runs.Retrying && step.Error != nil {
 		const text = "will try %s %s again at %s, after %s"
-		again := fmt.Sprintf(text, step.Kind, name, spellTime(step.Until), counted(step.Attempts, "attempt"))
+		again := fmt.Sprintf(text, step.Kind, name, formatTime(step.Until), counted(step.Attempts, "attempt"))
 		q.findBecause(at, RetriesStep, again, step.Error.Text)
 		return
 	}
@@ -61,11 +61,11 @@ func (q *inquiry) explainStep(at Finding, step *runs.Step) {
 	}
 	switch step.Kind {
 	case runs.KindSleep:
-		q.find(at, WaitsForStep, fmt.Sprintf("is in sleep %s, from %s until %s.", name, since, spellTime(step.Until)))
+		q.find(at, WaitsForStep, fmt.Sprintf("is in sleep %s, from %s until %s.", name, since, formatTime(step.Until)))
 	case runs.KindReceive:
 		q.find(at, WaitsForStep, fmt.Sprintf("has waited for the signal %s since %s.", name, since))
 	case runs.KindCall:
-		q.find(at, WaitsForStep, fmt.Sprintf("has waited for call %s to %s since %s.", name, word(step.To), since))
+		q.find(at, WaitsForStep, fmt.Sprintf("has waited for call %s to %s since %s.", name, quoteName(step.To), since))
 	default:
 	}
 }

@@ -19,8 +19,8 @@ const (
 
 var simpleName = regexp.MustCompile(`^[\pL\pN_./:@~+-]+$`)
 
-// word quotes a name unless it cannot be mistaken for the words around it.
-func word(name string) string {
+// quoteName quotes a name unless it cannot be mistaken for the words around it.
+func quoteName(name string) string {
 	if len(name) <= messages.MaxNameBytes && simpleName.MatchString(name) {
 		return name
 	}
@@ -31,9 +31,9 @@ func preview(content []byte) string {
 	return messages.Clip(string(content[:min(len(content), 2*previewBytes)]), previewBytes)
 }
 
-// teller puts the events of one entry into words.
-type teller struct {
-	Stored
+// describer puts the events of one entry into words.
+type describer struct {
+	RawEntry
 	mask Mask
 	// broker is the one whose entry it is. dialogName, if set, names its dialogs; by default they get local ids.
 	broker     string
@@ -42,7 +42,7 @@ type teller struct {
 
 // fact returns the fact of an event. It has no kind if the event is bookkeeping, or if another event of the entry
 // tells the same better.
-func (t teller) fact(event *events.Event) Fact {
+func (t describer) fact(event *events.Event) Fact {
 	f := Fact{Position: t.Position}
 	f.Service, f.Group = event.Place()
 	if event.Dialog() != 0 {
@@ -54,13 +54,13 @@ func (t teller) fact(event *events.Event) Fact {
 	}
 	switch {
 	case event.Fact == nil:
-		f.say(Unknown, "something that needs a newer Parley to be read")
+		f.setText(Unknown, "something that needs a newer Parley to be read")
 	case isAboutRoute(event):
 		t.aboutRoute(&f, event)
 	case event.Group != "":
 		t.aboutGroup(&f, event)
 	case event.Death() != nil:
-		t.died(&f, event)
+		t.deadLettered(&f, event)
 	case event.Key() != "":
 		t.aboutKey(&f, event)
 	default:
@@ -69,12 +69,12 @@ func (t teller) fact(event *events.Event) Fact {
 	return f
 }
 
-func (f *Fact) say(kind Kind, format string, args ...any) {
+func (f *Fact) setText(kind Kind, format string, args ...any) {
 	f.Kind = kind
 	f.Text = fmt.Sprintf(format, args...)
 }
 
-func (t teller) aboutGroup(f *Fact, event *events.Event) {
+func (t describer) aboutGroup(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_EndpointOpened:
 		f.opened(fact.EndpointOpened)
@@ -85,31 +85,31 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 				f.Peer = t.Cause.GetName()
 			}
 			f.carry(message, t.Body(fact.MessageQueued.Body))
-			f.say(Queued, "got %s", f.arrow())
+			f.setText(Queued, "got %s", f.arrow())
 		} else {
 			f.Message = message.Id
 			f.Type = message.Type
 			f.Timer = fact.MessageQueued.Timer
-			f.say(TimerFired, "%s fired, as message %d", f.timer(), f.Message)
+			f.setText(TimerFired, "%s fired, as message %d", f.timer(), f.Message)
 		}
 	case *events.Event_MessageConsumed:
-		f.say(Consumed, "consumed %s", f.refer(fact.MessageConsumed))
+		f.setText(Consumed, "consumed %s", f.refer(fact.MessageConsumed))
 	case *events.Event_MessageRemoved:
-		f.say(Removed, "dropped %s unconsumed", f.refer(fact.MessageRemoved))
+		f.setText(Removed, "dropped %s unconsumed", f.refer(fact.MessageRemoved))
 	case *events.Event_MessageFailed:
 		f.failed(fact.MessageFailed)
 	case *events.Event_MessageResumed:
-		f.say(Resumed, "may try %s again", f.refer(fact.MessageResumed.Message))
+		f.setText(Resumed, "may try %s again", f.refer(fact.MessageResumed.Message))
 	case *events.Event_EndpointClosed:
 		if how := closings[fact.EndpointClosed.How]; how != "" {
-			f.say(Closed, how, f.Dialog)
+			f.setText(Closed, how, f.Dialog)
 		}
 		f.Forced = fact.EndpointClosed.How == events.Closing_CLOSING_REMOVED ||
 			fact.EndpointClosed.How == events.Closing_CLOSING_OUTLIVED
 	case *events.Event_EndpointHalted:
 		f.lingering(fact.EndpointHalted)
 	case *events.Event_EndpointJoined:
-		f.say(Moved, "moved %s into %s", f.Dialog, word(f.Group))
+		f.setText(Moved, "moved %s into %s", f.Dialog, quoteName(f.Group))
 	case *events.Event_StateSet:
 		t.stateSet(f, fact.StateSet)
 	case *events.Event_RecordAppended:
@@ -120,40 +120,40 @@ func (t teller) aboutGroup(f *Fact, event *events.Event) {
 		t.timerSet(f, fact.TimerSet)
 	case *events.Event_TimerCancelled:
 		f.Timer = fact.TimerCancelled.Timer
-		f.say(TimerCancelled, "cancelled %s", f.timer())
+		f.setText(TimerCancelled, "cancelled %s", f.timer())
 	case *events.Event_DelayEnded:
 		f.Message = fact.DelayEnded.Id
-		f.say(DelayEnded, "got the delayed post on %s, as message %d", f.Dialog, f.Message)
+		f.setText(DelayEnded, "got the delayed post on %s, as message %d", f.Dialog, f.Message)
 	}
 }
 
-func (t teller) stateSet(f *Fact, set *events.StateSet) {
+func (t describer) stateSet(f *Fact, set *events.StateSet) {
 	f.Value = t.Body(set.Body)
 	f.Due = events.Time(set.ExpiresAt)
 	run, isRun := runs.ParseState(f.Value)
 	switch {
 	case isRun:
-		f.say(StateSet, "is a run that %s", describeRunState(&run))
+		f.setText(StateSet, "is a run that %s", describeRunState(&run))
 	case set.Expired:
-		f.say(StateExpired, "lost its state, whose TTL had run out")
+		f.setText(StateExpired, "lost its state, whose TTL had run out")
 	case f.Value == nil:
-		f.say(StateSet, "cleared its state")
+		f.setText(StateSet, "cleared its state")
 	default:
-		f.say(StateSet, "set its state to %s", f.valueUntil())
+		f.setText(StateSet, "set its state to %s", f.valueUntil())
 	}
 }
 
-func (t teller) timerSet(f *Fact, set *events.TimerSet) {
+func (t describer) timerSet(f *Fact, set *events.TimerSet) {
 	f.Timer = set.Timer
 	f.Due = events.Time(firesAt(set))
 	f.AtMoment = set.NotBefore != 0
 	if set.Message == nil {
-		f.say(TimerSet, "set %s for %s", f.timer(), f.dueTime())
+		f.setText(TimerSet, "set %s for %s", f.timer(), f.dueTime())
 		return
 	}
 	f.Peer = t.Cause.GetName()
 	content := f.carry(set.Message, t.Body(set.Body))
-	f.say(Delayed, "will get a post on %s%s at %s: %s", f.Dialog, f.throughTopic(), f.dueTime(), content)
+	f.setText(Delayed, "will get a post on %s%s at %s: %s", f.Dialog, f.throughTopic(), f.dueTime(), content)
 }
 
 // firesAt allows for a clock that was set back. That moves DueAt too, but a timer for a fixed time keeps its time.
@@ -161,16 +161,16 @@ func firesAt(set *events.TimerSet) int64 { return max(set.DueAt, set.NotBefore) 
 
 func (f *Fact) dueTime() string {
 	if f.AtMoment {
-		return spellTime(f.Due) + " (a fixed time)"
+		return formatTime(f.Due) + " (a fixed time)"
 	}
-	return spellTime(f.Due)
+	return formatTime(f.Due)
 }
 
 // lingering leaves out the side of a call, which the broker ends at once.
 func (f *Fact) lingering(halted *events.EndpointHalted) {
 	if halted.GoneAt != 0 && f.Service != messages.FromCall {
 		f.Due = events.Time(halted.GoneAt)
-		f.say(Lingering, "has until %s to end its side of %s", spellTime(f.Due), f.Dialog)
+		f.setText(Lingering, "has until %s to end its side of %s", formatTime(f.Due), f.Dialog)
 	}
 }
 
@@ -190,17 +190,17 @@ func (f *Fact) opened(endpoint *events.Endpoint) {
 	f.Due = events.Time(endpoint.ExpiresAt)
 	switch {
 	case endpoint.OneWay:
-		f.say(Opened, "was posted %s by %s%s", f.Dialog, word(f.Peer), f.throughTopic())
+		f.setText(Opened, "was posted %s by %s%s", f.Dialog, quoteName(f.Peer), f.throughTopic())
 	case endpoint.Side().Role() == messages.Target:
-		f.say(Opened, "joined %s with %s", f.Dialog, word(f.Peer))
+		f.setText(Opened, "joined %s with %s", f.Dialog, quoteName(f.Peer))
 	default:
-		f.say(Opened, "began %s with %s", f.Dialog, word(f.Peer))
+		f.setText(Opened, "began %s with %s", f.Dialog, quoteName(f.Peer))
 		// A call's label is only where the broker keeps its reply subject.
 		if endpoint.Label != "" && f.Service != messages.FromCall {
-			f.Text += ", labelled " + word(endpoint.Label)
+			f.Text += ", labelled " + quoteName(endpoint.Label)
 		}
 		if !f.Due.IsZero() {
-			f.Text += ", to last until " + spellTime(f.Due)
+			f.Text += ", to last until " + formatTime(f.Due)
 		}
 	}
 }
@@ -212,14 +212,14 @@ func (f *Fact) failed(failed *events.MessageFailure) {
 	f.Parked = failure.Parked
 	f.Due = events.Time(failure.RetryAt)
 	if f.Attempts == 0 {
-		f.say(Failed, "is parked at %s: %s", f.refer(failed.Message), headline(f.Reason))
+		f.setText(Failed, "is parked at %s: %s", f.refer(failed.Message), headline(f.Reason))
 		return
 	}
 	outcome := ""
 	if f.Parked {
 		outcome = ", and is parked"
 	}
-	f.say(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, headline(f.Reason))
+	f.setText(Failed, "failed attempt %d at %s%s: %s", f.Attempts, f.refer(failed.Message), outcome, headline(f.Reason))
 }
 
 // refer copies a reference to a message into the fact, and returns the words for that message.
@@ -234,7 +234,7 @@ func (f *Fact) refer(ref *events.MessageRef) string {
 
 func (f *Fact) timer() string {
 	if f.Timer != "" {
-		return "timer " + word(f.Timer)
+		return "timer " + quoteName(f.Timer)
 	}
 	return "the timer of " + f.Dialog
 }
@@ -257,9 +257,9 @@ func (f *Fact) arrow() string {
 
 // Content is the type of a fact's message, and the start of its body.
 func (f *Fact) Content() string {
-	name := word(f.Type)
+	name := quoteName(f.Type)
 	if f.Type == "" {
-		name = word(f.Subject)
+		name = quoteName(f.Subject)
 	}
 	if f.BestEffort {
 		name += " (best effort)"
@@ -276,24 +276,24 @@ func (f *Fact) Content() string {
 	}
 }
 
-func (t teller) aboutKey(f *Fact, event *events.Event) {
+func (t describer) aboutKey(f *Fact, event *events.Event) {
 	f.Key = event.Key()
 	f.Global = event.Name == ""
 	set := event.GetKeySet()
 	switch {
 	case event.GetKeyRemoved().GetExpired():
-		f.say(KeyExpired, "key %s expired", word(f.Key))
+		f.setText(KeyExpired, "key %s expired", quoteName(f.Key))
 	case event.GetKeyExtended() != nil:
 		f.extended(event.GetKeyExtended())
 	case set == nil:
-		f.say(KeyRemoved, "removed key %s", word(f.Key))
+		f.setText(KeyRemoved, "removed key %s", quoteName(f.Key))
 	default:
 		f.Secret = set.Secret || t.mask.Hides(event.Name, f.Key, set.Version)
 		if !f.Secret {
 			f.Value = t.Body(set.Body)
 		}
 		f.Due = events.Time(set.ExpiresAt)
-		f.say(KeySet, "set key %s to %s", word(f.Key), f.valueUntil())
+		f.setText(KeySet, "set key %s to %s", quoteName(f.Key), f.valueUntil())
 	}
 }
 
@@ -301,14 +301,14 @@ func (f *Fact) extended(extended *events.KeyExtended) {
 	f.Secret = extended.Secret
 	f.Due = events.Time(extended.ExpiresAt)
 	if f.Due.IsZero() {
-		f.say(KeyExtended, "let key %s last for good", word(f.Key))
+		f.setText(KeyExtended, "let key %s last for good", quoteName(f.Key))
 	} else {
-		f.say(KeyExtended, "let key %s last until %s", word(f.Key), spellTime(f.Due))
+		f.setText(KeyExtended, "let key %s last until %s", quoteName(f.Key), formatTime(f.Due))
 	}
 }
 
-// died tells of dead letters: the one whose message an event has, or else those from an endpoint.
-func (t teller) died(f *Fact, event *events.Event) {
+// deadLettered tells of dead letters: the one whose message an event has, or else those from an endpoint.
+func (t describer) deadLettered(f *Fact, event *events.Event) {
 	death := event.Death()
 	what := "what waited on " + f.Dialog
 	f.Peer = death.From
@@ -320,7 +320,7 @@ func (t teller) died(f *Fact, event *events.Event) {
 	if count := event.GetUnreadSetAside().GetCount(); count > 1 {
 		became = fmt.Sprintf("became %d dead letters", count)
 	}
-	f.say(DeadLettered, "%s %s (%s): %s", what, became, death.Cause, headline(f.Reason))
+	f.setText(DeadLettered, "%s %s (%s): %s", what, became, death.Cause, headline(f.Reason))
 }
 
 // valueUntil gives the value of a key or state, and when it expires.
@@ -330,52 +330,52 @@ func (f *Fact) valueUntil() string {
 		text = Masked
 	}
 	if !f.Due.IsZero() {
-		text += ", until " + spellTime(f.Due)
+		text += ", until " + formatTime(f.Due)
 	}
 	return text
 }
 
-func (t teller) aboutBroker(f *Fact, event *events.Event) {
+func (t describer) aboutBroker(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_DeadLetterRemoved:
 		f.Message = fact.DeadLetterRemoved.Id
 		if f.Dialog == "" {
-			f.say(DeadDeleted, "deleted dead letter %d", f.Message)
+			f.setText(DeadDeleted, "deleted dead letter %d", f.Message)
 		} else {
-			f.say(Redriven, "redrove dead letter %d on %s", f.Message, f.Dialog)
+			f.setText(Redriven, "redrove dead letter %d on %s", f.Message, f.Dialog)
 		}
 	case *events.Event_PublishQueued:
 		queued := fact.PublishQueued
 		content := f.carry(queued.Message, t.Body(queued.Body))
-		f.say(PublishQueued, "will publish message %d: %s", queued.Message.Id, content)
+		f.setText(PublishQueued, "will publish message %d: %s", queued.Message.Id, content)
 	case *events.Event_PublishesRemoved:
 		if removed := fact.PublishesRemoved; !removed.Skipped {
 			f.Message = removed.Through
 			f.Subject = removed.Sink
-			f.say(Published, "published to %s, up to message %d", word(f.Subject), f.Message)
+			f.setText(Published, "published to %s, up to message %d", quoteName(f.Subject), f.Message)
 		}
 	case *events.Event_SourceAdvanced:
 		cursor := fact.SourceAdvanced
-		f.say(SourceAdvanced, "source %s reached message %d of stream %s",
-			word(cursor.Source), cursor.Sequence, word(cursor.Stream))
+		f.setText(SourceAdvanced, "source %s reached message %d of stream %s",
+			quoteName(cursor.Source), cursor.Sequence, quoteName(cursor.Stream))
 	case *events.Event_CatalogChanged:
 		f.Value = fact.CatalogChanged.Json
-		f.say(CatalogChanged, "changed the catalog")
+		f.setText(CatalogChanged, "changed the catalog")
 	case *events.Event_ScheduleSet:
 		f.scheduleSet(fact.ScheduleSet)
 	case *events.Event_ScheduleRemoved:
 		f.Schedule = fact.ScheduleRemoved.Schedule
-		f.say(ScheduleRemoved, "dropped schedule %s", word(f.Schedule))
+		f.setText(ScheduleRemoved, "dropped schedule %s", quoteName(f.Schedule))
 	case *events.Event_QueuePaused:
 		f.Reason = fact.QueuePaused.Reason
-		f.say(QueuePaused, "was paused%s", because(f.Reason))
+		f.setText(QueuePaused, "was paused%s", because(f.Reason))
 	case *events.Event_QueueResumed:
-		f.say(QueueResumed, "was resumed")
+		f.setText(QueueResumed, "was resumed")
 	case *events.Event_ClockSetBack:
 		was := events.Time(t.ClockBefore())
-		f.say(ClockSetBack, "set its clock back from %s, and its deadlines with it", spellTime(was))
+		f.setText(ClockSetBack, "set its clock back from %s, and its deadlines with it", formatTime(was))
 	case *events.Event_Restored:
-		f.say(Restored, "went on from a %s", fact.Restored.From)
+		f.setText(Restored, "went on from a %s", fact.Restored.From)
 	}
 }
 

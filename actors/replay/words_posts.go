@@ -13,7 +13,7 @@ func (f *Fact) scheduleSet(set *events.ScheduleSet) {
 	f.Schedule = set.Schedule
 	f.Paused = set.Paused
 	f.Due = events.Time(set.NextAt)
-	f.say(ScheduleSet, "schedule %s %s", word(f.Schedule), f.nextTick())
+	f.setText(ScheduleSet, "schedule %s %s", quoteName(f.Schedule), f.nextTick())
 }
 
 func (f *Fact) nextTick() string {
@@ -23,13 +23,13 @@ func (f *Fact) nextTick() string {
 	case f.Due.IsZero():
 		return "has no more ticks"
 	default:
-		return "next ticks at " + spellTime(f.Due)
+		return "next ticks at " + formatTime(f.Due)
 	}
 }
 
 // describeTick is for an entry that a schedule made.
 func describeTick(entry *events.Entry) string {
-	schedule := "schedule " + word(entry.Cause.Client)
+	schedule := "schedule " + quoteName(entry.Cause.Client)
 	if messages.Verb(entry.Cause.Verb) == messages.VerbScheduleFire {
 		return "an operator fired " + schedule
 	}
@@ -42,7 +42,7 @@ func describeTick(entry *events.Entry) string {
 }
 
 // fanoutOf returns the post to a topic with which an entry began a dialog, or nil.
-func (s Stored) fanoutOf(dialog uint64) *events.Fanout {
+func (s RawEntry) fanoutOf(dialog uint64) *events.Fanout {
 	fanouts := s.Cause.GetFanouts()
 	i := sort.Search(len(fanouts), func(i int) bool { return fanouts[i].LastDialog >= dialog })
 	if i == len(fanouts) || dialog < fanouts[i].FirstDialog {
@@ -51,11 +51,11 @@ func (s Stored) fanoutOf(dialog uint64) *events.Fanout {
 	return fanouts[i]
 }
 
-func (s Stored) topicOf(dialog uint64) string { return s.fanoutOf(dialog).GetTopic() }
+func (s RawEntry) topicOf(dialog uint64) string { return s.fanoutOf(dialog).GetTopic() }
 
 func (f *Fact) throughTopic() string {
 	if f.Topic == "" {
 		return ""
 	}
-	return " through topic " + word(f.Topic)
+	return " through topic " + quoteName(f.Topic)
 }

@@ -26,7 +26,7 @@ func isAboutRoute(event *events.Event) bool {
 }
 
 // aboutRoute leaves out the receiver's cursor, since what arrived is told as it is for a local sender.
-func (t teller) aboutRoute(f *Fact, event *events.Event) {
+func (t describer) aboutRoute(f *Fact, event *events.Event) {
 	switch fact := event.Fact.(type) {
 	case *events.Event_RouteQueued:
 		t.routed(f, fact.RouteQueued)
@@ -35,16 +35,16 @@ func (t teller) aboutRoute(f *Fact, event *events.Event) {
 		f.PeerBroker = removed.Route.Broker
 		f.Peer = removed.Route.Service
 		if removed.Abandoned {
-			f.say(RouteEmptied, "gave up what waited for %s, up to item %d", f.peerAtBroker(), removed.Through)
+			f.setText(RouteEmptied, "gave up what waited for %s, up to item %d", f.peerAtBroker(), removed.Through)
 		} else {
-			f.say(RouteEmptied, "handed over to %s, up to item %d", f.peerAtBroker(), removed.Through)
+			f.setText(RouteEmptied, "handed over to %s, up to item %d", f.peerAtBroker(), removed.Through)
 		}
 	case *events.Event_LinkSet:
 		f.linkSet(fact.LinkSet)
 	}
 }
 
-func (t teller) routed(f *Fact, queued *events.RouteQueued) {
+func (t describer) routed(f *Fact, queued *events.RouteQueued) {
 	item := queued.Item
 	f.Service = item.From
 	f.Peer = queued.Route.Service
@@ -55,16 +55,16 @@ func (t teller) routed(f *Fact, queued *events.RouteQueued) {
 	switch {
 	case item.Returned != nil:
 		f.Reason = item.Returned.Reason
-		f.say(Routed, "sent a message back %s, with error %d: %s", way, item.Returned.Code, headline(f.Reason))
+		f.setText(Routed, "sent a message back %s, with error %d: %s", way, item.Returned.Code, headline(f.Reason))
 	case item.Message != nil:
-		f.say(Routed, "sent %s: %s", way, f.carry(item.Message, body))
+		f.setText(Routed, "sent %s: %s", way, f.carry(item.Message, body))
 	case len(body) > 0:
 		f.Type = messages.TypeError
 		f.JSON = body
-		f.say(Routed, "sent %s: %s", way, f.Content())
+		f.setText(Routed, "sent %s: %s", way, f.Content())
 	default:
 		f.Type = messages.TypeEnd
-		f.say(Routed, "sent %s: %s", way, f.Content())
+		f.setText(Routed, "sent %s: %s", way, f.Content())
 	}
 }
 
@@ -73,13 +73,16 @@ func (f *Fact) linkSet(link *events.LinkSet) {
 	f.Reason = link.Broken
 	switch {
 	case link.Broken != "":
-		f.say(LinkChanged, "is failing its earlier dialogs with broker %s%s", word(link.Broker), because(f.Reason))
+		f.setText(LinkChanged, "is failing its earlier dialogs with broker %s%s",
+			quoteName(link.Broker), because(f.Reason))
 	case link.Peer != 0:
-		f.say(LinkChanged, "is linked with broker %s", word(link.Broker))
+		f.setText(LinkChanged, "is linked with broker %s", quoteName(link.Broker))
 	}
 }
 
-func (f *Fact) peerAtBroker() string { return word(f.Peer) + " at broker " + word(f.PeerBroker) }
+func (f *Fact) peerAtBroker() string {
+	return quoteName(f.Peer) + " at broker " + quoteName(f.PeerBroker)
+}
 
 // crossed adds the other broker to the words for a new side. A dialog that began there has a number of its
 // own here, by which later entries know it.
@@ -88,7 +91,7 @@ func (f *Fact) crossed(endpoint *events.Endpoint) {
 		return
 	}
 	f.PeerBroker = endpoint.Remote.Broker
-	f.Text += "; the other side is at broker " + word(f.PeerBroker)
+	f.Text += "; the other side is at broker " + quoteName(f.PeerBroker)
 	if id := endpoint.DialogName(); id != f.Dialog {
 		f.Text += ", and the dialog's id is " + id
 	}
@@ -99,9 +102,9 @@ func describeRouting(cause *events.Cause) string {
 	case cause.Broker == "":
 		return "the broker saw to its routes"
 	case cause.Position == 0:
-		return "word came from broker " + word(cause.Broker)
+		return "word came from broker " + quoteName(cause.Broker)
 	default:
 		return fmt.Sprintf("%s sent from broker %s, at its position %d",
-			word(cause.Name), word(cause.Broker), cause.Position)
+			quoteName(cause.Name), quoteName(cause.Broker), cause.Position)
 	}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/parley/parley/messages/runs"
 )
 
-func (t teller) recorded(f *Fact, appended *events.RecordAppended) {
+func (t describer) recorded(f *Fact, appended *events.RecordAppended) {
 	f.Value = t.Body(appended.Body)
 	record, isRuns := runs.ParseRecord(f.Value)
 	if !isRuns {
-		f.say(Recorded, "appended record %d: %s", appended.Number, preview(f.Value))
+		f.setText(Recorded, "appended record %d: %s", appended.Number, preview(f.Value))
 		return
 	}
 	f.Step = record.Name
@@ -25,7 +25,7 @@ func (t teller) recorded(f *Fact, appended *events.RecordAppended) {
 	if record.Error != nil {
 		f.Reason = record.Error.Text
 	}
-	f.say(Recorded, "%s", describeRecord(&record))
+	f.setText(Recorded, "%s", describeRecord(&record))
 }
 
 // recordsDropped leaves out those that go with the state.
@@ -35,14 +35,14 @@ func (f *Fact) recordsDropped(dropped *events.RecordsDropped) {
 	switch {
 	case dropped.WithState:
 	case first == last:
-		f.say(RecordsDropped, "dropped record %d", first)
+		f.setText(RecordsDropped, "dropped record %d", first)
 	default:
-		f.say(RecordsDropped, "dropped records %d to %d", first, last)
+		f.setText(RecordsDropped, "dropped records %d to %d", first, last)
 	}
 }
 
 func describeRecord(record *runs.Record) string {
-	name := word(record.Name)
+	name := quoteName(record.Name)
 	switch record.Kind {
 	case runs.KindStart:
 		return "started its run" + withValue(record.Value)
@@ -60,7 +60,7 @@ func describeRecord(record *runs.Record) string {
 		return describeOpening(record)
 	case runs.Retrying:
 		const text = "failed %s%s, and tries again at %s%s"
-		return fmt.Sprintf(text, step, describeAttempt(record), spellTime(record.Until), withError(record.Error))
+		return fmt.Sprintf(text, step, describeAttempt(record), formatTime(record.Until), withError(record.Error))
 	case runs.Failed:
 		return "failed " + step + describeAttempt(record) + withError(record.Error)
 	case runs.Cancelled:
@@ -71,12 +71,12 @@ func describeRecord(record *runs.Record) string {
 }
 
 func describeOpening(record *runs.Record) string {
-	name := word(record.Name)
+	name := quoteName(record.Name)
 	switch record.Kind {
 	case runs.KindSleep:
-		return "began sleep " + name + ", until " + spellTime(record.Until)
+		return "began sleep " + name + ", until " + formatTime(record.Until)
 	case runs.KindCall:
-		return "began call " + name + " to " + word(record.To)
+		return "began call " + name + " to " + quoteName(record.To)
 	case runs.KindReceive:
 		return "began to wait for the signal " + name
 	case runs.KindUndo:
@@ -120,7 +120,7 @@ func describeRunState(state *runs.State) string {
 	case runs.Waiting:
 		names := make([]string, len(state.Waiting))
 		for i, name := range state.Waiting {
-			names[i] = word(name)
+			names[i] = quoteName(name)
 		}
 		return "waits for " + strings.Join(names, ", ")
 	case runs.Undoing:
@@ -132,7 +132,7 @@ func describeRunState(state *runs.State) string {
 	case runs.Cancelled:
 		return "was cancelled" + withError(state.Error)
 	default:
-		return "is " + word(string(state.Status))
+		return "is " + quoteName(string(state.Status))
 	}
 }
 
@@ -140,13 +140,13 @@ func describeRunState(state *runs.State) string {
 func StepOutcome(step *runs.Step) string {
 	switch {
 	case step.Status == runs.Retrying:
-		return "again at " + spellTime(step.Until) + withError(step.Error)
+		return "again at " + formatTime(step.Until) + withError(step.Error)
 	case step.Error != nil:
 		return headline(step.Error.Text)
 	case step.Status == runs.Open && step.Kind == runs.KindCall:
-		return "to " + word(step.To)
+		return "to " + quoteName(step.To)
 	case step.Status == runs.Open && step.Kind == runs.KindSleep:
-		return "until " + spellTime(step.Until)
+		return "until " + formatTime(step.Until)
 	case step.Status == runs.Open && step.Kind == runs.KindLoop:
 		return fmt.Sprintf("round %d%s", step.Round+1, withValue(step.Value))
 	default:

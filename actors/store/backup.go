@@ -30,7 +30,7 @@ func (s *Store) Backup(ctx context.Context, path string, withHistory bool) (_ Ex
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Extent{}, err
 	}
-	defer func() { err = blameDisk(err, filepath.Dir(path)) }()
+	defer func() { err = explainDiskFull(err, filepath.Dir(path)) }()
 	file, err := createBackupFile(path)
 	if err != nil {
 		return Extent{}, err

@@ -63,7 +63,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	}
 	s, err := openLocked(ctx, dir, layout.Broker)
 	if err != nil {
-		return nil, errors.Join(blameDisk(err, path), dir.Unlock())
+		return nil, errors.Join(explainDiskFull(err, path), dir.Unlock())
 	}
 	s.readTailFrom(dir)
 	stop := s.close
@@ -97,10 +97,10 @@ func lock(path string) (*embedded.Directory, embedded.Layout, error) {
 
 func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string) (*Store, error) {
 	// A stream that the server cannot open for lack of room would read as one that is gone.
-	ctx, log, blame := watchRoom(ctx)
+	ctx, log, explain := watchDiskFull(ctx)
 	server, err := embedded.InspectJournal(dir, log)
 	if err != nil {
-		return nil, blame(err)
+		return nil, explain(err)
 	}
 	s := &Store{Broker: brokerName}
 	s.close = func() error {
@@ -111,7 +111,7 @@ func openLocked(ctx context.Context, dir *embedded.Directory, brokerName string)
 	if err == nil {
 		s.Reader, err = persistence.Inspect(ctx, config)
 	}
-	if err := blame(err); err != nil {
+	if err := explain(err); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

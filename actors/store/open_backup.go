@@ -20,9 +20,9 @@ func OpenFile(ctx context.Context, file *os.File) (*Store, error) {
 	}
 	remove := func() error { return nil }
 	if !info.Mode().IsRegular() {
-		file, remove, err = spool(ctx, file)
+		file, remove, err = copyToTemp(ctx, file)
 		if err != nil {
-			return nil, fmt.Errorf("copy %s to a temporary file: %w", name, blameDisk(err, os.TempDir()))
+			return nil, fmt.Errorf("copy %s to a temporary file: %w", name, explainDiskFull(err, os.TempDir()))
 		}
 	}
 	backup, err := persistence.ReadBackup(file, name)
@@ -33,7 +33,7 @@ func OpenFile(ctx context.Context, file *os.File) (*Store, error) {
 	return &Store{Reader: persistence.NewReader(backup, "", quiet), Broker: backup.Broker, close: closeBackup}, nil
 }
 
-func spool(ctx context.Context, pipe *os.File) (_ *os.File, remove func() error, _ error) {
+func copyToTemp(ctx context.Context, pipe *os.File) (_ *os.File, remove func() error, _ error) {
 	defer func() { _ = pipe.Close() }() // It was only read.
 	copied, err := os.CreateTemp("", "parley-backup-")
 	if err != nil {

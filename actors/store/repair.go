@@ -45,7 +45,7 @@ type RepairOptions struct {
 // Repair copies a damaged store, and then cuts it down to the last unbroken stretch of its history.
 // The broker must not be running. A repair that was cut off can be run again.
 func Repair(ctx context.Context, dataDir string, options RepairOptions) (_ Repaired, err error) {
-	defer func() { err = blameDisk(err, dataDir) }()
+	defer func() { err = explainDiskFull(err, dataDir) }()
 	dir, layout, err := lock(dataDir)
 	if err != nil {
 		return Repaired{}, err
@@ -91,7 +91,7 @@ func rebuildBeside(ctx context.Context, dir *embedded.Directory, options RepairO
 	}
 	defer func() { err = errors.Join(err, s.Close(), os.RemoveAll(copied)) }()
 	s.Progress = options.Progress
-	found := &survey{Store: s}
+	found := &verifier{Store: s}
 	defer func() { err = errors.Join(err, found.close()) }()
 	findings, err := found.run(ctx, filepath.Join(copied, embedded.ScratchFolder))
 	for i, problem := range findings.Problems {

@@ -25,7 +25,7 @@ const restoring, repairing = "restore", "repair"
 // journal. Transactions and generated names from after the backup are never taken for new ones.
 // Until a restore has finished, no broker starts on the directory, and another restore may take it.
 func (s *Store) Restore(ctx context.Context, dataDir string) (_ Extent, err error) {
-	defer func() { err = blameDisk(err, dataDir) }()
+	defer func() { err = explainDiskFull(err, dataDir) }()
 	if err := embedded.MakeForOwner(dataDir); err != nil {
 		return Extent{}, fmt.Errorf("create the data directory: %w", err)
 	}
@@ -114,9 +114,9 @@ func (s *Store) restoreInto(ctx context.Context, dir *embedded.Directory, restor
 	if err := removeJournal(); err != nil {
 		return err
 	}
-	ctx, log, blame := watchRoom(ctx)
-	if err := blame(s.fillJournal(ctx, dir, restoration, log)); err != nil {
-		return errors.Join(blameDisk(err, dir.Path()), removeJournal())
+	ctx, log, explain := watchDiskFull(ctx)
+	if err := explain(s.fillJournal(ctx, dir, restoration, log)); err != nil {
+		return errors.Join(explainDiskFull(err, dir.Path()), removeJournal())
 	}
 	return nil
 }

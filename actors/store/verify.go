@@ -31,9 +31,9 @@ type Findings struct {
 	Problems []string `json:"problems"`
 }
 
-// survey walks a store from its oldest history to its end. After damage it goes on at the next
+// verifier walks a store from its oldest history to its end. After damage it goes on at the next
 // good snapshot.
-type survey struct {
+type verifier struct {
 	*Store
 	builder  rebuild.Builder
 	history  rebuild.History
@@ -49,13 +49,13 @@ type survey struct {
 func (s *Store) Verify(ctx context.Context) (Findings, error) {
 	held, release := s.holding(ctx)
 	defer release()
-	v := &survey{Store: held}
+	v := &verifier{Store: held}
 	findings, err := v.run(ctx, "")
 	return findings, errors.Join(err, v.close())
 }
 
-// close frees the survey's state.
-func (v *survey) close() error {
+// close frees the verifier's state.
+func (v *verifier) close() error {
 	if v.state == nil {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (v *survey) close() error {
 }
 
 // run keeps large states in a temporary folder in scratchParent.
-func (v *survey) run(ctx context.Context, scratchParent string) (_ Findings, err error) {
+func (v *verifier) run(ctx context.Context, scratchParent string) (_ Findings, err error) {
 	s := v.Store
 	v.problems = []string{}
 	v.broken = true
@@ -119,7 +119,7 @@ func (s *Store) lostManifests(history rebuild.History) (problems []error) {
 	return problems
 }
 
-func (v *survey) walk(ctx context.Context) (err error) {
+func (v *verifier) walk(ctx context.Context) (err error) {
 	switch base := v.history.Base(); {
 	case v.history.First <= 1:
 		v.state, err = v.builder.From(ctx, nil)
@@ -143,9 +143,9 @@ func (v *survey) walk(ctx context.Context) (err error) {
 	return v.advance(ctx, v.builder.Reader.Read)
 }
 
-func (v *survey) note(problem error) { v.problems = append(v.problems, problem.Error()) }
+func (v *verifier) note(problem error) { v.problems = append(v.problems, problem.Error()) }
 
-func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
+func (v *verifier) advance(ctx context.Context, read rebuild.Reading) error {
 	if v.broken {
 		return nil
 	}
@@ -161,7 +161,7 @@ func (v *survey) advance(ctx context.Context, read rebuild.Reading) error {
 	return err
 }
 
-func (v *survey) compare(ctx context.Context, snapshot *persistence.Snapshot) (err error) {
+func (v *verifier) compare(ctx context.Context, snapshot *persistence.Snapshot) (err error) {
 	loaded, err := v.builder.From(ctx, snapshot)
 	if err == nil {
 		defer func() {

@@ -12,15 +12,15 @@ import (
 	"github.com/parley/parley/persistence"
 )
 
-// view holds what one question has found out about the history. Only one goroutine may use it.
-type view struct {
+// search holds what one question has found out about the history. Only one goroutine may use it.
+type search struct {
 	*History
 	kept rebuild.History
 	// segments cover all records. The last is the tail, which no snapshot ends.
 	segments []segment
 	// secretsFrom is the first segment from which on the secrets are known.
 	secretsFrom int
-	// latest and nearEnd are set by the first call of [view.end].
+	// latest and nearEnd are set by the first call of [search.end].
 	latest  *Point
 	nearEnd persistence.Cursor
 }
@@ -51,40 +51,40 @@ func unlessEnough(err error) error {
 	return err
 }
 
-func (h *History) view(ctx context.Context) (*view, error) {
+func (h *History) newSearch(ctx context.Context) (*search, error) {
 	kept, err := rebuild.Kept(ctx, h.reader)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{History: h, kept: kept}
+	sr := &search{History: h, kept: kept}
 	after := kept.Start()
 	for _, snapshot := range kept.Snapshots {
 		if last := snapshot.Cursor.Sequence; after.Sequence < last && last <= kept.Last {
-			v.segments = append(v.segments, segment{after, last, snapshot})
+			sr.segments = append(sr.segments, segment{after, last, snapshot})
 			after = snapshot.Cursor
 		}
 	}
-	v.segments = append(v.segments, segment{after: after, last: kept.Last})
-	v.secretsFrom = len(v.segments)
-	return v, nil
+	sr.segments = append(sr.segments, segment{after: after, last: kept.Last})
+	sr.secretsFrom = len(sr.segments)
+	return sr, nil
 }
 
-func (v *view) oldest() Point {
-	if base := v.kept.Base(); base != nil {
+func (sr *search) oldest() Point {
+	if base := sr.kept.Base(); base != nil {
 		return Point{uint64(base.Cursor.Position), base.Time}
 	}
 	return Point{}
 }
 
 // end returns a place near the end, and the point of the last entry.
-func (v *view) end(ctx context.Context) (persistence.Cursor, Point, error) {
-	if v.latest != nil {
-		return v.nearEnd, *v.latest, nil
+func (sr *search) end(ctx context.Context) (persistence.Cursor, Point, error) {
+	if sr.latest != nil {
+		return sr.nearEnd, *sr.latest, nil
 	}
-	last := len(v.segments) - 1
-	cursor := v.segments[last].after
-	point := v.startOf(last)
-	err := v.eachStretch(ctx, v.segments[last], withoutTerms, func(stretch *events.Stretch) error {
+	last := len(sr.segments) - 1
+	cursor := sr.segments[last].after
+	point := sr.startOf(last)
+	err := sr.eachStretch(ctx, sr.segments[last], withoutTerms, func(stretch *events.Stretch) error {
 		cursor = index.Start(stretch)
 		if stretch.LastPosition > stretch.AfterPosition {
 			point = Point{stretch.LastPosition, events.Time(stretch.LastTime)}
@@ -92,25 +92,25 @@ func (v *view) end(ctx context.Context) (persistence.Cursor, Point, error) {
 		return nil
 	})
 	if err == nil {
-		v.nearEnd = cursor
-		v.latest = &point
+		sr.nearEnd = cursor
+		sr.latest = &point
 	}
 	return cursor, point, err
 }
 
 // startOf returns the point of the last entry before a segment.
-func (v *view) startOf(segment int) Point {
+func (sr *search) startOf(segment int) Point {
 	if segment == 0 {
-		return v.oldest()
+		return sr.oldest()
 	}
-	return Point{uint64(v.segments[segment].after.Position), v.segments[segment-1].snapshot.Time}
+	return Point{uint64(sr.segments[segment].after.Position), sr.segments[segment-1].snapshot.Time}
 }
 
 // segmentOf returns the index of the segment that holds a position, or of the nearest.
-func (v *view) segmentOf(position uint64) int {
-	before := slices.IndexFunc(v.segments, func(s segment) bool { return uint64(s.after.Position) >= position })
+func (sr *search) segmentOf(position uint64) int {
+	before := slices.IndexFunc(sr.segments, func(s segment) bool { return uint64(s.after.Position) >= position })
 	if before < 0 {
-		return len(v.segments) - 1
+		return len(sr.segments) - 1
 	}
 	return max(0, before-1)
 }
@@ -123,8 +123,8 @@ func (h *History) read(
 }
 
 // firstAfter returns the first entry after a place, or nil.
-func (v *view) firstAfter(ctx context.Context, after persistence.Cursor) (first *events.Entry, err error) {
-	_, err = v.reader.ReadTo(ctx, after, v.kept.Last, func(record persistence.Record) error {
+func (sr *search) firstAfter(ctx context.Context, after persistence.Cursor) (first *events.Entry, err error) {
+	_, err = sr.reader.ReadTo(ctx, after, sr.kept.Last, func(record persistence.Record) error {
 		if len(record.Entries) == 0 {
 			return nil
 		}
