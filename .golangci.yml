@@ -12,6 +12,7 @@ linters:
     - gocheckcompilerdirectives
     - gocritic
     - intrange
+    - lll
     - makezero
     - misspell
     - nilerr
@@ -25,6 +26,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -34,6 +38,9 @@ linters:
       # Refusal codes carry their names on the wire, as syscall.Errno carries the system's.
       - path: ^messages/errors\.go$
         linters: [errname]
+      # A struct tag cannot be wrapped.
+      - source: '^\s+\w+ +\S+ +`\w+:".*"`$'
+        linters: [lll]
 
 formatters:
   enable:

@@ -47,14 +47,6 @@ func (d *Death) FirstDialog(message *Message) (dialog uint64, origin string) {
 	}
 }
 
-// OriginBytes returns what the id of a dialog takes beyond that of a local one.
-func OriginBytes(name string) int {
-	if at := strings.IndexByte(name, '@'); at >= 0 {
-		return len(name) - at
-	}
-	return 0
-}
-
 // IsRemote reports whether the side that the dead letters were for is on another broker.
 func (d *Death) IsRemote() bool {
 	forInitiator := EndpointID(d.Endpoint).Role() == messages.Initiator
