@@ -104,6 +104,8 @@ func (r *Run) take(message *messages.Message) {
 		// Its caller's cancel has overtaken it.
 	case r.engine.isStart(message.Type) && r.state.Status == runs.Pending:
 		r.takeStart(message)
+	case r.lacksName(message):
+		r.reject(message, runs.CodeBadInput, "name the run in Parley-Group, or with --group")
 	case r.engine.isStart(message.Type) || message.Type == runs.TypeAwait:
 		r.takeCaller(message)
 	case r.state.Status.Ended():
@@ -118,6 +120,12 @@ func (r *Run) take(message *messages.Message) {
 	default:
 		r.takeSignal(message)
 	}
+}
+
+// lacksName reports whether a post or call has named no run, and so has come to a group that no start will reach.
+func (r *Run) lacksName(message *messages.Message) bool {
+	isPostOrCall := message.OneWay || message.From == messages.FromCall
+	return r.state.Status == runs.Pending && isPostOrCall && strings.HasPrefix(r.Name(), messages.GeneratedPrefix)
 }
 
 func (r *Run) takeSignal(message *messages.Message) {
@@ -154,6 +162,10 @@ func (r *Run) takeStart(message *messages.Message) {
 		return
 	}
 	if err := r.engine.checkInput(input); err != nil {
+		// A body that is not JSON was tried as a string, so the decoder's error would mislead.
+		if refusal := messages.CheckJSON(message.Bytes()); refusal != nil && len(message.Bytes()) > 0 {
+			err = fmt.Errorf("it is not JSON: %s", refusal.Message)
+		}
 		r.reject(message, runs.CodeBadInput, "decode the run's input: "+err.Error())
 		return
 	}

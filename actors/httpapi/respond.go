@@ -29,7 +29,11 @@ type failure struct {
 func refuse(refusal *messages.Error) *failure { return &failure{refusal, refusal.Code.Status()} }
 
 func wrongMethod(r *http.Request, right string) *failure {
-	refusal := messages.BadRequest.Errorf("this path takes %s, not %s", right, messages.Quote(r.Method))
+	advice := ""
+	if r.Method == http.MethodGet {
+		advice = "; give curl -X POST where there is no body"
+	}
+	refusal := messages.BadRequest.Errorf("this path takes %s, not %s%s", right, messages.Quote(r.Method), advice)
 	return &failure{refusal, http.StatusMethodNotAllowed}
 }
 

@@ -56,7 +56,7 @@ func TestRequestsThatNoSubjectCouldTakeAreRefused(t *testing.T) {
 		r.expect(r.post(test.path, "{}", headers...), test.status, test.want)
 	}
 	got := r.send(t.Context(), http.MethodGet, "/v1/post/a", nil)
-	r.expect(got, 405, "POST")
+	r.expect(got, 405, "-X POST")
 	if got.header.Get("Allow") != http.MethodPost {
 		t.Errorf("the headers are %v", got.header)
 	}

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/runs"
@@ -24,6 +25,7 @@ func (q *inquiry) explainRun(ctx context.Context, at Finding) (isRun bool, _ err
 		return false, err
 	}
 	q.Cut = q.Cut || run.Cut
+	q.dropHarmfulRemedies(at)
 	q.explainRunState(at, &run.State)
 	before := len(q.Findings)
 	for i := range run.Steps {
@@ -33,7 +35,43 @@ func (q *inquiry) explainRun(ctx context.Context, at Finding) (isRun bool, _ err
 		}
 		q.explainStep(at, &run.Steps[i])
 	}
+	if !run.State.Status.Ended() && !run.Cut {
+		q.explainUnaskedSignal(at, run.Steps)
+	}
 	return true, nil
+}
+
+// dropHarmfulRemedies is for what has been found about a run's group. Its message may be all that would wake it, so
+// that must be neither skipped nor given to a program under parley work.
+func (q *inquiry) dropHarmfulRemedies(at Finding) {
+	for i := range q.Findings {
+		found := &q.Findings[i]
+		if found.Broker != at.Broker || found.Service != at.Service || found.Group != at.Group {
+			continue
+		}
+		found.Remedies = slices.DeleteFunc(found.Remedies, func(remedy Remedy) bool {
+			return remedy == SkipMessage || remedy == StartWorker
+		})
+		if len(found.Remedies) == 0 {
+			found.Remedies = nil
+		}
+	}
+}
+
+// explainUnaskedSignal names the latest signal of a type that the run has no receive for, as it may be misspelt.
+func (q *inquiry) explainUnaskedSignal(at Finding, steps []runs.Step) {
+	asked := map[string]bool{}
+	for i := range steps {
+		if steps[i].Kind == runs.KindReceive {
+			asked[steps[i].Name] = true
+		}
+	}
+	for _, step := range slices.Backward(steps) {
+		if step.Kind == runs.KindSignal && !asked[step.Name] {
+			q.find(at, WaitsForStep, fmt.Sprintf("keeps the signal %s, which it has not asked for.", quoteName(step.Name)))
+			return
+		}
+	}
 }
 
 func (q *inquiry) explainRunState(at Finding, state *runs.State) {

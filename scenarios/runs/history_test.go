@@ -110,6 +110,32 @@ func TestHistoryNamesARunsSteps(t *testing.T) {
 	}
 }
 
+func TestANewcomersMistakesAreNamed(t *testing.T) {
+	function := durable.New(order, durable.Config{})
+	defer function.Close()
+	workers := parleytest.Workers{"orders": function}
+	broker := parleytest.Start(t, parleytest.Services("orders"))
+	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	broker.Post("orders", client.Content{Type: "aproval"}, client.ToGroup("o1"))
+	broker.Post("orders", approval.New(true))
+	parley(t, broker, "post orders {count:3} --text --group o2")
+	broker.RunFor(time.Hour, workers)
+	expect(t, parley(t, broker, "why orders o1"), `keeps the signal aproval, which it has not asked for`)
+	expect(t, parley(t, broker, "dead list"), `name the run in Parley-Group`, `input: it is not JSON`)
+
+	broker.Post("orders", approval.New(true), client.ToGroup("o1"))
+	if said := parley(t, broker, "why orders o1"); strings.Contains(said, "parley work") {
+		t.Errorf("a program would take the run's messages:\n%s", said)
+	}
+	held := regexp.MustCompile(`--tx (\S+)`).FindStringSubmatch(parley(t, broker, "receive orders --hold 1m"))
+	parley(t, broker, "rollback --as orders --give-up --reason broken --tx "+held[1])
+	said := parley(t, broker, "why orders o1")
+	expect(t, said, `is parked`, `parley resume`)
+	if strings.Contains(said, "parley skip") {
+		t.Errorf("nothing would wake the run after a skip:\n%s", said)
+	}
+}
+
 func TestHistoryShowsPlainRecords(t *testing.T) {
 	broker := parleytest.Start(t, parleytest.Services("notes"))
 	_, err := broker.Client("notes").Do(t.Context(), func(ops *client.Ops) {

@@ -75,7 +75,11 @@ func (s Shop) Order(run *durable.Run, order Order) (tracking string, err error) 
 	if winner == deadline {
 		return "", durable.Fail(408, "nobody has approved it")
 	}
-	if approved, _ := approval.Get(); !approved {
+	approved, err := approval.Get()
+	if err != nil {
+		return "", err
+	}
+	if !approved {
 		return "", durable.Fail(403, "it was rejected")
 	}
 
