@@ -221,8 +221,8 @@ func (b *Backup) Scan(ctx context.Context, span Span, each func(uint64, []byte) 
 	return ctx.Err()
 }
 
-// Shelved implements [Contents].
-func (b *Backup) Shelved(context.Context) ([]string, error) {
+// SnapshotNames implements [Contents].
+func (b *Backup) SnapshotNames(context.Context) ([]string, error) {
 	names := slices.Collect(maps.Keys(b.parts))
 	return slices.DeleteFunc(names, func(name string) bool { return name == tailIndexName }), nil
 }

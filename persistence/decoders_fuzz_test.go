@@ -19,7 +19,7 @@ type sealedParts struct {
 	contents [][]byte
 }
 
-func (sealedParts) Shelved(context.Context) ([]string, error) { return []string{"s"}, nil }
+func (sealedParts) SnapshotNames(context.Context) ([]string, error) { return []string{"s"}, nil }
 
 func (s sealedParts) Part(_ context.Context, name string, part int) ([]byte, error) {
 	if part >= len(s.contents) {

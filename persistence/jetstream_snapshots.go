@@ -29,7 +29,7 @@ func (s *jetStream) snapshotsConfig(parity int) jetstream.StreamConfig {
 	}
 }
 
-func (s *jetStream) Shelved(ctx context.Context) (names []string, err error) {
+func (s *jetStream) SnapshotNames(ctx context.Context) (names []string, err error) {
 	for parity, stream := range s.snapshots {
 		// A crash or damage can leave any of the parts.
 		state, err := s.state(ctx, stream, s.partSubject(parity, "*", "*"))
@@ -87,7 +87,7 @@ func (s *jetStream) PutPart(ctx context.Context, snapshot string, part int, data
 	return s.syncNames(s.snapshots[parity])
 }
 
-func (s *jetStream) Unshelve(ctx context.Context, snapshot string) error {
+func (s *jetStream) DeleteSnapshot(ctx context.Context, snapshot string) error {
 	// JetStream loads what it purges, so a large snapshot would take longer than a request may.
 	const stepParts = 64
 	parity := parityOf(snapshot)

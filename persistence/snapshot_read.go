@@ -12,7 +12,7 @@ import (
 func (r *Reader) Snapshots(ctx context.Context) (whole []*Snapshot, broken []string, err error) {
 	listing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	names, err := r.Contents.Shelved(listing)
+	names, err := r.Contents.SnapshotNames(listing)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the snapshots: %w", err)
 	}

@@ -65,7 +65,7 @@ func (j *Journal) WriteSnapshot(ctx context.Context, draft Draft) (*Snapshot, er
 // RemoveSnapshot removes a snapshot, whole or broken.
 func (j *Journal) RemoveSnapshot(ctx context.Context, name string) error {
 	defer j.forgetManifest(name)
-	err := inSteps(ctx, func(ctx context.Context) error { return j.storage.Unshelve(ctx, name) })
+	err := inSteps(ctx, func(ctx context.Context) error { return j.storage.DeleteSnapshot(ctx, name) })
 	if err != nil {
 		return fmt.Errorf("remove snapshot %s: %w", name, err)
 	}

@@ -15,8 +15,8 @@ type Contents interface {
 	// Scan is the fast way to read. It passes records to each, in order, until each returns false.
 	// It may skip records and stop early, and must stop if no more arrive.
 	Scan(ctx context.Context, span Span, each func(sequence uint64, record []byte) bool) error
-	// Shelved returns the names of snapshots, whole or not.
-	Shelved(ctx context.Context) ([]string, error)
+	// SnapshotNames returns the names of snapshots, whole or not.
+	SnapshotNames(ctx context.Context) ([]string, error)
 	// Part returns one part of a snapshot, or [ErrAbsent].
 	Part(ctx context.Context, snapshot string, part int) ([]byte, error)
 }
@@ -33,10 +33,10 @@ type Storage interface {
 	Trim(ctx context.Context, first uint64) error
 	// PutPart stores one part of a snapshot durably.
 	PutPart(ctx context.Context, snapshot string, part int, data []byte) error
-	// Unshelve removes a snapshot. Any of its parts may be back after a crash: JetStream does not
+	// DeleteSnapshot removes a snapshot. Any of its parts may be back after a crash: JetStream does not
 	// note what it purges from a block that it empties, though it may have to keep that block. It may
 	// return [ErrMore].
-	Unshelve(ctx context.Context, snapshot string) error
+	DeleteSnapshot(ctx context.Context, snapshot string) error
 	// MaxBytes returns the size of the largest record or part.
 	MaxBytes() int
 }

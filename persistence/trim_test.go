@@ -90,7 +90,7 @@ func TestASnapshotOfManyPartsIsRemovedWhole(t *testing.T) {
 	large, err := journal.WriteSnapshot(t.Context(), draft)
 	check(t, err)
 	check(t, journal.RemoveSnapshot(t.Context(), large.Name))
-	left, err := journal.Contents.Shelved(t.Context())
+	left, err := journal.Contents.SnapshotNames(t.Context())
 	check(t, err)
 	wantEqual(t, left, []string{kept.Name})
 }

@@ -15,7 +15,7 @@ import (
 // dropIndexes leaves a stopped store as a kill does, so that JetStream reads its blocks again.
 func dropIndexes(t *testing.T, dir string) {
 	t.Helper()
-	for _, stream := range []string{journalStream, shelfA, shelfB} {
+	for _, stream := range []string{journalStream, snapshotsA, snapshotsB} {
 		check(t, os.RemoveAll(filepath.Join(blocksFolder(dir, stream), "index.db")))
 	}
 }
@@ -43,8 +43,8 @@ func TestOneBadByteNeverCostsATrimmedJournalAllItsSnapshots(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := clone(t, s.dir)
-			shelf := map[byte]string{'A': shelfA, 'B': shelfB}[snapshot.Name[len(snapshot.Name)-1]]
-			check(t, edit(filepath.Join(blocksFolder(dir, shelf), "1.blk"), func(content []byte) []byte {
+			stream := map[byte]string{'A': snapshotsA, 'B': snapshotsB}[snapshot.Name[len(snapshot.Name)-1]]
+			check(t, edit(filepath.Join(blocksFolder(dir, stream), "1.blk"), func(content []byte) []byte {
 				// This is past the subject and the header of its first part.
 				content[bytes.Index(content, []byte(snapshot.Name))+3*len(snapshot.Name)] ^= 1
 				return content

@@ -23,7 +23,7 @@ func splitBlocks(t *testing.T, dataDir string) {
 	var configs []jetstream.StreamConfig
 	var stored []*jetstream.RawStreamMsg
 	server := must(embedded.StartJournal(dir, quiet))
-	for _, name := range []string{journalStream, shelfA, shelfB} {
+	for _, name := range []string{journalStream, snapshotsA, snapshotsB} {
 		stream := must(must(server.JetStream()).Stream(ctx, name))
 		configs = append(configs, stream.CachedInfo().Config)
 		for sequence := range stream.CachedInfo().State.LastSeq {
@@ -66,7 +66,7 @@ func TestDamageIsFoundAndNeverServedPast(t *testing.T) {
 	splitBlocks(t, s.dir)
 	// The state's store would stand in for the records before its last.
 	check(t, os.RemoveAll(filepath.Join(s.dir, embedded.StateFolder)))
-	for _, stream := range []string{journalStream, shelfA} {
+	for _, stream := range []string{journalStream, snapshotsA} {
 		count := len(must(filepath.Glob(filepath.Join(blocksFolder(s.dir, stream), "*.blk"))))
 		if count < 3 {
 			t.Fatalf("%s has %d blocks", stream, count)
@@ -112,8 +112,8 @@ func TestWithoutAGoodSnapshotATrimmedJournalIsNotServed(t *testing.T) {
 	t.Parallel()
 	s := live(t, 10, 16)
 	check(t, s.Stop())
-	for _, shelf := range []string{shelfA, shelfB} {
-		check(t, os.RemoveAll(filepath.Dir(blocksFolder(s.dir, shelf))))
+	for _, stream := range []string{snapshotsA, snapshotsB} {
+		check(t, os.RemoveAll(filepath.Dir(blocksFolder(s.dir, stream))))
 	}
 	if _, err := waiting(t, s.dir); !errors.As(err, new(*persistence.DamageError)) {
 		t.Errorf("a start gave %v", err)

@@ -97,7 +97,7 @@ func (s *Store) RestorationIn(ctx context.Context, folder string) (_ *persistenc
 func (s *Store) plan(
 	selection persistence.Selection, recordBytes uint64, state *rebuild.State, from string,
 ) (*persistence.Restoration, error) {
-	leap := broker.Leap{Now: time.Now(), Luck: rand.Uint32()}
+	leap := broker.Leap{Now: time.Now(), Random: rand.Uint32()}
 	mark, markErr := s.Mark()
 	entry, err := state.Broker.Restored(from, leap).MarshalVT()
 	return &persistence.Restoration{

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	journalStream, shelfA, shelfB = "PARLEY_JOURNAL_main", "PARLEY_SNAPSHOTS_A_main", "PARLEY_SNAPSHOTS_B_main"
-	postsADay                     = 10
+	journalStream, snapshotsA, snapshotsB = "PARLEY_JOURNAL_main", "PARLEY_SNAPSHOTS_A_main", "PARLEY_SNAPSHOTS_B_main"
+	postsADay                             = 10
 )
 
 var quiet = slog.New(slog.DiscardHandler)

@@ -225,7 +225,7 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 	p.leaders = append(p.leaders, p)
 	p.broker.SetOrigin(p.epochNumber)
 	// Each delivery then has the time at which it was decided.
-	p.broker.TellTime()
+	p.broker.StampDeliveries()
 	p.broker.Lead(p.epochNumber)
 	p.keeper = keeper.New(keeper.Config{
 		Journal: p.journal, History: time.Hour, HistoryBytes: 1, Now: p.now, Logger: quiet,
@@ -238,7 +238,7 @@ func (p *process) lead(state *rebuild.State, writer *persistence.Writer) {
 		RecordBytes: p.journal.MaxRecordBytes(),
 		Clock:       &turnClock{process: p},
 		Shared:      true,
-		Stored:      p.noteStored,
+		OnStored:    p.noteStored,
 		Prepare: func(out *broker.Outgoing) func() {
 			data, err := out.Payload.Encode()
 			message := sent{out.To.ReplyTo, data, err}
@@ -264,7 +264,7 @@ func (p *process) noteStored(notes *index.Notes, bytes int, end persistence.Curs
 	case <-rested:
 	case <-p.alive.Done():
 	}
-	p.keeper.Stored(notes, bytes, end)
+	p.keeper.OnStored(notes, bytes, end)
 }
 
 // keep takes a snapshot and trims. A fault may well make that fail.

@@ -11,9 +11,9 @@ import (
 
 // disk is a faultless store. It keeps trimmed records too, for the witness.
 type disk struct {
-	records [][]byte
-	trimmed uint64
-	shelf   map[string]map[int][]byte
+	records   [][]byte
+	trimmed   uint64
+	snapshots map[string]map[int][]byte
 	// maxBytes is small, so that records are cut and snapshots have parts.
 	maxBytes int
 }
@@ -87,14 +87,14 @@ func (s storage) Scan(ctx context.Context, span persistence.Span, each func(uint
 	return got.err
 }
 
-func (s storage) Shelved(ctx context.Context) ([]string, error) {
-	got := s.reach(ctx, "list", func() answer { return answer{names: slices.Sorted(maps.Keys(s.shelf))} })
+func (s storage) SnapshotNames(ctx context.Context) ([]string, error) {
+	got := s.reach(ctx, "list", func() answer { return answer{names: slices.Sorted(maps.Keys(s.snapshots))} })
 	return got.names, got.err
 }
 
 func (s storage) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
 	return s.reach(ctx, "part", func() answer {
-		if data := s.shelf[snapshot][part]; data != nil {
+		if data := s.snapshots[snapshot][part]; data != nil {
 			return answer{data: [][]byte{data}}
 		}
 		return answer{err: persistence.ErrAbsent}
@@ -122,17 +122,17 @@ func (s storage) Trim(ctx context.Context, first uint64) error {
 func (s storage) PutPart(ctx context.Context, snapshot string, part int, data []byte) error {
 	data = bytes.Clone(data)
 	return s.reach(ctx, "put", func() answer {
-		if s.shelf[snapshot] == nil {
-			s.shelf[snapshot] = map[int][]byte{}
+		if s.snapshots[snapshot] == nil {
+			s.snapshots[snapshot] = map[int][]byte{}
 		}
-		s.shelf[snapshot][part] = data
+		s.snapshots[snapshot][part] = data
 		return answer{}
 	}).err
 }
 
-func (s storage) Unshelve(ctx context.Context, snapshot string) error {
+func (s storage) DeleteSnapshot(ctx context.Context, snapshot string) error {
 	return s.reach(ctx, "unshelve", func() answer {
-		delete(s.shelf, snapshot)
+		delete(s.snapshots, snapshot)
 		return answer{}
 	}).err
 }

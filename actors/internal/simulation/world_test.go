@@ -95,7 +95,7 @@ func (w *world) failf(format string, args ...any) {
 func simulate(seed uint64, setting setting) *world {
 	w := &world{setting: setting, random: rand.New(rand.NewPCG(seed, 0)), tally: map[string]int{}}
 	w.storeRandom = rand.New(rand.NewPCG(seed, 1))
-	w.disk = disk{shelf: map[string]map[int][]byte{}, maxBytes: 4 << 10}
+	w.disk = disk{snapshots: map[string]map[int][]byte{}, maxBytes: 4 << 10}
 	w.company = pick(w, alone, withCrowd, withCrowd, withBilling)
 	if w.company != alone {
 		w.disk.maxBytes = 1 << 20

@@ -17,8 +17,8 @@ func (b *Broker) Forked(now int64) *events.Entry {
 	}
 }
 
-// TellTime puts the broker's time into each delivery, for the handlers of a fork to go by.
-func (b *Broker) TellTime() { b.forked = true }
+// StampDeliveries puts the broker's time into each delivery, for the handlers of a fork to go by.
+func (b *Broker) StampDeliveries() { b.forked = true }
 
 // ShiftHolds moves the end of every lock and waiting receive.
 func (b *Broker) ShiftHolds(by time.Duration) {

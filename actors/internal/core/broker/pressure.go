@@ -10,8 +10,8 @@ import (
 type Pressure int
 
 const (
-	// Roomy refuses nothing.
-	Roomy Pressure = iota
+	// NoPressure refuses nothing.
+	NoPressure Pressure = iota
 	// Tight holds sources back, whose messages can wait in their streams.
 	Tight
 	// Short refuses new work, but lets workers answer the work that waits.

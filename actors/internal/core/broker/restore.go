@@ -12,8 +12,8 @@ import (
 type Leap struct {
 	// Now is the host's time.
 	Now time.Time
-	// Luck is drawn at random.
-	Luck uint32
+	// Random is drawn at random.
+	Random uint32
 }
 
 // Past returns a number above any to which a lost history can have raised a counter from last.
@@ -32,7 +32,7 @@ func (l Leap) Past(last uint64) uint64 {
 	if now := l.Now.UnixMicro(); now > int64(floor) {
 		return uint64(now)
 	}
-	return floor + longStep + uint64(l.Luck)*(longStep>>32)
+	return floor + longStep + uint64(l.Random)*(longStep>>32)
 }
 
 // Restored returns the entry with which a history goes on from this state, when what came after it

@@ -12,8 +12,8 @@ type Work struct {
 	Outgoing []Outgoing
 	// Bytes is roughly the size of both.
 	Bytes int
-	// Tells is set if a message depends on the state, and so on this broker still being the leader.
-	Tells bool
+	// DependsOnState is set if a message depends on the state, and so on this broker still being the leader.
+	DependsOnState bool
 }
 
 // Recorder takes each entry as it is finished, with its encoded size. It must not keep the entry, whose
@@ -77,7 +77,7 @@ func (b *Broker) Take(into *Work) {
 	into.Entries = append(into.Entries, b.work.Entries...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
 	into.Bytes = into.Bytes + b.work.Bytes
-	into.Tells = into.Tells || b.work.Tells
+	into.DependsOnState = into.DependsOnState || b.work.DependsOnState
 	b.work.Reset()
 }
 
@@ -100,7 +100,7 @@ func (b *Broker) send(message Outgoing, size int) {
 	}
 	b.work.Outgoing = append(b.work.Outgoing, message)
 	b.work.Bytes = b.work.Bytes + size + overheadBytes
-	b.work.Tells = b.work.Tells || !message.safeIfStale
+	b.work.DependsOnState = b.work.DependsOnState || !message.safeIfStale
 }
 
 // Refuse answers a request with a refusal, in its turn.

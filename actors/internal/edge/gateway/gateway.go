@@ -34,8 +34,8 @@ type Config struct {
 	Side map[messages.Verb]SideVerb
 	// Epoch is the one in which this process leads. A gateway serves only one.
 	Epoch uint64
-	// Stored returns the end of the journal.
-	Stored      func() persistence.Cursor
+	// JournalEnd returns the end of the journal.
+	JournalEnd  func() persistence.Cursor
 	ReadJournal rebuild.Reading
 	Spool       spool.Config
 	// UnreadBytes bounds the requests that wait to be read. Zero means the most.

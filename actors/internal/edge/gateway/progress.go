@@ -50,7 +50,7 @@ func (t *postCounts) settle(count int, position uint64) {
 
 func (g *Gateway) progress() progress {
 	// The cursor is read before the counts, so that no post that counts as waiting is stored before it.
-	own := progress{Epoch: g.Epoch, Stored: g.Stored()}
+	own := progress{Epoch: g.Epoch, Stored: g.JournalEnd()}
 	g.unanswered.mutex.Lock()
 	defer g.unanswered.mutex.Unlock()
 	own.Heard = g.unanswered.heard.Load()

@@ -31,8 +31,8 @@ func (c Contents) Extent(ctx context.Context) (persistence.Extent, error) {
 	return persistence.Extent{First: extent.First, Last: extent.Last, Bytes: extent.Bytes}, nil
 }
 
-// Shelved implements [persistence.Contents].
-func (c Contents) Shelved(ctx context.Context) ([]string, error) {
+// SnapshotNames implements [persistence.Contents].
+func (c Contents) SnapshotNames(ctx context.Context) ([]string, error) {
 	extent, err := c.Admin.Extent(ctx, messages.StoreQuery{Snapshots: true, Hold: c.Hold})
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func (s server) extent(ctx context.Context, query *messages.StoreQuery) (_ []byt
 	}
 	var reply messages.StoreExtent
 	if query.Snapshots {
-		reply.Snapshots, err = s.contents.Shelved(ctx)
+		reply.Snapshots, err = s.contents.SnapshotNames(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -82,7 +82,7 @@ func (l *Leader) openEpoch() {
 	l.config.Clock.Resume(core.Now())
 	core.SetOrigin(rand.Uint64())
 	if l.config.Forked {
-		core.TellTime()
+		core.StampDeliveries()
 	}
 	core.Lead(l.Epoch())
 }

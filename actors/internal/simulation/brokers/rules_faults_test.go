@@ -56,7 +56,7 @@ func TestAnswersAndEndsPassAFullDisk(t *testing.T) {
 		b.pressure = broker.Exhausted
 		a.do("till", endOrder)
 		b.gets("orders", "parley/end")
-		b.pressure = broker.Roomy
+		b.pressure = broker.NoPressure
 		a.tick(10)
 		b.gets("orders", "3")
 	})
@@ -71,7 +71,7 @@ func TestTwoBrokersThatAreFullOfItemsForEachOtherDrain(t *testing.T) {
 			taken := 0
 			for range 12 {
 				for _, s := range []*site{a, b} {
-					s.pressure = broker.Roomy
+					s.pressure = broker.NoPressure
 					if s.route().Depth > 0 {
 						s.pressure = pressure
 					}

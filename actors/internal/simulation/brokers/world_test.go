@@ -148,7 +148,7 @@ func (w *world) disturb(s *site) {
 		w.tally["snapshot"]++
 		s.takeSnapshot()
 	case draw < 9:
-		s.pressure = pick(w, broker.Roomy, broker.Roomy, broker.Roomy, broker.Short, broker.Exhausted)
+		s.pressure = pick(w, broker.NoPressure, broker.NoPressure, broker.NoPressure, broker.Short, broker.Exhausted)
 	case draw < 13:
 		w.away = pick(w, s, nil, nil)
 	case !w.mayBreak:
@@ -185,7 +185,7 @@ func (w *world) forgetBeyond(s *site, position int) {
 func (w *world) calm() {
 	w.away = nil
 	for _, s := range w.sites {
-		s.pressure = broker.Roomy
+		s.pressure = broker.NoPressure
 	}
 	for round := 0; ; round++ {
 		for busy := true; busy; {

@@ -181,7 +181,7 @@ func (c *committer) appendAll() {
 
 func (c *committer) append(next *batch) error {
 	next.before = c.config.Journal.Cursor()
-	mustConfirm := c.config.Shared && (next.Tells || len(next.released) > 0)
+	mustConfirm := c.config.Shared && (next.DependsOnState || len(next.released) > 0)
 	if mustConfirm && len(next.records) == 0 {
 		next.records = append(next.records, newRecord())
 	}
@@ -219,9 +219,9 @@ func (c *committer) sendAll() {
 
 // finish runs a batch's callbacks once it is on disk. Its replies have left, since they need not wait for these.
 func (c *committer) finish(stored *batch) {
-	if c.config.Stored != nil {
+	if c.config.OnStored != nil {
 		for _, record := range stored.records {
-			c.config.Stored(&record.notes, record.entries.Bytes(), record.end)
+			c.config.OnStored(&record.notes, record.entries.Bytes(), record.end)
 		}
 	}
 	if stored.cut != nil {

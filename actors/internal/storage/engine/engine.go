@@ -44,7 +44,7 @@ type Config struct {
 	Shared bool
 	// Stored, if set, is called for each record once it is on disk and its replies have left. It must not keep the
 	// notes.
-	Stored func(notes *index.Notes, bytes int, end persistence.Cursor)
+	OnStored func(notes *index.Notes, bytes int, end persistence.Cursor)
 	// Prepare encodes a message while its entries are being stored, and returns what sends it.
 	Prepare func(*broker.Outgoing) (send func())
 }

@@ -30,8 +30,8 @@ func TestAReplyWaitsForItsRecordAndNotForTheIndex(t *testing.T) {
 	journal := &notedJournal{}
 	running := engine.Start(engine.Config{
 		Broker: core, Journal: journal, RecordBytes: persistence.MaxMessageBytes, Clock: stoppedClock{},
-		Prepare: func(*broker.Outgoing) func() { return func() { journal.note("reply") } },
-		Stored:  func(*index.Notes, int, persistence.Cursor) { journal.note("index") },
+		Prepare:  func(*broker.Outgoing) func() { return func() { journal.note("reply") } },
+		OnStored: func(*index.Notes, int, persistence.Cursor) { journal.note("index") },
 	})
 	defer func() { check(running.Stop()) }()
 	apply, _ := broker.DecodeAdmin(messages.VerbApply, []byte(`{"services":{"a":{}}}`))

@@ -72,7 +72,7 @@ func lead(t *testing.T, cacheBytes int) *leader {
 	l.state.Broker.Lead(uint64(l.Epoch()))
 	l.Engine = engine.Start(engine.Config{
 		Broker: l.state.Broker, State: l.state, Journal: l, RecordBytes: l.journal.MaxRecordBytes(),
-		Clock: stoppedClock{}, Stored: l.state.Tail.AddNoted,
+		Clock: stoppedClock{}, OnStored: l.state.Tail.AddNoted,
 		Prepare: func(*broker.Outgoing) func() { return func() {} },
 	})
 	t.Cleanup(func() {

@@ -66,7 +66,7 @@ func headroom(minFree uint64, state float64) float64 { return float64(minFree)/2
 // pressure runs before each request.
 func (d *diskUsage) pressure(stateBytes, journaled uint64) broker.Pressure {
 	state := float64(stateBytes)
-	pressure := broker.Roomy
+	pressure := broker.NoPressure
 	if d.journal.Known {
 		pressure = pressureAt(d.spare(state, journaled), d.journal.MinFree, state)
 	}
@@ -80,7 +80,7 @@ func (d *diskUsage) pressure(stateBytes, journaled uint64) broker.Pressure {
 func pressureAt(spare float64, minFree uint64, state float64) broker.Pressure {
 	switch {
 	case spare >= headroom(minFree, state):
-		return broker.Roomy
+		return broker.NoPressure
 	case spare >= 0:
 		return broker.Tight
 	case spare >= -(float64(minFree)+drainReserve(state))/2:

@@ -52,7 +52,7 @@ func TestWhateverIsTakenInCanBeDrained(t *testing.T) {
 		for range 2 {
 			var sourcesWaitAt uint64
 			for ; d.pressure() < broker.Short; d.tend(t) {
-				if d.pressure() == broker.Roomy {
+				if d.pressure() == broker.NoPressure {
 					sourcesWaitAt = d.state
 				}
 				d.state += step
@@ -69,7 +69,7 @@ func TestWhateverIsTakenInCanBeDrained(t *testing.T) {
 					t.Fatalf("seed %d: a drain has filled %+v", seed, *d)
 				}
 			}
-			if d.pressure() != broker.Roomy {
+			if d.pressure() != broker.NoPressure {
 				t.Fatalf("seed %d: drained, and not recovered: %+v", seed, *d)
 			}
 		}
@@ -78,7 +78,7 @@ func TestWhateverIsTakenInCanBeDrained(t *testing.T) {
 
 func TestAStoreOnAnotherDiskThanTheJournalHasItsOwnLimit(t *testing.T) {
 	const state = 100 << 20
-	for free, want := range map[uint64]broker.Pressure{200 << 20: broker.Roomy, 158 << 20: broker.Short} {
+	for free, want := range map[uint64]broker.Pressure{200 << 20: broker.NoPressure, 158 << 20: broker.Short} {
 		r := diskUsage{store: Disk{Free: free, MinFree: 10 << 20, Known: true}}
 		if got := r.pressure(state, 0); got != want {
 			t.Errorf("with %d bytes free, the pressure is %d; want %d", free, got, want)

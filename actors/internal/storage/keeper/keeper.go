@@ -113,8 +113,8 @@ func New(config Config, state *rebuild.State) *Keeper {
 	return k
 }
 
-// Stored is for [engine.Config].
-func (k *Keeper) Stored(notes *index.Notes, bytes int, end persistence.Cursor) {
+// OnStored is for [engine.Config].
+func (k *Keeper) OnStored(notes *index.Notes, bytes int, end persistence.Cursor) {
 	k.tail.AddNoted(notes, bytes, end)
 	k.weight.Store(int64(k.tail.Weight))
 	disk := k.usage.Load()
