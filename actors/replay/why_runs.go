@@ -68,7 +68,8 @@ func (q *inquiry) explainUnaskedSignal(at Finding, steps []runs.Step) {
 	}
 	for _, step := range slices.Backward(steps) {
 		if step.Kind == runs.KindSignal && !asked[step.Name] {
-			q.find(at, WaitsForStep, fmt.Sprintf("keeps the signal %s, which it has not asked for.", quoteName(step.Name)))
+			text := fmt.Sprintf("keeps the signal %s, which it has not asked for.", quoteName(step.Name))
+			q.find(at, WaitsForStep, text)
 			return
 		}
 	}

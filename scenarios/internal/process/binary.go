@@ -62,7 +62,8 @@ func build() (string, error) {
 	}
 	path := filepath.Join(binaryDir, "parley")
 	race := fmt.Sprintf("-race=%t", raceDetector())
-	command := exec.Command("go", "build", "-buildvcs=false", race, "-o", path, "./cmd/parley")
+	// Every package links it anew, which takes twice as long with the debugger's tables.
+	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", race, "-o", path, "./cmd/parley")
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
