@@ -48,6 +48,9 @@ func (g *Globals) ConnectWithSettings(extra ...nats.Option) (conn *nats.Conn, se
 			o.Servers = strings.Fields(strings.ReplaceAll(g.Server, ",", " "))
 		}
 		servers = strings.Split(cmp.Or(strings.Join(o.Servers, ","), nats.DefaultURL), ",")
+		if hasBrokenCredentials(strings.Join(servers, ",")) {
+			return errors.New("a server's URL is malformed; percent-encode its password, or give it with --password")
+		}
 		// Each side would wait for the other to speak first.
 		if slices.ContainsFunc(servers, httpURL.MatchString) {
 			return errors.New("that is an HTTP address, as the console's is; " + giveNATSAddress)

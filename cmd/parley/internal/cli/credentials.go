@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,24 +15,40 @@ var (
 // WithoutCredentials takes the users, passwords and tokens out of a list of URLs. Their schemes stay,
 // so that the list still leads to the same servers.
 func WithoutCredentials(urls string) string {
-	return urlInList.ReplaceAllStringFunc(urls, func(url string) string {
-		dropped, rest := cutCredentials(url)
+	if hasBrokenCredentials(urls) {
+		_, rest := cutCredentials(urls)
+		return rest
+	}
+	return urlInList.ReplaceAllStringFunc(urls, func(server string) string {
+		dropped, rest := cutCredentials(server)
 		return urlScheme.FindString(dropped) + rest
 	})
 }
 
 // listServers names servers in an error.
 func listServers(urls []string) string {
-	names := make([]string, len(urls))
-	for i, url := range urls {
-		_, names[i] = cutCredentials(url)
+	names := urlInList.FindAllString(WithoutCredentials(strings.Join(urls, ",")), -1)
+	for i, name := range names {
+		if !slices.Contains(urls, name) {
+			names[i] = urlScheme.ReplaceAllString(name, "")
+		}
 	}
 	return strings.Join(names, ", ")
 }
 
-// cutCredentials splits a URL after its credentials, if it has any. It does not parse the URL, since a
-// malformed one must lose its password too.
-func cutCredentials(url string) (dropped, rest string) {
-	end := strings.LastIndex(url, "@") + 1
-	return url[:end], url[end:]
+// hasBrokenCredentials reports whether a list has credentials and a malformed URL. A password with a comma, a space
+// or a slash has that effect, and then nothing tells where it begins.
+func hasBrokenCredentials(urls string) bool {
+	return strings.Contains(urls, "@") && slices.ContainsFunc(urlInList.FindAllString(urls, -1), isMalformed)
+}
+
+func isMalformed(server string) bool {
+	parsed, err := url.Parse("nats://" + urlScheme.ReplaceAllString(server, ""))
+	return err != nil || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@")
+}
+
+// cutCredentials splits a text after the last credentials in it, if it has any.
+func cutCredentials(urls string) (dropped, rest string) {
+	end := strings.LastIndex(urls, "@") + 1
+	return urls[:end], urls[end:]
 }
