@@ -55,7 +55,7 @@ type Config struct {
 	// believed as it is.
 	Clock Clock
 
-	// forked turns sources and sinks off, and has locks and waits go by real time.
+	// forked turns sources, sinks and routes off, and has locks and waits go by real time.
 	forked bool
 	// memory is MaxMemoryBytes, shared out.
 	memory memory.Shares

@@ -34,7 +34,7 @@ type ForkConfig struct {
 // It holds the store's secrets, so it asks for a random token. [Broker.Connect] gives that, and
 // [Broker.URL] has it in it, so keep that URL out of logs and command lines.
 //
-// Its sources and sinks are off, and its clock moves only by [messages.VerbClockAdvance]. Locks and
+// Its sources, sinks and routes are off, and its clock moves only by [messages.VerbClockAdvance]. Locks and
 // waiting receives go by real time, as the processes that have them do.
 func Fork(ctx context.Context, from *store.Store, config ForkConfig) (*Broker, error) {
 	config.Listen = cmp.Or(config.Listen, "127.0.0.1:0")

@@ -55,7 +55,7 @@ func (p *Process) stateConfig() localstate.Config {
 	return localstate.Config{
 		Core: broker.Config{
 			Name:       config.Broker,
-			Limits:     p.clients.Limits(),
+			Limits:     p.clients.Limits(), // Only the first ones: the engine follows changes.
 			Logger:     config.Logger,
 			MaxMemory:  config.Memory.Total,
 			Describe:   p.describe,

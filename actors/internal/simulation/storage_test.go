@@ -131,7 +131,7 @@ func (s storage) PutPart(ctx context.Context, snapshot string, part int, data []
 }
 
 func (s storage) DeleteSnapshot(ctx context.Context, snapshot string) error {
-	return s.reach(ctx, "unshelve", func() answer {
+	return s.reach(ctx, "delete snapshot", func() answer {
 		delete(s.snapshots, snapshot)
 		return answer{}
 	}).err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/disk"
@@ -31,7 +32,8 @@ type Gauge struct {
 	// MinFreeSetting, if set, takes the place of the default for [Gauge.MinFree].
 	MinFreeSetting uint64
 
-	minFree uint64
+	// minFree is set while a node's heartbeats already run, if the journal is outside.
+	minFree atomic.Uint64
 }
 
 func defaultMinFree(totalBytes uint64) uint64 {
@@ -50,11 +52,11 @@ func (g *Gauge) Measure(ctx context.Context) error {
 
 // SetCapacity sets MinFree by the size of what holds the journal. It is called before the process first leads.
 func (g *Gauge) SetCapacity(totalBytes uint64) {
-	g.minFree = cmp.Or(g.MinFreeSetting, defaultMinFree(totalBytes))
+	g.minFree.Store(cmp.Or(g.MinFreeSetting, defaultMinFree(totalBytes)))
 }
 
 // MinFree returns the space left for the journal below which new work is refused.
-func (g *Gauge) MinFree() uint64 { return g.minFree }
+func (g *Gauge) MinFree() uint64 { return g.minFree.Load() }
 
 // Local returns the space in the data directory.
 func (g *Gauge) Local() keeper.Disk {
@@ -62,7 +64,7 @@ func (g *Gauge) Local() keeper.Disk {
 	if err != nil {
 		return keeper.Disk{}
 	}
-	local := keeper.Disk{Free: usage.Free, MinFree: g.minFree, Known: true}
+	local := keeper.Disk{Free: usage.Free, MinFree: g.MinFree(), Known: true}
 	if g.JournalOutside {
 		// There minFree is about the journal's account.
 		local.MinFree = defaultMinFree(usage.Total)
@@ -106,5 +108,5 @@ func (g *Gauge) FitsSpool(reserve uint64) bool {
 // FitsScratch stops copies of past states well before the broker would refuse work.
 func (g *Gauge) FitsScratch(reserve uint64) bool {
 	usage, err := disk.Usage(g.Path)
-	return err != nil || usage.Free > 2*g.minFree+reserve
+	return err != nil || usage.Free > 2*g.MinFree()+reserve
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/parley/parley/messages"
 )
 
-// trim is the admin vera.
+// trim is the admin verb.
 func (a *admin) trim(ctx context.Context, data []byte) ([]byte, *messages.Error) {
 	var request messages.Trim
 	if refusal := messages.DecodeRequest(data, &request); refusal != nil {

@@ -15,7 +15,8 @@ import (
 
 // Leader is all that runs while this process leads, for one epoch.
 type Leader struct {
-	// Handovers carries the name of a successor, to the goroutine that will stop this leader.
+	// Handovers carries the name of a successor, to the goroutine that will stop this leader. Each leader
+	// has its own, so that an unanswered request never reaches the next epoch.
 	Handovers chan string
 
 	config  *Config
