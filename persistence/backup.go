@@ -145,7 +145,7 @@ func (b *Backup) parseTable(table fields, end int64) error {
 		table.bad = table.bad || next.length > min(MaxMessageBytes, end-at)
 		if head&1 == 0 {
 			b.records = append(b.records, next)
-			b.extent.Bytes = b.extent.Bytes + uint64(next.length)
+			b.extent.Bytes += uint64(next.length)
 		} else {
 			part := int(table.number())
 			name := table.text()

@@ -47,7 +47,7 @@ func (m *meter) note(count int, began time.Time) {
 	took := time.Since(began)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.count = m.count + count
+	m.count += count
 	m.times = append(m.times, took)
 }
 

@@ -116,11 +116,11 @@ func TestANewcomersMistakesAreNamed(t *testing.T) {
 	workers := parleytest.Workers{"orders": function}
 	broker := parleytest.Start(t, parleytest.Services("orders"))
 	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
-	broker.Post("orders", client.Content{Type: "aproval"}, client.ToGroup("o1"))
+	broker.Post("orders", client.Content{Type: "approved"}, client.ToGroup("o1"))
 	broker.Post("orders", approval.New(true))
 	parley(t, broker, "post orders {count:3} --text --group o2")
 	broker.RunFor(time.Hour, workers)
-	expect(t, parley(t, broker, "why orders o1"), `keeps the signal aproval, which it has not asked for`)
+	expect(t, parley(t, broker, "why orders o1"), `keeps the signal approved, which it has not asked for`)
 	expect(t, parley(t, broker, "dead list"), `name the run in Parley-Group`, `input: it is not JSON`)
 
 	broker.Post("orders", approval.New(true), client.ToGroup("o1"))

@@ -76,7 +76,7 @@ func (w *world) deliver(next packet) {
 			w.note(what + " lost")
 			return
 		}
-		what = what + " repeated"
+		what += " repeated"
 		w.packets = append(w.packets, next)
 	}
 	w.note(what)

@@ -58,7 +58,7 @@ func (t *trade) audit(conn *nats.Conn) {
 	placed := 0
 	for name, c := range t.customers {
 		c.counts = readCounts(t.tb, conn, name)
-		placed = placed + c.placed
+		placed += c.placed
 		if err := c.check(); err != nil {
 			t.tb.Errorf("%s: %v", name, err)
 		}

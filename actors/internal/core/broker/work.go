@@ -76,7 +76,7 @@ func Refusal(to *Caller, refusal *messages.Error) Outgoing {
 func (b *Broker) Take(into *Work) {
 	into.Entries = append(into.Entries, b.work.Entries...)
 	into.Outgoing = append(into.Outgoing, b.work.Outgoing...)
-	into.Bytes = into.Bytes + b.work.Bytes
+	into.Bytes += b.work.Bytes
 	into.DependsOnState = into.DependsOnState || b.work.DependsOnState
 	b.work.Reset()
 }
@@ -99,7 +99,7 @@ func (b *Broker) send(message Outgoing, size int) {
 		return
 	}
 	b.work.Outgoing = append(b.work.Outgoing, message)
-	b.work.Bytes = b.work.Bytes + size + overheadBytes
+	b.work.Bytes += size + overheadBytes
 	b.work.DependsOnState = b.work.DependsOnState || !message.safeIfStale
 }
 

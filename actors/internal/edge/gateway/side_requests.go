@@ -31,19 +31,11 @@ func (g *Gateway) admitSideRequest(verb messages.Verb, caller *broker.Caller, me
 	default:
 		return false
 	}
-	runInTurn := func() *messages.Error {
-		// It must not overtake requests that are being checked. The wait fails only if the engine has stopped.
-		if !g.line.IsEmpty() {
-			_ = g.awaitLine(context.Background())
-		}
-		run()
-		return nil
-	}
 	select {
 	case g.sideRequests <- struct{}{}:
 		go func() {
 			defer func() { <-g.sideRequests }()
-			if failure := inbound.Guard(g.Logger, runInTurn); failure != nil {
+			if failure := g.runInTurn(run); failure != nil {
 				g.refuseNow(caller, failure)
 			}
 		}()
@@ -51,6 +43,17 @@ func (g *Gateway) admitSideRequest(verb messages.Verb, caller *broker.Caller, me
 		g.refuseNow(caller, tooBusy())
 	}
 	return true
+}
+
+// runInTurn lets no side request overtake those that are being checked. It returns the refusal for a panic.
+func (g *Gateway) runInTurn(run func()) *messages.Error {
+	return inbound.Guard(g.Logger, func() *messages.Error {
+		if !g.line.IsEmpty() {
+			_ = g.awaitLine(context.Background()) // It fails only if the engine has stopped.
+		}
+		run()
+		return nil
+	})
 }
 
 func (g *Gateway) decodeApply(data []byte, into *messages.Apply) *messages.Error {
