@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/parley/parley/scenarios/internal/process"
@@ -37,12 +38,21 @@ func LoopbackHosts(tb testing.TB) (hosts []Host) {
 	for range 3 {
 		ip := fmt.Sprintf("127.7.%d.%d", os.Getpid()%256, 1+hostsTaken.Add(1)%254)
 		links := net.JoinHostPort(ip, strconv.Itoa(firstPort+2*(os.Getpid()%pairs)))
-		free, err := net.Listen("tcp", links)
-		must(tb, err)
-		must(tb, free.Close())
+		must(tb, checkFree(links))
 		hosts = append(hosts, Host{Clients: ip, Links: links})
 	}
 	return hosts
+}
+
+// checkFree holds off forks, since a child would keep the listener open until its exec.
+func checkFree(address string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 // Node is one process of a broker.
