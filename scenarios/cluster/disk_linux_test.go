@@ -122,8 +122,7 @@ func (s *site) expectFailed(victim *nodes.Node) {
 func (s *site) expectRecovered(victim *nodes.Node) {
 	s.t.Helper()
 	s.Whole()
-	_, err := s.Admin.Handover(patient(s.t), messages.Handover{To: victim.Name})
-	must(s.t, err)
+	s.passLead(victim)
 	for _, path := range []string{"/healthz", "/readyz"} {
 		if code, page := victim.Get(path); code != http.StatusOK {
 			s.t.Errorf("%s gives %d %s", path, code, page)

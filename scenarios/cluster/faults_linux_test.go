@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley/parley/messages"
 	"github.com/parley/parley/scenarios/internal/nodes"
 )
 
@@ -159,7 +158,6 @@ func wipe(s *site, round int) time.Duration {
 		victim.Start()
 	})
 	s.Whole()
-	_, err := s.Admin.Handover(patient(s.t), messages.Handover{To: victim.Name})
-	must(s.t, err)
+	s.passLead(victim)
 	return pause
 }

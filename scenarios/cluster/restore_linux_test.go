@@ -110,8 +110,7 @@ func TestDamagedReplicaIsPassedOver(t *testing.T) {
 	// A leader that resigns reads the whole journal anew, and then leads on what it has read.
 	resigned := s.Whole().Leader
 	for _, to := range []*nodes.Node{s.Others(resigned)[0], resigned} {
-		_, err := s.Admin.Handover(patient(t), messages.Handover{To: to.Name})
-		must(t, err)
+		s.passLead(to)
 		s.Whole()
 		l.Await(30)
 	}

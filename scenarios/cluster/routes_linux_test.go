@@ -63,8 +63,11 @@ func TestRoutes(t *testing.T) {
 		c.shop.Start()
 	})
 	step("handover", func() {
-		_, err := c.hq.Admin.Handover(patient(t), messages.Handover{})
-		must(t, err)
+		// The backlog may have left no standby ready just now.
+		load.Eventually(t, func(ctx context.Context) error {
+			_, err := c.hq.Admin.Handover(ctx, messages.Handover{})
+			return err
+		})
 	})
 	step("leader killed", func() {
 		leader := c.hq.Whole().Leader

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"syscall"
 	"testing"
 
@@ -35,10 +36,18 @@ func (s *site) lead(withStream bool) nodes.Roles {
 		if !withStream {
 			to = s.Others(to)[0]
 		}
-		_, err := s.Admin.Handover(patient(s.t), messages.Handover{To: to.Name})
-		must(s.t, err)
+		s.passLead(to)
 	}
 	return now
+}
+
+// passLead has a node lead. It asks until then, since one that stalls for a second is refused or passed over.
+func (s *site) passLead(to *nodes.Node) {
+	s.t.Helper()
+	load.Eventually(s.t, func(ctx context.Context) error {
+		_, err := s.Admin.Handover(ctx, messages.Handover{To: to.Name})
+		return err
+	})
 }
 
 // startLoad starts every kind of client.
