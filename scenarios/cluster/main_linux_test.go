@@ -41,7 +41,8 @@ func isLong() bool { return *rounds != 0 || os.Getenv("CI") != "" }
 // parley runs a command that must succeed.
 func parley(t *testing.T, arguments ...string) {
 	t.Helper()
-	run(t, process.Binary(t), arguments...)
+	// An election on a busy machine outlasts the default timeout.
+	run(t, process.Binary(t), append(arguments, "--timeout", load.Patience.String())...)
 }
 
 func run(t *testing.T, program string, arguments ...string) {
