@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { process.Main(m) }
 
 func connect(t *testing.T, server *process.Server) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(server.URL(),
+	conn, err := nats.Connect(server.URL(), nats.Timeout(patience),
 		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
 	must(t, err)
 	t.Cleanup(conn.Close)

@@ -27,7 +27,7 @@ func TestABrokerThatNATSCutsOffForGoodExitsAndCountsNoAttempt(t *testing.T) {
 	}
 	broker := process.Serve(t, "--listen=", "--nats", outside.ClientURL())
 	broker.Apply(`{"services":{"orders":{}}}`)
-	conn, err := nats.Connect(outside.ClientURL())
+	conn, err := nats.Connect(outside.ClientURL(), nats.Timeout(patience))
 	must(t, err)
 	defer conn.Close()
 	orders := client.New(conn, "orders")

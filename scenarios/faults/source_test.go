@@ -30,7 +30,7 @@ func TestWorkerProcess(t *testing.T) {
 	if *workFor == "" {
 		t.Skip("it runs only as a child process")
 	}
-	conn, err := nats.Connect(*workFor)
+	conn, err := nats.Connect(*workFor, nats.Timeout(patience))
 	must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	conn.SetDisconnectErrHandler(func(*nats.Conn, error) { stop() })
@@ -68,7 +68,8 @@ func TestSourceThroughKills(t *testing.T) {
 	customers := *published / perCustomer
 	broker := process.Serve(t, "--listen=", "--nats", url)
 	conn := connect(t, broker)
-	streams, err := jetstream.New(conn)
+	// A publish without an id cannot be repeated, so it must not time out.
+	streams, err := jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
 	must(t, err)
 	done := load.DeclareLists(t, conn, 1)
 	workers := &crew{t: t, url: url}

@@ -17,6 +17,8 @@ import (
 // Connect returns a connection that outlasts restarts, until the end of the test.
 func (s *Server) Connect(options ...nats.Option) *nats.Conn {
 	s.tb.Helper()
+	// A stall outlasts the default two seconds, and the first connection is tried only once.
+	options = append([]nats.Option{nats.Timeout(patience)}, options...)
 	options = append(options,
 		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
 	conn, err := nats.Connect(s.URL(), options...)
