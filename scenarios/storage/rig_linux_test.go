@@ -88,13 +88,18 @@ func (u user) post(body []byte) {
 	check(u.t, err)
 }
 
-// consume deletes the next message.
+// consume deletes the next message. That comes again if a change of leader takes its lock.
 func (u user) consume() {
 	u.t.Helper()
-	deliveries, err := u.Receive(u.t.Context(), messages.Receive{Wait: messages.Duration(load.Patience)})
-	check(u.t, err)
-	_, err = u.Commit(u.t.Context(), messages.Commit{Tx: deliveries[0].Tx})
-	check(u.t, err)
+	load.Eventually(u.t, func(context.Context) error {
+		deliveries, err := u.Receive(u.t.Context(), messages.Receive{Wait: messages.Duration(load.Patience)})
+		check(u.t, err)
+		_, err = u.Commit(u.t.Context(), messages.Commit{Tx: deliveries[0].Tx})
+		if !errors.Is(err, messages.LockLost) {
+			check(u.t, err)
+		}
+		return err
+	})
 }
 
 func (u user) status() (status *messages.Status) {
