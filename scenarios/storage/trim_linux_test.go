@@ -190,7 +190,10 @@ func TestAfterATrimNoFileOnAnyOfThreeNodesHoldsWhatWasDeleted(t *testing.T) {
 	absent.Stop()
 	missed.delete(t, u.Conn())
 	// The node may have led a stream of snapshots, which then needs an election.
-	load.Eventually(t, func(ctx context.Context) error {
+	load.Eventually(t, func(context.Context) error {
+		// A trim outlasts a try that gives up on it, and the next has to wait for it and begin anew.
+		ctx, cancel := context.WithTimeout(t.Context(), load.Patience)
+		defer cancel()
 		trimmed, err := u.admin.Trim(ctx, messages.Trim{})
 		if err == nil {
 			wantUnreached(t, trimmed, "node "+absent.Name)
