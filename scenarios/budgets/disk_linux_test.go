@@ -27,7 +27,8 @@ func mountDisk(t *testing.T, mebibytes int) (path string) {
 	if err := syscall.Mount("tmpfs", path, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)); err != nil {
 		t.Skipf("this needs the right to mount a tmpfs: %v", err)
 	}
-	t.Cleanup(func() { must(t, syscall.Unmount(path, 0)) })
+	// A process that another test is forking holds every open file until it executes.
+	t.Cleanup(func() { must(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
 	return path
 }
 

@@ -143,7 +143,8 @@ func TestAFullDiskIsNamedAndGetsItsRoomBack(t *testing.T) {
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
 		t.Skipf("this needs the right to mount a tmpfs: %v", err)
 	}
-	t.Cleanup(func() { check(t, syscall.Unmount(disk, 0)) })
+	// A process that another test is forking holds every open file until it executes.
+	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	// A broker on so small a disk would refuse that much.
 	dir := filepath.Join(disk, "data")
 	check(t, os.CopyFS(dir, os.DirFS(stoppedBroker(t, t.TempDir(), storeBytes))))

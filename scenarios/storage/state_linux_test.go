@@ -326,7 +326,8 @@ func TestAStoreWithoutDiskLosesNothingAndGoesOnWhenThereIsRoom(t *testing.T) {
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
 		t.Skipf("this needs the right to mount a tmpfs: %v", err)
 	}
-	t.Cleanup(func() { check(t, syscall.Unmount(disk, 0)) })
+	// A process that another test is forking holds every open file until it executes.
+	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	first := startSite(t, filepath.Join(t.TempDir(), "data"))
 	first.postBacklog(1000)
 	first.stop()
