@@ -34,6 +34,17 @@ func joinCluster(t *testing.T, size int, others *[]*server.Server) func(*server.
 	}
 }
 
+// awaitCluster waits for a leader that knows all servers. It lists them a moment before it answers requests.
+func (s *site) awaitCluster(others []*server.Server) {
+	s.t.Helper()
+	all := append([]*server.Server{s.nats}, others...)
+	s.eventually("the cluster has formed", func() bool {
+		return slices.ContainsFunc(all, func(one *server.Server) bool {
+			return one.JetStreamIsLeader() && len(one.JetStreamClusterPeers()) == len(all)
+		})
+	})
+}
+
 func freePort(t *testing.T) int {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -64,11 +75,7 @@ func TestStreamsOnAnOutsideCluster(t *testing.T) {
 		t.Run(fmt.Sprint(size, " servers"), func(t *testing.T) {
 			var others []*server.Server
 			s := newSite(t, joinCluster(t, size, &others))
-			s.eventually("the cluster has formed", func() bool {
-				return slices.ContainsFunc(append(others, s.nats), func(one *server.Server) bool {
-					return len(one.JetStreamClusterPeers()) == size
-				})
-			})
+			s.awaitCluster(others)
 			for _, one := range append(others, s.nats) {
 				allowOnly(t, one, size, 3)
 			}

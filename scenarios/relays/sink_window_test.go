@@ -97,11 +97,7 @@ func (s *site) meddleWith(replace func(publish []byte, link net.Conn) []byte) {
 func newClusterSite(t *testing.T, atomic bool) (*site, jetstream.Stream) {
 	var others []*server.Server
 	s := newSite(t, joinCluster(t, 3, &others))
-	s.eventually("the cluster has formed", func() bool {
-		return slices.ContainsFunc(append(others, s.nats), func(one *server.Server) bool {
-			return len(one.JetStreamClusterPeers()) == 3
-		})
-	})
+	s.awaitCluster(others)
 	config := eventStream
 	config.Replicas = 3
 	config.AllowAtomicPublish = atomic
