@@ -94,12 +94,16 @@ func TestDeleteMarkerIsNotDelivered(t *testing.T) {
 	s := newSite(t)
 	config := webStream
 	config.SubjectDeleteMarkerTTL = time.Hour
-	config.MaxAge = time.Second
 	s.makeStream(config)
 	s.apply(webSource)
 	s.publish("web.a", "1")
 	s.expect("a:1")
+	// The limit holds only until the marker is read, so that no message expires before the source has it.
+	aging := config
+	aging.MaxAge = time.Second
+	s.makeStream(aging)
 	s.reached(2)
+	s.makeStream(config)
 	s.publish("web.a", "3")
 	s.expect("a:3")
 	s.expectDead()
