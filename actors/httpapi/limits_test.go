@@ -44,6 +44,8 @@ func TestBodiesAreBounded(t *testing.T) {
 	r.await("a large post has room", func() bool {
 		return strings.HasPrefix(r.post("/v1/post/a", largest).text, "200")
 	})
+	// A body gives its room back only after its response has left.
+	r.await("its room is free", func() bool { return r.hasRoom(bounds.heldBytes) })
 	slow := r.dial(head("/v1/post/a", most) + strings.Repeat("x", most-1))
 	r.await("the slow body fills the room", func() bool { return !r.hasRoom(2 << 20) })
 	if line := r.dial(head("/v1/post/a", most) + largest[:1<<20]).firstLine(); !strings.Contains(line, "503") {
@@ -61,10 +63,11 @@ func (r *rig) hasRoom(bytes int64) bool {
 func TestSlowClientsAreCutOff(t *testing.T) {
 	t.Parallel()
 	bounds := defaultLimits
-	bounds.headerTime = 200 * time.Millisecond
-	bounds.transferTime = time.Second
+	// The long poll's own request must arrive within these, even after a stall.
+	bounds.headerTime = 3 * time.Second
+	bounds.transferTime = 4 * time.Second
 	r := newRig(t, Config{}, bounds)
-	poll := r.dial(head("/v1/api/receive/a", 13) + `{"wait":"2s"}`)
+	poll := r.dial(head("/v1/api/receive/a", 13) + `{"wait":"8s"}`)
 	if line := r.dial("POST /v1/post/a HTTP/1.1\r\n").firstLine(); line != "" {
 		t.Errorf("half a header gave %q", line)
 	}
