@@ -16,8 +16,8 @@ import (
 	"github.com/parley/parley/messages/client"
 )
 
+// It is not parallel: a process that is starting would keep the port of a broker that restarts.
 func TestLinksNoServer(t *testing.T) {
-	t.Parallel()
 	out, err := exec.Command("go", "list", "-deps", ".", "../../messages/client").CombinedOutput()
 	links := func(library string) bool { return bytes.Contains(out, []byte(library)) }
 	if err != nil || !links("nats.go") || links("nats-server") || links("protoactor") {
