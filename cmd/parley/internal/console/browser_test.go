@@ -161,10 +161,12 @@ func (b browser) press(selector, keys string) {
 	b.do(chromedp.KeyEvent(keys))
 }
 
-// click is one step, so that no refresh comes between finding an element and using it.
+// click is one step, so that no refresh comes between finding an element and using it. It waits for an open
+// question to close, since the page ignores other buttons until then, and a refresh may show the outcome sooner.
 func (b browser) click(selector string) {
 	b.Helper()
-	b.until(fmt.Sprintf(`(e => e && !e.disabled && (e.focus(), e.click(), true))($(%q))`, selector))
+	b.until(fmt.Sprintf(`(e => e && !e.disabled && e.closest('dialog[open]') === $('dialog[open]')
+		&& (e.focus(), e.click(), true))($(%q))`, selector))
 }
 
 // fill puts text in the place of what a field has.
