@@ -64,10 +64,10 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 	t.Parallel()
 	bounds := defaultLimits
 	// The long poll's own request must arrive within these, even after a stall.
-	bounds.headerTime = 3 * time.Second
-	bounds.transferTime = 4 * time.Second
+	bounds.headerTime = time.Second
+	bounds.transferTime = 2 * time.Second
 	r := newRig(t, Config{}, bounds)
-	poll := r.dial(head("/v1/api/receive/a", 13) + `{"wait":"8s"}`)
+	poll := r.dial(head("/v1/api/receive/a", 13) + `{"wait":"4s"}`)
 	if line := r.dial("POST /v1/post/a HTTP/1.1\r\n").firstLine(); line != "" {
 		t.Errorf("half a header gave %q", line)
 	}

@@ -21,10 +21,10 @@ func count(_ context.Context, t *turn, _ string) error {
 	return nil
 }
 
-// Renewal runs in real time, so this broker has the system's clock.
+// Renewal runs in real time, so this broker has the system's clock. The lock must outlast a stall.
 func TestASlowHandlerKeepsItsLock(t *testing.T) {
 	t.Parallel()
-	const lock = 400 * time.Millisecond
+	const lock = time.Second
 	r := rig{t: t}
 	ctx := t.Context()
 	config := actors.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}

@@ -76,7 +76,8 @@ func TestOnlyTheTurnThatBreaksAProcessCountsAnAttempt(t *testing.T) {
 	}{
 		"crash":    {fault: `echo no sku >&2; exit 3`, want: "2: exit status 3: no sku"},
 		"bad line": {fault: `echo hello`, want: `2: the program wrote "hello"`},
-		"hang":     {fault: `sleep 600`, want: "2: the program did not answer in time", timeout: time.Second},
+		// The healthy turns have the same time, in which their process must also start.
+		"hang": {fault: `sleep 600`, want: "2: the program did not answer in time", timeout: 5 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
