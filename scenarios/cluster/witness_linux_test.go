@@ -79,20 +79,34 @@ type witness struct {
 	answers *nats.Subscription
 }
 
-func (s *site) witness(n *nodes.Node) *witness {
+// witness connects to a node, and asks it these commands. It begins again if the connection breaks meanwhile,
+// since a node starts its servers anew as it joins the others.
+func (s *site) witness(n *nodes.Node, commands ...messages.StateCommand) *witness {
 	s.t.Helper()
-	conn := nodes.Dial(s.t, n.ClientURL(), nats.NoReconnect())
-	answers, err := conn.SubscribeSync(conn.NewInbox())
-	must(s.t, errors.Join(err, conn.Flush()))
-	return &witness{s, conn, answers}
+	w := &witness{site: s}
+	load.Eventually(s.t, func(context.Context) (err error) {
+		w.conn = nodes.Dial(s.t, n.ClientURL(), nats.NoReconnect())
+		w.answers, err = w.conn.SubscribeSync(w.conn.NewInbox())
+		if err != nil {
+			return err
+		}
+		for _, command := range commands {
+			if err := w.ask(command); err != nil {
+				return err
+			}
+		}
+		return w.conn.Flush()
+	})
+	return w
 }
 
-func (w *witness) ask(command messages.StateCommand) {
-	w.t.Helper()
+func (w *witness) ask(command messages.StateCommand) error {
 	data, err := messages.Encode(command)
-	must(w.t, err)
+	if err != nil {
+		return err
+	}
 	subject := messages.Subjects(messages.DefaultBroker).API(messages.VerbState, "witness")
-	must(w.t, w.conn.PublishRequest(subject, w.answers.Subject, data))
+	return w.conn.PublishRequest(subject, w.answers.Subject, data)
 }
 
 // values returns those of the successful answers that come within a while.
@@ -123,7 +137,7 @@ func (s *site) depose(leader *nodes.Node, strike, mend func()) {
 	read := messages.StateCommand{Command: messages.TryGetValue, Key: "fence", Global: true}
 	before := other.count("fence")
 	load.Eventually(s.t, func(context.Context) error {
-		w.ask(read)
+		must(s.t, w.ask(read))
 		if values := w.values(100 * time.Millisecond); len(values) == 0 || values[0] != before {
 			return fmt.Errorf("the witness reads %v, and not %d", values, before)
 		}
@@ -135,7 +149,7 @@ func (s *site) depose(leader *nodes.Node, strike, mend func()) {
 	latest := other.count("fence")
 	w.values(time.Millisecond)
 	for _, command := range []messages.StateCommand{read, increment("fence")} {
-		w.ask(command)
+		must(s.t, w.ask(command))
 		if values := w.values(500 * time.Millisecond); len(values) > 0 {
 			s.t.Errorf("%s is out of touch, and answers %s with %v", leader.Name, command.Command, values)
 		}
@@ -152,10 +166,9 @@ func (s *site) depose(leader *nodes.Node, strike, mend func()) {
 // expectNoService checks that a node neither reads nor writes.
 func (s *site) expectNoService(n *nodes.Node) {
 	s.t.Helper()
-	w := s.witness(n)
+	read := messages.StateCommand{Command: messages.TryGetValue, Key: "pause", Global: true}
+	w := s.witness(n, read, increment("pause"))
 	defer w.conn.Close()
-	w.ask(messages.StateCommand{Command: messages.TryGetValue, Key: "pause", Global: true})
-	w.ask(increment("pause"))
 	if values := w.values(2 * time.Second); len(values) > 0 {
 		s.t.Errorf("%s has no majority, and answers %v", n.Name, values)
 	}
