@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -134,9 +135,29 @@ func (s *Store) openDatabase() (err error) {
 			err = fmt.Errorf("open %s: %v", s.dir, cause)
 		}
 	}()
+	if !s.readOnly {
+		if err := removeLogs(s.dir); err != nil {
+			return err
+		}
+	}
 	s.options = s.pebbleOptions()
 	s.options.ReadOnly = s.readOnly
 	s.db, err = pebble.Open(s.dir, s.options)
+	return err
+}
+
+// removeLogs removes the write-ahead logs, which Pebble makes although they are off and hold no row. It would
+// flush one as it opens, and if that write failed, as on a full disk, it would try again for ever.
+func removeLogs(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".log" {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
 	return err
 }
 
