@@ -26,7 +26,7 @@ func startOnSmallDisks(t *testing.T) *site {
 		if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"); err != nil {
 			t.Skipf("this needs the right to mount a tmpfs: %v", err)
 		}
-		t.Cleanup(func() { must(t, syscall.Unmount(disk, 0)) })
+		t.Cleanup(func() { must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 		hosts[i].DataDir = filepath.Join(disk, "data")
 	}
 	return startCluster(t, hosts)
