@@ -39,8 +39,21 @@ func (s *rollingSite) upgrade(node *nodes.Node) {
 	s.load.Await(commitsBetween)
 }
 
+// awaitTrim keeps the load running until the history has been trimmed, which a leader cannot do without a majority.
+func (s *rollingSite) awaitTrim() {
+	s.t.Helper()
+	load.Eventually(s.t, func(ctx context.Context) error {
+		status, err := s.Admin.Status(ctx, messages.StatusQuery{Resources: true})
+		if err == nil && status.Resources.OldestPosition == 0 {
+			return fmt.Errorf("nothing is trimmed yet: %+v", status.Resources)
+		}
+		return err
+	})
+}
+
 func (s *rollingSite) audit() {
 	s.t.Helper()
+	s.awaitTrim()
 	s.load.Finish()
 	s.load.Audit()
 	verifyTrimmed(s.current.at(s.t, s.Nodes[0].ClientURL()))
