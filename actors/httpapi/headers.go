@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -52,6 +53,18 @@ func (l headerList) with(names ...string) headerList {
 		longer[http.CanonicalHeaderKey(name)] = name
 	}
 	return longer
+}
+
+// checkParleyHeaders refuses a header that looks like Parley's and is not listed. It is likely misspelt, and
+// without it the message would go to the wrong group or have the wrong type.
+func (l headerList) checkParleyHeaders(header http.Header) *messages.Error {
+	for name := range header {
+		if strings.HasPrefix(name, "Parley-") && l[name] == "" {
+			const rule = "there is no header %s; a post or call takes %s"
+			return messages.BadRequest.Errorf(rule, messages.Quote(name), strings.Join(addressHeaders, ", "))
+		}
+	}
+	return nil
 }
 
 // toMessage returns the listed headers of a request.

@@ -78,6 +78,9 @@ func (s *Server) address(r *http.Request) (*request, *failure) {
 		q.Header = clientHeader.toMessage(r.Header)
 		return q, nil
 	}
+	if refusal := s.messageHeaders.checkParleyHeaders(r.Header); refusal != nil {
+		return nil, refuse(refusal)
+	}
 	q.Header = s.messageHeaders.toMessage(r.Header)
 	if ids := r.Header[headerIdempotencyKey]; ids != nil {
 		q.Header[messages.HeaderID] = ids

@@ -34,6 +34,8 @@ func TestRequestsThatNoSubjectCouldTakeAreRefused(t *testing.T) {
 		{path: "/v1/post/" + strings.Repeat("a", 5000), status: 413, want: "too long"},
 		{path: "/v1/api/receive/a?wait=1s", status: 400, want: "no query"},
 		{path: "/v1/api/commit/a", header: "Idempotency-Key: 1", status: 400, want: "in its body"},
+		{path: "/v1/post/a", header: "parley-gruop: g", status: 400, want: "Parley-Gruop"},
+		{path: "/v1/call/a", header: "Parley-Id: 1", status: 400, want: "Parley-Timeout"},
 		{path: "/v1/post/a", header: "Content-Encoding: gzip", status: 415, want: "gzip"},
 		{path: "/v1/post/a", header: "Authorization: Digest x", status: 401, want: "Basic"},
 		{path: "/v1/post/a", header: "Authorization: Basic Og==", status: 401, want: "Basic"},
