@@ -27,13 +27,7 @@ func WithoutCredentials(urls string) string {
 
 // listServers names servers in an error.
 func listServers(urls []string) string {
-	names := urlInList.FindAllString(WithoutCredentials(strings.Join(urls, ",")), -1)
-	for i, name := range names {
-		if !slices.Contains(urls, name) {
-			names[i] = urlScheme.ReplaceAllString(name, "")
-		}
-	}
-	return strings.Join(names, ", ")
+	return WithoutCredentials(strings.Join(urls, ", "))
 }
 
 // hasBrokenCredentials reports whether a list has credentials and a malformed URL. A password with a comma, a space

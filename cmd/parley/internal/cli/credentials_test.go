@@ -19,7 +19,7 @@ func TestCredentialsAreLeftOut(t *testing.T) {
 			t.Errorf("%s gives %s; want %s", urls, got, want)
 		}
 	}
-	if got := listServers([]string{"nats://a:1", "nats://shop:secret@b:2"}); got != "nats://a:1, b:2" {
+	if got := listServers([]string{"nats://a:1", "nats://shop:secret@b:2"}); got != "nats://a:1, nats://b:2" {
 		t.Errorf("the servers are listed as %s", got)
 	}
 }
