@@ -12,7 +12,7 @@ import (
 var (
 	// ErrCancelled is what a cancelled run gets in place of any step or wait that has no outcome yet. The
 	// function should return it. Its compensations then run, whatever it returns.
-	ErrCancelled = errors.New("the run is cancelled")
+	ErrCancelled = errors.New(runs.CancelledText)
 	// ErrEvicted is what durable calls return to deferred functions while a run is dropped from memory.
 	ErrEvicted = errors.New("the run is being dropped from memory, and will go on later")
 	// ErrNotDeterministic fails a turn under [Forgetting], if the function asks for something else than before.

@@ -49,7 +49,7 @@ func describeRecord(record *runs.Record) string {
 	case runs.KindSignal:
 		return "kept the signal " + name + withValue(record.Value)
 	case runs.KindCancel:
-		return "was cancelled" + withError(record.Error)
+		return describeCancel(record.Error)
 	case runs.KindFail:
 		return "failed" + withError(record.Error)
 	default:
@@ -112,6 +112,11 @@ func withError(failure *runs.Error) string {
 	return ": " + headline(failure.Error())
 }
 
+// describeCancel gives the reason without the start of the error, which would say "cancelled" again.
+func describeCancel(failure *runs.Error) string {
+	return "was cancelled" + strings.TrimPrefix(withError(failure), ": "+runs.CancelledText)
+}
+
 // describeRunState follows the words "a run that".
 func describeRunState(state *runs.State) string {
 	switch state.Status {
@@ -130,7 +135,7 @@ func describeRunState(state *runs.State) string {
 	case runs.Failed:
 		return "has failed" + withError(state.Error)
 	case runs.Cancelled:
-		return "was cancelled" + withError(state.Error)
+		return describeCancel(state.Error)
 	default:
 		return "is " + quoteName(string(state.Status))
 	}

@@ -51,6 +51,9 @@ const (
 	CodeTimeout int64 = 504
 )
 
+// CancelledText starts the error of a cancelled run. The reason, if one was given, follows after a colon.
+const CancelledText = "the run is cancelled"
+
 // Status is how far a run or one of its steps has got.
 type Status string
 

@@ -13,6 +13,7 @@ import (
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/messages/runs"
 	"github.com/parley/parley/scenarios/internal/process"
 	"github.com/parley/parley/scenarios/parleytest"
 )
@@ -67,6 +68,19 @@ func expect(t *testing.T, said string, patterns ...string) {
 		}
 		rest = rest[match[1]:]
 	}
+}
+
+func TestHistoryGivesTheReasonOfACancel(t *testing.T) {
+	function := durable.New(order, durable.Config{})
+	defer function.Close()
+	workers := parleytest.Workers{"orders": function}
+	broker := parleytest.Start(t, parleytest.Services("orders"))
+	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	broker.Drain(workers)
+	broker.Post("orders", client.Type[string](runs.TypeCancel).New("ordered twice"), client.ToGroup("o1"))
+	broker.Drain(workers)
+	expect(t, parley(t, broker, "why orders o1"), `It was cancelled: ordered twice`)
+	expect(t, parley(t, broker, "trace d1"), `was cancelled: ordered twice`)
 }
 
 func TestHistoryNamesARunsSteps(t *testing.T) {
