@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -17,25 +16,15 @@ import (
 	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 var fillDisk = flag.Bool("fill-disk", false, "also run the test that waits for the broker to give up on a full disk")
 
-func mountDisk(t *testing.T, mebibytes int) (path string) {
-	t.Helper()
-	path = t.TempDir()
-	if err := syscall.Mount("tmpfs", path, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)); err != nil {
-		t.Skipf("this needs the right to mount a tmpfs: %v", err)
-	}
-	// A process that another test is forking holds every open file until it executes.
-	t.Cleanup(func() { must(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
-	return path
-}
-
 // smallDisk returns a data directory on a disk of 64 MiB, and a file that takes most of that.
 func smallDisk(t *testing.T) (dataDir, ballast string) {
 	t.Helper()
-	disk := mountDisk(t, 64)
+	disk := tools.MountDisk(t, t.TempDir(), 64)
 	ballast = filepath.Join(disk, "ballast")
 	must(t, os.WriteFile(ballast, make([]byte, 56<<20), 0o600))
 	return filepath.Join(disk, "data"), ballast

@@ -19,6 +19,7 @@ import (
 	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 var diskMiB = flag.Int("disk-mib", 96, "the size of the disk that the tests of recovery fill; try 1000")
@@ -36,7 +37,7 @@ type diskSite struct {
 
 func newDiskSite(t *testing.T) *diskSite {
 	t.Helper()
-	s := &diskSite{t: t, disk: mountDisk(t, *diskMiB)}
+	s := &diskSite{t: t, disk: tools.MountDisk(t, t.TempDir(), *diskMiB)}
 	s.Server = process.ServeOn(t, filepath.Join(s.disk, "data"))
 	s.connect()
 	return s

@@ -16,17 +16,14 @@ import (
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/nodes"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 // startOnSmallDisks starts a cluster in which each node has a disk of its own.
 func startOnSmallDisks(t *testing.T) *site {
 	hosts := nodes.LoopbackHosts(t)
 	for i := range hosts {
-		disk := t.TempDir()
-		if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"); err != nil {
-			t.Skipf("this needs the right to mount a tmpfs: %v", err)
-		}
-		t.Cleanup(func() { must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+		disk := tools.MountDisk(t, t.TempDir(), 64)
 		hosts[i].DataDir = filepath.Join(disk, "data")
 	}
 	return startCluster(t, hosts)

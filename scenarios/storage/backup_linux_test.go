@@ -17,6 +17,7 @@ import (
 
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 func wantFailure(t *testing.T, text string, args ...string) {
@@ -139,12 +140,7 @@ func TestAClosedPipeEndsACommandCleanly(t *testing.T) {
 func TestAFullDiskIsNamedAndGetsItsRoomBack(t *testing.T) {
 	t.Parallel()
 	const storeBytes = 3 << 20
-	disk := t.TempDir()
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
-		t.Skipf("this needs the right to mount a tmpfs: %v", err)
-	}
-	// A process that another test is forking holds every open file until it executes.
-	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	disk := tools.MountDisk(t, t.TempDir(), 8)
 	// A broker on so small a disk would refuse that much.
 	dir := filepath.Join(disk, "data")
 	check(t, os.CopyFS(dir, os.DirFS(stoppedBroker(t, t.TempDir(), storeBytes))))

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -23,6 +22,7 @@ import (
 	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/nodes"
 	"github.com/parley/parley/scenarios/internal/process"
+	"github.com/parley/parley/scenarios/internal/tools"
 )
 
 // What a broker logs when it has its state.
@@ -323,11 +323,7 @@ func TestAStoreWithoutDiskLosesNothingAndGoesOnWhenThereIsRoom(t *testing.T) {
 	// Only the store is on the small disk, so the journal goes on and the failure is not foreseen.
 	disk := filepath.Join(dir, "state")
 	check(t, os.Mkdir(disk, 0o700))
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
-		t.Skipf("this needs the right to mount a tmpfs: %v", err)
-	}
-	// A process that another test is forking holds every open file until it executes.
-	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	tools.MountDisk(t, disk, 8)
 	first := startSite(t, filepath.Join(t.TempDir(), "data"))
 	first.postBacklog(1000)
 	first.stop()
