@@ -14,21 +14,21 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 var (
+	hasMain bool
+	// binaryDir holds this package's own link to the binary, once that is built.
 	binaryDir string
 	buildOnce = sync.OnceValues(build)
 )
 
 // Main runs a package's tests, and then removes the binary that they built.
 func Main(m *testing.M) {
-	dir, err := os.MkdirTemp("", "parley-binary-")
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	binaryDir = dir
+	hasMain = true
+	defer func() { _ = os.RemoveAll(binaryDir) }()
 	// The developer's own settings would send the spans of the tests' workers to a real collector.
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
@@ -53,22 +53,47 @@ func build() (string, error) {
 	if given := os.Getenv("PARLEY_TEST_BINARY"); given != "" {
 		return given, nil
 	}
-	if binaryDir == "" {
+	if !hasMain {
 		return "", errors.New("TestMain must call process.Main")
 	}
 	root, err := Source()
 	if err != nil {
 		return "", err
 	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	shared := filepath.Join(cache, "parley", "builds")
+	if err := os.MkdirAll(shared, 0o750); err != nil {
+		return "", err
+	}
+	binaryDir, err = os.MkdirTemp(shared, "test-")
+	if err != nil {
+		return "", err
+	}
 	path := filepath.Join(binaryDir, "parley")
+	return path, buildShared(root, shared, path)
+}
+
+// buildShared builds in a folder that all packages share, since linking takes seconds and Go leaves a binary alone
+// that is up to date. The hard link at path stays as it is when another checkout replaces that binary.
+func buildShared(root, shared, path string) (err error) {
 	race := fmt.Sprintf("-race=%t", raceDetector())
-	// Every package links it anew, which takes twice as long with the debugger's tables.
-	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", race, "-o", path, "./cmd/parley")
+	binary := filepath.Join(shared, "parley"+race)
+	lock := flock.New(binary + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+
+	// Linking takes twice as long with the debugger's tables.
+	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", race, "-o", binary, "./cmd/parley")
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, output)
+		return fmt.Errorf("%w\n%s", err, output)
 	}
-	return path, nil
+	return os.Link(binary, path)
 }
 
 // Source returns the folder of this build's module, for a test that compiles from it.
