@@ -251,20 +251,34 @@ func (s *site) checkAccounted(advisories *nats.Subscription, sent int, reason st
 
 func TestASpoolWithoutRoomCountsWhatItDrops(t *testing.T) {
 	t.Parallel()
-	const count = 500
+	const count, size = 500, 100_000
+	// The first blocks may leave the spool at any time, so more posts with a reply subject follow than those hold.
+	const asked = 200
 	usage, err := disk.Usage(t.TempDir())
 	must(t, err)
 	// The journal has room, and the spool, which keeps half as much again free, has none.
 	s := newSite(t, actors.Config{MinFreeBytes: usage.Free / 5 * 4})
 	advisories := s.listen(subjects.Advisory(messages.AdvisoryLostPosts, ">"))
+	replies := s.listen(s.conn.NewInbox())
 	s.braked(func() {
-		must(t, flood(s.conn, "g", count, 100_000))
-		reply, err := s.conn.Request(subjects.Post("a"), make([]byte, 100_000), patience)
-		if err != nil || reply.Header.Get(messages.HeaderErrorCode) != strconv.Itoa(messages.Busy.Status()) {
-			t.Errorf("a post with a reply subject gets %v (%v)", reply, err)
+		must(t, flood(s.conn, "g", count, size))
+		for range asked {
+			must(t, s.conn.PublishRequest(subjects.Post("a"), replies.Subject, make([]byte, size)))
 		}
 	})
-	s.checkAccounted(advisories, count, "the spool had no room")
+	accepted := 0
+	for range asked {
+		reply, err := replies.NextMsg(patience)
+		must(t, err)
+		if reply.Header.Get(messages.HeaderErrorCode) != strconv.Itoa(messages.Busy.Status()) {
+			decode[messages.Posted](t, reply, nil)
+			accepted++
+		}
+	}
+	if accepted == asked {
+		t.Error("no post with a reply subject is refused")
+	}
+	s.checkAccounted(advisories, count+accepted, "the spool had no room")
 }
 
 func TestAFullBrokerAnnouncesWhatItDrops(t *testing.T) {
