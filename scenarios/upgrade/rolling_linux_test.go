@@ -62,12 +62,13 @@ func (s *rollingSite) audit() {
 func TestRollingUpgradeLosesNothing(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, released build) {
 		s := startRollingSite(t, released)
-		leader := s.Whole().Leader
-		released.at(t, leader.ClientURL()).run("backup", filepath.Join(t.TempDir(), "before.parley"))
-		for _, standby := range s.Others(leader) {
-			s.upgrade(standby)
-		}
-		s.upgrade(leader)
+		released.at(t, s.Whole().Leader.ClientURL()).run("backup", filepath.Join(t.TempDir(), "before.parley"))
+		// A stall of a second moves the lead, so each step asks anew which nodes stand by.
+		first := s.Others(s.Whole().Leader)[0]
+		s.upgrade(first)
+		second := s.Others(first, s.Whole().Leader)[0]
+		s.upgrade(second)
+		s.upgrade(s.Others(first, second)[0])
 		s.audit()
 	})
 }
