@@ -1,15 +1,21 @@
 package cluster
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/parley/parley/scenarios/internal/load"
 	"github.com/parley/parley/scenarios/internal/nodes"
+	"github.com/parley/parley/scenarios/internal/process"
 )
 
 // fault harms a whole cluster, mends it, and returns how long clients had to wait.
@@ -78,7 +84,7 @@ func (s *site) suffer(streamReplicas int, faults ...fault) {
 
 func handOver(s *site, round int) time.Duration {
 	to := s.Others(s.Whole().Leader)[round%2]
-	pause := s.longestPause(func() { parley(s.t, "handover", to.Name, "--server", s.URLs[0]) })
+	pause := s.longestPause(func() { s.runHandover(to) })
 	if leader := s.Whole().Leader; leader != to {
 		s.t.Errorf("%s leads after a handover to %s", leader.Name, to.Name)
 	}
@@ -89,6 +95,27 @@ func handOver(s *site, round int) time.Duration {
 		}
 	}
 	return pause
+}
+
+var notReady = regexp.MustCompile("no standby is ready|is not among the standbys that are ready")
+
+// runHandover repeats the command only while the standby is not ready, as when it stalls or a trim has passed it.
+// That refusal changes nothing. The handover that is accepted must succeed.
+func (s *site) runHandover(to *nodes.Node) {
+	s.t.Helper()
+	binary := process.Binary(s.t)
+	arguments := []string{"handover", to.Name, "--server", s.URLs[0], "--timeout", load.Patience.String()}
+	load.Eventually(s.t, func(context.Context) error {
+		output, err := exec.CommandContext(patient(s.t), binary, arguments...).CombinedOutput()
+		if err == nil {
+			return nil
+		}
+		err = fmt.Errorf("a handover to %s: %w\n%s", to.Name, err, output)
+		if !notReady.Match(output) {
+			s.t.Fatal(err)
+		}
+		return err
+	})
 }
 
 func stopLeader(s *site, round int) time.Duration {
