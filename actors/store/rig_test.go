@@ -92,8 +92,9 @@ func live(t *testing.T, days, bodyBytes int) *site {
 			must(s.a.Conn().RequestWithContext(t.Context(), s.a.Subjects().API(messages.VerbCommit, "a"), post))
 		}
 		if day < days {
-			check(t, s.Snapshot(t.Context()))
+			// The clock moves first, so that Snapshot leaves no trim to the background, where a stop would cut it off.
 			clock.Advance(23 * time.Hour)
+			check(t, s.Snapshot(t.Context()))
 		}
 	}
 	return s
