@@ -53,6 +53,8 @@ func TestARunningBrokerOutlivesADamagedSequenceInOldHistory(t *testing.T) {
 	}
 	// A restart empties JetStream's cache, and reads no record before the snapshot.
 	check(t, broker.Stop())
+	// After a start from the state's store, the latest snapshot would be read in the background, amid the damaging.
+	check(t, os.RemoveAll(filepath.Join(dir, embedded.StateFolder)))
 	broker = start(t, actors.Config{DataDir: dir})
 	damageSequence(t, dir, "PARLEY_JOURNAL_main")
 	damageSequence(t, dir, "PARLEY_SNAPSHOTS_A_main")
