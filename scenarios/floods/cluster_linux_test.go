@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -21,15 +22,15 @@ func TestPostsThatComeWhileNoNodeLeadsAreCounted(t *testing.T) {
 	conn, err := nats.Connect(cluster.Others(leader)[0].ClientURL())
 	must(t, err)
 	defer conn.Close()
-	progress, err := conn.SubscribeSync(subjects.Prefix() + "progress")
-	must(t, err)
+	var standbys []<-chan *nats.Msg
+	for _, node := range cluster.Others(leader) {
+		standbys = append(standbys, overhear(t, node))
+	}
 	ask[struct{}](t, conn, subjects.Admin(messages.VerbApply), catalog)
 	// The standbys hear these too, and must not count them.
 	must(t, flood(conn, "g", count, 16))
-	for heard := 0; heard < count; {
-		heard = next[struct {
-			Heard int `json:"heard"`
-		}](t, progress).Heard
+	for _, heard := range standbys {
+		awaitProgress(t, heard, count)
 	}
 	ask[messages.Posted](t, conn, subjects.Post("a"), "last")
 
@@ -42,4 +43,39 @@ func TestPostsThatComeWhileNoNodeLeadsAreCounted(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// overhear returns the posts and the leader's progress, in the order in which they reach a node.
+func overhear(t *testing.T, node *nodes.Node) <-chan *nats.Msg {
+	t.Helper()
+	conn := nodes.Dial(t, node.ClientURL())
+	heard := make(chan *nats.Msg, 1<<10)
+	for _, subject := range []string{subjects.Post("a"), subjects.Prefix() + "progress"} {
+		_, err := conn.ChanSubscribe(subject, heard)
+		must(t, err)
+	}
+	must(t, conn.FlushTimeout(patience))
+	return heard
+}
+
+// awaitProgress waits for so many posts, and then for word that the leader has run them. They take different
+// routes, and a standby counts a post that comes after that word as lost, until the leader repeats it.
+func awaitProgress(t *testing.T, heard <-chan *nats.Msg, count int) {
+	t.Helper()
+	type progress struct {
+		Heard   int `json:"heard"`
+		Waiting int `json:"waiting"`
+	}
+	for posts, giveUp := 0, time.After(patience); ; {
+		select {
+		case message := <-heard:
+			if message.Subject == subjects.Post("a") {
+				posts++
+			} else if posts == count && decode[progress](t, message, nil) == (progress{Heard: count}) {
+				return
+			}
+		case <-giveUp:
+			t.Fatalf("a standby has heard %d of %d posts, and no progress that includes them all", posts, count)
+		}
+	}
 }
