@@ -27,6 +27,12 @@ func TestLoweringMaxPayloadCostsNoGroupAnAttempt(t *testing.T) {
 	s.options.MaxPayload = after
 	s.startNATS()
 	s.reconnected()
+	// The broker takes up the limit only after its connection is back. Under the old one, this is a bad request.
+	overLimit := []byte(strings.Repeat("x", after/2+1))
+	s.eventually("the broker has the new limit", func() bool {
+		answer, err := s.conn.RequestWithContext(s.ctx, subjects.API(messages.VerbCommit, "orders"), overLimit)
+		return err == nil && strings.Contains(string(answer.Data), string(messages.TooLarge))
+	})
 
 	for left := small; left > 0; {
 		deliveries, err := s.orders.Receive(s.ctx, messages.Receive{Groups: small + 1})
