@@ -31,6 +31,8 @@ type source struct {
 	// pull is nil until the stream has been opened, and after any error.
 	pull   *puller
 	behind uint64
+	// seen is for a stream that has taken the place of the one that was read.
+	seen extent
 }
 
 func (r *Relay) runSource(ctx context.Context, name string, definition messages.Source) {

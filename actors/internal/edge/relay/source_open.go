@@ -50,6 +50,9 @@ func (s *source) attach(ctx context.Context) (err error) {
 	s.streamSubjects[s.name] = s.stream.info.Config.Subjects
 	s.mutex.Unlock()
 
+	if err := s.checkNotRestoring(ctx); err != nil {
+		return err
+	}
 	s.filter = 0
 	if s.stream.removesOnAck() {
 		return s.attachDurable(ctx)
