@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/parley/parley/messages"
@@ -120,6 +121,34 @@ func TestOutsideJournalIsChecked(t *testing.T) {
 	_, err = streams.CreateStream(patient(t), jetstream.StreamConfig{Name: "PARLEY_JOURNAL_aging", MaxAge: time.Hour})
 	must(t, err)
 	refuses(t, "cannot have limits", good.flags("--broker", "aging")...)
+}
+
+// missFirstSurvey has the clients' account stand in for the system account, and answer all but its first request.
+func (o outside) missFirstSurvey(t *testing.T) {
+	const subject = "$SYS.REQ.SERVER.PING.VARZ"
+	report, err := nodes.Dial(t, o.as("system")).RequestWithContext(patient(t), subject, nil)
+	must(t, err)
+	conn := nodes.Dial(t, o.as("app"))
+	asked := 0
+	_, err = conn.Subscribe(subject, func(request *nats.Msg) {
+		asked++
+		if asked > 1 {
+			_ = request.Respond(report.Data) // Without it, the broker does not start.
+		}
+	})
+	must(t, err)
+	must(t, conn.FlushWithContext(patient(t)))
+}
+
+func TestABusyServerOfTheJournalIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	good := startOutside(t, fit)
+	good.missFirstSurvey(t)
+	process.Serve(t, good.flags("--journal-system", good.as("app"))...).Stop()
+
+	lax := startOutside(t, unsynced)
+	lax.missFirstSurvey(t)
+	refuses(t, "sync_interval: always }", lax.flags("--journal-system", lax.as("app"))...)
 }
 
 // oldServer greets as nats-server 2.10 does.

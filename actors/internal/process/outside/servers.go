@@ -18,14 +18,18 @@ import (
 // leastServerVersion is the oldest whose replication Parley has been tested on.
 const leastServerVersion = "2.15.0"
 
+// Nothing tells how many servers will answer, so every start waits out the first of these times. The second is
+// for when the server that holds the journal has not answered by then.
+const firstAnswerWait, secondAnswerWait = time.Second, 5 * time.Second
+
 // ErrUnchecked means that it cannot be seen whether the journal's servers fsync.
 var ErrUnchecked = errors.New("cannot check that the journal's servers fsync every write")
 
 // serverReports are what the servers that a system account reaches say of themselves.
 type serverReports []*server.Varz
 
-// askServers returns those that answer. One that does not is missed by [serverReports.checkSeen].
-func askServers(ctx context.Context, system *nats.Conn) (servers serverReports) {
+// askServers returns those that answer in time. One that does not is missed by [serverReports.checkSeen].
+func askServers(ctx context.Context, system *nats.Conn, wait time.Duration) (servers serverReports) {
 	if system == nil {
 		return nil
 	}
@@ -38,7 +42,7 @@ func askServers(ctx context.Context, system *nats.Conn) (servers serverReports) 
 	if system.PublishRequest("$SYS.REQ.SERVER.PING.VARZ", inbox, nil) != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for {
 		answer, err := answers.NextMsgWithContext(ctx)

@@ -31,7 +31,7 @@ func (j *JetStream) Survey(ctx context.Context) (*Survey, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ask about the journal's account: %w", err)
 	}
-	servers := askServers(ctx, j.config.System)
+	servers := askServers(ctx, j.config.System, firstAnswerWait)
 	if err := servers.checkSettings(account.Domain); err != nil {
 		return nil, permanentError{err}
 	}
@@ -41,17 +41,32 @@ func (j *JetStream) Survey(ctx context.Context) (*Survey, error) {
 // CheckPlacement checks that the survey has reached the server that holds the journal, and returns how
 // many replicas that turns out to have.
 func (s *Survey) CheckPlacement(ctx context.Context, streams persistence.Config) (replicas int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	placement, err := persistence.Locate(ctx, streams)
+	placement, err := persistence.Locate(asking, streams)
 	if err != nil {
 		return 0, err
 	}
-	err = s.servers.checkSeen(placement.Replicas[0].Server, s.account.Domain, s.config.Conn)
-	if err != nil && !s.config.RiskUnsynced {
-		return 0, permanentError{err}
+	if err := s.checkHolder(ctx, placement.Replicas[0].Server); err != nil {
+		return 0, err
 	}
 	return len(placement.Replicas), nil
+}
+
+// checkHolder asks once more before it refuses a server that has not answered, since that may only have been busy.
+func (s *Survey) checkHolder(ctx context.Context, holder string) error {
+	domain := s.account.Domain
+	if s.config.RiskUnsynced || s.servers.checkSeen(holder, domain, s.config.Conn) == nil {
+		return nil
+	}
+	servers := askServers(ctx, s.config.System, secondAnswerWait)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := cmp.Or(servers.checkSettings(domain), servers.checkSeen(holder, domain, s.config.Conn)); err != nil {
+		return permanentError{err}
+	}
+	return nil
 }
 
 // Capacity returns what the account may store, in bytes of one replica.
