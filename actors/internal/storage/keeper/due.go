@@ -14,16 +14,19 @@ const (
 	recordOverheadBytes = 128
 )
 
-// journalOutweighsState tells that a snapshot would write no more than the journal has since the last.
-// A backlog that only grows needs none, since its records are as small as its snapshot would be.
+// journalOutweighsState tells that a snapshot would write no more than it lets a trim free. The records by which the
+// state has grown since the latest snapshot do not count, since the next would only write them again.
 func (k *Keeper) journalOutweighsState() bool {
 	// A small history would otherwise be overrun by what lies between two snapshots.
 	least := max(1, min(messages.SnapshotWeight, k.HistoryBytes/4))
 	if uint64(k.weight.Load()) < least {
 		return false
 	}
+	state := k.stateBytes.Load()
+	latestSnapshot := k.latestBytes.Load()[1]
+	growth := state - min(state, latestSnapshot)
 	before := k.snapshotJournaled.Load()
-	return k.journaled.Load()-before >= k.stateBytes.Load()
+	return k.journaled.Load()-before >= state+growth
 }
 
 func (k *Keeper) snapshotDue(disk *diskUsage) bool {

@@ -60,6 +60,24 @@ func TestSnapshotsWriteLessThanTheJournal(t *testing.T) {
 	}
 }
 
+func TestABacklogIsNotWrittenAgainAsItsDrainBegins(t *testing.T) {
+	t.Parallel()
+	const waiting = 40
+	s := newSite(t, actors.Config{Clock: manualClock(), HistoryBytes: 8 * bodyBytes})
+	s.postNoise("waiting", waiting)
+	filled := must(s.admin.Status(t.Context(), messages.StatusQuery{})).Position
+	for churned := 0; s.resources().Snapshots == 0; churned++ {
+		if churned == 100*waiting {
+			t.Fatal("no snapshot was taken")
+		}
+		s.churn(1)
+	}
+	// Each body that is churned takes two positions.
+	if position := s.resources().SnapshotPosition; position < filled+2*waiting*9/10 {
+		t.Fatalf("a backlog of %d bodies ended at position %d, and had a snapshot at %d", waiting, filled, position)
+	}
+}
+
 func TestTheSizeOfHistoryLeavesOutTheTwoSnapshotsThatMustStay(t *testing.T) {
 	t.Parallel()
 	// History has room for the records and one more snapshot.
