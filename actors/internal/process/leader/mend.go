@@ -32,14 +32,16 @@ func (l *Leader) mendHistory(ctx context.Context) {
 	}
 }
 
-// throttle returns what keeps a long reading to a fifth of the time, since requests come first.
-func throttle(ctx context.Context) func(_, _ uint64) {
-	const work, rest = 10 * time.Millisecond, 40 * time.Millisecond
-	rested := time.Now()
-	return func(_, _ uint64) {
-		if time.Since(rested) > work {
-			background.Pause(ctx, rest)
-			rested = time.Now()
+// throttle returns what keeps a long reading slow, since requests come first. It goes by bytes and not by the reader's
+// time, because NATS does most of the work on other goroutines.
+func throttle(ctx context.Context) func(done, _ uint64) {
+	const stepBytes, restForStep = 1 << 20, 40 * time.Millisecond
+	var restedAt uint64
+	return func(done, _ uint64) {
+		steps := (done - restedAt) / stepBytes
+		if steps > 0 {
+			background.Pause(ctx, time.Duration(steps)*restForStep)
+			restedAt = done
 		}
 	}
 }
