@@ -8,8 +8,13 @@ import (
 
 // The functions here name the rows that are about to be used, for [table.Set.Preload].
 
-// Want is for any change to a group.
-func (all *Groups) Want(name Name) { all.headers.Want(name) }
+// Want is for any change to a group, such as a post.
+func (all *Groups) Want(name Name) {
+	if h := all.headers.Want(name); h != nil {
+		all.lanes.WantEnd(&h.lanes)
+		all.waiting.WantEnd(h.waiting.Top())
+	}
+}
 
 // WantNext is for a delivery from a group, and for consuming it.
 func (all *Groups) WantNext(name Name) {

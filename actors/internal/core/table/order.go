@@ -89,6 +89,17 @@ func (o *Order[V]) wantStart(t *tail[V]) run[V] {
 	return nil
 }
 
+// wantEnd wants the index of a tail whose back is about to become a page.
+func (o *Order[V]) wantEnd(t *tail[V]) {
+	if len(t.back) < o.width || t.index == 0 {
+		return
+	}
+	all := o.set.indexes
+	if index := all.rows.Want(t.index); index != nil {
+		all.wantEnd(index)
+	}
+}
+
 func (o *Order[V]) insert(t *tail[V], item Item[V]) {
 	half := (o.width + 1) / 2
 	if t.front.reaches(item.Place) {

@@ -104,6 +104,13 @@ func (o *Order[V]) WantSecond(q *Queue[V]) {
 	}
 }
 
+// WantEnd names the rows that adding a last item needs, for [Set.Preload].
+func (o *Order[V]) WantEnd(q *Queue[V]) {
+	if q.rest != nil {
+		o.wantEnd(q.rest)
+	}
+}
+
 // Move takes an item from one place to another. For this, a rank of 0 means that it is not in the queue.
 func (o *Order[V]) Move(q *Queue[V], from, to Place, value V) {
 	if from.Rank != 0 {

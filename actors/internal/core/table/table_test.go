@@ -297,6 +297,54 @@ func TestAPreloadFollowsOneRowToTheNext(t *testing.T) {
 	}
 }
 
+func TestAPreloadHasAllThatAQueuesNextItemNeeds(t *testing.T) {
+	store := table.NewMemory()
+	key := table.Name{Name: "queue"}
+	for rank := range uint64(200) {
+		s := newSchema(table.Open(store, 0))
+		s.Preload(func() {
+			if r := s.rows.Want(key); r != nil {
+				s.items.WantEnd(&r.queue)
+			}
+		})
+		before := s.Stats().Misses
+		s.items.Insert(&s.rows.Edit(key).queue, table.Place{Rank: rank}, 0)
+		if reads := s.Stats().Misses - before; reads != 0 {
+			t.Fatalf("item %d took %d more reads", rank, reads)
+		}
+		if err := s.BeginWriteBack().Store(nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestDeletedRowsLeaveTheCache(t *testing.T) {
+	const count = 100
+	store := table.NewMemory()
+	s := newSchema(table.Open(store, 0))
+	for i := range count + 1 {
+		s.rows.Edit(table.Name{Name: fmt.Sprint(i)})
+	}
+	if err := s.BeginWriteBack().Store(nil); err != nil {
+		t.Fatal(err)
+	}
+	// One row stays on disk, so the table cannot tell from memory that a key has none.
+	s = newSchema(table.Open(store, 1<<20))
+	before := s.Stats().Memory
+	for i := range count {
+		key := table.Name{Name: fmt.Sprint(i)}
+		s.Preload(func() { s.rows.Want(key) })
+		s.rows.Delete(key)
+	}
+	if err := s.BeginWriteBack().Store(nil); err != nil {
+		t.Fatal(err)
+	}
+	s.Tidy()
+	if kept := s.Stats().Memory - before; kept != 0 {
+		t.Errorf("%d deleted rows keep %d bytes", count, kept)
+	}
+}
+
 // The race detector has the last word on this one.
 func TestAWriteBackHoldsTheRowsAsTheyWereWhileTheyChange(t *testing.T) {
 	const count = 2000

@@ -50,10 +50,13 @@ func (t *cachedTable[K, V]) unwritten(toWrite bool) (func(*encoder), func()) {
 		s.dirty = false
 		s.writing = true
 		s.stored = s.present
+		// That a row has been deleted is worth remembering only if it is asked for again.
+		s.used = s.used && s.present
 	}
 	if toWrite {
 		t.writing = all
 		t.dirty = nil
+		clear(t.recent[:])
 	}
 	return func(e *encoder) { t.encodeAll(e, all) }, t.finishWriting
 }
