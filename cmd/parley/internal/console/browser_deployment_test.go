@@ -19,6 +19,7 @@ import (
 )
 
 func TestBehindATLSProxy(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	target := must(url.Parse(b.url))
 	var down atomic.Bool
@@ -74,6 +75,7 @@ func startCluster(t *testing.T) []*actors.Broker {
 	return nodes
 }
 
+// It runs alone, since a stall of a second would move the lead.
 func TestThroughAChangeOfLeader(t *testing.T) {
 	nodes := startCluster(t)
 	const leaderShown = `$$('[data-key=Nodes] tr:has(.badge.good)').map((row) => row.dataset.key).join() === 'n%d'`

@@ -24,6 +24,7 @@ func featureRig(t *testing.T) *rig {
 }
 
 func TestGroupsAreFoundByTheirState(t *testing.T) {
+	t.Parallel()
 	b := browse(featureRig(t))
 	set := `{"op":"set_state","group":%q,"value":{"plan":%q}}`
 	b.commit("orders", fmt.Sprintf(set+","+set, "ann", "gold", "bob", "free"))
@@ -40,6 +41,7 @@ func TestGroupsAreFoundByTheirState(t *testing.T) {
 }
 
 func TestAScheduleIsPausedFiredAndResumed(t *testing.T) {
+	t.Parallel()
 	b := browse(featureRig(t))
 	b.open("schedules")
 	b.sees("0 6 1 1 *", "Europe/Helsinki", "-01-01 04:00:00 UTC")
@@ -57,6 +59,7 @@ func TestAScheduleIsPausedFiredAndResumed(t *testing.T) {
 }
 
 func TestTopicsAndLimitsShowWhatWaits(t *testing.T) {
+	t.Parallel()
 	b := browse(featureRig(t))
 	b.commit("orders", repeat(3, `{"op":"post","to":"placed","to_group":"g%d"}`))
 	must(client.New(b.conn, "mail").Receive(t.Context(), messages.Receive{LockFor: messages.MaxLock}))

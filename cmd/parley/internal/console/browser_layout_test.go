@@ -42,6 +42,7 @@ func (b browser) fits(name string) {
 }
 
 func TestEveryViewFitsAPhoneAndALaptop(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	long := strings.Repeat("customer-", 25)
 	b.apply(featureCatalog)
@@ -64,6 +65,7 @@ func TestEveryViewFitsAPhoneAndALaptop(t *testing.T) {
 }
 
 func TestTheReaderKeepsTheirPlace(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	const inView = `(box => box.top >= $('#timeline').offsetHeight && box.bottom <= innerHeight)
 		(document.activeElement.getBoundingClientRect())`
@@ -86,6 +88,7 @@ func TestTheReaderKeepsTheirPlace(t *testing.T) {
 }
 
 func TestTheSliderCountsEveryPressAndLeavesAWayBack(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	for range 20 {
 		b.order(t.Context(), "g")

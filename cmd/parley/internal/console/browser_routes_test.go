@@ -45,6 +45,7 @@ func (b browser) route(state, waiting, sent string) {
 }
 
 func TestAStuckRouteIsShownAndGivenUp(t *testing.T) {
+	t.Parallel()
 	b := stuckRoute(t)
 	b.open("")
 	b.lists("Routes that are held up", "eu")
@@ -61,6 +62,7 @@ func TestAStuckRouteIsShownAndGivenUp(t *testing.T) {
 }
 
 func TestABrokerThatCameBackMeanwhileIsNotGivenUp(t *testing.T) {
+	t.Parallel()
 	b := stuckRoute(t)
 	b.open("routes")
 	b.asks("[data-command=give-up]", "Give up on the broker eu?")
@@ -74,6 +76,7 @@ func TestABrokerThatCameBackMeanwhileIsNotGivenUp(t *testing.T) {
 }
 
 func TestAGroupOnAnotherBrokerHasNoButtonsHere(t *testing.T) {
+	t.Parallel()
 	b := stuckRoute(t)
 	b.startEU()
 	payments := client.New(b.conn, "payments", client.WithBroker("eu"))
@@ -92,6 +95,7 @@ func TestAGroupOnAnotherBrokerHasNoButtonsHere(t *testing.T) {
 }
 
 func TestWhatLivesOnAnotherBrokerIsNotSaidToBeWell(t *testing.T) {
+	t.Parallel()
 	b := stuckRoute(t)
 	b.open("")
 	b.until(`$$('[data-key=Queues] [data-label=State]').map((cell) => cell.textContent).join()

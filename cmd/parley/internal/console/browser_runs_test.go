@@ -65,6 +65,7 @@ func (b browser) steps(want ...string) {
 }
 
 func TestARunShowsItsStepsOnATimeline(t *testing.T) {
+	t.Parallel()
 	clock := actors.NewManualClock(time.Now())
 	b := browse(rigOn(t, startBroker(t, actors.Config{Clock: clock})))
 	b.apply(`{"services":{"shop":{},"orders":{}}}`)
@@ -103,6 +104,7 @@ func TestARunShowsItsStepsOnATimeline(t *testing.T) {
 var runSteps = flag.Int("steps", 230, "how many steps the long run has")
 
 func TestEveryStepOfALongRunCanBeReached(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.runs(func(run *durable.Run, _ int) (string, error) {
 		for i := range *runSteps - 1 {
@@ -128,6 +130,7 @@ func TestEveryStepOfALongRunCanBeReached(t *testing.T) {
 }
 
 func TestRecordsThatAreNoRunsAreListed(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.commit("orders", `{"op":"set_state","group":"g","value":1}`)
 	b.commit("orders", repeat(130, `{"op":"append","group":"g","value":"n%d"}`))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,13 +18,17 @@ import (
 
 var patience = flag.Duration("patience", 2*time.Minute, "how long to wait for a page")
 
-// All tests share one Chromium, since it is slow to start. They take turns, as a hidden tab does not refresh.
+// All tests share one Chromium, since it is slow to start. Each has a window, as a hidden tab does not refresh.
 var (
 	chromium = sync.OnceValues(startChromium)
 	quit     = func() {}
 )
 
+// Many tests wait for their pages to refresh, so more of them fit than there are cores.
+const testsAtOnce = 4
+
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(testsAtOnce)) // The testing package defines it.
 	defer func() { quit() }()
 	m.Run()
 }
@@ -46,23 +51,54 @@ func startChromium() (context.Context, error) {
 	return first, chromedp.Do(first)
 }
 
-// browser is a tab on a rig's console.
+// browser is a window on a rig's console.
 type browser struct {
 	*rig
-	tab context.Context
+	window
 }
 
 func browse(r *rig) browser {
 	if _, err := exec.LookPath("chromium"); err != nil && os.Getenv("CI") == "" {
 		r.Skip(err)
 	}
+	b := browser{r, takeWindow(r)}
+	r.Cleanup(b.leave)
+	b.do(chromedp.EmulateViewport(1280, 800))
+	return b
+}
+
+// spareWindows are those that tests have left, since a new one costs more than most tests do.
+var spareWindows = make(chan window, testsAtOnce)
+
+type window struct {
+	tab   context.Context
+	close context.CancelFunc
+}
+
+func takeWindow(r *rig) window {
+	select {
+	case spare := <-spareWindows:
+		return spare
+	default:
+	}
 	first, err := chromium()
 	r.check(err)
 	tab, closeTab := chromedp.NewContext(first)
-	r.Cleanup(closeTab)
-	b := browser{r, tab}
-	b.do(chromedp.EmulateViewport(1280, 800))
-	return b
+	return window{tab, closeTab}
+}
+
+// leave passes the window on, unless a failure may have left it in the middle of a gesture.
+func (b browser) leave() {
+	if b.Failed() {
+		b.close()
+		return
+	}
+	b.do(chromedp.Navigate("about:blank"))
+	select {
+	case spareWindows <- b.window:
+	default:
+		b.close()
+	}
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {

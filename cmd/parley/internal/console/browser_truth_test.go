@@ -10,6 +10,7 @@ import (
 )
 
 func TestWhatHasFinishedSaysSoOnItsOwnPage(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	const calm = `!$('main .notice.bad') && !$('main .action')`
 	b.fail("orders", "resumed", 1, "no stock")
@@ -34,6 +35,7 @@ func TestWhatHasFinishedSaysSoOnItsOwnPage(t *testing.T) {
 }
 
 func TestTheBarSaysLiveOnlyWhileItIs(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("")
 	b.bar("Live")
@@ -61,6 +63,7 @@ func TestTheBarSaysLiveOnlyWhileItIs(t *testing.T) {
 }
 
 func TestAPageThatHasStalledSaysSoAndCatchesUp(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("")
 	b.refreshed("services")
@@ -88,6 +91,7 @@ func TestAPageThatHasStalledSaysSoAndCatchesUp(t *testing.T) {
 }
 
 func TestAFilteredLogShowsItsMatch(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.commit("shop",
 		repeat(30, `{"op":"begin","to":"orders","to_group":"g%[1]d"},{"op":"send","headers":{"n":"v%[1]d"}}`))
@@ -105,6 +109,7 @@ func TestAFilteredLogShowsItsMatch(t *testing.T) {
 }
 
 func TestADialogIsOpenOrEndedWhateverPartIsShown(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	is := func(state string) {
 		t.Helper()
@@ -138,6 +143,7 @@ func TestADialogIsOpenOrEndedWhateverPartIsShown(t *testing.T) {
 }
 
 func TestNoServiceIsBeyondReachAndCutListsSaySo(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.apply(`{"services":{` + repeat(123, `"s%03d":{"max_attempts":1}`) + `}}`)
 	b.fail("s117", "far", 1, "no stock")
@@ -170,6 +176,7 @@ func TestNoServiceIsBeyondReachAndCutListsSaySo(t *testing.T) {
 }
 
 func TestAnActionDoesExactlyWhatWasConfirmed(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.fail("orders", "eu-", 6, "no stock")
 	b.fail("orders", "us-", 120, "no stock")
@@ -205,6 +212,7 @@ func lettersOf(group string) messages.DeadSelection {
 }
 
 func TestNoTwoNamesLookTheSame(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	long := strings.Repeat("x", 100)
 	names := []string{
@@ -239,6 +247,7 @@ func TestNoTwoNamesLookTheSame(t *testing.T) {
 }
 
 func TestAServiceHasTheStateThatTheCommandLineGivesIt(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.apply(`{"services":{"paused":{},"full":{"max_depth":1}}}`)
 	b.fail("orders", "g", 1, "no stock")

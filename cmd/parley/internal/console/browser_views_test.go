@@ -12,6 +12,7 @@ import (
 )
 
 func TestEveryViewShowsUsersTextAsText(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("log")
 	b.sees("Newest first")
@@ -51,6 +52,7 @@ func TestEveryViewShowsUsersTextAsText(t *testing.T) {
 }
 
 func TestStuckGroupsComeFirst(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("groups?service=orders")
 	b.lists("Groups", oddGroup, "zebra", "apple")
@@ -60,6 +62,7 @@ func TestStuckGroupsComeFirst(t *testing.T) {
 }
 
 func TestAReasonOfSeveralLinesShowsItsFirstInARow(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("groups?service=orders")
 	b.sees(markup)
@@ -69,6 +72,7 @@ func TestAReasonOfSeveralLinesShowsItsFirstInARow(t *testing.T) {
 }
 
 func TestAnArrowJoinsItsLanes(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("dialog?dialog=~d1")
 	b.until(`(() => {
@@ -80,6 +84,7 @@ func TestAnArrowJoinsItsLanes(t *testing.T) {
 }
 
 func TestTheSliderShowsThePast(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("groups?service=orders")
 	b.sees("apple")
@@ -99,6 +104,7 @@ func TestTheSliderShowsThePast(t *testing.T) {
 
 // A worker gets past the failing message while the console waits for the confirmation.
 func TestASkipSparesTheNextMessage(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	ctx := b.Context()
 	for _, view := range []string{"group?service=orders&group=stale", "groups?service=orders&prefix=stale"} {
@@ -122,6 +128,7 @@ func TestASkipSparesTheNextMessage(t *testing.T) {
 }
 
 func TestMendingByKeyboard(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("group?service=orders&group=zebra")
 	b.press("[data-command=skip]", kb.Enter)
@@ -146,6 +153,7 @@ func TestMendingByKeyboard(t *testing.T) {
 }
 
 func TestARefreshKeepsWhatIsBeingTyped(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.open("log")
 	b.press("[name=group]", "late"+kb.Enter)
@@ -159,6 +167,7 @@ func TestARefreshKeepsWhatIsBeingTyped(t *testing.T) {
 }
 
 func TestNoLinkOrButtonLeadsNowhere(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	b.kill("lost", 1, "no stock")
 	must(b.admin.Drop(b.Context(), messages.Drop{Kind: messages.KindService, Name: "orders"}))

@@ -15,6 +15,7 @@ import (
 )
 
 func TestParkedGroupsAreMendedByReason(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.apply(`{"services":{"mail":{"max_attempts":1}}}`)
 	b.fail("orders", "a", 3, "timeout\n  at line 7")
@@ -43,6 +44,7 @@ func TestParkedGroupsAreMendedByReason(t *testing.T) {
 var stuck = flag.Int("stuck", 1200, "how many groups to park and mend at once; by default more than one batch")
 
 func TestManyGroupsAreMendedAtOnce(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	const each = 200
 	for part := range *stuck / each {
@@ -73,6 +75,7 @@ func TestManyGroupsAreMendedAtOnce(t *testing.T) {
 }
 
 func TestUnlockSparesAWorkerThatCameMeanwhile(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.order(t.Context(), "g")
 	hold := func(instance string) {
@@ -92,6 +95,7 @@ func TestUnlockSparesAWorkerThatCameMeanwhile(t *testing.T) {
 }
 
 func TestTheGroupThatPausedItsQueueCanBeSkipped(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.apply(`{"services":{"orders":{"max_attempts":1,"on_poison":"pause"}}}`)
 	b.commit("shop", `{"op":"post","to":"orders","to_group":"bystander"}`)
@@ -112,6 +116,7 @@ func TestTheGroupThatPausedItsQueueCanBeSkipped(t *testing.T) {
 }
 
 func TestDeadLettersAreDeletedRedirectedAndMended(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.apply(`{"services":{"refunds":{}}}`)
 	b.kill("g", 3, "no stock")
@@ -148,6 +153,7 @@ func TestDeadLettersAreDeletedRedirectedAndMended(t *testing.T) {
 }
 
 func TestMendingTextKeepsItsLineEnds(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.commit("shop", `{"op":"post","to":"orders","to_group":"g","body_text":"a,b\r\n1,2\r\n"}`)
 	must(b.admin.Skip(t.Context(), messages.Skip{GroupFilter: messages.GroupFilter{Service: "orders", Group: "g"}}))
@@ -160,6 +166,7 @@ func TestMendingTextKeepsItsLineEnds(t *testing.T) {
 }
 
 func TestPauseKeepsTheEntryThatIsBeingRead(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.open("log")
 	b.bar("Live")
@@ -181,6 +188,7 @@ func TestPauseKeepsTheEntryThatIsBeingRead(t *testing.T) {
 }
 
 func TestAKeysHistoryTellsWhatChangedAndWhy(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	value := `"` + strings.Repeat("long ", 200) + `end"`
 	set := `{"op":"state","command":"AddOrUpdate","key":"k","value":` + value + `,"ttl":"%s"}`
@@ -197,6 +205,7 @@ func TestAKeysHistoryTellsWhatChangedAndWhy(t *testing.T) {
 }
 
 func TestTheLogFetchesABodyOnlyWhenItIsUnfolded(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	const bodyBytes = 200_000
 	for range 10 {
@@ -213,6 +222,7 @@ func TestTheLogFetchesABodyOnlyWhenItIsUnfolded(t *testing.T) {
 }
 
 func TestATypoCanBeCorrectedWhereItWasMade(t *testing.T) {
+	t.Parallel()
 	b := browse(newRig(t))
 	for view, fix := range map[string][2]string{
 		"groups?service=ordes":                  {"service", "orders"},
@@ -232,6 +242,7 @@ func TestATypoCanBeCorrectedWhereItWasMade(t *testing.T) {
 }
 
 func TestFieldsTakeWhatTheConsolePrints(t *testing.T) {
+	t.Parallel()
 	b := browse(emptyRig(t))
 	b.commit("shop", `{"op":"post","to":"orders","to_group":"wanted","headers":{"url":"a=b: c"}}`)
 	posted := b.position()
@@ -256,6 +267,7 @@ func TestFieldsTakeWhatTheConsolePrints(t *testing.T) {
 }
 
 func TestOnStoredDataATimeAgoCountsFromItsEnd(t *testing.T) {
+	t.Parallel()
 	clock := actors.NewManualClock(time.Now().Add(-24 * time.Hour))
 	r := rigOn(t, startBroker(t, actors.Config{Clock: clock}))
 	r.apply(`{"services":{"orders":{}}}`)
