@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,12 @@ var (
 	updateTranscripts = flag.Bool("update", false, "rewrite the replies in the transcripts")
 	allCaches         = flag.Bool("all-caches", false, "play each transcript with each size of cache, and not with one")
 )
+
+func TestMain(m *testing.M) {
+	// Each broker allocates megabytes and little stays, so the default collects far too often.
+	debug.SetGCPercent(400)
+	m.Run()
+}
 
 func TestTranscripts(t *testing.T) {
 	t.Parallel()

@@ -3,6 +3,7 @@ package model
 import (
 	"flag"
 	"log"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -21,6 +22,8 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 	}
+	// The model makes its lists anew for each question and keeps few, so the default collects far too often.
+	debug.SetGCPercent(400)
 	m.Run()
 }
 

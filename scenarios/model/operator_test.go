@@ -154,8 +154,8 @@ func (w *world) serviceStatus(service string) messages.ServiceStatus {
 
 func (w *world) parkedDeadline(service string) moment {
 	var deadlines []moment
-	parked := func(l lane) bool { return w.status(l.group) == messages.GroupParked }
-	for _, l := range filter(w.lanesOf(service), parked) {
+	parked := filter(w.groupsOf(service), func(g place) bool { return w.status(g) == messages.GroupParked })
+	for _, l := range filter(w.lanesOf(service), func(l lane) bool { return slices.Contains(parked, l.group) }) {
 		oldest := first(filter(w.messages, func(m message) bool { return m.lane == l.key() }))
 		deadlines = append(deadlines, l.timerAt, oldest.delayedTo)
 		deadlines = append(deadlines, l.goneAt, w.states[l.group].expiresAt)

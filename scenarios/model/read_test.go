@@ -70,8 +70,7 @@ func (w *world) listedStatus(g place) messages.GroupStatus {
 
 // holdsAnything is false for a group that has only a lock.
 func (w *world) holdsAnything(g place) bool {
-	inGroup := func(l lane) bool { return l.group == g }
-	return w.states[g] != state{} || slices.ContainsFunc(w.lanesOf(g.service), inGroup)
+	return w.states[g] != state{} || w.hasLane(g)
 }
 
 func (w *world) groupState(g place) messages.GroupState {

@@ -42,7 +42,12 @@ type lane struct {
 	dialogTrace, timerTrace string
 }
 
-func (l lane) key() string { return cmp.Or(l.handle, fmt.Sprint(l.group, l.timer)) }
+func (l lane) key() string {
+	if l.handle != "" {
+		return l.handle
+	}
+	return fmt.Sprint(l.group, l.timer)
+}
 
 func (l lane) isInitiator() bool { return strings.HasPrefix(l.handle, "~i") }
 
@@ -198,6 +203,15 @@ func (w *world) lanesOf(service string) []lane {
 	return lanes
 }
 
+func (w *world) hasLane(g place) bool {
+	for _, l := range w.lanes {
+		if l.group == g {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *world) groupsOf(service string) []place {
 	groups := slices.Collect(maps.Keys(w.states))
 	for _, l := range w.lanes {
@@ -217,9 +231,7 @@ func (w *world) tidy() {
 		inLane := func(m message) bool { return m.lane == key }
 		return l.timer != "" && l.timerAt == 0 && !slices.ContainsFunc(w.messages, inLane)
 	})
-	maps.DeleteFunc(w.states, func(g place, _ state) bool {
-		return g.name[0] == '~' && !slices.ContainsFunc(w.lanesOf(g.service), func(l lane) bool { return l.group == g })
-	})
+	maps.DeleteFunc(w.states, func(g place, _ state) bool { return g.name[0] == '~' && !w.hasLane(g) })
 	maps.DeleteFunc(w.keys, func(_ place, c counter) bool { return c.expiresAt <= w.now })
 	maps.DeleteFunc(w.receipts, func(_ place, r receipt) bool { return r.expiresAt <= w.now })
 	w.noteActivity()
