@@ -47,6 +47,16 @@ func order(run *durable.Run, _ int) (string, error) {
 	return durable.Step(run, "ship", func(context.Context, *durable.Attempt) (string, error) { return "parcel-9", nil })
 }
 
+// startOrder returns a broker on which the start of the run o1 waits, and the workers that can take it.
+func startOrder(t *testing.T) (*parleytest.Broker, parleytest.Workers) {
+	t.Helper()
+	broker := parleytest.Start(t, parleytest.Services("orders"))
+	function := durable.New(order, durable.Config{})
+	t.Cleanup(function.Close)
+	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	return broker, parleytest.Workers{"orders": function}
+}
+
 func parley(t *testing.T, broker *parleytest.Broker, line string) string {
 	t.Helper()
 	args := append([]string{"--server", broker.URL()}, strings.Fields(line)...)
@@ -71,11 +81,7 @@ func expect(t *testing.T, said string, patterns ...string) {
 }
 
 func TestHistoryGivesTheReasonOfACancel(t *testing.T) {
-	function := durable.New(order, durable.Config{})
-	defer function.Close()
-	workers := parleytest.Workers{"orders": function}
-	broker := parleytest.Start(t, parleytest.Services("orders"))
-	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	broker, workers := startOrder(t)
 	broker.Drain(workers)
 	broker.Post("orders", client.Type[string](runs.TypeCancel).New("ordered twice"), client.ToGroup("o1"))
 	broker.Drain(workers)
@@ -84,11 +90,7 @@ func TestHistoryGivesTheReasonOfACancel(t *testing.T) {
 }
 
 func TestHistoryNamesARunsSteps(t *testing.T) {
-	function := durable.New(order, durable.Config{})
-	defer function.Close()
-	workers := parleytest.Workers{"orders": function}
-	broker := parleytest.Start(t, parleytest.Services("orders"))
-	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	broker, workers := startOrder(t)
 	broker.Drain(workers)
 	expect(t, parley(t, broker, "why orders o1"), `will try step charge again at \S+, after 1 attempt: no answer`)
 
@@ -118,18 +120,14 @@ func TestHistoryNamesARunsSteps(t *testing.T) {
 		if err := messages.Decode([]byte(line), &turn); err != nil {
 			t.Fatal(err)
 		}
-		if differences := turn.Rerun(t.Context(), function).Differences; len(differences) > 0 {
+		if differences := turn.Rerun(t.Context(), workers["orders"]).Differences; len(differences) > 0 {
 			t.Errorf("the turn at %d now goes otherwise: %q", turn.Position, differences)
 		}
 	}
 }
 
 func TestANewcomersMistakesAreNamed(t *testing.T) {
-	function := durable.New(order, durable.Config{})
-	defer function.Close()
-	workers := parleytest.Workers{"orders": function}
-	broker := parleytest.Start(t, parleytest.Services("orders"))
-	broker.Post("orders", orders.StartMessage(30), client.ToGroup("o1"))
+	broker, workers := startOrder(t)
 	broker.Post("orders", client.Content{Type: "approved"}, client.ToGroup("o1"))
 	broker.Post("orders", approval.New(true))
 	parley(t, broker, "post orders {count:3} --text --group o2")
