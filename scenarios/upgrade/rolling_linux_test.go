@@ -29,12 +29,18 @@ func startRollingSite(t *testing.T, released build) *rollingSite {
 	return s
 }
 
-// upgrade is one step of the rolling upgrade in docs/cluster.md.
-func (s *rollingSite) upgrade(node *nodes.Node) {
+// replace restarts a node with this build.
+func (s *rollingSite) replace(node *nodes.Node) {
 	s.t.Helper()
 	node.Stop()
 	node.SetBinary(s.current.binary)
 	node.Start()
+}
+
+// upgrade is one step of the rolling upgrade in docs/cluster.md.
+func (s *rollingSite) upgrade(node *nodes.Node) {
+	s.t.Helper()
+	s.replace(node)
 	s.Whole()
 	s.load.Await(commitsBetween)
 }
@@ -79,7 +85,8 @@ func TestNewLeaderHaltsReleasedNodesAndLosesNothing(t *testing.T) {
 	forEachOlderFormat(t, func(t *testing.T, released build) {
 		s := startRollingSite(t, released)
 		early := s.Others(s.Whole().Leader)[0]
-		s.upgrade(early)
+		// If the leader stalls, the new node leads without a handover. So the cluster may never be whole here.
+		s.replace(early)
 		late := s.Others(early)
 		load.Eventually(t, func(ctx context.Context) error {
 			// The node that hands over may halt before it answers, so only the logs tell.
