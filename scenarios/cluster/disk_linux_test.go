@@ -119,7 +119,7 @@ func (s *site) expectFailed(victim *nodes.Node) {
 func (s *site) expectRecovered(victim *nodes.Node) {
 	s.t.Helper()
 	s.Whole()
-	s.passLead(victim)
+	s.PassLead(victim.Name)
 	for _, path := range []string{"/healthz", "/readyz"} {
 		if code, page := victim.Get(path); code != http.StatusOK {
 			s.t.Errorf("%s gives %d %s", path, code, page)

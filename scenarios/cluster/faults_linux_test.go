@@ -185,6 +185,6 @@ func wipe(s *site, round int) time.Duration {
 		victim.Start()
 	})
 	s.Whole()
-	s.passLead(victim)
+	s.PassLead(victim.Name)
 	return pause
 }

@@ -21,8 +21,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for elections, so more of them fit than there are cores.
-	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	process.Overlap()
 	// The workers warn of every turn that a fault cuts off.
 	slog.SetLogLoggerLevel(slog.LevelError)
 	process.Main(m)

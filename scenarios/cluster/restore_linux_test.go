@@ -110,7 +110,7 @@ func TestDamagedReplicaIsPassedOver(t *testing.T) {
 	// A leader that resigns reads the whole journal anew, and then leads on what it has read.
 	resigned := s.Whole().Leader
 	for _, to := range []*nodes.Node{s.Others(resigned)[0], resigned} {
-		s.passLead(to)
+		s.PassLead(to.Name)
 		s.Whole()
 		l.Await(30)
 	}

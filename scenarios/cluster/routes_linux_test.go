@@ -62,13 +62,7 @@ func TestRoutes(t *testing.T) {
 		c.shop.Kill()
 		c.shop.Start()
 	})
-	step("handover", func() {
-		// The backlog may have left no standby ready just now.
-		load.Eventually(t, func(ctx context.Context) error {
-			_, err := c.hq.Admin.Handover(ctx, messages.Handover{})
-			return err
-		})
-	})
+	step("handover", func() { c.hq.PassLead("") })
 	step("leader killed", func() {
 		leader := c.hq.Whole().Leader
 		leader.Kill()

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"syscall"
 	"testing"
 
@@ -36,18 +35,9 @@ func (s *site) lead(withStream bool) nodes.Roles {
 		if !withStream {
 			to = s.Others(to)[0]
 		}
-		s.passLead(to)
+		s.PassLead(to.Name)
 	}
 	return now
-}
-
-// passLead has a node lead. It asks until then, since one that stalls for a second is refused or passed over.
-func (s *site) passLead(to *nodes.Node) {
-	s.t.Helper()
-	load.Eventually(s.t, func(ctx context.Context) error {
-		_, err := s.Admin.Handover(ctx, messages.Handover{To: to.Name})
-		return err
-	})
 }
 
 // startLoad starts every kind of client.

@@ -17,12 +17,18 @@ import (
 	"github.com/parley/parley/actors"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
+	"github.com/parley/parley/scenarios/internal/process"
 )
 
 const (
 	patience = 30 * time.Second
 	subjects = messages.Subjects(messages.DefaultBroker)
 )
+
+func TestMain(m *testing.M) {
+	process.Overlap()
+	m.Run()
+}
 
 // site is a user's own NATS, and a broker on it with the service orders.
 type site struct {

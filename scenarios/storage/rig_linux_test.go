@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"flag"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -26,8 +25,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for other processes, so more of them fit than there are cores.
-	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	process.Overlap()
 	// Under nohup the children would ignore the SIGHUP that tests send them. A caught signal is not inherited.
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)

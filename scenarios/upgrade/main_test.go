@@ -3,7 +3,6 @@ package upgrade
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"log/slog"
 	"os/exec"
 	"strings"
@@ -25,8 +24,7 @@ const commitsBetween = 30
 var trimming = []string{"--history-size", "16KiB"}
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for elections and disks, so more of them fit than there are cores.
-	_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	process.Overlap()
 	// The workers warn of every turn that an upgrade cuts off.
 	slog.SetLogLoggerLevel(slog.LevelError)
 	process.Main(m)

@@ -29,7 +29,7 @@ func testShop(t *testing.T, source string) {
 	// In a workspace, the module gets the libraries that this Parley requires.
 	dir := t.TempDir()
 	workspace := "GOWORK=" + filepath.Join(dir, "go.work")
-	must(t, runGo(dir, []string{workspace}, "work", "init", shop, source))
+	must(t, process.Go(dir, []string{workspace}, "work", "init", shop, source))
 	broker := "SHOP_BROKER=" + process.Serve(t).URL()
-	must(t, runGo(shop, []string{workspace, broker}, "test", "-count=1", "-vet=off", "-ldflags=-s -w", "."))
+	must(t, process.Go(shop, []string{workspace, broker}, "test", "-count=1", "-vet=off", "-ldflags=-s -w", "."))
 }

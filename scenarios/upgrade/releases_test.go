@@ -3,16 +3,12 @@ package upgrade
 import (
 	"archive/zip"
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
-
-	"github.com/gofrs/flock"
 
 	"github.com/parley/parley/scenarios/internal/process"
 	"github.com/parley/parley/scenarios/internal/tools"
@@ -92,31 +88,17 @@ func (r *release) build(t *testing.T) build {
 }
 
 // compile keeps a commit's source in one place, since Go's build cache knows a package by its folder.
-// Go leaves a binary alone that is up to date.
-func compile(repository, commit string) (_ build, err error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return build{}, err
-	}
-	dir := filepath.Join(cache, "parley", "releases", commit)
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return build{}, err
-	}
-	// Other checkouts share the folder.
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if err := lock.Lock(); err != nil {
-		return build{}, err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-
-	built := build{source: filepath.Join(dir, "source"), binary: filepath.Join(dir, "parley")}
-	if _, err := os.Stat(built.source); err != nil {
-		if err := export(repository, commit, built.source); err != nil {
-			return build{}, fmt.Errorf("export %s: %w", commit, err)
+func compile(repository, commit string) (built build, err error) {
+	err = process.InCache(filepath.Join("releases", commit), func(dir string) error {
+		built = build{source: filepath.Join(dir, "source"), binary: filepath.Join(dir, "parley")}
+		if _, err := os.Stat(built.source); err != nil {
+			if err := export(repository, commit, built.source); err != nil {
+				return fmt.Errorf("export %s: %w", commit, err)
+			}
 		}
-	}
-	arguments := []string{"build", "-buildvcs=false", "-o", built.binary, "./cmd/parley"}
-	return built, runGo(built.source, []string{"GOWORK=off"}, arguments...)
+		return process.Compile(built.source, built.binary)
+	})
+	return built, err
 }
 
 // export writes a commit's files to a folder, which appears only when it is whole.
@@ -137,14 +119,4 @@ func export(repository, commit, folder string) error {
 		return err
 	}
 	return os.Rename(partial, folder)
-}
-
-func runGo(dir string, environment []string, arguments ...string) error {
-	command := exec.Command("go", arguments...)
-	command.Dir = dir
-	command.Env = append(command.Environ(), environment...)
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("go %s, in %s: %w\n%s", strings.Join(arguments, " "), dir, err, output)
-	}
-	return nil
 }

@@ -111,6 +111,16 @@ func (c *Cluster) isReady(node messages.Node) bool {
 	return serves && (current || !c.Replicated)
 }
 
+// PassLead has the node with a name lead or, if that is empty, any standby. It asks until then, since one that
+// stalls for a second is refused or passed over.
+func (c *Cluster) PassLead(name string) {
+	c.tb.Helper()
+	load.Eventually(c.tb, func(ctx context.Context) error {
+		_, err := c.Admin.Handover(ctx, messages.Handover{To: name})
+		return err
+	})
+}
+
 // Named returns the node that the status lists under a name.
 func (c *Cluster) Named(name string) *Node {
 	c.tb.Helper()

@@ -4,6 +4,7 @@ package process
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,8 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/gofrs/flock"
 )
 
 var (
@@ -36,6 +35,14 @@ func Main(m *testing.M) {
 		}
 	}
 	m.Run()
+}
+
+// Overlap runs more tests at once than there are cores, for the TestMain of a package whose tests mostly wait
+// for elections, timeouts or disks. Under the race detector they have no time to spare, so there it does nothing.
+func Overlap() {
+	if !raceDetector() {
+		_ = flag.Set("test.parallel", "8") // The testing package defines it.
+	}
 }
 
 // Binary returns the path of the parley binary, which the first call builds. It has the race
@@ -60,40 +67,22 @@ func build() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	shared := filepath.Join(cache, "parley", "builds")
-	if err := os.MkdirAll(shared, 0o750); err != nil {
-		return "", err
-	}
-	binaryDir, err = os.MkdirTemp(shared, "test-")
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(binaryDir, "parley")
-	return path, buildShared(root, shared, path)
-}
-
-// buildShared builds in a folder that all packages share, since linking takes seconds and Go leaves a binary alone
-// that is up to date. The hard link at path stays as it is when another checkout replaces that binary.
-func buildShared(root, shared, path string) (err error) {
-	race := fmt.Sprintf("-race=%t", raceDetector())
-	binary := filepath.Join(shared, "parley"+race)
-	lock := flock.New(binary + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-
-	// Linking takes twice as long with the debugger's tables.
-	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", race, "-o", binary, "./cmd/parley")
-	command.Dir = root
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return os.Link(binary, path)
+	// All packages build in one folder, since linking takes seconds.
+	err = InCache("builds", func(shared string) error {
+		race := fmt.Sprintf("-race=%t", raceDetector())
+		binary := filepath.Join(shared, "parley"+race)
+		if err := Compile(root, binary, race); err != nil {
+			return err
+		}
+		own, err := os.MkdirTemp(shared, "test-")
+		if err != nil {
+			return err
+		}
+		binaryDir = own
+		// A hard link stays as it is when another checkout replaces the binary.
+		return os.Link(binary, filepath.Join(own, "parley"))
+	})
+	return filepath.Join(binaryDir, "parley"), err
 }
 
 // Source returns the folder of this build's module, for a test that compiles from it.
