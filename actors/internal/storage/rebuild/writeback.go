@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/actors/internal/host/background"
@@ -24,6 +25,8 @@ type writeBacks struct {
 	// stored tells that the store has rows, or is about to. It belongs to the state's driver.
 	stored bool
 	pacer  pacer
+	// latestEnded is that of the write-back that was begun last. It belongs to the driver too.
+	latestEnded <-chan struct{}
 	// unconfirmed is set while one waits for the journal, and unfinished counts those not yet written.
 	unconfirmed atomic.Bool
 	unfinished  atomic.Int32
@@ -106,6 +109,8 @@ type WriteBack struct {
 	state *State
 	rows  *table.WriteBack
 	wake  func()
+	// ended is closed when the rows are stored or have failed, and the state tells so.
+	ended chan struct{}
 }
 
 // BeginWriteBack returns nil unless one is due or wanted. It is for the state's driver, who must go on with
@@ -113,8 +118,8 @@ type WriteBack struct {
 func (s *State) BeginWriteBack() *WriteBack {
 	tables := s.Broker.Tables()
 	pause := s.pacer.pauseAt(tables.Backlog())
-	if !s.unconfirmed.Load() {
-		tables.YieldToWriteBack(pause)
+	if pause > 0 && !s.unconfirmed.Load() {
+		s.yieldToWriteBack(pause)
 	}
 	due := tables.WriteBackDue()
 	wanted := s.wanted.Load() && s.unfinished.Load() == 0
@@ -136,7 +141,18 @@ func (s *State) BeginWriteBack() *WriteBack {
 	s.stored = true
 	s.unconfirmed.Store(true)
 	s.unfinished.Add(1)
-	return &WriteBack{state: s, wake: s.takeWaiters(), rows: tables.BeginWriteBack()}
+	w := &WriteBack{state: s, wake: s.takeWaiters(), rows: tables.BeginWriteBack(), ended: make(chan struct{})}
+	s.latestEnded = w.ended
+	return w
+}
+
+// yieldToWriteBack waits for the one in flight, but no longer than a span. The tables learn of its end before the
+// state does. A driver that went on then might or might not see its failure, or begin the next one.
+func (s *State) yieldToWriteBack(span time.Duration) {
+	select {
+	case <-s.latestEnded:
+	case <-time.After(span):
+	}
 }
 
 func (s *State) isSmall() bool {
@@ -177,6 +193,7 @@ func (w *WriteBack) start(tail *index.TailChanges, at checkpoint) {
 	s.unconfirmed.Store(false)
 	go func() {
 		defer s.storing.Done()
+		defer close(w.ended)
 		err := w.store(tail, at)
 		if err == nil {
 			s.saved.Store(at.Tail.End.Sequence)
