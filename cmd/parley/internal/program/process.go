@@ -19,8 +19,6 @@ import (
 const (
 	// exitGrace is how long a process has to end once its input is closed.
 	exitGrace = 2 * time.Second
-	// outputGrace is how long its output is read after that, since a child of its own may hold it open.
-	outputGrace = time.Second
 	// Lines that are ready together go to a process in one write, of up to a pipe's size.
 	queuedLines = 64
 	writeBytes  = 64 << 10
@@ -31,7 +29,7 @@ type process struct {
 	command *exec.Cmd
 	// input is written to. Its other end is kept too, to see what the process has left unread.
 	input, inputEnd *os.File
-	output          *os.File
+	output, logs    *outputPipe
 	lines           *jsonlines.Reader
 	stderr          *stderr
 	exited          chan struct{}
@@ -82,22 +80,22 @@ func start(config *Config) (*process, error) {
 		outgoing: make(chan []byte, queuedLines),
 		written:  make(chan int64, 1),
 	}
-	var outputEnd *os.File
-	var inputErr, outputErr error
+	var outputEnd, logsEnd *os.File
+	var inputErr, outputErr, logsErr error
 	p.inputEnd, p.input, inputErr = os.Pipe()
-	p.output, outputEnd, outputErr = os.Pipe()
-	defer closeAll(outputEnd)
+	p.output, outputEnd, outputErr = newOutputPipe()
+	p.logs, logsEnd, logsErr = newOutputPipe()
+	defer closeAll(outputEnd, logsEnd)
 	p.command.Stdin = p.inputEnd
 	p.command.Stdout = outputEnd
-	p.command.Stderr = p.stderr
-	p.command.WaitDelay = outputGrace
+	p.command.Stderr = logsEnd
 	isolate(p.command)
-	err := errors.Join(inputErr, outputErr)
+	err := errors.Join(inputErr, outputErr, logsErr)
 	if err == nil {
 		err = p.command.Start()
 	}
 	if err != nil {
-		closeAll(p.input, p.inputEnd, p.output)
+		closeAll(p.input, p.inputEnd, p.output.file, p.logs.file)
 		return nil, err
 	}
 	p.lines = jsonlines.NewReader(p.output)
@@ -105,18 +103,32 @@ func start(config *Config) (*process, error) {
 	p.kill = func() {
 		killAll()
 		<-p.exited
-		closeAll(p.inputEnd, p.output)
+		closeAll(p.inputEnd, p.output.file)
 	}
 	go func() {
 		defer close(p.exited)
-		_ = p.command.Wait() // ProcessState tells the outcome.
+		p.copyLogsUntilExit()
 		killAll()
-		p.stderr.flush()
 		closeAll(p.input)
-		_ = p.output.SetReadDeadline(time.Now().Add(outputGrace)) // It fails only where pipes have none.
+		p.output.endAfter(outputGrace)
 	}()
 	go p.feed()
 	return p, nil
+}
+
+// copyLogsUntilExit returns when the process has ended, and its standard error has been passed on.
+func (p *process) copyLogsUntilExit() {
+	defer closeAll(p.logs.file)
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		_, _ = io.Copy(p.stderr, p.logs) // It fails only if the pipe is closed below.
+		p.stderr.flush()
+	})
+	_ = p.command.Wait() // ProcessState tells the outcome.
+	if !p.logs.endAfter(outputGrace) {
+		defer time.AfterFunc(outputGrace, func() { closeAll(p.logs.file) }).Stop()
+	}
+	copying.Wait()
 }
 
 func closeAll(pipes ...*os.File) {
