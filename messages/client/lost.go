@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"strings"
@@ -68,6 +69,10 @@ func (l *link) sweep() {
 	})
 	l.mutex.Lock()
 	needsCheck := anyOverdue && l.probeSubject != "" && now.Sub(l.epochAskedAt) > checkInterval
+	if needsCheck {
+		// Later sweeps must not begin checks of their own while this one waits for NATS.
+		l.epochAskedAt = now
+	}
 	for number, f := range l.flights {
 		if f.lost && (closed || l.closed || now.Sub(f.sent) > lateWindow) {
 			delete(l.flights, number)
@@ -79,9 +84,40 @@ func (l *link) sweep() {
 	}
 	l.mutex.Unlock()
 	if needsCheck {
-		l.roamer.unanswered(l.conn)
+		l.checkOverdue()
+	}
+}
+
+// checkOverdue checks the broker's epoch, unless the flights turn out to have been denied or answered.
+func (l *link) checkOverdue() {
+	l.roamer.unanswered(l.conn)
+	ctx, cancel := context.WithTimeout(context.Background(), replyPatience)
+	defer cancel()
+	if l.awaitDenials(ctx) {
 		l.checkEpoch(false)
 	}
+}
+
+// awaitDenials lets NATS judge the flights so far, fails those that it denies, and reports whether any is left. It
+// comes before a probe, since a connection keeps only its last denial, and the probe's would hide a flight's.
+func (l *link) awaitDenials(ctx context.Context) (anyLeft bool) {
+	l.mutex.Lock()
+	before := l.lastFlight
+	isIdle := len(l.flights) == 0
+	l.mutex.Unlock()
+	if isIdle {
+		return false
+	}
+	_ = l.conn.FlushWithContext(ctx) // If NATS is away, the probe finds that too.
+	lastErr := l.conn.LastError()
+	l.giveUpOn(func(number uint64, f *flight) error {
+		if denies(lastErr, f.oldErr, f.subject) {
+			return forbidden(lastErr)
+		}
+		anyLeft = anyLeft || number <= before
+		return nil
+	})
+	return anyLeft
 }
 
 // denies reads the only word that NATS gives of a missing permission, if that is newer than old.

@@ -96,6 +96,7 @@ func (l *link) probe(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, replyPatience)
 	defer cancel()
+	l.awaitDenials(ctx)
 	_, err := l.conn.RequestWithContext(ctx, l.probeSubject, nil)
 	return err
 }

@@ -1,8 +1,11 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +21,31 @@ type guarded struct {
 	rig
 	server *server.Server
 	client *client.Client
+	// socket is the client's.
+	socket *slowSocket
+}
+
+// slowSocket stands for a NATS that is slow to read. Once told to, it holds a request back until the next write.
+type slowSocket struct {
+	net.Conn
+	holdsNext atomic.Bool
+	held      []byte
+}
+
+func (s *slowSocket) Dial(network, address string) (_ net.Conn, err error) {
+	s.Conn, err = new(net.Dialer).DialContext(context.Background(), network, address)
+	return s, err
+}
+
+func (s *slowSocket) Write(data []byte) (int, error) {
+	s.held = append(s.held, data...)
+	if s.holdsNext.Load() && bytes.Contains(data, []byte("PUB ")) {
+		s.holdsNext.Store(false)
+		return len(data), nil
+	}
+	_, err := s.Conn.Write(s.held)
+	s.held = nil
+	return len(data), err
 }
 
 func guardedOptions(permissions *server.Permissions) *server.Options {
@@ -32,7 +60,7 @@ func newGuarded(t *testing.T, permissions *server.Permissions, handler func(*gua
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	t.Cleanup(cancel)
-	g := &guarded{rig: rig{t: t, ctx: ctx}}
+	g := &guarded{rig: rig{t: t, ctx: ctx}, socket: &slowSocket{}}
 	var err error
 	g.server, err = server.NewServer(guardedOptions(permissions))
 	g.check(err)
@@ -41,14 +69,14 @@ func newGuarded(t *testing.T, permissions *server.Permissions, handler func(*gua
 	if !g.server.ReadyForConnections(20 * time.Second) {
 		t.Fatal("NATS did not start")
 	}
-	connect := func(user string) *nats.Conn {
+	connect := func(user string, options ...nats.Option) *nats.Conn {
 		quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
-		conn, err := nats.Connect(g.server.ClientURL(), nats.UserInfo(user, "x"), quiet)
+		conn, err := nats.Connect(g.server.ClientURL(), append(options, nats.UserInfo(user, "x"), quiet)...)
 		g.check(err)
 		t.Cleanup(conn.Close)
 		return conn
 	}
-	g.client = client.New(connect("service"), "a")
+	g.client = client.New(connect("service", nats.SetCustomDialer(g.socket), nats.NoReconnect()), "a")
 	g.conn = connect("broker")
 	_, err = g.conn.Subscribe("parley.>", func(request *nats.Msg) { handler(g, request) })
 	g.check(errors.Join(err, g.conn.Flush()))
@@ -105,6 +133,14 @@ func TestDoubtOutlastsALaterRefusalByNATS(t *testing.T) {
 		}
 	})
 	if err := g.commit(); !errors.Is(err, messages.Forbidden) || !errors.Is(err, client.ErrOutcomeUnknown) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASlowDenialIsNotHiddenByThatOfAProbe(t *testing.T) {
+	g := newGuarded(t, &server.Permissions{Publish: denyAll()}, func(*guarded, *nats.Msg) {})
+	g.socket.holdsNext.Store(true)
+	if err := g.commit(); !errors.Is(err, messages.Forbidden) || errors.Is(err, client.ErrOutcomeUnknown) {
 		t.Errorf("got %v", err)
 	}
 }
