@@ -84,7 +84,7 @@ func (w *Writer) AppendBatch(ctx context.Context, batch *Batch) error {
 	return w.failure
 }
 
-// Abandon makes appends give up early, for a writer that has heard of a later epoch.
+// Abandon makes appends give up early, for a writer that has heard of a later epoch, or has lost its majority.
 func (w *Writer) Abandon() { w.abandoned.Store(true) }
 
 // Close waits for an append in flight, and syncs the high-water mark. Closing

@@ -32,7 +32,7 @@ type Leader struct {
 // Stopping again does nothing more.
 func (l *Leader) Stop() error { return l.stop() }
 
-// Abandon has the writer give up, since another process is known to lead. Stop must follow.
+// Abandon has the writer give up, since another process leads or no majority is left. Stop must follow.
 func (l *Leader) Abandon() { l.writer.Abandon() }
 
 // Done is closed when the engine has stopped, as it does by itself on a fault.

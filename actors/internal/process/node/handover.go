@@ -76,15 +76,39 @@ func (n *Node) readyStandbys() []peers.Heard {
 func (n *Node) resign(l *leader.Leader, successor string) error {
 	epoch := l.Epoch()
 	n.standing.Store(&peers.Beat{Role: messages.NodeLoading, Epoch: epoch})
+	hopeful, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	stopWatching := background.Spawn(hopeful, func(ctx context.Context) {
+		// Without a majority no append is confirmed and no successor leads, so neither is waited for.
+		if n.journal.IsClustered() && n.awaitSolitude(ctx) {
+			l.Abandon()
+			giveUp()
+		}
+	})
+	defer stopWatching()
 	err := l.Stop()
 	n.changeStanding(func(beat *peers.Beat) { beat.Successor = successor })
 	n.beat()
 	if successor != "" {
 		// This node's replica may be needed for the successor's first append.
-		next, _ := n.awaitLeader(context.Background(), epoch+1, handoverPatience)
+		next, _ := n.awaitLeader(hopeful, epoch+1, handoverPatience)
 		n.logger.Info("resigned", "node", n.name, "successor", next.Node)
 	}
 	return err
+}
+
+// awaitSolitude returns true once all other nodes are gone, or false when the context ends. It counts looks and not
+// time, since after a stall of this node the others seem silent until their beats have been read.
+func (n *Node) awaitSolitude(ctx context.Context) bool {
+	const looksNeeded = 10
+	for looksAlone := 0; looksAlone < looksNeeded && ctx.Err() == nil; {
+		background.Pause(ctx, peers.BeatInterval)
+		looksAlone++
+		if len(n.peers.Living()) > 0 {
+			looksAlone = 0
+		}
+	}
+	return ctx.Err() == nil
 }
 
 // awaitLeader returns the node that is heard to lead at this epoch or a later one, if any is in time.
