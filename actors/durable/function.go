@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parley/parley/actors/internal/verdict"
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -119,6 +120,9 @@ func (f *Function) Handle(ctx context.Context, tx *worker.Tx) error {
 	}
 	r.turn = newTurn(ctx, tx)
 	tx.After(func(_ uint64, err error) {
+		if fault := r.turn.blameStep(err); fault != nil {
+			verdict.Give(ctx, worker.GiveUp(fault))
+		}
 		isNeeded := err == nil && f.isWorthKeeping(r)
 		r.turn = nil
 		if !isNeeded || r.trail != nil {

@@ -110,6 +110,32 @@ func TestAnAnswerThatCannotBeRecordedFailsItsCall(t *testing.T) {
 	r.wantTidy()
 }
 
+func TestAStepWhosePostIsRefusedParksItsRunAtOnce(t *testing.T) {
+	inEachMode(t, func(t *testing.T, r *rig) {
+		notifying := func(service string) body {
+			return func(run *run, _ string) (string, error) {
+				return "sent", durable.Do(run, "notify", func(_ context.Context, a *attempt) error {
+					r.log("notify")
+					a.Post(service, note.New(""))
+					return nil
+				})
+			}
+		}
+		r.deploy(notifying("misspelt"))
+		r.post("x", flows.StartMessage(""))
+		// A turn that has several messages is otherwise run again with fewer.
+		r.post("x", note.New("early"))
+		r.runFor(time.Hour)
+		r.wantEffects("notify")
+		r.wantParked(`step "notify"`, "unknown_service", "misspelt")
+
+		r.deploy(notifying("callee"))
+		r.resume("x")
+		r.wantEffects("notify")
+		r.wantResult("x", "sent")
+	})
+}
+
 func TestARefusalOfWhatFollowsAStepDoesNotKeepRepeatingIt(t *testing.T) {
 	t.Parallel()
 	t.Run("a call", func(t *testing.T) {

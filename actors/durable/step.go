@@ -17,7 +17,8 @@ import (
 // Attempt is one execution of a step or an undo. It must not be kept.
 //
 // Through its [worker.Tx] the step may post, publish and use shared state. All that is committed together with
-// the step's result, and none of it if the step fails. Any other operation parks the run.
+// the step's result, and none of it if the step fails. Any other operation parks the run, and so does one that the
+// broker refuses, such as a post to an unknown service.
 type Attempt struct {
 	*worker.Tx
 	// Key is the step's idempotency key, of 32 hexadecimal digits. It is the same at each attempt, and differs
@@ -190,6 +191,7 @@ func (r *Run) invoke(name string, attempt *Attempt, timeout time.Duration, do wo
 		err = fmt.Errorf("%w after %s: %w", errTimeout, timeout, err)
 	}
 	endSpan(err)
+	t.stepOps = opRange{from: before, before: len(t.list())}
 	for _, op := range t.list()[before:] {
 		if op.Kind != messages.OpPost && op.Kind != messages.OpPublish && op.Kind != messages.OpState {
 			const rule = "step %s has used the operation %s, but may only post, publish and use shared state"

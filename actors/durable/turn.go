@@ -57,11 +57,16 @@ type turn struct {
 	wait    wait
 	// fired is the step whose timer has fired, and attempted the one whose attempt the turn has recorded.
 	fired, attempted *step
+	// stepOps are the operations that the function of the attempted step has added.
+	stepOps opRange
 	// stateAt is the place of the operation that gives a new run its state, or -1.
 	stateAt int
 	// ended has the dialogs that the turn has ended, by handle, and true for those that their caller has cancelled.
 	ended map[string]bool
 }
+
+// opRange is a stretch of a turn's operations.
+type opRange struct{ from, before int }
 
 // wait is why the function was last suspended.
 type wait struct {
@@ -94,6 +99,21 @@ func (t *turn) isFull() bool { return t.tx != nil && (t.isSealed || t.size() >= 
 // sealAttempt has the turn's attempt, if it has made one, committed without what the function does next. A
 // refusal of that would lose the attempt's record, and so repeat it.
 func (t *turn) sealAttempt() { t.isSealed = t.attempted != nil }
+
+// blameStep returns an error if a commit was refused for one of the step's own operations. Another attempt would
+// repeat the step's effects and be refused again, unless the cause is the value of a key, which may change.
+func (t *turn) blameStep(commitErr error) error {
+	refusal, isRefusal := errors.AsType[*messages.Error](commitErr)
+	if !isRefusal || refusal.Op == nil || refusal.Code == messages.StateFailed || t.attempted == nil {
+		return nil
+	}
+	at := *refusal.Op
+	if at < t.stepOps.from || at >= t.stepOps.before {
+		return nil
+	}
+	const text = "step %s has run, but its %s operation was refused, so it runs again when the run is resumed: %w"
+	return fmt.Errorf(text, messages.Quote(t.attempted.id.name), t.list()[at].Kind, commitErr)
+}
 
 // now counts a slow attempt in. A quick one is left out, so that a test's clock gives exact times.
 func (t *turn) now() time.Time {

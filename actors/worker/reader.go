@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/actors/internal/host/background"
+	"github.com/parley/parley/actors/internal/verdict"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
 )
@@ -22,11 +23,15 @@ type reader struct {
 	passage passage
 	// continuedTx is the token of the delivery that [Tx.Continue] has last asked for.
 	continuedTx string
+	// verdict is filled through turnValues, from which each turn has its context.
+	verdict    verdict.Slot
+	turnValues context.Context
 }
 
 // runReader works on a delivery, and on those that the loop offers, until none has come for a while.
 func (l *loop) runReader(first []messages.Delivery) {
 	r := &reader{loop: l}
+	r.turnValues = r.verdict.Attach(l.values)
 	r.env = environment{
 		service: l.client.Name(), broker: l.client.Broker(),
 		outside: r, logger: l.logger, spans: spans{tracer: l.tracer},
@@ -67,7 +72,7 @@ func (r *reader) work(next []messages.Delivery) {
 
 // take sees a delivery through to a commit or a rollback, and returns the next, if any.
 func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
-	ctx, cancel := context.WithCancelCause(r.values)
+	ctx, cancel := context.WithCancelCause(r.turnValues)
 	defer cancel(nil)
 	began := time.Now()
 	r.lease.begin(delivery.Tx, began, cancel)
@@ -95,6 +100,7 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			tx.setEndpointsAside()
 		}
 		next, refused, err := r.turn(ctx, tx, received)
+		finalErr := r.verdict.Take()
 		switch {
 		case err == nil:
 			return next
@@ -119,6 +125,8 @@ func (r *reader) take(delivery messages.Delivery) []messages.Delivery {
 			// Only a failure on what is really stored may count, or be told to anyone.
 			readsStored = true
 			continue
+		case finalErr != nil:
+			r.countAttempt(tx, finalErr, refused)
 		case len(delivery.Messages) > 1 && tx.taken != 1:
 			// The broker blames the first message, so the one at fault has to become the first.
 			if tx.taken == 0 || refused || errors.Is(err, client.ErrUnknownFields) {
