@@ -8,7 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/parley/parley/cmd/parley/internal/shell"
 	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 )
 
 // BrokerAnswer is what came of asking one broker of several.
@@ -41,6 +45,31 @@ func MissingParts[Reply any](answers []BrokerAnswer[Reply]) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// Probe fails if the broker entered is away. It needs only a service's own permissions.
+func Probe(ctx context.Context, g *Globals, conn *nats.Conn, service string) error {
+	probe := client.New(conn, service, client.WithBroker(g.Broker), client.WithoutWaiting())
+	defer probe.Close()
+	_, err := Within(ctx, g, conn, 0, probe.Brokers)
+	return err
+}
+
+// FindAbsent is an error that names each of a service's brokers that is away, or nil if none is.
+func FindAbsent(ctx context.Context, g *Globals, conn *nats.Conn, service string, brokers []string) error {
+	return MissingParts(AskEach(g, brokers, func(at *Globals) (struct{}, error) {
+		return struct{}{}, Probe(ctx, at, conn, service)
+	}))
+}
+
+// ExplainFallback tells why a post or call that found no broker has not gone through --fallback.
+func ExplainFallback(g *Globals, err error) error {
+	if len(g.Fallback) == 0 || !errors.Is(err, ErrNoBroker) || errors.Is(err, client.ErrOutcomeUnknown) {
+		return err
+	}
+	const text = "%w. No message goes through --fallback, since that broker would not recognize a repeated id; " +
+		"if this is no repeat, you can give %s"
+	return fmt.Errorf(text, err, shell.Flag("--broker", g.Fallback[0]))
 }
 
 // IsAway reports whether a command has failed for want of its broker.

@@ -81,7 +81,7 @@ func (c *callCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return reply, err
 	})
 	if err != nil {
-		return cli.AdviseID(err, call.ID)
+		return cli.ExplainFallback(g, cli.AdviseID(err, call.ID))
 	}
 	if c.Raw {
 		_, err := g.Stdout.Write(reply.Binary)

@@ -71,7 +71,7 @@ func (c *postCommand) Run(ctx context.Context, g *cli.Globals) error {
 	if c.Bulk.Lines {
 		post.Type = string(c.Message.Type)
 		post.Headers = c.Message.Header
-		return c.postLines(ctx, g, post)
+		return cli.ExplainFallback(g, c.postLines(ctx, g, post))
 	}
 	post, err := c.Message.Fill(ctx, post)
 	if err != nil {
@@ -79,7 +79,7 @@ func (c *postCommand) Run(ctx context.Context, g *cli.Globals) error {
 	}
 	reply, err := c.Request.Commit(ctx, g, c.As, post)
 	if err != nil {
-		return err
+		return cli.ExplainFallback(g, err)
 	}
 	dialogs := nameDialogs(reply.Results[0])
 	return cli.Show(g, reply, fmt.Sprintf("Posted to %s as %s at position %d.", c.Service, dialogs, reply.Position))

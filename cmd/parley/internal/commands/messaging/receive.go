@@ -107,13 +107,7 @@ func (c *receiveCommand) findAbsent(ctx context.Context, g *cli.Globals, service
 	if len(brokers) < 2 {
 		return nil
 	}
-	absence := cli.MissingParts(cli.AskEach(g, brokers, func(at *cli.Globals) ([]string, error) {
-		at.Fallback = nil
-		probe := client.New(service.Conn(), service.Name(), at.ClientOptions()...)
-		defer probe.Close()
-		return cli.Within(ctx, at, service.Conn(), 0, probe.Brokers)
-	}))
-	if absence != nil {
+	if absence := cli.FindAbsent(ctx, g, service.Conn(), service.Name(), brokers); absence != nil {
 		return fmt.Errorf("no messages came, but %w", absence)
 	}
 	return nil

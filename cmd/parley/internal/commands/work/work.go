@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/parley/parley/actors/worker"
 	"github.com/parley/parley/cmd/parley/internal/cli"
 	"github.com/parley/parley/cmd/parley/internal/display"
@@ -119,7 +117,7 @@ func (c *workCommand) Run(ctx context.Context, g *cli.Globals) error {
 		return err
 	}
 	defer handler.Close()
-	if err := c.findBroker(ctx, g); err != nil {
+	if err := c.checkAnyBroker(ctx, g); err != nil {
 		return err
 	}
 	var level slog.LevelVar
@@ -144,7 +142,13 @@ func (c *workCommand) Run(ctx context.Context, g *cli.Globals) error {
 	defer stop(nil)
 	var failures, left turnCount
 	failed := func(failure worker.Failure) { failures.add(failure.Group) }
+	var turns activity
+	if c.Drain {
+		go func() { stop(c.watchDrain(working, g, &turns)) }()
+	}
 	watched := worker.HandlerFunc(func(ctx context.Context, tx *worker.Tx) error {
+		turns.begun.Add(1)
+		defer turns.ended.Add(1)
 		err := handler.Handle(ctx, tx)
 		if errors.Is(err, worker.ErrNotForMe) {
 			left.add(tx.Group())
@@ -164,6 +168,8 @@ func (c *workCommand) Run(ctx context.Context, g *cli.Globals) error {
 	switch cause := context.Cause(working); {
 	case errors.Is(cause, program.ErrCannotStart):
 		return cause
+	case errors.Is(cause, errIncomplete):
+		return fmt.Errorf("after %s, %w", display.Counted(deliveries, "turn"), cause)
 	case !c.Drain:
 		return err
 	case cause != nil:
@@ -199,15 +205,6 @@ func (t *turnCount) add(group string) {
 	defer t.mutex.Unlock()
 	t.count++
 	t.lastGroup = group
-}
-
-// findBroker fails at once if no broker is there, where the worker would wait for one.
-func (c *workCommand) findBroker(ctx context.Context, g *cli.Globals) error {
-	_, err := cli.Ask(ctx, g, func(ctx context.Context, conn *nats.Conn) (struct{}, error) {
-		_, err := client.New(conn, string(c.Service), g.ClientOptions()...).Brokers(ctx)
-		return struct{}{}, err
-	})
-	return err
 }
 
 // follow runs the chosen strategy.
