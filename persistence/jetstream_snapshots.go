@@ -46,19 +46,33 @@ func (s *jetStream) SnapshotNames(ctx context.Context) (names []string, err erro
 }
 
 func (s *jetStream) Part(ctx context.Context, snapshot string, part int) ([]byte, error) {
+	data, _, err := s.findPart(ctx, snapshot, part)
+	return data, err
+}
+
+// findPart returns a part and, as a rule, its sequence in its stream. Otherwise that is 0.
+func (s *jetStream) findPart(ctx context.Context, snapshot string, part int) (_ []byte, sequence uint64, _ error) {
 	parity := parityOf(snapshot)
 	if s.snapshots[parity] == nil {
-		return nil, ErrAbsent
+		return nil, 0, ErrAbsent
 	}
 	if err := s.checkBlocks(ctx, s.snapshots[parity], Span{}); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	subject := s.partSubject(parity, snapshot, strconv.Itoa(part))
-	data, err := content(s.snapshots[parity].GetLastMsgForSubject(ctx, subject))
-	if !errors.Is(err, ErrAbsent) {
-		return data, err
+	message, err := s.snapshots[parity].GetLastMsgForSubject(ctx, subject)
+	if err == nil {
+		return message.Data, message.Sequence, nil
+	}
+	if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, 0, err
 	}
 	// Any replica may have answered, and only the leader's no is final.
+	data, err := s.askLeaderForPart(ctx, parity, subject)
+	return data, 0, err
+}
+
+func (s *jetStream) askLeaderForPart(ctx context.Context, parity int, subject string) ([]byte, error) {
 	leader := apiSubject(s.JetStream, "STREAM.MSG.GET."+s.snapshotsConfig(parity).Name)
 	answer, err := s.JetStream.Conn().RequestWithContext(ctx, leader, fmt.Appendf(nil, `{"last_by_subj":%q}`, subject))
 	if err != nil {

@@ -60,7 +60,7 @@ func (f *journalFiles) finish() {
 // localStreams is a JetStream whose files are within reach.
 type localStreams struct {
 	jetstream.JetStream
-	persistence.Files
+	*journalFiles
 }
 
 func (s *Server) streamBlocks(stream string) string {

@@ -90,12 +90,18 @@ func (c Contents) Scan(ctx context.Context, span persistence.Span, each func(uin
 }
 
 func (c Contents) readOne(ctx context.Context, read messages.StoreRead) ([]byte, error) {
-	for answer := []byte{}; ; read.Offset = uint64(len(answer)) {
+	var answer []byte
+	for ; ; read.Offset = uint64(len(answer)) {
 		more, err := c.read(ctx, read)
 		if err != nil {
 			return nil, err
 		}
-		answer = append(answer, more...)
+		if answer == nil {
+			// Most come whole, and need no copy.
+			answer = more
+		} else {
+			answer = append(answer, more...)
+		}
 		if content, _, whole := unframe(answer); whole {
 			return content, nil
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/parley/parley/actors/internal/edge/gateway"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/persistence"
 )
@@ -24,7 +25,7 @@ type server struct {
 
 // Verbs returns the broker's end. It calls hold when a reader asks that history be kept.
 func Verbs(journal *persistence.Reader, limits func() messages.Limits, hold func()) map[messages.Verb]gateway.SideVerb {
-	s := server{journal.Contents, journal, limits, hold}
+	s := server{rebuild.FromBlocks(journal.Contents), journal, limits, hold}
 	return map[messages.Verb]gateway.SideVerb{
 		messages.VerbStoreExtent:  verb(s.extent),
 		messages.VerbStoreRecords: verb(s.records),
@@ -106,6 +107,12 @@ func (s server) records(ctx context.Context, read *messages.StoreRead) (answer [
 // index gives only whole stretches, since the last may have grown by the next request.
 func (s server) index(ctx context.Context, read *messages.StoreRead) (answer []byte) {
 	page, _ := s.tail.IndexAfter(ctx, read.First-1, read.Brief) // Without it, the reader reads the records.
+	// Growing the answer step by step would take longer than reading the page.
+	pageBytes := 0
+	for _, stretch := range page {
+		pageBytes += binary.MaxVarintLen32 + len(stretch)
+	}
+	answer = make([]byte, 0, pageBytes)
 	for _, stretch := range page {
 		longer := frame(answer, stretch)
 		if len(longer) > s.maxAnswerBytes() {

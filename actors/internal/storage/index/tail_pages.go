@@ -1,9 +1,12 @@
 package index
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages/events"
@@ -22,18 +25,34 @@ func (tail StoredTail) IndexAfter(_ context.Context, sequence uint64, brief bool
 		return nil, nil
 	}
 	read := 0
-	err = eachStored(store, sequence, math.MaxUint64, func(stretch *events.Stretch) bool {
-		// Terms that are left out must be read all the same, so they count for something.
-		read += len(stretch.Terms) / 16
-		if brief {
-			stretch = Outline(stretch)
-		}
-		encoded, _ := stretch.MarshalVT() // Numbers and bytes cannot fail.
+	copyOf := bytes.Clone
+	if brief {
+		copyOf = withoutTerms
+	}
+	err = store.Scan(stretchKey(sequence), stretchKey(math.MaxUint64), func(_, stored []byte) bool {
+		encoded := copyOf(stored)
 		page = append(page, encoded)
-		read += len(encoded)
+		// Terms that are left out must be read all the same, so they count for something.
+		read += len(encoded) + len(stored)/16
 		return read < pageBytes || len(page) < 2
 	})
 	return page, err
+}
+
+// withoutTerms is [Outline] for an encoded stretch. One that is malformed stays so.
+func withoutTerms(stretch []byte) (outline []byte) {
+	const termsField = 8
+	for len(stretch) > 0 {
+		number, _, size := protowire.ConsumeField(stretch)
+		if size < 0 {
+			return append(outline, stretch...)
+		}
+		if number != termsField {
+			outline = append(outline, stretch[:size]...)
+		}
+		stretch = stretch[size:]
+	}
+	return outline
 }
 
 // Checked is an index that may be of another history, such as that in a directory whose broker is not running.
