@@ -90,4 +90,17 @@ func (sr *search) resolve(ctx context.Context, at At) (Point, error) {
 	return Point{Position: position}, nil
 }
 
+// resolveWithTime is [search.resolve] with the time filled in. An entry that is found spares it the search for the
+// journal's end, which goes through the whole index of the latest records.
+func (sr *search) resolveWithTime(ctx context.Context, at At) (Point, error) {
+	if at.following != 0 {
+		position := at.following - 1
+		found, err := sr.timeOf(ctx, position)
+		if err != nil || !found.IsZero() {
+			return Point{position, found}, err
+		}
+	}
+	return sr.resolve(ctx, at)
+}
+
 func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z07:00") }

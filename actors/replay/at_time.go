@@ -63,7 +63,7 @@ func (sr *search) passingIn(ctx context.Context, segment int, t int64) (position
 	return position, passed, err
 }
 
-// timeOf returns the time of the entry at a position.
+// timeOf returns the time of the entry at a position, or the zero time if none is kept.
 func (sr *search) timeOf(ctx context.Context, position uint64) (found time.Time, _ error) {
 	for i := range sr.segments {
 		if start := sr.startOf(i); start.Position == position {

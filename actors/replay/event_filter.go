@@ -66,6 +66,28 @@ func (f *eventFilter) wantsSummary(summary *events.Summary) bool {
 	return next < len(f.sorted) && uint64(f.sorted[next]) <= summary.LastEndpoint || f.terms.AnyIn(summary.Terms)
 }
 
+// isOwn reports whether an event is of one of the subject's groups.
+func (f *eventFilter) isOwn(event *skimmedEvent) bool {
+	return string(event.name) == f.service && (f.group == "" || string(event.group) == f.group)
+}
+
+// pruneSkimmed spares the decoding of receipts and of other groups' events, which [eventFilter.prune] would take out.
+// While an endpoint is followed, it may be in any group.
+func (f *eventFilter) pruneSkimmed(entry *skimmedEntry) {
+	followsAny := len(f.endpoints)+len(f.left) > 0
+	kept := entry.events[:0]
+	for i := range entry.events {
+		event := &entry.events[i]
+		isOthers := len(event.group) > 0 && !followsAny && !f.isOwn(event)
+		if isOthers || event.kind == eventRequestRemembered {
+			continue
+		}
+		kept = append(kept, *event)
+		followsAny = followsAny || event.kind == eventEndpointLeft
+	}
+	entry.events = kept
+}
+
 // prune takes out of an entry the events that are about something else. isLetter tells whether the
 // state has a dead letter.
 func (f *eventFilter) prune(entry *events.Entry, isLetter func(id uint64) bool) {

@@ -50,7 +50,7 @@ type Timer struct {
 
 // Group shows one group. It is refused as [messages.NotFound] if that did not exist.
 func (m *Moment) Group(ctx context.Context, service, name string) (*Group, error) {
-	m = m.focused(subject{service: service, group: name})
+	m = m.focused(frontSubject(service, name))
 	summary, err := findGroup(ctx, m, service, name)
 	if err != nil {
 		return nil, err

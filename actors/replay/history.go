@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/parley/parley/actors/internal/core/broker"
+	"github.com/parley/parley/actors/internal/storage/rebuild"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/events"
 	"github.com/parley/parley/persistence"
@@ -28,6 +29,8 @@ import (
 // it is used, so keep one for as long as the store is open, and then close it.
 type History struct {
 	reader *persistence.Reader
+	// picker reads the same journal, and is quicker for single stretches and parts.
+	picker *persistence.Reader
 	core   broker.Config
 	room   Room
 
@@ -51,6 +54,7 @@ func New(reader *persistence.Reader, brokerName string) *History {
 func NewIn(room Room, reader *persistence.Reader, brokerName string) *History {
 	return &History{
 		reader: reader,
+		picker: persistence.NewReader(rebuild.FromBlocks(reader.Contents), "", nil),
 		room:   room,
 		core: broker.Config{
 			Name:   brokerName,

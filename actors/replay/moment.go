@@ -27,10 +27,7 @@ type Moment struct {
 // At finds a moment. One that is no longer kept gives a [TrimmedError].
 func (h *History) At(ctx context.Context, at At) (*Moment, error) {
 	return searching(ctx, h, func(sr *search) (*Moment, error) {
-		point, err := sr.resolve(ctx, at)
-		if err == nil && point.Time.IsZero() {
-			point.Time, err = sr.timeOf(ctx, point.Position)
-		}
+		point, err := sr.resolveWithTime(ctx, at)
 		if err != nil {
 			return nil, err
 		}
@@ -61,15 +58,22 @@ func ask[Reply, Query any](
 	if err != nil {
 		return nil, err
 	}
-	answer, err := look(ctx, m, of, func(s *state) ([]byte, error) { return s.Look(verb, request) })
+	reply, err := look(ctx, m, of, func(s *state) (*Reply, error) {
+		answer, err := s.Look(verb, request)
+		if err != nil {
+			return nil, err
+		}
+		reply := new(Reply)
+		err = messages.Decode(answer, reply)
+		if listing, countsMessages := any(reply).(*messages.Groups); countsMessages {
+			s.countBacklog(listing)
+		}
+		return reply, err
+	})
 	if errors.Is(err, messages.UnknownService) {
 		return nil, m.undeclared(ctx, service)
 	}
-	if err != nil {
-		return nil, err
-	}
-	reply := new(Reply)
-	return reply, messages.Decode(answer, reply)
+	return reply, err
 }
 
 // undeclared replaces the broker's refusal, whose advice to declare the service cannot mend the past.
@@ -106,6 +110,10 @@ func (m *Moment) Groups(ctx context.Context, query messages.GroupsQuery) (*messa
 // Dialogs returns a page of endpoints.
 func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*messages.Dialogs, error) {
 	of := placeSubject(query.Service, query.Group)
+	unfiltered := messages.DialogsQuery{Service: query.Service, Group: query.Group, Page: query.Page}
+	if query == unfiltered && isAtFront(query.Page) {
+		of = frontSubject(query.Service, query.Group)
+	}
 	if query.Dialog != "" {
 		local := query.Dialog
 		if _, origin := events.ParseDialogAt(local); origin != "" {
@@ -120,9 +128,14 @@ func (m *Moment) Dialogs(ctx context.Context, query messages.DialogsQuery) (*mes
 	return ask[messages.Dialogs](ctx, m, of, messages.VerbDialogs, query.Service, query)
 }
 
+func isAtFront(page messages.Page) bool {
+	return page.After == "" && page.Limit <= messages.DefaultPage
+}
+
 // Peek returns a page of waiting messages.
 func (m *Moment) Peek(ctx context.Context, query messages.PeekQuery) (*messages.Peeked, error) {
 	of := subject{service: query.Service, group: query.Group}
+	of.frontOnly = query.Group != "" && isAtFront(query.Page)
 	return ask[messages.Peeked](ctx, m, of, messages.VerbPeek, query.Service, query)
 }
 
@@ -131,7 +144,7 @@ func (m *Moment) DeadLetters(ctx context.Context, query messages.DeadQuery) (*me
 	list := func(of subject) (*messages.DeadLetters, error) {
 		return ask[messages.DeadLetters](ctx, m, of, messages.VerbDeadList, query.Service, query)
 	}
-	page, err := list(placeSubject(query.Service, query.Group))
+	page, err := list(frontSubject(query.Service, query.Group))
 	if query.Group != "" && errors.Is(err, messages.UnknownService) {
 		// A service that is not declared is known while any of its groups has a dead letter.
 		return list(placeSubject(query.Service, ""))

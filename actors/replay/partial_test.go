@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -40,31 +41,41 @@ func (r *run) actInBulk(service string) {
 	))
 }
 
+func spell(answer any, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	return strings.ReplaceAll(string(must(messages.EncodeSorted(answer))), strings.Repeat("x", 1<<10), "K")
+}
+
+func deadOf(service, group string) messages.DeadQuery {
+	return messages.DeadQuery{DeadFilter: messages.DeadFilter{Service: service, Group: group}}
+}
+
+// groupAnswers asks a moment one question of each kind that needs only the front of a group.
+func groupAnswers(ctx context.Context, m *replay.Moment, service, group string) map[string]string {
+	return map[string]string{
+		"show":    spell(m.Group(ctx, service, group)),
+		"why":     spell(replay.Why(ctx, m, service, group)),
+		"peek":    spell(m.Peek(ctx, messages.PeekQuery{Service: service, Group: group})),
+		"dialogs": spell(m.Dialogs(ctx, messages.DialogsQuery{Service: service, Group: group})),
+		"dead":    spell(m.DeadLetters(ctx, deadOf(service, group))),
+	}
+}
+
 // answers asks a moment one question of each kind that needs only a part of the state.
 func answers(ctx context.Context, m *replay.Moment, service, group, key, dialog string) map[string]string {
-	spell := func(answer any, err error) string {
-		if err != nil {
-			return err.Error()
-		}
-		return strings.ReplaceAll(string(must(messages.EncodeSorted(answer))), strings.Repeat("x", 1<<10), "K")
-	}
-	dead := func(group string) messages.DeadQuery {
-		return messages.DeadQuery{DeadFilter: messages.DeadFilter{Service: service, Group: group}}
-	}
-	return map[string]string{
-		"show":           spell(m.Group(ctx, service, group)),
-		"why":            spell(replay.Why(ctx, m, service, group)),
-		"peek":           spell(m.Peek(ctx, messages.PeekQuery{Service: service, Group: group})),
-		"dialogs":        spell(m.Dialogs(ctx, messages.DialogsQuery{Service: service, Group: group})),
+	given := groupAnswers(ctx, m, service, group)
+	maps.Copy(given, map[string]string{
 		"dialog":         spell(m.Dialogs(ctx, messages.DialogsQuery{Dialog: dialog})),
-		"dead":           spell(m.DeadLetters(ctx, dead(group))),
-		"service's dead": spell(m.DeadLetters(ctx, dead(""))),
+		"service's dead": spell(m.DeadLetters(ctx, deadOf(service, ""))),
 		"groups":         spell(m.Groups(ctx, messages.GroupsQuery{Service: service})),
 		"key":            spell(m.Key(ctx, service, key)),
 		"global key":     spell(m.Key(ctx, "", key)),
 		"global keys":    spell(m.Keys(ctx, messages.KeysQuery{Global: true})),
 		"catalog":        spell(m.Catalog(ctx)),
-	}
+	})
+	return given
 }
 
 func TestAPartOfTheStateAnswersAsTheWholeDoes(t *testing.T) {

@@ -50,6 +50,6 @@ func ReadRun(ctx context.Context, asked Broker, service, group string, state mes
 
 // Records returns a page of a group's records.
 func (m *Moment) Records(ctx context.Context, query messages.RecordsQuery) (*messages.Records, error) {
-	of := subject{service: query.Service, group: query.Group}
+	of := subject{service: query.Service, group: query.Group, frontOnly: query.Group != ""}
 	return ask[messages.Records](ctx, m, of, messages.VerbRecords, query.Service, query)
 }

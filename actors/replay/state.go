@@ -21,6 +21,12 @@ type state struct {
 	*broker.Broker
 	rows   *rebuild.State
 	filter *eventFilter
+	// backlog is nil unless only the front of a group is wanted.
+	backlog *backlog
+	// reached has the time and the last ids of the entry that was applied last.
+	reached *events.Entry
+	// skimmed is the entry that is being read. The next reuses its memory.
+	skimmed skimmedEntry
 	// standing is the point at which it answers.
 	standing Point
 	cleanup  runtime.Cleanup
@@ -31,10 +37,18 @@ func (h *History) newState(of subject) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &state{Broker: rows.Broker, rows: rows, filter: newEventFilter(of)}
+	s := &state{Broker: rows.Broker, rows: rows, filter: newEventFilter(of), reached: &events.Entry{}}
+	s.keepBacklogFor(of)
 	// This is for a history that is dropped without being closed.
 	s.cleanup = runtime.AddCleanup(s, func(rows *rebuild.State) { _ = rows.Close() }, rows)
 	return s, nil
+}
+
+func (s *state) keepBacklogFor(of subject) {
+	s.backlog = nil
+	if of.frontOnly {
+		s.backlog = &backlog{}
+	}
 }
 
 func (s *state) close() {
@@ -44,6 +58,9 @@ func (s *state) close() {
 
 // apply takes an entry of a snapshot or of the journal. A state for less than the whole broker skips positions.
 func (s *state) apply(position uint64, entry *events.Entry) error {
+	s.reached.Time = entry.Time
+	s.reached.LastDialog = entry.LastDialog
+	s.reached.LastMessage = entry.LastMessage
 	return withoutStack(s.rows.Thaw(position, []*events.Entry{entry}))
 }
 
@@ -82,13 +99,18 @@ func (sr *search) rebuild(ctx context.Context, of subject, position uint64, earl
 		}
 		err = sr.advance(ctx, s, position, nil)
 		if err == nil {
+			err = s.fetchFront(ctx)
+		}
+		if err == nil {
 			return s, nil
 		}
 		s.close()
 		if !errors.Is(err, errEndpointJoined) {
 			return nil, err
 		}
+		frontOnly := of.frontOnly
 		of = s.filter.with(s.filter.joined)
+		of.frontOnly = frontOnly
 		earlier = nil
 	}
 }
@@ -105,6 +127,29 @@ func (sr *search) advance(ctx context.Context, s *state, position uint64, before
 			return stretch.LastPosition >= position || s.filter.wantsStretch(stretch)
 		}
 	}
+	take := func(raw RawEntry) error {
+		s.filter.prune(raw.Entry, s.isLetter)
+		// After the first such endpoint, it reads on only to find the others.
+		if len(s.filter.joined) > 0 {
+			return nil
+		}
+		if err := s.fetchTouched(ctx, raw.Entry); err != nil {
+			return err
+		}
+		if len(raw.Events) == 0 && raw.Position < position {
+			return nil
+		}
+		return s.apply(raw.Position, raw.Entry)
+	}
+	if before == nil && !s.filter.isWide() {
+		w.eachEncoded = func(at uint64, encoded []byte, source *entrySource) error {
+			entry, err := s.sift(encoded, source)
+			if err != nil {
+				return fmt.Errorf("decode the entry at position %d: %w", at, err)
+			}
+			return take(RawEntry{at, entry})
+		}
+	}
 	var failure error
 	w.each = func(raw RawEntry) error {
 		if before != nil && len(s.filter.joined) == 0 {
@@ -113,12 +158,7 @@ func (sr *search) advance(ctx context.Context, s *state, position uint64, before
 				return failure
 			}
 		}
-		s.filter.prune(raw.Entry, s.isLetter)
-		// After the first such endpoint, it reads on only to find the others.
-		if len(s.filter.joined) > 0 || len(raw.Events) == 0 && raw.Position < position {
-			return nil
-		}
-		return s.apply(raw.Position, raw.Entry)
+		return take(raw)
 	}
 	switch err := sr.walk(ctx, w); {
 	case err != nil:
@@ -143,6 +183,7 @@ func (sr *search) nearest(ctx context.Context, of subject, position uint64, earl
 			from = uint64(bases[0].Cursor.Position)
 		}
 		if earlier.Position() >= from {
+			earlier.keepBacklogFor(of)
 			return earlier, nil
 		}
 		earlier.close()

@@ -62,12 +62,21 @@ func (h *History) withState(ctx context.Context, of subject, at Point, use func(
 // take takes out the furthest state that has a subject and is not past a position, if there is one.
 func (c *stateCache) take(of subject, position uint64) (best *state) {
 	for _, s := range c.states {
-		if s.filter.covers(of) && s.Position() <= position && (best == nil || s.Position() > best.Position()) {
+		if s.leadsTo(of, position) && (best == nil || s.Position() > best.Position()) {
 			best = s
 		}
 	}
 	c.states = slices.DeleteFunc(c.states, func(s *state) bool { return s == best })
 	return best
+}
+
+// leadsTo reports whether a state has a subject, and can be brought to a position.
+func (s *state) leadsTo(of subject, position uint64) bool {
+	if s.backlog.count() > 0 {
+		// It could not go on if its posts had been trimmed meanwhile.
+		return of.frontOnly && s.filter.covers(of) && s.Position() == position
+	}
+	return s.filter.covers(of) && s.Position() <= position
 }
 
 // shrink closes all but the latest states.

@@ -87,7 +87,7 @@ func (c *stretchChain) add(page [][]byte) error {
 func (sr *search) readStoredIndex(ctx context.Context, chain *stretchChain, wanted detail) error {
 	if chain.snapshot != nil {
 		for part := range chain.snapshot.Parts(persistence.Index) {
-			page, err := sr.reader.ReadPart(ctx, chain.snapshot, part)
+			page, err := sr.picker.ReadPart(ctx, chain.snapshot, part)
 			if errors.Is(err, persistence.ErrBadSnapshot) {
 				return nil
 			}

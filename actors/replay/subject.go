@@ -12,6 +12,8 @@ type subject struct {
 	whole bool
 	// service picks all of its groups and dead letters or, with group, those of that one.
 	service, group string
+	// frontOnly tells that the group's messages and endpoints are only counted beyond the first [messages.DefaultPage].
+	frontOnly bool
 	// endpoints are picked in whatever group they are.
 	endpoints map[events.EndpointID]bool
 	// keys has an empty key for all of a scope.
@@ -29,6 +31,13 @@ func placeSubject(service, group string) subject {
 		return wholeState
 	}
 	return subject{service: service, group: group}
+}
+
+// frontSubject is [placeSubject] for a question that looks no further into a group than its first page.
+func frontSubject(service, group string) subject {
+	of := placeSubject(service, group)
+	of.frontOnly = of.group != ""
+	return of
 }
 
 func keySubject(scope, key string) subject {

@@ -24,7 +24,7 @@ type thawing struct {
 }
 
 func (h *History) thaw(ctx context.Context, s *state, snapshot *persistence.Snapshot) error {
-	t := &thawing{reader: h.reader, snapshot: snapshot, state: s}
+	t := &thawing{reader: h.picker, snapshot: snapshot, state: s}
 	read := t.readAll
 	if snapshot.HasSummaries() && !s.filter.whole {
 		read = t.readWanted
@@ -116,6 +116,7 @@ func (t *thawing) pieceOf(ctx context.Context, part int, summaries partSummaries
 				summaries = append(summaries, entrySummary{entry: index})
 			}
 		}
+		source := sourceOfPart(t.reader, t.snapshot, part)
 		for _, summary := range summaries {
 			if !wanted(summary) {
 				continue
@@ -123,12 +124,7 @@ func (t *thawing) pieceOf(ctx context.Context, part int, summaries partSummaries
 			// Bringing a shared body may have read another part.
 			t.part = part
 			t.entries = entries
-			at := persistence.Location{Part: part, Entry: summary.entry}
-			entry, err := t.entry(ctx, at)
-			if err != nil {
-				return err
-			}
-			if err := t.take(ctx, at, entry); err != nil {
+			if err := t.take(ctx, persistence.Location{Part: part, Entry: summary.entry}, source); err != nil {
 				return err
 			}
 		}
@@ -137,7 +133,18 @@ func (t *thawing) pieceOf(ctx context.Context, part int, summaries partSummaries
 	return p
 }
 
-func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.Entry, error) {
+func sourceOfPart(reader *persistence.Reader, snapshot *persistence.Snapshot, part int) *entrySource {
+	return &entrySource{read: func(ctx context.Context) ([][]byte, error) {
+		entries, err := reader.ReadPart(ctx, snapshot, part)
+		if errors.Is(err, persistence.ErrAbsent) {
+			// It was there a moment ago.
+			return nil, persistence.ErrTrimmed
+		}
+		return entries, err
+	}}
+}
+
+func (t *thawing) encodedEntry(ctx context.Context, at persistence.Location) ([]byte, error) {
 	if at.Part != t.part {
 		entries, err := t.reader.ReadPart(ctx, t.snapshot, at.Part)
 		if err != nil {
@@ -149,18 +156,38 @@ func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.E
 	if at.Entry < 0 || at.Entry >= len(t.entries) {
 		return nil, t.bad(errors.New("a summary names an entry that it does not have"))
 	}
+	return t.entries[at.Entry], nil
+}
+
+func (t *thawing) entry(ctx context.Context, at persistence.Location) (*events.Entry, error) {
+	encoded, err := t.encodedEntry(ctx, at)
+	if err != nil {
+		return nil, err
+	}
 	entry := &events.Entry{}
-	if err := entry.UnmarshalVT(t.entries[at.Entry]); err != nil {
+	if err := entry.UnmarshalVT(encoded); err != nil {
 		return nil, t.bad(err)
 	}
 	return entry, nil
 }
 
-func (t *thawing) take(ctx context.Context, at persistence.Location, entry *events.Entry) error {
+func (t *thawing) take(ctx context.Context, at persistence.Location, source *entrySource) error {
 	done, total := t.snapshot.StateShare(at)
 	progress(ctx, done, total)
 	if t.state.filter.whole {
+		entry, err := t.entry(ctx, at)
+		if err != nil {
+			return err
+		}
 		return t.apply(entry)
+	}
+	encoded, err := t.encodedEntry(ctx, at)
+	if err != nil {
+		return err
+	}
+	entry, err := t.state.sift(encoded, source)
+	if err != nil {
+		return t.bad(err)
 	}
 	for _, event := range entry.Events {
 		t.shared.locate(at, event.GetBodyShared().GetId())
@@ -168,6 +195,9 @@ func (t *thawing) take(ctx context.Context, at persistence.Location, entry *even
 	t.state.filter.prune(entry, t.state.isLetter)
 	if len(entry.Events) == 0 {
 		return ctx.Err()
+	}
+	if err := t.state.fetchTouched(ctx, entry); err != nil {
+		return err
 	}
 	if err := t.bringBodies(ctx, entry); err != nil {
 		return err

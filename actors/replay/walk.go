@@ -29,7 +29,11 @@ type walk struct {
 	needsSettings bool
 	// each may return errEnough.
 	each func(RawEntry) error
+	// eachEncoded, if set, is called in its place. It goes only forward.
+	eachEncoded func(position uint64, entry []byte, source *entrySource) error
 }
+
+func (w *walk) covers(position uint64) bool { return w.first <= position && position <= w.last }
 
 const noEnd = math.MaxUint64
 
@@ -44,7 +48,7 @@ func (sr *search) walk(ctx context.Context, w walk) error {
 
 func (sr *search) walkSegment(ctx context.Context, w walk, s segment) error {
 	selective := w.wants != nil && (!w.needsSettings || s.snapshot == nil || s.note() != nil)
-	return readInOrder(ctx, func(add func(*piece[[]RawEntry]) error) error {
+	return readInOrder(ctx, func(add func(*piece[stretchEntries]) error) error {
 		var later []*events.Stretch
 		err := sr.eachStretch(ctx, s, detail(selective), func(stretch *events.Stretch) error {
 			wanted := func() bool { return !selective || len(stretch.Terms) == 0 || w.wants(stretch) }
@@ -91,12 +95,35 @@ func (sr *search) reportProgress(ctx context.Context, w walk, position uint64) {
 	progress(ctx, done, last-first)
 }
 
-func (sr *search) pieceOf(ctx context.Context, w walk, stretch *events.Stretch, wanted func() bool) *piece[[]RawEntry] {
-	read := func(ctx context.Context) ([]RawEntry, int, error) { return sr.entries(ctx, stretch) }
-	use := func(entries []RawEntry) error {
+// stretchEntries are those of one stretch, in the form that a walk takes.
+type stretchEntries struct {
+	encoded [][]byte
+	decoded []RawEntry
+}
+
+func (sr *search) pieceOf(
+	ctx context.Context, w walk, stretch *events.Stretch, wanted func() bool,
+) *piece[stretchEntries] {
+	read := func(ctx context.Context) (entries stretchEntries, bytes int, err error) {
+		if w.eachEncoded != nil {
+			entries.encoded, bytes, err = sr.encodedEntries(ctx, stretch)
+		} else {
+			entries.decoded, bytes, err = sr.entries(ctx, stretch)
+		}
+		return entries, bytes, err
+	}
+	use := func(entries stretchEntries) error {
 		sr.reportProgress(ctx, w, stretch.LastPosition)
-		for _, raw := range inOrder(entries, w.backward) {
-			if w.first <= raw.Position && raw.Position <= w.last {
+		source := sr.sourceOf(index.Outline(stretch))
+		for i, encoded := range entries.encoded {
+			if position := stretch.AfterPosition + 1 + uint64(i); w.covers(position) {
+				if err := w.eachEncoded(position, encoded, source); err != nil {
+					return err
+				}
+			}
+		}
+		for _, raw := range inOrder(entries.decoded, w.backward) {
+			if w.covers(raw.Position) {
 				if err := w.each(raw); err != nil {
 					return err
 				}
@@ -104,20 +131,39 @@ func (sr *search) pieceOf(ctx context.Context, w walk, stretch *events.Stretch, 
 		}
 		return nil
 	}
-	return &piece[[]RawEntry]{bytes: len(stretch.Terms), wanted: wanted, read: read, use: use}
+	return &piece[stretchEntries]{bytes: len(stretch.Terms), wanted: wanted, read: read, use: use}
 }
 
-func (sr *search) entries(ctx context.Context, stretch *events.Stretch) (entries []RawEntry, bytes int, err error) {
-	_, err = sr.reader.ReadTo(ctx, index.Start(stretch), stretch.LastSequence, func(record persistence.Record) error {
-		decoded, err := rebuild.Decode(record)
-		bytes += decoded.Bytes
-		for i, entry := range decoded.Entries {
-			entries = append(entries, RawEntry{decoded.First + uint64(i), entry})
+func (h *History) sourceOf(stretch *events.Stretch) *entrySource {
+	return &entrySource{read: func(ctx context.Context) ([][]byte, error) {
+		entries, _, err := h.encodedEntries(ctx, stretch)
+		return entries, err
+	}}
+}
+
+func (h *History) encodedEntries(ctx context.Context, stretch *events.Stretch) (all [][]byte, bytes int, err error) {
+	_, err = h.picker.ReadTo(ctx, index.Start(stretch), stretch.LastSequence, func(record persistence.Record) error {
+		all = append(all, record.Entries...)
+		for _, entry := range record.Entries {
+			bytes += len(entry)
 		}
-		return err
+		return nil
 	})
+	return all, bytes, err
+}
+
+func (h *History) entries(ctx context.Context, stretch *events.Stretch) (entries []RawEntry, bytes int, err error) {
+	encoded, bytes, err := h.encodedEntries(ctx, stretch)
 	if err != nil {
 		return nil, 0, err
+	}
+	first := index.Start(stretch).Position + 1
+	decoded, err := rebuild.Decode(persistence.Record{First: first, Entries: encoded})
+	if err != nil {
+		return nil, 0, err
+	}
+	for i, entry := range decoded.Entries {
+		entries = append(entries, RawEntry{decoded.First + uint64(i), entry})
 	}
 	return entries, bytes, nil
 }

@@ -135,7 +135,7 @@ func (q *inquiry) about(at Finding, of subject) Broker {
 }
 
 func (q *inquiry) aboutGroup(at Finding) Broker {
-	return q.about(at, subject{service: at.Service, group: at.Group})
+	return q.about(at, frontSubject(at.Service, at.Group))
 }
 
 func (q *inquiry) find(at Finding, obstacle Obstacle, text string, remedies ...Remedy) {
