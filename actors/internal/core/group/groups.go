@@ -20,6 +20,7 @@ type Name = table.Name
 
 // Groups are the group actors of one broker, and their rows. Anyone may read those through it.
 type Groups struct {
+	set      *table.Set
 	holdings *content.Holdings
 	current  *change.Change
 	clock    change.Clock
@@ -54,7 +55,8 @@ func New(set *table.Set, holdings *content.Holdings, dead *deadletters.Letters, 
 	// Many groups may be in memory, and each is written with the ends of its queues.
 	const width = 8
 	all := &Groups{
-		holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead, bookmarks: map[Name]*merge{},
+		set: set, holdings: holdings, current: holdings.Change, clock: holdings.Clock, dead: dead,
+		bookmarks:    map[Name]*merge{},
 		StateChanged: func(Name, content.Body) {},
 		headers:      table.New[Name](set, (*header).fields),
 		endpoints:    table.New[table.ID](set, (*lane).fields),

@@ -21,6 +21,8 @@ type merge struct {
 	newest *mergedLane
 	// peeking keeps the lanes that it passes out of the cache.
 	peeking bool
+	// room is how many more messages the selection may take.
+	room int
 }
 
 // bookmarkKey tells which selection may go on with a merge.
@@ -101,6 +103,7 @@ func (m *merge) joinNext() {
 	for ; len(m.lines) > 0; m.lines = m.lines[1:] {
 		line := &m.lines[0]
 		for next := line.Item(); next != nil; next = line.Item() {
+			m.preload(line)
 			l := m.laneAt(next.Place)
 			line.Pass()
 			// Those with a failed message have joined already.
@@ -110,6 +113,24 @@ func (m *merge) joinNext() {
 			}
 		}
 	}
+}
+
+// preload reads the next lanes of a line together, if the first is not in memory. Each post is a lane.
+func (m *merge) preload(line *table.Cursor[int64]) {
+	g := &m.group
+	if m.peeking || m.room <= 1 || !g.set.Lacks(func() { g.WantLane(g.name, laneAt(line.Item().Place)) }) {
+		return
+	}
+	var lanes []Lane
+	count := min(m.room, g.set.Lookahead())
+	for ahead := *line; len(lanes) < count && ahead.Item() != nil; ahead.Pass() {
+		lanes = append(lanes, laneAt(ahead.Item().Place))
+	}
+	g.set.Preload(func() {
+		for _, name := range lanes {
+			g.WantLane(g.name, name)
+		}
+	})
 }
 
 // pass moves past the head of the first source.

@@ -91,6 +91,7 @@ func (s *Select) takeOnward(g *group) {
 
 func (s *Select) takeMerged(g *group, rest *merge) {
 	for next := rest.joined.First(); next != nil && s.take(g, &next.lane, next.head); next = rest.joined.First() {
+		rest.room = s.Max - len(s.Refs)
 		rest.pass(next)
 	}
 }
