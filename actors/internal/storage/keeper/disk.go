@@ -24,6 +24,9 @@ var ErrNoRoom = errors.New("the disk has no room for a snapshot")
 func (k *Keeper) Pressure(core *broker.Broker) broker.Pressure {
 	stateBytes := core.StateBytes()
 	k.stateBytes.Store(stateBytes)
+	if stateBytes > k.peakStateBytes.Load() {
+		k.peakStateBytes.Store(stateBytes)
+	}
 	return k.usage.Load().pressure(stateBytes, k.journaled.Load())
 }
 

@@ -23,10 +23,22 @@ func (k *Keeper) journalOutweighsState() bool {
 		return false
 	}
 	state := k.stateBytes.Load()
+	// A snapshot amid a drain would slow it, and be far smaller a little later.
+	const drainedShare = 8
+	if peak := k.peakStateBytes.Load(); state > peak/drainedShare {
+		state = max(state, peak)
+	}
 	latestSnapshot := k.latestBytes.Load()[1]
 	growth := state - min(state, latestSnapshot)
 	before := k.snapshotJournaled.Load()
 	return k.journaled.Load()-before >= state+growth
+}
+
+// boundEarlierRecords lowers a start's estimate of the records since the latest snapshot to the journal's whole size.
+// The estimate would call for a snapshot soon after each start on a large backlog.
+func (k *Keeper) boundEarlierRecords(journalBytes uint64) {
+	journaled := k.journaled.Load()
+	k.snapshotJournaled.Store(journaled - min(journaled, journalBytes))
 }
 
 func (k *Keeper) snapshotDue(disk *diskUsage) bool {

@@ -38,6 +38,22 @@ func (s *site) churn(count int) {
 	}
 }
 
+func (s *site) position() uint64 {
+	return must(s.admin.Status(s.t.Context(), messages.StatusQuery{})).Position
+}
+
+// churnUntilFirstSnapshot returns the position of the latest, once there is one.
+func (s *site) churnUntilFirstSnapshot() uint64 {
+	for range 4000 {
+		if position := s.resources().SnapshotPosition; position != 0 {
+			return position
+		}
+		s.churn(1)
+	}
+	s.t.Fatal("no snapshot was taken")
+	return 0
+}
+
 func TestSnapshotsWriteLessThanTheJournal(t *testing.T) {
 	t.Parallel()
 	const waiting = 40
@@ -63,18 +79,30 @@ func TestSnapshotsWriteLessThanTheJournal(t *testing.T) {
 func TestABacklogIsNotWrittenAgainAsItsDrainBegins(t *testing.T) {
 	t.Parallel()
 	const waiting = 40
-	s := newSite(t, actors.Config{Clock: manualClock(), HistoryBytes: 8 * bodyBytes})
+	s := newSite(t, actors.Config{Clock: manualClock(), HistoryBytes: 40 * bodyBytes})
 	s.postNoise("waiting", waiting)
-	filled := must(s.admin.Status(t.Context(), messages.StatusQuery{})).Position
-	for churned := 0; s.resources().Snapshots == 0; churned++ {
-		if churned == 100*waiting {
-			t.Fatal("no snapshot was taken")
-		}
-		s.churn(1)
-	}
+	filled := s.position()
+	// A start has to estimate the size of the records.
+	s.check(s.Stop())
+	s.start()
 	// Each body that is churned takes two positions.
-	if position := s.resources().SnapshotPosition; position < filled+2*waiting*9/10 {
+	if position := s.churnUntilFirstSnapshot(); position < filled+2*waiting*9/10 {
 		t.Fatalf("a backlog of %d bodies ended at position %d, and had a snapshot at %d", waiting, filled, position)
+	}
+}
+
+func TestASnapshotWaitsForTheEndOfADrain(t *testing.T) {
+	t.Parallel()
+	const waiting = 80
+	s := newSite(t, actors.Config{Clock: manualClock(), HistoryBytes: 40 * bodyBytes})
+	s.postNoise("waiting", waiting)
+	filled := s.position()
+	for range waiting {
+		taken := must(s.a.Receive(t.Context(), messages.Receive{}))
+		must(s.a.Consume(t.Context(), taken[0], nil))
+	}
+	if position := s.churnUntilFirstSnapshot(); position < filled+waiting*3/4 {
+		t.Fatalf("a drain of %d bodies began at position %d, and had a snapshot at %d", waiting, filled, position)
 	}
 }
 

@@ -51,8 +51,9 @@ type Keeper struct {
 	weight atomic.Int64
 	// journaled counts the bytes of records, and snapshotJournaled is where it stood at the latest snapshot.
 	journaled, snapshotJournaled atomic.Uint64
-	stateBytes                   atomic.Uint64
-	due                          chan struct{}
+	// peakStateBytes is the most that stateBytes has been since the latest snapshot.
+	stateBytes, peakStateBytes atomic.Uint64
+	due                        chan struct{}
 	// latest is the sequence of the latest snapshot.
 	latest  atomic.Uint64
 	figures atomic.Pointer[messages.Resources]

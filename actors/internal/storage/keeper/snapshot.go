@@ -57,6 +57,7 @@ func (k *Keeper) snapshot(ctx context.Context) error {
 	k.trusted = snapshot.Name
 	k.unsaved = false
 	k.snapshotJournaled.Store(journaled)
+	k.peakStateBytes.Store(0)
 	k.tail.Forget(snapshot.Cursor.Sequence)
 	k.Logger.Debug("snapshot taken", "position", image.Position, "bytes", snapshot.Bytes, "state", image.Bytes,
 		"took", time.Since(began).Round(time.Millisecond))

@@ -71,6 +71,9 @@ func (k *Keeper) clearBehind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if k.extent == (persistence.Extent{}) {
+		k.boundEarlierRecords(extent.Bytes)
+	}
 	moved := extent.First != k.extent.First
 	k.extent = extent
 	// A backup that has begun since the start moved reads none of these.
