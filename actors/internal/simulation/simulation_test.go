@@ -86,6 +86,15 @@ func TestASeedGivesTheSameTraceTwice(t *testing.T) {
 	}
 }
 
+// In this seed a few bytes of the cache decide whether a write-back is due, just after the invariants are checked.
+func TestCheckingInvariantsLeavesTheCacheTheSameEachTime(t *testing.T) {
+	const seed, repeats = 91, 5
+	first := run(t, seed, faulty(seed))
+	for range repeats {
+		compareTraces(t, seed, first, run(t, seed, faulty(seed)))
+	}
+}
+
 func TestTheCacheLeavesNoMarkOnTheTrace(t *testing.T) {
 	for seed := *firstSeed; seed <= *firstSeed+*seeds/8; seed++ {
 		var before *world

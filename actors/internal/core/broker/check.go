@@ -10,7 +10,8 @@ import (
 )
 
 // CheckInvariants compares every index, count and account with the rows. It is for tests, and holds
-// the whole state in memory.
+// the whole state in memory. It reads rows in a fixed order, never a map's, since that order decides what the cache
+// keeps, and so when a write-back is due.
 func (b *Broker) CheckInvariants() error {
 	var problems error
 	failure := b.run(func() {

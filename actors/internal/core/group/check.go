@@ -3,6 +3,8 @@ package group
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/parley/parley/actors/internal/core/table"
 	"github.com/parley/parley/messages"
@@ -46,7 +48,8 @@ func (all *Groups) Check() error {
 	if len(byGroup) > 0 || handles != all.handles.Len() || crossings != all.crossings.Len() {
 		problems = append(problems, errors.New("a lane has no group, or a handle or a crossing no endpoint"))
 	}
-	for service, count := range halted {
+	for _, service := range slices.Sorted(maps.Keys(halted)) {
+		count := halted[service]
 		if counted := all.HalfEnded(service, 0); counted != (messages.HalfEnded{UnderMinute: count}) {
 			problem := fmt.Errorf("%q has %d half-ended dialogs, but counts %v", service, count, counted)
 			problems = append(problems, problem)

@@ -93,9 +93,9 @@ func (all *Indexes) checkIndex(groups *group.Groups, service string, x *index) e
 		}
 	}
 	var problems []error
-	for value, places := range want {
+	for _, value := range slices.Sorted(maps.Keys(want)) {
 		list := all.list(table.Name{Owner: x.id, Name: value})
-		problems = append(problems, all.order.Check("index "+x.name+" at "+value, list, places, false))
+		problems = append(problems, all.order.Check("index "+x.name+" at "+value, list, want[value], false))
 	}
 	return errors.Join(problems...)
 }

@@ -3,6 +3,8 @@ package scheduler
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/parley/parley/actors/internal/core/group"
 	"github.com/parley/parley/actors/internal/core/table"
@@ -25,7 +27,8 @@ func (s *Scheduler) Check() error {
 	}
 	var problems []error
 	var due []table.Place
-	for service, groups := range byService {
+	for _, service := range slices.Sorted(maps.Keys(byService)) {
+		groups := byService[service]
 		if err := errors.Join(s.checkService(s.Service(service), groups), s.checkLines(service, groups)); err != nil {
 			problems = append(problems, fmt.Errorf("service %q: %w", service, err))
 		}

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 )
 
 const (
@@ -58,17 +57,6 @@ func (s *Set) Backlog() float64 {
 		return 0
 	}
 	return max(2*float64(s.dirtyBytes)/float64(s.stats.Limit), float64(s.dirtyRows)/(3*maxUnwrittenRows))
-}
-
-// YieldToWriteBack waits for the one in flight, but no longer than a span.
-func (s *Set) YieldToWriteBack(span time.Duration) {
-	if s.writing == nil || span == 0 {
-		return
-	}
-	select {
-	case <-s.writing.done:
-	case <-time.After(span):
-	}
 }
 
 // UnwrittenBytes is about the most that a write-back would write now.
