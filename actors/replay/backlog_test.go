@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -148,7 +149,13 @@ func TestTheFrontOfALargeGroupNeedsNoRowForEachPost(t *testing.T) {
 			r.commit("orders", r.take(messages.Receive{Max: new(postsEach)}), "")
 		}
 		r.flush()
-		room := replay.Room{MemoryBytes: 128 << 20, Dir: t.TempDir(), HasDisk: func() bool { return false }}
+		// This holds the front several times over, and far from all of the group.
+		room := replay.Room{MemoryBytes: 384 << 20, Dir: t.TempDir()}
+		var wrote atomic.Bool
+		room.HasDisk = func() bool {
+			wrote.Store(true)
+			return true
+		}
 		history := replay.NewIn(room, r.journal.Reader, "main")
 		defer history.Close()
 		moment := must(history.At(ctx, replay.At{}))
@@ -156,10 +163,16 @@ func TestTheFrontOfALargeGroupNeedsNoRowForEachPost(t *testing.T) {
 		if want := (commits - consumed) * postsEach; group.Summary.Depth != want || group.Summary.Endpoints != want {
 			t.Errorf("the group is %+v, want %d posts", group.Summary, want)
 		}
+		if wrote.Load() {
+			t.Error("the front of the group went to disk")
+		}
 		// A later page cannot be had from the state that has just been used.
 		later := messages.PeekQuery{Service: "orders", Group: "big", Page: messages.Page{After: "15000/big"}}
-		if _, err := moment.Peek(ctx, later); !strings.Contains(fmt.Sprint(err), "no room to spare") {
-			t.Errorf("all of the group, without disk, gave %v", err)
+		must(moment.Peek(ctx, later))
+		// Closing waits for what is being written.
+		history.Close()
+		if !wrote.Load() {
+			t.Error("all of the group stayed in memory")
 		}
 	})
 }

@@ -54,7 +54,11 @@ func TestABackupUnderLoadHoldsAllThatWasAcknowledged(t *testing.T) {
 	trimmed := make(chan struct{})
 	load.Go(func() error {
 		for i, told := 0, false; ctx.Err() == nil; i++ {
-			post := func(ops *client.Ops) { ops.Post("a", client.Text("", noise(i, 1<<10))) }
+			// Overwriting a state brings on snapshots, which a backlog that only grows would not.
+			post := func(ops *client.Ops) {
+				ops.Post("a", client.Text("", noise(i, 256)))
+				ops.SetState(noise(i, 1<<10), client.Group("busy"))
+			}
 			if _, err := s.a.Do(t.Context(), post); err != nil {
 				return err
 			}
