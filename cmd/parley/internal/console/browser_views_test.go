@@ -8,6 +8,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/messages"
 )
 
@@ -100,6 +101,22 @@ func TestTheSliderShowsThePast(t *testing.T) {
 	}
 	b.press(".timeline a", kb.Enter)
 	b.sees(bigNumber)
+}
+
+func TestThePastOfALargeGroupNeedsNoDisk(t *testing.T) {
+	t.Parallel()
+	r := emptyRig(t)
+	// This holds the group's first messages several times over, and far from all of them.
+	r.room = replay.Room{MemoryBytes: 384 << 20, Dir: t.TempDir(), HasDisk: func() bool { return false }}
+	r.serve(r.admin)
+	for range 20 {
+		r.commit("shop", repeat(1000, `{"op":"post","to":"orders","to_group":"big","body_text":"%0300d"}`))
+	}
+	position := must(r.admin.Status(r.Context(), messages.StatusQuery{})).Position
+	r.commit("shop", `{"op":"post","to":"orders","to_group":"big"}`)
+	b := browse(r)
+	b.open(fmt.Sprint("group?service=orders&group=big&at=", position))
+	b.until(`$('[data-key=Dialogs] .footer > span')?.textContent === '19,980 more'`)
 }
 
 // A worker gets past the failing message while the console waits for the confirmation.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/actors"
+	"github.com/parley/parley/actors/replay"
 	"github.com/parley/parley/cmd/parley/internal/console"
 	"github.com/parley/parley/messages"
 	"github.com/parley/parley/messages/client"
@@ -38,6 +39,8 @@ type rig struct {
 	admin        *client.Admin
 	shop, orders *client.Client
 	traffic      *traffic
+	// room is that of the next console to be served.
+	room replay.Room
 	// calm is a position at which nothing had failed, and the key had a value that became secret later.
 	calm uint64
 }
@@ -123,7 +126,7 @@ func rigOn(t *testing.T, broker *actors.Broker) *rig {
 // serve starts a console. Without an admin, it is that of stored data.
 func (r *rig) serve(admin *client.Admin) {
 	hosts := []string{"parley.example", "", "proxy.example:8443"}
-	config := console.Config{Broker: "main", Admin: admin, Journal: r.broker.Journal, Hosts: hosts}
+	config := console.Config{Broker: "main", Admin: admin, Journal: r.broker.Journal, Hosts: hosts, Room: r.room}
 	server := httptest.NewServer(r.traffic.pass(console.New(r.Context(), config)))
 	r.Cleanup(server.Close)
 	r.url = server.URL

@@ -5,7 +5,7 @@ import { h } from '../dom.js';
 import { count, instant, relative } from '../format.js';
 import { name, wholeName } from '../names.js';
 import {
-  badge, card, dialogLink, droppedService, empty, footer, groupLink, heading, link, notice, pager, rest, serviceLink,
+  badge, card, dialogLink, droppedService, empty, footer, groupLink, heading, link, notice, pager, serviceLink,
   shareNotice, table,
 } from '../parts.js';
 import { endpointTable } from './dialogs.js';
@@ -81,11 +81,14 @@ export async function group(page) {
   const [declared] = (await ask('outline', { service })).services;
   if (declared.dropped) return droppedService(service);
   const held = await ask('group', place);
+  // The group tells how many dialogs it has. To count them in the past would rebuild each one.
+  const firstDialogs = { ...place, limit: shownDialogs, uncounted: true };
   // The log is read after the group, so that it has the turn with which an absent one finished.
   const [why, endpoints, records, log] = await Promise.all([
-    ask('why', place), ask('dialogs', { ...place, limit: shownDialogs }), held?.state && recorded(page, place),
+    ask('why', place), ask('dialogs', firstDialogs), held?.state && recorded(page, place),
     readLog(page, { ...place, limit: shownEntries }).catch((error) => ({ error }))]);
   const gone = !held || why.findings[0].obstacle === 'absent';
+  const moreDialogs = gone ? 0 : held.endpoints - endpoints.items.length;
   const findings = why.findings.filter((found) => !gone || found.depth === 0 && outlasting.includes(found.obstacle));
   return [
     heading([link('groups', {}, 'Groups'), serviceLink(service)], wholeName(own), link('log', place, 'Whole log')),
@@ -96,7 +99,8 @@ export async function group(page) {
       records,
       holdings(held, now),
       card('Dialogs', endpointTable(endpoints.items, now),
-        endpoints.next && footer(rest(endpoints), link('dialogs', place, 'All its dialogs'))),
+        endpoints.next && moreDialogs > 0
+          && footer(`${count(moreDialogs)} more`, link('dialogs', place, 'All its dialogs'))),
     ],
     card('Lately', log.error ? notice('warn', log.error.message) : entries(log.items),
       log.older
