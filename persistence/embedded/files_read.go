@@ -3,11 +3,10 @@ package embedded
 import (
 	"encoding/binary"
 	"os"
-	"slices"
 )
 
-// ReadBlock passes on a stream's messages from a sequence to the end of its block, until each returns false. It reads
-// no more of the file than it must, whereas JetStream loads a whole block for one message.
+// ReadBlock passes on a stream's messages from a sequence to the end of its block, until each returns false. It walks
+// the block from its start and skips the content of large messages, whereas JetStream loads a whole block for one.
 //
 // It stops without a word at anything that only JetStream can judge: damage, a gap, a block at either end of the stream
 // and any block of a replica. The oldest block may hold what has been trimmed, and the newest what is not yet synced.
@@ -15,14 +14,33 @@ func (f *journalFiles) ReadBlock(stream string, first uint64, each func(subject 
 	if f.peers != nil {
 		return
 	}
-	blocks, starts, err := f.guard.list(f.server.streamBlocks(stream))
-	if err != nil {
-		return
+	folder := f.server.streamBlocks(stream)
+	// To list the folder for each part of a snapshot would take quadratic time.
+	own, found := innerBlock(f.guard.lastListed(folder), first)
+	if !found {
+		_, starts, _ := f.guard.list(folder) // JetStream reports what is wrong with the folder.
+		own, found = innerBlock(starts, first)
 	}
-	following := slices.IndexFunc(blocks, func(b block) bool { return starts[b] > first })
-	if own := following - 1; own > 0 {
-		blocks[own].readFrom(first, each)
+	if found {
+		own.readFrom(first, each)
 	}
+}
+
+// innerBlock returns the block that has a sequence, if a newer one was listed and an older one is still there.
+func innerBlock(starts map[block]uint64, sequence uint64) (own block, found bool) {
+	hasNewer := false
+	for b, start := range starts {
+		if start > sequence {
+			hasNewer = true
+		} else if start > 0 && b.number > own.number {
+			own = b
+		}
+	}
+	if !hasNewer || own.number == 0 {
+		return block{}, false
+	}
+	older := block{own.folder, own.number - 1}
+	return own, exists(older.path())
 }
 
 func (b block) readFrom(next uint64, each func(subject string, content []byte) bool) {

@@ -103,9 +103,7 @@ func (g *guard) list(folder string) ([]block, map[block]uint64, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	g.mutex.Lock()
-	known := g.starts[folder]
-	g.mutex.Unlock()
+	known := g.lastListed(folder)
 	starts := make(map[block]uint64, len(blocks))
 	for _, b := range blocks {
 		starts[b] = known[b]
@@ -122,6 +120,13 @@ func (g *guard) list(folder string) ([]block, map[block]uint64, error) {
 	g.starts[folder] = starts
 	maps.DeleteFunc(g.checked, func(_ block, last checkedFile) bool { return time.Since(last.at) > checkLifetime })
 	return blocks, starts, nil
+}
+
+// lastListed returns the first sequences that [guard.list] last gave, which may be out of date.
+func (g *guard) lastListed(folder string) map[block]uint64 {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.starts[folder]
 }
 
 func (b block) firstSequence() (sequence uint64, err error) {
