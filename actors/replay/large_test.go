@@ -50,7 +50,8 @@ func TestAStateBeyondItsMemoryGoesToDiskUntilItIsClosed(t *testing.T) {
 		hasDisk = false
 		moment := must(history.At(ctx, replay.At{}))
 		_, err := moment.Status(ctx, messages.StatusQuery{})
-		if !strings.HasSuffix(fmt.Sprint(err), "backup elsewhere") {
+		text := fmt.Sprint(err)
+		if !strings.HasSuffix(text, "backup elsewhere") || strings.Count(text, "has failed") != 1 {
 			t.Errorf("without disk, the whole state gave %v", err)
 		}
 		must(moment.Group(ctx, "orders", "g7"))

@@ -7,7 +7,10 @@
 // A store that fails makes a read panic with an error that wraps [ErrStore]. The rows are then unusable.
 package table
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // NoCache is the limit at which every change is written back, and nothing stays in memory.
 const NoCache = 1
@@ -188,4 +191,9 @@ func (s *Set) scan(from, to []byte, each func(key, value []byte) bool) {
 	}
 }
 
-func fail(cause error) { panic(fmt.Errorf("%w: %w", ErrStore, cause)) }
+func fail(cause error) {
+	if errors.Is(cause, ErrStore) {
+		panic(cause)
+	}
+	panic(fmt.Errorf("%w: %w", ErrStore, cause))
+}
