@@ -33,8 +33,6 @@ type load struct {
 	*site
 	ctx   context.Context
 	items int
-	// began is the position before the first item.
-	began uint64
 	due   time.Time
 	// seen has a bit for each item that has been drained.
 	seen []atomic.Uint64
@@ -42,7 +40,7 @@ type load struct {
 
 func (s *site) newLoad(items int) *load {
 	return &load{
-		site: s, ctx: s.b.Context(), items: items, began: s.status().Position,
+		site: s, ctx: s.b.Context(), items: items,
 		due:  time.Now().Add(time.Duration(items) * time.Second / slowestFill),
 		seen: make([]atomic.Uint64, items/64+1),
 	}

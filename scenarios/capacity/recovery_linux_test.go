@@ -91,7 +91,7 @@ func (s *site) jetStreamStart() (total time.Duration) {
 	return total
 }
 
-// snapshot has the broker take snapshots now, which it otherwise does as the journal grows.
+// snapshot has the broker take snapshots now, which a backlog that only grows does not bring on.
 func (l *backlog) snapshot() {
 	l.serving("snapshot", func() string {
 		before := l.status().Position
@@ -101,9 +101,11 @@ func (l *backlog) snapshot() {
 		}
 		return fmt.Sprintf("trim %.1f s", took.Seconds())
 	})
+	// The answer came from the journal before, and comes from a snapshot now.
+	l.history()
 }
 
-// history asks about one group or key, at the two positions that are furthest from a snapshot.
+// history asks about one group or key, at the latest position.
 func (l *backlog) history() {
 	if l.shape.questions == nil {
 		return
@@ -111,19 +113,9 @@ func (l *backlog) history() {
 	l.serving("history", func() string {
 		var figures []string
 		for _, question := range l.shape.questions(l) {
-			status := l.status()
-			positions := []uint64{status.Position}
-			latest := status.Resources.SnapshotPosition
-			// The dialog that waits now may not have been there then.
-			if question[0] != "trace" && latest > max(status.Resources.OldestPosition, l.load.began) {
-				positions = append(positions, latest-1)
-			}
-			var slowest time.Duration
-			for _, position := range positions {
-				at := []string{"--at", strconv.FormatUint(position, 10)}
-				slowest = max(slowest, l.command(slices.Concat(question, at)...))
-			}
-			figures = append(figures, fmt.Sprintf("%s %.2f s", question[0], slowest.Seconds()))
+			at := []string{"--at", strconv.FormatUint(l.status().Position, 10)}
+			took := l.command(slices.Concat(question, at)...)
+			figures = append(figures, fmt.Sprintf("%s %.2f s", question[0], took.Seconds()))
 		}
 		return strings.Join(figures, ", ")
 	})
