@@ -158,7 +158,7 @@ const (
 	// Deprecated: memory no longer bounds the state.
 	MemoryGraceShare = 4
 	// SnapshotWeight is how much work at a rebuild, in bytes plus EventWeight for each event, calls
-	// for a snapshot, once the records are also larger than the state.
+	// for a snapshot. The records must also outweigh the state, as docs/storage.md tells.
 	SnapshotWeight = 96 << 20
 	// EventWeight is about as many bytes as take the time of one event to replay.
 	EventWeight = 128

@@ -88,6 +88,7 @@ func (s *state) fetch(ctx context.Context, run *postRun) error {
 		if err := s.skimmed.read(encoded); err != nil {
 			return err
 		}
+		// A post's two events are neighbours in the journal, so it is found without the pruning that came first.
 		s.keepPosts(takeOut, withoutOtherEvents)
 		if len(s.skimmed.events) == 0 {
 			continue

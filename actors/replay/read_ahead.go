@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// mostReads is how many run at once. Each has the journal's server load a whole block.
+	// mostReads is how many run at once. Each may have the journal's server load a whole block.
 	mostReads = 4
 	// largeReadBytes is the size of a read beside which no others begin.
 	largeReadBytes = 4 << 20

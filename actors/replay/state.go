@@ -108,6 +108,7 @@ func (sr *search) rebuild(ctx context.Context, of subject, position uint64, earl
 		if !errors.Is(err, errEndpointJoined) {
 			return nil, err
 		}
+		// The filter may be that of an earlier question, which wanted more or less of the group.
 		frontOnly := of.frontOnly
 		of = s.filter.with(s.filter.joined)
 		of.frontOnly = frontOnly

@@ -28,6 +28,7 @@ func (k *Keeper) journalOutweighsState() bool {
 	if peak := k.peakStateBytes.Load(); state > peak/drainedShare {
 		state = max(state, peak)
 	}
+	// A snapshot is compressed, so some of a steady state counts as growth. That at most doubles the wait.
 	latestSnapshot := k.latestBytes.Load()[1]
 	growth := state - min(state, latestSnapshot)
 	before := k.snapshotJournaled.Load()
@@ -35,7 +36,8 @@ func (k *Keeper) journalOutweighsState() bool {
 }
 
 // boundEarlierRecords lowers a start's estimate of the records since the latest snapshot to the journal's whole size.
-// The estimate would call for a snapshot soon after each start on a large backlog.
+// The estimate would call for a snapshot soon after each start on a large backlog. The journal is compressed, so this
+// may go too low, and a snapshot then comes later.
 func (k *Keeper) boundEarlierRecords(journalBytes uint64) {
 	journaled := k.journaled.Load()
 	k.snapshotJournaled.Store(journaled - min(journaled, journalBytes))
