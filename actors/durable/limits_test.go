@@ -111,7 +111,7 @@ func TestAnAnswerThatCannotBeRecordedFailsItsCall(t *testing.T) {
 }
 
 func TestAStepWhosePostIsRefusedParksItsRunAtOnce(t *testing.T) {
-	inEachMode(t, func(t *testing.T, r *rig) {
+	inEachMode(t, func(_ *testing.T, r *rig) {
 		notifying := func(service string) body {
 			return func(run *run, _ string) (string, error) {
 				return "sent", durable.Do(run, "notify", func(_ context.Context, a *attempt) error {
