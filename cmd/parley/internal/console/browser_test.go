@@ -121,13 +121,22 @@ func read[T any](b browser, expression string) T {
 
 func (b browser) text() string { return read[string](b, `document.body.textContent`) }
 
+// waitInPage takes a time limit in milliseconds, and a condition. It stands in for chromedp.Poll, which just after
+// a navigation can still address the page before.
+const waitInPage = `(async ($, $$) => {
+	const deadline = performance.now() + %d;
+	while (!(%s)) {
+		if (performance.now() > deadline) throw new Error('the wait timed out');
+		await new Promise((resume) => setTimeout(resume, 50));
+	}
+})((s) => document.querySelector(s), (s) => [...document.querySelectorAll(s)])`
+
 // until waits for the page to meet a condition in JavaScript. In it, $ finds an element and $$ a list of them.
 func (b browser) until(condition string) {
 	b.Helper()
-	const finders = `(s) => document.querySelector(s), (s) => [...document.querySelectorAll(s)]`
-	poll := chromedp.Poll[bool]("(($, $$) => !!("+condition+"))("+finders+")",
-		chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(*patience))
-	if _, err := chromedp.Run(b.tab, poll); err != nil {
+	script := fmt.Sprintf(waitInPage, patience.Milliseconds(), condition)
+	wait := chromedp.Evaluate[chromedp.Void](script, chromedp.EvalAwaitPromise)
+	if err := chromedp.Do(b.tab, wait); err != nil {
 		b.Fatalf("%s: %v\nThe page has: %.3000s", condition, err, b.text())
 	}
 }
