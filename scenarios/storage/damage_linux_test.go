@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,9 @@ import (
 	"testing"
 
 	"github.com/parley/parley/actors"
+	"github.com/parley/parley/actors/store"
+	"github.com/parley/parley/messages"
+	"github.com/parley/parley/messages/client"
 	"github.com/parley/parley/persistence"
 	"github.com/parley/parley/persistence/embedded"
 	"github.com/parley/parley/scenarios/internal/load"
@@ -23,11 +27,15 @@ var leapByte = flag.Int("leap-byte", 3, "which byte of a stored sequence is dama
 // blockBodies of bodyBytes are more than one block holds.
 const blockBodies, bodyBytes = 18, 512 << 10
 
+func oldestBlock(dir, stream string) string {
+	return filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk")
+}
+
 // damageSequence flips a bit in the sequence of the second message of a stream's oldest block.
 func damageSequence(t *testing.T, dir, stream string) {
 	t.Helper()
 	const sequenceOffset, headersFlag = 4, 1 << 31
-	file := must(os.OpenFile(filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk"), os.O_RDWR, 0))
+	file := must(os.OpenFile(oldestBlock(dir, stream), os.O_RDWR, 0))
 	length := make([]byte, 4)
 	must(file.ReadAt(length, 0))
 	second := int64(binary.LittleEndian.Uint32(length) &^ headersFlag)
@@ -56,9 +64,44 @@ func TestARunningBrokerOutlivesADamagedSequenceInOldHistory(t *testing.T) {
 	// After a start from the state's store, the latest snapshot would be read in the background, amid the damaging.
 	check(t, os.RemoveAll(filepath.Join(dir, embedded.StateFolder)))
 	broker = start(t, actors.Config{DataDir: dir})
+	admin := client.NewAdmin(must(broker.Connect()))
+	awaitSnapshotsListed(t, admin)
 	damageSequence(t, dir, "PARLEY_JOURNAL_main")
-	damageSequence(t, dir, "PARLEY_SNAPSHOTS_A_main")
+	damageSnapshotsUntilChecked(t, dir, admin)
 	succeed(t, "verify", "--server", broker.URL())
+}
+
+// awaitSnapshotsListed waits until a broker that has just started has read its snapshots' manifests.
+func awaitSnapshotsListed(t *testing.T, admin *client.Admin) {
+	t.Helper()
+	load.Eventually(t, func(ctx context.Context) error {
+		status, err := admin.Status(ctx, messages.StatusQuery{Resources: true})
+		if err == nil && status.Resources.Snapshots == 0 {
+			return errors.New("no snapshot is listed")
+		}
+		return err
+	})
+}
+
+// damageSnapshotsUntilChecked damages the first stream of snapshots, and waits until a read has mended it. The broker
+// trusts a check for a moment, as the system's cache then hides a disk's faults. It does not hide a test's write.
+func damageSnapshotsUntilChecked(t *testing.T, dir string, admin *client.Admin) {
+	t.Helper()
+	const stream = "PARLEY_SNAPSHOTS_A_main"
+	path := oldestBlock(dir, stream)
+	whole := must(os.ReadFile(path))
+	damageSequence(t, dir, stream)
+	contents := store.Connect(admin, "main").Contents
+	load.Eventually(t, func(ctx context.Context) error {
+		// To find that a snapshot is absent, JetStream loads no block.
+		if _, err := contents.Part(ctx, "absent-A", 1); !errors.Is(err, persistence.ErrAbsent) {
+			return errors.Join(errors.New("the snapshot was not found absent"), err)
+		}
+		if !bytes.Equal(must(os.ReadFile(path)), whole) {
+			return fmt.Errorf("%s is still damaged", path)
+		}
+		return nil
+	})
 }
 
 func TestEveryNodeChecksItsBlocksBeforeOneReadsOldHistory(t *testing.T) {
