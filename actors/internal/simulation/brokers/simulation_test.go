@@ -24,6 +24,8 @@ var mustHappen = []string{
 func TestMain(m *testing.M) {
 	// Each actor system allocates megabytes and little stays, so the default collects far too often.
 	debug.SetGCPercent(1000)
+	// Some garbage outlives a collection and raises the next goal, which over thousands of seeds can take all memory.
+	debug.SetMemoryLimit(1 << 30)
 	m.Run()
 }
 
