@@ -147,7 +147,7 @@ func TestAFullDiskIsNamedAndGetsItsRoomBack(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(dir, "state")))
 	backup := filepath.Join(t.TempDir(), "backup")
 	succeed(t, "backup", backup, "--data", dir)
-	block := filepath.Join(dir, journalBlocks, "1.blk")
+	block := oldestBlock(dir, journalStream)
 	ballast := filepath.Join(disk, "ballast")
 	restored := filepath.Join(disk, "restored")
 	free := func() int {

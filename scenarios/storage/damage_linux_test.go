@@ -27,10 +27,6 @@ var leapByte = flag.Int("leap-byte", 3, "which byte of a stored sequence is dama
 // blockBodies of bodyBytes are more than one block holds.
 const blockBodies, bodyBytes = 18, 512 << 10
 
-func oldestBlock(dir, stream string) string {
-	return filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk")
-}
-
 // damageSequence flips a bit in the sequence of the second message of a stream's oldest block.
 func damageSequence(t *testing.T, dir, stream string) {
 	t.Helper()
@@ -66,7 +62,7 @@ func TestARunningBrokerOutlivesADamagedSequenceInOldHistory(t *testing.T) {
 	broker = start(t, actors.Config{DataDir: dir})
 	admin := client.NewAdmin(must(broker.Connect()))
 	awaitSnapshotsListed(t, admin)
-	damageSequence(t, dir, "PARLEY_JOURNAL_main")
+	damageSequence(t, dir, journalStream)
 	damageSnapshotsUntilChecked(t, dir, admin)
 	succeed(t, "verify", "--server", broker.URL())
 }
@@ -144,8 +140,9 @@ func TestEveryNodeChecksItsBlocksBeforeOneReadsOldHistory(t *testing.T) {
 			_, err := os.Stat(dir.Path(journalBlocks, "2.blk"))
 			return err
 		})
-		whole[dir.Path(journalBlocks, "1.blk")] = must(os.ReadFile(dir.Path(journalBlocks, "1.blk")))
-		damageSequence(t, dir.Path(), "PARLEY_JOURNAL_main")
+		block := oldestBlock(dir.Path(), journalStream)
+		whole[block] = must(os.ReadFile(block))
+		damageSequence(t, dir.Path(), journalStream)
 	}
 	must(journal.Read(t.Context(), persistence.Cursor{}, ignore))
 	for path, want := range whole {

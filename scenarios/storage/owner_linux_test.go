@@ -65,7 +65,7 @@ func TestRootsCommandsLeaveFilesThatTheServiceCanOpen(t *testing.T) {
 	}
 	wantServices(t, dir, "a backup that failed")
 
-	block := filepath.Join(dir, journalBlocks, "1.blk")
+	block := oldestBlock(dir, journalStream)
 	check(t, os.Truncate(block, must(os.Stat(block)).Size()-20))
 	succeed(t, "repair", "--data", dir)
 	if len(must(filepath.Glob(filepath.Join(dir, "damaged-*")))) != 1 {

@@ -109,6 +109,12 @@ func (u user) status() (status *messages.Status) {
 	return status
 }
 
+const journalStream = "PARLEY_JOURNAL_main"
+
+func oldestBlock(dir, stream string) string {
+	return filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk")
+}
+
 // stoppedBroker returns a data directory with about so many bytes of waiting messages.
 func stoppedBroker(t *testing.T, dir string, bytes int) string {
 	t.Helper()

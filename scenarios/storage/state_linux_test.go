@@ -261,7 +261,7 @@ func TestDamagedHistoryIsMendedWhileTheStoreHasTheState(t *testing.T) {
 		t.Run(stream, func(t *testing.T) {
 			t.Parallel()
 			dir := copyOf(t, s.dir)
-			block := filepath.Join(dir, "journal/jetstream/$G/streams", stream, "msgs/1.blk")
+			block := oldestBlock(dir, stream)
 			flipBytes(t, block, damage)
 			mending := startSite(t, dir)
 			mending.wantLogged(fromStore)

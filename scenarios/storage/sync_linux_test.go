@@ -92,6 +92,6 @@ func TestTheNamesOfABackupAndOfARestoreAreSynced(t *testing.T) {
 	wantDurable(t, trace, root, backup)
 	command, trace = traced(t, "restore", backup, "--data", dir)
 	check(t, command.Run())
-	wantDurable(t, trace, root, filepath.Join(dir, journalBlocks, "1.blk"))
+	wantDurable(t, trace, root, oldestBlock(dir, journalStream))
 	wantDurable(t, trace, root, filepath.Join(dir, "layout.json"))
 }
